@@ -1,0 +1,2 @@
+// Package record defines the messages that a snapshot is made of.
+package record

@@ -1,0 +1,119 @@
+package model
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"math"
+)
+
+// Finished reports whether the state is final.
+func (s State) Finished() bool { return s >= State_SUCCEEDED }
+
+// Total is the job's number of tasks.
+func (c *Counts) Total() uint32 { return c.GetPending() + c.GetRunning() + c.Finished() }
+
+// Finished is the number of tasks in a final state.
+func (c *Counts) Finished() uint32 { return c.GetSucceeded() + c.GetFailed() + c.GetKilled() }
+
+// Last returns the task's latest attempt, or nil if it has had none.
+func (t *Task) Last() *Attempt {
+	if len(t.GetAttempts()) == 0 {
+		return nil
+	}
+	return t.Attempts[len(t.Attempts)-1]
+}
+
+// NextAttempt is the number that the task's next attempt will have.
+func (t *Task) NextAttempt() uint32 {
+	if last := t.Last(); last != nil {
+		return last.Number + 1
+	}
+	return 0
+}
+
+// Len is how many numbers the range holds, or math.MaxUint64 if there are more.
+// A range that runs backwards or has no step holds none.
+func (r *Range) Len() uint64 {
+	if r.GetStep() == 0 || r.Last < r.First {
+		return 0
+	}
+	return min((r.Last-r.First)/r.Step, math.MaxUint64-1) + 1
+}
+
+// IsSweep reports whether the job's tasks have items: numbers or lines.
+func (s *JobSpec) IsSweep() bool { return len(s.GetRanges()) > 0 || len(s.GetItems()) > 0 }
+
+// TaskCount is the job's number of tasks, or math.MaxUint64 if there are more.
+func (s *JobSpec) TaskCount() uint64 {
+	if !s.IsSweep() {
+		return 1
+	}
+	var count uint64
+	for _, ref := range s.Items {
+		count += uint64(ref.GetItems())
+	}
+	for _, r := range s.Ranges {
+		count += min(r.Len(), math.MaxUint64-count)
+	}
+	return count
+}
+
+// TaskNumber is the number by which users know the task at an index: its array
+// number, or else its position from 1.
+func (s *JobSpec) TaskNumber(index uint32) uint64 {
+	rest := uint64(index)
+	for _, r := range s.GetRanges() {
+		if rest < r.Len() {
+			return r.First + rest*r.Step
+		}
+		rest -= r.Len()
+	}
+	return uint64(index) + 1
+}
+
+// TaskIndex is the inverse of TaskNumber. It reports whether the task exists.
+func (s *JobSpec) TaskIndex(number uint64) (uint32, bool) {
+	if len(s.GetRanges()) == 0 {
+		return uint32(number - 1), number >= 1 && number <= s.TaskCount()
+	}
+	var before uint64
+	for _, r := range s.Ranges {
+		if r.Len() > 0 && r.First <= number && number <= r.Last && (number-r.First)%r.Step == 0 {
+			return uint32(before + (number-r.First)/r.Step), true
+		}
+		before += r.Len()
+	}
+	return 0, false
+}
+
+// Ref names the chunk by its content.
+func (c *Chunk) Ref() *ChunkRef {
+	layout := binary.BigEndian.AppendUint32(nil, uint32(len(c.GetItemEnds())))
+	for _, end := range c.GetItemEnds() {
+		layout = binary.BigEndian.AppendUint32(layout, end)
+	}
+	digest := sha256.Sum256(append(layout, c.GetData()...))
+	return &ChunkRef{Digest: digest[:], Size: uint32(len(c.GetData())), Items: uint32(len(c.GetItemEnds()))}
+}
+
+// Validate reports whether every item lies within the chunk's data.
+func (c *Chunk) Validate() error {
+	var start uint32
+	for _, end := range c.GetItemEnds() {
+		if end < start || int64(end) > int64(len(c.Data)) {
+			return errors.New("a chunk's items do not lie within its data")
+		}
+		start = end
+	}
+	return nil
+}
+
+// Item returns the i'th item of a valid chunk.
+func (c *Chunk) Item(i uint32) []byte {
+	var start uint32
+	if i > 0 {
+		start = c.ItemEnds[i-1]
+	}
+	return c.Data[start:c.ItemEnds[i]:c.ItemEnds[i]]
+}

@@ -1,0 +1,37 @@
+package model
+
+// Format is the version of the log entries and snapshots that this build
+// writes, and the newest that it reads.
+const Format = 1
+
+// Limits on what users submit. They are enforced before a command enters the
+// log and never while it is applied, so a later release may raise them.
+const (
+	MaxTasks      = 10_000_000 // in one job
+	MaxRanges     = 10_000     // in one job's array
+	MaxRetries    = 1000
+	MaxItemBytes  = 64 << 10 // one item
+	MaxItemsBytes = 64 << 20 // all items of a job
+	MaxFilesBytes = 64 << 20 // the archive of a job's shipped files
+	MaxSpecBytes  = 224 << 10
+	MaxChunkBytes = 256 << 10 // encoded; also all chunks that ride in one submit
+	MaxNameBytes  = 256       // a job's name or idempotency key
+)
+
+// Limits on what the log and the state hold.
+const (
+	MaxEntryBytes = 512 << 10
+	// MaxInlineStdout is the longest stdout that is replicated.
+	MaxInlineStdout = 4 << 10
+	// MaxStderrTail is how much of a failed attempt's stderr is replicated.
+	MaxStderrTail = 1 << 10
+	// MaxCauseBytes is the longest explanation that a result carries.
+	MaxCauseBytes = 1 << 10
+	// MaxInlineBytes is the replicated output of one job past which its further
+	// attempts leave theirs on the trackers.
+	MaxInlineBytes = 32 << 20
+	// MaxReportBytes is the size of all reports in one heartbeat.
+	MaxReportBytes = 256 << 10
+	// MaxSlots is the most slots that one tracker may have.
+	MaxSlots = 4096
+)

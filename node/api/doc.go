@@ -1,0 +1,4 @@
+// Package api defines Drover's Connect services. They speak protobuf, and plain
+// JSON over HTTPS. Go programs will prefer package client, which finds the
+// leader and retries.
+package api
