@@ -1,0 +1,145 @@
+package route
+
+import (
+	"context"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/drover/drover/node/api"
+)
+
+// How long a call waits for its jobtracker before it asks the others who leads.
+const (
+	Quick = 250 * time.Millisecond
+	Held  = 2 * time.Second // for a call that the server may hold
+)
+
+// detourAfter is how many times the others must name the silent jobtracker as
+// their leader before we conclude that only we are cut off from it.
+const detourAfter = 4
+
+// Call runs call against the leader until it has a final answer or ctx ends.
+//
+// The error is the cluster's own *connect.Error, or wraps ErrNoAnswer or
+// ErrForeignKey.
+func Call[T any](ctx context.Context, r *Router, patience time.Duration, call func(context.Context, *connect.Client) (T, error)) (T, error) {
+	var (
+		none     T
+		failures failureLog
+		pause    = backoff.ExponentialBackOff{
+			InitialInterval: 5 * time.Millisecond, MaxInterval: Quick, Multiplier: 1.5, RandomizationFactor: 0.3,
+		}
+	)
+	for {
+		// Each jobtracker gets a try before we pause.
+		_, addrs, _ := r.current()
+		for range addrs {
+			a := race(ctx, r, patience, &failures, call)
+			if isFinal(a.err) {
+				r.answered(a.addr, a.hint)
+				return a.value, a.err
+			}
+			if ctx.Err() != nil {
+				return none, failures.noAnswer(addrs, ctx.Err())
+			}
+			r.failed(a.addr)
+		}
+		if err := failures.foreignKey(); err != nil {
+			return none, err
+		}
+		select {
+		case <-time.After(pause.NextBackOff()):
+		case <-ctx.Done():
+			return none, failures.noAnswer(addrs, ctx.Err())
+		}
+	}
+}
+
+// An answer is what came of one try at one jobtracker.
+type answer[T any] struct {
+	addr, hint string
+	value      T
+	err        error
+}
+
+// race tries the router's target and, if that stays silent, whoever the other
+// jobtrackers say leads. It returns the first final answer, or the last failure.
+//
+// The first try is never given up, so a call that is merely slow still ends.
+func race[T any](ctx context.Context, r *Router, patience time.Duration, failures *failureLog, call func(context.Context, *connect.Client) (T, error)) answer[T] {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	answers, trying := make(chan answer[T]), map[string]bool{}
+	try := func(addr string) {
+		if trying[addr] {
+			return
+		}
+		trying[addr] = true
+		go func() {
+			callCtx, info := connect.NewClientContext(ctx)
+			value, err := call(callCtx, Dial(r.http, addr))
+			send(ctx, answers, answer[T]{addr, info.ResponseHeader().Get(LeaderHeader), value, err})
+		}()
+	}
+
+	first, addrs, suggested := r.current()
+	try(first)
+	impatient := time.NewTimer(patience)
+	defer impatient.Stop()
+	rumours, asks := make(chan rumour), 0
+	for {
+		select {
+		case a := <-answers:
+			delete(trying, a.addr)
+			if isFinal(a.err) || ctx.Err() != nil {
+				return a
+			}
+			failures.add(a.addr, a.err)
+			if len(trying) == 0 {
+				return a
+			}
+		case <-impatient.C:
+			asks++
+			for _, addr := range addrs {
+				if !trying[addr] {
+					go r.askWhoLeads(ctx, addr, rumours)
+				}
+			}
+			impatient.Reset(Quick)
+		case heard := <-rumours:
+			if heard.leader != "" {
+				try(heard.leader)
+			}
+			if asks > detourAfter {
+				try(heard.from)
+			}
+		case <-suggested:
+			var target string
+			target, addrs, suggested = r.current()
+			try(target)
+		case <-ctx.Done():
+			return answer[T]{addr: first, err: ctx.Err()}
+		}
+	}
+}
+
+// A rumour is one jobtracker's word on who leads.
+type rumour struct{ from, leader string }
+
+func (r *Router) askWhoLeads(ctx context.Context, addr string, rumours chan<- rumour) {
+	ctx, cancel := context.WithTimeout(ctx, Held)
+	defer cancel()
+	if res, err := api.NewClusterClient(Dial(r.http, addr)).Leader(ctx, &api.LeaderRequest{}); err == nil {
+		send(ctx, rumours, rumour{from: addr, leader: res.Address})
+	}
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) {
+	select {
+	case to <- value:
+	case <-ctx.Done():
+	}
+}

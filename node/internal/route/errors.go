@@ -1,0 +1,86 @@
+package route
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/drover/drover/cluster/identity"
+)
+
+var (
+	// ErrNoAnswer means that time ran out. A write may or may not have happened.
+	ErrNoAnswer = errors.New("no answer from the cluster")
+	// ErrForeignKey means that the jobtrackers' keys and ours have different CAs.
+	ErrForeignKey = errors.New("the key is from another cluster")
+)
+
+// fromServer returns err if a jobtracker sent it, and nil if the way there failed.
+func fromServer(err error) *connect.Error {
+	if e, ok := errors.AsType[*connect.Error](err); ok && e.IsRemote() {
+		return e
+	}
+	return nil
+}
+
+// isFinal reports whether a call ended in a way that another try cannot change.
+func isFinal(err error) bool {
+	if err == nil {
+		return true
+	}
+	e := fromServer(err)
+	return e != nil && e.Code() != connect.CodeUnavailable &&
+		e.Code() != connect.CodeCanceled && e.Code() != connect.CodeDeadlineExceeded
+}
+
+// A failureLog keeps what best explains a call's failed tries.
+type failureLog struct {
+	said    string // the last word of a jobtracker
+	foreign string // the address of one with another CA
+	network error
+}
+
+func (l *failureLog) add(addr string, err error) {
+	switch e := fromServer(err); {
+	case e != nil && e.Code() == connect.CodeUnavailable:
+		l.said = e.Message()
+	case e != nil: // our own deadline, noticed first by the server
+	case identity.IsForeign(err):
+		l.foreign = addr
+	default:
+		l.network = err
+		if op, ok := errors.AsType[*net.OpError](err); ok {
+			l.network = op // without the URL around it
+		}
+	}
+}
+
+// foreignKey returns an error if only jobtrackers of another cluster answered.
+func (l *failureLog) foreignKey() error {
+	if l.foreign == "" || l.said != "" {
+		return nil
+	}
+	return fmt.Errorf("%w than the jobtracker at %s; use a key from the `drover init` that made that jobtracker's", ErrForeignKey, l.foreign)
+}
+
+func (l *failureLog) noAnswer(addrs []string, ctxErr error) error {
+	const advice = "check that the jobtrackers are running, and can be reached at "
+	why := advice + strings.Join(addrs, ", ")
+	if l.said != "" {
+		why = l.said
+	} else if l.network != nil {
+		why = l.network.Error() + "; " + why
+	}
+	return &noAnswerError{why: why, ctxErr: ctxErr}
+}
+
+type noAnswerError struct {
+	why    string
+	ctxErr error
+}
+
+func (e *noAnswerError) Error() string   { return ErrNoAnswer.Error() + ": " + e.why }
+func (e *noAnswerError) Unwrap() []error { return []error{ErrNoAnswer, e.ctxErr} }

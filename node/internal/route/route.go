@@ -1,0 +1,117 @@
+// Package route gets a call to the leader, for clients and trackers alike.
+//
+// It repeats a call until the cluster gives a final answer, and when a
+// jobtracker is slow it tries another alongside. Every call must therefore be
+// safe to repeat, also concurrently.
+package route
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cluster/transport"
+)
+
+// LeaderHeader is set on a forwarded call's response, to the leader's address.
+const LeaderHeader = "Drover-Leader"
+
+// maxLearned bounds the addresses that a router keeps beyond its seeds.
+const maxLearned = 8
+
+// A Router remembers which jobtracker to call. It is safe for concurrent use.
+type Router struct {
+	http  *http.Client
+	seeds int
+
+	mu       sync.Mutex
+	addrs    []string // the seeds, then leaders that we have heard of
+	target   string
+	lastHint string
+	// suggested is closed, and replaced, when Suggest changes the target.
+	suggested chan struct{}
+}
+
+// New returns a router that starts from the jobtrackers at addrs.
+func New(addrs []string, key *identity.Key) (*Router, error) {
+	if len(addrs) == 0 {
+		return nil, errors.New("no jobtracker address was given")
+	}
+	for _, addr := range addrs {
+		if err := transport.CheckAddress(addr); err != nil {
+			return nil, err
+		}
+	}
+	r := &Router{
+		http:      &http.Client{Transport: transport.NewHTTPTransport(key, identity.Jobtracker)},
+		target:    addrs[0],
+		suggested: make(chan struct{}),
+	}
+	for _, addr := range addrs {
+		if !slices.Contains(r.addrs, addr) {
+			r.addrs = append(r.addrs, addr)
+		}
+	}
+	r.seeds = len(r.addrs)
+	return r, nil
+}
+
+// Close closes the router's idle connections.
+func (r *Router) Close() { r.http.CloseIdleConnections() }
+
+// Suggest names a new leader. Calls in progress try it at once.
+func (r *Router) Suggest(addr string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.aim(addr)
+	close(r.suggested)
+	r.suggested = make(chan struct{})
+}
+
+// Dial returns a client for the daemon at addr alone, with no retries.
+func Dial(client *http.Client, addr string) *connect.Client {
+	return connect.NewClient(connecthttp.NewTransport(client, "https://"+addr,
+		connecthttp.WithCompressors(),
+		// Our own daemons bound what they send: orders, by the tracker's slots.
+		connecthttp.WithReadMaxBytes(0),
+	))
+}
+
+func (r *Router) current() (target string, addrs []string, suggested <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.target, r.addrs, r.suggested
+}
+
+// answered records that addr works, and whom it forwarded to, if anyone.
+func (r *Router) answered(addr, hint string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// We follow each hint once, since we may be able to reach only followers.
+	if hint != "" && hint != r.lastHint {
+		addr, r.lastHint = hint, hint
+	}
+	r.aim(addr)
+}
+
+// failed moves on to the next jobtracker, unless another call has done so.
+func (r *Router) failed(addr string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.target == addr {
+		r.target = r.addrs[(slices.Index(r.addrs, addr)+1)%len(r.addrs)]
+	}
+}
+
+func (r *Router) aim(addr string) {
+	r.target = addr
+	if !slices.Contains(r.addrs, addr) {
+		learned := r.addrs[max(r.seeds, len(r.addrs)-maxLearned+1):]
+		r.addrs = slices.Concat(r.addrs[:r.seeds], learned, []string{addr})
+	}
+}
