@@ -1,0 +1,62 @@
+// Package jobspec turns what users type into a job's spec and chunks, and a
+// spec back into the arguments of each task.
+//
+// A client builds a [Job]. A jobtracker trusts nothing that it is sent, and
+// calls [Validate] and [ValidateChunk]. A tracker calls [Compile] once for a
+// job, and [Command.Args] and [Unpack] for each attempt.
+//
+// Errors are worded for the user who submitted the job. They do not name the
+// flag or the item file, which only the caller knows.
+package jobspec
+
+import (
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// A Job is a spec together with the chunks that it refers to.
+//
+// Each Set method replaces what an earlier call of it set, and changes nothing
+// if it fails. The spec's other fields are the caller's to fill in.
+type Job struct {
+	Spec   *model.JobSpec
+	Chunks []*model.Chunk
+}
+
+// New returns a job that runs the command once.
+func New(command ...string) *Job {
+	spec := &model.JobSpec{}
+	for _, arg := range command {
+		spec.Command = append(spec.Command, []byte(arg))
+	}
+	return &Job{Spec: spec}
+}
+
+// replaceChunks swaps the job's chunks of one kind, items or files, for others,
+// of which there is at least one. It returns their references.
+func (j *Job) replaceChunks(chunks []*model.Chunk) []*model.ChunkRef {
+	sameKind := func(c *model.Chunk) bool { return holdsItems(c) == holdsItems(chunks[0]) }
+	j.Chunks = append(slices.DeleteFunc(j.Chunks, sameKind), chunks...)
+	refs := make([]*model.ChunkRef, len(chunks))
+	for i, c := range chunks {
+		refs[i] = c.Ref()
+	}
+	return refs
+}
+
+func holdsItems(c *model.Chunk) bool { return len(c.GetItemEnds()) > 0 }
+
+// What protobuf adds to a chunk's data, at most. Lengths and offsets are below
+// 2^21, so each takes three bytes.
+const (
+	itemOverhead  = 3
+	chunkOverhead = 2 * (1 + 3) // a tag and a length for each field
+	chunkCapacity = model.MaxChunkBytes - chunkOverhead
+)
+
+func size(bytes uint64) string { return humanize.IBytes(bytes) }
+
+func count(n int64) string { return humanize.Comma(n) }

@@ -1,0 +1,82 @@
+package jobspec
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// maxEmptyLines ends an endless input that holds no item.
+const maxEmptyLines = 2 * model.MaxTasks
+
+// SetLines gives the job one task for each non-empty line of r.
+//
+// Lines end in LF or CRLF. A byte order mark is dropped, and UTF-16 that has
+// one becomes UTF-8. All other bytes are kept, spaces included, since a line is
+// often a file's name. Reading stops at the first line that breaks a limit.
+func (j *Job) SetLines(r io.Reader) error {
+	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	// A line that fills the buffer is too long, and add refuses it.
+	lines := bufio.NewReaderSize(text, model.MaxItemBytes+len("\r\n"))
+	var items itemChunks
+	for number, more := 1, true; more; number++ {
+		line, err := lines.ReadSlice('\n')
+		if more = !errors.Is(err, io.EOF); more && err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+		item := bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+		if len(item) == 0 {
+			if number-items.count > maxEmptyLines {
+				return fmt.Errorf("line %d is past the limit of %s empty lines: remove them", number, count(maxEmptyLines))
+			}
+			continue
+		}
+		if err := items.add(item); err != nil {
+			return fmt.Errorf("line %d %w", number, err)
+		}
+	}
+	if items.count == 0 {
+		return errors.New("there are no items: give at least one line that is not empty")
+	}
+	j.Spec.Items = j.replaceChunks(items.chunks)
+	return nil
+}
+
+// itemChunks packs items into chunks, within the limits of one job.
+type itemChunks struct {
+	chunks       []*model.Chunk
+	count, bytes int
+	room         int // in the last chunk
+}
+
+// add copies an item in. Its error lacks a subject, such as "line 3".
+func (c *itemChunks) add(item []byte) error {
+	switch {
+	case bytes.IndexByte(item, 0) >= 0:
+		return errors.New("has a NUL byte, which no argument can hold: give UTF-8 text with one item on each line (from find, use -print and not -print0)")
+	case len(item) > model.MaxItemBytes:
+		return fmt.Errorf("is longer than the limit of %s for one item: put large data in files, and list their names", size(model.MaxItemBytes))
+	case c.count == model.MaxTasks:
+		return fmt.Errorf("takes the job past the limit of %s tasks: split it into several jobs", count(model.MaxTasks))
+	case c.bytes+len(item) > model.MaxItemsBytes:
+		return fmt.Errorf("takes the job past the limit of %s of items: split it into several jobs", size(model.MaxItemsBytes))
+	}
+	need := len(item) + itemOverhead
+	if need > c.room {
+		c.chunks, c.room = append(c.chunks, &model.Chunk{}), chunkCapacity
+	}
+	last := c.chunks[len(c.chunks)-1]
+	last.Data = append(last.Data, item...)
+	last.ItemEnds = append(last.ItemEnds, uint32(len(last.Data)))
+	c.room -= need
+	c.count++
+	c.bytes += len(item)
+	return nil
+}

@@ -1,0 +1,248 @@
+package jobspec
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// quoting is how the shell reads the text at some place in a script.
+type quoting int
+
+const (
+	elsewhere quoting = iota // not in a word: the name of a function, say
+	bare
+	singleQuoted
+	doubleQuoted
+	hereDocument
+	arithmetic
+	comment
+)
+
+// A place is where a placeholder stands in a script.
+type place struct {
+	quoting quoting
+	// escaped is set after a backslash that would act on a reference.
+	escaped bool
+	// obstacle says where this is and what to do, if no reference works here.
+	obstacle string
+}
+
+// rewriteScript turns each placeholder of a script into a variable reference,
+// quoted to suit its place.
+func rewriteScript(script template, itemIsNumber bool) (string, error) {
+	if len(script.holes) == 0 {
+		return script.text[0], nil // Its syntax is then for the shell alone to judge.
+	}
+	places, err := locate(script)
+	if err != nil {
+		return "", err
+	}
+	references := make([]string, len(places))
+	line := 1
+	for i, hole := range script.holes {
+		line += strings.Count(script.text[i], "\n")
+		if references[i], err = reference(hole, places[i], itemIsNumber); err != nil {
+			return "", fmt.Errorf("%s on line %d of the script is %w", hole, line, err)
+		}
+	}
+	return script.fill(func(i int) string { return references[i] }), nil
+}
+
+func reference(hole placeholder, at place, itemIsNumber bool) (string, error) {
+	variable, isNumber := "${DROVER_ITEM}", itemIsNumber
+	if hole == numberPlaceholder {
+		variable, isNumber = "${DROVER_TASK}", true
+	}
+	switch {
+	case at.obstacle != "":
+		return "", errors.New(at.obstacle)
+	case at.quoting == elsewhere:
+		return "", errors.New("where the shell expands no variable: use it in a command's words")
+	case at.quoting == comment:
+		return string(hole), nil
+	case at.quoting == singleQuoted:
+		return `'"` + variable + `"'`, nil
+	case at.quoting == arithmetic && !isNumber:
+		// Where sh is bash, arithmetic runs the command in a value like a[$(cmd)].
+		return "", errors.New("in arithmetic, where a line could run as code: use expr, or --array")
+	case at.escaped && at.quoting != doubleQuoted && at.quoting != hereDocument:
+		return "", fmt.Errorf("after a backslash: remove it, or write {%s} for the braces themselves", hole)
+	case at.escaped:
+		return `\` + variable, nil // The backslash was literal before a brace, and stays so.
+	case at.quoting == bare:
+		return `"` + variable + `"`, nil
+	}
+	return variable, nil
+}
+
+// To learn where placeholders stand, the script is parsed with a numbered mark
+// in the place of each. Marks begin and end in private-use characters, which
+// the shell takes for neither syntax nor part of a name.
+const markStart, markEnd = "\uE000", "\uE001"
+
+var marks = regexp.MustCompile(`(\\*)` + markStart + `(\d+)` + markEnd)
+
+// A locator finds the marks in a script's syntax tree.
+type locator struct {
+	source string
+	places []place
+}
+
+func locate(script template) ([]place, error) {
+	// The parser takes only UTF-8, and the user's text must not pass for a mark.
+	marked := template{holes: script.holes}
+	for _, text := range script.text {
+		marked.text = append(marked.text, strings.ReplaceAll(strings.ToValidUTF8(text, markEnd), markStart, markEnd))
+	}
+	l := locator{
+		source: marked.fill(func(i int) string { return markStart + strconv.Itoa(i) + markEnd }),
+		places: make([]place, len(script.holes)),
+	}
+	parser := syntax.NewParser(syntax.Variant(syntax.LangPOSIX), syntax.KeepComments(true))
+	file, err := parser.Parse(strings.NewReader(l.source), "")
+	if err != nil {
+		return nil, fmt.Errorf(`the script is not valid sh (%s): correct it, or write "$DROVER_ITEM" and "$DROVER_TASK" for {} and {#}`, describe(err, script))
+	}
+	l.walk(file, place{})
+	return l.places, nil
+}
+
+// describe words a parser's error without marks, or the columns that they shift.
+func describe(err error, script template) string {
+	line, text, _ := strings.Cut(err.Error(), ":")
+	_, text, _ = strings.Cut(text, ": ")
+	for i, hole := range script.holes {
+		text = strings.ReplaceAll(text, markStart+strconv.Itoa(i)+markEnd, string(hole))
+	}
+	return fmt.Sprintf("line %s: %s", line, text)
+}
+
+// walk records the marks below root, which stands at the given place.
+func (l *locator) walk(root syntax.Node, at place) {
+	syntax.Walk(root, func(node syntax.Node) bool {
+		switch n := node.(type) {
+		case *syntax.Comment:
+			l.record(n.Text, place{quoting: comment})
+		case *syntax.Redirect:
+			l.redirect(n, at)
+			return false
+		case *syntax.Word:
+			l.parts(n.Parts, at.in(bare))
+			return false
+		}
+		return true
+	})
+}
+
+func (l *locator) redirect(r *syntax.Redirect, at place) {
+	if r.Op != syntax.Hdoc && r.Op != syntax.DashHdoc {
+		l.parts(r.Word.Parts, at.in(bare))
+		return
+	}
+	if r.Hdoc == nil {
+		return
+	}
+	if delimiter := r.Word.Lit(); delimiter == "" || strings.Contains(delimiter, `\`) {
+		at.obstacle = "in a here-document that expands nothing: remove the quotes from its delimiter"
+	}
+	l.parts(r.Hdoc.Parts, at.in(hereDocument))
+}
+
+func (l *locator) parts(parts []syntax.WordPart, at place) {
+	for _, part := range parts {
+		switch p := part.(type) {
+		case *syntax.Lit:
+			l.record(p.Value, at)
+		case *syntax.SglQuoted:
+			l.singleQuotes(p, at)
+		case *syntax.DblQuoted:
+			if at.quoting == arithmetic {
+				l.parts(p.Parts, at)
+			} else {
+				l.parts(p.Parts, at.in(doubleQuoted))
+			}
+		case *syntax.CmdSubst:
+			l.substitution(p, at)
+		case *syntax.ParamExp:
+			l.parameter(p, at)
+		case *syntax.ArithmExp:
+			l.expression(p, at)
+		}
+	}
+}
+
+func (l *locator) singleQuotes(q *syntax.SglQuoted, at place) {
+	// Shells disagree on $'...', and on single quotes in "${x:-'...'}".
+	if at.quoting != bare || q.Dollar || strings.HasSuffix(l.between(syntax.Pos{}, q.Left), "$") {
+		at.obstacle = "in single quotes that shells read in different ways: move it out of them"
+	}
+	l.record(q.Value, at.in(singleQuoted))
+}
+
+func (l *locator) substitution(c *syntax.CmdSubst, at place) {
+	if c.Backquotes && strings.Contains(l.between(c.Left, c.Right), `\`) {
+		at.obstacle = "in backquotes with backslashes, which shells read in different ways: use $(...)"
+	}
+	for _, stmt := range c.Stmts {
+		l.walk(stmt, at)
+	}
+	for _, last := range c.Last {
+		l.walk(&last, at)
+	}
+}
+
+func (l *locator) parameter(p *syntax.ParamExp, at place) {
+	if p.Exp == nil || p.Exp.Word == nil {
+		return
+	}
+	const obstacle = `in a ${...} that would not keep it whole: set a variable to it first`
+	switch p.Exp.Op {
+	case syntax.RemSmallPrefix, syntax.RemLargePrefix, syntax.RemSmallSuffix, syntax.RemLargeSuffix:
+		// Quotes around the expansion do not quote its pattern, and in a
+		// here-document dash ignores those inside as well.
+		if at.quoting == hereDocument {
+			at.obstacle = obstacle
+		}
+		at = at.in(bare)
+	case syntax.AssignUnset, syntax.AssignUnsetOrNull:
+		if at.quoting == bare {
+			at.obstacle = obstacle
+		}
+	}
+	l.parts(p.Exp.Word.Parts, at)
+}
+
+func (l *locator) expression(a *syntax.ArithmExp, at place) {
+	syntax.Walk(a, func(node syntax.Node) bool {
+		word, ok := node.(*syntax.Word)
+		if ok {
+			l.parts(word.Parts, at.in(arithmetic))
+		}
+		return !ok
+	})
+}
+
+func (l *locator) record(text string, at place) {
+	for _, mark := range marks.FindAllStringSubmatch(text, -1) {
+		if i, err := strconv.Atoi(mark[2]); err == nil && i < len(l.places) {
+			at.escaped = len(mark[1])%2 == 1
+			l.places[i] = at
+		}
+	}
+}
+
+func (l *locator) between(from, to syntax.Pos) string {
+	end := min(to.Offset(), uint(len(l.source)))
+	return l.source[min(from.Offset(), end):end]
+}
+
+// in returns the place that quoting opens within p. An obstacle carries over.
+func (p place) in(q quoting) place {
+	p.quoting = q
+	return p
+}

@@ -1,0 +1,181 @@
+package jobspec
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// What Linux takes, less the closing NUL. A job past these could only fail.
+const (
+	maxArgBytes  = 128<<10 - 1 // one argument or environment variable
+	maxPathBytes = 4<<10 - 1
+)
+
+// Validate reports the first reason why a spec cannot be accepted. Whether the
+// chunks that it names exist, and match their references, is the caller's to
+// check.
+func Validate(spec *model.JobSpec) error {
+	if n := proto.Size(spec); n > model.MaxSpecBytes {
+		return fmt.Errorf("the job's command, environment and array take %s, past the limit of %s: ship large text with --file", size(uint64(n)), size(model.MaxSpecBytes))
+	}
+	if _, err := Compile(spec); err != nil {
+		return err
+	}
+	return cmp.Or(
+		validateName(spec.Name),
+		validateEnv(spec.Env),
+		validateCwd(spec),
+		validatePolicy(spec),
+		validateTasks(spec),
+		validateFiles(spec.Files),
+	)
+}
+
+// ValidateChunk reports the first reason why a chunk cannot be accepted.
+func ValidateChunk(c *model.Chunk) error {
+	switch {
+	case len(c.GetData()) == 0:
+		return errors.New("a chunk is empty")
+	case proto.Size(c) > model.MaxChunkBytes:
+		return fmt.Errorf("a chunk is larger than the limit of %s: cut it smaller", size(model.MaxChunkBytes))
+	case !holdsItems(c):
+		return nil
+	}
+	if err := c.Validate(); err != nil {
+		return err
+	}
+	if int(c.ItemEnds[len(c.ItemEnds)-1]) != len(c.Data) {
+		return errors.New("a chunk has data after its last item")
+	}
+	if bytes.IndexByte(c.Data, 0) >= 0 {
+		return errors.New("an item has a NUL byte, which no argument can hold")
+	}
+	for i := range uint32(len(c.ItemEnds)) {
+		if len(c.Item(i)) > model.MaxItemBytes {
+			return fmt.Errorf("an item is longer than the limit of %s: put large data in files, and list their names", size(model.MaxItemBytes))
+		}
+	}
+	return nil
+}
+
+// validateArg checks a string that is handed to a process. Its error lacks a
+// subject.
+func validateArg(arg []byte) error {
+	switch {
+	case bytes.IndexByte(arg, 0) >= 0:
+		return errors.New("has a NUL byte, which no process can be given: remove it")
+	case len(arg) > maxArgBytes:
+		return fmt.Errorf("reaches the limit of %s: ship large text with --file", size(maxArgBytes+1))
+	}
+	return nil
+}
+
+func validateName(name string) error {
+	switch {
+	case len(name) > model.MaxNameBytes:
+		return fmt.Errorf("the job's name is longer than the limit of %d bytes: shorten it", model.MaxNameBytes)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return fmt.Errorf("the job's name %q has control characters or is not UTF-8: use one line of plain text", name)
+	}
+	return nil
+}
+
+// validateEnv never quotes a value, which may be a secret.
+func validateEnv(env [][]byte) error {
+	for i, pair := range env {
+		key, _, ok := bytes.Cut(pair, []byte("="))
+		if !ok || len(key) == 0 {
+			return fmt.Errorf("environment variable %d of the job lacks a name or an equals sign: write KEY=VALUE", i+1)
+		}
+		if err := validateArg(pair); err != nil {
+			return fmt.Errorf("environment variable %.60q %w", key, err)
+		}
+	}
+	return nil
+}
+
+func validateCwd(spec *model.JobSpec) error {
+	cwd := string(spec.Cwd)
+	switch {
+	case cwd == "":
+		return nil
+	case len(spec.Files) > 0:
+		return errors.New("shipped files go into a scratch working directory: give --file or --cwd, not both")
+	case len(cwd) > maxPathBytes:
+		return fmt.Errorf("the working directory's path is longer than the limit of %d bytes: use a shorter one", maxPathBytes)
+	case strings.Contains(cwd, "\x00"):
+		return fmt.Errorf("the working directory %q has a NUL byte: remove it", cwd)
+	case !path.IsAbs(cwd):
+		return fmt.Errorf("the working directory %q is relative: give an absolute path", cwd)
+	}
+	return nil
+}
+
+func validatePolicy(spec *model.JobSpec) error {
+	switch {
+	case spec.Retries > model.MaxRetries:
+		return fmt.Errorf("%d retries are past the limit of %d: ask for fewer", spec.Retries, model.MaxRetries)
+	case model.JobSpec_OnLost_name[int32(spec.OnLost)] == "":
+		return fmt.Errorf("the on-lost policy %d is unknown: use rerun or fail", spec.OnLost)
+	case len(spec.ProtoReflect().GetUnknown()) > 0:
+		// To run the job without a setting that it asks for would be worse.
+		return errors.New("the job has settings that this version of Drover does not know: leave them out, or upgrade the cluster")
+	}
+	return nil
+}
+
+func validateTasks(spec *model.JobSpec) error {
+	if len(spec.Ranges) > 0 && len(spec.Items) > 0 {
+		return errors.New("the job has both an array and items: give --array or --each-line, not both")
+	}
+	total, err := totalSize(spec.Items, true)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the job's items: %w", err)
+	case total > model.MaxItemsBytes:
+		return fmt.Errorf("the job is past the limit of %s of items: split it into several jobs", size(model.MaxItemsBytes))
+	case len(spec.Items) > 0 && spec.TaskCount() > model.MaxTasks:
+		return fmt.Errorf("the job is past the limit of %s tasks: split it into several jobs", count(model.MaxTasks))
+	}
+	return validateRanges(spec.Ranges)
+}
+
+func validateFiles(refs []*model.ChunkRef) error {
+	total, err := totalSize(refs, false)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the job's files: %w", err)
+	case total > model.MaxFilesBytes:
+		return errFilesTooLarge
+	}
+	return nil
+}
+
+// totalSize adds up references, each of which must be able to name a valid
+// chunk, with items or without.
+func totalSize(refs []*model.ChunkRef, withItems bool) (uint64, error) {
+	var total uint64
+	for i, ref := range refs {
+		switch {
+		case len(ref.GetDigest()) != sha256.Size:
+			return 0, fmt.Errorf("chunk %d is not named by a SHA-256 digest", i+1)
+		case ref.Size == 0 || uint64(ref.Size)+uint64(ref.Items) > model.MaxChunkBytes:
+			return 0, fmt.Errorf("chunk %d is empty, or larger than the limit of %s", i+1, size(model.MaxChunkBytes))
+		case (ref.Items > 0) != withItems:
+			return 0, fmt.Errorf("chunk %d cannot hold %d items", i+1, ref.Items)
+		}
+		total += uint64(ref.Size)
+	}
+	return total, nil
+}
