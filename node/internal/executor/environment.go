@@ -1,0 +1,89 @@
+package executor
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// defaultPath serves a tracker that was started with no PATH.
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// An environment maps variables to their values. A task's is built in layers,
+// each of which overrides the last: the tracker's, the job's, and Drover's own.
+type environment map[string]string
+
+func (env environment) set(pair string) {
+	if name, value, ok := strings.Cut(pair, "="); ok {
+		env[name] = value
+	}
+}
+
+// baseEnvironment is what every task gets from its tracker.
+func baseEnvironment(config Config, user account) environment {
+	env := environment{}
+	pass := func(names ...string) {
+		for _, name := range names {
+			if value, ok := os.LookupEnv(name); ok {
+				env[name] = value
+			}
+		}
+	}
+	env["PATH"] = cmp.Or(os.Getenv("PATH"), defaultPath)
+	pass("LANG")
+	if config.InheritEnv {
+		for _, pair := range os.Environ() {
+			env.set(pair)
+		}
+		// These describe the caller's own folders, which the task does not share.
+		delete(env, "TMPDIR")
+		delete(env, "DROVER_OUT")
+	}
+	for name, value := range map[string]string{"HOME": user.home, "USER": user.name} {
+		if env[name] == "" || user.credential != nil {
+			env[name] = value
+		}
+	}
+	pass(config.PassEnv...)
+	delete(env, "DROVER_KEY")
+	env["DROVER_TRACKER"] = config.Tracker
+	return env
+}
+
+// forJob lists the variables that a job's attempts have in common.
+func (env environment) forJob(id model.JobID, spec *model.JobSpec) []string {
+	merged := maps.Clone(env)
+	// An inherited PWD names the tracker's working directory.
+	if cwd := spec.GetCwd(); len(cwd) == 0 {
+		delete(merged, "PWD")
+	} else if merged["PWD"] != "" {
+		merged["PWD"] = string(cwd)
+	}
+	for _, pair := range spec.GetEnv() {
+		merged.set(string(pair))
+	}
+	merged["DROVER_TRACKER"], merged["DROVER_JOB"] = env["DROVER_TRACKER"], id.String()
+	for _, name := range []string{"DROVER_TASK", "DROVER_ITEM", "DROVER_ATTEMPT"} {
+		delete(merged, name) // attemptEnvironment sets it
+	}
+	pairs := make([]string, 0, len(merged))
+	for _, name := range slices.Sorted(maps.Keys(merged)) {
+		pairs = append(pairs, name+"="+merged[name])
+	}
+	return pairs
+}
+
+// attemptEnvironment adds an attempt's own variables to its job's. The runner
+// adds TMPDIR.
+func attemptEnvironment(job []string, a *model.Assignment) []string {
+	return append(slices.Clip(job),
+		"DROVER_TASK="+strconv.FormatUint(a.GetTaskNumber(), 10),
+		"DROVER_ITEM="+string(a.GetItem()),
+		"DROVER_ATTEMPT="+strconv.FormatUint(uint64(a.GetAttempt().GetNumber()), 10),
+	)
+}

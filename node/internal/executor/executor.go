@@ -1,0 +1,184 @@
+// Package executor is everything on a tasktracker between "start this attempt"
+// and "this is how it ended": runners, environments, shipped files, output, and
+// the blame for a failure.
+//
+// The caller owes it three things: a main that calls runner.Main, AddJob before
+// a job's first Start, and no more attempts at once than it has slots.
+//
+// An Executor is safe for concurrent use, and a process may hold several.
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/runner"
+	"github.com/drover/drover/node/internal/spool"
+)
+
+// The folders within Config.Dir. Only the spool outlives the executor.
+const (
+	spoolDir   = "spool"
+	filesDir   = "files"   // jobs' archives
+	scratchDir = "scratch" // a folder for each runner, owned by the tasks' user
+)
+
+// Config describes an executor.
+type Config struct {
+	// Tracker is the tracker's name, for DROVER_TRACKER.
+	Tracker string
+	// Dir is a folder of the executor's own. The RunAs user must be able to
+	// search the folders above it.
+	Dir string
+	// RunAs is the name of the tasks' user. Empty means the current user.
+	RunAs string
+	// PassEnv names the variables that tasks get from this process.
+	PassEnv []string
+	// InheritEnv gives them all. DROVER_KEY is never passed on either way.
+	InheritEnv bool
+	// FetchChunk returns a chunk of a job's files. It retries until ctx ends.
+	FetchChunk func(context.Context, *model.ChunkRef) (*model.Chunk, error)
+	Log        hclog.Logger
+}
+
+// Executor runs attempts.
+type Executor struct {
+	config       Config
+	env          environment // what all tasks get
+	dir, scratch *os.Root
+	spool        *spool.Spool
+	runners      pool
+	fault        atomic.Pointer[error]
+
+	// ctx ends at Close, under mu, after which only a goroutine that work counts
+	// may add to it.
+	ctx  context.Context
+	stop context.CancelFunc
+	work sync.WaitGroup
+
+	mu   sync.Mutex
+	jobs map[model.JobID]*job
+
+	release func() error // runs once
+}
+
+// Open returns an executor that has proved able to start a runner. It clears
+// what a predecessor left in the folder, except for its output.
+func Open(config Config) (*Executor, error) {
+	if config.Log == nil {
+		config.Log = hclog.NewNullLogger()
+	}
+	user, err := lookupAccount(config.RunAs)
+	if err != nil {
+		return nil, err
+	}
+	e := &Executor{config: config, env: baseEnvironment(config, user), jobs: map[model.JobID]*job{}}
+	if err := e.openFolders(); err != nil {
+		return nil, fmt.Errorf("prepare the tasks' folder %s: %w", config.Dir, err)
+	}
+	e.runners.config = runner.Config{Scratch: e.scratch, User: user.credential, Log: config.Log.Named("runner")}
+	e.ctx, e.stop = context.WithCancel(context.Background())
+	e.release = sync.OnceValue(func() error {
+		e.runners.close()
+		e.clear()
+		return errors.Join(e.spool.Close(), e.scratch.Close(), e.dir.Close())
+	})
+	if err := e.probe(); err != nil {
+		if user.credential != nil {
+			err = fmt.Errorf("cannot run tasks as %q, who must be able to run this program and to search %s and every folder above it (chmod o+x): %w",
+				config.RunAs, e.dir.Name(), err)
+		} else {
+			err = fmt.Errorf("cannot run tasks: %w", err)
+		}
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+func (e *Executor) openFolders() error {
+	path, err := filepath.Abs(e.config.Dir)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(path, 0o711); err != nil {
+		return err
+	}
+	if e.dir, err = os.OpenRoot(path); err != nil {
+		return err
+	}
+	e.clear()
+	// The tasks' user passes through these two, whatever the umask.
+	err = errors.Join(e.dir.MkdirAll(scratchDir, 0o711), e.dir.Chmod(scratchDir, 0o711), e.dir.Chmod(".", 0o711),
+		e.dir.MkdirAll(filesDir, 0o700))
+	if err == nil {
+		e.scratch, err = e.dir.OpenRoot(scratchDir)
+	}
+	if err == nil {
+		if e.spool, err = spool.Open(e.dir, spoolDir); err != nil {
+			e.scratch.Close()
+		}
+	}
+	if err != nil {
+		e.dir.Close()
+	}
+	return err
+}
+
+// clear removes all working files. What it cannot remove is in nobody's way,
+// since no name is used twice.
+func (e *Executor) clear() {
+	for _, name := range []string{scratchDir, filesDir} {
+		if err := runner.RemoveAll(e.dir, name); err != nil {
+			e.config.Log.Warn("cannot remove old working files", "dir", e.dir.Name(), "error", err)
+		}
+	}
+}
+
+// Start runs an attempt in the background, and kills it when ctx ends. It calls
+// done exactly once, from another goroutine, when the attempt's processes have
+// all gone and its output can be read.
+func (e *Executor) Start(ctx context.Context, a *model.Assignment, done func(*model.Result)) {
+	id := a.GetAttempt().ID().Task.Job
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	j := e.jobs[id]
+	switch {
+	case e.ctx.Err() != nil:
+		go done(ended(model.Result_RETURNED, "the tracker has stopped"))
+	case j == nil:
+		e.work.Go(func() { done(ended(model.Result_RETURNED, "the tracker does not know "+id.String())) })
+	default:
+		j.attempts.Add(1)
+		e.work.Go(func() {
+			result := e.run(ctx, j, a)
+			j.attempts.Done()
+			done(result)
+		})
+	}
+}
+
+// Read returns up to 1 MiB of an attempt's output, also while it runs. The data
+// begins at the offset returned, which is past the one given where the middle of
+// a long stderr was dropped. It is empty if nothing is kept at or past offset,
+// as with a stdout that went into the result of a job of several tasks.
+func (e *Executor) Read(attempt model.AttemptID, stream model.Stream, offset uint64) (data []byte, at uint64, err error) {
+	return e.spool.Read(attempt, stream, offset)
+}
+
+// Close kills the running attempts as the end of their contexts would, waits for
+// their done functions to return, and ends all runners. It is safe to repeat.
+func (e *Executor) Close() error {
+	e.mu.Lock()
+	e.stop()
+	e.mu.Unlock()
+	e.work.Wait()
+	return e.release()
+}

@@ -1,0 +1,69 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/runner"
+)
+
+const (
+	probeInterval = time.Second
+	probeTimeout  = 30 * time.Second
+)
+
+// Fault says why this machine cannot run tasks, in text fit for a heartbeat, or
+// returns nil. While there is a fault, attempts are returned unstarted. It
+// clears by itself once a probe succeeds.
+func (e *Executor) Fault() error {
+	if err := e.fault.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// setFault records a fault, unless there is one already.
+func (e *Executor) setFault(cause error) {
+	err := errors.New(shorten(cause.Error(), model.MaxCauseBytes))
+	if e.fault.CompareAndSwap(nil, &err) {
+		e.config.Log.Error("cannot run tasks", "error", err)
+		e.work.Go(e.awaitRecovery)
+	}
+}
+
+func (e *Executor) awaitRecovery() {
+	for {
+		select {
+		case <-e.ctx.Done():
+			return
+		case <-time.After(probeInterval):
+		}
+		if e.probe() == nil {
+			e.config.Log.Info("can run tasks again")
+			e.fault.Store(nil)
+			return
+		}
+	}
+}
+
+// probe tries all that an attempt needs of this machine.
+func (e *Executor) probe() error {
+	if err := e.spool.Probe(); err != nil {
+		return fmt.Errorf("write in %s: %w", e.dir.Name(), err)
+	}
+	ctx, cancel := context.WithTimeout(e.ctx, probeTimeout)
+	defer cancel()
+	exit, err := e.runners.run(ctx, &runner.Command{}, nil, discard{})
+	if exit.Fault != "" {
+		return errors.New(exit.Fault)
+	}
+	return err
+}
+
+type discard struct{}
+
+func (discard) Stdout([]byte) {}
+func (discard) Stderr([]byte) {}

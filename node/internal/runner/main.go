@@ -1,0 +1,155 @@
+package runner
+
+import (
+	"bufio"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"syscall"
+)
+
+// Main serves the tracker that started this process until the tracker goes,
+// and returns the process's exit status.
+func Main() int {
+	s, err := newServer()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "runner:", err)
+		return 2
+	}
+	// A task's parent-death signal is tied to the thread that forked it.
+	runtime.LockOSThread()
+	for !s.abandoned {
+		if command := s.receive(); command != nil {
+			exit := s.run(command)
+			s.send(event{Exit: &exit})
+		}
+	}
+	return 0
+}
+
+// server is a runner's side of the socket. It works on one thread, with
+// blocking system calls: waking goroutines would cost a short task more than
+// all the rest of its bookkeeping.
+type server struct {
+	in      *bufio.Reader
+	orders  *gob.Decoder
+	events  *gob.Encoder
+	dir     *os.Root // where tasks' folders are made
+	devNull *os.File
+	buffer  []byte // for output on its way through
+	runs    uint64
+	// abandoned says that the tracker has gone.
+	abandoned bool
+}
+
+func newServer() (*server, error) {
+	if _, err := syscall.Getsockname(trackerFD); err != nil || len(os.Args) != 3 {
+		return nil, errors.New("only a tasktracker can start one")
+	}
+	syscall.CloseOnExec(trackerFD)
+	if err := becomeRunner(); err != nil {
+		return nil, err
+	}
+	dir, err := os.OpenRoot(os.Args[2])
+	if err != nil {
+		return nil, err
+	}
+	devNull, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	socket := os.NewFile(trackerFD, "tracker")
+	in := bufio.NewReader(socket)
+	return &server{
+		in:      in,
+		orders:  gob.NewDecoder(in),
+		events:  gob.NewEncoder(socket),
+		dir:     dir,
+		devNull: devNull,
+		buffer:  make([]byte, 64<<10),
+	}, nil
+}
+
+// receive waits for an order. It returns nil if the order is to cancel, or if
+// the tracker has gone.
+func (s *server) receive() *Command {
+	var o order
+	if err := s.orders.Decode(&o); err != nil {
+		s.abandoned = true
+		return nil
+	}
+	return o.Command
+}
+
+func (s *server) send(e event) {
+	if err := s.events.Encode(e); err != nil {
+		s.abandoned = true
+	}
+}
+
+// run takes a command from its first folder to the removal of its last.
+func (s *server) run(c *Command) Exit {
+	s.runs++
+	space := newWorkspace(s.dir, s.runs, c)
+	defer space.remove()
+
+	archive := io.LimitReader(s.in, c.ArchiveSize)
+	err := space.create(archive)
+	if _, skipErr := io.Copy(io.Discard, archive); skipErr != nil {
+		s.abandoned = true
+	}
+	if err == nil && len(c.Args) == 0 {
+		err = checkSpace(s.dir)
+	}
+	if err != nil || len(c.Args) == 0 {
+		return unstarted(err)
+	}
+	if s.abandoned || s.hasOrder() {
+		return Exit{Cancelled: true}
+	}
+
+	t, err := launch(c.Args, space.env(), space.cwd(), s.devNull)
+	if err != nil {
+		return unstarted(err)
+	}
+	exit := s.watch(t)
+	if exit.Status != 0 && !exit.Cancelled {
+		// A task that failed on our full disk is not to blame.
+		if err := checkSpace(s.dir); errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+			exit.Fault = err.Error()
+		}
+	}
+	return exit
+}
+
+// A refusal is an error for which the job is to blame, not the machine.
+type refusal struct{ error }
+
+func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
+
+// unstarted is the end of a command that err, if any, kept from starting.
+func unstarted(err error) Exit {
+	switch {
+	case err == nil:
+		return Exit{}
+	case errors.As(err, new(refusal)):
+		return Exit{Refusal: err.Error()}
+	default:
+		return Exit{Fault: err.Error()}
+	}
+}
+
+// isExhaustion reports whether err means that the machine has run out of
+// something, whatever was asked of it.
+func isExhaustion(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch errno {
+	case syscall.ENOSPC, syscall.EDQUOT, syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,73 @@
+// Package runner runs one attempt at a time in a helper process, and owns the
+// attempt's process tree.
+//
+// A tracker starts a runner with Start and reuses it through Process.Run. The
+// runner is the tracker's own binary, so main must call Main when its first
+// argument is Arg. It lives in a session of its own, as the task's user, with
+// none of the tracker's environment, and does all the work in the task's
+// folders, so that a link which a task plants there gains it nothing.
+//
+// On Linux no descendant of a task outlives its attempt. The runner is a child
+// subreaper, and ends them when the command exits, when it is told to, and when
+// the tracker dies. Start makes the calling process a subreaper too, for good,
+// so that Process.Close can end what a dead runner leaves. Elsewhere only the
+// command's process group is ended, and only by a living runner.
+package runner
+
+import (
+	"syscall"
+	"time"
+)
+
+// Arg is the first argument of a runner process.
+const Arg = "__runner"
+
+// Grace is how long a task has between SIGTERM and SIGKILL.
+const Grace = 5 * time.Second
+
+// trackerFD is the runner's end of its socket. Orders travel down it and events
+// up, both as gobs: the two ends are always the same build.
+const trackerFD = 3
+
+// Command is what a runner is asked to run.
+type Command struct {
+	// Args is the program and its arguments. With none, the runner only checks
+	// that it can make a task's folders and write there.
+	Args []string
+	// Env is the whole environment, without duplicates. Its PATH finds the
+	// program. Unless it has a TMPDIR, a fresh one is added.
+	Env []string
+	// Cwd is the working directory. Empty means a fresh one.
+	Cwd string
+	// ArchiveSize is the length of an archive to unpack into a fresh Cwd.
+	ArchiveSize int64
+}
+
+// Exit is how a command ended.
+type Exit struct {
+	// Started is when the process began, or zero if it never did.
+	Started time.Time
+	// Duration and Status are those of the command's main process.
+	Duration time.Duration
+	Status   syscall.WaitStatus
+	// Cancelled says that the runner signalled the command, or left it
+	// unstarted, because it was told to.
+	Cancelled bool
+	// Refusal is why the command could not start, if that is its own fault.
+	Refusal string
+	// Fault is what is wrong with this machine, if that kept the command from
+	// starting or may have made it fail.
+	Fault string
+}
+
+// An order starts a command, whose archive follows it as raw bytes. An order
+// with no command cancels the last one, which may have ended already.
+type order struct {
+	Command *Command
+}
+
+// An event is some of a command's output or, last of all, its end.
+type event struct {
+	Stdout, Stderr []byte
+	Exit           *Exit
+}

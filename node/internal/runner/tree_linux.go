@@ -1,0 +1,94 @@
+package runner
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+// executable names the running binary, even after its file has been replaced.
+func executable() (string, error) { return "/proc/self/exe", nil }
+
+func becomeRunner() error {
+	// Without this, ps and top would call the process "exe".
+	_ = os.WriteFile("/proc/self/comm", []byte("drover-runner"), 0)
+	if err := markDescendants(); err != nil {
+		return err
+	}
+	return becomeSubreaper()
+}
+
+func becomeSubreaper() error {
+	return os.NewSyscallError("become a subreaper: prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+}
+
+// taskAttributes ties the main process to the runner's life, which is all that
+// can be done for the day when the runner and the tracker die together.
+func taskAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+func pipe(fds *[2]int) error { return unix.Pipe2(fds[:], unix.O_CLOEXEC) }
+
+// openExitFD returns a descriptor that becomes readable when a child exits, or
+// -1 if the kernel has none to give.
+func openExitFD(pid int) int {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return -1
+	}
+	return fd
+}
+
+// hasStrays reports whether a task lives on though the runner has no children.
+// Under a subreaper it cannot.
+func hasStrays(int) bool { return false }
+
+// signalTree signals every descendant of the runner.
+//
+// It does so by process group, which also catches a child forked since the
+// scan. A group cannot span sessions, so these hold nothing but descendants,
+// except for the runner's own.
+func signalTree(mainPID int, signals ...syscall.Signal) {
+	self := os.Getpid()
+	targets := map[int]bool{}
+	children, err := scanProcesses()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "cannot list a task's processes:", err)
+		targets[-mainPID] = true
+	}
+	for queue := []int{self}; len(queue) > 0; queue = queue[1:] {
+		for _, p := range children[queue[0]] {
+			queue = append(queue, p.PID)
+			if p.PGRP == self || p.PGRP <= 1 {
+				targets[p.PID] = true
+			} else {
+				targets[-p.PGRP] = true
+			}
+		}
+		delete(children, queue[0]) // a scan is no snapshot, and may hold a cycle
+	}
+	for target := range targets {
+		for _, signal := range signals {
+			_ = unix.Kill(target, signal) // it may have gone already
+		}
+	}
+}
+
+// scanProcesses lists the machine's processes, zombies too, by their parent.
+func scanProcesses() (map[int][]procfs.ProcStat, error) {
+	procs, err := procfs.AllProcs()
+	if err != nil {
+		return nil, err
+	}
+	children := map[int][]procfs.ProcStat{}
+	for _, p := range procs {
+		if stat, err := p.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], stat)
+		}
+	}
+	return children, nil
+}

@@ -1,0 +1,183 @@
+package runner
+
+import (
+	"errors"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// linger is how long the processes that a command leaves behind have before
+	// SIGTERM. The tee in `exec > >(tee log)` needs it to pass on the last line.
+	linger = 250 * time.Millisecond
+	// An end that no descriptor announces is looked for at growing intervals.
+	minNap, maxNap = time.Millisecond, 50 * time.Millisecond
+	// reapInterval is how long the orphans of a running command stay zombies.
+	reapInterval = time.Second
+	// maxDrainReads is more reads than any pipe holds. It stops an outsider that
+	// was handed the pipe from keeping the attempt alive.
+	maxDrainReads = 1024
+)
+
+// What a watcher polls. A closed entry has a negative descriptor.
+const (
+	pollTracker = iota
+	pollStdout
+	pollStderr
+	pollExit
+	pollCount
+)
+
+// A watcher follows one task until its last process has gone.
+type watcher struct {
+	*server
+	task   task
+	fds    [pollCount]unix.PollFd
+	exit   Exit
+	exited bool // the main process has been reaped
+	// When the tree is due each signal, or zero.
+	termAt, killAt time.Time
+	nap            time.Duration
+}
+
+// watch relays a task's output, and returns when all its processes have gone.
+func (s *server) watch(t task) Exit {
+	w := watcher{server: s, task: t, exit: Exit{Started: t.started}, nap: minNap}
+	for i, fd := range [pollCount]int{trackerFD, t.stdout, t.stderr, openExitFD(t.pid)} {
+		w.fds[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
+	}
+	for {
+		poll(w.fds[:], w.timeout())
+		w.relay()
+		if w.reap() {
+			break
+		}
+		if w.fds[pollTracker].Revents != 0 {
+			w.cancel()
+		}
+		w.signal()
+	}
+	for range maxDrainReads {
+		if !poll(w.fds[pollStdout:pollExit], 0) {
+			break
+		}
+		w.relay()
+	}
+	w.close(pollStdout)
+	w.close(pollStderr)
+	return w.exit
+}
+
+func (w *watcher) timeout() time.Duration {
+	if w.fds[pollExit].Fd >= 0 && !w.exit.Cancelled {
+		return reapInterval
+	}
+	nap := w.nap
+	w.nap = min(2*nap, maxNap)
+	return nap
+}
+
+// relay passes on one read from each pipe that the last poll found ready.
+func (w *watcher) relay() {
+	if data := w.read(pollStdout); len(data) > 0 {
+		w.send(event{Stdout: data})
+	}
+	if data := w.read(pollStderr); len(data) > 0 {
+		w.send(event{Stderr: data})
+	}
+}
+
+func (w *watcher) read(i int) []byte {
+	if w.fds[i].Revents == 0 {
+		return nil
+	}
+	n, err := unix.Read(int(w.fds[i].Fd), w.buffer)
+	if n > 0 {
+		return w.buffer[:n]
+	}
+	if !errors.Is(err, unix.EINTR) {
+		w.close(i)
+		w.nap = minNap // the task is probably exiting
+	}
+	return nil
+}
+
+func (w *watcher) close(i int) {
+	if w.fds[i].Fd >= 0 {
+		unix.Close(int(w.fds[i].Fd))
+		w.fds[i] = unix.PollFd{Fd: -1}
+	}
+}
+
+// reap collects the children that have ended, and reports whether the whole
+// tree has.
+func (w *watcher) reap() bool {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		switch {
+		case errors.Is(err, syscall.ECHILD):
+			return !hasStrays(w.task.pid)
+		case pid <= 0:
+			return false
+		case pid == w.task.pid && !w.exited && !status.Stopped():
+			w.exited, w.nap = true, minNap
+			w.exit.Status, w.exit.Duration = status, time.Since(w.task.started)
+			w.close(pollExit)
+			w.endAfter(linger)
+		}
+	}
+}
+
+// cancel acts on word from the tracker, which can only be an order to cancel or
+// the end of the socket.
+func (w *watcher) cancel() {
+	w.receive()
+	w.exit.Cancelled, w.nap = true, minNap
+	w.endAfter(0)
+	if w.abandoned {
+		w.fds[pollTracker] = unix.PollFd{Fd: -1}
+	}
+}
+
+// endAfter schedules the tree's end, unless that is under way.
+func (w *watcher) endAfter(delay time.Duration) {
+	if w.killAt.IsZero() {
+		w.termAt = time.Now().Add(delay)
+		w.killAt = w.termAt.Add(Grace)
+	}
+}
+
+// signal sends what is due: SIGTERM once, and SIGKILL for as long as it takes.
+func (w *watcher) signal() {
+	due := func(at time.Time) bool { return !at.IsZero() && !time.Now().Before(at) }
+	switch {
+	case w.abandoned || due(w.killAt):
+		signalTree(w.task.pid, unix.SIGKILL)
+	case due(w.termAt):
+		w.termAt, w.nap = time.Time{}, minNap
+		// A stopped process would not see SIGTERM.
+		signalTree(w.task.pid, unix.SIGTERM, unix.SIGCONT)
+	}
+}
+
+// hasOrder reports whether receive would return at once.
+func (s *server) hasOrder() bool {
+	return s.in.Buffered() > 0 || poll([]unix.PollFd{{Fd: trackerFD, Events: unix.POLLIN}}, 0)
+}
+
+// poll reports whether any of fds became ready in time.
+func poll(fds []unix.PollFd, timeout time.Duration) bool {
+	for {
+		for i := range fds {
+			fds[i].Revents = 0
+		}
+		n, err := unix.Poll(fds, int(timeout.Milliseconds()))
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+		timeout = 0 // probably SIGCHLD, which the caller wants to hear of
+	}
+}

@@ -1,0 +1,127 @@
+// Package spool keeps attempts' output on a tracker's disk.
+//
+// Each job has a folder, with files for the attempts that need them:
+//
+//	job_202612251200_0007/12.0.stdout    all of stdout
+//	job_202612251200_0007/12.0.stderr    the head of stderr
+//	job_202612251200_0007/12.0.stderr.0  its tail, in two files that take turns
+//	job_202612251200_0007/12.0.stderr.1
+//
+// Files are only appended to and describe themselves, so they can be read while
+// they grow and after a restart. Nothing is synced: output outlives the
+// tracker's process, but perhaps not its machine.
+//
+// A Spool is safe for concurrent use. An attempt must have only one Writer.
+package spool
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// MaxRead is the most that one Read returns.
+const MaxRead = 1 << 20
+
+// Spool is a folder of attempts' output.
+type Spool struct {
+	root *os.Root
+	// turning keeps a reader from seeing a stderr's tail files as they change turns.
+	turning sync.RWMutex
+
+	mu sync.Mutex
+	// held is the stdout of running attempts that has needed no file so far.
+	held map[model.AttemptID][]byte
+}
+
+// Open opens the spool in a folder of parent, which only the caller's user may
+// enter, and makes it if need be.
+func Open(parent *os.Root, name string) (*Spool, error) {
+	if err := parent.MkdirAll(name, 0o700); err != nil {
+		return nil, err
+	}
+	root, err := parent.OpenRoot(name)
+	if err != nil {
+		return nil, err
+	}
+	return &Spool{root: root, held: map[model.AttemptID][]byte{}}, nil
+}
+
+// Close releases the folder, and keeps what is in it.
+func (s *Spool) Close() error { return s.root.Close() }
+
+// Probe reports whether the spool has room for more output.
+func (s *Spool) Probe() error {
+	const name = "probe"
+	defer s.root.Remove(name)
+	return s.root.WriteFile(name, make([]byte, 256<<10), 0o600)
+}
+
+// Read returns some of what is kept of a stream at or past offset, and the
+// offset at which that begins. It returns no data if there is none yet.
+func (s *Spool) Read(id model.AttemptID, stream model.Stream, offset uint64) (data []byte, at uint64, err error) {
+	switch stream {
+	case model.Stream_STDOUT:
+		data, err = s.readStdout(id, offset)
+		return data, offset, err
+	case model.Stream_STDERR:
+		return s.readStderr(id, offset)
+	default:
+		return nil, offset, fmt.Errorf("attempt %s has no stream %d", id, stream)
+	}
+}
+
+func (s *Spool) readStdout(id model.AttemptID, offset uint64) ([]byte, error) {
+	s.mu.Lock()
+	held, ok := s.held[id]
+	s.mu.Unlock()
+	if ok {
+		return bytes.Clone(held[min(offset, uint64(len(held))):]), nil
+	}
+	return s.readFile(fileName(id, "stdout"), offset, MaxRead)
+}
+
+// readFile reads up to limit bytes. A missing file counts as an empty one.
+func (s *Spool) readFile(name string, offset, limit uint64) ([]byte, error) {
+	f, err := s.root.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil || offset >= uint64(info.Size()) {
+		return nil, err
+	}
+	data := make([]byte, min(uint64(info.Size())-offset, limit))
+	n, err := f.ReadAt(data, int64(offset))
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return data[:n], err
+}
+
+// create makes an empty file, and its job's folder if this is the first.
+func (s *Spool) create(name string) (*os.File, error) {
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+	f, err := s.root.OpenFile(name, flags, 0o600)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return f, err
+	}
+	if err := s.root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return nil, err
+	}
+	return s.root.OpenFile(name, flags, 0o600)
+}
+
+func fileName(id model.AttemptID, suffix string) string {
+	return fmt.Sprintf("%s/%d.%d.%s", id.Task.Job, id.Task.Index, id.Number, suffix)
+}

@@ -1,0 +1,127 @@
+package spool
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// Options says where an attempt's stdout is wanted.
+type Options struct {
+	// Inline asks for a stdout of at most model.MaxInlineStdout in the Summary,
+	// instead of a file.
+	Inline bool
+	// Follow asks for a file in any case, for a reader that follows the attempt
+	// to its end.
+	Follow bool
+}
+
+// Summary describes what an attempt printed.
+type Summary struct {
+	StdoutSize, StderrSize uint64
+	// Stdout is all of it, if it is inline.
+	Stdout []byte
+	// StderrTail is the last model.MaxStderrTail bytes of stderr.
+	StderrTail []byte
+}
+
+// Writer takes one attempt's output, in bounded memory. After its first error
+// it writes no more. It is not safe for concurrent use.
+type Writer struct {
+	spool          *Spool
+	id             model.AttemptID
+	options        Options
+	stdout, stderr *os.File // nil until needed
+	summary        Summary
+	err            error
+}
+
+// NewWriter returns the writer of an attempt's output. The caller must close it.
+func (s *Spool) NewWriter(id model.AttemptID, options Options) *Writer {
+	return &Writer{spool: s, id: id, options: options}
+}
+
+// Stdout appends to the attempt's stdout.
+func (w *Writer) Stdout(data []byte) error {
+	w.summary.StdoutSize += uint64(len(data))
+	if w.err != nil || len(data) == 0 {
+		return w.err
+	}
+	earlier := w.summary.Stdout
+	if w.options.Inline && w.summary.StdoutSize <= model.MaxInlineStdout {
+		w.summary.Stdout = append(w.summary.Stdout, data...)
+		if !w.options.Follow {
+			w.hold(w.summary.Stdout)
+			return nil
+		}
+	} else {
+		w.summary.Stdout = nil
+	}
+	if w.stdout == nil {
+		defer w.hold(nil)
+		if w.stdout, w.err = w.spool.create(fileName(w.id, "stdout")); w.err != nil {
+			return w.err
+		}
+		if len(earlier) > 0 {
+			data = append(earlier, data...)
+		}
+	}
+	_, w.err = w.stdout.Write(data)
+	return w.err
+}
+
+// hold shows readers a stdout that has no file, or with nil stops doing so.
+func (w *Writer) hold(stdout []byte) {
+	w.spool.mu.Lock()
+	defer w.spool.mu.Unlock()
+	if stdout == nil {
+		delete(w.spool.held, w.id)
+	} else {
+		w.spool.held[w.id] = stdout
+	}
+}
+
+// Stderr appends to the attempt's stderr.
+func (w *Writer) Stderr(data []byte) error {
+	offset := w.summary.StderrSize
+	w.summary.StderrSize += uint64(len(data))
+	w.summary.StderrTail = tail(append(w.summary.StderrTail, tail(data)...))
+	for len(data) > 0 && w.err == nil {
+		if offset%segmentSize == 0 {
+			w.closeFile(w.stderr)
+			if w.stderr = nil; w.err == nil {
+				w.stderr, w.err = w.spool.createSegment(w.id, offset)
+			}
+		}
+		n := min(uint64(len(data)), segmentSize-offset%segmentSize)
+		if w.err == nil {
+			_, w.err = w.stderr.Write(data[:n])
+		}
+		data, offset = data[n:], offset+n
+	}
+	return w.err
+}
+
+func tail(data []byte) []byte { return data[max(0, len(data)-model.MaxStderrTail):] }
+
+// Close ends the output. If any could not be kept it says why, and drops the
+// attempt's stdout, which is of no use in part and may be what filled the disk.
+func (w *Writer) Close() (Summary, error) {
+	w.hold(nil)
+	w.closeFile(w.stdout)
+	w.closeFile(w.stderr)
+	if w.err == nil {
+		return w.summary, nil
+	}
+	w.summary.Stdout = nil
+	_ = w.spool.root.Remove(fileName(w.id, "stdout")) // there may be none
+	return w.summary, fmt.Errorf("cannot keep a task's output in %s: %w", w.spool.root.Name(), w.err)
+}
+
+func (w *Writer) closeFile(f *os.File) {
+	if f != nil {
+		w.err = cmp.Or(w.err, f.Close())
+	}
+}
