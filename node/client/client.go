@@ -1,0 +1,103 @@
+// Package client submits and watches jobs on a Drover cluster.
+//
+// A Client finds the leader, gets past one that is dead or frozen, and repeats
+// calls through a failover without ever creating a job twice. Most methods give
+// up after Config.Timeout without an answer. Those documented as waits outlast
+// any outage, and end only with their context.
+//
+// A job is named by its id, or by its number alone. Branch on errors with
+// errors.Is and this package's Err values, never on their wording.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/node/internal/route"
+)
+
+// DefaultTimeout is the Timeout of a Config that gives none.
+const DefaultTimeout = 30 * time.Second
+
+const (
+	// holdMs is how long a jobtracker may hold a wait's call when there is no
+	// news, and so how stale a report of progress can be.
+	holdMs = 500
+	// outageAfter is the silence that a wait reports. A failover is shorter.
+	outageAfter = 5 * time.Second
+)
+
+// Config says how to reach a cluster.
+type Config struct {
+	// Addrs holds the HOST:PORT of one or more jobtrackers. Give them all, so
+	// that the client can do without any one.
+	Addrs []string
+	Key   *identity.Key
+	// Timeout is how long one call is repeated for want of an answer.
+	Timeout time.Duration
+	// OnOutage, if set, is told why a wait has had no answer for some seconds.
+	// The wait goes on.
+	OnOutage func(error)
+}
+
+// A Client talks to one cluster. It is safe for concurrent use.
+type Client struct {
+	router   *route.Router
+	timeout  time.Duration
+	onOutage func(error)
+}
+
+// New returns a client. It makes no connection until the first call.
+func New(config Config) (*Client, error) {
+	if config.Key == nil {
+		return nil, errors.New("no key was given; read one with identity.Load")
+	}
+	router, err := route.New(config.Addrs, config.Key)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{router: router, timeout: cmp.Or(config.Timeout, DefaultTimeout), onOutage: config.OnOutage}, nil
+}
+
+// Close releases the client's connections.
+func (c *Client) Close() { c.router.Close() }
+
+// An rpc is one try at a call. It may be run many times, also at once.
+type rpc[Res any] func(context.Context, *connect.Client) (Res, error)
+
+// bind makes an rpc of a service's constructor, one of its methods and a request.
+func bind[Service, Req, Res any](service func(*connect.Client) Service, method func(Service, context.Context, Req) (Res, error), req Req) rpc[Res] {
+	return func(ctx context.Context, conn *connect.Client) (Res, error) {
+		return method(service(conn), ctx, req)
+	}
+}
+
+// ask repeats a call until it is answered or the client's timeout has passed.
+func ask[Res any](ctx context.Context, c *Client, call rpc[Res]) (Res, error) {
+	return askWithin(ctx, c, c.timeout, route.Quick, call)
+}
+
+// await repeats a call, which the server may hold, for as long as ctx lasts.
+func await[Res any](ctx context.Context, c *Client, call rpc[Res]) (Res, error) {
+	if c.onOutage != nil {
+		res, err := askWithin(ctx, c, min(outageAfter, max(c.timeout, route.Held)), route.Held, call)
+		if !errors.Is(err, ErrNoAnswer) || ctx.Err() != nil {
+			return res, err
+		}
+		c.onOutage(err)
+	}
+	res, err := route.Call(ctx, c.router, route.Held, call)
+	return res, translate(err)
+}
+
+func askWithin[Res any](ctx context.Context, c *Client, timeout, patience time.Duration, call rpc[Res]) (Res, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	res, err := route.Call(ctx, c.router, patience, call)
+	return res, translate(err)
+}

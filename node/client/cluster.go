@@ -1,0 +1,46 @@
+package client
+
+import (
+	"context"
+
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/route"
+)
+
+// Status returns the leader's view of the cluster or, without a leader, that of
+// any jobtracker.
+func (c *Client) Status(ctx context.Context) (*api.StatusResponse, error) {
+	return ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.Status, &api.StatusRequest{}))
+}
+
+// Trackers returns the trackers, by name.
+func (c *Client) Trackers(ctx context.Context) ([]*api.Tracker, error) {
+	res, err := ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.ListTrackers, &api.ListTrackersRequest{}))
+	return res.GetTrackers(), err
+}
+
+// Transfer moves leadership to the named jobtracker, or with no name to any
+// other that is caught up. It returns the new leader's name.
+func (c *Client) Transfer(ctx context.Context, to string) (string, error) {
+	req := &api.TransferRequest{To: to}
+	// Naming the leader to replace keeps a repeated call from deposing the next.
+	for req.To == "" && req.From == "" {
+		// Unlike Status, this is answered only once there is a leader.
+		if _, err := c.Trackers(ctx); err != nil {
+			return "", err
+		}
+		status, err := c.Status(ctx)
+		if err != nil {
+			return "", err
+		}
+		req.From = status.Leader
+	}
+	res, err := askWithin(ctx, c, c.timeout, route.Held, bind(api.NewClusterClient, api.ClusterClient.Transfer, req))
+	return res.GetLeader(), err
+}
+
+// Check has every replica test its invariants, and compares their states at one
+// log index. A failed check is no error: see Ok.
+func (c *Client) Check(ctx context.Context) (*api.CheckResponse, error) {
+	return askWithin(ctx, c, c.timeout, route.Held, bind(api.NewClusterClient, api.ClusterClient.Check, &api.CheckRequest{}))
+}

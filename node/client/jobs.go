@@ -1,0 +1,75 @@
+package client
+
+import (
+	"context"
+	"iter"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+)
+
+// Job returns how far a job has come.
+func (c *Client) Job(ctx context.Context, job string) (*api.Job, error) {
+	res, err := ask(ctx, c, getJob(&api.GetJobRequest{Job: job}))
+	return res.GetJob(), err
+}
+
+// Spec returns what a job was asked to do, without the values of its environment.
+func (c *Client) Spec(ctx context.Context, job string) (*model.JobSpec, error) {
+	res, err := ask(ctx, c, getJob(&api.GetJobRequest{Job: job, WithSpec: true}))
+	return res.GetSpec(), err
+}
+
+// Jobs yields the unfinished jobs and the caller's latest, or with all every
+// job, newest first. An error ends the sequence.
+func (c *Client) Jobs(ctx context.Context, all bool) iter.Seq2[*api.Job, error] {
+	return func(yield func(*api.Job, error) bool) {
+		for token := ""; ; {
+			page, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.ListJobs, &api.ListJobsRequest{All: all, PageToken: token}))
+			if !yieldPage(yield, page.GetJobs(), err) || page.NextPageToken == "" {
+				return
+			}
+			token = page.NextPageToken
+		}
+	}
+}
+
+// Wait waits for a job to end, and returns it. A job that failed or was killed
+// is no error: see its State. If progress is not nil, it is shown the unfinished
+// job about twice a second.
+func (c *Client) Wait(ctx context.Context, job string, progress func(*api.Job)) (*api.Job, error) {
+	for {
+		res, err := await(ctx, c, getJob(&api.GetJobRequest{Job: job, HoldMs: holdMs}))
+		if err != nil || res.Job.State.Finished() {
+			return res.GetJob(), err
+		}
+		job = res.Job.Id // a bare number may come to mean another job
+		if progress != nil {
+			progress(res.Job)
+		}
+	}
+}
+
+// Kill ends a job and returns it. A job that has ended already stays as it is.
+func (c *Client) Kill(ctx context.Context, job string) (*api.Job, error) {
+	res, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.KillJob, &api.KillJobRequest{Job: job}))
+	return res.GetJob(), err
+}
+
+func getJob(req *api.GetJobRequest) rpc[*api.GetJobResponse] {
+	return bind(api.NewJobsClient, api.JobsClient.GetJob, req)
+}
+
+// yieldPage yields err, or else each item. It reports whether to go on.
+func yieldPage[T any](yield func(*T, error) bool, items []*T, err error) bool {
+	if err != nil {
+		yield(nil, err)
+		return false
+	}
+	for _, item := range items {
+		if !yield(item, nil) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,150 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/route"
+)
+
+// An Output names the stdout or the stderr of one attempt at a task.
+type Output struct {
+	Job string
+	// Task is the task's number.
+	Task uint64
+	// Attempt is one of the task's Attempts. Replicated output is taken from it
+	// where it has any, at the cost of no call.
+	Attempt *model.Attempt
+	Stream  model.Stream
+}
+
+// ReadOutput copies to w what an attempt has written so far. Where the middle of
+// a long stderr was dropped, a line says so. The stdout of a running attempt can
+// be read only in a job of one task.
+//
+// Output that cannot be reached is named in an error that wraps ErrOutputLost.
+func (c *Client) ReadOutput(ctx context.Context, w io.Writer, o Output) error {
+	return (&outputCopy{Output: o, client: c, to: w}).run(ctx)
+}
+
+// FollowOutput is ReadOutput as a wait: it copies the output as it comes, until
+// the attempt has ended.
+func (c *Client) FollowOutput(ctx context.Context, w io.Writer, o Output) error {
+	return (&outputCopy{Output: o, client: c, to: w, follow: true}).run(ctx)
+}
+
+// An outputCopy is a ReadOutput or FollowOutput in progress.
+type outputCopy struct {
+	Output
+	client *Client
+	to     io.Writer
+	follow bool
+	offset uint64
+}
+
+func (o *outputCopy) run(ctx context.Context) error {
+	for {
+		if whole, ok := o.replicated(); ok {
+			return o.write(whole[min(o.offset, uint64(len(whole))):])
+		}
+		err := o.fromTracker(ctx)
+		if !errors.Is(err, ErrOutputLost) && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		// The tracker of an unfinished attempt may yet start it, or come back.
+		if o.follow && o.Attempt.Result == nil {
+			stillThere, refreshErr := o.refresh(ctx)
+			if refreshErr != nil {
+				return refreshErr
+			}
+			if stillThere {
+				continue
+			}
+		}
+		return fmt.Errorf("cannot read the %s of task %d: %w", strings.ToLower(o.Stream.String()), o.Task, err)
+	}
+}
+
+// replicated returns the output if the attempt's result holds all of it.
+func (o *outputCopy) replicated() ([]byte, bool) {
+	result := o.Attempt.Result
+	if outcome := result.GetOutcome(); outcome != model.Result_SUCCEEDED && outcome != model.Result_FAILED {
+		return nil, false // its end was not seen, so its sizes mean nothing
+	}
+	if o.Stream == model.Stream_STDOUT {
+		return result.Stdout, uint64(len(result.Stdout)) == result.StdoutSize
+	}
+	return result.StderrTail, uint64(len(result.StderrTail)) == result.StderrSize
+}
+
+func (o *outputCopy) fromTracker(ctx context.Context) error {
+	for {
+		piece, err := o.nextPiece(ctx)
+		if err != nil {
+			return err
+		}
+		if piece.Offset > o.offset {
+			if _, err := fmt.Fprintf(o.to, "\n[drover: %d bytes were dropped here]\n", piece.Offset-o.offset); err != nil {
+				return err
+			}
+			o.offset = piece.Offset
+		}
+		if err := o.write(piece.Data); err != nil {
+			return err
+		}
+		if piece.Eof || len(piece.Data) == 0 && !o.follow {
+			return o.checkWhole()
+		}
+	}
+}
+
+// checkWhole keeps a tracker's damaged copy from passing for a task's result.
+func (o *outputCopy) checkWhole() error {
+	if size := o.Attempt.Result.GetStdoutSize(); o.Stream == model.Stream_STDOUT && o.offset < size {
+		return &verdict{ErrOutputLost, fmt.Sprintf("tracker %s has only %d of its %d bytes", o.Attempt.Tracker, o.offset, size)}
+	}
+	return nil
+}
+
+func (o *outputCopy) nextPiece(ctx context.Context) (*api.ReadOutputResponse, error) {
+	req := &api.ReadOutputRequest{Job: o.Job, Number: o.Task, Attempt: o.Attempt.Number, Stream: o.Stream, Offset: o.offset}
+	read := bind(api.NewJobsClient, api.JobsClient.ReadOutput, req)
+	if !o.follow {
+		return askWithin(ctx, o.client, o.client.timeout, route.Held, read)
+	}
+	req.HoldMs = holdMs
+	return await(ctx, o.client, read)
+}
+
+// refresh pauses, and then learns what has become of the attempt. It reports
+// whether there is any point in trying again.
+func (o *outputCopy) refresh(ctx context.Context) (bool, error) {
+	if err := o.client.pause(ctx, o.Job, gatherMs); err != nil {
+		return false, err
+	}
+	task, err := o.client.WaitAttempt(ctx, o.Job, o.Task, o.Attempt.Number, nil)
+	if err != nil {
+		return false, err
+	}
+	i := slices.IndexFunc(task.Attempts, func(a *model.Attempt) bool { return a.Number == o.Attempt.Number })
+	if i < 0 {
+		return false, nil
+	}
+	o.Attempt = task.Attempts[i]
+	return o.Attempt.Result != nil || !task.State.Finished(), nil
+}
+
+func (o *outputCopy) write(data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	o.offset += uint64(len(data))
+	_, err := o.to.Write(data)
+	return err
+}

@@ -1,0 +1,60 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/route"
+	"github.com/drover/drover/node/jobspec"
+)
+
+// parallelPuts lets the leader commit several chunks with one write to disk.
+const parallelPuts = 4
+
+// Submit creates a job, unless the caller has used idempotencyKey before, in
+// which case it returns that job. An empty key stands for a new, random one.
+//
+// If no answer comes, the error is an *UnknownOutcomeError.
+func (c *Client) Submit(ctx context.Context, job *jobspec.Job, idempotencyKey string) (*api.SubmitResponse, error) {
+	if err := jobspec.Validate(job.Spec); err != nil {
+		return nil, &verdict{ErrRefused, err.Error()}
+	}
+	if idempotencyKey == "" {
+		idempotencyKey = rand.Text()
+	}
+	res, err := c.submit(ctx, job, idempotencyKey)
+	if errors.Is(err, ErrNoAnswer) {
+		return nil, &UnknownOutcomeError{IdempotencyKey: idempotencyKey, Err: err}
+	}
+	return res, err
+}
+
+func (c *Client) submit(ctx context.Context, job *jobspec.Job, key string) (*api.SubmitResponse, error) {
+	req := &api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec}
+	if proto.Size(&api.SubmitRequest{Chunks: job.Chunks}) <= model.MaxChunkBytes {
+		req.Chunks = job.Chunks
+	} else if err := c.putChunks(ctx, job.Chunks); err != nil {
+		return nil, err
+	}
+	return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.Submit, req))
+}
+
+func (c *Client) putChunks(ctx context.Context, chunks []*model.Chunk) error {
+	puts, ctx := errgroup.WithContext(ctx)
+	puts.SetLimit(parallelPuts)
+	for _, chunk := range chunks {
+		puts.Go(func() error {
+			put := bind(api.NewJobsClient, api.JobsClient.PutChunk, &api.PutChunkRequest{Chunk: chunk})
+			// On a thin line a chunk is slow, and a second copy would not help.
+			_, err := askWithin(ctx, c, c.timeout, route.Held, put)
+			return err
+		})
+	}
+	return puts.Wait()
+}

@@ -1,0 +1,108 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+)
+
+// A follower that asked again at once would cost the leader a call for every
+// task that ends. After a page of fewer than fullPage, it lets more gather.
+const (
+	fullPage = 200
+	gatherMs = 50
+)
+
+// Task returns the task that users know by number, with its replicated output.
+func (c *Client) Task(ctx context.Context, job string, number uint64) (*api.Task, error) {
+	res, err := ask(ctx, c, getTask(&api.GetTaskRequest{Job: job, Number: number}))
+	return res.GetTask(), err
+}
+
+// WaitAttempt waits until a task has ended, or has been given an attempt with
+// the given number or a later one. The first attempt is number 0. If progress is
+// not nil, it is shown the job meanwhile.
+func (c *Client) WaitAttempt(ctx context.Context, job string, number uint64, attempt uint32, progress func(*api.Job)) (*api.Task, error) {
+	for {
+		res, err := await(ctx, c, getTask(&api.GetTaskRequest{Job: job, Number: number, HoldMs: holdMs}))
+		if err != nil {
+			return nil, err
+		}
+		begun := slices.ContainsFunc(res.Task.Attempts, func(a *model.Attempt) bool { return a.Number >= attempt })
+		if begun || res.Task.State.Finished() {
+			return res.Task, nil
+		}
+		job = res.Job.Id
+		if progress != nil {
+			progress(res.Job)
+		}
+		if res.Task.State != model.State_PENDING { // so the call was not held
+			if err := c.pause(ctx, job, gatherMs); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// Tasks yields a job's tasks in order, without their output: all of them, or
+// those in one of the given states. An error ends the sequence.
+func (c *Client) Tasks(ctx context.Context, job string, states ...model.State) iter.Seq2[*api.Task, error] {
+	return func(yield func(*api.Task, error) bool) {
+		for job, from := job, uint32(0); ; {
+			page, err := ask(ctx, c, listTasks(&api.ListTasksRequest{Job: job, From: from, States: states}))
+			if !yieldPage(yield, page.GetTasks(), err) || page.Next >= page.Job.Counts.Total() {
+				return
+			}
+			job, from = page.Job.Id, page.Next
+		}
+	}
+}
+
+// Follow waits for a job to end, and returns it. Meanwhile it hands visit each
+// task that succeeds or fails, once, in task order, with its replicated output.
+// Visit is called at least about twice a second, with no tasks if none is due.
+// If it returns an error, so does Follow.
+func (c *Client) Follow(ctx context.Context, job string, visit func(*api.Job, []*api.Task) error) (*api.Job, error) {
+	var from, visited uint32
+	for {
+		page, err := await(ctx, c, listTasks(&api.ListTasksRequest{Job: job, From: from, WithOutput: true, Follow: true, HoldMs: holdMs}))
+		if err != nil {
+			return nil, err
+		}
+		job, from = page.Job.Id, page.Next
+		tasks := slices.DeleteFunc(page.Tasks, func(t *api.Task) bool { return t.State == model.State_KILLED })
+		if err := visit(page.Job, tasks); err != nil {
+			return nil, err
+		}
+		visited += uint32(len(tasks))
+
+		counts, ended := page.Job.Counts, page.Job.State.Finished()
+		switch {
+		case ended && visited >= counts.GetSucceeded()+counts.GetFailed():
+			return page.Job, nil // the rest were killed, and may be millions
+		case from >= counts.Total():
+			return c.Wait(ctx, job, nil)
+		case !ended && len(tasks) > 0 && len(tasks) < fullPage:
+			if err := c.pause(ctx, job, gatherMs); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// pause lets some time pass, but none beyond the job's end.
+func (c *Client) pause(ctx context.Context, job string, ms uint32) error {
+	_, err := await(ctx, c, getJob(&api.GetJobRequest{Job: job, HoldMs: ms}))
+	return err
+}
+
+func getTask(req *api.GetTaskRequest) rpc[*api.GetTaskResponse] {
+	return bind(api.NewJobsClient, api.JobsClient.GetTask, req)
+}
+
+func listTasks(req *api.ListTasksRequest) rpc[*api.ListTasksResponse] {
+	return bind(api.NewJobsClient, api.JobsClient.ListTasks, req)
+}
