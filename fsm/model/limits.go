@@ -34,4 +34,8 @@ const (
 	MaxReportBytes = 256 << 10
 	// MaxSlots is the most slots that one tracker may have.
 	MaxSlots = 4096
+	// MaxAttemptsHeld is the most attempts that one tracker runs and queues.
+	MaxAttemptsHeld = 2 * MaxSlots
+	// MaxTrackerNameBytes is the longest name of a tracker or of its host.
+	MaxTrackerNameBytes = 253
 )

@@ -1,0 +1,60 @@
+package state
+
+import (
+	"errors"
+	"time"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// The reasons for which a command is refused.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrStale    = errors.New("stale")
+	ErrInvalid  = errors.New("invalid")
+)
+
+// A Result is what came of one command. It is the same on every replica.
+type Result struct {
+	// Err is why the command was refused.
+	Err error
+	// Job is the job that a submit created, or that already had its key.
+	Job model.JobID
+	// Events is empty if the command changed nothing that users can see.
+	Events []model.Event
+}
+
+// Begin moves the state to the index and time of an entry whose commands follow.
+func (s *State) Begin(index uint64, entry *model.Entry) {
+	s.index = index
+	s.now = max(s.now, time.Duration(entry.Now))
+	s.wallMS = entry.WallMs
+}
+
+// Apply carries out or refuses one command.
+func (s *State) Apply(command *model.Command) Result {
+	var r Result
+	switch c := command.Kind.(type) {
+	case *model.Command_PutChunk:
+		r.Err = s.putChunk(c.PutChunk)
+	case *model.Command_SubmitJob:
+		r.Job, r.Err = s.submitJob(c.SubmitJob)
+	case *model.Command_KillJob:
+		r.Err = s.killJob(c.KillJob)
+	case *model.Command_RegisterTracker:
+		r.Err = s.registerTracker(c.RegisterTracker.GetTracker())
+	case *model.Command_UpdateTracker:
+		r.Err = s.updateTracker(c.UpdateTracker)
+	case *model.Command_AnswerTracker:
+		r.Err = s.answerTracker(c.AnswerTracker)
+	case *model.Command_LoseTracker:
+		r.Err = s.loseTracker(c.LoseTracker)
+	case *model.Command_Checkpoint: // package fsm keeps the state as it is
+	default:
+		r.Err = ErrInvalid
+	}
+	r.Events, s.events = s.events, nil
+	return r
+}
+
+func (s *State) emit(e model.Event) { s.events = append(s.events, e) }

@@ -1,0 +1,156 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// maxProblems keeps the report on a badly broken state readable.
+const maxProblems = 10
+
+// Check tests every invariant between the maps. It visits the whole state.
+func (s *State) Check() error {
+	c := checker{State: s}
+	c.checkAttempts()
+	c.checkJobs()
+	c.checkTasks()
+	c.checkTrackers()
+	return errors.Join(c.problems...)
+}
+
+type checker struct {
+	*State
+	problems []error
+}
+
+func (c *checker) require(holds bool, otherwise string, args ...any) {
+	if !holds && len(c.problems) < maxProblems {
+		c.problems = append(c.problems, fmt.Errorf(otherwise, args...))
+	}
+}
+
+// checkAttempts requires the three attempt maps to tell one story.
+func (c *checker) checkAttempts() {
+	running := c.attemptToTask.Len()
+	c.require(c.attemptToTracker.Len() == running && c.trackerToAttempts.Len() == running, "the attempt maps differ in size")
+	var previous model.TaskID
+	for id, task := range c.attemptToTask.All() {
+		last := task.Last()
+		c.require(task.State == model.State_RUNNING && last.GetNumber() == id.Number && last.GetResult() == nil,
+			"attempt %s is indexed, but its task does not run it", id)
+		c.require(c.RunsOn(id, last.GetTracker()) && c.trackerToAttempts.Has(last.GetTracker(), id),
+			"attempt %s is not indexed under its tracker", id)
+		c.require(c.trackerToJobs.Has(last.GetTracker(), id.Task.Job), "attempt %s is on a tracker that lacks its job", id)
+		c.require(id.Task != previous && !c.resting.Has(id.Task) && !c.pending.has(id.Task),
+			"task %s is running, and has a second place", id.Task)
+		previous = id.Task
+	}
+	for id := range c.launching.All() {
+		c.require(c.attemptToTask.Has(id), "attempt %s is launching, but not running", id)
+	}
+	for tracker, id := range c.trackerToMarkedAttempts.All() {
+		c.require(!c.RunsOn(id, tracker), "attempt %s is marked, but running", id)
+	}
+	for tracker, id := range c.trackerToTasksToCleanup.All() {
+		c.require(!c.RunsOn(id, tracker), "attempt %s is to be killed, but running", id)
+	}
+}
+
+// checkJobs requires each job to be in the indexes that its state calls for, and
+// the indexes to hold nothing else.
+func (c *checker) checkJobs() {
+	c.require(c.unfinished.Len()+c.userToJobs.Len() == c.jobs.Len() && c.keyToJob.Len() == c.jobs.Len(),
+		"the job maps differ in size")
+	for id, job := range c.jobs.All() {
+		finished := job.State.Finished()
+		c.require(id == job.ID() && id <= c.lastJob, "job %s has an id that was not given out", id)
+		c.require(c.keyToJob.At(userKey{job.User, job.IdempotencyKey}) == id, "job %s is not under its key", id)
+		c.require(c.unfinished.Has(id) != finished && c.userToJobs.Has(job.User, jobEnd{job.EndedAt, id}) == finished,
+			"job %s is %s, but not listed so", id, job.State)
+		c.require(finished == (job.Counts.Finished() == job.Counts.Total()), "job %s is %s, unlike its tasks", id, job.State)
+		c.require(c.checkChunks(job.Spec, nil) == nil, "job %s lacks a chunk", id)
+	}
+	c.require(c.trackerToJobs.Len() == c.jobToTrackers.Len(), "the maps between jobs and trackers differ in size")
+	for tracker, id := range c.trackerToJobs.All() {
+		c.require(c.jobToTrackers.Has(id, tracker) && c.unfinished.Has(id), "tracker %s has job %s, which does not know it", tracker, id)
+	}
+}
+
+// checkTasks counts every task afresh, and compares the sums with the jobs'.
+func (c *checker) checkTasks() {
+	sums := map[model.JobID]*model.Job{}
+	for id := range c.jobs.All() {
+		sums[id] = &model.Job{Counts: new(model.Counts)}
+	}
+	for _, tasks := range []iter.Seq2[model.TaskID, []byte]{c.resting.All(), c.runningTasks} {
+		for id, encoded := range tasks {
+			sum, known := sums[id.Job]
+			if c.require(known, "task %s has no job", id); known {
+				c.checkTask(id, decodeTask(encoded), sum)
+			}
+		}
+	}
+	for first, end := range c.pending.runs.All() {
+		sum, known := sums[first.Job]
+		if c.require(known && first.Index < end, "the pending tasks from %s are no job's", first); known {
+			sum.Counts.Pending += end - first.Index
+		}
+	}
+	for id, job := range c.jobs.All() {
+		sum, tasks := sums[id], uint32(job.Spec.TaskCount())
+		if job.State == model.State_KILLED {
+			sum.Counts.Killed += tasks - sum.Counts.Total()
+		}
+		c.require(proto.Equal(sum.Counts, job.Counts) && job.Counts.Total() == tasks,
+			"job %s counts {%v}, but its %d tasks are {%v}", id, job.Counts, tasks, sum.Counts)
+		c.require(sum.InlineBytes == job.InlineBytes, "job %s counts %d bytes of output, but has %d", id, job.InlineBytes, sum.InlineBytes)
+	}
+}
+
+func (c *checker) checkTask(id model.TaskID, task *model.Task, sum *model.Job) {
+	waits := task.State == model.State_PENDING
+	c.require(c.pending.has(id) == (waits && c.unfinished.Has(id.Job)), "task %s is %s, but not listed so", id, task.State)
+	if !waits {
+		*counter(sum.Counts, task.State)++
+	}
+	winner := slices.IndexFunc(task.Attempts, func(a *model.Attempt) bool { return a.Result.GetOutcome() == model.Result_SUCCEEDED })
+	if task.State == model.State_SUCCEEDED {
+		c.require(winner == len(task.Attempts)-1, "task %s succeeded, but not by its last attempt alone", id)
+	} else {
+		c.require(winner < 0, "task %s is %s, but an attempt succeeded", id, task.State)
+	}
+	for _, a := range task.Attempts {
+		sum.InlineBytes += inlineBytes(a.Result)
+	}
+}
+
+// checkTrackers requires every map to name registered trackers only.
+func (c *checker) checkTrackers() {
+	c.require(c.trackerToHeartbeatResponse.Len() == c.trackers.Len() && c.hostToTrackers.Len() == c.trackers.Len(),
+		"the tracker maps differ in size")
+	for name, t := range c.trackers.All() {
+		reply := c.Reply(name)
+		c.require(reply.GetPrevious() < reply.GetId() && reply.GetId() <= c.lastReply, "tracker %s has no reply that was given out", name)
+		c.require(c.hostToTrackers.Has(t.Host, name) && c.hostToNode.Has(t.Host), "tracker %s is not on its host", name)
+	}
+	for host := range c.hostToNode.All() {
+		c.require(c.hostToTrackers.HasKey(host), "host %s has no tracker", host)
+	}
+	requireTrackers(c, "trackerToJobs", c.trackerToJobs.All())
+	requireTrackers(c, "trackerToAttempts", c.trackerToAttempts.All())
+	requireTrackers(c, "trackerToJobsToCleanup", c.trackerToJobsToCleanup.All())
+	requireTrackers(c, "trackerToTasksToCleanup", c.trackerToTasksToCleanup.All())
+	requireTrackers(c, "trackerToMarkedAttempts", c.trackerToMarkedAttempts.All())
+}
+
+func requireTrackers[V any](c *checker, name string, entries iter.Seq2[string, V]) {
+	for tracker := range entries {
+		c.require(c.trackers.Has(tracker), "%s names the lost tracker %s", name, tracker)
+	}
+}

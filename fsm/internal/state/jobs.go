@@ -1,0 +1,176 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"math"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// A Job is a job's progress together with its spec.
+type Job struct {
+	*model.Job
+	Spec *model.JobSpec
+}
+
+// A jobEnd places a finished job among its user's.
+type jobEnd struct {
+	at  int64
+	job model.JobID
+}
+
+func (a jobEnd) compare(b jobEnd) int {
+	return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.job, b.job))
+}
+
+// A userKey is an idempotency key, which is unique only for its user.
+type userKey struct{ user, key string }
+
+func (a userKey) compare(b userKey) int {
+	return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.key, b.key))
+}
+
+// Job returns a job by its id. Given a bare number, it returns the newest job
+// that has it.
+func (s *State) Job(id model.JobID) (Job, bool) {
+	if id.HasEpoch() {
+		return s.jobs.Get(id)
+	}
+	for newest, ok := s.lastJob, true; ok; {
+		if job, ok := s.jobs.Get(model.NewJobID(newest.Epoch(), id.Number())); ok {
+			return job, true
+		}
+		newest, _, ok = s.jobs.Floor(model.NewJobID(newest.Epoch(), 0))
+	}
+	return Job{}, false
+}
+
+// Jobs yields the jobs at or below an id, newest first.
+func (s *State) Jobs(from model.JobID) iter.Seq2[model.JobID, Job] { return s.jobs.DownFrom(from) }
+
+// UnfinishedJobs yields the unfinished jobs at or below an id, newest first.
+func (s *State) UnfinishedJobs(from model.JobID) iter.Seq2[model.JobID, Job] {
+	return func(yield func(model.JobID, Job) bool) {
+		for id := range s.unfinished.DownFrom(from) {
+			if !yield(id, s.jobs.At(id)) {
+				return
+			}
+		}
+	}
+}
+
+// FinishedJobs yields a user's finished jobs, the last to end first.
+func (s *State) FinishedJobs(user string) iter.Seq2[model.JobID, Job] {
+	return func(yield func(model.JobID, Job) bool) {
+		for end := range s.userToJobs.Backward(user) {
+			if !yield(end.job, s.jobs.At(end.job)) {
+				return
+			}
+		}
+	}
+}
+
+func (s *State) submitJob(c *model.SubmitJob) (model.JobID, error) {
+	if id, ok := s.keyToJob.Get(userKey{c.User, c.IdempotencyKey}); ok {
+		// The client repeats its submit when a failover swallows our answer.
+		return id, nil
+	}
+	tasks := c.Spec.TaskCount()
+	if c.Spec == nil || c.IdempotencyKey == "" || tasks == 0 || tasks > math.MaxUint32 {
+		return 0, fmt.Errorf("%w: a job needs an idempotency key, a spec and a task", ErrInvalid)
+	}
+	if err := s.checkChunks(c.Spec, c.Chunks); err != nil {
+		return 0, err
+	}
+
+	for _, chunk := range c.Chunks {
+		s.storeChunk(chunk, s.now)
+	}
+	if s.lastJob == 0 {
+		// An id needs an epoch, also on a machine whose clock was never set.
+		s.lastJob = model.NewJobID(time.UnixMilli(max(s.wallMS, time.Minute.Milliseconds())), 0)
+	}
+	s.lastJob++
+	s.addJob(Job{Spec: c.Spec, Job: &model.Job{
+		Id:             uint64(s.lastJob),
+		User:           c.User,
+		IdempotencyKey: c.IdempotencyKey,
+		Counts:         &model.Counts{Pending: uint32(tasks)},
+		SubmittedMs:    s.wallMS,
+	}})
+	s.emit(model.Event{Kind: model.JobSubmitted, Job: s.lastJob})
+	return s.lastJob, nil
+}
+
+// addJob indexes a job as if none of its tasks had started.
+func (s *State) addJob(job Job) {
+	s.jobs.Set(job.ID(), job)
+	s.keyToJob.Set(userKey{job.User, job.IdempotencyKey}, job.ID())
+	if job.State.Finished() {
+		s.userToJobs.Add(job.User, jobEnd{job.EndedAt, job.ID()})
+		return
+	}
+	s.unfinished.Set(job.ID(), struct{}{})
+	s.pending.addJob(job.ID(), job.Counts.Total())
+}
+
+// editJob replaces a job's progress with a copy, which the caller may change
+// until the command ends.
+func (s *State) editJob(id model.JobID) Job {
+	job := s.jobs.At(id)
+	job.Job = proto.CloneOf(job.Job)
+	s.jobs.Set(id, job)
+	return job
+}
+
+// killJob ends a job at once. Its trackers kill its attempts when they hear.
+func (s *State) killJob(c *model.KillJob) error {
+	id := model.JobID(c.Job)
+	job, ok := s.jobs.Get(id)
+	if !ok {
+		return fmt.Errorf("kill %s: %w", id, ErrNotFound)
+	}
+	if job.State.Finished() {
+		return nil
+	}
+
+	job = s.editJob(id)
+	for _, attempt := range s.attemptsOfJob(id) {
+		s.trackerToTasksToCleanup.Add(s.attemptToTracker.At(attempt), attempt)
+		s.endAttempt(job, attempt, &model.Result{Outcome: model.Result_KILLED, Cause: c.Reason})
+	}
+	s.pending.removeJob(id)
+	job.Counts.Killed += job.Counts.Pending
+	job.Counts.Pending = 0
+	job.Reason = c.Reason
+	s.endJob(job, model.State_KILLED)
+	return nil
+}
+
+// endJobIfDone ends an edited job whose last task has ended.
+func (s *State) endJobIfDone(job Job) {
+	switch {
+	case job.Counts.Finished() < job.Counts.Total():
+	case job.Counts.Failed > 0:
+		s.endJob(job, model.State_FAILED)
+	default:
+		s.endJob(job, model.State_SUCCEEDED)
+	}
+}
+
+func (s *State) endJob(job Job, final model.State) {
+	id := job.ID()
+	job.State, job.EndedMs, job.EndedAt = final, s.wallMS, int64(s.now)
+	s.unfinished.Delete(id)
+	s.userToJobs.Add(job.User, jobEnd{job.EndedAt, id})
+	for _, tracker := range s.jobToTrackers.Drain(id) {
+		s.trackerToJobs.Remove(tracker, id)
+		s.trackerToJobsToCleanup.Add(tracker, id)
+	}
+	s.emit(model.Event{Kind: model.JobEnded, Job: id, State: final, Reason: job.Reason})
+}

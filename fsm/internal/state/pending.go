@@ -1,0 +1,78 @@
+package state
+
+import (
+	"iter"
+	"math"
+
+	"github.com/drover/drover/fsm/internal/tree"
+	"github.com/drover/drover/fsm/model"
+)
+
+// A taskSet holds tasks as runs of neighbours, so that a job of any size costs
+// one entry until it starts.
+type taskSet struct {
+	// From a run's first task to the index after its last. Runs never touch.
+	runs tree.Map[model.TaskID, uint32]
+}
+
+func newTaskSet() taskSet { return taskSet{tree.NewMap[model.TaskID, uint32](model.TaskID.Compare)} }
+
+// Pending yields the tasks that wait for a slot, in the order of submission.
+func (s *State) Pending() iter.Seq[model.TaskID] {
+	return func(yield func(model.TaskID) bool) {
+		for task, end := range s.pending.runs.All() {
+			for ; task.Index < end; task.Index++ {
+				if !yield(task) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (t taskSet) has(task model.TaskID) bool {
+	first, end, ok := t.runs.Floor(task)
+	return ok && first.Job == task.Job && task.Index < end
+}
+
+// add inserts a task that is not in the set.
+func (t taskSet) add(task model.TaskID) {
+	next := model.TaskID{Job: task.Job, Index: task.Index + 1}
+	end := next.Index
+	if after, ok := t.runs.Get(next); ok {
+		t.runs.Delete(next)
+		end = after
+	}
+	if first, before, ok := t.runs.Floor(task); ok && first.Job == task.Job && before == task.Index {
+		task = first
+	}
+	t.runs.Set(task, end)
+}
+
+// remove takes a task out, if it is in the set.
+func (t taskSet) remove(task model.TaskID) {
+	first, end, ok := t.runs.Floor(task)
+	if !ok || first.Job != task.Job || task.Index >= end {
+		return
+	}
+	if first == task {
+		t.runs.Delete(first)
+	} else {
+		t.runs.Set(first, task.Index)
+	}
+	if task.Index++; task.Index < end {
+		t.runs.Set(task, end)
+	}
+}
+
+func (t taskSet) addJob(job model.JobID, tasks uint32) { t.runs.Set(model.TaskID{Job: job}, tasks) }
+
+func (t taskSet) removeJob(job model.JobID) {
+	for {
+		first, _, ok := t.runs.Floor(model.TaskID{Job: job, Index: math.MaxUint32})
+		if !ok || first.Job != job {
+			return
+		}
+		t.runs.Delete(first)
+	}
+}

@@ -1,0 +1,125 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// Reply returns the last reply to a tracker, or nil if it is not registered.
+func (s *State) Reply(tracker string) *model.Reply { return s.trackerToHeartbeatResponse.At(tracker) }
+
+// Owed returns the trackers whose next reply has something to tell them, by name.
+func (s *State) Owed() []string {
+	var trackers []string
+	for tracker := range s.trackerToMarkedAttempts.All() {
+		trackers = append(trackers, tracker)
+	}
+	for tracker := range s.trackerToTasksToCleanup.All() {
+		trackers = append(trackers, tracker)
+	}
+	for tracker := range s.trackerToJobsToCleanup.All() {
+		trackers = append(trackers, tracker)
+	}
+	slices.Sort(trackers)
+	return slices.Compact(trackers)
+}
+
+// checkTurn refuses a command that was made for any but the tracker's last reply.
+func (s *State) checkTurn(turn *model.Turn) error {
+	t := s.trackers.At(turn.GetTracker())
+	if t == nil || t.Incarnation != turn.Incarnation {
+		return fmt.Errorf("tracker %s: %w", turn.GetTracker(), ErrNotFound)
+	}
+	if last := s.Reply(t.Name).Id; last != turn.Ack {
+		return fmt.Errorf("tracker %s: %w: its last reply is %d, not %d", t.Name, ErrStale, last, turn.Ack)
+	}
+	return nil
+}
+
+func (s *State) updateTracker(c *model.UpdateTracker) error {
+	if err := s.checkTurn(c.Turn); err != nil {
+		return err
+	}
+
+	tracker := c.Turn.Tracker
+	for _, ref := range c.Accepted {
+		if s.RunsOn(ref.ID(), tracker) {
+			s.launching.Delete(ref.ID())
+		}
+	}
+	for _, report := range c.Reports {
+		attempt := report.Attempt.ID()
+		// Any other report is of an attempt that we have ended ourselves.
+		if s.RunsOn(attempt, tracker) {
+			s.finishAttempt(attempt, reported(report.Result))
+		}
+		s.trackerToMarkedAttempts.Add(tracker, attempt)
+	}
+	for _, ref := range c.Strays {
+		if !s.RunsOn(ref.ID(), tracker) {
+			s.trackerToTasksToCleanup.Add(tracker, ref.ID())
+		}
+	}
+	return nil
+}
+
+// reported returns what a tracker's word on a running attempt counts as. Only
+// the kill of a job kills a task, and that leaves no attempt running.
+func reported(r *model.Result) *model.Result {
+	if outcome := r.GetOutcome(); outcome == model.Result_UNKNOWN || outcome == model.Result_KILLED {
+		return &model.Result{Outcome: model.Result_LOST, Cause: "its tracker ended it unasked"}
+	}
+	return r
+}
+
+// answerTracker makes the next reply, with those launches that are possible.
+func (s *State) answerTracker(c *model.AnswerTracker) error {
+	if err := s.checkTurn(c.Turn); err != nil {
+		return err
+	}
+
+	tracker := c.Turn.Tracker
+	s.lastReply++
+	reply := &model.Reply{
+		Id:        s.lastReply,
+		Previous:  c.Turn.Ack,
+		Settled:   attemptRefs(s.trackerToMarkedAttempts.Drain(tracker)),
+		Kill:      attemptRefs(s.trackerToTasksToCleanup.Drain(tracker)),
+		EndedJobs: jobNumbers(s.trackerToJobsToCleanup.Drain(tracker)),
+	}
+	for _, ref := range c.Launch {
+		if !s.launch(ref.ID(), tracker) {
+			continue
+		}
+		reply.Launch = append(reply.Launch, ref)
+		if job := ref.ID().Task.Job; !s.trackerToJobs.Has(tracker, job) {
+			s.bringJob(job, tracker)
+			reply.NewJobs = append(reply.NewJobs, uint64(job))
+		}
+	}
+	s.trackerToHeartbeatResponse.Set(tracker, reply)
+	return nil
+}
+
+func (s *State) bringJob(job model.JobID, tracker string) {
+	s.trackerToJobs.Add(tracker, job)
+	s.jobToTrackers.Add(job, tracker)
+}
+
+func attemptRefs(ids []model.AttemptID) []*model.AttemptRef {
+	var refs []*model.AttemptRef
+	for _, id := range ids {
+		refs = append(refs, id.Ref())
+	}
+	return refs
+}
+
+func jobNumbers(ids []model.JobID) []uint64 {
+	var numbers []uint64
+	for _, id := range ids {
+		numbers = append(numbers, uint64(id))
+	}
+	return numbers
+}

@@ -1,0 +1,123 @@
+package state
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/internal/record"
+	"github.com/drover/drover/fsm/model"
+)
+
+// maxRecordBytes keeps a damaged length from exhausting memory.
+const maxRecordBytes = 64 << 20
+
+// ErrNewerFormat means that a later release wrote an entry or a snapshot.
+var ErrNewerFormat = errors.New("it was written by a newer Drover; upgrade this jobtracker")
+
+// CheckFormat reports whether this build reads a format.
+func CheckFormat(format uint32) error {
+	if format > model.Format {
+		return fmt.Errorf("it has format %d, and this build reads up to %d: %w", format, model.Format, ErrNewerFormat)
+	}
+	return nil
+}
+
+// Load reads a snapshot, and rebuilds the derived maps.
+func Load(from io.Reader) (*State, error) {
+	r, options := bufio.NewReader(from), protodelim.UnmarshalOptions{MaxSize: maxRecordBytes}
+	var header record.Header
+	if err := options.UnmarshalFrom(r, &header); err != nil {
+		return nil, fmt.Errorf("its header is damaged: %w", err)
+	}
+	if err := CheckFormat(header.Format); err != nil {
+		return nil, err
+	}
+
+	s := New()
+	s.index, s.now = header.Index, time.Duration(header.Now)
+	s.lastJob, s.lastReply = model.JobID(header.LastJob), header.LastReply
+	for n := 1; ; n++ {
+		var next record.Record
+		err := options.UnmarshalFrom(r, &next)
+		if err == nil && next.GetEnd() != nil {
+			return s, nil
+		} else if err == nil {
+			err = s.load(&next)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("its record %d is damaged or missing: %w", n, err)
+		}
+	}
+}
+
+func (s *State) load(next *record.Record) error {
+	switch r := next.Kind.(type) {
+	case *record.Record_Chunk:
+		s.storeChunk(r.Chunk.Chunk, time.Duration(r.Chunk.PutAt))
+	case *record.Record_Job:
+		if r.Job.Job.GetCounts() == nil || r.Job.Spec == nil {
+			return errors.New("a job is incomplete")
+		}
+		s.addJob(Job{r.Job.Job, r.Job.Spec})
+	case *record.Record_Tracker:
+		return s.loadTracker(r.Tracker)
+	case *record.Record_Tasks:
+		return s.loadTasks(r.Tasks)
+	case *record.Record_Launch:
+		s.launching.Set(r.Launch.Attempt.ID(), time.Duration(r.Launch.AssignedAt))
+	default:
+		return errors.New("it is of no known kind")
+	}
+	return nil
+}
+
+func (s *State) loadTracker(r *record.Tracker) error {
+	if r.Tracker == nil || r.Reply == nil {
+		return errors.New("a tracker is incomplete")
+	}
+	name := r.Tracker.Name
+	s.addTracker(r.Tracker, r.Reply)
+	for _, job := range r.Jobs {
+		s.bringJob(model.JobID(job), name)
+	}
+	for _, job := range r.JobsToCleanUp {
+		s.trackerToJobsToCleanup.Add(name, model.JobID(job))
+	}
+	for _, ref := range r.TasksToCleanUp {
+		s.trackerToTasksToCleanup.Add(name, ref.ID())
+	}
+	for _, ref := range r.Marked {
+		s.trackerToMarkedAttempts.Add(name, ref.ID())
+	}
+	return nil
+}
+
+func (s *State) loadTasks(r *record.Tasks) error {
+	if len(r.Indexes) != len(r.Tasks) {
+		return errors.New("tasks and their indexes differ in number")
+	}
+	for i, encoded := range r.Tasks {
+		id, task := model.TaskID{Job: model.JobID(r.Job), Index: r.Indexes[i]}, new(model.Task)
+		if err := proto.Unmarshal(encoded, task); err != nil {
+			return err
+		}
+		if task.Last() == nil {
+			return fmt.Errorf("task %s has no attempt", id)
+		}
+		if task.State != model.State_PENDING {
+			s.pending.remove(id)
+		}
+		if task.State == model.State_RUNNING {
+			s.indexAttempt(model.AttemptID{Task: id, Number: task.Last().Number}, task)
+		} else {
+			s.resting.Set(id, encoded)
+		}
+	}
+	return nil
+}

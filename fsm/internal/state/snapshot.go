@@ -1,0 +1,90 @@
+package state
+
+import (
+	"bufio"
+	"io"
+	"iter"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/internal/record"
+	"github.com/drover/drover/fsm/model"
+)
+
+// taskBatchBytes is about how much of its tasks one record holds.
+const taskBatchBytes = 256 << 10
+
+// Save writes a snapshot. Equal states give equal bytes.
+func (s *State) Save(to io.Writer) error {
+	w := &recordWriter{to: bufio.NewWriter(to)}
+	w.write(&record.Header{
+		Format: model.Format, Index: s.index, Now: int64(s.now), LastJob: uint64(s.lastJob), LastReply: s.lastReply,
+	})
+	for _, c := range s.chunks.All() {
+		w.write(&record.Record{Kind: &record.Record_Chunk{Chunk: &record.Chunk{Chunk: c.Chunk, PutAt: int64(c.putAt)}}})
+	}
+	for _, job := range s.jobs.All() {
+		w.write(&record.Record{Kind: &record.Record_Job{Job: &record.Job{Job: job.Job, Spec: job.Spec}}})
+	}
+	for name, t := range s.trackers.All() {
+		w.write(&record.Record{Kind: &record.Record_Tracker{Tracker: &record.Tracker{
+			Tracker:        t,
+			Reply:          s.Reply(name),
+			Jobs:           jobNumbers(slices.Collect(s.trackerToJobs.Values(name))),
+			JobsToCleanUp:  jobNumbers(slices.Collect(s.trackerToJobsToCleanup.Values(name))),
+			TasksToCleanUp: attemptRefs(slices.Collect(s.trackerToTasksToCleanup.Values(name))),
+			Marked:         attemptRefs(slices.Collect(s.trackerToMarkedAttempts.Values(name))),
+		}}})
+	}
+	w.writeTasks(s.resting.All())
+	w.writeTasks(s.runningTasks)
+	for attempt, at := range s.launching.All() {
+		w.write(&record.Record{Kind: &record.Record_Launch{Launch: &record.Launch{Attempt: attempt.Ref(), AssignedAt: int64(at)}}})
+	}
+	w.write(&record.Record{Kind: &record.Record_End{End: &record.End{}}})
+	if w.err != nil {
+		return w.err
+	}
+	return w.to.Flush()
+}
+
+func (s *State) runningTasks(yield func(model.TaskID, []byte) bool) {
+	for attempt, task := range s.attemptToTask.All() {
+		if !yield(attempt.Task, encodeTask(task)) {
+			return
+		}
+	}
+}
+
+// A recordWriter does nothing after its first error.
+type recordWriter struct {
+	to  *bufio.Writer
+	err error
+}
+
+func (w *recordWriter) write(m proto.Message) {
+	if w.err == nil {
+		_, w.err = protodelim.MarshalTo(w.to, m)
+	}
+}
+
+func (w *recordWriter) writeTasks(tasks iter.Seq2[model.TaskID, []byte]) {
+	batch, size := new(record.Tasks), 0
+	flush := func() {
+		if len(batch.Tasks) > 0 {
+			w.write(&record.Record{Kind: &record.Record_Tasks{Tasks: batch}})
+		}
+		batch.Indexes, batch.Tasks, size = batch.Indexes[:0], batch.Tasks[:0], 0
+	}
+	for id, task := range tasks {
+		if uint64(id.Job) != batch.Job || size >= taskBatchBytes {
+			flush()
+			batch.Job = uint64(id.Job)
+		}
+		batch.Indexes, batch.Tasks = append(batch.Indexes, id.Index), append(batch.Tasks, task)
+		size += len(task)
+	}
+	flush()
+}

@@ -1,0 +1,132 @@
+// Package state holds what the jobtrackers agree on: jobs, tasks, attempts and
+// trackers.
+//
+// Replicas that apply the same entries reach the same state. To keep that true,
+// time arrives inside each entry, ids come from counters in the state, and every
+// map is ordered. A transition checks before it changes anything, so a refusal
+// leaves the state untouched. Records are replaced and never changed, so a Clone
+// is cheap and stays as it was.
+//
+// A State may be read concurrently while nobody applies anything to it.
+package state
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/drover/drover/fsm/internal/tree"
+	"github.com/drover/drover/fsm/model"
+)
+
+// State is one replica's state. Maps marked "derived" are left out of snapshots
+// and rebuilt on restore.
+type State struct {
+	index     uint64        // of the last entry
+	now       time.Duration // cluster time
+	lastJob   model.JobID
+	lastReply uint64
+
+	// Hadoop's eleven object maps.
+
+	jobs tree.Map[model.JobID, Job]
+	// Each user's finished jobs, in the order of their ends. Derived.
+	userToJobs tree.Multimap[string, jobEnd]
+	// What a tracker's next reply must tell it: jobs that have ended, attempts to
+	// kill, and ended attempts whose reports need no repeating.
+	trackerToJobsToCleanup  tree.Multimap[string, model.JobID]
+	trackerToTasksToCleanup tree.Multimap[string, model.AttemptID]
+	trackerToMarkedAttempts tree.Multimap[string, model.AttemptID]
+	// Running attempts. The last two maps are derived.
+	attemptToTask     tree.Map[model.AttemptID, *model.Task]
+	attemptToTracker  tree.Map[model.AttemptID, string]
+	trackerToAttempts tree.Multimap[string, model.AttemptID]
+	// Each tracker's last reply, to be sent again if it was lost.
+	trackerToHeartbeatResponse tree.Map[string, *model.Reply]
+	// Where trackers are. Derived.
+	hostToTrackers tree.Multimap[string, string]
+	hostToNode     tree.Map[string, Node]
+
+	trackers tree.Map[string, *model.Tracker]
+	// The unfinished jobs whose specs each tracker has, and the derived inverse.
+	trackerToJobs tree.Multimap[string, model.JobID]
+	jobToTrackers tree.Multimap[model.JobID, string]
+	// When each attempt was assigned that its tracker has not accepted yet.
+	launching tree.Map[model.AttemptID, time.Duration]
+	// Tasks that have had an attempt and have none running. They are most of a
+	// large state, so they are kept encoded.
+	resting tree.Map[model.TaskID, []byte]
+	// Pieces of specs, by digest.
+	chunks tree.Map[string, chunk]
+
+	// Derived from jobs and tasks.
+	pending    taskSet
+	unfinished tree.Map[model.JobID, struct{}]
+	keyToJob   tree.Map[userKey, model.JobID]
+
+	// These last only while an entry is being applied.
+	wallMS int64
+	events []model.Event
+}
+
+// New returns the state of a cluster in which nothing has happened.
+func New() *State {
+	compareJobs := cmp.Compare[model.JobID]
+	return &State{
+		jobs:                       tree.NewMap[model.JobID, Job](compareJobs),
+		userToJobs:                 tree.NewMultimap[string](jobEnd.compare),
+		trackerToJobsToCleanup:     tree.NewMultimap[string](compareJobs),
+		trackerToTasksToCleanup:    tree.NewMultimap[string](model.AttemptID.Compare),
+		trackerToMarkedAttempts:    tree.NewMultimap[string](model.AttemptID.Compare),
+		attemptToTask:              tree.NewMap[model.AttemptID, *model.Task](model.AttemptID.Compare),
+		attemptToTracker:           tree.NewMap[model.AttemptID, string](model.AttemptID.Compare),
+		trackerToAttempts:          tree.NewMultimap[string](model.AttemptID.Compare),
+		trackerToHeartbeatResponse: tree.NewMap[string, *model.Reply](strings.Compare),
+		hostToTrackers:             tree.NewMultimap[string](strings.Compare),
+		hostToNode:                 tree.NewMap[string, Node](strings.Compare),
+		trackers:                   tree.NewMap[string, *model.Tracker](strings.Compare),
+		trackerToJobs:              tree.NewMultimap[string](compareJobs),
+		jobToTrackers:              tree.NewMultimap[model.JobID](strings.Compare),
+		launching:                  tree.NewMap[model.AttemptID, time.Duration](model.AttemptID.Compare),
+		resting:                    tree.NewMap[model.TaskID, []byte](model.TaskID.Compare),
+		chunks:                     tree.NewMap[string, chunk](strings.Compare),
+		pending:                    newTaskSet(),
+		unfinished:                 tree.NewMap[model.JobID, struct{}](compareJobs),
+		keyToJob:                   tree.NewMap[userKey, model.JobID](userKey.compare),
+	}
+}
+
+// Clone returns an independent copy, in constant time. It may run beside
+// readers of s, but not beside another Clone.
+func (s *State) Clone() *State {
+	return &State{
+		index: s.index, now: s.now, lastJob: s.lastJob, lastReply: s.lastReply,
+
+		jobs:                       s.jobs.Copy(),
+		userToJobs:                 s.userToJobs.Copy(),
+		trackerToJobsToCleanup:     s.trackerToJobsToCleanup.Copy(),
+		trackerToTasksToCleanup:    s.trackerToTasksToCleanup.Copy(),
+		trackerToMarkedAttempts:    s.trackerToMarkedAttempts.Copy(),
+		attemptToTask:              s.attemptToTask.Copy(),
+		attemptToTracker:           s.attemptToTracker.Copy(),
+		trackerToAttempts:          s.trackerToAttempts.Copy(),
+		trackerToHeartbeatResponse: s.trackerToHeartbeatResponse.Copy(),
+		hostToTrackers:             s.hostToTrackers.Copy(),
+		hostToNode:                 s.hostToNode.Copy(),
+		trackers:                   s.trackers.Copy(),
+		trackerToJobs:              s.trackerToJobs.Copy(),
+		jobToTrackers:              s.jobToTrackers.Copy(),
+		launching:                  s.launching.Copy(),
+		resting:                    s.resting.Copy(),
+		chunks:                     s.chunks.Copy(),
+		pending:                    taskSet{s.pending.runs.Copy()},
+		unfinished:                 s.unfinished.Copy(),
+		keyToJob:                   s.keyToJob.Copy(),
+	}
+}
+
+// Index is the log index of the last entry applied.
+func (s *State) Index() uint64 { return s.index }
+
+// Now is the cluster time of the last entry applied.
+func (s *State) Now() time.Duration { return s.now }

@@ -1,0 +1,71 @@
+package state
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// Task returns a task of a job that exists. A task that has never started has
+// no record, and gets an empty one.
+func (s *State) Task(id model.TaskID) *model.Task {
+	for attempt, task := range s.attemptToTask.From(model.AttemptID{Task: id}) {
+		if attempt.Task == id {
+			return task
+		}
+		break
+	}
+	task := decodeTask(s.resting.At(id))
+	if task.State == model.State_PENDING && s.jobs.At(id.Job).GetState().Finished() {
+		// A kill does not visit each of what may be millions of pending tasks.
+		task.State = model.State_KILLED
+	}
+	return task
+}
+
+// rest stores a task that has no running attempt.
+func (s *State) rest(id model.TaskID, task *model.Task) {
+	if task.State == model.State_PENDING {
+		s.pending.add(id)
+	}
+	if len(task.Attempts) > 0 {
+		s.resting.Set(id, encodeTask(task))
+	}
+}
+
+// counter returns the count that includes a task in the given state.
+func counter(c *model.Counts, state model.State) *uint32 {
+	switch state {
+	case model.State_PENDING:
+		return &c.Pending
+	case model.State_RUNNING:
+		return &c.Running
+	case model.State_SUCCEEDED:
+		return &c.Succeeded
+	case model.State_FAILED:
+		return &c.Failed
+	default:
+		return &c.Killed
+	}
+}
+
+// Tasks are made of fields that were decoded from entries or snapshots, so an
+// error in coding one is a bug of ours.
+
+func encodeTask(task *model.Task) []byte {
+	encoded, err := proto.Marshal(task)
+	if err != nil {
+		panic(fmt.Sprintf("encode a task: %v", err))
+	}
+	return encoded
+}
+
+func decodeTask(encoded []byte) *model.Task {
+	task := new(model.Task)
+	if err := proto.Unmarshal(encoded, task); err != nil {
+		panic(fmt.Sprintf("decode a task: %v", err))
+	}
+	return task
+}

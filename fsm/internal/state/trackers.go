@@ -1,0 +1,78 @@
+package state
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+const defaultRack = "/default-rack"
+
+// A Node is a host's place in the network.
+type Node struct {
+	Rack string
+}
+
+// Tracker returns the registered tracker of that name, or nil.
+func (s *State) Tracker(name string) *model.Tracker { return s.trackers.At(name) }
+
+// Trackers yields the registered trackers, by name.
+func (s *State) Trackers() iter.Seq2[string, *model.Tracker] { return s.trackers.All() }
+
+// Node returns the place of a host that has a tracker.
+func (s *State) Node(host string) Node { return s.hostToNode.At(host) }
+
+// Hosts is the number of hosts that have a tracker.
+func (s *State) Hosts() int { return s.hostToNode.Len() }
+
+func (s *State) registerTracker(t *model.Tracker) error {
+	if t.GetName() == "" {
+		return fmt.Errorf("%w: a tracker needs a name", ErrInvalid)
+	}
+	if holder := s.trackers.At(t.Name); holder != nil {
+		if holder.Incarnation == t.Incarnation {
+			return nil
+		}
+		return fmt.Errorf("register %s: %w: another incarnation has the name", t.Name, ErrStale)
+	}
+
+	s.lastReply++
+	s.addTracker(t, &model.Reply{Id: s.lastReply})
+	s.emit(model.Event{Kind: model.TrackerJoined, Tracker: t.Name})
+	return nil
+}
+
+func (s *State) addTracker(t *model.Tracker, reply *model.Reply) {
+	s.trackers.Set(t.Name, t)
+	s.trackerToHeartbeatResponse.Set(t.Name, reply)
+	s.hostToTrackers.Add(t.Host, t.Name)
+	s.hostToNode.Set(t.Host, Node{Rack: defaultRack})
+}
+
+// loseTracker ends a tracker's attempts, and has every map forget it.
+func (s *State) loseTracker(c *model.LoseTracker) error {
+	t := s.trackers.At(c.Tracker)
+	if t == nil || t.Incarnation != c.Incarnation {
+		return fmt.Errorf("lose %s: %w", c.Tracker, ErrNotFound)
+	}
+
+	s.emit(model.Event{Kind: model.TrackerLost, Tracker: t.Name, Reason: c.Reason})
+	lost := &model.Result{Outcome: model.Result_LOST, Cause: fmt.Sprintf("tracker %s was lost: %s", t.Name, c.Reason)}
+	for _, attempt := range slices.Collect(s.Attempts(t.Name)) {
+		s.finishAttempt(attempt, lost)
+	}
+	for _, job := range s.trackerToJobs.Drain(t.Name) {
+		s.jobToTrackers.Remove(job, t.Name)
+	}
+	s.trackerToJobsToCleanup.Drain(t.Name)
+	s.trackerToTasksToCleanup.Drain(t.Name)
+	s.trackerToMarkedAttempts.Drain(t.Name)
+	s.trackerToHeartbeatResponse.Delete(t.Name)
+	s.trackers.Delete(t.Name)
+	if s.hostToTrackers.Remove(t.Host, t.Name); !s.hostToTrackers.HasKey(t.Host) {
+		s.hostToNode.Delete(t.Host)
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package fsm
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/internal/schedule"
+	"github.com/drover/drover/fsm/internal/state"
+	"github.com/drover/drover/fsm/internal/sweep"
+	"github.com/drover/drover/fsm/model"
+)
+
+// Upper bounds on encoded sizes, by which a plan keeps within model.MaxEntryBytes.
+const (
+	headerBytes  = 64
+	framingBytes = 8 // around a command
+	launchBytes  = 24
+	// answerBytes is an AnswerTracker that launches nothing.
+	answerBytes = model.MaxTrackerNameBytes + 48
+	// maxMissing is how many vanished attempts one heartbeat gives up on.
+	maxMissing = 16
+	// hearingBytes is what hearing a heartbeat may add to its own size.
+	hearingBytes = 4*answerBytes + maxMissing*64
+)
+
+// An Offer is a tracker that is waiting for work.
+type Offer = schedule.Offer
+
+// Liveness is the leader's evidence on one tracker.
+type Liveness = sweep.Liveness
+
+// TrackerGrace is how long a tracker that gossip has lost may be silent.
+func (v *View) TrackerGrace() time.Duration { return sweep.Grace }
+
+// A Plan is the draft of one entry. Each command is applied to a copy of the
+// state as it is added, so later decisions build on earlier ones.
+type Plan struct {
+	draft    *state.State
+	entry    *model.Entry
+	size     int
+	reserved int  // for the answers to the heartbeats heard
+	wanted   bool // even if it has no command
+}
+
+// Plan starts the entry that is to follow the view. now is cluster time.
+func (v *View) Plan(term uint64, now time.Duration, wall time.Time) *Plan {
+	v.cloning.Lock()
+	defer v.cloning.Unlock()
+	p := &Plan{
+		draft: v.state.Clone(),
+		entry: &model.Entry{Format: model.Format, Term: term, Now: int64(now), WallMs: wall.UnixMilli()},
+		size:  headerBytes,
+	}
+	p.draft.Begin(v.Index()+1, p.entry)
+	return p
+}
+
+// CostOf returns the most room that a command or a heartbeat takes in a plan.
+func CostOf(m proto.Message) int {
+	if _, ok := m.(*model.Heartbeat); ok {
+		return proto.Size(m) + hearingBytes
+	}
+	return proto.Size(m) + framingBytes
+}
+
+// MaxCost is the room in an empty plan.
+const MaxCost = model.MaxEntryBytes - headerBytes
+
+// Room is how much more the plan can take.
+func (p *Plan) Room() int { return model.MaxEntryBytes - p.size - p.reserved }
+
+// Len is the number of commands so far.
+func (p *Plan) Len() int { return len(p.entry.Commands) }
+
+// Add appends a command, and returns what will come of it if the entry commits.
+func (p *Plan) Add(command *model.Command) Result {
+	p.entry.Commands = append(p.entry.Commands, command)
+	p.size += CostOf(command)
+	return p.draft.Apply(command)
+}
+
+// ExpireTrackers gives up on the trackers that the evidence shows to be gone.
+// It comes first in its plan.
+func (p *Plan) ExpireTrackers(liveness func(*model.Tracker) Liveness) {
+	for _, lost := range sweep.ExpireTrackers(p.draft, liveness) {
+		p.lose(lost.Tracker, lost.Incarnation, lost.Reason)
+	}
+}
+
+// Waiting is what a plan needs to know of the heartbeats that can take a reply.
+type Waiting struct {
+	// Has reports whether a tracker's is among them.
+	Has func(tracker string) bool
+	// Offers yields those that want work, the best first.
+	Offers iter.Seq[Offer]
+	// Depth tells how many of a job's tasks may wait behind each slot.
+	Depth func(model.JobID) int
+}
+
+// Answer schedules, and makes a reply for each waiting tracker that has anything
+// to hear. It comes last in its plan, and returns those trackers.
+func (p *Plan) Answer(waiting Waiting) (answered []string) {
+	p.reserved = 0
+	for _, tracker := range p.draft.Owed() {
+		if waiting.Has(tracker) && p.Room() >= answerBytes {
+			answered = append(answered, tracker)
+			p.reserved += answerBytes
+		}
+	}
+
+	// Half of what is left may go to further answers, and half to the launches.
+	half := p.Room() / 2
+	launches := schedule.Assign(p.draft, atMost(half/answerBytes, waiting.Offers), waiting.Depth, half/launchBytes)
+	answered = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(answered, maps.Keys(launches)))))
+	for _, tracker := range answered {
+		p.Add(&model.Command{Kind: &model.Command_AnswerTracker{AnswerTracker: &model.AnswerTracker{
+			Turn: p.turn(tracker), Launch: launches[tracker],
+		}}})
+	}
+	p.reserved = 0
+	return answered
+}
+
+// Entry returns the entry to propose, or nil if there is no need for one.
+func (p *Plan) Entry() *model.Entry {
+	if p.Len() == 0 && !p.wanted {
+		return nil
+	}
+	return p.entry
+}
+
+func atMost[T any](n int, all iter.Seq[T]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		left := n
+		for value := range all {
+			if left--; left < 0 || !yield(value) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package fsm
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/drover/drover/fsm/internal/state"
+	"github.com/drover/drover/fsm/model"
+)
+
+// A View is the state at one log index. It never changes, and is safe for
+// concurrent use.
+type View struct {
+	state   *state.State
+	cloning sync.Mutex
+}
+
+// A Job is a job's progress together with its spec.
+type Job = state.Job
+
+// Index is the log index of the last entry that the view includes.
+func (v *View) Index() uint64 { return v.state.Index() }
+
+// Now is the cluster time of that entry.
+func (v *View) Now() time.Duration { return v.state.Now() }
+
+// Job returns a job by its id or, given a bare number, the newest that has it.
+func (v *View) Job(id model.JobID) (Job, bool) { return v.state.Job(id) }
+
+// Jobs yields the jobs at or below an id, newest first.
+func (v *View) Jobs(from model.JobID) iter.Seq2[model.JobID, Job] { return v.state.Jobs(from) }
+
+// UnfinishedJobs yields the unfinished jobs at or below an id, newest first.
+func (v *View) UnfinishedJobs(from model.JobID) iter.Seq2[model.JobID, Job] {
+	return v.state.UnfinishedJobs(from)
+}
+
+// FinishedJobs yields a user's finished jobs, the last to end first.
+func (v *View) FinishedJobs(user string) iter.Seq2[model.JobID, Job] {
+	return v.state.FinishedJobs(user)
+}
+
+// Task returns the task at an index below the job's number of tasks.
+func (v *View) Task(job Job, index uint32) *model.Task {
+	return v.state.Task(model.TaskID{Job: job.ID(), Index: index})
+}
+
+// Item returns what stands for {} in that task.
+func (v *View) Item(job Job, index uint32) []byte { return v.state.Item(job.Spec, index) }
+
+// Chunk returns the chunk that ref names, or nil.
+func (v *View) Chunk(ref *model.ChunkRef) *model.Chunk { return v.state.Chunk(ref) }
+
+// Tracker returns the registered tracker of that name, or nil.
+func (v *View) Tracker(name string) *model.Tracker { return v.state.Tracker(name) }
+
+// Trackers yields the registered trackers, by name.
+func (v *View) Trackers() iter.Seq2[string, *model.Tracker] { return v.state.Trackers() }
+
+// Attempts yields the running attempts of a tracker.
+func (v *View) Attempts(tracker string) iter.Seq[model.AttemptID] { return v.state.Attempts(tracker) }
+
+// Hosts is the number of hosts that have a tracker.
+func (v *View) Hosts() int { return v.state.Hosts() }
+
+// Rack returns the rack of a host that has a tracker.
+func (v *View) Rack(host string) string { return v.state.Node(host).Rack }
+
+// Check tests every invariant of the state. It takes time in proportion to its size.
+func (v *View) Check() error { return v.state.Check() }
+
+// Digest is the same for all replicas of one release at one index.
+func (v *View) Digest() string {
+	hash := sha256.New()
+	_ = v.state.Save(hash) // a hash takes every write
+	return hex.EncodeToString(hash.Sum(nil))
+}
