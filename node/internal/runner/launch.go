@@ -75,6 +75,16 @@ func findProgram(name string, env []string, cwd string) (string, error) {
 	return "", failure
 }
 
+func lookupEnv(env []string, name string) (string, bool) {
+	prefix := name + "="
+	for _, pair := range env {
+		if value, ok := strings.CutPrefix(pair, prefix); ok {
+			return value, true
+		}
+	}
+	return "", false
+}
+
 // within resolves path against cwd. It is not cleaned, since ".." after a link
 // is for the kernel to follow.
 func within(cwd, path string) string {

@@ -8,7 +8,12 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/node/jobspec"
 )
 
 // Main serves the tracker that started this process until the tracker goes,
@@ -40,7 +45,8 @@ type server struct {
 	dir     *os.Root // where tasks' folders are made
 	devNull *os.File
 	buffer  []byte // for output on its way through
-	runs    uint64
+	// The folders for TMPDIR, and for commands that have no working directory.
+	tmp, scratch folder
 	// abandoned says that the tracker has gone.
 	abandoned bool
 }
@@ -50,7 +56,7 @@ func newServer() (*server, error) {
 		return nil, errors.New("only a tasktracker can start one")
 	}
 	syscall.CloseOnExec(trackerFD)
-	if err := becomeRunner(); err != nil {
+	if err := errors.Join(closeInherited(), becomeRunner()); err != nil {
 		return nil, err
 	}
 	dir, err := os.OpenRoot(os.Args[2])
@@ -69,8 +75,24 @@ func newServer() (*server, error) {
 		events:  gob.NewEncoder(socket),
 		dir:     dir,
 		devNull: devNull,
+		tmp:     folder{parent: dir, prefix: "tmp"},
+		scratch: folder{parent: dir, prefix: "cwd"},
 		buffer:  make([]byte, 64<<10),
 	}, nil
+}
+
+// closeInherited closes what the tracker's own parent left open, which would
+// otherwise pass to every task. All that Go opens is close-on-exec.
+func closeInherited() error {
+	entries, err := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > trackerFD {
+			if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+				unix.Close(fd)
+			}
+		}
+	}
+	return err
 }
 
 // receive waits for an order. It returns nil if the order is to cancel, or if
@@ -92,26 +114,25 @@ func (s *server) send(e event) {
 
 // run takes a command from its first folder to the removal of its last.
 func (s *server) run(c *Command) Exit {
-	s.runs++
-	space := newWorkspace(s.dir, s.runs, c)
-	defer space.remove()
-
+	defer s.tmp.remove()
+	if c.Cwd == "" {
+		defer s.scratch.remove()
+	}
 	archive := io.LimitReader(s.in, c.ArchiveSize)
-	err := space.create(archive)
+	err := s.prepare(c, archive)
 	if _, skipErr := io.Copy(io.Discard, archive); skipErr != nil {
 		s.abandoned = true
 	}
-	if err == nil && len(c.Args) == 0 {
-		err = checkSpace(s.dir)
-	}
-	if err != nil || len(c.Args) == 0 {
+	switch {
+	case err != nil:
 		return unstarted(err)
-	}
-	if s.abandoned || s.hasOrder() {
+	case len(c.Args) == 0:
+		return unstarted(checkSpace(s.dir))
+	case s.abandoned || s.hasOrder():
 		return Exit{Cancelled: true}
 	}
 
-	t, err := launch(c.Args, space.env(), space.cwd(), s.devNull)
+	t, err := launch(c.Args, c.Env, c.Cwd, s.devNull)
 	if err != nil {
 		return unstarted(err)
 	}
@@ -123,6 +144,25 @@ func (s *server) run(c *Command) Exit {
 		}
 	}
 	return exit
+}
+
+// prepare makes a command's folders, and fills in their paths.
+func (s *server) prepare(c *Command, archive io.Reader) error {
+	if _, ok := lookupEnv(c.Env, "TMPDIR"); !ok {
+		c.Env = append(c.Env, "TMPDIR="+s.tmp.path())
+	}
+	if err := s.tmp.create(); err != nil || c.Cwd != "" {
+		return err
+	}
+	c.Cwd = s.scratch.path()
+	if err := s.scratch.create(); err != nil || c.ArchiveSize == 0 {
+		return err
+	}
+	err := jobspec.Unpack(archive, c.Cwd)
+	if err != nil && !isExhaustion(err) {
+		return refusal{err}
+	}
+	return err
 }
 
 // A refusal is an error for which the job is to blame, not the machine.

@@ -1,0 +1,140 @@
+package executor
+
+import (
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// environmentOf runs an attempt that prints its environment.
+func (r *rig) environmentOf(a *model.Assignment) environment {
+	a.Inline = false
+	run := r.start(a)
+	run.succeeds()
+	env := environment{}
+	for pair := range strings.SplitSeq(strings.TrimSuffix(run.read(model.Stream_STDOUT), "\x00"), "\x00") {
+		before := len(env)
+		if env.set(pair); len(env) == before {
+			r.t.Errorf("%q sets no new variable", pair)
+		}
+	}
+	return env
+}
+
+func TestEnvironment(t *testing.T) {
+	for _, name := range []string{"LANG", "PASSED", "OVERRIDDEN", "PRIVATE", "DROVER_KEY"} {
+		t.Setenv(name, "tracker's")
+	}
+	me, err := user.Current()
+	check(t, err)
+	r := newRig(t, Config{Tracker: "t1", PassEnv: []string{"PASSED", "OVERRIDDEN", "UNSET", "DROVER_KEY"}})
+	spec := sweep(command("env", "-0"))
+	spec.Env = [][]byte{[]byte("OVERRIDDEN=job's"), []byte("RAW=a=\xff"), []byte("DROVER_TASK=0"), []byte("DROVER_TRACKER=x")}
+	a := r.assign(spec)
+	a.TaskNumber, a.Item, a.Attempt.Number = 12, []byte("an \xff item"), 3
+
+	got := r.environmentOf(a)
+	mentions(t, got["TMPDIR"], r.config.Dir)
+	want := environment{
+		"PATH": os.Getenv("PATH"), "LANG": "tracker's", "HOME": me.HomeDir, "USER": me.Username, "TMPDIR": got["TMPDIR"],
+		"PASSED": "tracker's", "OVERRIDDEN": "job's", "RAW": "a=\xff",
+		"DROVER_JOB": "job_202612251200_0007", "DROVER_TASK": "12", "DROVER_ITEM": "an \xff item",
+		"DROVER_ATTEMPT": "3", "DROVER_TRACKER": "t1",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestInheritedEnvironment(t *testing.T) {
+	dir, cwd := t.TempDir(), t.TempDir()
+	for _, name := range []string{"OTHER", "HOME", "PWD", "TMPDIR", "DROVER_KEY", "DROVER_ITEM"} {
+		t.Setenv(name, "caller's")
+	}
+	r, spec := newRig(t, Config{Dir: dir, InheritEnv: true}), command("env", "-0")
+	spec.Cwd = []byte(cwd)
+	got := r.environmentOf(r.assign(spec))
+	mentions(t, got["TMPDIR"], dir)
+	for name, want := range (environment{"OTHER": "caller's", "HOME": "caller's", "PWD": cwd, "DROVER_KEY": "", "DROVER_ITEM": ""}) {
+		if got[name] != want {
+			t.Errorf("%s is %q, want %q", name, got[name], want)
+		}
+	}
+}
+
+func TestJobsPathFindsTheCommand(t *testing.T) {
+	r, dir := newRig(t, Config{}), t.TempDir()
+	check(t, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
+	check(t, os.WriteFile(filepath.Join(dir, "bin", "false"), []byte("#!/bin/sh\nprintf '[%s]' \"$@\"\n"), 0o755))
+	for _, path := range []string{dir + "/bin:/bin", "absent:bin:/bin"} {
+		spec := sweep(command("false", "{}", "{#}"))
+		spec.Cwd, spec.Env = []byte(dir), [][]byte{[]byte("PATH=" + path)}
+		a := r.assign(spec)
+		a.Item = []byte("$(a) b")
+		if got := r.start(a).succeeds(); got != "[$(a) b][1]" {
+			t.Errorf("with PATH %s, got %q", path, got)
+		}
+	}
+}
+
+func TestRunAsNobody(t *testing.T) {
+	nobody, err := user.Lookup("nobody")
+	if err != nil || os.Geteuid() != 0 {
+		t.Skip("needs root, and a user named nobody")
+	}
+	// Not t.TempDir, whose parent nobody cannot search.
+	parent, err := os.MkdirTemp("/tmp", "drover") //nolint:usetesting
+	check(t, err)
+	t.Cleanup(func() { check(t, os.RemoveAll(parent)) })
+	files := shipped(t, map[string]string{"data": "shipped"})
+	config := Config{Dir: filepath.Join(parent, "tasks"), RunAs: "nobody", FetchChunk: files.fetch}
+
+	if _, err := Open(config); err == nil {
+		t.Fatal("opened a folder that the tasks cannot reach")
+	} else {
+		mentions(t, err.Error(), `"nobody"`, "chmod o+x", parent)
+	}
+	check(t, os.Chmod(parent, 0o711))
+	r := newRig(t, config)
+
+	got := r.run(files.job(`echo $(id -u) $(id -G) $USER $HOME; echo ! >>data; cp data $TMPDIR; cat $TMPDIR/data >/dev/stdout`)).succeeds()
+	if want := nobody.Uid + " " + nobody.Gid + " nobody " + nobody.HomeDir + "\nshipped!\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	for _, dir := range []string{spoolDir, filesDir, scratchDir} {
+		r.run(command("ls", filepath.Join(config.Dir, dir))).ends(model.Result_FAILED, "exited")
+	}
+
+	// After a runner's death it is root that cleans up, and follows no link.
+	precious := filepath.Join(parent, "precious")
+	check(t, os.WriteFile(precious, nil, 0o600))
+	r.run(script("rmdir $TMPDIR; ln -s " + parent + " $TMPDIR; kill -9 $PPID")).ends(model.Result_LOST)
+	if left := r.list(scratchDir, "*"); !exists(precious) || len(left) > 0 {
+		t.Errorf("a link was followed, or %v left", left)
+	}
+}
+
+func TestOpenRefuses(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "file")
+	check(t, os.WriteFile(file, nil, 0o600))
+	tests := map[string]Config{
+		"no such user":    {Dir: t.TempDir(), RunAs: "no-such-drover-user"},
+		"not a directory": {Dir: file},
+	}
+	if os.Geteuid() != 0 {
+		tests["only root"] = Config{Dir: t.TempDir(), RunAs: "root"}
+	}
+	for phrase, config := range tests {
+		if _, err := Open(config); err == nil {
+			t.Errorf("opened %+v", config)
+		} else {
+			mentions(t, err.Error(), phrase, config.RunAs)
+		}
+	}
+}
