@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cmd/drover/internal/cli/screen"
+	"github.com/drover/drover/node/client"
+)
+
+var errNoCluster = errors.New(`no cluster to talk to
+  to try a job with no set-up:  drover run --local -- COMMAND
+  to keep a cluster here:       drover dev
+  to use one that is running:   give --addr and --key, or set DROVER_ADDR and DROVER_KEY`)
+
+// An endpoint is where a cluster is, and the key to it.
+type endpoint struct {
+	Addrs   list `json:"addrs"`
+	KeyFile word `json:"key_file"`
+}
+
+// connectFlags are the flags of every command that talks to a cluster.
+type connectFlags struct {
+	endpoint
+	timeout duration
+}
+
+func (f *connectFlags) bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.Var(&f.Addrs, "addr", "the jobtrackers, as `HOST:PORT,...` (else DROVER_ADDR, else a running drover dev)")
+	flags.Var(&f.KeyFile, "key", "your key `FILE` (else DROVER_KEY)")
+	flags.Var(&f.timeout, "timeout", "how long to try for an answer (30s); a wait has no limit unless this is given")
+}
+
+// find looks for the cluster in the flags, the environment and a running dev.
+func (f *connectFlags) find(ctx context.Context) (endpoint, error) {
+	e := f.endpoint
+	if addrs := os.Getenv("DROVER_ADDR"); len(e.Addrs) == 0 && addrs != "" {
+		if err := e.Addrs.Set(addrs); err != nil {
+			return e, fmt.Errorf("invalid value %q in DROVER_ADDR: %w", addrs, err)
+		}
+	}
+	e.KeyFile = cmp.Or(e.KeyFile, word(os.Getenv("DROVER_KEY")))
+	switch {
+	case len(e.Addrs) == 0:
+		dev, err := findDev(ctx, f.callTimeout())
+		dev.KeyFile = cmp.Or(e.KeyFile, dev.KeyFile)
+		return dev, err
+	case e.KeyFile == "":
+		return e, fmt.Errorf("no key for the cluster at %s; give --key FILE or set DROVER_KEY, such as to the admin.key that `drover init` wrote", &e.Addrs)
+	default:
+		return e, nil
+	}
+}
+
+func (f *connectFlags) callTimeout() time.Duration {
+	return cmp.Or(time.Duration(f.timeout), client.DefaultTimeout)
+}
+
+func (f *connectFlags) connect(ctx context.Context, s *session) (*connection, error) {
+	e, err := f.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return f.dial(s, e)
+}
+
+func (f *connectFlags) dial(s *session, e endpoint) (*connection, error) {
+	key, err := identity.Load(string(e.KeyFile))
+	if err != nil {
+		return nil, err
+	}
+	c := &connection{screen: s.screen, waitLimit: time.Duration(f.timeout)}
+	c.Client, err = client.New(client.Config{Addrs: e.Addrs, Key: key, Timeout: f.callTimeout(), OnOutage: c.reportOutage})
+	return c, err
+}
+
+// A connection is a cluster, and the screen on which to tell of it.
+type connection struct {
+	*client.Client
+	screen *screen.Screen
+	// waitLimit is the user's --timeout, or 0.
+	waitLimit time.Duration
+	// throwaway means that the cluster, and all it holds, ends with the command.
+	throwaway bool
+
+	mu         sync.Mutex
+	outageSaid time.Time
+}
+
+// waitContext bounds a wait, if the user asked for that.
+func (c *connection) waitContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.waitLimit == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, c.waitLimit)
+}
+
+func (c *connection) reportOutage(cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.outageSaid) > time.Minute {
+		c.outageSaid = time.Now()
+		c.screen.Say("still waiting, with %v", cause)
+	}
+}
+
+// A remoteCommand needs nothing but a cluster, and may be dropped at any point.
+type remoteCommand interface {
+	define() *cobra.Command
+	run(ctx context.Context, c *connection, args []string) error
+}
+
+func (s *session) remote(c remoteCommand) *cobra.Command { return s.leaf(&connected{command: c}) }
+
+// connected makes a command of a remoteCommand.
+type connected struct {
+	connectFlags
+	command remoteCommand
+}
+
+func (r *connected) define() *cobra.Command {
+	cmd := r.command.define()
+	r.bind(cmd)
+	return cmd
+}
+
+func (r *connected) run(ctx context.Context, s *session, args []string) error {
+	c, err := r.connect(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return s.interruptibly(ctx, func() error { return r.command.run(ctx, c, args) })
+}

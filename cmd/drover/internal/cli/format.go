@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+func plural(n int, noun string) string { return english.Plural(n, noun, "") }
+
+func lower(name fmt.Stringer) string { return strings.ToLower(name.String()) }
+
+// join joins the parts that are not empty.
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
+
+// shorten cuts the middle out of a long text, since both ends of a path or a
+// message tend to matter.
+func shorten(text string, most int) string {
+	var starts []int
+	for start := range text {
+		starts = append(starts, start)
+	}
+	if len(starts) <= most {
+		return text
+	}
+	keep := (most - len("...")) / 2
+	return text[:starts[keep]] + "..." + text[starts[len(starts)-keep]:]
+}
+
+// describeCounts gives, for example, "7 succeeded, 2 running, 91 pending".
+func describeCounts(counts *model.Counts) string {
+	part := func(n uint32, state model.State) string {
+		if n == 0 {
+			return ""
+		}
+		return fmt.Sprintf("%d %s", n, lower(state))
+	}
+	return join(", ",
+		part(counts.GetSucceeded(), model.State_SUCCEEDED),
+		part(counts.GetFailed(), model.State_FAILED),
+		part(counts.GetKilled(), model.State_KILLED),
+		part(counts.GetRunning(), model.State_RUNNING),
+		part(counts.GetPending(), model.State_PENDING))
+}
+
+func localTime(unixMs int64) string {
+	if unixMs == 0 {
+		return ""
+	}
+	return time.UnixMilli(unixMs).Format(time.DateTime)
+}
+
+// elapsed is the time between two instants, of which the second may be to come.
+func elapsed(fromMs, toMs int64) string {
+	switch {
+	case fromMs == 0:
+		return ""
+	case toMs == 0:
+		return roughly(time.Since(time.UnixMilli(fromMs)))
+	default:
+		return roughly(time.Duration(toMs-fromMs) * time.Millisecond)
+	}
+}
+
+func roughly(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return max(d, 0).Round(time.Millisecond).String() // clocks differ
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	default:
+		return d.Round(time.Second).String()
+	}
+}

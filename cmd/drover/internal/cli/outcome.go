@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/drover/drover/cmd/drover/internal/cli/screen"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+)
+
+// A summary stays within a screen, however many tasks failed.
+const (
+	summaryTasks = 3
+	summaryLines = 3 // of stderr, for each
+)
+
+func exitCodeOf(job *api.Job) int {
+	switch job.State {
+	case model.State_FAILED:
+		return exitFailed
+	case model.State_KILLED:
+		return exitKilled
+	default:
+		return exitDone
+	}
+}
+
+// outcome returns how a command that waited for job should end.
+func (c *connection) outcome(ctx context.Context, job *api.Job) error {
+	switch job.State {
+	case model.State_FAILED:
+		return exitWith(exitFailed, "%s", summarize(job, c.firstFailures(ctx, job), !c.throwaway))
+	case model.State_KILLED:
+		return exitWith(exitKilled, "%s (%s)", join(": ", job.Id+" was killed", screen.Escape(job.Reason)), describeCounts(job.Counts))
+	default:
+		return nil
+	}
+}
+
+// firstFailures returns as many as it can get: the job's failure is the news,
+// and trouble with the details must not hide it.
+func (c *connection) firstFailures(ctx context.Context, job *api.Job) []*api.Task {
+	var failures []*api.Task
+	for task, err := range c.Tasks(ctx, job.Id, model.State_FAILED) {
+		if err == nil {
+			task, err = c.Task(ctx, job.Id, task.Number) // for the end of its stderr
+		}
+		if err != nil {
+			break
+		}
+		if failures = append(failures, task); len(failures) == min(summaryTasks, int(job.Counts.Failed)) {
+			break
+		}
+	}
+	return failures
+}
+
+// summarize explains a failed job. lasting says whether the cluster will be there
+// for further questions.
+func summarize(job *api.Job, failures []*api.Task, lasting bool) string {
+	var text strings.Builder
+	fact := func(label, value string) {
+		if value != "" {
+			fmt.Fprintf(&text, "\n  %-14s%s", label, shorten(screen.Escape(value), 300))
+		}
+	}
+
+	fmt.Fprintf(&text, "%s failed", job.Id)
+	if total := job.Counts.Total(); total > 1 {
+		fmt.Fprintf(&text, ": %d of %d tasks failed", job.Counts.Failed, total)
+	}
+	for _, task := range failures {
+		attempt := lastAttempt(task)
+		if attempt == nil {
+			continue
+		}
+		fmt.Fprintf(&text, "\ntask %d failed on tracker %s", task.Number, attempt.Tracker)
+		if attempt.Number > 0 {
+			fmt.Fprintf(&text, ", after %d attempts", attempt.Number+1)
+		}
+		if item := string(task.Item); item != fmt.Sprint(task.Number) {
+			fact("input:", item)
+		}
+		fact("cause:", attempt.Result.GetCause())
+		label := "stderr ends:"
+		for _, line := range lastLines(attempt.Result.GetStderrTail(), summaryLines) {
+			fact(label, line)
+			label = ""
+		}
+		if lasting && attempt.Result.GetStderrSize() > 0 {
+			fact("full log:", fmt.Sprintf("drover job logs %s %d", job.Id, task.Number))
+		}
+	}
+	if more := int(job.Counts.Failed) - len(failures); more > 0 {
+		fmt.Fprintf(&text, "\nand %d more", more)
+		if lasting {
+			fmt.Fprintf(&text, ": drover job tasks %s --state failed", job.Id)
+		}
+	}
+	return text.String()
+}
+
+// lastLines returns up to n lines from the end of text, passing over blank ones.
+func lastLines(text []byte, n int) []string {
+	var lines []string
+	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			lines = append(lines, strings.ReplaceAll(string(line), "\t", " "))
+		}
+	}
+	return lines[max(0, len(lines)-n):]
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/client"
+	"github.com/drover/drover/node/jobspec"
+)
+
+type runCommand struct {
+	local   bool
+	job     jobFlags
+	cluster connectFlags
+}
+
+func (c *runCommand) define() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a job and print its output",
+		Long: `Run a job, and print each task's stdout whole, in task order. A job of one task
+streams its stdout and stderr as they come. Ctrl-C kills the job.
+
+` + placeholderHelp + `
+
+Exits with 0 if the job succeeded, 1 if it failed and 3 if it was killed.`,
+		Example: `  # Checksum a tree on this machine, with no set-up.
+  find . -type f | drover run --local --each-line - -- sha256sum {}
+
+  # Ship a script to the cluster, and run it with a thousand seeds.
+  drover run --array 1-1000 --file sim.py --retries 2 -- python3 sim.py --seed {}
+
+  # Use a pipeline.
+  drover run --each-line logs.txt --shell -- 'zcat {} | wc -l'`,
+	}
+	cmd.Flags().BoolVar(&c.local, "local", false, "use a throwaway cluster on this machine")
+	c.job.bind(cmd)
+	c.cluster.bind(cmd)
+	return cmd
+}
+
+func (c *runCommand) run(ctx context.Context, s *session, args []string) error {
+	if c.local {
+		return c.runLocally(ctx, s, args)
+	}
+	conn, err := c.cluster.connect(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	job, err := c.job.job(ctx, s, args)
+	if err != nil {
+		return err
+	}
+	return c.runOn(ctx, s, conn, job)
+}
+
+func (c *runCommand) runLocally(ctx context.Context, s *session, args []string) error {
+	if len(c.cluster.Addrs) > 0 || c.cluster.KeyFile != "" {
+		return errors.New("--local makes a cluster of its own; leave out either it, or --addr and --key")
+	}
+	job, err := c.job.job(ctx, s, args)
+	if err != nil {
+		return err
+	}
+	cluster, failed, err := startThrowaway(ctx, s)
+	if err != nil {
+		return err
+	}
+	conn, err := c.cluster.dial(s, cluster)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	conn.throwaway = true
+
+	done := make(chan error, 1)
+	go func() { done <- c.runOn(ctx, s, conn, job) }()
+	select {
+	case err := <-done:
+		return err
+	case err := <-failed:
+		return exitWith(exitFailed, "the local cluster failed: %v", err)
+	}
+}
+
+func (c *runCommand) runOn(ctx context.Context, s *session, conn *connection, job *jobspec.Job) error {
+	waitCtx, cancel := conn.waitContext(ctx)
+	defer cancel()
+	submitted, err := conn.submit(ctx, job, c.job.idempotencyKey)
+	if err != nil {
+		return err
+	}
+
+	w := conn.watch(submitted.Job)
+	err = s.interruptibly(waitCtx, func() error {
+		// A job that existed need not look like the one in hand.
+		if job.Spec.TaskCount() == 1 && !submitted.Existed {
+			return w.stream(waitCtx, job.Spec.TaskNumber(0))
+		}
+		return w.printResults(waitCtx, nil)
+	})
+	s.screen.EndProgress()
+
+	_, isOutcome := errors.AsType[*exitError](err)
+	switch {
+	case err == nil || isOutcome:
+		return err
+	case ctx.Err() != nil:
+		return conn.abort(ctx, submitted.Job, "interrupted")
+	case readerLeft(err):
+		return conn.abort(ctx, submitted.Job, "")
+	case conn.throwaway && waitCtx.Err() != nil:
+		return conn.abort(ctx, submitted.Job, fmt.Sprintf("--timeout %s has passed", conn.waitLimit))
+	case conn.throwaway:
+		return err
+	default:
+		return fmt.Errorf("%w\n  for its results: drover job output %s", w.gaveUp(ctx, err), submitted.Job)
+	}
+}
+
+// abort kills the job of a run that cannot go on, and says why unless why is empty.
+func (c *connection) abort(ctx context.Context, id, why string) error {
+	slow := time.AfterFunc(2*time.Second, func() { c.screen.Say("trying to kill %s; Ctrl-C gives up", id) })
+	job, err := c.Kill(context.WithoutCancel(ctx), id)
+	slow.Stop()
+	switch {
+	case errors.Is(err, client.ErrNoAnswer):
+		return exitWith(exitNoAnswer, "%v\n  the job may still be running; to end it: drover job kill %s", err, id)
+	case err != nil:
+		return fmt.Errorf("cannot kill %s: %w", id, err)
+	case why == "":
+		return &exitError{code: exitCodeOf(job)}
+	case job.State == model.State_KILLED:
+		return exitWith(exitKilled, "%s; %s was killed", why, id)
+	default: // its output was cut short, so this must not pass for success
+		return exitWith(exitInterrupted, "%s; %s had already %s", why, id, lower(job.State))
+	}
+}

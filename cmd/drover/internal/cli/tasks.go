@@ -1,0 +1,198 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover/cmd/drover/internal/cli/screen"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/client"
+)
+
+type jobTasks struct {
+	jsonFlag
+	states list
+}
+
+func (j *jobTasks) define() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "tasks JOB",
+		Short:   "List a job's tasks",
+		Example: "  drover job tasks 7\n  drover job tasks 7 --state failed --json | jq -r '.[].item'",
+		Args:    operands("JOB"),
+	}
+	cmd.Flags().Var(&j.states, "state", "list only tasks in these `STATES`: pending, running, succeeded, failed, killed")
+	return j.withJSON(cmd)
+}
+
+func (j *jobTasks) run(ctx context.Context, c *connection, args []string) error {
+	var states []model.State
+	for _, name := range j.states {
+		state, ok := model.State_value[strings.ToUpper(name)]
+		if !ok {
+			return fmt.Errorf("--state: %q is not a state; give pending, running, succeeded, failed or killed", name)
+		}
+		states = append(states, model.State(state))
+	}
+	tasks := c.Tasks(ctx, args[0], states...)
+	if j.json {
+		return printJSONArray(c.screen, tasks, newTaskJSON)
+	}
+	return printTable(c.screen, tasks, "no task is "+strings.Join(j.states, " or "),
+		[]any{"TASK", "STATE", "ATTEMPTS", "TRACKER", "EXIT", "TIME", "ITEM", "CAUSE"}, taskRow)
+}
+
+func taskRow(task *api.Task) []any {
+	var (
+		last       = lastAttempt(task)
+		attempts   uint32
+		exit, took string
+	)
+	if last != nil {
+		attempts, took = last.Number+1, elapsed(last.AssignedMs, 0)
+	}
+	if result := last.GetResult(); result != nil {
+		took = ""
+		if result.ExitCode != nil {
+			exit, took = fmt.Sprint(*result.ExitCode), roughly(time.Duration(result.DurationUs)*time.Microsecond)
+		}
+	}
+	return []any{task.Number, task.State, attempts, last.GetTracker(), exit, took, shorten(string(task.Item), 60), last.GetResult().GetCause()}
+}
+
+type jobOutput struct{ jsonFlag }
+
+func (j *jobOutput) define() *cobra.Command {
+	return j.withJSON(&cobra.Command{
+		Use:   "output JOB",
+		Short: "Print each task's stdout, in task order",
+		Long: `Print the stdout of each task that succeeded or failed, whole and in task order.
+For a job that has not ended, wait and print the rest as it comes. Ctrl-C leaves
+the job running.
+
+Exits as "job wait" does, or with 2 if some output cannot be reached.`,
+		Example: "  drover job output 7 > results.txt",
+		Args:    operands("JOB"),
+	})
+}
+
+func (j *jobOutput) run(ctx context.Context, c *connection, args []string) error {
+	job, err := c.Job(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	var asJSON *screen.JSONArray
+	if j.json {
+		asJSON = &screen.JSONArray{To: c.screen}
+	}
+	waitCtx, cancel := c.waitContext(ctx)
+	defer cancel()
+	w := c.watch(job.Id)
+	return w.gaveUp(ctx, w.printResults(waitCtx, asJSON))
+}
+
+type jobLogs struct {
+	jsonFlag
+	attempt        count
+	follow, stdout bool
+}
+
+// latestAttempt is the --attempt that nobody gave.
+const latestAttempt = -1
+
+func (j *jobLogs) define() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "logs JOB TASK",
+		Short: "Print a task's stderr",
+		Long: `Print the stderr of a task's latest attempt. TASK is its array number, or its
+line's position from 1. Of a very long log, the start and the end are kept.`,
+		Example: "  drover job logs 7 12\n  drover job logs 7 12 --follow",
+		Args:    operands("JOB", "TASK"),
+	}
+	j.attempt = count{value: latestAttempt, most: math.MaxInt32}
+	flags := cmd.Flags()
+	flags.BoolVarP(&j.follow, "follow", "f", false, "keep printing until the attempt ends")
+	flags.BoolVar(&j.stdout, "stdout", false, "print its stdout instead")
+	flags.VarPF(&j.attempt, "attempt", "", "read attempt N, counting from 0").DefValue = "latest"
+	return j.withJSON(cmd)
+}
+
+func (j *jobLogs) run(ctx context.Context, c *connection, args []string) error {
+	number, err := strconv.ParseUint(args[1], 10, 64)
+	if err != nil {
+		return fmt.Errorf("%q is not a task; give its number, as `drover job tasks %s` shows it", args[1], args[0])
+	}
+	task, err := c.Task(ctx, args[0], number)
+	if err != nil {
+		return err
+	}
+	if !j.follow {
+		return j.print(ctx, c, args[0], task)
+	}
+
+	waitCtx, cancel := c.waitContext(ctx)
+	defer cancel()
+	w := c.watch(args[0])
+	task, err = c.WaitAttempt(waitCtx, w.job, number, uint32(max(j.attempt.value, 0)), func(job *api.Job) { w.note(waitCtx, job) })
+	if err == nil {
+		err = j.print(waitCtx, c, w.job, task)
+	}
+	return w.gaveUp(ctx, err)
+}
+
+func (j *jobLogs) print(ctx context.Context, c *connection, job string, task *api.Task) error {
+	attempt, err := j.pick(task)
+	if err != nil {
+		return err
+	}
+	output, read := outputOf(job, task, attempt, model.Stream_STDERR), c.ReadOutput
+	if j.stdout {
+		output.Stream = model.Stream_STDOUT
+	}
+	if j.follow {
+		read = c.FollowOutput
+	}
+
+	if j.json {
+		var text bytes.Buffer
+		if err := read(ctx, &text, output); err != nil {
+			return err
+		}
+		return screen.JSON(c.screen, newOutputJSON(task, attempt, output.Stream, text.Bytes()))
+	}
+	err = read(ctx, c.screen.Stdout(), output)
+	if tail := attempt.Result.GetStderrTail(); errors.Is(err, client.ErrOutputLost) && !j.stdout && len(tail) > 0 {
+		if _, err := c.screen.Write(tail); err != nil {
+			return err
+		}
+		return fmt.Errorf("%w; only its last %d bytes were printed", err, len(tail))
+	}
+	return err
+}
+
+func (j *jobLogs) pick(task *api.Task) (*model.Attempt, error) {
+	last := lastAttempt(task)
+	switch {
+	case last == nil && task.State.Finished():
+		return nil, fmt.Errorf("task %d has no log: it was %s before it started", task.Number, lower(task.State))
+	case last == nil:
+		return nil, fmt.Errorf("task %d has not started; --follow waits for it", task.Number)
+	case j.attempt.value == latestAttempt:
+		return last, nil
+	}
+	i := slices.IndexFunc(task.Attempts, func(a *model.Attempt) bool { return int(a.Number) == j.attempt.value })
+	if i < 0 {
+		return nil, fmt.Errorf("task %d has no attempt %d on record; give one from %d to %d", task.Number, j.attempt.value, task.Attempts[0].Number, last.Number)
+	}
+	return task.Attempts[i], nil
+}

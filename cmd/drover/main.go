@@ -1,0 +1,71 @@
+// Drover is a highly available job tracker. This one program is its jobtracker,
+// its tasktracker and its command line; `drover help` lists the commands.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/cmd/drover/internal/cli"
+	"github.com/drover/drover/node"
+	"github.com/drover/drover/node/lifecycle"
+)
+
+// version is set with -ldflags "-X main.version=...".
+var version = "devel"
+
+func main() {
+	if code, isRunner := node.RunnerMain(os.Args); isRunner {
+		os.Exit(code)
+	}
+
+	// The log's level and format come from flags, so a daemon adds the sink.
+	log := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard})
+	hooks := lifecycle.NewHooks(log)
+	code := cli.Run(untilSignal(), cli.Process{
+		Args:    os.Args[1:],
+		Stdin:   os.Stdin,
+		Stdout:  os.Stdout,
+		Stderr:  os.Stderr,
+		Version: version,
+		Hooks:   hooks,
+		Log:     log,
+	})
+	_ = hooks.Run() // it logs its failures, and they do not change the outcome
+	os.Exit(code)
+}
+
+// untilSignal returns a context that the first signal ends. A second signal
+// ends the process.
+func untilSignal() context.Context {
+	// A closed stdout must be an error to handle, not sudden death. Ignoring the
+	// signal would do, but tasks would inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	// A closed terminal may hang up twice, so a hangup is never a second signal.
+	hangups := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(hangups, syscall.SIGHUP)
+	}
+
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		select {
+		case <-signals:
+		case <-hangups:
+		}
+		stop()
+		second := (<-signals).(syscall.Signal)
+		fmt.Fprintln(os.Stderr, "drover: second signal; exiting at once")
+		os.Exit(128 + int(second))
+	}()
+	return ctx
+}
