@@ -2,6 +2,7 @@ package executor
 
 import (
 	"os/exec"
+	"runtime"
 	"testing"
 	"time"
 
@@ -55,4 +56,19 @@ func BenchmarkTrue(b *testing.B) {
 	b.ReportMetric(tasks/ours.Seconds(), "tasks/s")
 	b.ReportMetric(tasks/bare.Seconds(), "bare-tasks/s")
 	b.ReportMetric(bare.Seconds()/ours.Seconds(), "of-bare")
+}
+
+// BenchmarkFlood reports how fast output is spooled, and in how much memory.
+func BenchmarkFlood(b *testing.B) {
+	r := newRig(b, Config{})
+	a := r.assign(script("head -c 134217728 /dev/zero; head -c 134217728 /dev/zero >&2"))
+	b.SetBytes(256 << 20)
+	var most uint64
+	for b.Loop() {
+		r.start(a).succeeds()
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		most = max(most, memory.HeapSys)
+	}
+	b.ReportMetric(float64(most)/(1<<20), "peak-heap-MiB")
 }

@@ -88,8 +88,7 @@ func TestRunAsNobody(t *testing.T) {
 	if err != nil || os.Geteuid() != 0 {
 		t.Skip("needs root, and a user named nobody")
 	}
-	// Not t.TempDir, whose parent nobody cannot search.
-	parent, err := os.MkdirTemp("/tmp", "drover") //nolint:usetesting
+	parent, err := os.MkdirTemp("/tmp", "drover") //nolint:usetesting // only root can reach t.TempDir
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(parent)) })
 	files := shipped(t, map[string]string{"data": "shipped"})

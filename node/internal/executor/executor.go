@@ -9,6 +9,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,12 +52,12 @@ type Config struct {
 
 // Executor runs attempts.
 type Executor struct {
-	config       Config
-	env          environment // what all tasks get
-	dir, scratch *os.Root
-	spool        *spool.Spool
-	runners      pool
-	fault        atomic.Pointer[error]
+	config  Config
+	env     environment // what all tasks get
+	dir     *os.Root
+	spool   *spool.Spool
+	runners pool
+	fault   atomic.Pointer[error]
 
 	// ctx ends at Close, under mu, after which only a goroutine that work counts
 	// may add to it.
@@ -80,17 +81,25 @@ func Open(config Config) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Executor{config: config, env: baseEnvironment(config, user), jobs: map[model.JobID]*job{}}
-	if err := e.openFolders(); err != nil {
-		return nil, fmt.Errorf("prepare the tasks' folder %s: %w", config.Dir, err)
+	dir, err := openFolder(config.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use %s for tasks: %w", config.Dir, err)
 	}
-	e.runners.config = runner.Config{Scratch: e.scratch, User: user.credential, Log: config.Log.Named("runner")}
+	e := &Executor{
+		config: config,
+		env:    baseEnvironment(config, user),
+		dir:    dir,
+		spool:  spool.New(dir, spoolDir),
+		jobs:   map[model.JobID]*job{},
+	}
+	e.runners.config = runner.Config{Scratch: filepath.Join(dir.Name(), scratchDir), User: user.credential, Log: config.Log.Named("runner")}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.release = sync.OnceValue(func() error {
 		e.runners.close()
 		e.clear()
-		return errors.Join(e.spool.Close(), e.scratch.Close(), e.dir.Close())
+		return dir.Close()
 	})
+	e.clear()
 	if err := e.probe(); err != nil {
 		if user.credential != nil {
 			err = fmt.Errorf("cannot run tasks as %q, who must be able to run this program and to search %s and every folder above it (chmod o+x): %w",
@@ -103,33 +112,26 @@ func Open(config Config) (*Executor, error) {
 	return e, nil
 }
 
-func (e *Executor) openFolders() error {
-	path, err := filepath.Abs(e.config.Dir)
+func openFolder(path string) (*os.Root, error) {
+	path, err := filepath.Abs(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := os.MkdirAll(path, 0o711); err != nil {
-		return err
+		return nil, err
 	}
-	if e.dir, err = os.OpenRoot(path); err != nil {
-		return err
-	}
-	e.clear()
-	// The tasks' user passes through these two, whatever the umask.
-	err = errors.Join(e.dir.MkdirAll(scratchDir, 0o711), e.dir.Chmod(scratchDir, 0o711), e.dir.Chmod(".", 0o711),
-		e.dir.MkdirAll(filesDir, 0o700))
-	if err == nil {
-		e.scratch, err = e.dir.OpenRoot(scratchDir)
-	}
-	if err == nil {
-		if e.spool, err = spool.Open(e.dir, spoolDir); err != nil {
-			e.scratch.Close()
-		}
-	}
-	if err != nil {
-		e.dir.Close()
-	}
-	return err
+	return os.OpenRoot(path)
+}
+
+// makeFolders makes the working folders that are missing.
+func (e *Executor) makeFolders() error {
+	return cmp.Or(
+		e.dir.MkdirAll(filesDir, 0o700),
+		e.dir.MkdirAll(scratchDir, 0o700),
+		// The tasks' user passes through these two, whatever the umask.
+		e.dir.Chmod(".", 0o711),
+		e.dir.Chmod(scratchDir, 0o711),
+	)
 }
 
 // clear removes all working files. What it cannot remove is in nobody's way,

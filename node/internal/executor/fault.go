@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,9 +50,10 @@ func (e *Executor) awaitRecovery() {
 	}
 }
 
-// probe tries all that an attempt needs of this machine.
+// probe tries all that an attempt needs of this machine. It puts back folders
+// that someone has removed to free the disk.
 func (e *Executor) probe() error {
-	if err := e.spool.Probe(); err != nil {
+	if err := cmp.Or(e.makeFolders(), e.spool.Probe()); err != nil {
 		return fmt.Errorf("write in %s: %w", e.dir.Name(), err)
 	}
 	ctx, cancel := context.WithTimeout(e.ctx, probeTimeout)

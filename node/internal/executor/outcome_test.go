@@ -142,15 +142,24 @@ func TestRunnersAreReusedOnePerAttempt(t *testing.T) {
 }
 
 func TestFaultWhileNoRunnerCanStart(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, Config{})
-	check(t, os.RemoveAll(filepath.Join(r.config.Dir, scratchDir)))
-	r.run(command("true")).ends(model.Result_RETURNED, "runner's folder")
-	if r.Fault() == nil {
-		t.Error("no fault is reported")
+	for _, dir := range r.list("*") {
+		check(t, os.RemoveAll(dir))
 	}
+	obstacle := filepath.Join(r.config.Dir, scratchDir)
+	check(t, os.WriteFile(obstacle, nil, 0o600))
+	r.run(command("true")).ends(model.Result_RETURNED, "start a runner")
+	if r.Fault() == nil {
+		t.Fatal("no fault is reported")
+	}
+	check(t, os.Remove(obstacle))
+	eventually(t, "the fault clears", func() bool { return r.Fault() == nil })
+	r.run(command("echo")).succeeds()
 }
 
-func TestFaultClearsByItself(t *testing.T) {
+func TestFaultWhileOutputCannotBeKept(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, Config{})
 	// Folders in the way of the attempt's stdout, and of the probe.
 	obstacles := []string{filepath.Join(testJob.String(), "0.0.stdout"), "probe"}

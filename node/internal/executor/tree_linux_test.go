@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -38,6 +39,20 @@ func isGone(pid int) bool { return errors.Is(unix.Kill(pid, 0), unix.ESRCH) }
 func isDead(pid int) bool {
 	stat, err := statOf(pid)
 	return err != nil || stat.State == "Z"
+}
+
+// isStopped reports whether all of a process's threads have stopped.
+func isStopped(pid int) bool {
+	threads, err := procfs.AllThreads(pid)
+	return err == nil && !slices.ContainsFunc(threads, func(thread procfs.Proc) bool {
+		stat, _ := thread.Stat()
+		return stat.State != "T"
+	})
+}
+
+func freeze(t *testing.T, pid int) {
+	check(t, unix.Kill(pid, unix.SIGSTOP))
+	eventually(t, "the process stops", func() bool { return isStopped(pid) })
 }
 
 func statOf(pid int) (procfs.ProcStat, error) {
@@ -87,10 +102,7 @@ func TestTaskThatIgnoresSIGTERMIsKilledAfterTheGrace(t *testing.T) {
 func TestSIGTERMReachesAStoppedDaemon(t *testing.T) {
 	a := newRig(t, Config{}).run(script(`setsid sh -c 'trap "echo bye >&2; exit" TERM; echo $$; kill -STOP $$' & wait`))
 	pid := a.pids(1)[0]
-	eventually(t, "the daemon stops", func() bool {
-		stat, _ := statOf(pid)
-		return stat.State == "T"
-	})
+	eventually(t, "the daemon stops", func() bool { return isStopped(pid) })
 	a.cancel()
 	a.ends(model.Result_KILLED)
 	mentions(t, a.read(model.Stream_STDERR), "bye")
@@ -156,17 +168,49 @@ func TestTaskThatKillsItsRunnerRunsOnce(t *testing.T) {
 
 func TestRunnerKilledWhileIdleCostsNothing(t *testing.T) {
 	r := newRig(t, Config{})
-	for range 10 {
-		check(t, unix.Kill(numbers(t, r.run(script("echo $PPID")).succeeds())[0], unix.SIGKILL))
-	}
+	whoRuns := r.assign(script("echo $PPID"))
+	pid := numbers(t, r.start(whoRuns).succeeds())[0]
+	check(t, unix.Kill(pid, unix.SIGKILL))
+	eventually(t, "the runner dies", func() bool { return isDead(pid) })
+	pid = numbers(t, r.start(whoRuns).succeeds())[0]
+
+	// This one dies with a command in its socket.
+	freeze(t, pid)
+	a := r.start(whoRuns)
+	eventually(t, "the runner is taken", func() bool {
+		r.runners.mu.Lock()
+		defer r.runners.mu.Unlock()
+		return len(r.runners.idle) == 0
+	})
+	check(t, unix.Kill(pid, unix.SIGKILL))
+	a.succeeds()
 	check(t, r.Fault())
+}
+
+func TestReplacedBinaryStillStartsRunners(t *testing.T) {
+	self, err := os.Executable()
+	check(t, err)
+	link := self + ".link"
+	if err := os.Link(self, link); err != nil {
+		t.Skip(err)
+	}
+	program, err := os.Open(link)
+	check(t, errors.Join(err, os.Remove(link)))
+	defer program.Close()
+
+	// This tracker's file has gone before its first runner starts.
+	tracker := exec.Command("/proc/self/fd/3", trackerArg, t.TempDir(), "true")
+	tracker.ExtraFiles = []*os.File{program}
+	out, err := tracker.CombinedOutput()
+	mentions(t, string(out), "SUCCEEDED")
+	check(t, err)
 }
 
 func TestFrozenRunnerDoesNotOutlastAKill(t *testing.T) {
 	t.Parallel()
 	a := newRig(t, Config{}).run(script("echo $PPID $$; sleep 300"))
 	pids := a.pids(2)
-	check(t, unix.Kill(pids[0], unix.SIGSTOP))
+	freeze(t, pids[0])
 	a.cancel()
 	a.ends(model.Result_KILLED)
 	allGone(t, pids)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +16,7 @@ import (
 // A folder gives one command after another an empty, private directory, under a
 // path that no other command has had.
 //
-// Making and removing a directory on ext4 takes a quarter as long as running
+// Making and removing a directory on ext4 takes about a fifth as long as running
 // /bin/true. So one that its command did not touch is renamed for the next.
 type folder struct {
 	parent *os.Root
@@ -73,8 +74,7 @@ func (f *folder) isUntouched(path string) bool {
 // checkSpace reports whether a small file can be written in dir.
 func checkSpace(dir *os.Root) error {
 	const name = "probe"
-	defer dir.Remove(name)
-	return dir.WriteFile(name, make([]byte, 8<<10), 0o600)
+	return cmp.Or(dir.WriteFile(name, make([]byte, 8<<10), 0o600), dir.Remove(name))
 }
 
 // RemoveAll removes a tree in which tasks have worked, read-only folders

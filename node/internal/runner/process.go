@@ -27,9 +27,9 @@ var ErrNotStarted = errors.New("the runner did not take the command")
 
 // Config says how to start a runner.
 type Config struct {
-	// Scratch is where the runner is given a folder. It must have been opened by
-	// an absolute path that the runner's user can search.
-	Scratch *os.Root
+	// Scratch is the absolute path of the folder in which the runner is given one
+	// of its own. The runner's user must be able to search it, and not write it.
+	Scratch string
 	// User is who the runner is. Nil means the caller.
 	User *syscall.Credential
 	Log  hclog.Logger
@@ -43,12 +43,13 @@ type Output interface {
 
 // Process is the tracker's handle on a runner. It is not safe for concurrent use.
 type Process struct {
-	config Config
-	dir    string // within config.Scratch
-	cmd    *exec.Cmd
-	socket *os.File
-	orders *gob.Encoder
-	events *gob.Decoder
+	config  Config
+	scratch *os.Root
+	dir     string // within scratch
+	cmd     *exec.Cmd
+	socket  *os.File
+	orders  *gob.Encoder
+	events  *gob.Decoder
 	// busy says that the runner may have a task's processes under it.
 	busy   bool
 	closed bool
@@ -60,19 +61,24 @@ func Start(config Config) (*Process, error) {
 		// Going on would start copies of this program without end.
 		return nil, errors.New("this process was started as a runner, but did not call runner.Main")
 	}
-	p := &Process{config: config, dir: strings.ToLower(rand.Text()[:8])}
-	if err := config.Scratch.Mkdir(p.dir, 0o700); err != nil {
-		return nil, fmt.Errorf("make a runner's folder in %s: %w", config.Scratch.Name(), err)
+	scratch, err := os.OpenRoot(config.Scratch)
+	if err != nil {
+		return nil, fmt.Errorf("start a runner: %w", err)
 	}
+	p := &Process{config: config, scratch: scratch, dir: strings.ToLower(rand.Text()[:8])}
 	if err := p.start(); err != nil {
-		return nil, errors.Join(fmt.Errorf("start a runner: %w", err), config.Scratch.Remove(p.dir))
+		p.removeFolder()
+		return nil, fmt.Errorf("start a runner in %s: %w", config.Scratch, err)
 	}
 	return p, nil
 }
 
 func (p *Process) start() error {
+	if err := p.scratch.Mkdir(p.dir, 0o700); err != nil {
+		return err
+	}
 	if user := p.config.User; user != nil {
-		if err := p.config.Scratch.Lchown(p.dir, int(user.Uid), int(user.Gid)); err != nil {
+		if err := p.scratch.Lchown(p.dir, int(user.Uid), int(user.Gid)); err != nil {
 			return err
 		}
 	}
@@ -87,7 +93,7 @@ func (p *Process) start() error {
 	defer theirs.Close()
 	p.cmd = &exec.Cmd{
 		Path:        program,
-		Args:        []string{os.Args[0], Arg, filepath.Join(p.config.Scratch.Name(), p.dir)},
+		Args:        []string{os.Args[0], Arg, filepath.Join(p.config.Scratch, p.dir)},
 		Env:         []string{"GOMAXPROCS=2"},
 		Dir:         "/",
 		Stderr:      p.config.Log.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
@@ -211,8 +217,13 @@ func (p *Process) end() *os.ProcessState {
 			p.config.Log.Error("a dead runner's task has left processes that cannot be ended", "error", err)
 		}
 	}
-	if err := RemoveAll(p.config.Scratch, p.dir); err != nil {
+	p.removeFolder()
+	return p.cmd.ProcessState
+}
+
+func (p *Process) removeFolder() {
+	defer p.scratch.Close()
+	if err := RemoveAll(p.scratch, p.dir); err != nil {
 		p.config.Log.Warn("cannot remove a runner's folder", "error", err)
 	}
-	return p.cmd.ProcessState
 }

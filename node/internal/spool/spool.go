@@ -16,6 +16,7 @@ package spool
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +34,7 @@ const MaxRead = 1 << 20
 // Spool is a folder of attempts' output.
 type Spool struct {
 	root *os.Root
+	dir  string // within root
 	// turning keeps a reader from seeing a stderr's tail files as they change turns.
 	turning sync.RWMutex
 
@@ -41,27 +43,21 @@ type Spool struct {
 	held map[model.AttemptID][]byte
 }
 
-// Open opens the spool in a folder of parent, which only the caller's user may
-// enter, and makes it if need be.
-func Open(parent *os.Root, name string) (*Spool, error) {
-	if err := parent.MkdirAll(name, 0o700); err != nil {
-		return nil, err
-	}
-	root, err := parent.OpenRoot(name)
-	if err != nil {
-		return nil, err
-	}
-	return &Spool{root: root, held: map[model.AttemptID][]byte{}}, nil
+// New returns the spool in a folder of root. The folder is made whenever it is
+// missing, and only the caller's user may enter it.
+func New(root *os.Root, dir string) *Spool {
+	return &Spool{root: root, dir: dir, held: map[model.AttemptID][]byte{}}
 }
-
-// Close releases the folder, and keeps what is in it.
-func (s *Spool) Close() error { return s.root.Close() }
 
 // Probe reports whether the spool has room for more output.
 func (s *Spool) Probe() error {
-	const name = "probe"
-	defer s.root.Remove(name)
-	return s.root.WriteFile(name, make([]byte, 256<<10), 0o600)
+	name := filepath.Join(s.dir, "probe")
+	f, err := s.create(name)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(make([]byte, 256<<10))
+	return cmp.Or(err, f.Close(), s.root.Remove(name))
 }
 
 // Read returns some of what is kept of a stream at or past offset, and the
@@ -85,7 +81,7 @@ func (s *Spool) readStdout(id model.AttemptID, offset uint64) ([]byte, error) {
 	if ok {
 		return bytes.Clone(held[min(offset, uint64(len(held))):]), nil
 	}
-	return s.readFile(fileName(id, "stdout"), offset, MaxRead)
+	return s.readFile(s.fileName(id, "stdout"), offset, MaxRead)
 }
 
 // readFile reads up to limit bytes. A missing file counts as an empty one.
@@ -122,6 +118,6 @@ func (s *Spool) create(name string) (*os.File, error) {
 	return s.root.OpenFile(name, flags, 0o600)
 }
 
-func fileName(id model.AttemptID, suffix string) string {
-	return fmt.Sprintf("%s/%d.%d.%s", id.Task.Job, id.Task.Index, id.Number, suffix)
+func (s *Spool) fileName(id model.AttemptID, suffix string) string {
+	return fmt.Sprintf("%s/%s/%d.%d.%s", s.dir, id.Task.Job, id.Task.Index, id.Number, suffix)
 }

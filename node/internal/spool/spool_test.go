@@ -39,11 +39,8 @@ func check(t rapid.TB, err error) {
 func open(t *testing.T, dir string) *Spool {
 	parent, err := os.OpenRoot(dir)
 	check(t, err)
-	defer parent.Close()
-	s, err := Open(parent, "spool")
-	check(t, err)
-	t.Cleanup(func() { s.Close() })
-	return s
+	t.Cleanup(func() { parent.Close() })
+	return New(parent, "spool")
 }
 
 // near draws numbers at and around the multiples of unit, and between them.
@@ -162,6 +159,7 @@ func TestLinksDoNotLeadOutOfTheSpool(t *testing.T) {
 	dir, outside := t.TempDir(), t.TempDir()
 	s, precious := open(t, dir), filepath.Join(outside, "12.1.stdout")
 	check(t, os.WriteFile(precious, []byte("precious"), 0o600))
+	check(t, s.Probe())
 	check(t, os.Symlink(outside, filepath.Join(dir, "spool", id.Task.Job.String())))
 
 	if data, _, err := s.Read(id, model.Stream_STDOUT, 0); err == nil {

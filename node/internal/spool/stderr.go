@@ -18,20 +18,20 @@ const (
 	headerSize  = 8
 )
 
-func segmentName(id model.AttemptID, segment uint64) string {
+func (s *Spool) segmentName(id model.AttemptID, segment uint64) string {
 	switch {
 	case segment == 0:
-		return fileName(id, "stderr")
+		return s.fileName(id, "stderr")
 	case segment%2 == 0:
-		return fileName(id, "stderr.0")
+		return s.fileName(id, "stderr.0")
 	default:
-		return fileName(id, "stderr.1")
+		return s.fileName(id, "stderr.1")
 	}
 }
 
 // createSegment makes the file for the segment that begins at offset.
 func (s *Spool) createSegment(id model.AttemptID, offset uint64) (*os.File, error) {
-	name := segmentName(id, offset/segmentSize)
+	name := s.segmentName(id, offset/segmentSize)
 	if offset == 0 {
 		return s.create(name)
 	}
@@ -52,14 +52,14 @@ func (s *Spool) createSegment(id model.AttemptID, offset uint64) (*os.File, erro
 
 func (s *Spool) readStderr(id model.AttemptID, offset uint64) ([]byte, uint64, error) {
 	if offset < segmentSize {
-		data, err := s.readFile(segmentName(id, 0), offset, MaxRead)
+		data, err := s.readFile(s.segmentName(id, 0), offset, MaxRead)
 		return data, offset, err
 	}
 	s.turning.RLock()
 	defer s.turning.RUnlock()
 	var name string // of the earliest segment that ends past offset
 	var start uint64
-	for _, candidate := range []string{segmentName(id, 1), segmentName(id, 2)} {
+	for _, candidate := range []string{s.segmentName(id, 1), s.segmentName(id, 2)} {
 		header, err := s.readFile(candidate, 0, headerSize)
 		if err != nil {
 			return nil, offset, err

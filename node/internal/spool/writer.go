@@ -61,7 +61,7 @@ func (w *Writer) Stdout(data []byte) error {
 	}
 	if w.stdout == nil {
 		defer w.hold(nil)
-		if w.stdout, w.err = w.spool.create(fileName(w.id, "stdout")); w.err != nil {
+		if w.stdout, w.err = w.spool.create(w.spool.fileName(w.id, "stdout")); w.err != nil {
 			return w.err
 		}
 		if len(earlier) > 0 {
@@ -116,7 +116,7 @@ func (w *Writer) Close() (Summary, error) {
 		return w.summary, nil
 	}
 	w.summary.Stdout = nil
-	_ = w.spool.root.Remove(fileName(w.id, "stdout")) // there may be none
+	_ = w.spool.root.Remove(w.spool.fileName(w.id, "stdout")) // there may be none
 	return w.summary, fmt.Errorf("cannot keep a task's output in %s: %w", w.spool.root.Name(), w.err)
 }
 
