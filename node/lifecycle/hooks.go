@@ -42,7 +42,9 @@ type Hook struct {
 // Hooks runs shutdown hooks, one at a time and each once.
 type Hooks struct {
 	log hclog.Logger
-	run func() error
+
+	done chan struct{} // closed when err is set
+	err  error
 
 	mu    sync.Mutex
 	hooks []Hook // in running order; fixed once begun
@@ -51,9 +53,7 @@ type Hooks struct {
 
 // NewHooks returns an empty set of hooks that logs their failures to log.
 func NewHooks(log hclog.Logger) *Hooks {
-	h := &Hooks{log: log}
-	h.run = sync.OnceValue(h.runAll)
-	return h
+	return &Hooks{log: log, done: make(chan struct{})}
 }
 
 // Add registers a hook. If one of that name is registered, it stays as it is.
@@ -105,17 +105,25 @@ func (h *Hooks) InProgress() bool {
 // or overruns does not hold up the rest; one that overruns is left running, and
 // counts as [context.DeadlineExceeded]. Any later call waits for the first and
 // returns the same result.
-func (h *Hooks) Run() error { return h.run() }
+func (h *Hooks) Run() error {
+	h.mu.Lock()
+	first := !h.begun
+	h.begun = true
+	h.mu.Unlock()
+
+	if first {
+		h.err = h.runAll()
+		close(h.done)
+	}
+	<-h.done
+	return h.err
+}
 
 func (h *Hooks) index(name string) int {
 	return slices.IndexFunc(h.hooks, func(hook Hook) bool { return hook.Name == name })
 }
 
 func (h *Hooks) runAll() error {
-	h.mu.Lock()
-	h.begun = true
-	h.mu.Unlock()
-
 	var failures []error
 	for _, hook := range h.hooks {
 		h.log.Debug("running shutdown hook", "hook", hook.Name)
