@@ -14,7 +14,7 @@ import (
 )
 
 // maxEmptyLines ends an endless input that holds no item.
-const maxEmptyLines = 2 * model.MaxTasks
+const maxEmptyLines = model.MaxTasks
 
 // SetLines gives the job one task for each non-empty line of r.
 //

@@ -109,6 +109,12 @@ func locate(script template) ([]place, error) {
 		return nil, fmt.Errorf(`the script is not valid sh (%s): correct it, or write "$DROVER_ITEM" and "$DROVER_TASK" for {} and {#}`, describe(err, script))
 	}
 	l.walk(file, place{})
+	for i := range l.places {
+		// The shell joins continued lines first, and would then read $$ or $".
+		if strings.HasSuffix(strings.ReplaceAll(script.text[i], "\\\n", ""), "$") {
+			l.places[i].obstacle = "after a $ on the line before: join the lines"
+		}
+	}
 	return l.places, nil
 }
 
@@ -128,6 +134,11 @@ func (l *locator) walk(root syntax.Node, at place) {
 		switch n := node.(type) {
 		case *syntax.Comment:
 			l.record(n.Text, place{quoting: comment})
+		case *syntax.Subshell:
+			if strings.HasPrefix(l.between(n.Lparen, n.Rparen), "((") {
+				l.statements(n.Stmts, n.Last, place{obstacle: "in ((...)), which only some shells read as arithmetic: write $((...)) or ( (...) )"})
+				return false
+			}
 		case *syntax.Redirect:
 			l.redirect(n, at)
 			return false
@@ -188,11 +199,15 @@ func (l *locator) substitution(c *syntax.CmdSubst, at place) {
 	if c.Backquotes && strings.Contains(l.between(c.Left, c.Right), `\`) {
 		at.obstacle = "in backquotes with backslashes, which shells read in different ways: use $(...)"
 	}
-	for _, stmt := range c.Stmts {
+	l.statements(c.Stmts, c.Last, at)
+}
+
+func (l *locator) statements(stmts []*syntax.Stmt, comments []syntax.Comment, at place) {
+	for _, stmt := range stmts {
 		l.walk(stmt, at)
 	}
-	for _, last := range c.Last {
-		l.walk(&last, at)
+	for _, c := range comments {
+		l.walk(&c, at)
 	}
 }
 
