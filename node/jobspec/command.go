@@ -110,9 +110,6 @@ func Compile(spec *model.JobSpec) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := validateArg([]byte(script)); err != nil {
-		return nil, fmt.Errorf("the script %w", err)
-	}
 	return &Command{[]template{{text: []string{"/bin/sh"}}, {text: []string{"-c"}}, {text: []string{script}}}}, nil
 }
 

@@ -38,6 +38,10 @@ func (j *Job) SetLines(r io.Reader) error {
 			}
 			continue
 		}
+		if number == 1 && err != nil && bytes.Contains(item, []byte("\r")) && !bytes.Contains(item, []byte("\x00")) {
+			// With no LF in sight, this is more likely many items than one.
+			return errors.New("line 1 has carriage returns and no line feed: save the file with LF or CRLF line endings")
+		}
 		if err := items.add(item); err != nil {
 			return fmt.Errorf("line %d %w", number, err)
 		}

@@ -32,11 +32,20 @@ type place struct {
 	obstacle string
 }
 
+// maxScriptBytes bounds a script that has placeholders. The parser recurses, and
+// deep nesting costs a jobtracker up to 2 KiB of stack for each byte.
+const maxScriptBytes = 16 << 10
+
+const useVariables = `write "$DROVER_ITEM" and "$DROVER_TASK" for {} and {#}`
+
 // rewriteScript turns each placeholder of a script into a variable reference,
 // quoted to suit its place.
 func rewriteScript(script template, itemIsNumber bool) (string, error) {
 	if len(script.holes) == 0 {
 		return script.text[0], nil // Its syntax is then for the shell alone to judge.
+	}
+	if len(script.fill(func(i int) string { return string(script.holes[i]) })) > maxScriptBytes {
+		return "", fmt.Errorf("the script is past the limit of %s for one with placeholders: %s", size(maxScriptBytes), useVariables)
 	}
 	places, err := locate(script)
 	if err != nil {
@@ -106,7 +115,7 @@ func locate(script template) ([]place, error) {
 	parser := syntax.NewParser(syntax.Variant(syntax.LangPOSIX), syntax.KeepComments(true))
 	file, err := parser.Parse(strings.NewReader(l.source), "")
 	if err != nil {
-		return nil, fmt.Errorf(`the script is not valid sh (%s): correct it, or write "$DROVER_ITEM" and "$DROVER_TASK" for {} and {#}`, describe(err, script))
+		return nil, fmt.Errorf("the script is not valid sh (%s): correct it, or %s", describe(err, script), useVariables)
 	}
 	l.walk(file, place{})
 	for i := range l.places {

@@ -43,7 +43,7 @@ func TestValidateRefuses(t *testing.T) {
 		"limit of 128 KiB":                {Command: words("echo", large)},
 		"limit of 224 KiB":                {Command: words("echo", large[1:], large[1:])},
 		"1000 placeholders":               {Command: words("echo", strings.Repeat("{#}", 1001))},
-		"the script reaches the limit":    {Shell: true, Command: words(large[5:] + " {#}")},
+		"limit of 16 KiB":                 {Shell: true, Command: words(large[:16<<10] + "{#}")},
 		"one argument, not 2":             {Shell: true, Command: words("echo", "hi")},
 		"not valid sh":                    {Shell: true, Command: words("echo '{#}")},
 		"limit of 256 bytes":              {Name: large[:257]},
