@@ -89,8 +89,6 @@ type Hearing struct {
 	Current bool
 	// Free is then its slots less its attempts. It is negative while some are queued.
 	Free int
-	// Events are what its reports bring about.
-	Events []model.Event
 }
 
 // Hear adds whatever commands a heartbeat calls for. The plan must have room for
@@ -151,11 +149,11 @@ func (p *Plan) reconcile(hb *model.Heartbeat) Hearing {
 	}
 
 	if len(update.Accepted)+len(update.Reports)+len(update.Strays) > 0 {
-		hearing.Events = p.Add(&model.Command{Kind: &model.Command_UpdateTracker{UpdateTracker: update}}).Events
+		p.Add(&model.Command{Kind: &model.Command_UpdateTracker{UpdateTracker: update}})
 	}
 	if hb.Goodbye {
 		p.lose(name, hb.Tracker.Incarnation, "it was stopped")
-		return Hearing{Events: hearing.Events}
+		return Hearing{}
 	}
 	return hearing
 }

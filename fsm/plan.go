@@ -41,6 +41,7 @@ func (v *View) TrackerGrace() time.Duration { return sweep.Grace }
 type Plan struct {
 	draft    *state.State
 	entry    *model.Entry
+	events   []model.Event
 	size     int
 	reserved int  // for the answers to the heartbeats heard
 	wanted   bool // even if it has no command
@@ -76,11 +77,14 @@ func (p *Plan) Room() int { return model.MaxEntryBytes - p.size - p.reserved }
 // Len is the number of commands so far.
 func (p *Plan) Len() int { return len(p.entry.Commands) }
 
-// Add appends a command, and returns what will come of it if the entry commits.
-func (p *Plan) Add(command *model.Command) Result {
+// Events returns what the commands so far bring about, if the entry commits.
+func (p *Plan) Events() []model.Event { return p.events }
+
+// Add appends a command.
+func (p *Plan) Add(command *model.Command) {
 	p.entry.Commands = append(p.entry.Commands, command)
 	p.size += CostOf(command)
-	return p.draft.Apply(command)
+	p.events = append(p.events, p.draft.Apply(command).Events...)
 }
 
 // ExpireTrackers gives up on the trackers that the evidence shows to be gone.

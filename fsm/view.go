@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"iter"
+	"math"
 	"sync"
 	"time"
 
@@ -63,8 +64,26 @@ func (v *View) Trackers() iter.Seq2[string, *model.Tracker] { return v.state.Tra
 // Attempts yields the running attempts of a tracker.
 func (v *View) Attempts(tracker string) iter.Seq[model.AttemptID] { return v.state.Attempts(tracker) }
 
-// Hosts is the number of hosts that have a tracker.
-func (v *View) Hosts() int { return v.state.Hosts() }
+// Totals sums up what a cluster has, and has to do.
+type Totals struct {
+	Trackers, Hosts, Slots                     int
+	UnfinishedJobs, RunningTasks, PendingTasks int
+}
+
+// Totals visits every tracker and every unfinished job.
+func (v *View) Totals() Totals {
+	t := Totals{Hosts: v.state.Hosts()}
+	for _, tracker := range v.Trackers() {
+		t.Trackers++
+		t.Slots += int(tracker.Slots)
+	}
+	for _, job := range v.UnfinishedJobs(math.MaxUint64) {
+		t.UnfinishedJobs++
+		t.RunningTasks += int(job.Counts.Running)
+		t.PendingTasks += int(job.Counts.Pending)
+	}
+	return t
+}
 
 // Rack returns the rack of a host that has a tracker.
 func (v *View) Rack(host string) string { return v.state.Node(host).Rack }

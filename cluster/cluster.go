@@ -1,0 +1,196 @@
+// Package cluster replicates a state machine among a few nodes, through Raft.
+// It knows nothing of what the entries mean.
+//
+// Nodes find each other by greetings. A cluster forms once, when enough nodes
+// without state have met and none that they reach has any; later nodes join as
+// non-voters and are promoted when they have caught up. A node's Raft id is minted
+// with its data directory, and connections name the id that they are meant for,
+// so addresses may change but a wiped voter cannot vote.
+//
+// Leadership is a context: see Config.Lead. To stop a node without disturbing
+// its cluster, call StepDown and then Stop.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cluster/internal/store"
+	"github.com/drover/drover/cluster/transport"
+)
+
+// Config describes one node. Every field is required, except Join.
+type Config struct {
+	Name string
+	// Dir holds the node's state. No other process may use it.
+	Dir string
+	// Address is where the others reach Port.
+	Address string
+	Port    *transport.Port
+	Key     *identity.Key
+	// Join lists where other nodes may be. It may include this one.
+	Join []string
+	// Expect is how many nodes it takes to form a cluster.
+	Expect int
+
+	FSM raft.FSM
+	// Lead runs whenever this node leads and its FSM has applied all earlier
+	// entries. It must return when its leadership ends, or a proposal fails.
+	Lead func(*Leadership)
+	// Fail is told why the node cannot go on. It must not block.
+	Fail func(error)
+
+	// Timeout is how long a follower misses its leader before it stands for election.
+	Timeout time.Duration
+	// SnapshotBytes is how much log is applied between snapshots, at least.
+	SnapshotBytes int64
+	// Version and Format are advertised to the others.
+	Version string
+	Format  uint32
+	Log     hclog.Logger
+}
+
+const (
+	// maxAppendEntries keeps an RPC of the largest entries within rpcTimeout.
+	maxAppendEntries = 32
+	rpcTimeout       = 5 * time.Second
+	cachedEntries    = 64
+)
+
+// A Node is one member of a cluster, or one that hopes to be.
+type Node struct {
+	config Config
+	id     raft.ServerID
+	store  *store.Store
+	peers  *addressBook
+	stream *peerStream
+	link   *link
+	raft   *raft.Raft
+
+	reloading sync.Mutex // held to read and rewrite Raft's configuration
+	stop      context.CancelFunc
+	workers   sync.WaitGroup
+
+	mu       sync.Mutex
+	cluster  string   // the cluster's id, once we have one
+	met      []string // while we have none, the nodes that we would form one with
+	trouble  []string // what the last round of greetings found wrong
+	abdicate context.CancelCauseFunc
+	resigned bool
+	changed  chan struct{} // closed and replaced when the leader changes
+}
+
+// Start opens the node's store, and begins to look for its cluster.
+func Start(config Config) (*Node, error) {
+	raftLog := quietLogger{config.Log.Named("raft")}
+	disk, err := store.Open(config.Dir, config.Name, raftLog)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{
+		config:  config,
+		id:      serverID(config.Name, disk.Identity().Nonce),
+		store:   disk,
+		peers:   newAddressBook(),
+		cluster: disk.Identity().Cluster,
+		changed: make(chan struct{}),
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	n.stop = stop
+	n.stream = newPeerStream(ctx, n)
+	n.link = newLink(n.stream, config.Timeout, n.replicatesTo, raftLog, config.Log)
+	machine := newMeteredFSM(config.FSM, config.SnapshotBytes)
+
+	if n.raft, err = n.startRaft(machine, raftLog); err != nil {
+		stop()
+		return nil, errors.Join(err, n.link.Close(), disk.Close())
+	}
+	n.raft.RegisterObserver(raft.NewObserver(nil, false, n.observe))
+	n.workers.Go(func() { n.stream.serve(config.Port.Listener(transport.Peer)) })
+	n.workers.Go(func() { n.greetPeers(ctx) })
+	n.workers.Go(func() { n.holdOffice(ctx) })
+	n.workers.Go(func() { n.takeSnapshots(ctx, machine) })
+	if servers := n.servers(); len(servers) == 1 && servers[0].ID == n.id {
+		n.campaign()
+	}
+	return n, nil
+}
+
+func (n *Node) startRaft(machine *meteredFSM, log hclog.Logger) (*raft.Raft, error) {
+	c := raft.DefaultConfig()
+	c.LocalID, c.Logger, c.NoLegacyTelemetry = n.id, log, true
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = n.config.Timeout, n.config.Timeout, n.config.Timeout/2
+	c.MaxAppendEntries = maxAppendEntries
+	c.SnapshotThreshold = math.MaxUint64 // takeSnapshots goes by bytes instead
+	if err := raft.ValidateConfig(c); err != nil {
+		return nil, err
+	}
+	cache, err := raft.NewLogCache(cachedEntries, n.store.Log)
+	if err != nil {
+		return nil, err
+	}
+	r, err := raft.NewRaft(c, machine, cache, n.store.Log, n.store.Snapshots, n.link)
+	if err != nil {
+		// The log has been verified, which leaves the snapshots.
+		return nil, n.store.DamagedSnapshots(err)
+	}
+	return r, nil
+}
+
+// Stop ends the node and closes its store. To the others it looks like a crash.
+func (n *Node) Stop() error {
+	n.stop()
+	n.config.Port.Listener(transport.Peer).Close()
+	stopped := n.raft.Shutdown()
+	n.stream.Close() // or Raft would wait out its calls to a frozen peer
+	n.workers.Wait()
+	return errors.Join(stopped.Error(), n.store.Close())
+}
+
+// reload changes Raft's configuration.
+func (n *Node) reload(change func(*raft.ReloadableConfig)) {
+	n.reloading.Lock()
+	defer n.reloading.Unlock()
+	c := n.raft.ReloadableConfig()
+	change(&c)
+	if err := n.raft.ReloadConfig(c); err != nil {
+		n.config.Log.Error("cannot reconfigure Raft", "error", err)
+	}
+}
+
+// campaign stands for election now, for when nobody else can be leading.
+// Raft fires its timer at once when the timeout shrinks.
+func (n *Node) campaign() {
+	for _, timeout := range []time.Duration{n.config.Timeout + 1, n.config.Timeout} {
+		n.reload(func(c *raft.ReloadableConfig) { c.HeartbeatTimeout, c.ElectionTimeout = timeout, timeout })
+	}
+}
+
+// await waits for a future. One may never be answered once Raft has shut down.
+func await(ctx context.Context, future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// pause waits for d, and reports whether ctx outlived it.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

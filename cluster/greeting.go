@@ -1,0 +1,162 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/transport"
+)
+
+// Every connection between nodes opens with one greeting each way, in JSON. If
+// the caller's names a callee and is not refused, Raft's RPCs follow.
+type greeting struct {
+	ID      raft.ServerID `json:"id"`
+	Address string        `json:"address"`
+	Version string        `json:"version"`
+	Format  uint32        `json:"format"`
+
+	// A node in a cluster gives these.
+	Cluster string `json:"cluster,omitempty"`
+	Leader  string `json:"leader,omitempty"` // an address
+	// A node in none gives these.
+	Expect int      `json:"expect,omitempty"`
+	Met    []string `json:"met,omitempty"`
+
+	Callee  raft.ServerID `json:"callee,omitempty"`
+	Refusal string        `json:"refusal,omitempty"`
+}
+
+const (
+	greetingTimeout  = 2 * time.Second
+	maxGreetingBytes = 64 << 10
+)
+
+// errRefused wraps the reason for which a node will not deal with us.
+var errRefused = errors.New("refuses this jobtracker")
+
+func (n *Node) greeting() greeting {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	g := greeting{ID: n.id, Address: n.config.Address, Version: n.config.Version, Format: n.config.Format, Cluster: n.cluster}
+	if n.cluster == "" {
+		g.Expect, g.Met = n.config.Expect, n.met
+	}
+	return g
+}
+
+// call connects to the node at a HOST:PORT and exchanges greetings. With a callee,
+// the connection is for Raft.
+func (n *Node) call(ctx context.Context, hostPort string, callee raft.ServerID) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
+	defer cancel()
+	conn, err := transport.Dial(ctx, n.config.Key, hostPort, transport.Peer)
+	if err != nil {
+		return nil, err
+	}
+	inTime := context.AfterFunc(ctx, func() { conn.Close() })
+
+	ours, theirs := n.greeting(), greeting{}
+	ours.Callee = callee
+	if err = writeGreeting(conn, ours); err == nil {
+		theirs, err = readGreeting(conn)
+	}
+	if !inTime() {
+		return nil, ctx.Err()
+	}
+	if err == nil && theirs.ID != n.id && !ours.isRival(theirs) {
+		n.peers.note(theirs)
+	}
+	if err == nil && theirs.Refusal != "" {
+		err = fmt.Errorf("%s at %s %w: %s", nameOf(theirs.ID), hostPort, errRefused, theirs.Refusal)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// answer exchanges greetings with a caller, and reports whether Raft's RPCs follow.
+func (n *Node) answer(conn net.Conn) bool {
+	_ = conn.SetDeadline(time.Now().Add(greetingTimeout)) // a closed connection fails the read too
+	theirs, err := readGreeting(conn)
+	if err != nil {
+		return false
+	}
+	refusal := n.admit(theirs)
+	ours := n.greeting()
+	ours.Leader = n.Leader().Address
+	if refusal != nil {
+		ours.Refusal = refusal.Error()
+	} else if theirs.ID != n.id {
+		n.peers.note(theirs)
+	}
+	if writeGreeting(conn, ours) != nil {
+		return false
+	}
+	return refusal == nil && theirs.Callee != "" && conn.SetDeadline(time.Time{}) == nil
+}
+
+// admit returns why we will not deal with a caller, if there is a reason. A node in
+// no cluster joins the first whose Raft calls it by its id.
+func (n *Node) admit(caller greeting) error {
+	if caller.Callee != "" {
+		if caller.Callee != n.id {
+			return fmt.Errorf("the call is meant for %s, and this is %s", caller.Callee, n.id)
+		}
+		if err := n.joinCluster(caller.Cluster); err != nil {
+			return err
+		}
+	}
+	if n.greeting().isRival(caller) {
+		return errors.New("it is in another cluster, and clusters never merge; correct --join, or start this one with an empty --data")
+	}
+	name, members := nameOf(caller.ID), n.servers()
+	if caller.Cluster == "" && !includes(members, caller.ID) &&
+		slices.ContainsFunc(members, func(s raft.Server) bool { return nameOf(s.ID) == name }) {
+		return fmt.Errorf("the cluster has a jobtracker %s with another data directory; give the original --data, or a new --name", name)
+	}
+	return nil
+}
+
+func (g greeting) isRival(other greeting) bool {
+	return g.Cluster != "" && other.Cluster != "" && g.Cluster != other.Cluster
+}
+
+// joinCluster binds the node to a cluster, unless it has one.
+func (n *Node) joinCluster(cluster string) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.cluster != "" {
+		return nil
+	}
+	if err := n.store.SetCluster(cluster); err != nil {
+		return err
+	}
+	n.cluster = cluster
+	return nil
+}
+
+// A greeting has no newline after it, and its sender waits for the other side, so
+// the decoder cannot read past it.
+
+func writeGreeting(conn net.Conn, g greeting) error {
+	data, err := json.Marshal(g)
+	if err == nil {
+		_, err = conn.Write(data)
+	}
+	return err
+}
+
+func readGreeting(conn net.Conn) (g greeting, err error) {
+	err = json.NewDecoder(io.LimitReader(conn, maxGreetingBytes)).Decode(&g)
+	return g, err
+}

@@ -1,0 +1,177 @@
+// Package store keeps one jobtracker's share of a cluster on disk: who it is,
+// its Raft log and its snapshots.
+//
+// A store that has lost anything refuses to open. A voter that came back with
+// less than it had promised could undo a commit.
+package store
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+const (
+	identityFile  = "node.json"
+	logFile       = "raft.db"
+	snapshotDir   = "snapshots" // raft's choice
+	keptSnapshots = 2
+)
+
+// An Identity is minted with the store, and lives and dies with it.
+type Identity struct {
+	Name  string `json:"name"`
+	Nonce string `json:"nonce"`
+	// Cluster is the nonce of the cluster's founder, or empty before the node has one.
+	Cluster string `json:"cluster,omitempty"`
+}
+
+// A Store is an open data directory.
+type Store struct {
+	Log       *Log
+	Snapshots raft.SnapshotStore
+
+	dir      string
+	identity Identity
+}
+
+// Open opens the store in dir, or makes one for a jobtracker of this name. The
+// caller must hold the directory's lock.
+func Open(dir, name string, log hclog.Logger) (*Store, error) {
+	s := &Store{dir: dir}
+	known, err := s.readIdentity()
+	if err != nil {
+		return nil, err
+	}
+	if known && s.identity.Name != name {
+		return nil, fmt.Errorf("%s belongs to jobtracker %q, not %q; give that --name, or another --data", dir, s.identity.Name, name)
+	}
+	if s.Snapshots, err = openSnapshots(dir, log); err != nil {
+		return nil, err
+	}
+	if known {
+		if err := s.verify(); err != nil {
+			return nil, err
+		}
+	}
+	if s.Log, err = openLog(s.path(logFile)); err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", s.path(logFile), err)
+	}
+	if err := s.settleIdentity(name, known); err != nil {
+		s.Log.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Identity returns who the store belongs to.
+func (s *Store) Identity() Identity { return s.identity }
+
+// SetCluster binds the store to a cluster for good.
+func (s *Store) SetCluster(cluster string) error {
+	next := s.identity
+	next.Cluster = cluster
+	return s.writeIdentity(next)
+}
+
+// Close closes the log. Raft must have stopped.
+func (s *Store) Close() error { return s.Log.Close() }
+
+// DamagedSnapshots explains that no snapshot could be restored.
+func (s *Store) DamagedSnapshots(cause error) error { return s.damaged(snapshotDir, cause) }
+
+func (s *Store) damaged(name string, cause error) error {
+	return fmt.Errorf("%s is damaged: %w; the other jobtrackers have the same state, so move %s aside and join them afresh under a new --name",
+		s.path(name), cause, s.dir)
+}
+
+func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *Store) readIdentity() (known bool, err error) {
+	data, err := os.ReadFile(s.path(identityFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	if err := json.Unmarshal(data, &s.identity); err != nil {
+		return false, s.damaged(identityFile, err)
+	}
+	return true, nil
+}
+
+func (s *Store) writeIdentity(next Identity) error {
+	data, err := json.Marshal(next)
+	if err == nil {
+		err = renameio.WriteFile(s.path(identityFile), append(data, '\n'), 0o600, renameio.WithTempDir(s.dir))
+	}
+	if err == nil {
+		err = syncDir(s.dir)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", s.path(identityFile), err)
+	}
+	s.identity = next
+	return nil
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+func (s *Store) settleIdentity(name string, known bool) error {
+	hasState, err := raft.HasExistingState(s.Log, s.Log, s.Snapshots)
+	switch {
+	case err != nil:
+		return s.damaged(logFile, err)
+	case !known && hasState:
+		return s.damaged(identityFile, fs.ErrNotExist)
+	case !known:
+		return s.writeIdentity(Identity{Name: name, Nonce: strings.ToLower(rand.Text()[:16])})
+	case !hasState && s.identity.Cluster == s.identity.Nonce:
+		// We died in the act of founding, before anybody heard of it.
+		return s.SetCluster("")
+	}
+	return nil
+}
+
+// verify reads the whole log, and requires it to go on where the snapshots end.
+func (s *Store) verify() error {
+	first, err := verifyLog(s.path(logFile))
+	if err != nil {
+		return s.damaged(logFile, err)
+	}
+	snapshots, err := s.Snapshots.List()
+	if err != nil {
+		return s.DamagedSnapshots(err)
+	}
+	if first > 1 && (len(snapshots) == 0 || snapshots[0].Index+1 < first) {
+		return s.DamagedSnapshots(fmt.Errorf("no snapshot reaches entry %d, where the log starts", first))
+	}
+	return nil
+}
+
+func openSnapshots(dir string, log hclog.Logger) (raft.SnapshotStore, error) {
+	// Raft skips a snapshot that was cut short, but never deletes it.
+	partial, _ := fs.Glob(os.DirFS(dir), snapshotDir+"/*.tmp")
+	for _, name := range partial {
+		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+			return nil, err
+		}
+	}
+	return raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, log)
+}

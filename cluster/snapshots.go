@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// entryOverhead is about what the log adds to an entry's data.
+	entryOverhead = 64
+	snapshotRetry = 10 * time.Second
+)
+
+// A meteredFSM tells when a snapshot is due. Raft would go by the number of
+// entries, whose sizes differ by a factor of thousands.
+type meteredFSM struct {
+	raft.FSM
+	due chan struct{}
+
+	bytes, entries atomic.Int64 // applied since the last snapshot
+	threshold      atomic.Int64
+}
+
+func newMeteredFSM(fsm raft.FSM, threshold int64) *meteredFSM {
+	m := &meteredFSM{FSM: fsm, due: make(chan struct{}, 1)}
+	m.threshold.Store(threshold)
+	return m
+}
+
+func (m *meteredFSM) Apply(entry *raft.Log) any {
+	m.entries.Add(1)
+	if m.bytes.Add(int64(len(entry.Data))+entryOverhead) >= m.threshold.Load() {
+		select {
+		case m.due <- struct{}{}:
+		default:
+		}
+	}
+	return m.FSM.Apply(entry)
+}
+
+func (m *meteredFSM) Restore(snapshot io.ReadCloser) error {
+	m.bytes.Store(0)
+	m.entries.Store(0)
+	return m.FSM.Restore(snapshot)
+}
+
+// takeSnapshots takes one whenever the log has grown by SnapshotBytes, or by the
+// size of the last if that is more. Writing them then never costs more than
+// writing the log.
+func (n *Node) takeSnapshots(ctx context.Context, m *meteredFSM) {
+	for {
+		if snapshots, _ := n.store.Snapshots.List(); len(snapshots) > 0 {
+			m.threshold.Store(max(n.config.SnapshotBytes, snapshots[0].Size))
+		}
+		select {
+		case <-m.due:
+		case <-ctx.Done():
+			return
+		}
+		bytes, entries := m.bytes.Load(), m.entries.Load()
+		if bytes < m.threshold.Load() {
+			continue
+		}
+
+		// As much log stays, so that a follower can go on after installing one.
+		n.reload(func(c *raft.ReloadableConfig) { c.TrailingLogs = uint64(max(entries, 1)) })
+		if err := await(ctx, n.raft.Snapshot()); err == nil {
+			m.bytes.Add(-bytes)
+			m.entries.Add(-entries)
+		} else if ctx.Err() == nil {
+			n.config.Log.Error("cannot take a snapshot, so the log goes on growing", "error", err)
+			pause(ctx, snapshotRetry)
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// ErrNoSuccessor means that the wanted node, or every other, is unfit to lead.
+var ErrNoSuccessor = errors.New("cannot transfer leadership")
+
+// Transfer hands leadership to the named node or, given no name, to the one that
+// is furthest ahead. It returns when another node leads.
+func (n *Node) Transfer(ctx context.Context, to string) error {
+	if n.raft.State() != raft.Leader {
+		return ErrNotLeader
+	}
+	if _, err := n.successor(to); err != nil {
+		return err
+	}
+	return n.drainAndHandOver(ctx, to)
+}
+
+// StepDown ends this node's leadership for good, and hands it over if a follower
+// can take it. It does nothing more on a follower.
+func (n *Node) StepDown(ctx context.Context) error {
+	n.mu.Lock()
+	n.resigned = true
+	n.mu.Unlock()
+	n.endLeadership()
+
+	const tries = 3
+	var err error
+	for try := 0; try < tries && n.raft.State() == raft.Leader && ctx.Err() == nil; try++ {
+		if err = n.drainAndHandOver(ctx, ""); err == nil {
+			n.config.Log.Info("handed leadership over", "to", n.Leader().Name)
+		}
+	}
+	if errors.Is(err, ErrNoSuccessor) || n.raft.State() != raft.Leader {
+		return nil
+	}
+	return err
+}
+
+func (n *Node) drainAndHandOver(ctx context.Context, to string) error {
+	// The barrier settles the proposals in flight. It also sets a dead follower
+	// apart from the live ones, which an idle log does not.
+	if err := await(ctx, lazily(n.barrier)); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotLeader, err)
+	}
+	return n.handOver(ctx, to)
+}
+
+func (n *Node) handOver(ctx context.Context, to string) error {
+	server, err := n.successor(to)
+	if err != nil {
+		return err
+	}
+	transfer := func() raft.Future { return n.raft.LeadershipTransferToServer(server.ID, server.Address) }
+	if err := await(ctx, lazily(transfer)); err != nil {
+		return fmt.Errorf("transfer leadership to %s: %w", nameOf(server.ID), err)
+	}
+
+	// So far we only know that we have stopped leading, and our vote may be needed.
+	deadline := time.After(3 * n.config.Timeout)
+	for {
+		changed := n.LeaderChanged()
+		if leader := n.Leader().Name; leader != "" && leader != n.config.Name {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-deadline:
+			return fmt.Errorf("transfer leadership to %s: it has not taken over", nameOf(server.ID))
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// successor picks the named voter, or the one that is furthest ahead.
+func (n *Node) successor(name string) (raft.Server, error) {
+	var best raft.Server
+	var bestLag uint64
+	unfit := fmt.Errorf("%w: no other voter is up and caught up; see `drover cluster status`", ErrNoSuccessor)
+	if name != "" {
+		unfit = fmt.Errorf("%w: there is no jobtracker %q; `drover cluster status` lists them", ErrNoSuccessor, name)
+	}
+	for _, server := range n.servers() {
+		m := n.member(server)
+		switch fit := m.Voter && m.CaughtUp; {
+		case server.ID == n.id, name != "" && name != m.Name:
+		case fit && (best.ID == "" || m.Lag < bestLag):
+			best, bestLag = server, m.Lag
+		case !fit && name != "":
+			unfit = fmt.Errorf("%w: %s is down or has not caught up; wait for it with `drover cluster wait`", ErrNoSuccessor, name)
+		}
+	}
+	if best.ID == "" {
+		return best, unfit
+	}
+	return best, nil
+}
