@@ -1,0 +1,115 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cluster/transport"
+	"github.com/drover/drover/fsm/model"
+)
+
+// Config is what both kinds of daemon take.
+type Config struct {
+	// Name defaults to the host's name.
+	Name    string
+	DataDir string
+	// Listen is a HOST:PORT for TCP and UDP. Port 0 picks a free one.
+	Listen string
+	// Advertise is the HOST or HOST:PORT at which others reach Listen. It defaults
+	// to Listen or, if that means all interfaces, to the one that leads to Join.
+	Advertise string
+	// Join lists jobtrackers' addresses.
+	Join []string
+	Key  *identity.Key
+	// Metrics is where to serve /metrics, /healthz and /readyz, if anywhere.
+	Metrics string
+	Version string
+	// Log may be nil.
+	Log hclog.Logger
+}
+
+// settle fills in the defaults, and checks the rest.
+func (c *Config) settle(role identity.Role) (err error) {
+	if c.Log == nil {
+		c.Log = hclog.NewNullLogger()
+	}
+	if c.Name == "" {
+		if c.Name, err = os.Hostname(); err != nil {
+			return fmt.Errorf("cannot tell this host's name: %w; give --name", err)
+		}
+	}
+	if err := model.CheckName("--name", c.Name); err != nil {
+		return err
+	}
+	if c.Key == nil {
+		return fmt.Errorf("a %s needs a key; give --key the %s that `drover init` wrote", role, role.File())
+	} else if has := c.Key.Identity().Role; has != role {
+		return fmt.Errorf("the key has role %q, and cannot start a %s; give --key the %s that `drover init` wrote", has, role, role.File())
+	}
+	for _, addr := range c.Join {
+		if err := transport.CheckAddress(addr); err != nil {
+			return fmt.Errorf("--join: %w", err)
+		}
+	}
+	if c.DataDir == "" {
+		return errors.New("no data directory was given; give --data DIR")
+	}
+	c.DataDir, err = filepath.Abs(c.DataDir)
+	return err
+}
+
+// advertised returns the address at which others reach a bound port.
+func (c *Config) advertised(bound *net.TCPAddr) (string, error) {
+	host, port := c.Advertise, strconv.Itoa(bound.Port)
+	if h, p, err := net.SplitHostPort(c.Advertise); err == nil {
+		host, port = h, p
+	}
+	if c.Advertise == "" && bound.IP.IsUnspecified() {
+		host = outwardIP(c.Join).String()
+	} else if c.Advertise == "" {
+		host = bound.IP.String()
+	}
+	if net.ParseIP(host).IsUnspecified() {
+		return "", fmt.Errorf("--advertise: nobody can reach %s; give an address of this machine", host)
+	}
+	addr := net.JoinHostPort(host, port)
+	if err := transport.CheckAddress(addr); err != nil {
+		return "", fmt.Errorf("--advertise: %w", err)
+	}
+	return addr, nil
+}
+
+// outwardIP returns the address of ours by which the peers are reached. Loopback
+// counts only if they are all there: many a host's own name resolves to it.
+func outwardIP(peers []string) net.IP {
+	onLoopback := 0
+	for _, peer := range peers {
+		// Connecting a UDP socket picks a route, and sends nothing.
+		conn, err := net.Dial("udp", peer)
+		if err != nil {
+			continue
+		}
+		ip := conn.LocalAddr().(*net.UDPAddr).IP
+		conn.Close()
+		if !ip.IsLoopback() {
+			return ip
+		}
+		if onLoopback++; onLoopback == len(peers) {
+			return ip
+		}
+	}
+	addrs, _ := net.InterfaceAddrs() // without any, loopback is all that there is
+	for _, addr := range addrs {
+		if network, ok := addr.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
+			return network.IP
+		}
+	}
+	return net.IPv4(127, 0, 0, 1)
+}

@@ -1,0 +1,87 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/route"
+)
+
+// catchUpTimeout is how long a replica has to reach a checkpoint.
+const catchUpTimeout = 10 * time.Second
+
+func (s clusterService) Check(ctx context.Context, _ *api.CheckRequest) (*api.CheckResponse, error) {
+	// A replica keeps one checkpoint, so checks take turns.
+	select {
+	case s.checking <- struct{}{}:
+		defer func() { <-s.checking }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	outcome, err := s.Server.Leader.Propose(ctx, &model.Command{Kind: &model.Command_Checkpoint{Checkpoint: &model.Checkpoint{}}})
+	if err != nil {
+		return nil, err
+	}
+
+	members := s.Cluster.Members()
+	res := &api.CheckResponse{Ok: true, Index: outcome.Index, Replicas: make([]*api.ReplicaCheck, len(members))}
+	var replicas sync.WaitGroup
+	for i, m := range members {
+		replicas.Go(func() { res.Replicas[i] = s.checkReplica(ctx, m, outcome.Index) })
+	}
+	replicas.Wait()
+
+	own := slices.IndexFunc(members, func(m cluster.Member) bool { return m.Name == s.Name })
+	for _, replica := range res.Replicas {
+		if replica.Problem == "" && replica.Digest != res.Replicas[own].Digest {
+			replica.Problem = fmt.Sprintf("its state differs from that of the leader, %s", s.Name)
+		}
+		res.Ok = res.Ok && replica.Problem == ""
+	}
+	return res, nil
+}
+
+func (s *Server) checkReplica(ctx context.Context, m cluster.Member, index uint64) *api.ReplicaCheck {
+	if !m.Up {
+		return &api.ReplicaCheck{Name: m.Name, Problem: "it is down"}
+	}
+	digest := replicaService{s}.Digest
+	if m.Name != s.Name {
+		digest = api.NewReplicaClient(route.Dial(s.jobtrackers, m.Address)).Digest
+	}
+	res, err := digest(ctx, &api.DigestRequest{Index: index})
+	if err != nil {
+		return &api.ReplicaCheck{Name: m.Name, Problem: "it gave no digest: " + err.Error()}
+	}
+	return &api.ReplicaCheck{Name: m.Name, Digest: res.Digest, Problem: res.BrokenInvariant}
+}
+
+type replicaService struct{ *Server }
+
+func (s replicaService) Digest(ctx context.Context, req *api.DigestRequest) (*api.DigestResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	poll := time.NewTicker(10 * time.Millisecond)
+	defer poll.Stop()
+	for s.FSM.View().Index() < req.Index && ctx.Err() == nil {
+		<-poll.C
+	}
+	view := s.FSM.Checkpoint(req.Index)
+	if view == nil {
+		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s is catching up, and has not applied entry %d; check again later", s.Name, req.Index)
+	}
+
+	res := &api.DigestResponse{Digest: view.Digest()}
+	if err := view.Check(); err != nil {
+		res.BrokenInvariant = err.Error()
+	}
+	return res, nil
+}

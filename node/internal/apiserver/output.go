@@ -1,0 +1,108 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/route"
+)
+
+const (
+	// spoolPoll is how often a held read asks a running attempt's tracker for more.
+	spoolPoll    = 50 * time.Millisecond
+	spoolTimeout = 10 * time.Second
+)
+
+func (s jobsService) ReadOutput(ctx context.Context, req *api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
+	_, job, err := s.watchJob(ctx, req.Job, 0, nil)
+	if err != nil {
+		return nil, err
+	}
+	index, err := taskIndex(job, req.Number)
+	if err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(holdOf(req.HoldMs)); ; {
+		view, changed := s.FSM.Watch(job.ID())
+		res, err := s.readOutput(ctx, view, job, index, req)
+		if err != nil || res.Eof || len(res.Data) > 0 || time.Now().After(deadline) {
+			return res, err
+		}
+		if job.Spec.TaskCount() > 1 {
+			changed = nil // most of its changes are to other tasks
+		}
+		select {
+		case <-changed:
+		case <-time.After(spoolPoll):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// readOutput reads from the state what it can, and the rest from the tracker.
+func (s *Server) readOutput(ctx context.Context, view *fsm.View, job fsm.Job, index uint32, req *api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
+	attempts := view.Task(job, index).Attempts
+	i := slices.IndexFunc(attempts, func(a *model.Attempt) bool { return a.Number == req.Attempt })
+	if i < 0 {
+		return nil, connect.Errorf(connect.CodeNotFound, "task %d of %s has no attempt %d", req.Number, job.ID(), req.Attempt)
+	}
+	attempt := attempts[i]
+	tail, size, sized := replicatedTail(attempt.Result, req.Stream)
+	tailStart := size - min(size, uint64(len(tail)))
+	if sized && req.Offset >= tailStart {
+		return &api.ReadOutputResponse{Data: tail[min(req.Offset-tailStart, uint64(len(tail))):], Offset: req.Offset, Eof: true}, nil
+	}
+
+	ref := &model.AttemptRef{Job: job.Id, Task: index, Number: req.Attempt}
+	piece, err := s.readSpool(ctx, view, attempt.Tracker, &api.ReadSpoolRequest{Attempt: ref, Stream: req.Stream, Offset: req.Offset})
+	if err == nil && sized && len(piece.Data) == 0 {
+		err = fmt.Errorf("tracker %s no longer has it", attempt.Tracker)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil && len(tail) > 0:
+		return &api.ReadOutputResponse{Data: tail, Offset: tailStart, Eof: true}, nil
+	case err != nil:
+		return nil, connect.NewError(connect.CodeDataLoss, err.Error())
+	case len(piece.Data) == 0:
+		return &api.ReadOutputResponse{Offset: req.Offset, Eof: attempt.Result != nil}, nil
+	default:
+		return &api.ReadOutputResponse{Data: piece.Data, Offset: piece.Offset, Eof: sized && piece.Offset+uint64(len(piece.Data)) >= size}, nil
+	}
+}
+
+// replicatedTail returns what the state holds of the end of a stream, and the
+// stream's size. That is known only if a tracker saw the attempt through.
+func replicatedTail(r *model.Result, stream model.Stream) (tail []byte, size uint64, sized bool) {
+	if outcome := r.GetOutcome(); outcome != model.Result_SUCCEEDED && outcome != model.Result_FAILED {
+		return nil, 0, false
+	}
+	if stream == model.Stream_STDOUT {
+		return r.Stdout, r.StdoutSize, true
+	}
+	return r.StderrTail, r.StderrSize, true
+}
+
+func (s *Server) readSpool(ctx context.Context, view *fsm.View, name string, req *api.ReadSpoolRequest) (*api.ReadSpoolResponse, error) {
+	tracker := view.Tracker(name)
+	if tracker == nil {
+		return nil, fmt.Errorf("it is on tracker %s, which is gone; start that again with the same --name and --data", name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, spoolTimeout)
+	defer cancel()
+	piece, err := api.NewSpoolClient(route.Dial(s.trackers, tracker.Address)).Read(ctx, req)
+	if err != nil {
+		return nil, fmt.Errorf("it is on tracker %s, which does not give it (%w); check that tracker, and that %s reaches it at %s",
+			name, err, s.Name, tracker.Address)
+	}
+	return piece, nil
+}

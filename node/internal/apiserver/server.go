@@ -1,0 +1,119 @@
+// Package apiserver answers a jobtracker's HTTP calls.
+//
+// Any jobtracker takes any call. It is authorised by the caller's certificate,
+// and then served if this jobtracker leads, or forwarded to the one that does.
+// Reads are linearizable, except Cluster.Status, which must answer without a
+// leader.
+package apiserver
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cluster/transport"
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/leader"
+)
+
+// maxRequestBytes leaves room for the largest log entry, spelled in JSON.
+const maxRequestBytes = 2 << 20
+
+// Config is what a Server answers from.
+type Config struct {
+	// Name is this jobtracker's.
+	Name    string
+	Key     *identity.Key
+	Cluster *cluster.Node
+	FSM     *fsm.FSM
+	Leader  *leader.Leader
+	Log     hclog.Logger
+}
+
+// A Server is the http.Handler of a jobtracker's port.
+type Server struct {
+	Config
+	mux         *http.ServeMux
+	errors      *connecthttp.ErrorWriter
+	jobtrackers *http.Client
+	trackers    *http.Client
+	checking    chan struct{} // holds a token while a check runs
+}
+
+// New returns a server.
+func New(config Config) *Server {
+	s := &Server{
+		Config:      config,
+		mux:         http.NewServeMux(),
+		errors:      connecthttp.NewErrorWriter(),
+		jobtrackers: &http.Client{Transport: transport.NewHTTPTransport(config.Key, identity.Jobtracker)},
+		trackers:    &http.Client{Transport: transport.NewHTTPTransport(config.Key, identity.Tasktracker)},
+		checking:    make(chan struct{}, 1),
+	}
+	services := connect.NewServer(s.explainErrors)
+	api.RegisterJobsHandler(services, jobsService{s})
+	api.RegisterClusterHandler(services, clusterService{s})
+	api.RegisterWorkHandler(services, workService{s})
+	api.RegisterReplicaHandler(services, replicaService{s})
+	connecthttp.Mount(s.mux, services, connecthttp.WithCompressors(), connecthttp.WithReadMaxBytes(maxRequestBytes))
+	return s
+}
+
+// Close closes the server's idle connections to other daemons.
+func (s *Server) Close() {
+	s.jobtrackers.CloseIdleConnections()
+	s.trackers.CloseIdleConnections()
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if _, pattern := s.mux.Handler(r); pattern == "" {
+		http.NotFound(w, r)
+		return
+	}
+	from := callerOf(r)
+	if err := authorise(from.Identity, r.URL.Path); err != nil {
+		s.refuse(w, r, err)
+		return
+	}
+	r = r.WithContext(context.WithValue(r.Context(), callerKey{}, from))
+
+	switch r.URL.Path {
+	case api.ClusterLeaderProcedure, api.ClusterStatusProcedure, api.ReplicaDigestProcedure:
+		s.mux.ServeHTTP(w, r)
+	default:
+		s.serveAtLeader(w, r, from)
+	}
+}
+
+func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	_ = s.errors.Write(w, r, err) // it fails only if the caller has hung up
+}
+
+// explainErrors gives the errors of the layers below their codes.
+func (s *Server) explainErrors(next connect.ServerFunc) connect.ServerFunc {
+	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
+		switch err := next(ctx, spec, stream); {
+		case errors.Is(err, cluster.ErrNotLeader):
+			return connect.Errorf(connect.CodeUnavailable, "jobtracker %s has ceased to lead; see `drover cluster status`", s.Name)
+		case errors.Is(err, cluster.ErrNoSuccessor):
+			return connect.NewError(connect.CodeFailedPrecondition, err.Error())
+		case errors.Is(err, leader.ErrTooLarge):
+			return connect.Errorf(connect.CodeInvalidArgument, "the request is too large: %v", err)
+		case errors.Is(err, fsm.ErrInvalid):
+			return invalid(err)
+		case errors.Is(err, fsm.ErrNotFound):
+			return connect.NewError(connect.CodeNotFound, err.Error())
+		default:
+			return err
+		}
+	}
+}
+
+func invalid(err error) error { return connect.NewError(connect.CodeInvalidArgument, err.Error()) }

@@ -1,0 +1,207 @@
+// Package leader is all that only the leading jobtracker does: it hears
+// heartbeats, schedules, sweeps and proposes.
+//
+// Loop is the logic, as a step function: calls and the time go in, entries and
+// answers come out. Leader drives one with goroutines, a clock and Raft for as
+// long as a leadership lasts, and a simulation can drive one without.
+//
+// One entry is in flight at a time. Whatever arrives meanwhile goes into the next,
+// so batches grow with the load and need no timer.
+package leader
+
+import (
+	"time"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+)
+
+const (
+	// Tick is how often a Loop must be stepped when nothing happens.
+	Tick          = 100 * time.Millisecond
+	sweepInterval = time.Second
+)
+
+// A Request is a user's command, and where its outcome goes.
+type Request struct {
+	Command *model.Command
+	// Done is called once the command is committed, with its entry's log index.
+	Done func(result fsm.Result, index uint64)
+}
+
+// A Call is a tracker's heartbeat, and where its answer goes.
+type Call struct {
+	Heartbeat *model.Heartbeat
+	Answer    func(*model.Orders)
+	// Abandoned reports whether the tracker has hung up.
+	Abandoned func() bool
+}
+
+// A Loop is one leadership's logic and soft state. It is not safe for concurrent
+// use. Its callbacks run inside its methods, and must not block.
+//
+// When the leadership ends the Loop is dropped, and its callers must try again.
+type Loop struct {
+	term    uint64
+	view    *fsm.View
+	began   time.Time
+	beganAt time.Duration // in cluster time
+
+	arrivals []arrival
+	latest   map[process]*call // each tracker's unanswered heartbeat, unless in flight
+	waiting  *waitingRoom
+	inFlight *batch
+
+	contacts  *contacts
+	paces     paces
+	nextSweep time.Time
+}
+
+// An arrival is a request or a call that no plan has taken yet.
+type arrival struct {
+	request *Request
+	call    *call
+	cost    int
+}
+
+// A batch is what waits for one entry's commit.
+type batch struct {
+	requests map[int]*Request // by the position of their commands
+	calls    []*call
+}
+
+// NewLoop starts a term from a view that holds every earlier term's entries. Each
+// tracker gets a full fresh deadline.
+func NewLoop(term uint64, view *fsm.View, now time.Time, inGossip func(*model.Tracker) bool) *Loop {
+	return &Loop{
+		term: term, view: view, began: now, beganAt: view.Now(),
+		latest: map[process]*call{}, waiting: newWaitingRoom(),
+		contacts: newContacts(now, inGossip), paces: paces{}, nextSweep: now.Add(sweepInterval),
+	}
+}
+
+// Request takes a command that costs at most fsm.MaxCost.
+func (l *Loop) Request(r Request) {
+	l.arrivals = append(l.arrivals, arrival{request: &r, cost: fsm.CostOf(r.Command)})
+}
+
+// Call takes a heartbeat that costs at most fsm.MaxCost. It replaces any that the
+// same process sent before.
+func (l *Loop) Call(now time.Time, c Call) {
+	next := &call{Call: c, from: processOf(c.Heartbeat.Tracker), arrived: now}
+	if previous := l.latest[next.from]; previous != nil {
+		l.answer(previous, nil)
+	}
+	l.latest[next.from] = next
+	l.arrivals = append(l.arrivals, arrival{call: next, cost: fsm.CostOf(c.Heartbeat)})
+	if processOf(l.view.Tracker(next.from.name)) == next.from {
+		l.contacts.heard(now, c.Heartbeat)
+	}
+}
+
+// Step does all that is due. If it returns an entry, the caller must propose it,
+// and then call Committed or drop the Loop.
+func (l *Loop) Step(now time.Time) *model.Entry {
+	l.contacts.advance(now, l.view.TrackerGrace())
+	for _, idle := range l.waiting.arrivedBefore(now.Add(-l.hold())) {
+		l.answer(idle, nil)
+	}
+	for l.inFlight == nil {
+		plan := l.view.Plan(l.term, l.beganAt+now.Sub(l.began), now)
+		b := l.fill(plan, now)
+		if entry := plan.Entry(); entry != nil {
+			l.inFlight = b
+			return entry
+		}
+		l.answerCalls(b)
+		if len(l.arrivals) == 0 {
+			break
+		}
+	}
+	return nil
+}
+
+// Committed takes what came of the entry in flight, and the view that it left.
+func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
+	b := l.inFlight
+	l.view, l.inFlight = view, nil
+	for i, result := range results {
+		for _, event := range result.Events {
+			l.contacts.observe(now, event)
+		}
+		if r := b.requests[i]; r != nil {
+			r.Done(result, view.Index())
+		}
+	}
+	l.answerCalls(b)
+}
+
+// fill drafts the next entry: the sweep, then the arrivals that fit, then the answers.
+func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
+	if !now.Before(l.nextSweep) {
+		l.nextSweep = now.Add(sweepInterval)
+		plan.ExpireTrackers(l.contacts.liveness)
+	}
+
+	b := &batch{requests: map[int]*Request{}}
+	var heard []*call
+	for len(l.arrivals) > 0 && l.arrivals[0].cost <= plan.Room() {
+		next := l.arrivals[0]
+		l.arrivals[0], l.arrivals = arrival{}, l.arrivals[1:]
+		if next.request != nil {
+			b.requests[plan.Len()] = next.request
+			plan.Add(next.request.Command)
+		} else if next.call.answered {
+			continue
+		} else if hearing := plan.Hear(next.call.Heartbeat); hearing.Current {
+			l.waiting.add(next.call, hearing.Free)
+			heard = append(heard, next.call)
+		} else {
+			l.board(b, next.call)
+		}
+	}
+
+	for _, event := range plan.Events() {
+		l.paces.observe(event)
+		if event.Kind == model.TrackerLost && l.waiting.has(event.Tracker) {
+			l.board(b, l.waiting.get(event.Tracker))
+		}
+	}
+	for _, tracker := range plan.Answer(fsm.Waiting{Has: l.waiting.has, Offers: l.waiting.offers(heard), Depth: l.paces.depth}) {
+		l.board(b, l.waiting.get(tracker))
+	}
+	return b
+}
+
+// board has a call answered from the view that the batch's entry leaves.
+func (l *Loop) board(b *batch, c *call) {
+	l.forget(c)
+	b.calls = append(b.calls, c)
+}
+
+func (l *Loop) answerCalls(b *batch) {
+	for _, c := range b.calls {
+		l.answer(c, l.view.Orders(c.Heartbeat))
+	}
+}
+
+// answer ends a call. With no orders, the tracker just calls again.
+func (l *Loop) answer(c *call, orders *model.Orders) {
+	if orders == nil {
+		orders = new(model.Orders)
+	}
+	orders.HoldUs = l.hold().Microseconds()
+	l.forget(c)
+	c.Answer(orders)
+	c.Call, c.answered = Call{}, true // the waiting room may keep it for a while
+}
+
+func (l *Loop) forget(c *call) {
+	l.waiting.remove(c)
+	if l.latest[c.from] == c {
+		delete(l.latest, c.from)
+	}
+}
+
+// hold is how long an idle heartbeat waits for work.
+func (l *Loop) hold() time.Duration { return l.view.TrackerGrace()/3 - Tick }

@@ -1,0 +1,81 @@
+package tasktracker
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// linger is how long a busy tracker waits for more to tell. A commit costs much
+// the same for one report as for fifty.
+const linger = 20 * time.Millisecond
+
+// An outbox decides when the next heartbeat goes.
+type outbox struct {
+	out     bool // a heartbeat is out
+	prompt  bool // and the leader will not hold it
+	news    bool // something has happened since it left
+	waiting time.Time
+	// refilled is the length of the queue after the last reply.
+	refilled int
+}
+
+func (o *outbox) note(now time.Time) {
+	if !o.news && o.out {
+		o.waiting = now
+	}
+	o.news = true
+}
+
+func (o *outbox) answered(now time.Time) {
+	if !o.news {
+		o.waiting = now
+	}
+	o.out = false
+}
+
+func (o *outbox) sent(hb *model.Heartbeat) {
+	o.out, o.prompt, o.news = true, len(hb.Reports) > 0, false
+}
+
+// Unanswered takes the news that the last heartbeat will get no answer.
+func (s *Session) Unanswered(now time.Time) { s.outbox.answered(now) }
+
+// heartbeatDue returns when the next heartbeat should go, if one should.
+func (s *Session) heartbeatDue() (time.Time, bool) {
+	o := &s.outbox
+	if s.left || o.out && (o.prompt || !o.news) {
+		return time.Time{}, false
+	}
+	runningLow := len(s.reports) > 0 && len(s.queue) <= o.refilled/2
+	if runningLow || len(s.running) < int(s.self.Slots) || s.stopping {
+		return time.Time{}, true
+	}
+	return o.waiting.Add(linger), true
+}
+
+func (s *Session) heartbeat() *model.Heartbeat {
+	hb := &model.Heartbeat{Tracker: s.self, Ack: s.ack, Replaces: s.replaces, Fault: s.fault, Stopping: s.stopping}
+	room := model.MaxReportBytes
+	for _, report := range s.reports {
+		if room -= proto.Size(report); room >= 0 {
+			hb.Reports = append(hb.Reports, report)
+		} else {
+			hb.Held = append(hb.Held, report.Attempt)
+		}
+	}
+	for _, id := range s.runningIDs() {
+		if s.running[id] == disowned {
+			hb.Ending = append(hb.Ending, id.Ref())
+		} else {
+			hb.Held = append(hb.Held, id.Ref())
+		}
+	}
+	for _, q := range s.queue {
+		hb.Held = append(hb.Held, q.Attempt)
+	}
+	hb.Goodbye = s.stopping && len(hb.Held)+len(hb.Ending) == 0
+	return hb
+}

@@ -1,0 +1,168 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/apiserver"
+	"github.com/drover/drover/node/internal/leader"
+	"github.com/drover/drover/node/lifecycle"
+)
+
+// The defaults of a JobtrackerConfig.
+const (
+	// DefaultRaftTimeout is short, since an election costs running jobs nothing.
+	DefaultRaftTimeout   = 300 * time.Millisecond
+	DefaultSnapshotBytes = 32 << 20
+)
+
+const (
+	minRaftTimeout  = 20 * time.Millisecond
+	stepDownTimeout = 5 * time.Second
+)
+
+// JobtrackerConfig describes a jobtracker. A zero field takes its default.
+type JobtrackerConfig struct {
+	Config
+	// Expect is how many jobtrackers must meet to form a cluster: by default 3 with
+	// Join, and 1 without.
+	Expect int
+	// RaftTimeout is how long a follower misses its leader before it stands for election.
+	RaftTimeout time.Duration
+	// SnapshotBytes is how much log is applied between snapshots, at least.
+	SnapshotBytes int64
+}
+
+func (c *JobtrackerConfig) settle() error {
+	c.RaftTimeout = cmp.Or(c.RaftTimeout, DefaultRaftTimeout)
+	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
+	if c.Expect == 0 && len(c.Join) > 0 {
+		c.Expect = 3
+	}
+	switch c.Expect = cmp.Or(c.Expect, 1); {
+	case c.Expect < 0:
+		return fmt.Errorf("--expect %d: a cluster needs a jobtracker; give 3, or 1 for a cluster that cannot fail over", c.Expect)
+	case c.RaftTimeout < minRaftTimeout:
+		return fmt.Errorf("--raft-timeout %s is too short; give %s or more", c.RaftTimeout, minRaftTimeout)
+	case c.SnapshotBytes < 0:
+		return errors.New("--snapshot-bytes is negative; give a size such as 32MiB")
+	}
+	return c.Config.settle(identity.Jobtracker)
+}
+
+type jobtracker struct {
+	base
+	machine *fsm.FSM
+	leader  *leader.Leader
+	cluster *cluster.Node
+
+	started  chan struct{} // closed when all services are
+	stopping atomic.Bool
+}
+
+// StartJobtracker starts a jobtracker, and returns once it listens. Its hooks hand
+// leadership over before anything else stops.
+func StartJobtracker(ctx context.Context, config JobtrackerConfig, hooks *lifecycle.Hooks) (*Daemon, error) {
+	j, err := startJobtracker(ctx, config, hooks, base{Daemon: newDaemon()})
+	if err != nil {
+		return nil, err
+	}
+	return j.Daemon, nil
+}
+
+func startJobtracker(ctx context.Context, config JobtrackerConfig, hooks *lifecycle.Hooks, b base) (*jobtracker, error) {
+	if err := config.settle(); err != nil {
+		return nil, err
+	}
+	b.config, b.incarnation = config.Config, newIncarnation()
+	j := &jobtracker{base: b, machine: fsm.New(b.fail), started: make(chan struct{})}
+	j.leader = leader.New(j.machine, config.Log)
+
+	services := lifecycle.NewComposite("jobtracker "+config.Name,
+		j.dataService(0o700),
+		j.portService(),
+		j.metricsService(j.ready),
+		j.raftService(config),
+		j.gossipService(func() []string { return j.cluster.Addresses() }, nil),
+		j.apiService(),
+	)
+	stepDown := lifecycle.Hook{Name: "step down", Priority: priorityStepDown, Timeout: stepDownTimeout, Run: j.stepDown}
+	if err := launch(ctx, hooks, services, stepDown, priorityJobtrackerService); err != nil {
+		select {
+		case halt := <-j.failed:
+			return nil, halt // the state machine knows better than Raft what was wrong
+		default:
+			return nil, err
+		}
+	}
+	close(j.started)
+	config.Log.Info("jobtracker started", "name", config.Name, "address", j.addr, "data", config.DataDir, "version", config.Version)
+	return j, nil
+}
+
+func (j *jobtracker) raftService(c JobtrackerConfig) *lifecycle.Service {
+	return service("raft", func() (stop func() error, err error) {
+		j.cluster, err = cluster.Start(cluster.Config{
+			Name: c.Name, Dir: c.DataDir, Address: j.addr, Port: j.port, Key: c.Key, Join: c.Join, Expect: c.Expect,
+			FSM: j.machine, Lead: j.lead, Fail: j.fail,
+			Timeout: c.RaftTimeout, SnapshotBytes: c.SnapshotBytes, Version: c.Version, Format: model.Format, Log: c.Log,
+		})
+		return func() error { return j.cluster.Stop() }, err
+	})
+}
+
+func (j *jobtracker) apiService() *lifecycle.Service {
+	return service("api", func() (func() error, error) {
+		server := apiserver.New(apiserver.Config{
+			Name: j.config.Name, Key: j.config.Key, Cluster: j.cluster, FSM: j.machine, Leader: j.leader, Log: j.config.Log,
+		})
+		stop := j.serveHTTP(server)
+		return func() error {
+			defer server.Close()
+			return stop()
+		}, nil
+	})
+}
+
+func (j *jobtracker) lead(leadership *cluster.Leadership) {
+	select {
+	case <-j.started:
+	case <-leadership.Done():
+		return
+	}
+	j.gossip.SetLeading(true)
+	defer j.gossip.SetLeading(false)
+	j.leader.Run(leadership, func(t *model.Tracker) bool { return j.gossip.Has(t.Name, t.Incarnation) })
+}
+
+// stepDown ends the leadership, which refuses proposals retryably, releases the
+// held heartbeats and stops the sweepers, and then hands over.
+func (j *jobtracker) stepDown(ctx context.Context) error {
+	j.config.Log.Info("stopping")
+	j.stopping.Store(true)
+	return j.cluster.StepDown(ctx)
+}
+
+// ready returns why the jobtracker cannot serve calls, if it cannot.
+func (j *jobtracker) ready() error {
+	select {
+	case <-j.started:
+	default:
+		return errors.New("starting")
+	}
+	if j.stopping.Load() {
+		return errors.New("stopping")
+	}
+	if j.cluster.Leader().Name == "" {
+		return errors.New("no leader")
+	}
+	return nil
+}

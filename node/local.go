@@ -1,0 +1,123 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/node/lifecycle"
+)
+
+const (
+	localName     = "local"
+	localListener = "127.0.0.1:0"
+)
+
+// LocalConfig describes a cluster of one jobtracker and one tracker, in this
+// process and on loopback. Its tasks run as the current user.
+type LocalConfig struct {
+	// DataDir holds its keys and state, unless it is a Throwaway.
+	DataDir string
+	// Slots defaults to the number of cores.
+	Slots int
+	// A Throwaway leaves nothing behind, and its tasks inherit the environment.
+	Throwaway bool
+	Version   string
+	// Log may be nil.
+	Log hclog.Logger
+}
+
+// A Local is a running local cluster. Its Addr is the jobtracker's.
+type Local struct {
+	*Daemon
+	// KeyFile is the path of the admin's key.
+	KeyFile string
+}
+
+// StartLocal starts a local cluster, and returns once it can run jobs. The caller
+// must run the hooks even if it fails.
+func StartLocal(ctx context.Context, config LocalConfig, hooks *lifecycle.Hooks) (*Local, error) {
+	dir, err := claimLocalDir(config, hooks)
+	if err != nil {
+		return nil, err
+	}
+	keyDir := filepath.Join(dir, "keys")
+	if err := initLocalKeys(keyDir); err != nil {
+		return nil, err
+	}
+	configFor := func(role identity.Role, join ...string) (Config, error) {
+		key, err := identity.Load(filepath.Join(keyDir, role.File()))
+		return Config{
+			Name: localName, DataDir: filepath.Join(dir, string(role)), Listen: localListener, Join: join,
+			Key: key, Version: config.Version, Log: config.Log,
+		}, err
+	}
+
+	common, err := configFor(identity.Jobtracker)
+	if err != nil {
+		return nil, err
+	}
+	j, err := startJobtracker(ctx, JobtrackerConfig{Config: common}, hooks, base{Daemon: newDaemon(), local: true})
+	if err != nil {
+		return nil, err
+	}
+	if common, err = configFor(identity.Tasktracker, j.addr); err != nil {
+		return nil, err
+	}
+	// The two fail as one.
+	b := base{Daemon: &Daemon{failed: j.failed}, local: true}
+	t, err := startTracker(ctx, TasktrackerConfig{Config: common, Host: "localhost", Slots: config.Slots}, hooks, b, config.Throwaway)
+	if err != nil {
+		return nil, err
+	}
+
+	select {
+	case <-t.tracker.Joined():
+		return &Local{Daemon: j.Daemon, KeyFile: filepath.Join(keyDir, identity.Admin.File())}, nil
+	case err := <-j.failed:
+		return nil, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// claimLocalDir returns the cluster's directory, and adds the hook that lets go of it.
+func claimLocalDir(config LocalConfig, hooks *lifecycle.Hooks) (dir string, err error) {
+	var release func() error
+	if config.Throwaway {
+		if dir, err = os.MkdirTemp("", "drover-"); err != nil {
+			return "", fmt.Errorf("cannot make a local cluster: %w; set TMPDIR to a directory that you can write to", err)
+		}
+		release = func() error { return os.RemoveAll(dir) }
+	} else if dir, err = filepath.Abs(config.DataDir); err != nil {
+		return "", err
+	} else if release, err = lockDir(dir, 0o700); err != nil {
+		return "", err
+	}
+	err = hooks.Add(lifecycle.Hook{Name: "release " + dir, Priority: priorityCleanUp, Run: func(context.Context) error { return release() }})
+	if err != nil {
+		return "", errors.Join(err, release())
+	}
+	return dir, nil
+}
+
+// initLocalKeys makes all keys or none, so that a crash leaves nothing to mend.
+func initLocalKeys(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	staging := dir + ".new"
+	if err := os.RemoveAll(staging); err != nil {
+		return err
+	}
+	if err := identity.Init(staging); err != nil {
+		return err
+	}
+	return os.Rename(staging, dir)
+}

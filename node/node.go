@@ -1,0 +1,93 @@
+// Package node assembles Drover's daemons: a jobtracker, a tasktracker, and a
+// local cluster of both.
+//
+// A daemon runs from its Start function until the caller runs the shutdown hooks
+// that it has added. A program that starts a tasktracker must call RunnerMain
+// first thing in main.
+package node
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/node/internal/route"
+	"github.com/drover/drover/node/internal/runner"
+	"github.com/drover/drover/node/internal/tasktracker"
+	"github.com/drover/drover/node/lifecycle"
+)
+
+// ErrRefused means that the cluster will not have a daemon, so that starting it
+// again the same way is of no use.
+var ErrRefused = errors.New("refused by the cluster")
+
+// Hooks run in this order, highest first. In a local cluster the tracker must say
+// goodbye while its jobtracker still listens.
+const (
+	priorityDrainTracker      = 60
+	priorityTrackerServices   = 50
+	priorityStepDown          = 40
+	priorityJobtrackerService = 30
+	priorityCleanUp           = 10
+)
+
+const servicesTimeout = 15 * time.Second
+
+// RunnerMain acts as a tasktracker's runner if args, as in os.Args, say that this
+// process is one. The caller must then exit with the code.
+func RunnerMain(args []string) (exitCode int, isRunner bool) {
+	if len(args) < 2 || args[1] != runner.Arg {
+		return 0, false
+	}
+	return runner.Main(), true
+}
+
+// A Daemon is a running jobtracker or tasktracker.
+type Daemon struct {
+	addr   string
+	failed chan error
+}
+
+func newDaemon() *Daemon { return &Daemon{failed: make(chan error, 1)} }
+
+// Addr is the HOST:PORT at which others reach the daemon.
+func (d *Daemon) Addr() string { return d.addr }
+
+// Failed delivers the reason if the daemon cannot go on. The caller must then run
+// the hooks.
+func (d *Daemon) Failed() <-chan error { return d.failed }
+
+func (d *Daemon) fail(err error) {
+	if errors.Is(err, cluster.ErrForeignKey) || errors.Is(err, route.ErrForeignKey) || errors.Is(err, tasktracker.ErrNameTaken) {
+		err = refusal{err}
+	}
+	select {
+	case d.failed <- err:
+	default: // the first failure is the cause
+	}
+}
+
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
+
+// launch starts a daemon's services, and has the hooks run first and then stop them.
+func launch(ctx context.Context, hooks *lifecycle.Hooks, services *lifecycle.Service, first lifecycle.Hook, priority int) error {
+	if err := services.Init(ctx); err != nil {
+		return err
+	}
+	if err := services.Start(ctx); err != nil {
+		return err
+	}
+	stop := lifecycle.Hook{Name: services.Name() + ": stop services", Priority: priority, Timeout: servicesTimeout, Run: services.Stop}
+	first.Name = services.Name() + ": " + first.Name
+	if err := errors.Join(hooks.Add(stop), hooks.Add(first)); err != nil {
+		return errors.Join(lifecycle.ErrShuttingDown, services.Stop(context.WithoutCancel(ctx)))
+	}
+	return nil
+}
+
+// newIncarnation is never zero, which stands for none.
+func newIncarnation() uint64 { return rand.Uint64() | 1 }

@@ -1,0 +1,164 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/executor"
+	"github.com/drover/drover/node/internal/route"
+	"github.com/drover/drover/node/internal/tasktracker"
+	"github.com/drover/drover/node/lifecycle"
+)
+
+// DefaultStopTimeout is a StopTimeout that suits most.
+const DefaultStopTimeout = 30 * time.Second
+
+// killTimeout is ample for a killed attempt's processes to go.
+const killTimeout = 15 * time.Second
+
+// TasktrackerConfig describes a tasktracker.
+type TasktrackerConfig struct {
+	Config
+	// Host defaults to the host's name.
+	Host string
+	// Slots is how many tasks run at once. It defaults to the number of cores.
+	Slots int
+	// PassEnv names the variables that tasks get from this process.
+	PassEnv []string
+	// RunAs is the tasks' user. Root must name one, which may be root.
+	RunAs string
+	// StopTimeout is how long attempts may go on once shutdown has begun.
+	StopTimeout time.Duration
+}
+
+func (c *TasktrackerConfig) settle() (err error) {
+	if c.Host == "" {
+		if c.Host, err = os.Hostname(); err != nil {
+			return fmt.Errorf("cannot tell this host's name: %w; give --host", err)
+		}
+	}
+	if err := model.CheckName("--host", c.Host); err != nil {
+		return err
+	}
+	switch c.Slots = cmp.Or(c.Slots, min(runtime.NumCPU(), model.MaxSlots)); {
+	case c.Slots < 1 || c.Slots > model.MaxSlots:
+		return fmt.Errorf("a tracker cannot have %d slots; give --slots 1 to %d", c.Slots, model.MaxSlots)
+	case len(c.Join) == 0:
+		return errors.New("a tracker needs jobtrackers; give --join their addresses, such as 10.0.0.1:7420,10.0.0.2:7420")
+	case c.StopTimeout < 0:
+		return fmt.Errorf("--stop-timeout %s is negative; give 0s or more", c.StopTimeout)
+	}
+	return c.Config.settle(identity.Tasktracker)
+}
+
+type tracker struct {
+	base
+	router   *route.Router
+	executor *executor.Executor
+	tracker  *tasktracker.Tracker
+
+	started chan struct{} // closed when all services are
+	done    chan struct{} // closed when the heartbeats have ended
+}
+
+// StartTasktracker starts a tracker, and returns once it listens. Its hooks let
+// its attempts finish, and say goodbye.
+func StartTasktracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycle.Hooks) (*Daemon, error) {
+	if os.Geteuid() == 0 && config.RunAs == "" {
+		return nil, errors.New("started as root, a tracker would run every task as root; give --run-as USER, or --run-as root if you mean it")
+	}
+	t, err := startTracker(ctx, config, hooks, base{Daemon: newDaemon()}, false)
+	if err != nil {
+		return nil, err
+	}
+	return t.Daemon, nil
+}
+
+func startTracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycle.Hooks, b base, inheritEnv bool) (*tracker, error) {
+	if err := config.settle(); err != nil {
+		return nil, err
+	}
+	router, err := route.New(config.Join, config.Key)
+	if err != nil {
+		return nil, err
+	}
+	b.config, b.incarnation = config.Config, newIncarnation()
+	t := &tracker{base: b, router: router, started: make(chan struct{}), done: make(chan struct{})}
+
+	services := lifecycle.NewComposite("tracker "+config.Name,
+		t.dataService(0o711), // the tasks' user must reach its scratch directories
+		t.portService(),
+		t.metricsService(t.ready),
+		t.executorService(config, inheritEnv),
+		t.gossipService(func() []string { return config.Join }, router.Suggest),
+		service("spool", func() (func() error, error) { return t.serveHTTP(tasktracker.SpoolHandler(t.executor)), nil }),
+		t.heartbeatService(config),
+	)
+	drain := lifecycle.Hook{
+		Name: "finish attempts", Priority: priorityDrainTracker, Timeout: config.StopTimeout + killTimeout + tasktracker.GoodbyeTimeout,
+		Run: func(ctx context.Context) error { return t.drain(ctx, config.StopTimeout) },
+	}
+	if err := launch(ctx, hooks, services, drain, priorityTrackerServices); err != nil {
+		return nil, err
+	}
+	close(t.started)
+	return t, nil
+}
+
+func (t *tracker) executorService(c TasktrackerConfig, inheritEnv bool) *lifecycle.Service {
+	return service("executor", func() (stop func() error, err error) {
+		t.executor, err = executor.Open(executor.Config{
+			Tracker: c.Name, Dir: filepath.Join(c.DataDir, "tasks"), RunAs: c.RunAs, PassEnv: c.PassEnv, InheritEnv: inheritEnv,
+			FetchChunk: tasktracker.ChunkFetcher(t.router), Log: c.Log,
+		})
+		return func() error { return t.executor.Close() }, err
+	})
+}
+
+func (t *tracker) heartbeatService(c TasktrackerConfig) *lifecycle.Service {
+	return service("heartbeats", func() (func() error, error) {
+		c.Log.Info("tracker started", "name", c.Name, "address", t.addr, "data", c.DataDir, "version", c.Version)
+		self := &model.Tracker{Name: c.Name, Incarnation: t.incarnation, Address: t.addr, Host: c.Host, Slots: uint32(c.Slots)}
+		t.tracker = tasktracker.New(self, t.router, t.executor, c.Log)
+		ctx, cancel := context.WithCancel(context.Background())
+		go func() {
+			defer close(t.done)
+			if err := t.tracker.Run(ctx); err != nil {
+				t.fail(err)
+			}
+		}()
+		return func() error {
+			cancel()
+			<-t.done
+			t.router.Close()
+			return nil
+		}, nil
+	})
+}
+
+func (t *tracker) drain(ctx context.Context, timeout time.Duration) error {
+	t.tracker.Stop(timeout)
+	select {
+	case <-t.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t *tracker) ready() error {
+	select {
+	case <-t.started:
+		return t.tracker.Ready()
+	default:
+		return errors.New("starting")
+	}
+}
