@@ -1,0 +1,30 @@
+GO      ?= go
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+# The race detector needs cgo, which Go turns off where there is no C compiler.
+RACE    ?= $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
+# Flags for the benchmarks, as in: make bench BENCH='-only failover -rounds 3'
+BENCH   ?=
+
+.PHONY: build test lint demo bench generate
+
+build:
+	$(GO) build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
+
+test:
+	$(GO) test $(RACE) ./...
+
+lint:
+	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) || exit; \
+	if [ -n "$$unformatted" ]; then echo "run gofmt -w on:" $$unformatted >&2; exit 1; fi
+	$(GO) vet ./...
+	GOOS=darwin $(GO) vet ./...
+	$(GO) tool -modfile=test/tools/lint/go.mod golangci-lint run --allow-serial-runners
+
+demo: build
+	@$(GO) run -trimpath ./test/demo -drover bin/drover
+
+bench: build
+	@$(GO) run -trimpath ./test/bench -drover bin/drover $(BENCH)
+
+generate:
+	$(GO) tool -modfile=test/tools/buf/go.mod buf generate
