@@ -133,7 +133,7 @@ func (f *daemonFlags) bind(cmd *cobra.Command, role identity.Role, listen string
 	flags.StringVar(&f.keyFile, "key", "", "the "+role.File()+" `FILE` from drover init")
 	flags.Var(&f.join, "join", "the jobtrackers, as `HOST:PORT,...`")
 	flags.StringVar(&f.listen, "listen", listen, "the `HOST:PORT` to listen on, for TCP and UDP")
-	flags.StringVar(&f.advertise, "advertise", "", "the `HOST:PORT` at which others reach it, if that is not --listen")
+	flags.StringVar(&f.advertise, "advertise", "", "the `HOST[:PORT]` at which others reach it, if that is not --listen")
 	flags.StringVar(&f.metrics, "metrics", "", "serve /metrics, /healthz and /readyz in plain HTTP at `HOST:PORT`")
 	f.log.bind(cmd, hclog.Info)
 }

@@ -150,7 +150,7 @@ func (jobKill) run(ctx context.Context, c *connection, args []string) error {
 	case err != nil:
 		return err
 	case job.State == model.State_KILLED:
-		c.screen.Say("%s was killed (%s)", job.Id, describeCounts(job.Counts))
+		c.screen.Say("%s", describeKill(job))
 	default:
 		c.screen.Say("%s had already %s", job.Id, lower(job.State))
 	}

@@ -34,10 +34,20 @@ func (c *connection) outcome(ctx context.Context, job *api.Job) error {
 	case model.State_FAILED:
 		return exitWith(exitFailed, "%s", summarize(job, c.firstFailures(ctx, job), !c.throwaway))
 	case model.State_KILLED:
-		return exitWith(exitKilled, "%s (%s)", join(": ", job.Id+" was killed", screen.Escape(job.Reason)), describeCounts(job.Counts))
+		return exitWith(exitKilled, "%s", describeKill(job))
 	default:
 		return nil
 	}
+}
+
+// describeKill gives, for example, "job_... was killed by ann; 3 of 9 tasks had succeeded".
+func describeKill(job *api.Job) string {
+	text := join(": ", job.Id+" was killed", screen.Escape(job.Reason))
+	text = strings.Replace(text, "killed: killed", "killed", 1)
+	if total := job.Counts.Total(); total > 1 {
+		text += fmt.Sprintf("; %d of %d tasks had succeeded", job.Counts.Succeeded, total)
+	}
+	return text
 }
 
 // firstFailures returns as many as it can get: the job's failure is the news,

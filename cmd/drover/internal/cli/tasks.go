@@ -48,7 +48,7 @@ func (j *jobTasks) run(ctx context.Context, c *connection, args []string) error 
 	if j.json {
 		return printJSONArray(c.screen, tasks, newTaskJSON)
 	}
-	return printTable(c.screen, tasks, "no task is "+strings.Join(j.states, " or "),
+	return printTable(c.screen, tasks, "no "+strings.Join(j.states, " or ")+" tasks",
 		[]any{"TASK", "STATE", "ATTEMPTS", "TRACKER", "EXIT", "TIME", "ITEM", "CAUSE"}, taskRow)
 }
 
