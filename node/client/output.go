@@ -89,6 +89,9 @@ func (o *outputCopy) fromTracker(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if o.offset == 0 && piece.Offset > 0 {
+			return o.writeRemnant(piece)
+		}
 		if piece.Offset > o.offset {
 			if _, err := fmt.Fprintf(o.to, "\n[drover: %d bytes were dropped here]\n", piece.Offset-o.offset); err != nil {
 				return err
@@ -102,6 +105,16 @@ func (o *outputCopy) fromTracker(ctx context.Context) error {
 			return o.checkWhole()
 		}
 	}
+}
+
+// writeRemnant writes a log that lacks its start. A tracker always keeps that, so
+// this is the replicated tail, standing in for a log that is lost.
+func (o *outputCopy) writeRemnant(piece *api.ReadOutputResponse) error {
+	o.offset = piece.Offset
+	if err := o.write(piece.Data); err != nil {
+		return err
+	}
+	return &verdict{ErrOutputLost, fmt.Sprintf("only its last %d bytes could be had; the rest was on tracker %s", len(piece.Data), o.Attempt.Tracker)}
 }
 
 // checkWhole keeps a tracker's damaged copy from passing for a task's result.

@@ -57,6 +57,13 @@ func TestReadOutput(t *testing.T) {
 			result:   &model.Result{Outcome: model.Result_LOST},
 			wantLoss: "cannot read the stderr of task 12: tracker t1 is gone",
 		},
+		"only the tail of a log is left": {
+			stream:   model.Stream_STDERR,
+			result:   &model.Result{Outcome: model.Result_FAILED, StderrSize: 104},
+			tracker:  pieces{0: {Data: []byte("tail"), Offset: 100, Eof: true}},
+			want:     "tail",
+			wantLoss: "cannot read the stderr of task 12: only its last 4 bytes could be had; the rest was on tracker t1",
+		},
 		"a log without its middle": {
 			stream:  model.Stream_STDERR,
 			result:  &model.Result{Outcome: model.Result_FAILED, StderrSize: 104, StderrTail: []byte("il")},

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"github.com/drover/drover/cmd/drover/internal/cli/screen"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/client"
 )
 
 type jobTasks struct {
@@ -170,14 +168,7 @@ func (j *jobLogs) print(ctx context.Context, c *connection, job string, task *ap
 		}
 		return screen.JSON(c.screen, newOutputJSON(task, attempt, output.Stream, text.Bytes()))
 	}
-	err = read(ctx, c.screen.Stdout(), output)
-	if tail := attempt.Result.GetStderrTail(); errors.Is(err, client.ErrOutputLost) && !j.stdout && len(tail) > 0 {
-		if _, err := c.screen.Write(tail); err != nil {
-			return err
-		}
-		return fmt.Errorf("%w; only its last %d bytes were printed", err, len(tail))
-	}
-	return err
+	return read(ctx, c.screen.Stdout(), output)
 }
 
 func (j *jobLogs) pick(task *api.Task) (*model.Attempt, error) {
