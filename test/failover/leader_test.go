@@ -1,0 +1,110 @@
+package failover_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/drover/drover/test/harness"
+)
+
+const (
+	slots = 4 // of two trackers
+	tasks = 3 * slots
+	// trackerGrace is how long a leader bears with a silent tracker.
+	trackerGrace = 10 * time.Second
+)
+
+// midJob starts `drover run`, and returns when a third of the tasks have ended, a
+// third are running and a third are yet to start.
+func (s *scene) midJob() *harness.Process {
+	s.t.Helper()
+	client := s.run(tasks)
+	s.gate.Admit(slots)
+	s.ledger.Wait(2 * slots)
+	return client
+}
+
+// finishJob lets the rest of midJob's tasks pass.
+func (s *scene) finishJob(client *harness.Process) {
+	s.t.Helper()
+	s.gate.Admit(tasks - slots)
+	s.expectResults(client, tasks)
+}
+
+func TestKilledLeaderRerunsNothing(t *testing.T) {
+	s := startScene(t, 2)
+	client := s.midJob()
+
+	harness.Kill(s.Leader())
+	// The running tasks end while nobody leads, so their reports must find the next.
+	s.finishJob(client)
+
+	s.StartAll()
+	s.expectUndisturbed(tasks)
+}
+
+func TestTerminatedLeaderHandsOver(t *testing.T) {
+	// With so long a timeout, no election can stand in for the handover.
+	s := newScene(t, 2)
+	for _, n := range s.Jobtrackers {
+		n.Flags = append(n.Flags, "--raft-timeout", (2 * harness.Patience).String())
+	}
+	s.StartAll()
+	client := s.midJob()
+
+	old := s.Leader()
+	old.Term()
+	old.ExpectExit(0)
+	expectText(t, old.Log(), "handed leadership over: to="+s.Leader().Name)
+	s.finishJob(client)
+
+	s.StartAll()
+	s.expectUndisturbed(tasks)
+}
+
+func TestFrozenLeaderStrandsNobody(t *testing.T) {
+	s := startScene(t, 2)
+	client := s.midJob()
+
+	old := s.Leader()
+	others := slices.DeleteFunc(slices.Clone(s.Jobtrackers), func(n *harness.Node) bool { return n == old })
+	harness.Freeze(old)
+	overdue := time.After(trackerGrace + 2*time.Second)
+
+	// The frozen one keeps its connections open, and accepts new ones.
+	frozenFirst := "--addr=" + old.Addr + "," + others[0].Addr + "," + others[1].Addr
+	second := s.Submit(s.job(slots, frozenFirst)...)
+	s.gate.Admit(slots)
+	s.ledger.Wait(tasks)
+	s.gate.Admit(slots)
+	s.expectResults(client, tasks)
+	s.ledger.Wait(tasks + slots)
+
+	// It wakes to a clock by which every tracker has expired, with tasks running on them.
+	<-overdue
+	harness.Thaw(old)
+	expectText(t, s.Run("job", "list", "--addr", old.Addr), second) // which its own state lacks
+	s.Check()
+
+	s.gate.Admit(slots)
+	s.expectResults(s.Go("job", "output", second), slots)
+	s.expectUndisturbed(tasks + slots)
+}
+
+func TestRestartOfAllJobtrackersRerunsNothing(t *testing.T) {
+	s := startScene(t, 2)
+	client := s.midJob()
+
+	harness.Kill(s.Jobtrackers...)
+	// Half of the running tasks end during the outage, and half outlast it.
+	s.gate.Admit(slots / 2)
+	for _, tracker := range s.Trackers {
+		tracker.WaitLog("cannot reach the leader")
+	}
+	s.StartAll()
+
+	s.gate.Admit(tasks - slots - slots/2)
+	s.expectResults(client, tasks)
+	s.expectUndisturbed(tasks)
+}

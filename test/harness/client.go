@@ -1,0 +1,128 @@
+package harness
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Go starts a drover command against the cluster. Any goroutine may call it.
+func (c *Cluster) Go(args ...string) *Process {
+	return c.Spawn(exec.Command(c.config.Binary, args...))
+}
+
+// Run runs a drover command that must succeed, and returns its stdout.
+func (c *Cluster) Run(args ...string) string {
+	c.t.Helper()
+	return c.Go(args...).Expect(0).Stdout
+}
+
+// Submit runs `drover submit`, and returns the job's id.
+func (c *Cluster) Submit(args ...string) string {
+	c.t.Helper()
+	return strings.TrimSpace(c.Run(append([]string{"submit"}, args...)...))
+}
+
+// query runs a command with --json.
+func query[V any](c *Cluster, args ...string) (value V) {
+	c.t.Helper()
+	Must(c.t, json.Unmarshal([]byte(c.Run(append(args, "--json")...)), &value))
+	return value
+}
+
+// Status is what `drover cluster status` prints.
+type Status struct {
+	Leader      string
+	Healthy     bool
+	Term        uint64
+	Jobtrackers []Member
+	Warnings    []string
+}
+
+// A Member is a jobtracker in a Status.
+type Member struct {
+	Name, Role string
+	Up         bool
+}
+
+// A Tracker is a row of `drover tracker list`.
+type Tracker struct {
+	Name, State, Address string
+	InGossip             bool `json:"in_gossip"`
+}
+
+// A Job is a row of `drover job list`.
+type Job struct {
+	ID, Name, State string
+	Tasks           struct{ Total, Succeeded int }
+}
+
+// A Task is a row of `drover job tasks`.
+type Task struct {
+	Task     int
+	State    string
+	Attempts []struct{ Tracker, State, Cause string }
+}
+
+// Status asks any jobtracker, unless the flags hold an --addr.
+func (c *Cluster) Status(flags ...string) Status {
+	c.t.Helper()
+	return query[Status](c, append([]string{"cluster", "status"}, flags...)...)
+}
+
+// ListTrackers returns the registered trackers.
+func (c *Cluster) ListTrackers() []Tracker {
+	c.t.Helper()
+	return query[[]Tracker](c, "tracker", "list")
+}
+
+// Jobs returns every job, newest first.
+func (c *Cluster) Jobs() []Job {
+	c.t.Helper()
+	return query[[]Job](c, "job", "list", "--all")
+}
+
+// Tasks returns a job's tasks.
+func (c *Cluster) Tasks(job string) []Task {
+	c.t.Helper()
+	return query[[]Task](c, "job", "tasks", job)
+}
+
+// Leader waits until a jobtracker leads, and returns it.
+func (c *Cluster) Leader() *Node {
+	c.t.Helper()
+	var status Status
+	Eventually(c.t, func() error {
+		if status = c.Status(); status.Leader == "" {
+			return fmt.Errorf("there is no leader: %q", status.Warnings)
+		}
+		return nil
+	})
+	return c.Node(status.Leader)
+}
+
+// Followers waits until a jobtracker leads, and returns the others.
+func (c *Cluster) Followers() []*Node {
+	c.t.Helper()
+	leader := c.Leader()
+	return slices.DeleteFunc(slices.Clone(c.Jobtrackers), func(n *Node) bool { return n == leader })
+}
+
+// WaitHealthy waits until every voter is caught up, and so many trackers are active.
+func (c *Cluster) WaitHealthy(trackers int) {
+	c.t.Helper()
+	// It gives up before we do, and says what the cluster lacks.
+	c.Run("cluster", "wait", "--trackers", strconv.Itoa(trackers), "--timeout", (Patience * 9 / 10).String())
+}
+
+// Check waits for every voter, and requires the replicas to be sound and to agree.
+func (c *Cluster) Check() {
+	c.t.Helper()
+	c.WaitHealthy(0)
+	if check := c.Go("cluster", "check").Wait(); check.Code != 0 {
+		c.t.Fatalf("%s\n%s", check, check.Stdout)
+	}
+}

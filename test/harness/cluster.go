@@ -1,0 +1,173 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Config describes a cluster.
+type Config struct {
+	// Binary is the drover to run. The default is what [Build] returns.
+	Binary string
+	// Keys is a folder from `drover init`. By default the cluster gets its own.
+	Keys string
+	// The daemons are called jt1, jt2... and t1, t2... A tracker has two slots.
+	Jobtrackers, Trackers int
+	// These are added to the command line of every daemon of their kind.
+	JobtrackerFlags, TrackerFlags []string
+}
+
+// A Cluster is a set of daemons, and a folder for all that belongs to them.
+type Cluster struct {
+	Dir, Keys             string
+	Jobtrackers, Trackers []*Node
+
+	t       T
+	config  Config
+	addrs   string // of the first jobtrackers
+	keeper  *exec.Cmd
+	running sync.WaitGroup
+	gates   []*os.File
+}
+
+// Start starts a cluster, and waits until it is healthy and has all its trackers.
+func Start(t T, config Config) *Cluster {
+	t.Helper()
+	c := New(t, config)
+	c.StartAll()
+	return c
+}
+
+// New lays out a cluster, but starts none of its daemons.
+func New(t T, config Config) *Cluster {
+	t.Helper()
+	var err error
+	if config.Binary == "" {
+		config.Binary = Build(t)
+	}
+	config.Binary, err = filepath.Abs(config.Binary)
+	Must(t, err)
+	c := &Cluster{t: t, config: config, Keys: config.Keys}
+
+	// Cleanups run in reverse: processes end first, then ports and files are freed.
+	c.Dir, err = os.MkdirTemp("", "drover-cluster-")
+	Must(t, err)
+	t.Cleanup(c.removeUnlessFailed)
+	var leash io.Closer
+	c.keeper, leash, err = startKeeper()
+	Must(t, err)
+	defer t.Cleanup(func() { c.stop(leash) })
+
+	if c.Keys == "" {
+		c.Keys = filepath.Join(c.Dir, "keys")
+		c.Run("init", c.Keys)
+	}
+	var addrs []string
+	for range config.Jobtrackers {
+		addrs = append(addrs, c.AddJobtracker().Addr)
+	}
+	c.addrs = strings.Join(addrs, ",")
+	for range config.Trackers {
+		c.AddTracker()
+	}
+	return c
+}
+
+// AddJobtracker lays out one more jobtracker, which is yet to be started.
+func (c *Cluster) AddJobtracker() *Node {
+	c.t.Helper()
+	flags := []string{"--expect", strconv.Itoa(c.config.Jobtrackers)}
+	n := c.newNode("jobtracker", fmt.Sprint("jt", len(c.Jobtrackers)+1), append(flags, c.config.JobtrackerFlags...))
+	c.Jobtrackers = append(c.Jobtrackers, n)
+	return n
+}
+
+// AddTracker lays out one more tracker, which is yet to be started.
+func (c *Cluster) AddTracker() *Node {
+	c.t.Helper()
+	flags := []string{"--slots", "2"}
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--run-as", "root")
+	}
+	n := c.newNode("tasktracker", fmt.Sprint("t", len(c.Trackers)+1), append(flags, c.config.TrackerFlags...))
+	c.Trackers = append(c.Trackers, n)
+	return n
+}
+
+// Nodes returns the jobtrackers, and then the trackers.
+func (c *Cluster) Nodes() []*Node { return slices.Concat(c.Jobtrackers, c.Trackers) }
+
+// Node returns the daemon that has this name.
+func (c *Cluster) Node(name string) *Node {
+	c.t.Helper()
+	nodes := c.Nodes()
+	i := slices.IndexFunc(nodes, func(n *Node) bool { return n.Name == name })
+	if i < 0 {
+		c.t.Fatalf("the cluster has no daemon %q", name)
+	}
+	return nodes[i]
+}
+
+// StartAll starts each daemon that is not running, and waits until the cluster is
+// healthy and has all its trackers.
+func (c *Cluster) StartAll() {
+	c.t.Helper()
+	for _, n := range c.Nodes() {
+		if n.process == nil {
+			n.Start()
+		}
+	}
+	c.WaitHealthy(len(c.Trackers))
+}
+
+// stop ends every process, and fails the test for what went wrong unnoticed.
+func (c *Cluster) stop(leash io.Closer) {
+	for _, n := range c.Nodes() {
+		if n.process != nil && n.process.Exited() {
+			c.t.Errorf("%s ended unasked: %s", n.Name, n.process.result)
+		}
+	}
+	leash.Close()
+	_ = c.keeper.Wait() // it kills itself with the rest
+	c.running.Wait()
+	if err := poll(context.Background(), func() error { return checkNoStrays(c.config.Binary, c.Dir) }); err != nil {
+		c.t.Errorf("%v", err)
+	}
+	for _, gate := range c.gates { // only now, or a stray task would slip away through one
+		gate.Close()
+	}
+	for _, n := range c.Nodes() {
+		c.lookForCrash(n.Name, n.Log())
+	}
+}
+
+var crashReport = regexp.MustCompile(`(?s)(WARNING: DATA RACE|panic: |fatal error: ).*`)
+
+func (c *Cluster) lookForCrash(who, stderr string) {
+	if report := crashReport.FindString(stderr); report != "" {
+		c.t.Errorf("%s reported:\n%.4000s", who, report)
+	}
+}
+
+func (c *Cluster) removeUnlessFailed() {
+	if !c.t.Failed() {
+		Must(c.t, os.RemoveAll(c.Dir))
+		return
+	}
+	// Where the folder goes with the machine, as in CI, this is all the evidence.
+	const tailLines = 15
+	for _, n := range c.Nodes() {
+		lines := strings.Split(strings.TrimSpace(n.Log()), "\n")
+		c.t.Logf("the log of %s ends:\n%s", n.Name, strings.Join(lines[max(0, len(lines)-tailLines):], "\n"))
+	}
+	c.t.Logf("the cluster's logs and data are kept in %s", c.Dir)
+}

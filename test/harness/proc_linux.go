@@ -1,0 +1,45 @@
+package harness
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/procfs"
+)
+
+// Alive reports whether a process exists, and is more than a zombie.
+func Alive(pid int) bool {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	stat, err := proc.Stat()
+	return err == nil && stat.State != "Z"
+}
+
+// checkStopped fails while a SIGSTOP has yet to reach any thread of a process.
+func checkStopped(pid int) error {
+	threads, err := procfs.AllThreads(pid)
+	for _, thread := range threads {
+		if stat, err := thread.Stat(); err == nil && stat.State != "T" {
+			return fmt.Errorf("thread %d of process %d is in state %s, not stopped", thread.PID, pid, stat.State)
+		}
+	}
+	return err
+}
+
+// checkNoStrays fails while a task works in dir, or a runner has it in its arguments.
+func checkNoStrays(binary, dir string) error {
+	procs, err := procfs.AllProcs()
+	for _, proc := range procs {
+		// A process that has just gone, or is another user's, yields nothing.
+		cwd, _ := proc.Cwd()
+		args, _ := proc.CmdLine()
+		inDir := func(path string) bool { return strings.HasPrefix(path+"/", dir+"/") }
+		if inDir(cwd) || slices.Contains(args, binary) && slices.ContainsFunc(args, inDir) {
+			return fmt.Errorf("process %d outlives its cluster: %q", proc.PID, args)
+		}
+	}
+	return err
+}

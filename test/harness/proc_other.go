@@ -1,0 +1,13 @@
+//go:build !linux
+
+package harness
+
+import "syscall"
+
+// Alive reports whether a process exists.
+func Alive(pid int) bool { return syscall.Kill(pid, 0) == nil }
+
+// These checks take Linux's /proc, and are left out elsewhere.
+
+func checkStopped(int) error          { return nil }
+func checkNoStrays(_, _ string) error { return nil }
