@@ -132,7 +132,7 @@ func judge(task *model.Task, spec *model.JobSpec) model.State {
 	default:
 		if task.Losses++; task.Losses >= maxLosses {
 			last.Result = proto.CloneOf(last.Result)
-			last.Result.Cause += fmt.Sprintf("; the task has been lost %d times, and may be what kills its trackers", task.Losses)
+			last.Result.Cause = fmt.Sprintf("lost %d times, so it may be what kills its trackers; last: %s", task.Losses, last.Result.Cause)
 			return model.State_FAILED
 		}
 	}

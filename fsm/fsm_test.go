@@ -1,0 +1,165 @@
+package fsm_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/internal/record"
+	"github.com/drover/drover/fsm/model"
+)
+
+func TestDecisionOfAnotherTermIsRefused(t *testing.T) {
+	f := newFSM(t)
+	plan := f.View().Plan(term-1, 0, epoch)
+	plan.Add(submitJob("ann", "k", arraySpec(1)))
+
+	err, _ := f.Apply(logOf(t, 1, plan.Entry())).(error)
+	if !errors.Is(err, fsm.ErrStale) || f.View().Totals().UnfinishedJobs != 0 {
+		t.Errorf("got %v and %+v, want a refusal and no job", err, f.View().Totals())
+	}
+}
+
+func TestClusterTimeIgnoresTheWallClock(t *testing.T) {
+	r := newReplicas(t)
+	for i, c := range []struct{ now, wall, want time.Duration }{
+		{5 * time.Second, 0, 5 * time.Second},
+		{6 * time.Second, 2 * 365 * 24 * time.Hour, 6 * time.Second},
+		{time.Second, 0, 6 * time.Second},
+	} {
+		plan := r.View().Plan(term, c.now, epoch.Add(c.wall))
+		plan.Add(submitJob("ann", fmt.Sprint(i), arraySpec(1)))
+		id := r.commit(plan.Entry())[0].Job
+		if got := r.View().Now(); got != c.want || id != model.NewJobID(epoch, uint64(i+1)) {
+			t.Errorf("entry %d: time %s and id %s, want %s and the first epoch", i, got, id, c.want)
+		}
+	}
+}
+
+func TestUnreadableEntryHaltsTheReplica(t *testing.T) {
+	unknown := new(model.Command)
+	unknown.ProtoReflect().SetUnknown(protowire.AppendBytes(protowire.AppendTag(nil, 999, protowire.BytesType), nil))
+	good := &model.Entry{Format: model.Format, Term: term, Commands: []*model.Command{submitJob("ann", "k", arraySpec(1))}}
+
+	for name, entry := range map[string]*model.Entry{
+		"newer format":    {Format: model.Format + 1, Term: term},
+		"unknown command": {Format: model.Format, Term: term, Commands: append(slices.Clone(good.Commands), unknown)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var halts []error
+			f := fsm.New(func(err error) { halts = append(halts, err) })
+			f.Apply(logOf(t, 1, entry))
+			f.Apply(logOf(t, 2, good))
+
+			if len(halts) != 1 || !strings.Contains(halts[0].Error(), "upgrade this jobtracker") {
+				t.Errorf("halts: %v", halts)
+			}
+			if _, err := f.Snapshot(); err == nil || f.View().Totals().UnfinishedJobs != 0 {
+				t.Error("the replica went on")
+			}
+		})
+	}
+}
+
+func TestBadSnapshotIsRefusedWhole(t *testing.T) {
+	r := newReplicas(t)
+	r.do(submitJob("ann", "k", arraySpec(3)))
+	whole, digest := snapshotOf(t, r.FSM), r.View().Digest()
+	for size := range len(whole) {
+		if err := r.Restore(io.NopCloser(bytes.NewReader(whole[:size]))); err == nil || r.View().Digest() != digest {
+			t.Fatalf("the first %d of %d bytes were taken for a snapshot", size, len(whole))
+		}
+	}
+
+	var newer bytes.Buffer
+	if _, err := protodelim.MarshalTo(&newer, &record.Header{Format: model.Format + 1}); err != nil {
+		t.Fatal(err)
+	}
+	var halt error
+	if err := fsm.New(func(err error) { halt = err }).Restore(io.NopCloser(&newer)); err == nil || !errors.Is(halt, err) {
+		t.Errorf("a newer snapshot gave %v, and halted with %v", err, halt)
+	}
+}
+
+func TestItemsComeFromChunks(t *testing.T) {
+	r := newReplicas(t)
+	put := &model.Chunk{Data: []byte("a\xffb"), ItemEnds: []uint32{2, 3}}
+	along := &model.Chunk{Data: []byte("c"), ItemEnds: []uint32{1}}
+	submit := submitJob("ann", "k", &model.JobSpec{Items: []*model.ChunkRef{put.Ref(), along.Ref()}}, along)
+
+	if err := r.do(submit)[0].Err; !errors.Is(err, fsm.ErrNotFound) || r.View().Chunk(along.Ref()) != nil {
+		t.Fatalf("a submit ahead of its chunk gave %v", err)
+	}
+	id := r.do(&model.Command{Kind: &model.Command_PutChunk{PutChunk: put}}, submit)[1].Job
+	job, _ := r.View().Job(model.JobID(id.Number()))
+	for i, want := range []string{"a\xff", "b", "c"} {
+		if got := r.View().Item(job, uint32(i)); string(got) != want {
+			t.Errorf("item %d is %q, want %q", i, got, want)
+		}
+	}
+}
+
+func TestPendingTasksTakeNoRoom(t *testing.T) {
+	r := newReplicas(t)
+	id := r.do(submitJob("ann", "k", arraySpec(model.MaxTasks)))[0].Job
+	r.do(killJob(id))
+	job, _ := r.View().Job(id)
+	if size := len(snapshotOf(t, r.FSM)); size > 200 || r.View().Task(job, model.MaxTasks-1).State != model.State_KILLED {
+		t.Errorf("the snapshot has %d bytes, and the job is %v", size, job)
+	}
+}
+
+func TestWatchWakesOnlyForItsJob(t *testing.T) {
+	r := newReplicas(t)
+	results := r.do(submitJob("ann", "a", arraySpec(1)), submitJob("ann", "b", arraySpec(1)))
+	_, changed := r.Watch(results[0].Job)
+	woken := func() bool {
+		select {
+		case <-changed:
+			return true
+		default:
+			return false
+		}
+	}
+	if r.do(killJob(results[1].Job)); woken() {
+		t.Error("woken by another job")
+	}
+	if r.do(killJob(results[0].Job)); !woken() {
+		t.Error("not woken")
+	}
+}
+
+// The replicas fail any entry that is too large.
+func TestPlanFitsInAnEntry(t *testing.T) {
+	r := newReplicas(t)
+	r.do(submitJob("ann", "k", arraySpec(1_000_000)))
+	var heartbeats []*model.Heartbeat
+	var offers []fsm.Offer
+	plan := r.plan()
+	for i := 0; ; i++ {
+		name := fmt.Sprintf("%0*d", model.MaxTrackerNameBytes, i)
+		hb := &model.Heartbeat{Tracker: &model.Tracker{Name: name, Host: name, Incarnation: 1, Slots: model.MaxSlots}}
+		if fsm.CostOf(hb) > plan.Room() {
+			break
+		}
+		plan.Hear(hb)
+		heartbeats, offers = append(heartbeats, hb), append(offers, fsm.Offer{Tracker: name, Free: model.MaxSlots})
+	}
+	r.commit(plan.Entry())
+
+	plan = r.plan()
+	answered := plan.Answer(fsm.Waiting{Has: func(string) bool { return true }, Offers: slices.Values(offers), Depth: func(model.JobID) int { return 0 }})
+	r.commit(plan.Entry())
+	if running := r.View().Totals().RunningTasks; len(answered) != len(heartbeats) || running < 10_000 {
+		t.Errorf("one entry answered %d of %d trackers, with %d launches", len(answered), len(heartbeats), running)
+	}
+}

@@ -1,0 +1,288 @@
+package fsm_test
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+)
+
+// TestTranscripts runs the stories in testdata; -rewrite records them anew. Job j1
+// is the first submitted, and j1/2.0 is the first attempt at its second task.
+//
+//	submit [tasks=N] [retries=N] [on-lost=fail] [user=U] [key=K]
+//	kill JOB
+//	show JOB
+//	sweep silent=(TRACKER:DURATION,...) [gone=(TRACKER,...)]
+//	replay
+//	heartbeat TRACKER[@RUN] [slots=N] [depth=N] [replaces=RUN] [OUTCOME=(ATTEMPT,...)]
+//	          [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost]
+//
+// A tracker remembers its last reply and its attempts, as a real one does.
+func TestTranscripts(t *testing.T) {
+	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+		s := &story{replicas: newReplicas(t), trackers: map[string]*tracker{}}
+		datadriven.RunTest(t, path, s.step)
+	})
+}
+
+type story struct {
+	*replicas
+	trackers map[string]*tracker
+	out      strings.Builder
+}
+
+type tracker struct {
+	self *model.Tracker
+	ack  uint64
+	held map[model.AttemptID]bool
+}
+
+func (s *story) say(format string, args ...any) { fmt.Fprintf(&s.out, format+"\n", args...) }
+
+func (s *story) step(t *testing.T, d *datadriven.TestData) string {
+	s.out.Reset()
+	switch d.Cmd {
+	case "submit":
+		s.submit(t, d)
+	case "kill":
+		s.narrate(s.do(killJob(parseJob(t, d.CmdArgs[0].Key))))
+	case "show":
+		s.show(parseJob(t, d.CmdArgs[0].Key))
+	case "sweep":
+		s.sweep(t, d)
+	case "replay":
+		s.narrate(s.commit(s.last))
+	case "heartbeat":
+		s.heartbeat(t, d)
+	default:
+		d.Fatalf(t, "unknown command")
+	}
+	return cmp.Or(s.out.String(), "nothing happens")
+}
+
+func (s *story) submit(t *testing.T, d *datadriven.TestData) {
+	var retries uint64
+	tasks, user, key := uint64(1), "ann", d.Pos
+	d.MaybeScanArgs(t, "tasks", &tasks)
+	d.MaybeScanArgs(t, "retries", &retries)
+	d.MaybeScanArgs(t, "user", &user)
+	d.MaybeScanArgs(t, "key", &key)
+	spec := arraySpec(tasks)
+	if spec.Retries = uint32(retries); d.HasArg("on-lost") {
+		spec.OnLost = model.JobSpec_FAIL
+	}
+	results := s.do(submitJob(user, key, spec))
+	if s.narrate(results); len(results[0].Events) == 0 {
+		s.say("j%d exists", results[0].Job.Number())
+	}
+}
+
+func (s *story) sweep(t *testing.T, d *datadriven.TestData) {
+	silences := map[string]time.Duration{}
+	for _, pair := range list(d, "silent") {
+		name, text, _ := strings.Cut(pair, ":")
+		silence, err := time.ParseDuration(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		silences[name] = silence
+	}
+	plan := s.plan()
+	plan.ExpireTrackers(func(t *model.Tracker) fsm.Liveness {
+		return fsm.Liveness{Silent: silences[t.Name], InGossip: !slices.Contains(list(d, "gone"), t.Name)}
+	})
+	s.narrate(s.commit(plan.Entry()))
+}
+
+func (s *story) heartbeat(t *testing.T, d *datadriven.TestData) {
+	tr := s.tracker(t, d)
+	hb := tr.heartbeat(t, d)
+	var depth int
+	d.MaybeScanArgs(t, "depth", &depth)
+
+	plan := s.plan()
+	hearing := plan.Hear(hb)
+	var offers []fsm.Offer
+	if hearing.Current && !hb.Stopping {
+		offers = append(offers, fsm.Offer{Tracker: tr.self.Name, Free: hearing.Free})
+	}
+	plan.Answer(fsm.Waiting{
+		Has:    func(name string) bool { return hearing.Current && name == tr.self.Name },
+		Offers: slices.Values(offers),
+		Depth:  func(model.JobID) int { return depth },
+	})
+	s.narrate(s.commit(plan.Entry()))
+
+	orders := s.View().Orders(hb)
+	s.say("-> %s", describeOrders(orders))
+	if !d.HasArg("reply-lost") {
+		tr.obey(orders)
+	}
+}
+
+func (s *story) tracker(t *testing.T, d *datadriven.TestData) *tracker {
+	who := d.CmdArgs[0].Key
+	if s.trackers[who] == nil {
+		name, run, _ := strings.Cut(who, "@")
+		slots := 1
+		d.MaybeScanArgs(t, "slots", &slots)
+		self := &model.Tracker{Name: name, Incarnation: uint64(cmp.Or(run, "1")[0] - '0'), Host: "host-" + name, Slots: uint32(slots)}
+		s.trackers[who] = &tracker{self: self, held: map[model.AttemptID]bool{}}
+	}
+	return s.trackers[who]
+}
+
+func (tr *tracker) heartbeat(t *testing.T, d *datadriven.TestData) *model.Heartbeat {
+	hb := &model.Heartbeat{Tracker: tr.self, Ack: tr.ack, Stopping: d.HasArg("stopping"), Goodbye: d.HasArg("goodbye")}
+	d.MaybeScanArgs(t, "replaces", &hb.Replaces)
+	for _, arg := range d.CmdArgs {
+		outcome, reports := model.Result_Outcome_value[strings.ToUpper(arg.Key)]
+		if !reports && arg.Key != "forgets" && arg.Key != "invents" {
+			continue
+		}
+		for _, text := range arg.Vals {
+			id := parseAttempt(t, text)
+			if delete(tr.held, id); arg.Key == "invents" {
+				tr.held[id] = true
+			} else if reports {
+				result := &model.Result{Outcome: model.Result_Outcome(outcome), Stdout: []byte(text), StdoutSize: uint64(len(text))}
+				if result.Outcome == model.Result_LOST {
+					result.Cause = "its runner died"
+				}
+				hb.Reports = append(hb.Reports, &model.Report{Attempt: id.Ref(), Result: result})
+			}
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(tr.held), model.AttemptID.Compare) {
+		hb.Held = append(hb.Held, id.Ref())
+	}
+	return hb
+}
+
+func (tr *tracker) obey(orders *model.Orders) {
+	if orders.GetVerdict() == model.Orders_REINIT {
+		tr.ack = 0
+		clear(tr.held)
+	}
+	if reply := orders.GetReply(); reply != nil {
+		tr.ack = reply.Id
+		for _, ref := range reply.Kill {
+			delete(tr.held, ref.ID())
+		}
+		for _, a := range orders.Assignments {
+			tr.held[a.Attempt.ID()] = true
+		}
+	}
+}
+
+func (s *story) narrate(results []fsm.Result) {
+	for _, result := range results {
+		if result.Err != nil {
+			s.say("refused: %v", result.Err)
+		}
+		for _, e := range result.Events {
+			s.say("%s", describeEvent(e))
+		}
+	}
+}
+
+func (s *story) show(id model.JobID) {
+	view := s.View()
+	job, _ := view.Job(id)
+	s.say("j%d is %s", id.Number(), lower(job.State))
+	for index := range job.Counts.Total() {
+		task := view.Task(job, index)
+		line := fmt.Sprintf("  task %d is %s", index+1, lower(task.State))
+		for _, a := range task.Attempts {
+			line += fmt.Sprintf("; %d on %s", a.Number, a.Tracker)
+			if a.Result != nil {
+				line += " " + lower(a.Result.Outcome)
+			}
+		}
+		s.say("%s", line)
+	}
+}
+
+func describeEvent(e model.Event) string {
+	switch e.Kind {
+	case model.JobSubmitted:
+		return fmt.Sprintf("j%d submitted", e.Job.Number())
+	case model.JobEnded:
+		return fmt.Sprintf("j%d %s", e.Job.Number(), lower(e.State))
+	case model.AttemptLaunched:
+		return fmt.Sprintf("%s assigned to %s", attemptName(e.Attempt), e.Tracker)
+	case model.AttemptEnded:
+		text := attemptName(e.Attempt) + " " + lower(e.Result.Outcome)
+		if lower(e.State) != lower(e.Result.Outcome) {
+			text += ", task " + lower(e.State)
+		}
+		if e.Result.Cause != "" {
+			text += " (" + e.Result.Cause + ")"
+		}
+		return text
+	case model.TrackerJoined:
+		return e.Tracker + " joined"
+	case model.TrackerLost:
+		return e.Tracker + " lost: " + e.Reason
+	}
+	return fmt.Sprint(e)
+}
+
+func describeOrders(orders *model.Orders) string {
+	switch {
+	case orders == nil:
+		return "held"
+	case orders.Verdict != model.Orders_PROCEED:
+		return lower(orders.Verdict)
+	case orders.Reply == nil:
+		return "ignored"
+	}
+	text := fmt.Sprintf("reply %d", orders.Reply.Id)
+	for _, ref := range orders.Reply.Settled {
+		text += ", settle " + attemptName(ref.ID())
+	}
+	for _, ref := range orders.Reply.Kill {
+		text += ", kill " + attemptName(ref.ID())
+	}
+	for _, id := range orders.Reply.EndedJobs {
+		text += fmt.Sprintf(", clean up j%d", model.JobID(id).Number())
+	}
+	for _, id := range slices.Sorted(maps.Keys(orders.Specs)) {
+		text += fmt.Sprintf(", spec of j%d", model.JobID(id).Number())
+	}
+	for _, a := range orders.Assignments {
+		text += ", launch " + attemptName(a.Attempt.ID())
+	}
+	return text
+}
+
+func lower(s fmt.Stringer) string { return strings.ToLower(s.String()) }
+
+func attemptName(id model.AttemptID) string {
+	return fmt.Sprintf("j%d/%d.%d", id.Task.Job.Number(), id.Task.Index+1, id.Number)
+}
+
+func parseAttempt(t *testing.T, text string) model.AttemptID {
+	var job uint64
+	var task, number uint32
+	if _, err := fmt.Sscanf(text, "j%d/%d.%d", &job, &task, &number); err != nil {
+		t.Fatalf("attempt %q: %v", text, err)
+	}
+	return model.AttemptID{Task: model.TaskID{Job: model.NewJobID(epoch, job), Index: task - 1}, Number: number}
+}
+
+func parseJob(t *testing.T, text string) model.JobID { return parseAttempt(t, text+"/1.0").Task.Job }
+
+func list(d *datadriven.TestData, key string) []string {
+	arg, _ := d.Arg(key)
+	return arg.Vals
+}
