@@ -13,6 +13,14 @@ func (s State) Finished() bool { return s >= State_SUCCEEDED }
 // Total is the job's number of tasks.
 func (c *Counts) Total() uint32 { return c.GetPending() + c.GetRunning() + c.Finished() }
 
+// Of is the number of tasks in a state.
+func (c *Counts) Of(state State) uint32 {
+	return map[State]uint32{
+		State_PENDING: c.GetPending(), State_RUNNING: c.GetRunning(),
+		State_SUCCEEDED: c.GetSucceeded(), State_FAILED: c.GetFailed(), State_KILLED: c.GetKilled(),
+	}[state]
+}
+
 // Finished is the number of tasks in a final state.
 func (c *Counts) Finished() uint32 { return c.GetSucceeded() + c.GetFailed() + c.GetKilled() }
 

@@ -67,7 +67,7 @@ func (o *outputCopy) run(ctx context.Context) error {
 				continue
 			}
 		}
-		return fmt.Errorf("cannot read the %s of task %d: %w", strings.ToLower(o.Stream.String()), o.Task, err)
+		return fmt.Errorf("cannot read the %s of task %d: %w", strings.ToLower(o.Stream.String()), o.Task, o.writeRemnant(err))
 	}
 }
 
@@ -89,9 +89,6 @@ func (o *outputCopy) fromTracker(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if o.offset == 0 && piece.Offset > 0 {
-			return o.writeRemnant(piece)
-		}
 		if piece.Offset > o.offset {
 			if _, err := fmt.Fprintf(o.to, "\n[drover: %d bytes were dropped here]\n", piece.Offset-o.offset); err != nil {
 				return err
@@ -107,14 +104,17 @@ func (o *outputCopy) fromTracker(ctx context.Context) error {
 	}
 }
 
-// writeRemnant writes a log that lacks its start. A tracker always keeps that, so
-// this is the replicated tail, standing in for a log that is lost.
-func (o *outputCopy) writeRemnant(piece *api.ReadOutputResponse) error {
-	o.offset = piece.Offset
-	if err := o.write(piece.Data); err != nil {
+// writeRemnant writes the replicated tail of a log that is lost, unless some of
+// the log itself has been written.
+func (o *outputCopy) writeRemnant(lost error) error {
+	tail := o.Attempt.Result.GetStderrTail()
+	if o.Stream != model.Stream_STDERR || o.offset > 0 || len(tail) == 0 {
+		return lost
+	}
+	if err := o.write(tail); err != nil {
 		return err
 	}
-	return &verdict{ErrOutputLost, fmt.Sprintf("only its last %d bytes could be had; the rest was on tracker %s", len(piece.Data), o.Attempt.Tracker)}
+	return fmt.Errorf("only its last %d bytes could be had: %w", len(tail), lost)
 }
 
 // checkWhole keeps a tracker's damaged copy from passing for a task's result.

@@ -59,10 +59,16 @@ func TestReadOutput(t *testing.T) {
 		},
 		"only the tail of a log is left": {
 			stream:   model.Stream_STDERR,
-			result:   &model.Result{Outcome: model.Result_FAILED, StderrSize: 104},
-			tracker:  pieces{0: {Data: []byte("tail"), Offset: 100, Eof: true}},
+			result:   &model.Result{Outcome: model.Result_FAILED, StderrSize: 104, StderrTail: []byte("tail")},
 			want:     "tail",
-			wantLoss: "cannot read the stderr of task 12: only its last 4 bytes could be had; the rest was on tracker t1",
+			wantLoss: "cannot read the stderr of task 12: only its last 4 bytes could be had: tracker t1 is gone",
+		},
+		"a log whose tracker goes midway": {
+			stream:   model.Stream_STDERR,
+			result:   &model.Result{Outcome: model.Result_FAILED, StderrSize: 104, StderrTail: []byte("tail")},
+			tracker:  pieces{0: {Data: []byte("head")}},
+			want:     "head",
+			wantLoss: "cannot read the stderr of task 12: tracker t1 is gone",
 		},
 		"a log without its middle": {
 			stream:  model.Stream_STDERR,

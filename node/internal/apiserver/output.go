@@ -69,8 +69,6 @@ func (s *Server) readOutput(ctx context.Context, view *fsm.View, job fsm.Job, in
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case err != nil && len(tail) > 0:
-		return &api.ReadOutputResponse{Data: tail, Offset: tailStart, Eof: true}, nil
 	case err != nil:
 		return nil, connect.NewError(connect.CodeDataLoss, err.Error())
 	case len(piece.Data) == 0:

@@ -30,6 +30,9 @@ func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (
 
 	total := job.Counts.Total()
 	res := &api.ListTasksResponse{Job: describeJob(job), Next: min(req.From, total)}
+	if len(req.States) > 0 && !req.Follow && !slices.ContainsFunc(req.States, func(s model.State) bool { return job.Counts.Of(s) > 0 }) {
+		res.Next = total
+	}
 	end := res.Next + min(total-res.Next, pageVisited)
 	for size := 0; res.Next < end && len(res.Tasks) < pageTasks && size < pageBytes; res.Next++ {
 		task := view.Task(job, res.Next)

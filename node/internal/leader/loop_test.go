@@ -1,0 +1,233 @@
+package leader
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+)
+
+// A rig is a Loop on a fake clock, whose entries go straight to a state machine.
+type rig struct {
+	*Loop
+	t       *testing.T
+	machine *fsm.FSM
+	now     time.Time
+	entries uint64
+	gone    map[string]bool // from gossip
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{t: t, machine: fsm.New(func(err error) { t.Error(err) }), now: time.Unix(1e9, 0), gone: map[string]bool{}}
+	r.elect()
+	return r
+}
+
+func (r *rig) elect() {
+	r.Loop = NewLoop(1, r.machine.View(), r.now, func(t *model.Tracker) bool { return !r.gone[t.Name] })
+}
+
+// settle steps and commits until nothing is left to do.
+func (r *rig) settle() {
+	for entry := r.Step(r.now); entry != nil; entry = r.Step(r.now) {
+		r.commit(entry)
+	}
+}
+
+func (r *rig) commit(entry *model.Entry) {
+	data, err := proto.Marshal(entry)
+	if err != nil || len(data) > model.MaxEntryBytes {
+		r.t.Fatalf("an entry of %d bytes: %v", len(data), err)
+	}
+	r.entries++
+	results := r.machine.Apply(&raft.Log{Index: r.entries, Term: 1, Data: data}).([]fsm.Result)
+	r.Committed(r.now, results, r.machine.View())
+}
+
+func (r *rig) pass(d time.Duration) {
+	for end := r.now.Add(d); r.now.Before(end); r.settle() {
+		r.now = r.now.Add(Tick)
+	}
+}
+
+func (r *rig) submit(tasks uint64) {
+	spec := &model.JobSpec{Ranges: []*model.Range{{First: 1, Last: tasks, Step: 1}}}
+	submit := &model.SubmitJob{IdempotencyKey: fmt.Sprint(r.entries, len(r.arrivals)), Spec: spec}
+	r.Request(Request{&model.Command{Kind: &model.Command_SubmitJob{SubmitJob: submit}}, func(fsm.Result, uint64) {}})
+}
+
+// A phone is one tracker's line to the rig.
+type phone struct {
+	*rig
+	self   *model.Tracker
+	ack    uint64
+	orders *model.Orders // the answer to its last call, once there is one
+	hungUp bool
+}
+
+func (r *rig) register(name string, slots uint32) *phone {
+	p := &phone{rig: r, self: &model.Tracker{Name: name, Incarnation: 1, Slots: slots}}
+	p.call(new(model.Heartbeat))
+	r.settle()
+	return p
+}
+
+func (p *phone) call(hb *model.Heartbeat) {
+	if reply := p.orders.GetReply(); reply != nil {
+		p.ack = reply.Id
+	}
+	hb.Tracker, hb.Ack = p.self, p.ack
+	p.Call(p.now, Call{Heartbeat: hb, Answer: func(o *model.Orders) { p.orders = o }, Abandoned: func() bool { return p.hungUp }})
+	p.orders = nil
+}
+
+func (p *phone) idle() { p.call(new(model.Heartbeat)) }
+
+// finish reports that all of the last orders' assignments took d.
+func (p *phone) finish(d time.Duration) {
+	hb := new(model.Heartbeat)
+	for _, a := range p.orders.Assignments {
+		hb.Reports = append(hb.Reports, &model.Report{Attempt: a.Attempt, Result: &model.Result{Outcome: model.Result_SUCCEEDED, DurationUs: d.Microseconds()}})
+	}
+	p.call(hb)
+}
+
+func TestIdleHeartbeatIsHeldAndWritesNothing(t *testing.T) {
+	r := newRig(t)
+	p := r.register("t1", 1)
+	p.idle()
+	if r.pass(3 * time.Second); p.orders != nil {
+		t.Errorf("answered early: %v", p.orders)
+	}
+	if r.pass(r.view.TrackerGrace()/3 - 3*time.Second); p.orders == nil || r.entries != 1 {
+		t.Errorf("after a third of the grace: %v, and %d entries", p.orders, r.entries)
+	}
+}
+
+func TestOneEntryServesABatchAndAnswersFollowItsCommit(t *testing.T) {
+	r := newRig(t)
+	var phones []*phone
+	for i := range 50 {
+		phones = append(phones, r.register(fmt.Sprint("t", i), 2))
+		phones[i].idle()
+	}
+	r.submit(200)
+	r.settle()
+
+	for _, p := range phones {
+		p.finish(time.Second)
+	}
+	entry := r.Step(r.now)
+	if phones[0].orders != nil {
+		t.Fatal("answered before the commit")
+	}
+	r.commit(entry)
+	for _, p := range phones {
+		if len(p.orders.GetReply().GetSettled()) != 2 || len(p.orders.GetAssignments()) != 2 {
+			t.Fatalf("%s got %v", p.self.Name, p.orders)
+		}
+	}
+}
+
+func TestWorkGoesToThoseWhoCanTakeIt(t *testing.T) {
+	r := newRig(t)
+	small, large := r.register("small", 1), r.register("large", 4)
+	sick, stopping, dead := r.register("sick", 9), r.register("stopping", 9), r.register("dead", 9)
+	small.idle()
+	large.idle()
+	sick.call(&model.Heartbeat{Fault: "disk full"})
+	stopping.call(&model.Heartbeat{Stopping: true})
+	dead.idle()
+	r.settle()
+	dead.hungUp = true
+
+	r.submit(3)
+	r.settle()
+	if s, l := len(small.orders.GetAssignments()), len(large.orders.GetAssignments()); s != 1 || l != 2 {
+		t.Errorf("small got %d tasks and large %d, want 1 and 2", s, l)
+	}
+}
+
+func TestOnlyShortTasksAreQueued(t *testing.T) {
+	for duration, want := range map[time.Duration]int{time.Millisecond: 1 + maxDepth, 20 * time.Millisecond: 3, time.Second: 1} {
+		r := newRig(t)
+		p := r.register("t1", 1)
+		r.submit(10_000)
+		p.idle()
+		if r.settle(); len(p.orders.Assignments) != 1 {
+			t.Fatalf("a job that has proved nothing got %v", p.orders)
+		}
+		for range 30 {
+			p.finish(duration)
+			r.settle()
+		}
+		if got := len(p.orders.Assignments); got != want {
+			t.Errorf("tasks of %s: %d at a time, want %d", duration, got, want)
+		}
+	}
+}
+
+// A deposed leader could not commit, and so cannot make a tracker drop its work.
+func TestVerdictWaitsForACommit(t *testing.T) {
+	r := newRig(t)
+	stranger := &phone{rig: r, self: &model.Tracker{Name: "t1", Incarnation: 1, Slots: 1}, ack: 5}
+	stranger.idle()
+	entry := r.Step(r.now)
+	if entry == nil || stranger.orders != nil {
+		t.Fatalf("entry %v, orders %v", entry, stranger.orders)
+	}
+	if r.commit(entry); stranger.orders.GetVerdict() != model.Orders_REINIT {
+		t.Errorf("orders: %v", stranger.orders)
+	}
+}
+
+func TestHeldHeartbeatOfAReplacedTrackerGetsNoWork(t *testing.T) {
+	r := newRig(t)
+	old := r.register("t1", 1)
+	old.idle()
+	r.settle()
+
+	successor := &phone{rig: r, self: &model.Tracker{Name: "t1", Incarnation: 2, Slots: 1}}
+	successor.call(&model.Heartbeat{Replaces: 1})
+	r.submit(1)
+	r.settle()
+	if old.orders.GetVerdict() != model.Orders_NAME_TAKEN || successor.orders.GetReply() == nil || r.view.Totals().PendingTasks != 1 {
+		t.Errorf("the old got %v, and the new %v", old.orders, successor.orders)
+	}
+}
+
+func TestDeadlinesStartAfresh(t *testing.T) {
+	for name, interrupt := range map[string]func(*rig){
+		"under a new leader":       (*rig).elect,
+		"after the leader's pause": func(r *rig) { r.now = r.now.Add(time.Hour); r.settle() },
+	} {
+		r := newRig(t)
+		r.register("t1", 1)
+		r.gone["t1"] = true
+		r.pass(9 * time.Second)
+		interrupt(r)
+		if r.pass(9 * time.Second); r.view.Tracker("t1") == nil {
+			t.Errorf("%s: expired early", name)
+		}
+		if r.pass(2 * time.Second); r.view.Tracker("t1") != nil {
+			t.Errorf("%s: not expired", name)
+		}
+	}
+}
+
+func TestLargeRequestsTakeTurns(t *testing.T) {
+	r := newRig(t)
+	var done []uint64
+	for i := range 5 {
+		chunk := &model.Chunk{Data: make([]byte, 200<<10+i)}
+		r.Request(Request{&model.Command{Kind: &model.Command_PutChunk{PutChunk: chunk}}, func(_ fsm.Result, index uint64) { done = append(done, index) }})
+	}
+	if r.settle(); fmt.Sprint(done) != "[1 1 2 2 3]" {
+		t.Errorf("committed at %v", done)
+	}
+}

@@ -1,0 +1,161 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cluster/transport"
+	"github.com/drover/drover/node/api"
+)
+
+func newKey(t *testing.T) *identity.Key {
+	dir := t.TempDir()
+	if err := identity.Init(dir); err != nil {
+		t.Fatal(err)
+	}
+	key, err := identity.Load(filepath.Join(dir, identity.Jobtracker.File()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return key
+}
+
+// A peer is a jobtracker that answers Status as it is told to.
+type peer struct {
+	api.UnimplementedClusterHandler
+	addr, leader string
+	status       func(context.Context) error
+	calls        atomic.Int32
+}
+
+func (p *peer) Leader(context.Context, *api.LeaderRequest) (*api.LeaderResponse, error) {
+	return &api.LeaderResponse{Address: p.leader}, nil
+}
+
+func (p *peer) Status(ctx context.Context, _ *api.StatusRequest) (*api.StatusResponse, error) {
+	p.calls.Add(1)
+	return &api.StatusResponse{Leader: p.addr}, p.status(ctx)
+}
+
+func serve(t *testing.T, key *identity.Key, leader string, status func(context.Context) error) *peer {
+	port, err := transport.Listen("127.0.0.1:0", key, hclog.NewNullLogger())
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &peer{addr: port.Addr().String(), leader: leader, status: status}
+	services, mux := connect.NewServer(), http.NewServeMux()
+	api.RegisterClusterHandler(services, p)
+	connecthttp.Mount(mux, services)
+	server := &http.Server{Handler: mux}
+	go func() { _ = server.Serve(port.Listener(transport.HTTP)) }()
+	t.Cleanup(func() {
+		server.Close()
+		port.Close()
+	})
+	return p
+}
+
+func answers(context.Context) error { return nil }
+
+func frozen(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func fails(code connect.Code) func(context.Context) error {
+	return func(context.Context) error { return connect.NewError(code, "said the server") }
+}
+
+func router(t *testing.T, key *identity.Key, peers ...*peer) *Router {
+	var addrs []string
+	for _, p := range peers {
+		addrs = append(addrs, p.addr)
+	}
+	r, err := New(addrs, key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(r.Close)
+	return r
+}
+
+// ask returns who answered.
+func ask(ctx context.Context, r *Router, patience time.Duration) (string, error) {
+	res, err := Call(ctx, r, patience, func(ctx context.Context, c *connect.Client) (*api.StatusResponse, error) {
+		return api.NewClusterClient(c).Status(ctx, &api.StatusRequest{})
+	})
+	return res.GetLeader(), err
+}
+
+func TestCallMovesOnAndRemembers(t *testing.T) {
+	key := newKey(t)
+	busy, good := serve(t, key, "", fails(connect.CodeUnavailable)), serve(t, key, "", answers)
+	r := router(t, key, serve(t, newKey(t), "", answers), busy, good)
+	for range 3 {
+		if who, err := ask(t.Context(), r, time.Hour); who != good.addr {
+			t.Fatalf("%q answered: %v", who, err)
+		}
+	}
+	if calls := busy.calls.Load(); calls != 1 {
+		t.Errorf("the busy one had %d calls", calls)
+	}
+}
+
+func TestCallGetsPastAFrozenLeader(t *testing.T) {
+	key := newKey(t)
+	unlisted := serve(t, key, "", answers)
+	r := router(t, key, serve(t, key, "", frozen), serve(t, key, unlisted.addr, frozen))
+	if who, err := ask(t.Context(), r, time.Millisecond); who != unlisted.addr {
+		t.Errorf("%q answered: %v", who, err)
+	}
+}
+
+func TestSuggestRedirectsACallInProgress(t *testing.T) {
+	key := newKey(t)
+	next, suggest := serve(t, key, "", answers), make(chan *Router, 1)
+	r := router(t, key, serve(t, key, "", func(ctx context.Context) error {
+		(<-suggest).Suggest(next.addr)
+		return frozen(ctx)
+	}))
+	suggest <- r
+	if who, err := ask(t.Context(), r, time.Hour); who != next.addr {
+		t.Errorf("%q answered: %v", who, err)
+	}
+}
+
+func TestFinalErrorsAreNotRetried(t *testing.T) {
+	key := newKey(t)
+	refuses := serve(t, key, "", fails(connect.CodeNotFound))
+	if _, err := ask(t.Context(), router(t, key, refuses), time.Hour); connect.CodeOf(err) != connect.CodeNotFound || refuses.calls.Load() != 1 {
+		t.Errorf("%v, after %d calls", err, refuses.calls.Load())
+	}
+	if _, err := ask(t.Context(), router(t, newKey(t), refuses), time.Hour); !errors.Is(err, ErrForeignKey) {
+		t.Errorf("a foreign key gave %v", err)
+	}
+}
+
+func TestNoAnswerGivesTheLastWord(t *testing.T) {
+	key := newKey(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	var calls atomic.Int32
+	busy := serve(t, key, "", func(ctx context.Context) error {
+		if calls.Add(1) == 3 {
+			cancel()
+		}
+		return fails(connect.CodeUnavailable)(ctx)
+	})
+	if _, err := ask(ctx, router(t, key, busy), time.Hour); !errors.Is(err, ErrNoAnswer) || !strings.Contains(err.Error(), "said the server") {
+		t.Errorf("got %v", err)
+	}
+}
