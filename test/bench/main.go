@@ -1,0 +1,120 @@
+// Bench measures Drover against its targets, on three jobtrackers and two trackers
+// of two slots: real processes on loopback, with default settings, fsync and TLS.
+// `make bench` runs it. A missed target is reported, and only a wrong result fails.
+//
+// The clusters keep their data under $TMPDIR, which must be on a disk for fsync to
+// cost what it should.
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/drover/drover/test/harness"
+)
+
+// A measure is one row of the table.
+type measure struct {
+	name, title string
+	rounds      int
+	target      target
+	// take returns the figure, and the samples behind it in words.
+	take func(b *bench) (figure float64, detail string)
+}
+
+// A target is a bound on a figure.
+type target struct {
+	limit  float64
+	orMore bool
+	format string // of a figure, with its unit
+}
+
+func (t target) String() string {
+	if t.orMore {
+		return fmt.Sprintf(t.format+" or more", t.limit)
+	}
+	return fmt.Sprintf(t.format+" or less", t.limit)
+}
+
+func (t target) verdict(figure float64) string {
+	if t.orMore && figure >= t.limit || !t.orMore && figure <= t.limit {
+		return "met"
+	}
+	return "MISSED"
+}
+
+func measures() []measure {
+	return []measure{
+		{"throughput", "/bin/true tasks a second, over xargs -P4 -n1", 5, target{0.6, true, "%.2f"}, throughput},
+		{"failover", "SIGKILL of the leader to the next acknowledged submit, median", 11, target{1, false, "%.2f s"}, failover},
+		{"handover", "slowest drover submit across a SIGTERM of the leader", 5, target{250, false, "%.0f ms"}, handover},
+		{"tracker", "SIGKILL of a tracker to its tasks starting elsewhere, slowest", 3, target{15, false, "%.1f s"}, trackerLoss},
+	}
+}
+
+// A bench is the setting of one measure, which has a cluster to itself.
+type bench struct {
+	*harness.Cluster
+	t             harness.T
+	rounds, tasks int
+}
+
+func main() {
+	var names []string
+	for _, m := range measures() {
+		names = append(names, m.name)
+	}
+	binary := flag.String("drover", "bin/drover", "the `FILE` to run")
+	only := flag.String("only", strings.Join(names, ","), "the `MEASURES` to take")
+	rounds := flag.Int("rounds", 0, "how many rounds of each to run (default: 3 to 11, by the measure)")
+	tasks := flag.Int("tasks", 5000, "how many tasks a round of throughput has")
+	flag.Parse()
+
+	var chosen []measure
+	for name := range strings.SplitSeq(*only, ",") {
+		i := slices.Index(names, name)
+		if i < 0 {
+			fmt.Fprintf(os.Stderr, "-only: there is no measure %q; choose among %s\n", name, strings.Join(names, ","))
+			os.Exit(2)
+		}
+		chosen = append(chosen, measures()[i])
+	}
+	if *rounds < 0 || *tasks < 1 || flag.NArg() > 0 {
+		fmt.Fprintln(os.Stderr, "give -rounds and -tasks positive numbers, and no other arguments")
+		os.Exit(2)
+	}
+	os.Exit(run(chosen, *binary, *rounds, *tasks))
+}
+
+func run(chosen []measure, binary string, rounds, tasks int) (exitCode int) {
+	fmt.Printf("3 jobtrackers and 2 trackers of 2 slots, on %s/%s with %d cores; data under %s\n\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), os.TempDir())
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "MEASURE\tRESULT\tTARGET\tVERDICT")
+	for _, m := range chosen {
+		exitCode = harness.Main(func(t harness.T) {
+			c := harness.Start(t, harness.Config{Binary: binary, Jobtrackers: 3, Trackers: 2})
+			figure, detail := m.take(&bench{c, t, cmp.Or(rounds, m.rounds), tasks})
+			c.Check()
+			fmt.Printf("%s: %s\n", m.name, detail)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", m.title, fmt.Sprintf(m.target.format, figure), m.target, m.target.verdict(figure))
+		})
+		if exitCode != 0 {
+			return exitCode
+		}
+	}
+	fmt.Println()
+	table.Flush()
+	return 0
+}
+
+func median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
