@@ -1,0 +1,93 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// maxAbandoned bounds the threads that a hung mount can take from the process.
+const maxAbandoned = 1000
+
+// A call is one use of the store. It runs in a goroutine of its own, so that its
+// caller can leave: neither a system call nor the HDFS client can be interrupted.
+type call struct {
+	ctx    context.Context // ends with the caller's, at Close, or by cancel
+	cancel context.CancelCauseFunc
+	folder *Folder
+	done   chan struct{}
+	err    error // set before done is closed
+}
+
+// start begins a call on a name, unless it can be refused at once. The caller must
+// cancel the call in the end.
+func (f *Folder) start(ctx context.Context, name string, run func(ctx context.Context, name string) error) (*call, error) {
+	name, err := checkName(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case f.life.Err() != nil:
+		return nil, context.Cause(f.life)
+	case ctx.Err() != nil:
+		return nil, reason(ctx)
+	case f.abandoned.Load() >= maxAbandoned:
+		return nil, fmt.Errorf("%d earlier calls are still unanswered", maxAbandoned)
+	}
+
+	c := &call{folder: f, done: make(chan struct{})}
+	c.ctx, c.cancel = context.WithCancelCause(ctx)
+	unhook := context.AfterFunc(f.life, func() { c.cancel(context.Cause(f.life)) })
+	go func() {
+		defer close(c.done)
+		defer unhook()
+		if c.err = run(c.ctx, name); c.err != nil && c.ctx.Err() != nil {
+			c.err = reason(c.ctx) // rather than how the library words an interruption
+		}
+	}()
+	return c, nil
+}
+
+// wait returns the outcome of the call, which has grace to finish once its context ends.
+func (c *call) wait(grace time.Duration) error {
+	select {
+	case <-c.done:
+		return c.err
+	case <-c.ctx.Done():
+	}
+	select {
+	case <-c.done:
+		return c.err
+	case <-time.After(grace):
+	}
+	c.folder.abandoned.Add(1)
+	go func() {
+		<-c.done
+		c.folder.abandoned.Add(-1)
+	}()
+	return reason(c.ctx)
+}
+
+// ask makes a call that streams nothing.
+func ask[T any](ctx context.Context, f *Folder, op, name string, run func(ctx context.Context, name string) (T, error)) (T, error) {
+	var answer, none T
+	c, err := f.start(ctx, name, func(ctx context.Context, name string) (err error) {
+		answer, err = run(ctx, name)
+		return err
+	})
+	if err != nil {
+		return none, f.fail(op, name, err)
+	}
+	defer c.cancel(nil)
+	if err := c.wait(0); err != nil {
+		return none, f.fail(op, name, err)
+	}
+	return answer, nil
+}
+
+// reason says why a context ended, in an error that is both its Err and its Cause.
+func reason(ctx context.Context) error {
+	if cause := context.Cause(ctx); cause != ctx.Err() { //nolint:errorlint // asks whether there is a cause of its own
+		return fmt.Errorf("%w: %w", ctx.Err(), cause)
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,62 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+)
+
+// Open returns the Folder at a URL:
+//
+//	file:///abs/path
+//	hdfs://host:port/path, or hdfs:///path for the fs.defaultFS of HADOOP_CONF_DIR
+//	s3://bucket/prefix, for which s3a and s3n are other spellings
+//
+// In the path, "%", "#" and "?" are written %25, %23 and %3F. Open checks the URL
+// and does no I/O: configuration and credentials are read when they are needed.
+func Open(rawURL string) (*Folder, error) {
+	f, err := open(rawURL)
+	if err != nil {
+		return nil, fmt.Errorf("storage URL %q: %w", password.ReplaceAllString(rawURL, "${1}xxxxx@"), err)
+	}
+	return f, nil
+}
+
+// password is looser than url.Parse, since an AWS secret may hold a slash.
+var password = regexp.MustCompile(`(?s)^([^/]*/+[^/:]*:).*@`)
+
+var errCredentials = errors.New("it holds a user or a password, which everyone would see; take that out, " +
+	"and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3, or HADOOP_USER_NAME for HDFS")
+
+const forms = "file:///abs/path, hdfs://host:port/path or s3://bucket/prefix"
+
+func open(rawURL string) (*Folder, error) {
+	u, err := url.Parse(rawURL)
+	switch {
+	case err != nil && password.MatchString(rawURL), err == nil && u.User != nil:
+		return nil, errCredentials
+	case errors.As(err, new(url.EscapeError)):
+		return nil, errors.New(`a "%" starts an escape; write it as %25`)
+	case err != nil:
+		return nil, fmt.Errorf("%w; write %s", errors.Unwrap(err), forms)
+	case u.Scheme == "" && path.IsAbs(rawURL):
+		return nil, fmt.Errorf("it has no scheme; for a local folder write %s", Local(rawURL).URL(""))
+	case u.Scheme == "", u.Opaque != "":
+		return nil, errors.New("it is not an absolute URL; write " + forms)
+	case strings.ContainsAny(rawURL, "#?"):
+		return nil, errors.New(`a "#" or "?" ends the path; write them as %23 and %3F`)
+	}
+	dir := path.Clean("/" + u.Path)
+
+	switch u.Scheme {
+	case "file":
+		if (u.Host != "" && u.Host != "localhost") || u.Path == "" {
+			return nil, errors.New("the path is not absolute; write it after three slashes, as in file:///abs/path")
+		}
+		return Local(dir), nil
+	}
+	return nil, fmt.Errorf("the scheme %q is unknown; write %s", u.Scheme, forms)
+}

@@ -1,0 +1,86 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"sync"
+)
+
+// Read opens a file at offset, for at most length bytes or, if length is negative,
+// to its end. A range past the end is empty. If the file is missing, Read itself
+// fails with [fs.ErrNotExist]. The reader works for as long as ctx does.
+func (f *Folder) Read(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
+	if offset < 0 {
+		return nil, f.fail("read", name, explained{fs.ErrInvalid, fmt.Sprintf("the offset is %d; give 0 or more", offset)})
+	}
+	if length < 0 || length > math.MaxInt64-offset {
+		length = toEnd
+	}
+	from, to := io.Pipe()
+	opened := make(chan struct{})
+	c, err := f.start(ctx, name, func(ctx context.Context, name string) error {
+		// S3 has no empty range, and yet the file must be there.
+		file, err := f.store.get(ctx, name, offset, cmp.Or(length, 1))
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		close(opened)
+		var source io.Reader = file
+		if length != toEnd {
+			source = io.LimitReader(file, length)
+		}
+		return pour(to, source)
+	})
+	if err != nil {
+		return nil, f.fail("read", name, err)
+	}
+
+	ended := make(chan error, 1)
+	go func() {
+		err := f.fail("read", name, c.wait(0))
+		c.cancel(nil)
+		to.CloseWithError(err)
+		ended <- err
+	}()
+	select {
+	case <-opened:
+	case err := <-ended:
+		select {
+		case <-opened: // whatever happened since is the reader's to tell
+		default:
+			return nil, err
+		}
+	}
+	return reader{from, c}, nil
+}
+
+// toEnd is the length of a range that has no bound.
+const toEnd = -1
+
+type reader struct {
+	io.Reader
+	call *call
+}
+
+func (r reader) Close() error {
+	r.call.cancel(fs.ErrClosed)
+	return nil
+}
+
+const bufferSize = 64 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// pour is io.Copy with a pooled buffer. The structs hide the methods by which a file
+// would have it allocate another.
+func pour(to io.Writer, from io.Reader) error {
+	buffer := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
+	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])
+	return err
+}

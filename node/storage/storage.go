@@ -1,0 +1,199 @@
+// Package storage keeps files in a folder of a file system, of HDFS or of S3, with
+// the same promises for all three.
+//
+// A write is atomic and durable. Directories come and go with the files in them.
+// Every call returns when its context ends, whatever state the store is in, and a
+// Folder needs no help to work again once its store is back. An error is
+// [fs.ErrNotExist] only if the store said that the file is not there.
+//
+// The caller sets the deadlines, for without one a call waits as long as its store
+// stays frozen. It closes each reader, and then the Folder.
+//
+// A name is a slash-separated path below the Folder, with no empty, "." or ".."
+// element; "" and "." name the Folder itself. Names that begin with ".drover-tmp-"
+// are reserved.
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Folder is a directory in a store, which need not exist yet. It is safe for
+// concurrent use, also beside other processes that use the same directory.
+type Folder struct {
+	url   url.URL
+	store backend
+
+	life      context.Context // ends at Close
+	end       context.CancelCauseFunc
+	abandoned atomic.Int32 // calls that the store still holds, though their callers have left
+
+	mu    sync.Mutex
+	swept time.Time
+}
+
+// An Entry describes a file or a directory.
+type Entry struct {
+	Name  string // the last element of its name
+	Size  int64  // in bytes; 0 for a directory
+	IsDir bool
+}
+
+// A backend is one kind of store. Its methods get valid names, with "" for the
+// Folder itself, and each call has a goroutine of its own. They should stop when
+// their context ends, but the Folder does not count on it.
+type backend interface {
+	// put stores all of r under name or, if r fails, nothing.
+	put(ctx context.Context, name string, r io.Reader) error
+	// get may return more than length bytes, which is not 0.
+	get(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error)
+	stat(ctx context.Context, name string) (Entry, error)
+	list(ctx context.Context, dir string) ([]Entry, error)
+	remove(ctx context.Context, name string) error
+	// sweep discards the unfinished writes that were last touched before a time.
+	sweep(ctx context.Context, before time.Time) error
+	// advise returns the next step after an error.
+	advise(err error) string
+	close()
+}
+
+func newFolder(u url.URL, store backend) *Folder {
+	f := &Folder{url: u, store: store}
+	f.life, f.end = context.WithCancelCause(context.Background())
+	return f
+}
+
+// Stat describes a file or a directory. If there is none, the error is
+// [fs.ErrNotExist].
+func (f *Folder) Stat(ctx context.Context, name string) (Entry, error) {
+	return ask(ctx, f, "stat", name, func(ctx context.Context, name string) (Entry, error) {
+		entry, err := f.store.stat(ctx, name)
+		if err != nil {
+			return Entry{}, err
+		}
+		entry.Name = path.Base(path.Join(f.url.Path, name))
+		return entry, nil
+	})
+}
+
+// List returns what is directly in dir, in the byte order of the names, and without
+// the writes in progress. Where there is no directory it returns nothing and no
+// error, since S3 cannot tell a missing one from an empty one.
+func (f *Folder) List(ctx context.Context, dir string) ([]Entry, error) {
+	return ask(ctx, f, "list", dir, func(ctx context.Context, dir string) ([]Entry, error) {
+		entries, err := f.store.list(ctx, dir)
+		if err != nil {
+			return nil, ignoreMissing(err)
+		}
+		entries = slices.DeleteFunc(entries, func(e Entry) bool { return isTemp(e.Name) })
+		slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })
+		return entries, nil
+	})
+}
+
+// Remove removes a file, and then the directories below the Folder that this leaves
+// empty. A missing file is no error.
+func (f *Folder) Remove(ctx context.Context, name string) error {
+	_, err := ask(ctx, f, "remove", name, func(ctx context.Context, name string) (struct{}, error) {
+		if name == "" {
+			return struct{}{}, errNoName
+		}
+		return struct{}{}, f.store.remove(ctx, name)
+	})
+	return err
+}
+
+// URL returns the URL of a name, escaped so that [Open] accepts it.
+func (f *Folder) URL(name string) string {
+	u := f.url
+	u.Path = path.Join(u.Path, name)
+	return u.String()
+}
+
+// Close ends the calls in progress and frees the Folder's connections. Later calls
+// fail with [fs.ErrClosed].
+func (f *Folder) Close() error {
+	f.end(fs.ErrClosed)
+	f.store.close()
+	return nil
+}
+
+var (
+	errNoName = explained{fs.ErrInvalid, "this is the folder itself; name a file in it"}
+	errIsDir  = explained{fs.ErrInvalid, "it is a directory; name a file"}
+)
+
+// An explained error is of some kind, and has words of its own that include the next step.
+type explained struct {
+	kind error
+	text string
+}
+
+func (e explained) Error() string { return e.text }
+func (e explained) Unwrap() error { return e.kind }
+
+// checkName returns a name as the backends take it.
+func checkName(name string) (string, error) {
+	if name == "" || name == "." {
+		return "", nil
+	}
+	for element := range strings.SplitSeq(name, "/") {
+		switch {
+		case element == "", element == ".", element == "..", strings.Contains(element, "\x00"):
+			return "", explained{fs.ErrInvalid, fmt.Sprintf(
+				`%q is not a name below the folder; give one such as "a/b", without NUL and without an empty, "." or ".." part`, name)}
+		case isTemp(element):
+			return "", explained{fs.ErrInvalid, "names that begin with " + tempPrefix + " are reserved; choose another"}
+		}
+	}
+	return name, nil
+}
+
+// fail adds the URL and the next step to an error.
+func (f *Folder) fail(op, name string, err error) error {
+	var advice string
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, new(explained)), errors.Is(err, context.Canceled), errors.Is(err, fs.ErrClosed):
+	case errors.Is(err, fs.ErrNotExist):
+		advice = "; check the name"
+	default:
+		advice = "; " + f.store.advise(err)
+	}
+	return fmt.Errorf("%s %s: %w%s", op, f.URL(name), err, advice)
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// parents returns the directories between a name and the Folder, deepest first.
+func parents(name string) (dirs []string) {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
+func entryOf(info fs.FileInfo) Entry {
+	if info.IsDir() {
+		return Entry{Name: info.Name(), IsDir: true}
+	}
+	return Entry{Name: info.Name(), Size: info.Size()}
+}

@@ -1,0 +1,339 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	mathrand "math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"golang.org/x/sync/errgroup"
+)
+
+// large takes several parts on S3, and several blocks on the HDFS of test/services.
+const large = 20<<20 + 12345
+
+// eachStore runs a test in a new Folder on every kind of store.
+func eachStore(t *testing.T, test func(*testing.T, *Folder)) {
+	for _, kind := range []string{"file", "hdfs", "s3"} {
+		t.Run(kind, func(t *testing.T) { test(t, mustOpen(t, newURL(t, kind))) })
+	}
+}
+
+// newURL returns the URL of a Folder that does not exist yet.
+func newURL(t *testing.T, kind string) string {
+	t.Helper()
+	if kind == "file" {
+		return Local(t.TempDir()).URL("new/folder")
+	}
+	variable := "DROVER_TEST_" + strings.ToUpper(kind)
+	base := os.Getenv(variable)
+	if base == "" {
+		t.Skipf("%s is not set; make test-services starts a server and sets it", variable)
+	}
+	return strings.TrimSuffix(base, "/") + "/" + rand.Text()
+}
+
+func mustOpen(t *testing.T, rawURL string) *Folder {
+	t.Helper()
+	f, err := Open(rawURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { f.Close() })
+	return f
+}
+
+func content(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
+}
+
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = mathrand.NewChaCha8([32]byte{}).Read(data)
+	return data
+}
+
+func mustWrite(t *testing.T, f *Folder, name string, data []byte) {
+	t.Helper()
+	if size, err := f.Write(t.Context(), name, content(data)); err != nil || size != int64(len(data)) {
+		t.Fatalf("Write(%q) = %d, %v; want %d", name, size, err, len(data))
+	}
+}
+
+func mustRemove(t *testing.T, f *Folder, name string) {
+	t.Helper()
+	if err := f.Remove(t.Context(), name); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func readRange(ctx context.Context, f *Folder, name string, offset, length int64) ([]byte, error) {
+	r, err := f.Read(ctx, name, offset, length)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return io.ReadAll(r)
+}
+
+func wantFile(t *testing.T, f *Folder, name string, want []byte) {
+	t.Helper()
+	if got, err := readRange(t.Context(), f, name, 0, -1); err != nil || !bytes.Equal(got, want) {
+		t.Fatalf("%q holds %d bytes %.20q, %v; want %d bytes %.20q", name, len(got), got, err, len(want), want)
+	}
+}
+
+func wantList(t *testing.T, f *Folder, dir string, want ...Entry) {
+	t.Helper()
+	got, err := f.List(t.Context(), dir)
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
+		t.Fatalf("List(%q): %v (-want +got):\n%s", dir, err, diff)
+	}
+}
+
+func wantError(t *testing.T, err, kind error, words ...string) {
+	t.Helper()
+	if err == nil || (kind != nil && !errors.Is(err, kind)) {
+		t.Fatalf("got error %v, want %v %q", err, kind, words)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Errorf("%q does not say %q", err, word)
+		}
+	}
+}
+
+// everyCall returns a way to make each call on a name.
+func everyCall(f *Folder, name string) map[string]func(context.Context) error {
+	return map[string]func(context.Context) error{
+		"write":  func(ctx context.Context) error { _, err := f.Write(ctx, name, content([]byte("x"))); return err },
+		"read":   func(ctx context.Context) error { _, err := f.Read(ctx, name, 0, -1); return err },
+		"stat":   func(ctx context.Context) error { _, err := f.Stat(ctx, name); return err },
+		"list":   func(ctx context.Context) error { _, err := f.List(ctx, name); return err },
+		"remove": func(ctx context.Context) error { return f.Remove(ctx, name) },
+	}
+}
+
+func TestWriteAndReplace(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *Folder) {
+		for _, size := range []int{1, 0, bufferSize + 1, 8 << 20, large, 7} {
+			data := noise(size)
+			mustWrite(t, f, "a/b/c", data)
+			wantFile(t, f, "a/b/c", data)
+			want := Entry{Name: "c", Size: int64(size)}
+			if got, err := f.Stat(t.Context(), "a/b/c"); err != nil || got != want {
+				t.Errorf("Stat = %v, %v; want %v", got, err, want)
+			}
+			wantList(t, f, "a/b", want)
+		}
+		if got, err := f.Stat(t.Context(), "a/b"); err != nil || got != (Entry{Name: "b", IsDir: true}) {
+			t.Errorf("Stat of a directory = %v, %v", got, err)
+		}
+		if got, err := f.Stat(t.Context(), ""); err != nil || !got.IsDir {
+			t.Errorf("Stat of the folder = %v, %v", got, err)
+		}
+	})
+}
+
+func TestRanges(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *Folder) {
+		for _, size := range []int64{0, 10, large} {
+			data := noise(int(size))
+			mustWrite(t, f, "f", data)
+			for _, offset := range []int64{0, 1, size / 2, max(size-1, 0), size, size + 1, math.MaxInt64} {
+				for _, length := range []int64{0, 1, 5, 3 << 20, -1, -7, math.MaxInt64} {
+					want := data[min(offset, size):]
+					if length >= 0 {
+						want = want[:min(length, int64(len(want)))]
+					}
+					if got, err := readRange(t.Context(), f, "f", offset, length); err != nil || !bytes.Equal(got, want) {
+						t.Errorf("%d bytes at %d of %d: got %d, %v; want %d", length, offset, size, len(got), err, len(want))
+					}
+				}
+			}
+		}
+		_, err := f.Read(t.Context(), "f", -1, 1)
+		wantError(t, err, fs.ErrInvalid, "offset")
+	})
+}
+
+func TestMissing(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *Folder) {
+		check := func(name string) {
+			for _, length := range []int64{-1, 0, 1} {
+				_, err := f.Read(t.Context(), name, 0, length)
+				wantError(t, err, fs.ErrNotExist, f.URL(name))
+			}
+			_, err := f.Stat(t.Context(), name)
+			wantError(t, err, fs.ErrNotExist, f.URL(name))
+			wantList(t, f, name)
+			mustRemove(t, f, name)
+		}
+		wantList(t, f, "")
+		check("a/b")
+		mustWrite(t, f, "file", []byte("kept"))
+		for _, name := range []string{"fil", "a/b", "file/below", "file/far/below"} {
+			check(name)
+		}
+		wantList(t, f, "file")
+		wantFile(t, f, "file", []byte("kept"))
+	})
+}
+
+func TestListIsByName(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *Folder) {
+		for _, name := range []string{"b", "a/x/y", "a.txt", "a-1/x", "B", ".hidden", "é", "a0"} {
+			mustWrite(t, f, name, []byte("12"))
+		}
+		want := []Entry{{".hidden", 2, false}, {"B", 2, false}, {"a", 0, true}, {"a-1", 0, true}, {"a.txt", 2, false}, {"a0", 2, false}, {"b", 2, false}, {"é", 2, false}}
+		wantList(t, f, "", want...)
+		wantList(t, f, ".", want...)
+		wantList(t, f, "a", Entry{"x", 0, true})
+	})
+}
+
+// Both servers list a thousand names a page.
+func TestManySmallFiles(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *Folder) {
+		var want []Entry
+		var writers errgroup.Group
+		writers.SetLimit(32)
+		for i := range 1010 {
+			name, data := fmt.Sprintf("%04d", i), []byte(nil)
+			if i%10 == 0 {
+				data = []byte(name)
+			}
+			want = append(want, Entry{Name: name, Size: int64(len(data))})
+			writers.Go(func() error {
+				_, err := f.Write(t.Context(), "many/"+name, content(data))
+				return err
+			})
+		}
+		if err := writers.Wait(); err != nil {
+			t.Fatal(err)
+		}
+		wantList(t, f, "many", want...)
+	})
+}
+
+func TestOddNames(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *Folder) {
+		for _, odd := range []string{"a b", " edge ", "100%", "%41", "a%2Fb", "#1", "12:30", "a,b", "a+b", "why?", "a&b=<c>", "*[x]", "日本"} {
+			name := odd + "/" + odd
+			if f.url.Scheme == "hdfs" && strings.Contains(odd, ":") {
+				_, err := f.Write(t.Context(), name, content(nil))
+				wantError(t, err, fs.ErrInvalid, `":"`)
+				continue
+			}
+			mustWrite(t, f, name, []byte(odd))
+			wantFile(t, f, name, []byte(odd))
+			wantList(t, f, "", Entry{Name: odd, IsDir: true})
+			wantList(t, f, odd, Entry{Name: odd, Size: int64(len(odd))})
+			wantFile(t, mustOpen(t, f.URL(odd)), odd, []byte(odd))
+			wantFile(t, mustOpen(t, f.URL(name)), "", []byte(odd))
+			mustRemove(t, f, name)
+			wantList(t, f, "")
+		}
+	})
+}
+
+func TestBadNames(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *Folder) {
+		for _, name := range []string{"..", "../x", "a/../b", "/a", "a/", "a//b", "./a", "a\x00", tempPrefix + "x"} {
+			for _, call := range everyCall(f, name) {
+				wantError(t, call(t.Context()), fs.ErrInvalid)
+			}
+		}
+		for _, op := range []string{"write", "remove"} {
+			wantError(t, everyCall(f, "")[op](t.Context()), fs.ErrInvalid, "name a file")
+		}
+	})
+}
+
+func TestRemovePrunes(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *Folder) {
+		mustWrite(t, f, "a/b/c/1", nil)
+		mustWrite(t, f, "a/2", nil)
+		mustRemove(t, f, "a/b/c/1")
+		wantList(t, f, "a", Entry{Name: "2"})
+
+		_ = f.Remove(t.Context(), "a") // S3 sees no such file, and the others refuse
+		wantList(t, f, "a", Entry{Name: "2"})
+
+		mustRemove(t, f, "a/2")
+		wantList(t, f, "")
+		if _, err := f.Stat(t.Context(), ""); err != nil && f.url.Scheme != "s3" {
+			t.Errorf("the folder itself went: %v", err)
+		}
+	})
+}
+
+func TestRemoveBesideWrites(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *Folder) {
+		var workers errgroup.Group
+		for worker := range 4 {
+			own, name := mustOpen(t, f.URL("")), fmt.Sprint("a/b/c/", worker)
+			workers.Go(func() error {
+				for range 50 {
+					if _, err := own.Write(t.Context(), name, content(nil)); err != nil {
+						return err
+					}
+					if _, err := own.Stat(t.Context(), name); err != nil {
+						return err
+					}
+					if err := own.Remove(t.Context(), name); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		}
+		if err := workers.Wait(); err != nil {
+			t.Fatal(err)
+		}
+		wantList(t, f, "")
+	})
+}
+
+func TestEndedContextAndClosedFolder(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *Folder) {
+		data := noise(1 << 20)
+		mustWrite(t, f, "f", data)
+		ctx, cancel := context.WithCancel(t.Context())
+		cancelled, err := f.Read(ctx, "f", 0, -1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		cancel()
+		_, err = io.ReadAll(cancelled)
+		wantError(t, err, context.Canceled, f.URL("f"))
+		for _, call := range everyCall(f, "f") {
+			wantError(t, call(ctx), context.Canceled, f.URL("f"))
+		}
+		wantFile(t, f, "f", data)
+
+		orphan, err := f.Read(t.Context(), "f", 0, -1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		f.Close()
+		_, err = io.ReadAll(orphan)
+		wantError(t, err, fs.ErrClosed)
+		for _, call := range everyCall(f, "f") {
+			wantError(t, call(t.Context()), fs.ErrClosed)
+		}
+	})
+}
