@@ -1,6 +1,7 @@
 package failover_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -38,6 +39,31 @@ func TestKilledLeaderRerunsNothing(t *testing.T) {
 
 	harness.Kill(s.Leader())
 	// The running tasks end while nobody leads, so their reports must find the next.
+	s.finishJob(client)
+
+	s.StartAll()
+	s.expectUndisturbed(tasks)
+}
+
+func TestNewLeaderGivesTrackersAFreshDeadline(t *testing.T) {
+	s := startScene(t, 2)
+	client := s.midJob()
+
+	leader, late := s.Leader(), s.Node("t1")
+	harness.Freeze(late)
+	harness.Kill(leader)
+	// The new leader sweeps every second, and has never heard from this tracker.
+	harness.Eventually(t, func() error {
+		trackers := s.ListTrackers()
+		if len(trackers) != 2 {
+			t.Fatalf("the new leader has given a tracker up, leaving %+v", trackers)
+		}
+		if silent := trackers[0].SilentSeconds; silent < 2 || silent > trackerGrace.Seconds() {
+			return fmt.Errorf("the silence of %s is put at %.1f s", trackers[0].Name, silent)
+		}
+		return nil
+	})
+	harness.Thaw(late)
 	s.finishJob(client)
 
 	s.StartAll()

@@ -51,7 +51,8 @@ type Member struct {
 // A Tracker is a row of `drover tracker list`.
 type Tracker struct {
 	Name, State, Address string
-	InGossip             bool `json:"in_gossip"`
+	InGossip             bool    `json:"in_gossip"`
+	SilentSeconds        float64 `json:"silent_seconds"`
 }
 
 // A Job is a row of `drover job list`.
