@@ -7,6 +7,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/minio/minio-go/v7/pkg/s3utils"
 )
 
 // Open returns the Folder at a URL:
@@ -57,6 +59,16 @@ func open(rawURL string) (*Folder, error) {
 			return nil, errors.New("the path is not absolute; write it after three slashes, as in file:///abs/path")
 		}
 		return Local(dir), nil
+	case "hdfs":
+		if err := checkHDFSPath(dir); err != nil {
+			return nil, err
+		}
+		return newFolder(url.URL{Scheme: "hdfs", Host: u.Host, Path: dir}, &hdfsStore{host: u.Host, root: dir}), nil
+	case "s3", "s3a", "s3n":
+		if s3utils.CheckValidBucketName(u.Host) != nil || strings.Contains(u.Host, ":") {
+			return nil, errors.New("it names no valid bucket; write s3://bucket/prefix, and put the server, if not Amazon's, in AWS_ENDPOINT_URL")
+		}
+		return newFolder(url.URL{Scheme: "s3", Host: u.Host, Path: dir}, &s3Store{bucket: u.Host, root: dir[1:]}), nil
 	}
 	return nil, fmt.Errorf("the scheme %q is unknown; write %s", u.Scheme, forms)
 }

@@ -84,3 +84,31 @@ func pour(to io.Writer, from io.Reader) error {
 	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])
 	return err
 }
+
+// A resuming reader carries on after a broken connection, for as long as each new one
+// brings something. Servers hang up on a reader that pauses.
+type resuming struct {
+	source io.Reader
+	resume func(read int64) (io.Reader, error)
+	close  func()
+
+	read, resumedAt int64
+}
+
+func (r *resuming) Read(p []byte) (int, error) {
+	n, err := r.source.Read(p)
+	r.read += int64(n)
+	if err == nil || err == io.EOF || r.read == r.resumedAt {
+		return n, err
+	}
+	source, err := r.resume(r.read)
+	if err == nil {
+		r.source, r.resumedAt = source, r.read
+	}
+	return n, err
+}
+
+func (r *resuming) Close() error {
+	r.close()
+	return nil
+}

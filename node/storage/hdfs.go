@@ -1,0 +1,257 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+	"unicode/utf8"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/colinmarc/hdfs/v2"
+)
+
+// An hdfsStore writes a temporary file and renames it. Every call has a client of
+// its own; see connect.
+type hdfsStore struct {
+	host  string // a namenode, a nameservice, or "" for fs.defaultFS
+	root  string
+	first atomic.Uint32 // which of the namenodes to try first
+}
+
+func (s *hdfsStore) path(name string) string { return path.Join(s.root, name) }
+
+// use runs a function with a new client, and the full path of a name.
+func (s *hdfsStore) use(ctx context.Context, name string, run func(client *hdfs.Client, target string) error) error {
+	client, done, err := s.connect(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer done()
+	return explainRemote(run(client, s.path(name)))
+}
+
+func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader) error {
+	temp, created := s.path(tempName()), false
+	err := s.use(ctx, name, func(client *hdfs.Client, target string) error {
+		defaults, err := client.ServerDefaults()
+		if err != nil {
+			return err
+		}
+		if err := client.MkdirAll(s.root, 0o755); err != nil {
+			return err
+		}
+		created = true // even if the answer is lost
+		file, err := client.CreateFile(temp, defaults.Replication, defaults.BlockSize, 0o644)
+		if err != nil {
+			return err
+		}
+		if err := fill(ctx, file, r, defaults.BlockSize); err != nil {
+			_ = file.Abandon() // ends the writer's goroutines
+			return err
+		}
+		for range placeTries {
+			if err := client.MkdirAll(path.Dir(target), 0o755); err != nil {
+				return err
+			}
+			if err = client.Rename(temp, target); !errors.Is(err, fs.ErrNotExist) {
+				break
+			}
+		}
+		return err
+	})
+	if err != nil && created {
+		ctx, cancel := cleanupContext(ctx)
+		defer cancel()
+		_ = s.use(ctx, name, func(client *hdfs.Client, _ string) error {
+			defer s.prune(client, name)
+			return client.Remove(temp)
+		})
+	}
+	return err
+}
+
+// fill writes all of r to the datanodes' disks, and closes the file.
+func fill(ctx context.Context, file *hdfs.FileWriter, r io.Reader, blockSize int64) error {
+	// Sync covers only the block being written.
+	for block := (io.LimitedReader{R: r}); block.N == 0; {
+		block.N = blockSize
+		if err := pour(file, &block); err != nil {
+			return err
+		}
+		if err := file.Sync(); err != nil {
+			return err
+		}
+	}
+	// The namenode completes a file only once a datanode has reported its last block.
+	pace := backoff.NewExponentialBackOff()
+	pace.InitialInterval, pace.MaxInterval = 2*time.Millisecond, time.Second
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := file.Close()
+		if err != nil && !hdfs.IsErrReplicating(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pace), backoff.WithMaxElapsedTime(stallTimeout))
+	return err
+}
+
+func (s *hdfsStore) get(ctx context.Context, name string, offset, _ int64) (io.ReadCloser, error) {
+	client, done, err := s.connect(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	file, err := openWhole(client, s.path(name))
+	if err == nil {
+		_, err = file.Seek(min(offset, file.Stat().Size()), io.SeekStart)
+	}
+	if err != nil {
+		done()
+		return nil, explainRemote(err)
+	}
+	return &resuming{
+		source: file,
+		resume: func(int64) (io.Reader, error) { return file, nil }, // it dials again by itself
+		close:  done,
+	}, nil
+}
+
+// openWhole opens one version of a file. The client asks for the size and for the
+// blocks separately, and would mix two versions if the file were replaced in between.
+func openWhole(client *hdfs.Client, name string) (*hdfs.FileReader, error) {
+	id := func(info fs.FileInfo) uint64 { return info.Sys().(*hdfs.FileStatus).GetFileId() }
+	for {
+		file, err := client.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		if file.Stat().IsDir() {
+			return nil, errIsDir
+		}
+		_, fetchErr := file.Read(nil) // fetches the blocks
+		now, err := client.Stat(name)
+		switch {
+		case err != nil:
+			return nil, err
+		case id(now) != id(file.Stat()):
+		case fetchErr == nil, errors.Is(fetchErr, io.EOF):
+			return file, nil
+		default:
+			return nil, fetchErr
+		}
+	}
+}
+
+func (s *hdfsStore) stat(ctx context.Context, name string) (entry Entry, err error) {
+	err = s.use(ctx, name, func(client *hdfs.Client, target string) error {
+		info, err := client.Stat(target)
+		if err == nil {
+			entry = entryOf(info)
+		}
+		return err
+	})
+	return entry, err
+}
+
+func (s *hdfsStore) list(ctx context.Context, dir string) (entries []Entry, err error) {
+	err = s.use(ctx, dir, func(client *hdfs.Client, target string) error {
+		file, err := client.Open(target)
+		if err != nil || !file.Stat().IsDir() {
+			return err
+		}
+		found, err := file.Readdir(0)
+		for _, info := range found {
+			entries = append(entries, entryOf(info))
+		}
+		return err
+	})
+	return entries, err
+}
+
+func (s *hdfsStore) remove(ctx context.Context, name string) error {
+	return s.use(ctx, name, func(client *hdfs.Client, target string) error {
+		err := explainRemote(client.Remove(target))
+		if errors.Is(err, syscall.ENOTEMPTY) {
+			return errIsDir
+		} else if ignoreMissing(err) != nil {
+			return err
+		}
+		s.prune(client, name)
+		return nil
+	})
+}
+
+// prune removes the empty parents of a name. HDFS has one call for rmdir and unlink,
+// so it looks first.
+func (s *hdfsStore) prune(client *hdfs.Client, name string) {
+	for _, dir := range parents(name) {
+		info, err := client.Stat(s.path(dir))
+		if err == nil {
+			if !info.IsDir() {
+				return
+			}
+			err = client.Remove(s.path(dir))
+		}
+		if ignoreMissing(err) != nil {
+			return
+		}
+	}
+}
+
+func (s *hdfsStore) sweep(ctx context.Context, before time.Time) error {
+	return s.use(ctx, "", func(client *hdfs.Client, root string) error {
+		found, err := client.ReadDir(root)
+		for _, info := range found {
+			if isTemp(info.Name()) && info.ModTime().Before(before) {
+				_ = client.Remove(s.path(info.Name()))
+			}
+		}
+		return err
+	})
+}
+
+func (*hdfsStore) advise(err error) string {
+	var remote hdfs.Error
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return "give the user access in HDFS, or name another in HADOOP_USER_NAME"
+	case errors.Is(err, fs.ErrExist):
+		return "move the file that is in the way, or choose another name"
+	case errors.As(err, &remote):
+		return "put that right in HDFS; the namenode's log says more"
+	}
+	return "check that the namenode and the datanodes are up, and that this is the namenode's RPC port"
+}
+
+func (*hdfsStore) close() {}
+
+func checkHDFSPath(name string) error {
+	if strings.Contains(name, ":") || !utf8.ValidString(name) {
+		return explained{fs.ErrInvalid, `HDFS allows only UTF-8 without ":" in a name; choose another`}
+	}
+	return nil
+}
+
+// explainRemote gives a Java exception its message, and its kind where the client has not.
+func explainRemote(err error) error {
+	var remote hdfs.Error
+	if !errors.As(err, &remote) {
+		return err
+	}
+	message, _, _ := strings.Cut(remote.Message(), "\n") // a stack trace follows
+	switch remote.Exception() {
+	case "org.apache.hadoop.security.AccessControlException":
+		return fmt.Errorf("%w: %s", fs.ErrPermission, message)
+	case "org.apache.hadoop.fs.ParentNotDirectoryException":
+		if remote.Method() == "getFileInfo" {
+			return fmt.Errorf("%w: %s", fs.ErrNotExist, message)
+		}
+	}
+	return fmt.Errorf("%w: %s", err, message)
+}

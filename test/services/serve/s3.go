@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"path/filepath"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/drover/drover/test/harness"
+)
+
+const bucket, accessKey, region = "drover", "drover", "us-east-1"
+
+// startS3 starts SeaweedFS.
+func startS3(t harness.T, prefix, dir string) service {
+	secretKey, identities := rand.Text(), filepath.Join(dir, "identities.json")
+	writeFile(t, identities, fmt.Sprintf(`{"identities": [{
+		"name": "drover",
+		"credentials": [{"accessKey": %q, "secretKey": %q}],
+		"actions": ["Admin", "Read", "Write", "List"]
+	}]}`, accessKey, secretKey))
+
+	command := []string{
+		filepath.Join(prefix, "bin", "weed"), "-logtostderr", "server", "-dir=" + dir,
+		"-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+		"-master.volumeSizeLimitMB=1024", "-volume.max=100",
+		"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0",
+		"-s3.localSocket=" + filepath.Join(dir, "s3.sock"), "-filer.localSocket=" + filepath.Join(dir, "filer.sock"),
+	}
+	addresses := map[string]string{}
+	for _, part := range []string{"master", "volume", "filer", "s3"} {
+		for _, flag := range []string{part + ".port", part + ".port.grpc"} {
+			addresses[flag] = harness.ReserveAddr(t)
+			_, port, _ := net.SplitHostPort(addresses[flag])
+			command = append(command, "-"+flag+"="+port)
+		}
+	}
+	address := addresses["s3.port"]
+
+	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Region: region, MaxRetries: 1})
+	harness.Must(t, err)
+	return service{
+		name:      "S3",
+		processes: []*process{startLogged(t, "seaweedfs", dir, []string{"WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}, command...)},
+		probe:     func(ctx context.Context) error { return probeS3(ctx, client) },
+		variables: []string{
+			"DROVER_TEST_S3=s3://" + bucket + "/test", "AWS_ENDPOINT_URL=http://" + address,
+			"AWS_REGION=" + region, "AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey,
+		},
+	}
+}
+
+// probeS3 stores an object, since the port opens long before that is possible.
+func probeS3(ctx context.Context, client *minio.Client) error {
+	err := client.MakeBucket(ctx, bucket, minio.MakeBucketOptions{})
+	if code := minio.ToErrorResponse(err).Code; err != nil && code != minio.BucketAlreadyOwnedByYou && code != minio.BucketAlreadyExists {
+		return err
+	}
+	const size = 1 << 16
+	_, err = client.PutObject(ctx, bucket, "ready", strings.NewReader(strings.Repeat("x", size)), size, minio.PutObjectOptions{})
+	return err
+}
