@@ -56,15 +56,7 @@ func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader) error {
 			_ = file.Abandon() // ends the writer's goroutines
 			return err
 		}
-		for range placeTries {
-			if err := client.MkdirAll(path.Dir(target), 0o755); err != nil {
-				return err
-			}
-			if err = client.Rename(temp, target); !errors.Is(err, fs.ErrNotExist) {
-				break
-			}
-		}
-		return err
+		return s.place(client, temp, target)
 	})
 	if err != nil && created {
 		ctx, cancel := cleanupContext(ctx)
@@ -73,6 +65,23 @@ func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader) error {
 			defer s.prune(client, name)
 			return client.Remove(temp)
 		})
+	}
+	return err
+}
+
+func (*hdfsStore) place(client *hdfs.Client, temp, target string) (err error) {
+	for range placeTries {
+		if err := client.MkdirAll(path.Dir(target), 0o755); err != nil {
+			return err
+		}
+		if err = client.Rename(temp, target); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	if err != nil {
+		if info, statErr := client.Stat(target); statErr == nil && info.IsDir() {
+			return errIsDir
+		}
 	}
 	return err
 }

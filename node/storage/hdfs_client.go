@@ -78,11 +78,15 @@ func (s *hdfsStore) connect(ctx context.Context, name string) (client *hdfs.Clie
 
 // hdfsOptions reads this process's Hadoop configuration.
 func hdfsOptions(host string) (options hdfs.ClientOptions, err error) {
-	var conf hadoopconf.HadoopConf
+	conf := hadoopconf.HadoopConf{}
 	dir := os.Getenv("HADOOP_CONF_DIR")
 	if dir != "" {
-		if conf, err = hadoopconf.Load(dir); err != nil {
+		loaded, err := hadoopconf.Load(dir)
+		if err != nil {
 			return options, misconfigured("cannot read the Hadoop configuration: %v; correct it, or HADOOP_CONF_DIR", err)
+		}
+		for name, value := range loaded {
+			conf[strings.TrimSpace(name)] = strings.TrimSpace(value)
 		}
 	}
 	options = hdfs.ClientOptionsFromConf(conf)
@@ -91,7 +95,7 @@ func hdfsOptions(host string) (options hdfs.ClientOptions, err error) {
 	}
 
 	if host == "" {
-		defaultFS := strings.TrimSpace(cmp.Or(conf["fs.defaultFS"], conf["fs.default.name"]))
+		defaultFS := cmp.Or(conf["fs.defaultFS"], conf["fs.default.name"])
 		u, err := url.Parse(defaultFS)
 		if err != nil || u.Scheme != "hdfs" || u.Host == "" {
 			return options, misconfigured("the URL names no namenode, nor does fs.defaultFS (%q) in HADOOP_CONF_DIR (%q); set those, or write hdfs://host:port/path", defaultFS, dir)

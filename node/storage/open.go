@@ -28,7 +28,7 @@ func Open(rawURL string) (*Folder, error) {
 }
 
 // password is looser than url.Parse, since an AWS secret may hold a slash.
-var password = regexp.MustCompile(`(?s)^([^/]*/+[^/:]*:).*@`)
+var password = regexp.MustCompile(`(?s)^((?:[^/]*/+)?[^/:]*:).*@`)
 
 var errCredentials = errors.New("it holds a user or a password, which everyone would see; take that out, " +
 	"and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3, or HADOOP_USER_NAME for HDFS")

@@ -127,6 +127,8 @@ func (s *s3Store) objects(ctx context.Context, client *minio.Core, prefix string
 	}
 }
 
+// remove leaves emptied directories to the server. S3 has none, and SeaweedFS, asked
+// to delete one, can lose a file that is written to it at that moment.
 func (s *s3Store) remove(ctx context.Context, name string) error {
 	client, err := s.connect(name)
 	if err != nil {

@@ -104,7 +104,8 @@ func (f *Folder) List(ctx context.Context, dir string) ([]Entry, error) {
 }
 
 // Remove removes a file, and then the directories below the Folder that this leaves
-// empty. A missing file is no error.
+// empty. A missing file is no error. An S3 server that is not Amazon's may go on
+// listing an emptied directory for some minutes.
 func (f *Folder) Remove(ctx context.Context, name string) error {
 	_, err := ask(ctx, f, "remove", name, func(ctx context.Context, name string) (struct{}, error) {
 		if name == "" {

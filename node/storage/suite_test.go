@@ -3,129 +3,15 @@ package storage
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"math"
-	mathrand "math/rand/v2"
-	"os"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/sync/errgroup"
 )
-
-// large takes several parts on S3, and several blocks on the HDFS of test/services.
-const large = 20<<20 + 12345
-
-// eachStore runs a test in a new Folder on every kind of store.
-func eachStore(t *testing.T, test func(*testing.T, *Folder)) {
-	for _, kind := range []string{"file", "hdfs", "s3"} {
-		t.Run(kind, func(t *testing.T) { test(t, mustOpen(t, newURL(t, kind))) })
-	}
-}
-
-// newURL returns the URL of a Folder that does not exist yet.
-func newURL(t *testing.T, kind string) string {
-	t.Helper()
-	if kind == "file" {
-		return Local(t.TempDir()).URL("new/folder")
-	}
-	variable := "DROVER_TEST_" + strings.ToUpper(kind)
-	base := os.Getenv(variable)
-	if base == "" {
-		t.Skipf("%s is not set; make test-services starts a server and sets it", variable)
-	}
-	return strings.TrimSuffix(base, "/") + "/" + rand.Text()
-}
-
-func mustOpen(t *testing.T, rawURL string) *Folder {
-	t.Helper()
-	f, err := Open(rawURL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { f.Close() })
-	return f
-}
-
-func content(data []byte) func(io.Writer) error {
-	return func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	}
-}
-
-func noise(size int) []byte {
-	data := make([]byte, size)
-	_, _ = mathrand.NewChaCha8([32]byte{}).Read(data)
-	return data
-}
-
-func mustWrite(t *testing.T, f *Folder, name string, data []byte) {
-	t.Helper()
-	if size, err := f.Write(t.Context(), name, content(data)); err != nil || size != int64(len(data)) {
-		t.Fatalf("Write(%q) = %d, %v; want %d", name, size, err, len(data))
-	}
-}
-
-func mustRemove(t *testing.T, f *Folder, name string) {
-	t.Helper()
-	if err := f.Remove(t.Context(), name); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func readRange(ctx context.Context, f *Folder, name string, offset, length int64) ([]byte, error) {
-	r, err := f.Read(ctx, name, offset, length)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	return io.ReadAll(r)
-}
-
-func wantFile(t *testing.T, f *Folder, name string, want []byte) {
-	t.Helper()
-	if got, err := readRange(t.Context(), f, name, 0, -1); err != nil || !bytes.Equal(got, want) {
-		t.Fatalf("%q holds %d bytes %.20q, %v; want %d bytes %.20q", name, len(got), got, err, len(want), want)
-	}
-}
-
-func wantList(t *testing.T, f *Folder, dir string, want ...Entry) {
-	t.Helper()
-	got, err := f.List(t.Context(), dir)
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
-		t.Fatalf("List(%q): %v (-want +got):\n%s", dir, err, diff)
-	}
-}
-
-func wantError(t *testing.T, err, kind error, words ...string) {
-	t.Helper()
-	if err == nil || (kind != nil && !errors.Is(err, kind)) {
-		t.Fatalf("got error %v, want %v %q", err, kind, words)
-	}
-	for _, word := range words {
-		if !strings.Contains(err.Error(), word) {
-			t.Errorf("%q does not say %q", err, word)
-		}
-	}
-}
-
-// everyCall returns a way to make each call on a name.
-func everyCall(f *Folder, name string) map[string]func(context.Context) error {
-	return map[string]func(context.Context) error{
-		"write":  func(ctx context.Context) error { _, err := f.Write(ctx, name, content([]byte("x"))); return err },
-		"read":   func(ctx context.Context) error { _, err := f.Read(ctx, name, 0, -1); return err },
-		"stat":   func(ctx context.Context) error { _, err := f.Stat(ctx, name); return err },
-		"list":   func(ctx context.Context) error { _, err := f.List(ctx, name); return err },
-		"remove": func(ctx context.Context) error { return f.Remove(ctx, name) },
-	}
-}
 
 func TestWriteAndReplace(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *Folder) {
@@ -231,8 +117,8 @@ func TestManySmallFiles(t *testing.T) {
 
 func TestOddNames(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *Folder) {
-		for _, odd := range []string{"a b", " edge ", "100%", "%41", "a%2Fb", "#1", "12:30", "a,b", "a+b", "why?", "a&b=<c>", "*[x]", "日本"} {
-			name := odd + "/" + odd
+		for i, odd := range []string{"a b", " edge ", "100%", "%41", "a%2Fb", "#1", "12:30", "a,b", "a+b", "why?", "a&b=<c>", "*[x]", "日本"} {
+			f, name := mustOpen(t, f.URL(fmt.Sprint(i))), odd+"/"+odd
 			if f.url.Scheme == "hdfs" && strings.Contains(odd, ":") {
 				_, err := f.Write(t.Context(), name, content(nil))
 				wantError(t, err, fs.ErrInvalid, `":"`)
@@ -245,7 +131,7 @@ func TestOddNames(t *testing.T) {
 			wantFile(t, mustOpen(t, f.URL(odd)), odd, []byte(odd))
 			wantFile(t, mustOpen(t, f.URL(name)), "", []byte(odd))
 			mustRemove(t, f, name)
-			wantList(t, f, "")
+			wantPruned(t, f, "")
 		}
 	})
 }
@@ -268,13 +154,13 @@ func TestRemovePrunes(t *testing.T) {
 		mustWrite(t, f, "a/b/c/1", nil)
 		mustWrite(t, f, "a/2", nil)
 		mustRemove(t, f, "a/b/c/1")
-		wantList(t, f, "a", Entry{Name: "2"})
+		wantPruned(t, f, "a", Entry{Name: "2"})
 
 		_ = f.Remove(t.Context(), "a") // S3 sees no such file, and the others refuse
-		wantList(t, f, "a", Entry{Name: "2"})
+		wantPruned(t, f, "a", Entry{Name: "2"})
 
 		mustRemove(t, f, "a/2")
-		wantList(t, f, "")
+		wantPruned(t, f, "")
 		if _, err := f.Stat(t.Context(), ""); err != nil && f.url.Scheme != "s3" {
 			t.Errorf("the folder itself went: %v", err)
 		}
@@ -304,7 +190,7 @@ func TestRemoveBesideWrites(t *testing.T) {
 		if err := workers.Wait(); err != nil {
 			t.Fatal(err)
 		}
-		wantList(t, f, "")
+		wantPruned(t, f, "")
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -38,6 +39,9 @@ func startS3(t harness.T, prefix, dir string) service {
 			addresses[flag] = harness.ReserveAddr(t)
 			_, port, _ := net.SplitHostPort(addresses[flag])
 			command = append(command, "-"+flag+"="+port)
+			if strings.HasSuffix(flag, ".grpc") { // no flag moves the socket beside this port
+				t.Cleanup(func() { os.Remove("/tmp/seaweedfs-" + part + "-grpc-" + port + ".sock") })
+			}
 		}
 	}
 	address := addresses["s3.port"]
