@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -98,7 +99,7 @@ type resuming struct {
 func (r *resuming) Read(p []byte) (int, error) {
 	n, err := r.source.Read(p)
 	r.read += int64(n)
-	if err == nil || err == io.EOF || r.read == r.resumedAt {
+	if err == nil || errors.Is(err, io.EOF) || r.read == r.resumedAt {
 		return n, err
 	}
 	source, err := r.resume(r.read)

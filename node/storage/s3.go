@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,12 @@ func (s *s3Store) get(ctx context.Context, name string, offset, length int64) (i
 		}
 		if err != nil {
 			return nil, missingIfNoKey(err)
+		}
+		if info.ETag == "" && info.Size == 0 { // how SeaweedFS serves a directory
+			if entry, err := s.stat(ctx, name); err != nil || entry.IsDir {
+				rest.Close()
+				return nil, cmp.Or[error](err, errIsDir)
+			}
 		}
 		body, version = rest, info.ETag
 		return body, nil

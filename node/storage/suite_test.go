@@ -28,6 +28,10 @@ func TestWriteAndReplace(t *testing.T) {
 		if got, err := f.Stat(t.Context(), "a/b"); err != nil || got != (Entry{Name: "b", IsDir: true}) {
 			t.Errorf("Stat of a directory = %v, %v", got, err)
 		}
+		for _, length := range []int64{-1, 0, 1} {
+			_, err := f.Read(t.Context(), "a/b", 0, length)
+			wantError(t, err, nil, f.URL("a/b"))
+		}
 		if got, err := f.Stat(t.Context(), ""); err != nil || !got.IsDir {
 			t.Errorf("Stat of the folder = %v, %v", got, err)
 		}
