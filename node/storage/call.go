@@ -1,7 +1,9 @@
 package storage
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -23,14 +25,10 @@ type call struct {
 // cancel the call in the end.
 func (f *Folder) start(ctx context.Context, name string, run func(ctx context.Context, name string) error) (*call, error) {
 	name, err := checkName(name)
-	switch {
-	case err != nil:
+	if err := cmp.Or(err, f.ended(ctx)); err != nil {
 		return nil, err
-	case f.life.Err() != nil:
-		return nil, context.Cause(f.life)
-	case ctx.Err() != nil:
-		return nil, reason(ctx)
-	case f.abandoned.Load() >= maxAbandoned:
+	}
+	if f.abandoned.Load() >= maxAbandoned {
 		return nil, fmt.Errorf("%d earlier calls are still unanswered", maxAbandoned)
 	}
 
@@ -46,6 +44,10 @@ func (f *Folder) start(ctx context.Context, name string, run func(ctx context.Co
 	}()
 	return c, nil
 }
+
+// ended returns an error if the Folder is closed or ctx has ended. A call's own context
+// hears of a Close only a moment later.
+func (f *Folder) ended(ctx context.Context) error { return cmp.Or(context.Cause(f.life), reason(ctx)) }
 
 // wait returns the outcome of the call, which has grace to finish once its context ends.
 func (c *call) wait(grace time.Duration) error {
@@ -84,10 +86,11 @@ func ask[T any](ctx context.Context, f *Folder, op, name string, run func(ctx co
 	return answer, nil
 }
 
-// reason says why a context ended, in an error that is both its Err and its Cause.
+// reason says why a context ended, if it has, in an error that is both its Err and its Cause.
 func reason(ctx context.Context) error {
-	if cause := context.Cause(ctx); cause != ctx.Err() { //nolint:errorlint // asks whether there is a cause of its own
-		return fmt.Errorf("%w: %w", ctx.Err(), cause)
+	err := ctx.Err()
+	if cause := context.Cause(ctx); err != nil && !errors.Is(err, cause) {
+		return fmt.Errorf("%w: %w", err, cause)
 	}
-	return ctx.Err()
+	return err
 }

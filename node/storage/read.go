@@ -57,15 +57,23 @@ func (f *Folder) Read(ctx context.Context, name string, offset, length int64) (i
 			return nil, err
 		}
 	}
-	return reader{from, c}, nil
+	return reader{from, c, func() error { return f.fail("read", name, f.ended(ctx)) }}, nil
 }
 
 // toEnd is the length of a range that has no bound.
 const toEnd = -1
 
 type reader struct {
-	io.Reader
-	call *call
+	from  io.Reader
+	call  *call
+	ended func() error
+}
+
+func (r reader) Read(p []byte) (int, error) {
+	if err := r.ended(); err != nil {
+		return 0, err
+	}
+	return r.from.Read(p)
 }
 
 func (r reader) Close() error {

@@ -76,7 +76,7 @@ func (f *Folder) Write(ctx context.Context, name string, write func(io.Writer) e
 		c.cancel(err)
 		_ = c.wait(cleanupGrace)
 		return 0, fmt.Errorf("write %s: %w", f.URL(name), err)
-	case err == nil && c.ctx.Err() == nil:
+	case err == nil && f.ended(ctx) == nil:
 		to.Close()
 	}
 	if err := c.wait(cleanupGrace); err != nil {

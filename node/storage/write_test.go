@@ -140,7 +140,7 @@ func TestSomethingInTheWay(t *testing.T) {
 
 func TestReadersSeeOneVersion(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *Folder) {
-		versions := [][]byte{bytes.Repeat([]byte("a"), 100), bytes.Repeat([]byte("b"), 5000), nil}
+		versions := [][]byte{bytes.Repeat([]byte("a"), 100), bytes.Repeat([]byte("b"), 3*bufferSize), nil}
 		mustWrite(t, f, "f", versions[0])
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
