@@ -5,13 +5,22 @@ RACE    ?= $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 # Flags for the benchmarks, as in: make bench BENCH='-only failover -rounds 3'
 BENCH   ?=
 
-.PHONY: build test lint demo bench generate
+.PHONY: build test test-services services lint demo bench generate
 
 build:
 	$(GO) build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
 
 test:
 	$(GO) test $(RACE) ./...
+
+# Both need micromamba, to install a real HDFS and a real S3 server: see docs/storage.md.
+test-services:
+	$(GO) build -o bin/services ./test/services/serve
+	bin/services $(GO) test $(RACE) -count=1 ./node/storage/... ./test/services/...
+
+services:
+	@$(GO) build -o bin/services ./test/services/serve
+	@bin/services
 
 lint:
 	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) || exit; \
