@@ -59,6 +59,10 @@ type Executor struct {
 	runners pool
 	fault   atomic.Pointer[error]
 
+	sweeper   *spool.Sweeper
+	retention atomic.Pointer[spool.Retention]
+	full      atomic.Pointer[error] // a fault that no probe clears
+
 	// ctx ends at Close, under mu, after which only a goroutine that work counts
 	// may add to it.
 	ctx  context.Context
@@ -92,10 +96,13 @@ func Open(config Config) (*Executor, error) {
 		spool:  spool.New(dir, spoolDir),
 		jobs:   map[model.JobID]*job{},
 	}
+	e.sweeper = spool.NewSweeper(e.spool)
+	e.retention.Store(&spool.Forever)
 	e.runners.config = runner.Config{Scratch: filepath.Join(dir.Name(), scratchDir), User: user.credential, Log: config.Log.Named("runner")}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.release = sync.OnceValue(func() error {
 		e.runners.close()
+		e.sweeper.Close()
 		e.clear()
 		return dir.Close()
 	})
@@ -109,6 +116,7 @@ func Open(config Config) (*Executor, error) {
 		}
 		return nil, errors.Join(err, e.Close())
 	}
+	e.work.Go(e.keepRetention)
 	return e, nil
 }
 

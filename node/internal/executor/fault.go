@@ -18,9 +18,9 @@ const (
 
 // Fault says why this machine cannot run tasks, in text fit for a heartbeat, or
 // returns nil. While there is a fault, attempts are returned unstarted. It
-// clears by itself once a probe succeeds.
+// clears by itself once its cause has gone.
 func (e *Executor) Fault() error {
-	if err := e.fault.Load(); err != nil {
+	if err := cmp.Or(e.fault.Load(), e.full.Load()); err != nil {
 		return *err
 	}
 	return nil

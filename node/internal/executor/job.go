@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/runner"
@@ -35,6 +36,7 @@ func (e *Executor) AddJob(id model.JobID, spec *model.JobSpec) {
 	if e.jobs[id] != nil {
 		return
 	}
+	e.spool.Keep(id)
 	typed := string(bytes.Join(spec.GetCommand(), []byte(" ")))
 	e.jobs[id] = &job{
 		id:      id,
@@ -46,15 +48,16 @@ func (e *Executor) AddJob(id model.JobID, spec *model.JobSpec) {
 }
 
 // RemoveJob forgets a job, and drops its working files once its running
-// attempts have ended. It keeps the job's output, and does not block.
+// attempts have ended. Its output stays as SetRetention says. It does not block.
 func (e *Executor) RemoveJob(id model.JobID) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	j := e.jobs[id]
 	delete(e.jobs, id)
-	if j != nil && j.shipsFiles() && e.ctx.Err() == nil {
+	if j != nil && e.ctx.Err() == nil {
 		e.work.Go(func() {
 			j.attempts.Wait()
+			e.spool.Release(id, time.Now())
 			e.dropArchive(j)
 		})
 	}

@@ -11,6 +11,9 @@
 // they grow and after a restart. Nothing is synced: output outlives the
 // tracker's process, but perhaps not its machine.
 //
+// A Sweeper deletes old output. The time of a job's folder is when the job
+// ended; for one whose end was not seen, its last write stands in.
+//
 // A Spool is safe for concurrent use. An attempt must have only one Writer.
 package spool
 
@@ -24,6 +27,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/drover/drover/fsm/model"
 )
@@ -37,16 +41,26 @@ type Spool struct {
 	dir  string // within root
 	// turning keeps a reader from seeing a stderr's tail files as they change turns.
 	turning sync.RWMutex
+	// folders keeps a new folder from being removed before its first file is made.
+	folders    sync.Mutex
+	newFolders atomic.Int64 // made since the last sweep
 
 	mu sync.Mutex
 	// held is the stdout of running attempts that has needed no file so far.
 	held map[model.AttemptID][]byte
+	// unsettled is the attempts with files that are running (true), or have ended
+	// since the last sweep.
+	unsettled map[model.AttemptID]bool
+	kept      map[model.JobID]keep
 }
 
 // New returns the spool in a folder of root. The folder is made whenever it is
 // missing, and only the caller's user may enter it.
 func New(root *os.Root, dir string) *Spool {
-	return &Spool{root: root, dir: dir, held: map[model.AttemptID][]byte{}}
+	return &Spool{
+		root: root, dir: dir,
+		held: map[model.AttemptID][]byte{}, unsettled: map[model.AttemptID]bool{}, kept: map[model.JobID]keep{},
+	}
 }
 
 // Probe reports whether the spool has room for more output.
@@ -81,7 +95,7 @@ func (s *Spool) readStdout(id model.AttemptID, offset uint64) ([]byte, error) {
 	if ok {
 		return bytes.Clone(held[min(offset, uint64(len(held))):]), nil
 	}
-	return s.readFile(s.fileName(id, "stdout"), offset, MaxRead)
+	return s.readFile(s.fileName(id, stdoutSuffix), offset, MaxRead)
 }
 
 // readFile reads up to limit bytes. A missing file counts as an empty one.
@@ -112,7 +126,14 @@ func (s *Spool) create(name string) (*os.File, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return f, err
 	}
-	if err := s.root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+	s.folders.Lock()
+	defer s.folders.Unlock()
+	if err := s.root.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := s.root.Mkdir(filepath.Dir(name), 0o700); err == nil {
+		s.newFolders.Add(1)
+	} else if !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	return s.root.OpenFile(name, flags, 0o600)

@@ -19,14 +19,10 @@ const (
 )
 
 func (s *Spool) segmentName(id model.AttemptID, segment uint64) string {
-	switch {
-	case segment == 0:
-		return s.fileName(id, "stderr")
-	case segment%2 == 0:
-		return s.fileName(id, "stderr.0")
-	default:
-		return s.fileName(id, "stderr.1")
+	if segment == 0 {
+		return s.fileName(id, logSuffixes[0])
 	}
+	return s.fileName(id, logSuffixes[1+segment%2])
 }
 
 // createSegment makes the file for the segment that begins at offset.

@@ -34,6 +34,7 @@ type Writer struct {
 	id             model.AttemptID
 	options        Options
 	stdout, stderr *os.File // nil until needed
+	hasFiles       bool
 	summary        Summary
 	err            error
 }
@@ -61,7 +62,8 @@ func (w *Writer) Stdout(data []byte) error {
 	}
 	if w.stdout == nil {
 		defer w.hold(nil)
-		if w.stdout, w.err = w.spool.create(w.spool.fileName(w.id, "stdout")); w.err != nil {
+		w.claimFiles()
+		if w.stdout, w.err = w.spool.create(w.spool.fileName(w.id, stdoutSuffix)); w.err != nil {
 			return w.err
 		}
 		if len(earlier) > 0 {
@@ -70,6 +72,12 @@ func (w *Writer) Stdout(data []byte) error {
 	}
 	_, w.err = w.stdout.Write(data)
 	return w.err
+}
+
+// claimFiles keeps the sweeper from the files that are about to be made.
+func (w *Writer) claimFiles() {
+	w.hasFiles = true
+	w.spool.setRunning(w.id, true)
 }
 
 // hold shows readers a stdout that has no file, or with nil stops doing so.
@@ -92,6 +100,7 @@ func (w *Writer) Stderr(data []byte) error {
 		if offset%segmentSize == 0 {
 			w.closeFile(w.stderr)
 			if w.stderr = nil; w.err == nil {
+				w.claimFiles()
 				w.stderr, w.err = w.spool.createSegment(w.id, offset)
 			}
 		}
@@ -109,6 +118,9 @@ func tail(data []byte) []byte { return data[max(0, len(data)-model.MaxStderrTail
 // Close ends the output. If any could not be kept it says why, and drops the
 // attempt's stdout, which is of no use in part and may be what filled the disk.
 func (w *Writer) Close() (Summary, error) {
+	if w.hasFiles {
+		defer w.spool.setRunning(w.id, false)
+	}
 	w.hold(nil)
 	w.closeFile(w.stdout)
 	w.closeFile(w.stderr)
@@ -116,7 +128,7 @@ func (w *Writer) Close() (Summary, error) {
 		return w.summary, nil
 	}
 	w.summary.Stdout = nil
-	_ = w.spool.root.Remove(w.spool.fileName(w.id, "stdout")) // there may be none
+	_ = w.spool.root.Remove(w.spool.fileName(w.id, stdoutSuffix)) // there may be none
 	return w.summary, fmt.Errorf("cannot keep a task's output in %s: %w", w.spool.root.Name(), w.err)
 }
 
