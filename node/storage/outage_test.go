@@ -22,6 +22,7 @@ type relay struct {
 	frozen  sync.RWMutex // locked while nothing passes
 	down    atomic.Bool  // hangs up on everyone
 	cutAt   atomic.Int64 // if not 0, hangs up once a connection has carried so much
+	before  atomic.Value // a func([]byte) that sees what is about to pass
 }
 
 func newRelay(t *testing.T, server string) *relay {
@@ -59,6 +60,9 @@ func (r *relay) pass(to, from net.Conn) {
 		r.frozen.RUnlock()
 		if err != nil || down {
 			return
+		}
+		if before, ok := r.before.Load().(func([]byte)); ok {
+			before(buffer[:n])
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return
@@ -196,6 +200,23 @@ func TestS3ReadResumes(t *testing.T) {
 	mustWrite(t, f, "f", []byte("new"))
 	_, err = io.ReadAll(r)
 	wantError(t, err, nil, "replaced")
+}
+
+func TestHDFSFileReplacedWhileOpening(t *testing.T) {
+	f, namenode := behindRelay(t, "hdfs")
+	mustWrite(t, f, "f", []byte("old"))
+	data := noise(1 << 20)
+	replace := sync.OnceFunc(func() {
+		if _, err := f.Write(t.Context(), "f", content(data)); err != nil {
+			t.Error(err)
+		}
+	})
+	namenode.before.Store(func(request []byte) {
+		if bytes.Contains(request, []byte("getBlockLocations")) {
+			replace()
+		}
+	})
+	wantFile(t, f, "f", data)
 }
 
 func TestFrozenNamenodeIsPassedOver(t *testing.T) {
