@@ -32,10 +32,12 @@ func (e *Executor) run(ctx context.Context, j *job, a *model.Assignment) *model.
 	if err != nil {
 		return ended(model.Result_FAILED, err.Error())
 	}
-	var archive *os.File
+	var archive io.ReaderAt
 	if j.shipsFiles() {
-		if archive, command.ArchiveSize, err = e.openArchive(ctx, j); err == nil {
-			defer archive.Close()
+		var f *os.File
+		if f, command.ArchiveSize, err = e.openArchive(ctx, j); err == nil {
+			defer f.Close()
+			archive = f
 		}
 	}
 	switch {
@@ -44,7 +46,7 @@ func (e *Executor) run(ctx context.Context, j *job, a *model.Assignment) *model.
 	case errors.As(err, new(badFilesError)):
 		return ended(model.Result_FAILED, err.Error())
 	case err != nil:
-		return e.blameTracker(model.Result_RETURNED, err)
+		return e.handBack(err, demandOf(j, nil))
 	default:
 		return e.execute(ctx, j, a, command, archive)
 	}
@@ -67,7 +69,7 @@ func (e *Executor) execute(ctx context.Context, j *job, a *model.Assignment, com
 	case errors.Is(runErr, runner.ErrNotStarted):
 		return e.blameTracker(model.Result_RETURNED, runErr)
 	case runErr == nil && exit.Started.IsZero():
-		return e.judgeUnstarted(exit)
+		return e.judgeUnstarted(j, archive, exit)
 	case spoolErr != nil:
 		result = e.blameTracker(model.Result_LOST, spoolErr)
 	case runErr != nil && ctx.Err() != nil:
@@ -108,10 +110,10 @@ func (o output) Stderr(data []byte) {
 	}
 }
 
-func (e *Executor) judgeUnstarted(exit runner.Exit) *model.Result {
+func (e *Executor) judgeUnstarted(j *job, archive io.ReaderAt, exit runner.Exit) *model.Result {
 	switch {
 	case exit.Fault != "":
-		return e.blameTracker(model.Result_RETURNED, errors.New(exit.Fault))
+		return e.handBack(errors.New(exit.Fault), demandOf(j, archive))
 	case exit.Refusal != "":
 		return ended(model.Result_FAILED, exit.Refusal)
 	default:
@@ -137,8 +139,17 @@ func (e *Executor) judge(title string, exit runner.Exit) *model.Result {
 
 // blameTracker ends an attempt for a fault of this machine.
 func (e *Executor) blameTracker(outcome model.Result_Outcome, err error) *model.Result {
-	e.setFault(err)
+	e.setFault(err, demand{})
 	return ended(outcome, err.Error())
+}
+
+// handBack returns an attempt that this machine could not prepare.
+func (e *Executor) handBack(err error, d demand) *model.Result {
+	if lack := e.unmet(d); lack != nil {
+		e.setFault(lack, d)
+		return ended(model.Result_RETURNED, lack.Error())
+	}
+	return e.blameTracker(model.Result_RETURNED, err)
 }
 
 func signalName(signal syscall.Signal) string {

@@ -2,12 +2,14 @@ package executor
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -74,4 +76,51 @@ func TestFullDiskIsNotTheTasksFault(t *testing.T) {
 	// Output that fills the disk is dropped, so that the tracker can go on.
 	r.run(command("yes")).ends(model.Result_LOST, "no space left")
 	recovers()
+}
+
+func TestFilesThatDoNotFitAreALastingFault(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t)
+	if disk == "" {
+		return
+	}
+	crumbs := map[string]string{}
+	for i := range 600 {
+		crumbs[fmt.Sprint(i)] = "x"
+	}
+	resize := func(size string) { check(t, unix.Mount("", disk, "", unix.MS_REMOUNT, "size="+size)) }
+
+	for _, test := range []struct {
+		name  string
+		files map[string]string
+		need  string
+		grow  bool
+	}{
+		{"no room for the archive", map[string]string{"data": strings.Repeat("x", 3<<20)}, "need 6.0 MiB", true},
+		{"no room to unpack it", map[string]string{"data": strings.Repeat("x", 3<<19)}, "need 1.5 MiB", false},
+		{"a block for each small file", crumbs, "need 2.3 MiB", false},
+	} {
+		files := shipped(t, test.files)
+		r := newRig(t, Config{Dir: filepath.Join(disk, "tasks"), FetchChunk: files.fetch})
+		a := r.assign(files.job("true"))
+		r.start(a).ends(model.Result_RETURNED, r.lastJob.String(), test.need)
+
+		time.Sleep(probeInterval * 3 / 2) // nothing must happen
+		if r.Fault() == nil {
+			t.Fatalf("%s: the fault cleared, and the job would come back", test.name)
+		}
+		mentions(t, r.Fault().Error(), r.lastJob.String(), test.need)
+
+		if test.grow {
+			resize("8m")
+		} else {
+			r.RemoveJob(r.lastJob)
+		}
+		eventually(t, "the fault clears", func() bool { return r.Fault() == nil })
+		if test.grow {
+			r.start(a).succeeds()
+		}
+		check(t, r.Close())
+		resize("2m")
+	}
 }

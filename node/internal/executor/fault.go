@@ -26,26 +26,37 @@ func (e *Executor) Fault() error {
 	return nil
 }
 
-// setFault records a fault, unless there is one already.
-func (e *Executor) setFault(cause error) {
-	err := errors.New(shorten(cause.Error(), model.MaxCauseBytes))
+// setFault records a fault, unless there is one already. It lasts while the
+// demand is unmet: the probe is small, and would let the same job come back.
+func (e *Executor) setFault(cause error, d demand) {
+	err := fitForHeartbeat(cause)
 	if e.fault.CompareAndSwap(nil, &err) {
 		e.config.Log.Error("cannot run tasks", "error", err)
-		e.work.Go(e.awaitRecovery)
+		e.work.Go(func() { e.awaitRecovery(d) })
 	}
 }
 
-func (e *Executor) awaitRecovery() {
+func fitForHeartbeat(err error) error { return errors.New(shorten(err.Error(), model.MaxCauseBytes)) }
+
+func (e *Executor) awaitRecovery(d demand) {
 	for {
 		select {
 		case <-e.ctx.Done():
 			return
 		case <-time.After(probeInterval):
 		}
-		if e.probe() == nil {
+		if e.unmet(d) != nil {
+			continue
+		}
+		err := e.probe()
+		if err == nil {
 			e.config.Log.Info("can run tasks again")
 			e.fault.Store(nil)
 			return
+		}
+		if d.job != nil { // the job is no longer what is wrong
+			e.fault.Store(new(fitForHeartbeat(err)))
+			d = demand{}
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover/drover/fsm/model"
@@ -24,6 +25,7 @@ type job struct {
 	compile  func() (*jobspec.Command, error) // runs once
 	env      []string
 	attempts sync.WaitGroup
+	removed  atomic.Bool
 
 	mu       sync.Mutex
 	download *download // the latest, or nil
@@ -55,6 +57,7 @@ func (e *Executor) RemoveJob(id model.JobID) {
 	j := e.jobs[id]
 	delete(e.jobs, id)
 	if j != nil && e.ctx.Err() == nil {
+		j.removed.Store(true)
 		e.work.Go(func() {
 			j.attempts.Wait()
 			e.spool.Release(id, time.Now())

@@ -1,0 +1,59 @@
+package executor
+
+import (
+	"archive/tar"
+	"fmt"
+	"io"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// A demand is the free disk that an attempt at a job with shipped files needs.
+// The zero demand is always met.
+type demand struct {
+	job   *job
+	bytes uint64
+}
+
+// demandOf works out a job's demand. archive is nil if it has yet to be fetched.
+func demandOf(j *job, archive io.ReaderAt) demand {
+	if !j.shipsFiles() {
+		return demand{}
+	}
+	var size uint64
+	for _, ref := range j.spec.GetFiles() {
+		size += uint64(ref.GetSize())
+	}
+	if archive == nil {
+		return demand{j, 2 * size} // the archive, and a copy unpacked
+	}
+	// Small files take far more room on disk than in the archive.
+	const block = 4096
+	d := demand{job: j}
+	for entries := tar.NewReader(io.NewSectionReader(archive, 0, int64(size))); ; {
+		header, err := entries.Next()
+		if err != nil {
+			return d
+		}
+		d.bytes += uint64(min(max(header.Size, 0), model.MaxFilesBytes)/block+1) * block
+	}
+}
+
+// unmet says what is lacking, unless the room is there or the job has been removed.
+func (e *Executor) unmet(d demand) error {
+	if d.job == nil || d.job.removed.Load() {
+		return nil
+	}
+	var disk unix.Statfs_t
+	if unix.Statfs(e.dir.Name(), &disk) != nil {
+		return nil // the probe has more to say
+	}
+	if free := disk.Bavail * uint64(disk.Bsize); free < d.bytes {
+		return fmt.Errorf("no space left for the files of %s: they need %s in %s, which has %s free; make room, or kill the job",
+			d.job.id, humanize.IBytes(d.bytes), e.dir.Name(), humanize.IBytes(free))
+	}
+	return nil
+}
