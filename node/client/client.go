@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect/v2"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/node/internal/route"
@@ -50,6 +51,7 @@ type Client struct {
 	router   *route.Router
 	timeout  time.Duration
 	onOutage func(error)
+	absences absences
 }
 
 // New returns a client. It makes no connection until the first call.
@@ -61,20 +63,28 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{router: router, timeout: cmp.Or(config.Timeout, DefaultTimeout), onOutage: config.OnOutage}, nil
+	timeout := cmp.Or(config.Timeout, DefaultTimeout)
+	return &Client{
+		router: router, timeout: timeout, onOutage: config.OnOutage,
+		absences: absences{grace: min(restartGrace, timeout/3), byTracker: map[string]absence{}},
+	}, nil
 }
 
 // Close releases the client's connections.
 func (c *Client) Close() { c.router.Close() }
 
-// An rpc is one try at a call. It may be run many times, also at once.
-type rpc[Res any] func(context.Context, *connect.Client) (Res, error)
+// An rpc is a call that is ready to be made.
+type rpc[Res any] struct {
+	request proto.Message
+	// try may be run many times, also at once.
+	try func(context.Context, *connect.Client) (Res, error)
+}
 
 // bind makes an rpc of a service's constructor, one of its methods and a request.
-func bind[Service, Req, Res any](service func(*connect.Client) Service, method func(Service, context.Context, Req) (Res, error), req Req) rpc[Res] {
-	return func(ctx context.Context, conn *connect.Client) (Res, error) {
+func bind[Service any, Req proto.Message, Res any](service func(*connect.Client) Service, method func(Service, context.Context, Req) (Res, error), req Req) rpc[Res] {
+	return rpc[Res]{req, func(ctx context.Context, conn *connect.Client) (Res, error) {
 		return method(service(conn), ctx, req)
-	}
+	}}
 }
 
 // ask repeats a call until it is answered or the client's timeout has passed.
@@ -91,13 +101,19 @@ func await[Res any](ctx context.Context, c *Client, call rpc[Res]) (Res, error) 
 		}
 		c.onOutage(err)
 	}
-	res, err := route.Call(ctx, c.router, route.Held, call)
-	return res, translate(err)
+	return repeat(ctx, c, route.Held, call)
 }
 
 func askWithin[Res any](ctx context.Context, c *Client, timeout, patience time.Duration, call rpc[Res]) (Res, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	res, err := route.Call(ctx, c.router, patience, call)
+	return repeat(ctx, c, patience, call)
+}
+
+func repeat[Res any](ctx context.Context, c *Client, patience time.Duration, call rpc[Res]) (res Res, err error) {
+	if err := checkText(call.request.ProtoReflect()); err != nil {
+		return res, err
+	}
+	res, err = route.Call(ctx, c.router, patience, call.try)
 	return res, translate(err)
 }

@@ -15,8 +15,12 @@ func (c *Client) Status(ctx context.Context) (*api.StatusResponse, error) {
 
 // Trackers returns the trackers, by name.
 func (c *Client) Trackers(ctx context.Context) ([]*api.Tracker, error) {
-	res, err := ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.ListTrackers, &api.ListTrackersRequest{}))
+	res, err := ask(ctx, c, listTrackers())
 	return res.GetTrackers(), err
+}
+
+func listTrackers() rpc[*api.ListTrackersResponse] {
+	return bind(api.NewClusterClient, api.ClusterClient.ListTrackers, &api.ListTrackersRequest{})
 }
 
 // Transfer moves leadership to the named jobtracker, or with no name to any

@@ -34,7 +34,8 @@ func (c *Client) ReadOutput(ctx context.Context, w io.Writer, o Output) error {
 }
 
 // FollowOutput is ReadOutput as a wait: it copies the output as it comes, until
-// the attempt has ended.
+// the attempt has ended. A tracker that is away, as in a restart, gets 10 seconds
+// or a third of Config.Timeout to come back: once, however many outputs it holds.
 func (c *Client) FollowOutput(ctx context.Context, w io.Writer, o Output) error {
 	return (&outputCopy{Output: o, client: c, to: w, follow: true}).run(ctx)
 }
@@ -49,7 +50,7 @@ type outputCopy struct {
 }
 
 func (o *outputCopy) run(ctx context.Context) error {
-	for {
+	for awaited := false; ; {
 		if whole, ok := o.replicated(); ok {
 			return o.write(whole[min(o.offset, uint64(len(whole))):])
 		}
@@ -67,14 +68,28 @@ func (o *outputCopy) run(ctx context.Context) error {
 				continue
 			}
 		}
+		if o.follow && o.ranToEnd() && errors.Is(err, ErrOutputLost) && !awaited {
+			var waitErr error
+			if awaited, waitErr = o.client.awaitTracker(ctx, o.Attempt.Tracker); waitErr != nil {
+				return waitErr
+			}
+			if awaited {
+				continue
+			}
+		}
 		return fmt.Errorf("cannot read the %s of task %d: %w", strings.ToLower(o.Stream.String()), o.Task, o.writeRemnant(err))
 	}
+}
+
+func (o *outputCopy) ranToEnd() bool {
+	outcome := o.Attempt.Result.GetOutcome()
+	return outcome == model.Result_SUCCEEDED || outcome == model.Result_FAILED
 }
 
 // replicated returns the output if the attempt's result holds all of it.
 func (o *outputCopy) replicated() ([]byte, bool) {
 	result := o.Attempt.Result
-	if outcome := result.GetOutcome(); outcome != model.Result_SUCCEEDED && outcome != model.Result_FAILED {
+	if !o.ranToEnd() {
 		return nil, false // its end was not seen, so its sizes mean nothing
 	}
 	if o.Stream == model.Stream_STDOUT {
@@ -88,6 +103,9 @@ func (o *outputCopy) fromTracker(ctx context.Context) error {
 		piece, err := o.nextPiece(ctx)
 		if err != nil {
 			return err
+		}
+		if len(piece.Data) > 0 {
+			o.client.absences.end(o.Attempt.Tracker)
 		}
 		if piece.Offset > o.offset {
 			if _, err := fmt.Fprintf(o.to, "\n[drover: %d bytes were dropped here]\n", piece.Offset-o.offset); err != nil {

@@ -2,9 +2,11 @@ package client_test
 
 import (
 	"errors"
+	"io"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect/v2"
 
@@ -121,6 +123,59 @@ func TestFollowOutputOutlastsItsTracker(t *testing.T) {
 			err := c.FollowOutput(t.Context(), &got, client.Output{Job: jobID, Task: 1, Attempt: &model.Attempt{}})
 			if got.String() != tc.want || !errors.Is(err, tc.wantErr) {
 				t.Errorf("FollowOutput = %v after %q, want %v after %q", err, got.String(), tc.wantErr, tc.want)
+			}
+		})
+	}
+}
+
+func TestFollowOutputWaitsOnceForATracker(t *testing.T) {
+	output := client.Output{Job: jobID, Attempt: &model.Attempt{Tracker: "t1", Result: &model.Result{Outcome: model.Result_SUCCEEDED, StdoutSize: 2}}}
+	states := [][]*api.Tracker{
+		{{Name: "t1", State: "stopping"}},
+		{{Name: "t1", State: "active", SilentMs: 60_000}},
+		{{Name: "t2", State: "active"}},
+		{{Name: "t1", State: "active"}},
+	}
+
+	t.Run("it comes back", func(t *testing.T) {
+		var looks atomic.Int32
+		c := (&jobtracker{
+			trackers: func() []*api.Tracker { return states[min(int(looks.Add(1)), len(states))-1] },
+			readOutput: func(*api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
+				if int(looks.Load()) < len(states) {
+					return nil, errTrackerGone
+				}
+				return &api.ReadOutputResponse{Data: []byte("ab"), Eof: true}, nil
+			},
+		}).dial(t, client.Config{})
+		var got strings.Builder
+		if err := c.FollowOutput(t.Context(), &got, output); err != nil || got.String() != "ab" {
+			t.Errorf("read %q, %v", got.String(), err)
+		}
+	})
+
+	for name, tc := range map[string]struct {
+		trackers  []*api.Tracker
+		timeout   time.Duration
+		laterLook int32
+	}{
+		"it stays away":              {nil, 2 * time.Second, 0},
+		"it is there, but lacks all": {states[3], time.Minute, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var looks atomic.Int32
+			c := (&jobtracker{
+				trackers:   func() []*api.Tracker { looks.Add(1); return tc.trackers },
+				readOutput: pieces{}.read,
+			}).dial(t, client.Config{Timeout: tc.timeout})
+			for range 2 {
+				looks.Store(0)
+				if err := c.FollowOutput(t.Context(), io.Discard, output); !errors.Is(err, client.ErrOutputLost) {
+					t.Fatal(err)
+				}
+			}
+			if n := looks.Load(); n > tc.laterLook {
+				t.Errorf("the second output looked for the tracker %d times", n)
 			}
 		})
 	}

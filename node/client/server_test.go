@@ -32,6 +32,7 @@ type jobtracker struct {
 	getTask    func(*api.GetTaskRequest) (*api.GetTaskResponse, error)
 	readOutput func(*api.ReadOutputRequest) (*api.ReadOutputResponse, error)
 	transfer   func(*api.TransferRequest) (*api.TransferResponse, error)
+	trackers   func() []*api.Tracker
 }
 
 func (j *jobtracker) PutChunk(_ context.Context, req *api.PutChunkRequest) (*api.PutChunkResponse, error) {
@@ -73,8 +74,11 @@ func (*jobtracker) Status(context.Context, *api.StatusRequest) (*api.StatusRespo
 	return &api.StatusResponse{Leader: "jt1"}, nil
 }
 
-func (*jobtracker) ListTrackers(context.Context, *api.ListTrackersRequest) (*api.ListTrackersResponse, error) {
-	return &api.ListTrackersResponse{}, nil
+func (j *jobtracker) ListTrackers(context.Context, *api.ListTrackersRequest) (*api.ListTrackersResponse, error) {
+	if j.trackers == nil {
+		return &api.ListTrackersResponse{}, nil
+	}
+	return &api.ListTrackersResponse{Trackers: j.trackers()}, nil
 }
 
 // dial serves j, and returns a client of it. The client has the cluster's admin

@@ -37,6 +37,9 @@ func (c *Client) Submit(ctx context.Context, job *jobspec.Job, idempotencyKey st
 
 func (c *Client) submit(ctx context.Context, job *jobspec.Job, key string) (*api.SubmitResponse, error) {
 	req := &api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec}
+	if err := checkText(req.ProtoReflect()); err != nil { // before any upload
+		return nil, err
+	}
 	if proto.Size(&api.SubmitRequest{Chunks: job.Chunks}) <= model.MaxChunkBytes {
 		req.Chunks = job.Chunks
 	} else if err := c.putChunks(ctx, job.Chunks); err != nil {
