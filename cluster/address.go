@@ -71,6 +71,12 @@ func (b *addressBook) since(t time.Time) []peer {
 	return slices.DeleteFunc(peers, func(p peer) bool { return p.heard.Before(t) })
 }
 
+func (b *addressBook) forget(id raft.ServerID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.peers, id)
+}
+
 // prune forgets the nodes that are no members and have been silent since t.
 func (b *addressBook) prune(members []raft.Server, t time.Time) {
 	b.mu.Lock()

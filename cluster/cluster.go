@@ -44,6 +44,8 @@ type Config struct {
 	// Lead runs whenever this node leads and its FSM has applied all earlier
 	// entries. It must return when its leadership ends, or a proposal fails.
 	Lead func(*Leadership)
+	// MayVote is asked about a non-voter whose log has caught up, before it is promoted.
+	MayVote func(context.Context, Member) bool
 	// Fail is told why the node cannot go on. It must not block.
 	Fail func(error)
 
@@ -84,7 +86,9 @@ type Node struct {
 	trouble  []string // what the last round of greetings found wrong
 	abdicate context.CancelCauseFunc
 	resigned bool
-	changed  chan struct{} // closed and replaced when the leader changes
+	// foundedAlone means that this run has formed a cluster of one.
+	foundedAlone bool
+	changed      chan struct{} // closed and replaced when the leader changes
 }
 
 // Start opens the node's store, and begins to look for its cluster.

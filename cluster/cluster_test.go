@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -68,6 +70,8 @@ type testNode struct {
 	expect    int
 	port      *transport.Port
 	journal   *journal
+	vetoes    atomic.Bool // every promotion
+	fail      func(error)
 
 	mu         sync.Mutex
 	leadership *Leadership
@@ -87,6 +91,7 @@ func newKey(t *testing.T) *identity.Key {
 
 func newTestNode(t *testing.T, key *identity.Key, name string, expect int) *testNode {
 	n := &testNode{t: t, name: name, dir: t.TempDir(), key: key, expect: expect}
+	n.fail = func(err error) { t.Errorf("%s failed: %v", name, err) }
 	t.Cleanup(n.halt)
 	return n
 }
@@ -99,7 +104,7 @@ func (n *testNode) open(join ...*testNode) (err error) {
 	n.journal = new(journal)
 	config := Config{
 		Name: n.name, Dir: n.dir, Address: n.port.Addr().String(), Port: n.port, Key: n.key, Expect: n.expect,
-		FSM: n.journal, Lead: n.lead, Fail: func(err error) { n.t.Errorf("%s failed: %v", n.name, err) },
+		FSM: n.journal, Lead: n.lead, MayVote: func(context.Context, Member) bool { return !n.vetoes.Load() }, Fail: func(err error) { n.fail(err) },
 		Timeout: 500 * time.Millisecond, SnapshotBytes: 2 << 10, Log: log,
 	}
 	for _, other := range join {

@@ -14,8 +14,13 @@ import (
 	"github.com/drover/drover/cluster/identity"
 )
 
-// ErrForeignKey means that most nodes to join have keys from another CA.
-var ErrForeignKey = errors.New("the key is from another cluster")
+var (
+	// ErrForeignKey means that most nodes to join have keys from another CA.
+	ErrForeignKey = errors.New("the key is from another cluster")
+	// ErrSquatting means that a node has formed a cluster of its own at the address
+	// of another cluster's member.
+	ErrSquatting = errors.New("this address belongs to another cluster")
+)
 
 const (
 	// How often a node greets the others while it has no leader, and while it has.
@@ -141,6 +146,9 @@ func (n *Node) found(ctx context.Context, servers []raft.Server, names []string)
 		}
 		return nil
 	}
+	n.mu.Lock()
+	n.foundedAlone = len(servers) == 1
+	n.mu.Unlock()
 	n.config.Log.Info("formed a new cluster", "jobtrackers", strings.Join(names, ","))
 	n.campaign()
 	return nil

@@ -110,6 +110,7 @@ func (n *Node) answer(conn net.Conn) bool {
 func (n *Node) admit(caller greeting) error {
 	if caller.Callee != "" {
 		if caller.Callee != n.id {
+			n.noticeSquatting(caller)
 			return fmt.Errorf("the call is meant for %s, and this is %s", caller.Callee, n.id)
 		}
 		if err := n.joinCluster(caller.Cluster); err != nil {
@@ -122,9 +123,20 @@ func (n *Node) admit(caller greeting) error {
 	name, members := nameOf(caller.ID), n.servers()
 	if caller.Cluster == "" && !includes(members, caller.ID) &&
 		slices.ContainsFunc(members, func(s raft.Server) bool { return nameOf(s.ID) == name }) {
-		return fmt.Errorf("the cluster has a jobtracker %s with another data directory; give the original --data, or a new --name", name)
+		return fmt.Errorf("the cluster has a jobtracker %s with another data directory; give the original --data, or run `drover cluster remove %[1]s`", name)
 	}
 	return nil
+}
+
+// noticeSquatting stops a node that was started without its --join and its data,
+// before the other cluster's clients mistake it for theirs.
+func (n *Node) noticeSquatting(caller greeting) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.foundedAlone && caller.Cluster != n.cluster {
+		n.config.Fail(fmt.Errorf("%w: %s at %s takes it for its jobtracker %s; give that one's --data, or an empty one and --join, or --listen elsewhere",
+			ErrSquatting, nameOf(caller.ID), caller.Address, nameOf(caller.Callee)))
+	}
 }
 
 func (g greeting) isRival(other greeting) bool {

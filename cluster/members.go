@@ -3,6 +3,8 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -39,6 +41,37 @@ func (n *Node) Addresses() []string {
 	}
 	return addresses
 }
+
+// Why Remove refuses.
+var (
+	ErrNoMember = errors.New("there is no such jobtracker")
+	ErrMemberUp = errors.New("the jobtracker is up, and would join again")
+)
+
+// Remove takes a node that is down out of the cluster, and frees its name.
+func (n *Node) Remove(ctx context.Context, name string) error {
+	if n.raft.State() != raft.Leader {
+		return ErrNotLeader
+	}
+	for _, server := range n.servers() {
+		if nameOf(server.ID) != name {
+			continue
+		}
+		if n.member(server).Up {
+			return fmt.Errorf("cannot remove %s: %w; stop it first", name, ErrMemberUp)
+		}
+		n.peers.forget(server.ID)
+		if err := await(ctx, lazily(func() raft.Future { return n.raft.RemoveServer(server.ID, 0, 0) })); err != nil {
+			return fmt.Errorf("%w: %w", ErrNotLeader, err)
+		}
+		n.config.Log.Info("removed a jobtracker", "name", name)
+		return nil
+	}
+	return fmt.Errorf("cannot remove %q: %w; `drover cluster status` lists them", name, ErrNoMember)
+}
+
+// ID tells the node's cluster from any other. It is empty while the node has none.
+func (n *Node) ID() string { return n.greeting().Cluster }
 
 // Trouble returns what keeps this node from forming or joining a cluster, or is
 // wrong with those it greets, a sentence each.
@@ -80,7 +113,7 @@ func (n *Node) replicatesTo(id raft.ServerID, term uint64) bool {
 // caught up, and records the addresses of those that have moved.
 func (n *Node) tendMembers(ctx context.Context) {
 	for pause(ctx, searchInterval) {
-		if change := n.nextChange(); change != nil {
+		if change := n.nextChange(ctx); change != nil {
 			if err := await(ctx, change); err != nil && ctx.Err() == nil {
 				n.config.Log.Warn("cannot change the cluster's members", "error", err)
 			}
@@ -89,12 +122,12 @@ func (n *Node) tendMembers(ctx context.Context) {
 }
 
 // nextChange starts one change of membership, if any is due.
-func (n *Node) nextChange() raft.Future {
+func (n *Node) nextChange(ctx context.Context) raft.Future {
 	log, servers := n.config.Log, n.servers()
 	for _, server := range servers {
 		m := n.member(server)
 		switch address := serverAddress(server.ID, m.Address); {
-		case !m.Voter && m.CaughtUp:
+		case !m.Voter && m.CaughtUp && n.config.MayVote(ctx, m):
 			log.Info("promoting a jobtracker that has caught up", "name", m.Name)
 			return n.raft.AddVoter(server.ID, address, 0, 0)
 		case address != server.Address:

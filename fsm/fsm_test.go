@@ -113,7 +113,7 @@ func TestPendingTasksTakeNoRoom(t *testing.T) {
 	id := r.do(submitJob("ann", "k", arraySpec(model.MaxTasks)))[0].Job
 	r.do(killJob(id))
 	job, _ := r.View().Job(id)
-	if size := len(snapshotOf(t, r.FSM)); size > 200 || r.View().Task(job, model.MaxTasks-1).State != model.State_KILLED {
+	if size := len(snapshotOf(t, r.FSM)); size > 500 || r.View().Task(job, model.MaxTasks-1).State != model.State_KILLED {
 		t.Errorf("the snapshot has %d bytes, and the job is %v", size, job)
 	}
 }

@@ -47,7 +47,7 @@ func (v *View) Orders(hb *model.Heartbeat) *model.Orders {
 	case behind:
 		return v.dress(name, v.state.Reply(name))
 	case late:
-		return &model.Orders{}
+		return &model.Orders{Verdict: model.Orders_OUTDATED}
 	case outranked:
 		return &model.Orders{Verdict: model.Orders_NAME_TAKEN, Holder: v.state.Tracker(name)}
 	default:
@@ -69,7 +69,7 @@ func (v *View) dress(tracker string, reply *model.Reply) *model.Orders {
 			Attempt:    ref,
 			TaskNumber: job.Spec.TaskNumber(ref.Task),
 			Item:       v.Item(job, ref.Task),
-			Inline:     job.InlineBytes < model.MaxInlineBytes,
+			Inline:     job.InlineBytes < model.MaxInlineBytes && !isFull(v.state),
 		})
 	}
 	if len(reply.NewJobs) > 0 {
@@ -99,7 +99,7 @@ func (p *Plan) Hear(hb *model.Heartbeat) Hearing {
 	switch standingOf(p.draft, hb) {
 	case current:
 		return p.reconcile(hb)
-	case behind, late:
+	case behind:
 		return Hearing{}
 	case astray:
 		p.lose(name, hb.Tracker.Incarnation, "it follows orders that this cluster has no record of")
@@ -107,7 +107,7 @@ func (p *Plan) Hear(hb *model.Heartbeat) Hearing {
 		if hb.Ack == 0 && hb.Replaces == p.draft.Tracker(name).Incarnation {
 			p.lose(name, hb.Replaces, "a new process has taken its name")
 		}
-	case unregistered:
+	case unregistered, late:
 	}
 	if hb.Ack == 0 && !hb.Goodbye && p.draft.Tracker(name) == nil {
 		p.Add(&model.Command{Kind: &model.Command_RegisterTracker{RegisterTracker: &model.RegisterTracker{Tracker: hb.Tracker}}})

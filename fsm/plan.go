@@ -10,7 +10,6 @@ import (
 
 	"github.com/drover/drover/fsm/internal/schedule"
 	"github.com/drover/drover/fsm/internal/state"
-	"github.com/drover/drover/fsm/internal/sweep"
 	"github.com/drover/drover/fsm/model"
 )
 
@@ -30,18 +29,13 @@ const (
 // An Offer is a tracker that is waiting for work.
 type Offer = schedule.Offer
 
-// Liveness is the leader's evidence on one tracker.
-type Liveness = sweep.Liveness
-
-// TrackerGrace is how long a tracker that gossip has lost may be silent.
-func (v *View) TrackerGrace() time.Duration { return sweep.Grace }
-
 // A Plan is the draft of one entry. Each command is applied to a copy of the
 // state as it is added, so later decisions build on earlier ones.
 type Plan struct {
 	draft    *state.State
 	entry    *model.Entry
 	events   []model.Event
+	idle     time.Duration // since the last entry
 	size     int
 	reserved int  // for the answers to the heartbeats heard
 	wanted   bool // even if it has no command
@@ -54,6 +48,7 @@ func (v *View) Plan(term uint64, now time.Duration, wall time.Time) *Plan {
 	p := &Plan{
 		draft: v.state.Clone(),
 		entry: &model.Entry{Format: model.Format, Term: term, Now: int64(now), WallMs: wall.UnixMilli()},
+		idle:  now - v.Now(),
 		size:  headerBytes,
 	}
 	p.draft.Begin(v.Index()+1, p.entry)
@@ -85,14 +80,6 @@ func (p *Plan) Add(command *model.Command) {
 	p.entry.Commands = append(p.entry.Commands, command)
 	p.size += CostOf(command)
 	p.events = append(p.events, p.draft.Apply(command).Events...)
-}
-
-// ExpireTrackers gives up on the trackers that the evidence shows to be gone.
-// It comes first in its plan.
-func (p *Plan) ExpireTrackers(liveness func(*model.Tracker) Liveness) {
-	for _, lost := range sweep.ExpireTrackers(p.draft, liveness) {
-		p.lose(lost.Tracker, lost.Incarnation, lost.Reason)
-	}
 }
 
 // Waiting is what a plan needs to know of the heartbeats that can take a reply.

@@ -24,6 +24,7 @@ type replicas struct {
 	t     *testing.T
 	index uint64
 	last  *model.Entry
+	now   time.Duration
 }
 
 func newReplicas(t *testing.T) *replicas { return &replicas{FSM: newFSM(t), t: t} }
@@ -32,11 +33,7 @@ func newFSM(t *testing.T) *fsm.FSM {
 	return fsm.New(func(err error) { t.Errorf("halted: %v", err) })
 }
 
-// plan starts an entry a second after the last.
-func (r *replicas) plan() *fsm.Plan {
-	view := r.View()
-	return view.Plan(term, view.Now()+time.Second, epoch.Add(view.Now()))
-}
+func (r *replicas) plan() *fsm.Plan { return r.View().Plan(term, r.now, epoch.Add(r.now)) }
 
 func (r *replicas) do(commands ...*model.Command) []fsm.Result {
 	plan := r.plan()

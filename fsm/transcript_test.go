@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/cockroachdb/datadriven"
 
@@ -21,11 +20,17 @@ import (
 //	submit [tasks=N] [retries=N] [on-lost=fail] [user=U] [key=K]
 //	kill JOB
 //	show JOB
-//	sweep silent=(TRACKER:DURATION,...) [gone=(TRACKER,...)]
+//	set KEY=VALUE...
+//	wait DURATION
+//	sweep [silent=(TRACKER:DURATION,...)] [gone=(TRACKER,...)] [leading=DURATION]
+//	store [catalogs=(PLACE,...)]
+//	retire
+//	where JOB...
 //	replay
 //	heartbeat TRACKER[@RUN] [slots=N] [depth=N] [replaces=RUN] [OUTCOME=(ATTEMPT,...)]
 //	          [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost]
 //
+// sweep, store and retire run the sweepers; the first of the catalogs is the leader's.
 // A tracker remembers its last reply and its attempts, as a real one does.
 func TestTranscripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
@@ -37,6 +42,7 @@ func TestTranscripts(t *testing.T) {
 type story struct {
 	*replicas
 	trackers map[string]*tracker
+	catalog  []*model.Job
 	out      strings.Builder
 }
 
@@ -59,6 +65,17 @@ func (s *story) step(t *testing.T, d *datadriven.TestData) string {
 		s.show(parseJob(t, d.CmdArgs[0].Key))
 	case "sweep":
 		s.sweep(t, d)
+	case "set":
+		s.set(d)
+	case "wait":
+		s.now += parseDuration(t, d.CmdArgs[0].Key)
+		s.say("it is %s", s.now)
+	case "store":
+		s.store(t, d)
+	case "retire":
+		s.retire()
+	case "where":
+		s.where(t, d)
 	case "replay":
 		s.narrate(s.commit(s.last))
 	case "heartbeat":
@@ -84,23 +101,6 @@ func (s *story) submit(t *testing.T, d *datadriven.TestData) {
 	if s.narrate(results); len(results[0].Events) == 0 {
 		s.say("j%d exists", results[0].Job.Number())
 	}
-}
-
-func (s *story) sweep(t *testing.T, d *datadriven.TestData) {
-	silences := map[string]time.Duration{}
-	for _, pair := range list(d, "silent") {
-		name, text, _ := strings.Cut(pair, ":")
-		silence, err := time.ParseDuration(text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		silences[name] = silence
-	}
-	plan := s.plan()
-	plan.ExpireTrackers(func(t *model.Tracker) fsm.Liveness {
-		return fsm.Liveness{Silent: silences[t.Name], InGossip: !slices.Contains(list(d, "gone"), t.Name)}
-	})
-	s.narrate(s.commit(plan.Entry()))
 }
 
 func (s *story) heartbeat(t *testing.T, d *datadriven.TestData) {
@@ -210,79 +210,4 @@ func (s *story) show(id model.JobID) {
 		}
 		s.say("%s", line)
 	}
-}
-
-func describeEvent(e model.Event) string {
-	switch e.Kind {
-	case model.JobSubmitted:
-		return fmt.Sprintf("j%d submitted", e.Job.Number())
-	case model.JobEnded:
-		return fmt.Sprintf("j%d %s", e.Job.Number(), lower(e.State))
-	case model.AttemptLaunched:
-		return fmt.Sprintf("%s assigned to %s", attemptName(e.Attempt), e.Tracker)
-	case model.AttemptEnded:
-		text := attemptName(e.Attempt) + " " + lower(e.Result.Outcome)
-		if lower(e.State) != lower(e.Result.Outcome) {
-			text += ", task " + lower(e.State)
-		}
-		if e.Result.Cause != "" {
-			text += " (" + e.Result.Cause + ")"
-		}
-		return text
-	case model.TrackerJoined:
-		return e.Tracker + " joined"
-	case model.TrackerLost:
-		return e.Tracker + " lost: " + e.Reason
-	}
-	return fmt.Sprint(e)
-}
-
-func describeOrders(orders *model.Orders) string {
-	switch {
-	case orders == nil:
-		return "held"
-	case orders.Verdict != model.Orders_PROCEED:
-		return lower(orders.Verdict)
-	case orders.Reply == nil:
-		return "ignored"
-	}
-	text := fmt.Sprintf("reply %d", orders.Reply.Id)
-	for _, ref := range orders.Reply.Settled {
-		text += ", settle " + attemptName(ref.ID())
-	}
-	for _, ref := range orders.Reply.Kill {
-		text += ", kill " + attemptName(ref.ID())
-	}
-	for _, id := range orders.Reply.EndedJobs {
-		text += fmt.Sprintf(", clean up j%d", model.JobID(id).Number())
-	}
-	for _, id := range slices.Sorted(maps.Keys(orders.Specs)) {
-		text += fmt.Sprintf(", spec of j%d", model.JobID(id).Number())
-	}
-	for _, a := range orders.Assignments {
-		text += ", launch " + attemptName(a.Attempt.ID())
-	}
-	return text
-}
-
-func lower(s fmt.Stringer) string { return strings.ToLower(s.String()) }
-
-func attemptName(id model.AttemptID) string {
-	return fmt.Sprintf("j%d/%d.%d", id.Task.Job.Number(), id.Task.Index+1, id.Number)
-}
-
-func parseAttempt(t *testing.T, text string) model.AttemptID {
-	var job uint64
-	var task, number uint32
-	if _, err := fmt.Sscanf(text, "j%d/%d.%d", &job, &task, &number); err != nil {
-		t.Fatalf("attempt %q: %v", text, err)
-	}
-	return model.AttemptID{Task: model.TaskID{Job: model.NewJobID(epoch, job), Index: task - 1}, Number: number}
-}
-
-func parseJob(t *testing.T, text string) model.JobID { return parseAttempt(t, text+"/1.0").Task.Job }
-
-func list(d *datadriven.TestData, key string) []string {
-	arg, _ := d.Arg(key)
-	return arg.Vals
 }

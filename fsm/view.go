@@ -44,6 +44,33 @@ func (v *View) FinishedJobs(user string) iter.Seq2[model.JobID, Job] {
 	return v.state.FinishedJobs(user)
 }
 
+// Retired returns a job in the retired cache, as Job does one in memory, or nil.
+func (v *View) Retired(id model.JobID) *model.JobSummary { return v.state.Retired(id) }
+
+// RetiredJobs yields the retired cache at or below an id, newest first.
+func (v *View) RetiredJobs(from model.JobID) iter.Seq[*model.JobSummary] {
+	return v.state.RetiredJobs(from)
+}
+
+// JobNotices returns what is kept of a job's events after a seq, oldest first.
+func (v *View) JobNotices(job Job, after uint64) []*model.Notice {
+	return v.state.JobNotices(job.ID(), after)
+}
+
+// ClusterNotices returns what is kept of the cluster's events after a seq, oldest first.
+func (v *View) ClusterNotices(after uint64) []*model.Notice { return v.state.ClusterNotices(after) }
+
+// Settings returns the cluster's settings. The pointer changes when they do.
+func (v *View) Settings() *model.Settings { return v.state.Settings() }
+
+// Setting returns a setting's value as it was given, or else its default.
+func (v *View) Setting(setting model.Setting) string {
+	if value, ok := v.state.Setting(setting.Key); ok {
+		return value
+	}
+	return setting.Default
+}
+
 // Task returns the task at an index below the job's number of tasks.
 func (v *View) Task(job Job, index uint32) *model.Task {
 	return v.state.Task(model.TaskID{Job: job.ID(), Index: index})
@@ -68,11 +95,19 @@ func (v *View) Attempts(tracker string) iter.Seq[model.AttemptID] { return v.sta
 type Totals struct {
 	Trackers, Hosts, Slots                     int
 	UnfinishedJobs, RunningTasks, PendingTasks int
+	// FinishedJobs are in memory, and UnstoredJobs are those whose records are not yet safe.
+	FinishedJobs, UnstoredJobs, RetiredJobs int
+	// Bytes is what counts against the state's budget.
+	Bytes uint64
 }
 
 // Totals visits every tracker and every unfinished job.
 func (v *View) Totals() Totals {
-	t := Totals{Hosts: v.state.Hosts()}
+	sizes := v.state.Sizes()
+	t := Totals{Hosts: v.state.Hosts(), FinishedJobs: sizes.Finished, RetiredJobs: sizes.Retired, Bytes: v.state.Bytes()}
+	if v.Settings().HistoryActive {
+		t.UnstoredJobs = int(v.state.Unstored())
+	}
 	for _, tracker := range v.Trackers() {
 		t.Trackers++
 		t.Slots += int(tracker.Slots)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/apiserver"
+	"github.com/drover/drover/node/internal/history"
 	"github.com/drover/drover/node/internal/leader"
 	"github.com/drover/drover/node/lifecycle"
 )
@@ -63,6 +66,8 @@ type jobtracker struct {
 	machine *fsm.FSM
 	leader  *leader.Leader
 	cluster *cluster.Node
+	history *history.Store
+	peers   *apiserver.Peers
 
 	started  chan struct{} // closed when all services are
 	stopping atomic.Bool
@@ -85,12 +90,14 @@ func startJobtracker(ctx context.Context, config JobtrackerConfig, hooks *lifecy
 	b.config, b.incarnation = config.Config, newIncarnation()
 	j := &jobtracker{base: b, machine: fsm.New(b.fail), started: make(chan struct{})}
 	j.leader = leader.New(j.machine, config.Log)
+	j.peers = apiserver.NewPeers(config.Key, func() string { return j.cluster.ID() })
 
 	services := lifecycle.NewComposite("jobtracker "+config.Name,
 		j.dataService(0o700),
 		j.portService(),
 		j.metricsService(j.ready),
 		j.raftService(config),
+		j.historyService(),
 		j.gossipService(func() []string { return j.cluster.Addresses() }, nil),
 		j.apiService(),
 	)
@@ -112,17 +119,56 @@ func (j *jobtracker) raftService(c JobtrackerConfig) *lifecycle.Service {
 	return service("raft", func() (stop func() error, err error) {
 		j.cluster, err = cluster.Start(cluster.Config{
 			Name: c.Name, Dir: c.DataDir, Address: j.addr, Port: j.port, Key: c.Key, Join: c.Join, Expect: c.Expect,
-			FSM: j.machine, Lead: j.lead, Fail: j.fail,
+			FSM: j.machine, Lead: j.lead, MayVote: j.mayVote, Fail: j.fail,
 			Timeout: c.RaftTimeout, SnapshotBytes: c.SnapshotBytes, Version: c.Version, Format: model.Format, Log: c.Log,
 		})
 		return func() error { return j.cluster.Stop() }, err
 	})
 }
 
+func (j *jobtracker) historyService() *lifecycle.Service {
+	return service("history", func() (stop func() error, err error) {
+		if j.history, err = history.Open(filepath.Join(j.config.DataDir, "history"), j.config.Log); err != nil {
+			return nil, err
+		}
+		wait := background(func(ctx context.Context) { j.history.Follow(ctx, j.machine.View, j.otherJobtrackers) })
+		return func() error {
+			wait()
+			j.peers.Close()
+			return j.history.Close()
+		}, nil
+	})
+}
+
+// otherJobtrackers puts those that are up first.
+func (j *jobtracker) otherJobtrackers() (peers []history.Peer) {
+	for _, m := range j.cluster.Members() {
+		switch peer := (history.Peer{Member: m, ReplicaClient: j.peers.Client(m)}); {
+		case m.Name == j.config.Name:
+		case m.Up:
+			peers = slices.Insert(peers, 0, peer)
+		default:
+			peers = append(peers, peer)
+		}
+	}
+	return peers
+}
+
+// mayVote keeps a newcomer without the history from counting towards a majority.
+func (j *jobtracker) mayVote(ctx context.Context, m cluster.Member) bool {
+	select {
+	case <-j.started:
+		return j.peers.HasHistory(ctx, m, j.machine.View().History().Stored)
+	default:
+		return false
+	}
+}
+
 func (j *jobtracker) apiService() *lifecycle.Service {
 	return service("api", func() (func() error, error) {
 		server := apiserver.New(apiserver.Config{
-			Name: j.config.Name, Key: j.config.Key, Cluster: j.cluster, FSM: j.machine, Leader: j.leader, Log: j.config.Log,
+			Name: j.config.Name, Key: j.config.Key, Cluster: j.cluster, FSM: j.machine, Leader: j.leader,
+			History: j.history, Peers: j.peers, Log: j.config.Log,
 		})
 		stop := j.serveHTTP(server)
 		return func() error {
@@ -140,7 +186,11 @@ func (j *jobtracker) lead(leadership *cluster.Leadership) {
 	}
 	j.gossip.SetLeading(true)
 	defer j.gossip.SetLeading(false)
-	j.leader.Run(leadership, func(t *model.Tracker) bool { return j.gossip.Has(t.Name, t.Incarnation) })
+	j.leader.Run(leadership, leader.Surroundings{
+		Name:     j.config.Name,
+		InGossip: func(t *model.Tracker) bool { return j.gossip.Has(t.Name, t.Incarnation) },
+		History:  leader.History{Store: j.history, Peers: j.otherJobtrackers},
+	})
 }
 
 // stepDown ends the leadership, which refuses proposals retryably, releases the

@@ -8,9 +8,11 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/google/renameio/v2"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cluster/transport"
 	"github.com/drover/drover/node/lifecycle"
 )
 
@@ -63,7 +65,7 @@ func StartLocal(ctx context.Context, config LocalConfig, hooks *lifecycle.Hooks)
 	if err != nil {
 		return nil, err
 	}
-	j, err := startJobtracker(ctx, JobtrackerConfig{Config: common}, hooks, base{Daemon: newDaemon(), local: true})
+	j, err := startLocalJobtracker(ctx, common, filepath.Join(dir, "address"), hooks)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +87,21 @@ func StartLocal(ctx context.Context, config LocalConfig, hooks *lifecycle.Hooks)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// startLocalJobtracker listens where it did last time if it can, so that clients'
+// waits outlast a restart.
+func startLocalJobtracker(ctx context.Context, config Config, addressFile string, hooks *lifecycle.Hooks) (*jobtracker, error) {
+	if last, err := os.ReadFile(addressFile); err == nil {
+		if port, err := transport.Listen(string(last), config.Key, hclog.NewNullLogger()); err == nil && port.Close() == nil {
+			config.Listen = string(last)
+		}
+	}
+	j, err := startJobtracker(ctx, JobtrackerConfig{Config: config}, hooks, base{Daemon: newDaemon(), local: true})
+	if err != nil {
+		return nil, err
+	}
+	return j, renameio.WriteFile(addressFile, []byte(j.addr), 0o600)
 }
 
 // claimLocalDir returns the cluster's directory, and adds the hook that lets go of it.

@@ -43,6 +43,20 @@ func service(name string, start func() (stop func() error, err error)) *lifecycl
 	})
 }
 
+// background runs work in a goroutine. stop ends its context and waits for it.
+func background(work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work(ctx)
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
+}
+
 // lockDir makes a data directory, and keeps other processes out of it.
 func lockDir(dir string, mode fs.FileMode) (unlock func() error, err error) {
 	lock, locked := flock.New(filepath.Join(dir, "lock")), false
@@ -115,13 +129,11 @@ func (b *base) serveHTTP(handler http.Handler) (stop func() error) {
 		// A follower forwards the calls of any number of clients over one connection.
 		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 4096, SendPingTimeout: 30 * time.Second},
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	wait := background(func(context.Context) {
 		_ = server.Serve(b.port.Listener(transport.HTTP)) // the listener fails only by being closed
-	}()
+	})
 	return func() error {
-		defer func() { <-done }()
+		defer wait()
 		return server.Close()
 	}
 }

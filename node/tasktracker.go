@@ -128,16 +128,14 @@ func (t *tracker) heartbeatService(c TasktrackerConfig) *lifecycle.Service {
 		c.Log.Info("tracker started", "name", c.Name, "address", t.addr, "data", c.DataDir, "version", c.Version)
 		self := &model.Tracker{Name: c.Name, Incarnation: t.incarnation, Address: t.addr, Host: c.Host, Slots: uint32(c.Slots)}
 		t.tracker = tasktracker.New(self, t.router, t.executor, c.Log)
-		ctx, cancel := context.WithCancel(context.Background())
-		go func() {
+		stop := background(func(ctx context.Context) {
 			defer close(t.done)
 			if err := t.tracker.Run(ctx); err != nil {
 				t.fail(err)
 			}
-		}()
+		})
 		return func() error {
-			cancel()
-			<-t.done
+			stop()
 			t.router.Close()
 			return nil
 		}, nil

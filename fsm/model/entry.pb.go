@@ -115,6 +115,14 @@ type Command struct {
 	//	*Command_AnswerTracker
 	//	*Command_LoseTracker
 	//	*Command_Checkpoint
+	//	*Command_ChangeSetting
+	//	*Command_ExpireLaunches
+	//	*Command_RetireJobs
+	//	*Command_Forget
+	//	*Command_ArchiveJobs
+	//	*Command_MarkStored
+	//	*Command_PruneHistory
+	//	*Command_Announce
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -229,6 +237,78 @@ func (x *Command) GetCheckpoint() *Checkpoint {
 	return nil
 }
 
+func (x *Command) GetChangeSetting() *ChangeSetting {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ChangeSetting); ok {
+			return x.ChangeSetting
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetExpireLaunches() *ExpireLaunches {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ExpireLaunches); ok {
+			return x.ExpireLaunches
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRetireJobs() *RetireJobs {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RetireJobs); ok {
+			return x.RetireJobs
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetForget() *Forget {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Forget); ok {
+			return x.Forget
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetArchiveJobs() *ArchiveJobs {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ArchiveJobs); ok {
+			return x.ArchiveJobs
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMarkStored() *MarkStored {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MarkStored); ok {
+			return x.MarkStored
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetPruneHistory() *PruneHistory {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_PruneHistory); ok {
+			return x.PruneHistory
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAnnounce() *Announce {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Announce); ok {
+			return x.Announce
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -265,6 +345,38 @@ type Command_Checkpoint struct {
 	Checkpoint *Checkpoint `protobuf:"bytes,8,opt,name=checkpoint,proto3,oneof"`
 }
 
+type Command_ChangeSetting struct {
+	ChangeSetting *ChangeSetting `protobuf:"bytes,9,opt,name=change_setting,json=changeSetting,proto3,oneof"`
+}
+
+type Command_ExpireLaunches struct {
+	ExpireLaunches *ExpireLaunches `protobuf:"bytes,10,opt,name=expire_launches,json=expireLaunches,proto3,oneof"`
+}
+
+type Command_RetireJobs struct {
+	RetireJobs *RetireJobs `protobuf:"bytes,11,opt,name=retire_jobs,json=retireJobs,proto3,oneof"`
+}
+
+type Command_Forget struct {
+	Forget *Forget `protobuf:"bytes,12,opt,name=forget,proto3,oneof"`
+}
+
+type Command_ArchiveJobs struct {
+	ArchiveJobs *ArchiveJobs `protobuf:"bytes,13,opt,name=archive_jobs,json=archiveJobs,proto3,oneof"`
+}
+
+type Command_MarkStored struct {
+	MarkStored *MarkStored `protobuf:"bytes,14,opt,name=mark_stored,json=markStored,proto3,oneof"`
+}
+
+type Command_PruneHistory struct {
+	PruneHistory *PruneHistory `protobuf:"bytes,15,opt,name=prune_history,json=pruneHistory,proto3,oneof"`
+}
+
+type Command_Announce struct {
+	Announce *Announce `protobuf:"bytes,16,opt,name=announce,proto3,oneof"`
+}
+
 func (*Command_PutChunk) isCommand_Kind() {}
 
 func (*Command_SubmitJob) isCommand_Kind() {}
@@ -280,6 +392,22 @@ func (*Command_AnswerTracker) isCommand_Kind() {}
 func (*Command_LoseTracker) isCommand_Kind() {}
 
 func (*Command_Checkpoint) isCommand_Kind() {}
+
+func (*Command_ChangeSetting) isCommand_Kind() {}
+
+func (*Command_ExpireLaunches) isCommand_Kind() {}
+
+func (*Command_RetireJobs) isCommand_Kind() {}
+
+func (*Command_Forget) isCommand_Kind() {}
+
+func (*Command_ArchiveJobs) isCommand_Kind() {}
+
+func (*Command_MarkStored) isCommand_Kind() {}
+
+func (*Command_PruneHistory) isCommand_Kind() {}
+
+func (*Command_Announce) isCommand_Kind() {}
 
 // SubmitJob creates a job, unless the user has one with this key.
 type SubmitJob struct {
@@ -641,7 +769,9 @@ type LoseTracker struct {
 	Tracker     string                 `protobuf:"bytes,1,opt,name=tracker,proto3" json:"tracker,omitempty"`
 	Incarnation uint64                 `protobuf:"fixed64,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	// The evidence, such as "silent for 10s and gone from gossip".
-	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The sweeper that decided, if one did.
+	By            string `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -697,6 +827,13 @@ func (x *LoseTracker) GetReason() string {
 	return ""
 }
 
+func (x *LoseTracker) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
 // Checkpoint has every replica keep its state as of this entry, for comparison.
 type Checkpoint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -734,17 +871,545 @@ func (*Checkpoint) Descriptor() ([]byte, []int) {
 	return file_fsm_model_entry_proto_rawDescGZIP(), []int{9}
 }
 
+// ChangeSetting records a setting. Settings guide the leader's decisions, and are
+// never read while an entry is applied.
+type ChangeSetting struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Unset restores the default.
+	Value         *string `protobuf:"bytes,2,opt,name=value,proto3,oneof" json:"value,omitempty"`
+	User          string  `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeSetting) Reset() {
+	*x = ChangeSetting{}
+	mi := &file_fsm_model_entry_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeSetting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeSetting) ProtoMessage() {}
+
+func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeSetting.ProtoReflect.Descriptor instead.
+func (*ChangeSetting) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ChangeSetting) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *ChangeSetting) GetValue() string {
+	if x != nil && x.Value != nil {
+		return *x.Value
+	}
+	return ""
+}
+
+func (x *ChangeSetting) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+// ExpireLaunches fails those of the attempts that the tracker has still not accepted.
+type ExpireLaunches struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tracker       string                 `protobuf:"bytes,1,opt,name=tracker,proto3" json:"tracker,omitempty"`
+	Attempts      []*AttemptRef          `protobuf:"bytes,2,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpireLaunches) Reset() {
+	*x = ExpireLaunches{}
+	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpireLaunches) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpireLaunches) ProtoMessage() {}
+
+func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpireLaunches.ProtoReflect.Descriptor instead.
+func (*ExpireLaunches) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ExpireLaunches) GetTracker() string {
+	if x != nil {
+		return x.Tracker
+	}
+	return ""
+}
+
+func (x *ExpireLaunches) GetAttempts() []*AttemptRef {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *ExpireLaunches) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// RetireJobs moves finished jobs from memory to the retired cache. It passes over
+// one whose place in the history is not yet stored.
+type RetireJobs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Jobs          []uint64               `protobuf:"fixed64,1,rep,packed,name=jobs,proto3" json:"jobs,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetireJobs) Reset() {
+	*x = RetireJobs{}
+	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetireJobs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetireJobs) ProtoMessage() {}
+
+func (x *RetireJobs) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetireJobs.ProtoReflect.Descriptor instead.
+func (*RetireJobs) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RetireJobs) GetJobs() []uint64 {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *RetireJobs) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// Forget drops what finished jobs have left behind.
+type Forget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From the retired cache.
+	Retired []uint64 `protobuf:"fixed64,1,rep,packed,name=retired,proto3" json:"retired,omitempty"`
+	// The idempotency keys of these finished jobs.
+	Keys []*JobEnd `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The digests of chunks. One that a job has claimed meanwhile stays.
+	Chunks        [][]byte `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Forget) Reset() {
+	*x = Forget{}
+	mi := &file_fsm_model_entry_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Forget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Forget) ProtoMessage() {}
+
+func (x *Forget) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Forget.ProtoReflect.Descriptor instead.
+func (*Forget) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Forget) GetRetired() []uint64 {
+	if x != nil {
+		return x.Retired
+	}
+	return nil
+}
+
+func (x *Forget) GetKeys() []*JobEnd {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Forget) GetChunks() [][]byte {
+	if x != nil {
+		return x.Chunks
+	}
+	return nil
+}
+
+// JobEnd orders finished jobs.
+type JobEnd struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	At            int64                  `protobuf:"varint,1,opt,name=at,proto3" json:"at,omitempty"`
+	Job           uint64                 `protobuf:"fixed64,2,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobEnd) Reset() {
+	*x = JobEnd{}
+	mi := &file_fsm_model_entry_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobEnd) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobEnd) ProtoMessage() {}
+
+func (x *JobEnd) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobEnd.ProtoReflect.Descriptor instead.
+func (*JobEnd) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *JobEnd) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *JobEnd) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+// ArchiveJobs gives finished jobs their places in the history. Each jobtracker
+// then enters them in its catalog.
+type ArchiveJobs struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the leader has written their records. If empty, each jobtracker writes
+	// its own.
+	Dir  string   `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
+	Jobs []uint64 `protobuf:"fixed64,2,rep,packed,name=jobs,proto3" json:"jobs,omitempty"`
+	// With a dir, the size of each record.
+	Bytes         []uint64 `protobuf:"varint,3,rep,packed,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArchiveJobs) Reset() {
+	*x = ArchiveJobs{}
+	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArchiveJobs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArchiveJobs) ProtoMessage() {}
+
+func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArchiveJobs.ProtoReflect.Descriptor instead.
+func (*ArchiveJobs) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ArchiveJobs) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+func (x *ArchiveJobs) GetJobs() []uint64 {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *ArchiveJobs) GetBytes() []uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return nil
+}
+
+// MarkStored records that a majority of jobtrackers has the history up to a place.
+type MarkStored struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Through       uint64                 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MarkStored) Reset() {
+	*x = MarkStored{}
+	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MarkStored) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MarkStored) ProtoMessage() {}
+
+func (x *MarkStored) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MarkStored.ProtoReflect.Descriptor instead.
+func (*MarkStored) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *MarkStored) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+// PruneHistory allows the records up to a stored place to be deleted.
+type PruneHistory struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Through       uint64                 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PruneHistory) Reset() {
+	*x = PruneHistory{}
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PruneHistory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PruneHistory) ProtoMessage() {}
+
+func (x *PruneHistory) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PruneHistory.ProtoReflect.Descriptor instead.
+func (*PruneHistory) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *PruneHistory) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *PruneHistory) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// Announce adds what the leader has seen to the cluster's events, unless that is
+// what the last such notice says.
+type Announce struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          Notice_Kind            `protobuf:"varint,1,opt,name=kind,proto3,enum=drover.model.Notice_Kind" json:"kind,omitempty"`
+	By            string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	Count         uint64                 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Announce) Reset() {
+	*x = Announce{}
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Announce) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Announce) ProtoMessage() {}
+
+func (x *Announce) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Announce.ProtoReflect.Descriptor instead.
+func (*Announce) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Announce) GetKind() Notice_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Notice_UNKNOWN
+}
+
+func (x *Announce) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Announce) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Announce) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 var File_fsm_model_entry_proto protoreflect.FileDescriptor
 
 const file_fsm_model_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x15fsm/model/entry.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\x1a\x17fsm/model/tracker.proto\"\x91\x01\n" +
+	"\x15fsm/model/entry.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\"\x91\x01\n" +
 	"\x05Entry\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x17\n" +
 	"\awall_ms\x18\x04 \x01(\x03R\x06wallMs\x121\n" +
-	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\x87\x04\n" +
+	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xf9\a\n" +
 	"\aCommand\x122\n" +
 	"\tput_chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkH\x00R\bputChunk\x128\n" +
 	"\n" +
@@ -756,7 +1421,18 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\flose_tracker\x18\a \x01(\v2\x19.drover.model.LoseTrackerH\x00R\vloseTracker\x12:\n" +
 	"\n" +
 	"checkpoint\x18\b \x01(\v2\x18.drover.model.CheckpointH\x00R\n" +
-	"checkpointB\x06\n" +
+	"checkpoint\x12D\n" +
+	"\x0echange_setting\x18\t \x01(\v2\x1b.drover.model.ChangeSettingH\x00R\rchangeSetting\x12G\n" +
+	"\x0fexpire_launches\x18\n" +
+	" \x01(\v2\x1c.drover.model.ExpireLaunchesH\x00R\x0eexpireLaunches\x12;\n" +
+	"\vretire_jobs\x18\v \x01(\v2\x18.drover.model.RetireJobsH\x00R\n" +
+	"retireJobs\x12.\n" +
+	"\x06forget\x18\f \x01(\v2\x14.drover.model.ForgetH\x00R\x06forget\x12>\n" +
+	"\farchive_jobs\x18\r \x01(\v2\x19.drover.model.ArchiveJobsH\x00R\varchiveJobs\x12;\n" +
+	"\vmark_stored\x18\x0e \x01(\v2\x18.drover.model.MarkStoredH\x00R\n" +
+	"markStored\x12A\n" +
+	"\rprune_history\x18\x0f \x01(\v2\x1a.drover.model.PruneHistoryH\x00R\fpruneHistory\x124\n" +
+	"\bannounce\x18\x10 \x01(\v2\x16.drover.model.AnnounceH\x00R\bannounceB\x06\n" +
 	"\x04kind\"\xa0\x01\n" +
 	"\tSubmitJob\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12'\n" +
@@ -779,13 +1455,49 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x06strays\x18\x04 \x03(\v2\x18.drover.model.AttemptRefR\x06strays\"i\n" +
 	"\rAnswerTracker\x12&\n" +
 	"\x04turn\x18\x01 \x01(\v2\x12.drover.model.TurnR\x04turn\x120\n" +
-	"\x06launch\x18\x02 \x03(\v2\x18.drover.model.AttemptRefR\x06launch\"a\n" +
+	"\x06launch\x18\x02 \x03(\v2\x18.drover.model.AttemptRefR\x06launch\"q\n" +
 	"\vLoseTracker\x12\x18\n" +
 	"\atracker\x18\x01 \x01(\tR\atracker\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\f\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x0e\n" +
+	"\x02by\x18\x04 \x01(\tR\x02by\"\f\n" +
 	"\n" +
-	"CheckpointB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
+	"Checkpoint\"Z\n" +
+	"\rChangeSetting\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
+	"\x05value\x18\x02 \x01(\tH\x00R\x05value\x88\x01\x01\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04userB\b\n" +
+	"\x06_value\"x\n" +
+	"\x0eExpireLaunches\x12\x18\n" +
+	"\atracker\x18\x01 \x01(\tR\atracker\x124\n" +
+	"\battempts\x18\x02 \x03(\v2\x18.drover.model.AttemptRefR\battempts\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"8\n" +
+	"\n" +
+	"RetireJobs\x12\x12\n" +
+	"\x04jobs\x18\x01 \x03(\x06R\x04jobs\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"d\n" +
+	"\x06Forget\x12\x18\n" +
+	"\aretired\x18\x01 \x03(\x06R\aretired\x12(\n" +
+	"\x04keys\x18\x02 \x03(\v2\x14.drover.model.JobEndR\x04keys\x12\x16\n" +
+	"\x06chunks\x18\x03 \x03(\fR\x06chunks\"*\n" +
+	"\x06JobEnd\x12\x0e\n" +
+	"\x02at\x18\x01 \x01(\x03R\x02at\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\x06R\x03job\"I\n" +
+	"\vArchiveJobs\x12\x10\n" +
+	"\x03dir\x18\x01 \x01(\tR\x03dir\x12\x12\n" +
+	"\x04jobs\x18\x02 \x03(\x06R\x04jobs\x12\x14\n" +
+	"\x05bytes\x18\x03 \x03(\x04R\x05bytes\"&\n" +
+	"\n" +
+	"MarkStored\x12\x18\n" +
+	"\athrough\x18\x01 \x01(\x04R\athrough\"@\n" +
+	"\fPruneHistory\x12\x18\n" +
+	"\athrough\x18\x01 \x01(\x04R\athrough\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"w\n" +
+	"\bAnnounce\x12-\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x19.drover.model.Notice.KindR\x04kind\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05count\x18\x04 \x01(\x04R\x05countB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (
 	file_fsm_model_entry_proto_rawDescOnce sync.Once
@@ -799,7 +1511,7 @@ func file_fsm_model_entry_proto_rawDescGZIP() []byte {
 	return file_fsm_model_entry_proto_rawDescData
 }
 
-var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_fsm_model_entry_proto_goTypes = []any{
 	(*Entry)(nil),           // 0: drover.model.Entry
 	(*Command)(nil),         // 1: drover.model.Command
@@ -811,15 +1523,25 @@ var file_fsm_model_entry_proto_goTypes = []any{
 	(*AnswerTracker)(nil),   // 7: drover.model.AnswerTracker
 	(*LoseTracker)(nil),     // 8: drover.model.LoseTracker
 	(*Checkpoint)(nil),      // 9: drover.model.Checkpoint
-	(*Chunk)(nil),           // 10: drover.model.Chunk
-	(*JobSpec)(nil),         // 11: drover.model.JobSpec
-	(*Tracker)(nil),         // 12: drover.model.Tracker
-	(*AttemptRef)(nil),      // 13: drover.model.AttemptRef
-	(*Report)(nil),          // 14: drover.model.Report
+	(*ChangeSetting)(nil),   // 10: drover.model.ChangeSetting
+	(*ExpireLaunches)(nil),  // 11: drover.model.ExpireLaunches
+	(*RetireJobs)(nil),      // 12: drover.model.RetireJobs
+	(*Forget)(nil),          // 13: drover.model.Forget
+	(*JobEnd)(nil),          // 14: drover.model.JobEnd
+	(*ArchiveJobs)(nil),     // 15: drover.model.ArchiveJobs
+	(*MarkStored)(nil),      // 16: drover.model.MarkStored
+	(*PruneHistory)(nil),    // 17: drover.model.PruneHistory
+	(*Announce)(nil),        // 18: drover.model.Announce
+	(*Chunk)(nil),           // 19: drover.model.Chunk
+	(*JobSpec)(nil),         // 20: drover.model.JobSpec
+	(*Tracker)(nil),         // 21: drover.model.Tracker
+	(*AttemptRef)(nil),      // 22: drover.model.AttemptRef
+	(*Report)(nil),          // 23: drover.model.Report
+	(Notice_Kind)(0),        // 24: drover.model.Notice.Kind
 }
 var file_fsm_model_entry_proto_depIdxs = []int32{
 	1,  // 0: drover.model.Entry.commands:type_name -> drover.model.Command
-	10, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
+	19, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
 	2,  // 2: drover.model.Command.submit_job:type_name -> drover.model.SubmitJob
 	3,  // 3: drover.model.Command.kill_job:type_name -> drover.model.KillJob
 	4,  // 4: drover.model.Command.register_tracker:type_name -> drover.model.RegisterTracker
@@ -827,20 +1549,31 @@ var file_fsm_model_entry_proto_depIdxs = []int32{
 	7,  // 6: drover.model.Command.answer_tracker:type_name -> drover.model.AnswerTracker
 	8,  // 7: drover.model.Command.lose_tracker:type_name -> drover.model.LoseTracker
 	9,  // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
-	11, // 9: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
-	10, // 10: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
-	12, // 11: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
-	5,  // 12: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
-	13, // 13: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
-	14, // 14: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
-	13, // 15: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
-	5,  // 16: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
-	13, // 17: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	10, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
+	11, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
+	12, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
+	13, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
+	15, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
+	16, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
+	17, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
+	18, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
+	20, // 17: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
+	19, // 18: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
+	21, // 19: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
+	5,  // 20: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
+	22, // 21: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
+	23, // 22: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
+	22, // 23: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
+	5,  // 24: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
+	22, // 25: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
+	22, // 26: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
+	14, // 27: drover.model.Forget.keys:type_name -> drover.model.JobEnd
+	24, // 28: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_entry_proto_init() }
@@ -849,6 +1582,7 @@ func file_fsm_model_entry_proto_init() {
 		return
 	}
 	file_fsm_model_job_proto_init()
+	file_fsm_model_notice_proto_init()
 	file_fsm_model_tracker_proto_init()
 	file_fsm_model_entry_proto_msgTypes[1].OneofWrappers = []any{
 		(*Command_PutChunk)(nil),
@@ -859,14 +1593,23 @@ func file_fsm_model_entry_proto_init() {
 		(*Command_AnswerTracker)(nil),
 		(*Command_LoseTracker)(nil),
 		(*Command_Checkpoint)(nil),
+		(*Command_ChangeSetting)(nil),
+		(*Command_ExpireLaunches)(nil),
+		(*Command_RetireJobs)(nil),
+		(*Command_Forget)(nil),
+		(*Command_ArchiveJobs)(nil),
+		(*Command_MarkStored)(nil),
+		(*Command_PruneHistory)(nil),
+		(*Command_Announce)(nil),
 	}
+	file_fsm_model_entry_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_entry_proto_rawDesc), len(file_fsm_model_entry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

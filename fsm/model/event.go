@@ -1,25 +1,25 @@
 package model
 
-// An EventKind says what an Event tells of.
-type EventKind uint8
-
-// The kinds of event, with the fields that each sets.
+// The sweepers, as events name them.
 const (
-	JobSubmitted    EventKind = iota + 1 // Job
-	JobEnded                             // Job, State, Reason
-	AttemptLaunched                      // Job, Attempt, Tracker
-	AttemptEnded                         // Job, Attempt, Tracker, Result, and the task's new State
-	TrackerJoined                        // Tracker
-	TrackerLost                          // Tracker, Reason
+	ExpireTrackersSweeper       = "ExpireTrackers"
+	ExpireLaunchingTasksSweeper = "ExpireLaunchingTasks"
+	RetireJobsSweeper           = "RetireJobs"
+	CompletedJobStoreSweeper    = "CompletedJobStore"
 )
 
-// An Event is something that a command made happen.
+// An Event is something that a command made happen. Notice.Kind lists the fields
+// that each kind sets.
 type Event struct {
-	Kind    EventKind
+	Kind Notice_Kind
+	// State is the new state of the job or the task.
 	State   State
 	Job     JobID
+	Jobs    []JobID // where it is about several
 	Attempt AttemptID
 	Tracker string
 	Result  *Result
+	Count   uint64
+	By      string
 	Reason  string
 }

@@ -8,6 +8,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -56,6 +57,21 @@ func (id JobID) HasEpoch() bool { return id>>jobNumberBits != 0 }
 
 // Epoch is when the job's epoch began.
 func (id JobID) Epoch() time.Time { return time.Unix(int64(id>>jobNumberBits)*60, 0).UTC() }
+
+// Resolve returns the newest id with this number in a set, or 0 if there is none.
+// floor gives the set's greatest id at or below another, or 0. A whole id resolves
+// to itself.
+func (id JobID) Resolve(floor func(JobID) JobID) JobID {
+	if id.HasEpoch() {
+		return id
+	}
+	for newest := floor(math.MaxUint64); newest != 0; newest = floor(NewJobID(newest.Epoch(), 0)) {
+		if wanted := NewJobID(newest.Epoch(), id.Number()); floor(wanted) == wanted {
+			return wanted
+		}
+	}
+	return 0
+}
 
 func (id JobID) String() string {
 	if !id.HasEpoch() {

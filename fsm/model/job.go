@@ -125,3 +125,10 @@ func (c *Chunk) Item(i uint32) []byte {
 	}
 	return c.Data[start:c.ItemEnds[i]:c.ItemEnds[i]]
 }
+
+// Footprint is what a job's record counts against the history's budget: its size
+// in whole blocks of a disk.
+func (a *Archive) Footprint() uint64 {
+	const block = 4 << 10
+	return (a.GetBytes() + block - 1) / block * block
+}

@@ -235,7 +235,7 @@ func (x Result_Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Result_Outcome.Descriptor instead.
 func (Result_Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{8, 0}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{11, 0}
 }
 
 // JobSpec is what a user asks for. It never changes after the submit.
@@ -557,7 +557,12 @@ type Job struct {
 	StartedMs   int64  `protobuf:"varint,9,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
 	EndedMs     int64  `protobuf:"varint,10,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
 	// The cluster time of the job's end.
-	EndedAt       int64 `protobuf:"varint,11,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	EndedAt int64  `protobuf:"varint,11,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	Tally   *Tally `protobuf:"bytes,12,opt,name=tally,proto3" json:"tally,omitempty"`
+	// What its tasks' records count against the state's budget.
+	RecordBytes uint64 `protobuf:"varint,13,opt,name=record_bytes,json=recordBytes,proto3" json:"record_bytes,omitempty"`
+	// Set once the finished job has a place in the history.
+	Archive       *Archive `protobuf:"bytes,14,opt,name=archive,proto3" json:"archive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -669,6 +674,238 @@ func (x *Job) GetEndedAt() int64 {
 	return 0
 }
 
+func (x *Job) GetTally() *Tally {
+	if x != nil {
+		return x.Tally
+	}
+	return nil
+}
+
+func (x *Job) GetRecordBytes() uint64 {
+	if x != nil {
+		return x.RecordBytes
+	}
+	return 0
+}
+
+func (x *Job) GetArchive() *Archive {
+	if x != nil {
+		return x.Archive
+	}
+	return nil
+}
+
+// Tally sums up all attempts of a job.
+type Tally struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Launched   uint64                 `protobuf:"varint,1,opt,name=launched,proto3" json:"launched,omitempty"`
+	Failed     uint64                 `protobuf:"varint,2,opt,name=failed,proto3" json:"failed,omitempty"`
+	Lost       uint64                 `protobuf:"varint,3,opt,name=lost,proto3" json:"lost,omitempty"`
+	Killed     uint64                 `protobuf:"varint,4,opt,name=killed,proto3" json:"killed,omitempty"`
+	DurationUs uint64                 `protobuf:"varint,5,opt,name=duration_us,json=durationUs,proto3" json:"duration_us,omitempty"`
+	// Of the attempts that ended their tasks.
+	StdoutBytes   uint64 `protobuf:"varint,6,opt,name=stdout_bytes,json=stdoutBytes,proto3" json:"stdout_bytes,omitempty"`
+	StderrBytes   uint64 `protobuf:"varint,7,opt,name=stderr_bytes,json=stderrBytes,proto3" json:"stderr_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tally) Reset() {
+	*x = Tally{}
+	mi := &file_fsm_model_job_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tally) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tally) ProtoMessage() {}
+
+func (x *Tally) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_job_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tally.ProtoReflect.Descriptor instead.
+func (*Tally) Descriptor() ([]byte, []int) {
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Tally) GetLaunched() uint64 {
+	if x != nil {
+		return x.Launched
+	}
+	return 0
+}
+
+func (x *Tally) GetFailed() uint64 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *Tally) GetLost() uint64 {
+	if x != nil {
+		return x.Lost
+	}
+	return 0
+}
+
+func (x *Tally) GetKilled() uint64 {
+	if x != nil {
+		return x.Killed
+	}
+	return 0
+}
+
+func (x *Tally) GetDurationUs() uint64 {
+	if x != nil {
+		return x.DurationUs
+	}
+	return 0
+}
+
+func (x *Tally) GetStdoutBytes() uint64 {
+	if x != nil {
+		return x.StdoutBytes
+	}
+	return 0
+}
+
+func (x *Tally) GetStderrBytes() uint64 {
+	if x != nil {
+		return x.StderrBytes
+	}
+	return 0
+}
+
+// Archive is a job's place in the history.
+type Archive struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Jobs are numbered from 1 as they enter the history, with no gaps.
+	Seq uint64 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
+	// The URL of the folder that holds its record. Empty means each jobtracker's disk.
+	Dir string `protobuf:"bytes,2,opt,name=dir,proto3" json:"dir,omitempty"`
+	// The record's size. With an empty dir, only the catalogs have it.
+	Bytes         uint64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Archive) Reset() {
+	*x = Archive{}
+	mi := &file_fsm_model_job_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Archive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Archive) ProtoMessage() {}
+
+func (x *Archive) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_job_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Archive.ProtoReflect.Descriptor instead.
+func (*Archive) Descriptor() ([]byte, []int) {
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Archive) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Archive) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+func (x *Archive) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+// JobSummary is what lists show of a job that has left memory.
+type JobSummary struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobSummary) Reset() {
+	*x = JobSummary{}
+	mi := &file_fsm_model_job_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobSummary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobSummary) ProtoMessage() {}
+
+func (x *JobSummary) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_job_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobSummary.ProtoReflect.Descriptor instead.
+func (*JobSummary) Descriptor() ([]byte, []int) {
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *JobSummary) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *JobSummary) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // Counts holds how many of a job's tasks are in each state.
 type Counts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -683,7 +920,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_fsm_model_job_proto_msgTypes[5]
+	mi := &file_fsm_model_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +932,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[5]
+	mi := &file_fsm_model_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +945,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{5}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Counts) GetPending() uint32 {
@@ -762,7 +999,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_fsm_model_job_proto_msgTypes[6]
+	mi := &file_fsm_model_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +1011,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[6]
+	mi := &file_fsm_model_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +1024,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{6}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Task) GetState() State {
@@ -832,7 +1069,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_fsm_model_job_proto_msgTypes[7]
+	mi := &file_fsm_model_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +1081,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[7]
+	mi := &file_fsm_model_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +1094,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{7}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Attempt) GetNumber() uint32 {
@@ -905,14 +1142,17 @@ type Result struct {
 	// How much the task wrote to stderr, which may be more than was kept.
 	StderrSize uint64 `protobuf:"varint,8,opt,name=stderr_size,json=stderrSize,proto3" json:"stderr_size,omitempty"`
 	// The end of a failed attempt's stderr.
-	StderrTail    []byte `protobuf:"bytes,9,opt,name=stderr_tail,json=stderrTail,proto3" json:"stderr_tail,omitempty"`
+	StderrTail []byte `protobuf:"bytes,9,opt,name=stderr_tail,json=stderrTail,proto3" json:"stderr_tail,omitempty"`
+	// It FAILED because its tracker never accepted it. That is no fault of the
+	// task, and counts as a loss.
+	LaunchExpired bool `protobuf:"varint,10,opt,name=launch_expired,json=launchExpired,proto3" json:"launch_expired,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_fsm_model_job_proto_msgTypes[8]
+	mi := &file_fsm_model_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1164,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[8]
+	mi := &file_fsm_model_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1177,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{8}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Result) GetOutcome() Result_Outcome {
@@ -1003,6 +1243,13 @@ func (x *Result) GetStderrTail() []byte {
 	return nil
 }
 
+func (x *Result) GetLaunchExpired() bool {
+	if x != nil {
+		return x.LaunchExpired
+	}
+	return false
+}
+
 // AttemptRef is an AttemptID inside a message.
 type AttemptRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1015,7 +1262,7 @@ type AttemptRef struct {
 
 func (x *AttemptRef) Reset() {
 	*x = AttemptRef{}
-	mi := &file_fsm_model_job_proto_msgTypes[9]
+	mi := &file_fsm_model_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1274,7 @@ func (x *AttemptRef) String() string {
 func (*AttemptRef) ProtoMessage() {}
 
 func (x *AttemptRef) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[9]
+	mi := &file_fsm_model_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,7 +1287,7 @@ func (x *AttemptRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRef.ProtoReflect.Descriptor instead.
 func (*AttemptRef) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{9}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AttemptRef) GetJob() uint64 {
@@ -1094,7 +1341,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\bChunkRef\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x14\n" +
-	"\x05items\x18\x03 \x01(\rR\x05items\"\xde\x02\n" +
+	"\x05items\x18\x03 \x01(\rR\x05items\"\xdd\x03\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12'\n" +
@@ -1108,7 +1355,27 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"started_ms\x18\t \x01(\x03R\tstartedMs\x12\x19\n" +
 	"\bended_ms\x18\n" +
 	" \x01(\x03R\aendedMs\x12\x19\n" +
-	"\bended_at\x18\v \x01(\x03R\aendedAt\"\x8a\x01\n" +
+	"\bended_at\x18\v \x01(\x03R\aendedAt\x12)\n" +
+	"\x05tally\x18\f \x01(\v2\x13.drover.model.TallyR\x05tally\x12!\n" +
+	"\frecord_bytes\x18\r \x01(\x04R\vrecordBytes\x12/\n" +
+	"\aarchive\x18\x0e \x01(\v2\x15.drover.model.ArchiveR\aarchive\"\xce\x01\n" +
+	"\x05Tally\x12\x1a\n" +
+	"\blaunched\x18\x01 \x01(\x04R\blaunched\x12\x16\n" +
+	"\x06failed\x18\x02 \x01(\x04R\x06failed\x12\x12\n" +
+	"\x04lost\x18\x03 \x01(\x04R\x04lost\x12\x16\n" +
+	"\x06killed\x18\x04 \x01(\x04R\x06killed\x12\x1f\n" +
+	"\vduration_us\x18\x05 \x01(\x04R\n" +
+	"durationUs\x12!\n" +
+	"\fstdout_bytes\x18\x06 \x01(\x04R\vstdoutBytes\x12!\n" +
+	"\fstderr_bytes\x18\a \x01(\x04R\vstderrBytes\"C\n" +
+	"\aArchive\x12\x10\n" +
+	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x10\n" +
+	"\x03dir\x18\x02 \x01(\tR\x03dir\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\"E\n" +
+	"\n" +
+	"JobSummary\x12#\n" +
+	"\x03job\x18\x01 \x01(\v2\x11.drover.model.JobR\x03job\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\x8a\x01\n" +
 	"\x06Counts\x12\x18\n" +
 	"\apending\x18\x01 \x01(\rR\apending\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\rR\arunning\x12\x1c\n" +
@@ -1125,7 +1392,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\atracker\x18\x02 \x01(\tR\atracker\x12\x1f\n" +
 	"\vassigned_ms\x18\x03 \x01(\x03R\n" +
 	"assignedMs\x12,\n" +
-	"\x06result\x18\x04 \x01(\v2\x14.drover.model.ResultR\x06result\"\xa5\x03\n" +
+	"\x06result\x18\x04 \x01(\v2\x14.drover.model.ResultR\x06result\"\xcc\x03\n" +
 	"\x06Result\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12 \n" +
 	"\texit_code\x18\x02 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x14\n" +
@@ -1140,7 +1407,9 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\vstderr_size\x18\b \x01(\x04R\n" +
 	"stderrSize\x12\x1f\n" +
 	"\vstderr_tail\x18\t \x01(\fR\n" +
-	"stderrTail\"b\n" +
+	"stderrTail\x12%\n" +
+	"\x0elaunch_expired\x18\n" +
+	" \x01(\bR\rlaunchExpired\"b\n" +
 	"\aOutcome\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\r\n" +
 	"\tSUCCEEDED\x10\x01\x12\n" +
@@ -1185,7 +1454,7 @@ func file_fsm_model_job_proto_rawDescGZIP() []byte {
 }
 
 var file_fsm_model_job_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_fsm_model_job_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_fsm_model_job_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_fsm_model_job_proto_goTypes = []any{
 	(State)(0),          // 0: drover.model.State
 	(Stream)(0),         // 1: drover.model.Stream
@@ -1196,11 +1465,14 @@ var file_fsm_model_job_proto_goTypes = []any{
 	(*Chunk)(nil),       // 6: drover.model.Chunk
 	(*ChunkRef)(nil),    // 7: drover.model.ChunkRef
 	(*Job)(nil),         // 8: drover.model.Job
-	(*Counts)(nil),      // 9: drover.model.Counts
-	(*Task)(nil),        // 10: drover.model.Task
-	(*Attempt)(nil),     // 11: drover.model.Attempt
-	(*Result)(nil),      // 12: drover.model.Result
-	(*AttemptRef)(nil),  // 13: drover.model.AttemptRef
+	(*Tally)(nil),       // 9: drover.model.Tally
+	(*Archive)(nil),     // 10: drover.model.Archive
+	(*JobSummary)(nil),  // 11: drover.model.JobSummary
+	(*Counts)(nil),      // 12: drover.model.Counts
+	(*Task)(nil),        // 13: drover.model.Task
+	(*Attempt)(nil),     // 14: drover.model.Attempt
+	(*Result)(nil),      // 15: drover.model.Result
+	(*AttemptRef)(nil),  // 16: drover.model.AttemptRef
 }
 var file_fsm_model_job_proto_depIdxs = []int32{
 	5,  // 0: drover.model.JobSpec.ranges:type_name -> drover.model.Range
@@ -1208,16 +1480,19 @@ var file_fsm_model_job_proto_depIdxs = []int32{
 	7,  // 2: drover.model.JobSpec.files:type_name -> drover.model.ChunkRef
 	2,  // 3: drover.model.JobSpec.on_lost:type_name -> drover.model.JobSpec.OnLost
 	0,  // 4: drover.model.Job.state:type_name -> drover.model.State
-	9,  // 5: drover.model.Job.counts:type_name -> drover.model.Counts
-	0,  // 6: drover.model.Task.state:type_name -> drover.model.State
-	11, // 7: drover.model.Task.attempts:type_name -> drover.model.Attempt
-	12, // 8: drover.model.Attempt.result:type_name -> drover.model.Result
-	3,  // 9: drover.model.Result.outcome:type_name -> drover.model.Result.Outcome
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	12, // 5: drover.model.Job.counts:type_name -> drover.model.Counts
+	9,  // 6: drover.model.Job.tally:type_name -> drover.model.Tally
+	10, // 7: drover.model.Job.archive:type_name -> drover.model.Archive
+	8,  // 8: drover.model.JobSummary.job:type_name -> drover.model.Job
+	0,  // 9: drover.model.Task.state:type_name -> drover.model.State
+	14, // 10: drover.model.Task.attempts:type_name -> drover.model.Attempt
+	15, // 11: drover.model.Attempt.result:type_name -> drover.model.Result
+	3,  // 12: drover.model.Result.outcome:type_name -> drover.model.Result.Outcome
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_job_proto_init() }
@@ -1225,14 +1500,14 @@ func file_fsm_model_job_proto_init() {
 	if File_fsm_model_job_proto != nil {
 		return
 	}
-	file_fsm_model_job_proto_msgTypes[8].OneofWrappers = []any{}
+	file_fsm_model_job_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_job_proto_rawDesc), len(file_fsm_model_job_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   10,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,7 +1,9 @@
 package model
 
 import (
+	"maps"
 	"math"
+	"strings"
 	"testing"
 	"time"
 )
@@ -36,5 +38,67 @@ func TestTaskNumbers(t *testing.T) {
 	whole := &Range{Last: math.MaxUint64, Step: 1}
 	if got := (&JobSpec{Ranges: []*Range{whole, whole}}).TaskCount(); got != math.MaxUint64 {
 		t.Errorf("the count wrapped to %d", got)
+	}
+}
+
+func TestBareNumberNamesTheNewestJob(t *testing.T) {
+	older, newer := time.Unix(6000, 0), time.Unix(12000, 0)
+	ids := []JobID{NewJobID(older, 1), NewJobID(older, 2), NewJobID(newer, 1), NewJobID(newer, 3)}
+	floor := func(at JobID) (found JobID) {
+		for _, id := range ids {
+			if id <= at {
+				found = id
+			}
+		}
+		return found
+	}
+	for number, want := range map[JobID]JobID{1: ids[2], 2: ids[1], 3: ids[3], 4: 0, 0: 0} {
+		if got := number.Resolve(floor); got != want {
+			t.Errorf("%s is %s, want %s", number, got, want)
+		}
+	}
+}
+
+func TestSettingsTakeTheirBounds(t *testing.T) {
+	for setting := range AllSettings() {
+		if least, most, ok := strings.Cut(setting.Range, " to "); ok {
+			for _, value := range []string{least, most, setting.Default} {
+				if err := setting.Check(value); err != nil {
+					t.Error(err)
+				}
+			}
+			for _, value := range []string{"-1" + strings.TrimLeft(least, "0123456789"), "9" + most, "", "soon"} {
+				if setting.Check(value) == nil {
+					t.Errorf("%s took %q", setting.Key, value)
+				}
+			}
+		}
+	}
+}
+
+func TestSettingsAsPeopleTypeThem(t *testing.T) {
+	for _, c := range []struct{ key, value, wantErr string }{
+		{" Tracker.Grace ", "1m30s", ""},
+		{"history.active", "FALSE", ""},
+		{"state.max-bytes", "1.5 gib", ""},
+		{"state.max-bytes", "1,5GiB", "give a size with its unit"},
+		{"state.max-bytes", "2000000", "give a size with its unit"},
+		{"tracker.grace", "10", "give a duration"},
+		{"tracker.grace", "500ms", "its range is 1s to 24h"},
+		{"retire.peruser", "1", "did you mean retire.per-user?"},
+		{"grace", "1s", "did you mean tracker.grace?"},
+		{strings.Repeat("x", 1<<20), "", "there is no setting"},
+	} {
+		setting, err := LookupSetting(c.key)
+		if err == nil {
+			err = setting.Check(c.value)
+		}
+		if (err == nil) != (c.wantErr == "") || err != nil && !strings.Contains(err.Error(), c.wantErr) {
+			t.Errorf("%.20s=%s: got %v, want %q", c.key, c.value, err, c.wantErr)
+		}
+	}
+	fromLater := NewSettings(maps.All(map[string]string{"new.thing": "1", "retire.cache": "lots", "retire.per-user": "7"}))
+	if fromLater.RetireCache != 1000 || fromLater.RetirePerUser != 7 {
+		t.Errorf("got %+v", fromLater)
 	}
 }

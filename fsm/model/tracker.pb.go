@@ -29,6 +29,9 @@ const (
 	Orders_REINIT Orders_Verdict = 1
 	// Another incarnation has the tracker's name.
 	Orders_NAME_TAKEN Orders_Verdict = 2
+	// The heartbeat is older than the last two replies. If it is the tracker's
+	// latest, the tracker is out of step, and must have itself given up.
+	Orders_OUTDATED Orders_Verdict = 3
 )
 
 // Enum value maps for Orders_Verdict.
@@ -37,11 +40,13 @@ var (
 		0: "PROCEED",
 		1: "REINIT",
 		2: "NAME_TAKEN",
+		3: "OUTDATED",
 	}
 	Orders_Verdict_value = map[string]int32{
 		"PROCEED":    0,
 		"REINIT":     1,
 		"NAME_TAKEN": 2,
+		"OUTDATED":   3,
 	}
 )
 
@@ -432,9 +437,12 @@ type Orders struct {
 	// The specs of the reply's new jobs.
 	Specs map[uint64]*JobSpec `protobuf:"bytes,5,rep,name=specs,proto3" json:"specs,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// For how long the leader may hold the next heartbeat.
-	HoldUs        int64 `protobuf:"varint,6,opt,name=hold_us,json=holdUs,proto3" json:"hold_us,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HoldUs int64 `protobuf:"varint,6,opt,name=hold_us,json=holdUs,proto3" json:"hold_us,omitempty"`
+	// For how long, and how much, the tracker keeps of ended jobs' output and logs.
+	RetainOutputMs int64  `protobuf:"varint,7,opt,name=retain_output_ms,json=retainOutputMs,proto3" json:"retain_output_ms,omitempty"`
+	MaxOutputBytes uint64 `protobuf:"varint,8,opt,name=max_output_bytes,json=maxOutputBytes,proto3" json:"max_output_bytes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Orders) Reset() {
@@ -505,6 +513,20 @@ func (x *Orders) GetSpecs() map[uint64]*JobSpec {
 func (x *Orders) GetHoldUs() int64 {
 	if x != nil {
 		return x.HoldUs
+	}
+	return 0
+}
+
+func (x *Orders) GetRetainOutputMs() int64 {
+	if x != nil {
+		return x.RetainOutputMs
+	}
+	return 0
+}
+
+func (x *Orders) GetMaxOutputBytes() uint64 {
+	if x != nil {
+		return x.MaxOutputBytes
 	}
 	return 0
 }
@@ -612,24 +634,27 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x04kill\x18\x05 \x03(\v2\x18.drover.model.AttemptRefR\x04kill\x12\x19\n" +
 	"\bnew_jobs\x18\x06 \x03(\x06R\anewJobs\x12\x1d\n" +
 	"\n" +
-	"ended_jobs\x18\a \x03(\x06R\tendedJobs\"\xab\x03\n" +
+	"ended_jobs\x18\a \x03(\x06R\tendedJobs\"\x8d\x04\n" +
 	"\x06Orders\x126\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1c.drover.model.Orders.VerdictR\averdict\x12-\n" +
 	"\x06holder\x18\x02 \x01(\v2\x15.drover.model.TrackerR\x06holder\x12)\n" +
 	"\x05reply\x18\x03 \x01(\v2\x13.drover.model.ReplyR\x05reply\x12:\n" +
 	"\vassignments\x18\x04 \x03(\v2\x18.drover.model.AssignmentR\vassignments\x125\n" +
 	"\x05specs\x18\x05 \x03(\v2\x1f.drover.model.Orders.SpecsEntryR\x05specs\x12\x17\n" +
-	"\ahold_us\x18\x06 \x01(\x03R\x06holdUs\x1aO\n" +
+	"\ahold_us\x18\x06 \x01(\x03R\x06holdUs\x12(\n" +
+	"\x10retain_output_ms\x18\a \x01(\x03R\x0eretainOutputMs\x12(\n" +
+	"\x10max_output_bytes\x18\b \x01(\x04R\x0emaxOutputBytes\x1aO\n" +
 	"\n" +
 	"SpecsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x05value:\x028\x01\"2\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x05value:\x028\x01\"@\n" +
 	"\aVerdict\x12\v\n" +
 	"\aPROCEED\x10\x00\x12\n" +
 	"\n" +
 	"\x06REINIT\x10\x01\x12\x0e\n" +
 	"\n" +
-	"NAME_TAKEN\x10\x02\"\x8d\x01\n" +
+	"NAME_TAKEN\x10\x02\x12\f\n" +
+	"\bOUTDATED\x10\x03\"\x8d\x01\n" +
 	"\n" +
 	"Assignment\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x1f\n" +

@@ -33,6 +33,14 @@ const (
 	ClusterTransferProcedure = "/drover.v1.Cluster/Transfer"
 	// ClusterCheckProcedure is the procedure name of the Cluster's Check RPC.
 	ClusterCheckProcedure = "/drover.v1.Cluster/Check"
+	// ClusterRemoveJobtrackerProcedure is the procedure name of the Cluster's RemoveJobtracker RPC.
+	ClusterRemoveJobtrackerProcedure = "/drover.v1.Cluster/RemoveJobtracker"
+	// ClusterListSettingsProcedure is the procedure name of the Cluster's ListSettings RPC.
+	ClusterListSettingsProcedure = "/drover.v1.Cluster/ListSettings"
+	// ClusterSetSettingProcedure is the procedure name of the Cluster's SetSetting RPC.
+	ClusterSetSettingProcedure = "/drover.v1.Cluster/SetSetting"
+	// ClusterListEventsProcedure is the procedure name of the Cluster's ListEvents RPC.
+	ClusterListEventsProcedure = "/drover.v1.Cluster/ListEvents"
 )
 
 var (
@@ -71,6 +79,34 @@ var (
 			Procedure:  ClusterCheckProcedure,
 		}
 	})
+	clusterRemoveJobtrackerSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("RemoveJobtracker"),
+			Procedure:  ClusterRemoveJobtrackerProcedure,
+		}
+	})
+	clusterListSettingsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("ListSettings"),
+			Procedure:  ClusterListSettingsProcedure,
+		}
+	})
+	clusterSetSettingSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("SetSetting"),
+			Procedure:  ClusterSetSettingProcedure,
+		}
+	})
+	clusterListEventsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("ListEvents"),
+			Procedure:  ClusterListEventsProcedure,
+		}
+	})
 )
 
 // ClusterClient is a client for the drover.v1.Cluster service.
@@ -85,6 +121,13 @@ type ClusterClient interface {
 	// Check has every replica test its invariants and digest its state, all at
 	// one log index.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
+	// RemoveJobtracker takes one that is down out of the cluster, and frees its name.
+	// The name of none is NOT_FOUND, which a repeated call may therefore get.
+	RemoveJobtracker(context.Context, *RemoveJobtrackerRequest) (*RemoveJobtrackerResponse, error)
+	ListSettings(context.Context, *ListSettingsRequest) (*ListSettingsResponse, error)
+	// SetSetting changes nothing if the key is unknown or the value out of range.
+	SetSetting(context.Context, *SetSettingRequest) (*SetSettingResponse, error)
+	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 }
 
 // NewClusterClient constructs a client for the drover.v1.Cluster service. Multiple service clients
@@ -105,6 +148,13 @@ type ClusterHandler interface {
 	// Check has every replica test its invariants and digest its state, all at
 	// one log index.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
+	// RemoveJobtracker takes one that is down out of the cluster, and frees its name.
+	// The name of none is NOT_FOUND, which a repeated call may therefore get.
+	RemoveJobtracker(context.Context, *RemoveJobtrackerRequest) (*RemoveJobtrackerResponse, error)
+	ListSettings(context.Context, *ListSettingsRequest) (*ListSettingsResponse, error)
+	// SetSetting changes nothing if the key is unknown or the value out of range.
+	SetSetting(context.Context, *SetSettingRequest) (*SetSettingResponse, error)
+	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 }
 
 // RegisterClusterHandler registers svc as the drover.v1.Cluster implementation on server.
@@ -116,6 +166,10 @@ func RegisterClusterHandler(server *connect.Server, svc ClusterHandler) {
 		connect.Method{Spec: clusterListTrackersSpec(), Handler: adapter.listTrackers},
 		connect.Method{Spec: clusterTransferSpec(), Handler: adapter.transfer},
 		connect.Method{Spec: clusterCheckSpec(), Handler: adapter.check},
+		connect.Method{Spec: clusterRemoveJobtrackerSpec(), Handler: adapter.removeJobtracker},
+		connect.Method{Spec: clusterListSettingsSpec(), Handler: adapter.listSettings},
+		connect.Method{Spec: clusterSetSettingSpec(), Handler: adapter.setSetting},
+		connect.Method{Spec: clusterListEventsSpec(), Handler: adapter.listEvents},
 	)
 }
 
@@ -140,6 +194,22 @@ func (UnimplementedClusterHandler) Transfer(context.Context, *TransferRequest) (
 
 func (UnimplementedClusterHandler) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.Check is not implemented")
+}
+
+func (UnimplementedClusterHandler) RemoveJobtracker(context.Context, *RemoveJobtrackerRequest) (*RemoveJobtrackerResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.RemoveJobtracker is not implemented")
+}
+
+func (UnimplementedClusterHandler) ListSettings(context.Context, *ListSettingsRequest) (*ListSettingsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.ListSettings is not implemented")
+}
+
+func (UnimplementedClusterHandler) SetSetting(context.Context, *SetSettingRequest) (*SetSettingResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.SetSetting is not implemented")
+}
+
+func (UnimplementedClusterHandler) ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.ListEvents is not implemented")
 }
 
 type clusterClient struct {
@@ -181,6 +251,38 @@ func (c *clusterClient) Transfer(ctx context.Context, req *TransferRequest) (*Tr
 func (c *clusterClient) Check(ctx context.Context, req *CheckRequest) (*CheckResponse, error) {
 	var res CheckResponse
 	if err := c.client.CallUnary(ctx, clusterCheckSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clusterClient) RemoveJobtracker(ctx context.Context, req *RemoveJobtrackerRequest) (*RemoveJobtrackerResponse, error) {
+	var res RemoveJobtrackerResponse
+	if err := c.client.CallUnary(ctx, clusterRemoveJobtrackerSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clusterClient) ListSettings(ctx context.Context, req *ListSettingsRequest) (*ListSettingsResponse, error) {
+	var res ListSettingsResponse
+	if err := c.client.CallUnary(ctx, clusterListSettingsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clusterClient) SetSetting(ctx context.Context, req *SetSettingRequest) (*SetSettingResponse, error) {
+	var res SetSettingResponse
+	if err := c.client.CallUnary(ctx, clusterSetSettingSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clusterClient) ListEvents(ctx context.Context, req *ListEventsRequest) (*ListEventsResponse, error) {
+	var res ListEventsResponse
+	if err := c.client.CallUnary(ctx, clusterListEventsSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -242,6 +344,54 @@ func (h clusterHandler) check(ctx context.Context, _ connect.Spec, stream connec
 		return err
 	}
 	res, err := h.svc.Check(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) removeJobtracker(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req RemoveJobtrackerRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RemoveJobtracker(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) listSettings(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req ListSettingsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListSettings(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) setSetting(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req SetSettingRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SetSetting(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) listEvents(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req ListEventsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListEvents(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -162,7 +162,14 @@ type StatusResponse struct {
 	RunningTasks   uint64 `protobuf:"varint,9,opt,name=running_tasks,json=runningTasks,proto3" json:"running_tasks,omitempty"`
 	PendingTasks   uint64 `protobuf:"varint,10,opt,name=pending_tasks,json=pendingTasks,proto3" json:"pending_tasks,omitempty"`
 	// What is wrong and what to do about it, a sentence each.
-	Warnings      []string `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// What the state counts against its budget, and that budget.
+	StateBytes    uint64 `protobuf:"varint,12,opt,name=state_bytes,json=stateBytes,proto3" json:"state_bytes,omitempty"`
+	MaxStateBytes uint64 `protobuf:"varint,13,opt,name=max_state_bytes,json=maxStateBytes,proto3" json:"max_state_bytes,omitempty"`
+	// Finished jobs in memory, and in the retired cache.
+	FinishedJobs  uint32   `protobuf:"varint,14,opt,name=finished_jobs,json=finishedJobs,proto3" json:"finished_jobs,omitempty"`
+	RetiredJobs   uint32   `protobuf:"varint,15,opt,name=retired_jobs,json=retiredJobs,proto3" json:"retired_jobs,omitempty"`
+	History       *History `protobuf:"bytes,16,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,6 +281,128 @@ func (x *StatusResponse) GetWarnings() []string {
 	return nil
 }
 
+func (x *StatusResponse) GetStateBytes() uint64 {
+	if x != nil {
+		return x.StateBytes
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetMaxStateBytes() uint64 {
+	if x != nil {
+		return x.MaxStateBytes
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetFinishedJobs() uint32 {
+	if x != nil {
+		return x.FinishedJobs
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetRetiredJobs() uint32 {
+	if x != nil {
+		return x.RetiredJobs
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetHistory() *History {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+type History struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Active bool                   `protobuf:"varint,1,opt,name=active,proto3" json:"active,omitempty"`
+	// Empty means the jobtrackers' own disks.
+	Dir   string `protobuf:"bytes,2,opt,name=dir,proto3" json:"dir,omitempty"`
+	Jobs  uint64 `protobuf:"varint,3,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	Bytes uint64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Finished jobs that cannot be retired until their records are stored.
+	Unstored uint64 `protobuf:"varint,5,opt,name=unstored,proto3" json:"unstored,omitempty"`
+	// Why records cannot be stored at present.
+	Fault         string `protobuf:"bytes,6,opt,name=fault,proto3" json:"fault,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *History) Reset() {
+	*x = History{}
+	mi := &file_node_api_cluster_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *History) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*History) ProtoMessage() {}
+
+func (x *History) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use History.ProtoReflect.Descriptor instead.
+func (*History) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *History) GetActive() bool {
+	if x != nil {
+		return x.Active
+	}
+	return false
+}
+
+func (x *History) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+func (x *History) GetJobs() uint64 {
+	if x != nil {
+		return x.Jobs
+	}
+	return 0
+}
+
+func (x *History) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *History) GetUnstored() uint64 {
+	if x != nil {
+		return x.Unstored
+	}
+	return 0
+}
+
+func (x *History) GetFault() string {
+	if x != nil {
+		return x.Fault
+	}
+	return ""
+}
+
 type Jobtracker struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -293,7 +422,7 @@ type Jobtracker struct {
 
 func (x *Jobtracker) Reset() {
 	*x = Jobtracker{}
-	mi := &file_node_api_cluster_proto_msgTypes[4]
+	mi := &file_node_api_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +434,7 @@ func (x *Jobtracker) String() string {
 func (*Jobtracker) ProtoMessage() {}
 
 func (x *Jobtracker) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[4]
+	mi := &file_node_api_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +447,7 @@ func (x *Jobtracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Jobtracker.ProtoReflect.Descriptor instead.
 func (*Jobtracker) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{4}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Jobtracker) GetName() string {
@@ -385,7 +514,7 @@ type ListTrackersRequest struct {
 
 func (x *ListTrackersRequest) Reset() {
 	*x = ListTrackersRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[5]
+	mi := &file_node_api_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +526,7 @@ func (x *ListTrackersRequest) String() string {
 func (*ListTrackersRequest) ProtoMessage() {}
 
 func (x *ListTrackersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[5]
+	mi := &file_node_api_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +539,7 @@ func (x *ListTrackersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTrackersRequest.ProtoReflect.Descriptor instead.
 func (*ListTrackersRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{5}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 type ListTrackersResponse struct {
@@ -423,7 +552,7 @@ type ListTrackersResponse struct {
 
 func (x *ListTrackersResponse) Reset() {
 	*x = ListTrackersResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[6]
+	mi := &file_node_api_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +564,7 @@ func (x *ListTrackersResponse) String() string {
 func (*ListTrackersResponse) ProtoMessage() {}
 
 func (x *ListTrackersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[6]
+	mi := &file_node_api_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +577,7 @@ func (x *ListTrackersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTrackersResponse.ProtoReflect.Descriptor instead.
 func (*ListTrackersResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{6}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListTrackersResponse) GetTrackers() []*Tracker {
@@ -480,7 +609,7 @@ type Tracker struct {
 
 func (x *Tracker) Reset() {
 	*x = Tracker{}
-	mi := &file_node_api_cluster_proto_msgTypes[7]
+	mi := &file_node_api_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +621,7 @@ func (x *Tracker) String() string {
 func (*Tracker) ProtoMessage() {}
 
 func (x *Tracker) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[7]
+	mi := &file_node_api_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +634,7 @@ func (x *Tracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tracker.ProtoReflect.Descriptor instead.
 func (*Tracker) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{7}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Tracker) GetName() string {
@@ -591,7 +720,7 @@ type TransferRequest struct {
 
 func (x *TransferRequest) Reset() {
 	*x = TransferRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[8]
+	mi := &file_node_api_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +732,7 @@ func (x *TransferRequest) String() string {
 func (*TransferRequest) ProtoMessage() {}
 
 func (x *TransferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[8]
+	mi := &file_node_api_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +745,7 @@ func (x *TransferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferRequest.ProtoReflect.Descriptor instead.
 func (*TransferRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{8}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TransferRequest) GetTo() string {
@@ -642,7 +771,7 @@ type TransferResponse struct {
 
 func (x *TransferResponse) Reset() {
 	*x = TransferResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[9]
+	mi := &file_node_api_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +783,7 @@ func (x *TransferResponse) String() string {
 func (*TransferResponse) ProtoMessage() {}
 
 func (x *TransferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[9]
+	mi := &file_node_api_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +796,7 @@ func (x *TransferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
 func (*TransferResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{9}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TransferResponse) GetLeader() string {
@@ -685,7 +814,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[10]
+	mi := &file_node_api_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +826,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[10]
+	mi := &file_node_api_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +839,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{10}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 type CheckResponse struct {
@@ -725,7 +854,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[11]
+	mi := &file_node_api_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -737,7 +866,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[11]
+	mi := &file_node_api_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -750,7 +879,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{11}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CheckResponse) GetOk() bool {
@@ -786,7 +915,7 @@ type ReplicaCheck struct {
 
 func (x *ReplicaCheck) Reset() {
 	*x = ReplicaCheck{}
-	mi := &file_node_api_cluster_proto_msgTypes[12]
+	mi := &file_node_api_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +927,7 @@ func (x *ReplicaCheck) String() string {
 func (*ReplicaCheck) ProtoMessage() {}
 
 func (x *ReplicaCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[12]
+	mi := &file_node_api_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +940,7 @@ func (x *ReplicaCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaCheck.ProtoReflect.Descriptor instead.
 func (*ReplicaCheck) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{12}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReplicaCheck) GetName() string {
@@ -835,16 +964,424 @@ func (x *ReplicaCheck) GetProblem() string {
 	return ""
 }
 
+type RemoveJobtrackerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveJobtrackerRequest) Reset() {
+	*x = RemoveJobtrackerRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveJobtrackerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveJobtrackerRequest) ProtoMessage() {}
+
+func (x *RemoveJobtrackerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveJobtrackerRequest.ProtoReflect.Descriptor instead.
+func (*RemoveJobtrackerRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RemoveJobtrackerRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type RemoveJobtrackerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveJobtrackerResponse) Reset() {
+	*x = RemoveJobtrackerResponse{}
+	mi := &file_node_api_cluster_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveJobtrackerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveJobtrackerResponse) ProtoMessage() {}
+
+func (x *RemoveJobtrackerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveJobtrackerResponse.ProtoReflect.Descriptor instead.
+func (*RemoveJobtrackerResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{15}
+}
+
+type Setting struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// As a user would type it, such as "10s".
+	Value   string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Default string `protobuf:"bytes,3,opt,name=default,proto3" json:"default,omitempty"`
+	// "duration", "count", "size", "boolean" or "url".
+	Type string `protobuf:"bytes,4,opt,name=type,proto3" json:"type,omitempty"`
+	// Such as "1s to 1h".
+	Range         string `protobuf:"bytes,5,opt,name=range,proto3" json:"range,omitempty"`
+	Help          string `protobuf:"bytes,6,opt,name=help,proto3" json:"help,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Setting) Reset() {
+	*x = Setting{}
+	mi := &file_node_api_cluster_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Setting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Setting) ProtoMessage() {}
+
+func (x *Setting) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Setting.ProtoReflect.Descriptor instead.
+func (*Setting) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Setting) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Setting) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Setting) GetDefault() string {
+	if x != nil {
+		return x.Default
+	}
+	return ""
+}
+
+func (x *Setting) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Setting) GetRange() string {
+	if x != nil {
+		return x.Range
+	}
+	return ""
+}
+
+func (x *Setting) GetHelp() string {
+	if x != nil {
+		return x.Help
+	}
+	return ""
+}
+
+type ListSettingsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// List this one alone. An unknown key is NOT_FOUND, and the nearest is suggested.
+	Key           string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSettingsRequest) Reset() {
+	*x = ListSettingsRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSettingsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSettingsRequest) ProtoMessage() {}
+
+func (x *ListSettingsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSettingsRequest.ProtoReflect.Descriptor instead.
+func (*ListSettingsRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ListSettingsRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+type ListSettingsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By key.
+	Settings      []*Setting `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSettingsResponse) Reset() {
+	*x = ListSettingsResponse{}
+	mi := &file_node_api_cluster_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSettingsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSettingsResponse) ProtoMessage() {}
+
+func (x *ListSettingsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSettingsResponse.ProtoReflect.Descriptor instead.
+func (*ListSettingsResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ListSettingsResponse) GetSettings() []*Setting {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+type SetSettingRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Unset restores the default.
+	Value         *string `protobuf:"bytes,2,opt,name=value,proto3,oneof" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSettingRequest) Reset() {
+	*x = SetSettingRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSettingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSettingRequest) ProtoMessage() {}
+
+func (x *SetSettingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSettingRequest.ProtoReflect.Descriptor instead.
+func (*SetSettingRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *SetSettingRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *SetSettingRequest) GetValue() string {
+	if x != nil && x.Value != nil {
+		return *x.Value
+	}
+	return ""
+}
+
+type SetSettingResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Setting       *Setting               `protobuf:"bytes,1,opt,name=setting,proto3" json:"setting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSettingResponse) Reset() {
+	*x = SetSettingResponse{}
+	mi := &file_node_api_cluster_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSettingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSettingResponse) ProtoMessage() {}
+
+func (x *SetSettingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSettingResponse.ProtoReflect.Descriptor instead.
+func (*SetSettingResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *SetSettingResponse) GetSetting() *Setting {
+	if x != nil {
+		return x.Setting
+	}
+	return nil
+}
+
+type ListEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// List the events with a greater seq.
+	After uint64 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	// Hold the call while there are none, for at most this long.
+	HoldMs        uint32 `protobuf:"varint,2,opt,name=hold_ms,json=holdMs,proto3" json:"hold_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEventsRequest) Reset() {
+	*x = ListEventsRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEventsRequest) ProtoMessage() {}
+
+func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
+func (*ListEventsRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListEventsRequest) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *ListEventsRequest) GetHoldMs() uint32 {
+	if x != nil {
+		return x.HoldMs
+	}
+	return 0
+}
+
 var File_node_api_cluster_proto protoreflect.FileDescriptor
 
 const file_node_api_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16node/api/cluster.proto\x12\tdrover.v1\"\x0f\n" +
+	"\x16node/api/cluster.proto\x12\tdrover.v1\x1a\x14node/api/event.proto\"\x0f\n" +
 	"\rLeaderRequest\">\n" +
 	"\x0eLeaderResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x0f\n" +
-	"\rStatusRequest\"\xe6\x02\n" +
+	"\rStatusRequest\"\xa5\x04\n" +
 	"\x0eStatusResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -857,7 +1394,20 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\rrunning_tasks\x18\t \x01(\x04R\frunningTasks\x12#\n" +
 	"\rpending_tasks\x18\n" +
 	" \x01(\x04R\fpendingTasks\x12\x1a\n" +
-	"\bwarnings\x18\v \x03(\tR\bwarnings\"\xbf\x01\n" +
+	"\bwarnings\x18\v \x03(\tR\bwarnings\x12\x1f\n" +
+	"\vstate_bytes\x18\f \x01(\x04R\n" +
+	"stateBytes\x12&\n" +
+	"\x0fmax_state_bytes\x18\r \x01(\x04R\rmaxStateBytes\x12#\n" +
+	"\rfinished_jobs\x18\x0e \x01(\rR\ffinishedJobs\x12!\n" +
+	"\fretired_jobs\x18\x0f \x01(\rR\vretiredJobs\x12,\n" +
+	"\ahistory\x18\x10 \x01(\v2\x12.drover.v1.HistoryR\ahistory\"\x8f\x01\n" +
+	"\aHistory\x12\x16\n" +
+	"\x06active\x18\x01 \x01(\bR\x06active\x12\x10\n" +
+	"\x03dir\x18\x02 \x01(\tR\x03dir\x12\x12\n" +
+	"\x04jobs\x18\x03 \x01(\x04R\x04jobs\x12\x14\n" +
+	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12\x1a\n" +
+	"\bunstored\x18\x05 \x01(\x04R\bunstored\x12\x14\n" +
+	"\x05fault\x18\x06 \x01(\tR\x05fault\"\xbf\x01\n" +
 	"\n" +
 	"Jobtracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -896,13 +1446,42 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\fReplicaCheck\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x18\n" +
-	"\aproblem\x18\x03 \x01(\tR\aproblem2\xd9\x02\n" +
+	"\aproblem\x18\x03 \x01(\tR\aproblem\"-\n" +
+	"\x17RemoveJobtrackerRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x1a\n" +
+	"\x18RemoveJobtrackerResponse\"\x89\x01\n" +
+	"\aSetting\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12\x18\n" +
+	"\adefault\x18\x03 \x01(\tR\adefault\x12\x12\n" +
+	"\x04type\x18\x04 \x01(\tR\x04type\x12\x14\n" +
+	"\x05range\x18\x05 \x01(\tR\x05range\x12\x12\n" +
+	"\x04help\x18\x06 \x01(\tR\x04help\"'\n" +
+	"\x13ListSettingsRequest\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\"F\n" +
+	"\x14ListSettingsResponse\x12.\n" +
+	"\bsettings\x18\x01 \x03(\v2\x12.drover.v1.SettingR\bsettings\"J\n" +
+	"\x11SetSettingRequest\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
+	"\x05value\x18\x02 \x01(\tH\x00R\x05value\x88\x01\x01B\b\n" +
+	"\x06_value\"B\n" +
+	"\x12SetSettingResponse\x12,\n" +
+	"\asetting\x18\x01 \x01(\v2\x12.drover.v1.SettingR\asetting\"B\n" +
+	"\x11ListEventsRequest\x12\x14\n" +
+	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x17\n" +
+	"\ahold_ms\x18\x02 \x01(\rR\x06holdMs2\x9d\x05\n" +
 	"\aCluster\x12=\n" +
 	"\x06Leader\x12\x18.drover.v1.LeaderRequest\x1a\x19.drover.v1.LeaderResponse\x12=\n" +
 	"\x06Status\x12\x18.drover.v1.StatusRequest\x1a\x19.drover.v1.StatusResponse\x12O\n" +
 	"\fListTrackers\x12\x1e.drover.v1.ListTrackersRequest\x1a\x1f.drover.v1.ListTrackersResponse\x12C\n" +
 	"\bTransfer\x12\x1a.drover.v1.TransferRequest\x1a\x1b.drover.v1.TransferResponse\x12:\n" +
-	"\x05Check\x12\x17.drover.v1.CheckRequest\x1a\x18.drover.v1.CheckResponseB*Z(github.com/drover/drover/node/apib\x06proto3"
+	"\x05Check\x12\x17.drover.v1.CheckRequest\x1a\x18.drover.v1.CheckResponse\x12[\n" +
+	"\x10RemoveJobtracker\x12\".drover.v1.RemoveJobtrackerRequest\x1a#.drover.v1.RemoveJobtrackerResponse\x12O\n" +
+	"\fListSettings\x12\x1e.drover.v1.ListSettingsRequest\x1a\x1f.drover.v1.ListSettingsResponse\x12I\n" +
+	"\n" +
+	"SetSetting\x12\x1c.drover.v1.SetSettingRequest\x1a\x1d.drover.v1.SetSettingResponse\x12I\n" +
+	"\n" +
+	"ListEvents\x12\x1c.drover.v1.ListEventsRequest\x1a\x1d.drover.v1.ListEventsResponseB*Z(github.com/drover/drover/node/apib\x06proto3"
 
 var (
 	file_node_api_cluster_proto_rawDescOnce sync.Once
@@ -916,41 +1495,62 @@ func file_node_api_cluster_proto_rawDescGZIP() []byte {
 	return file_node_api_cluster_proto_rawDescData
 }
 
-var file_node_api_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_node_api_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_node_api_cluster_proto_goTypes = []any{
-	(*LeaderRequest)(nil),        // 0: drover.v1.LeaderRequest
-	(*LeaderResponse)(nil),       // 1: drover.v1.LeaderResponse
-	(*StatusRequest)(nil),        // 2: drover.v1.StatusRequest
-	(*StatusResponse)(nil),       // 3: drover.v1.StatusResponse
-	(*Jobtracker)(nil),           // 4: drover.v1.Jobtracker
-	(*ListTrackersRequest)(nil),  // 5: drover.v1.ListTrackersRequest
-	(*ListTrackersResponse)(nil), // 6: drover.v1.ListTrackersResponse
-	(*Tracker)(nil),              // 7: drover.v1.Tracker
-	(*TransferRequest)(nil),      // 8: drover.v1.TransferRequest
-	(*TransferResponse)(nil),     // 9: drover.v1.TransferResponse
-	(*CheckRequest)(nil),         // 10: drover.v1.CheckRequest
-	(*CheckResponse)(nil),        // 11: drover.v1.CheckResponse
-	(*ReplicaCheck)(nil),         // 12: drover.v1.ReplicaCheck
+	(*LeaderRequest)(nil),            // 0: drover.v1.LeaderRequest
+	(*LeaderResponse)(nil),           // 1: drover.v1.LeaderResponse
+	(*StatusRequest)(nil),            // 2: drover.v1.StatusRequest
+	(*StatusResponse)(nil),           // 3: drover.v1.StatusResponse
+	(*History)(nil),                  // 4: drover.v1.History
+	(*Jobtracker)(nil),               // 5: drover.v1.Jobtracker
+	(*ListTrackersRequest)(nil),      // 6: drover.v1.ListTrackersRequest
+	(*ListTrackersResponse)(nil),     // 7: drover.v1.ListTrackersResponse
+	(*Tracker)(nil),                  // 8: drover.v1.Tracker
+	(*TransferRequest)(nil),          // 9: drover.v1.TransferRequest
+	(*TransferResponse)(nil),         // 10: drover.v1.TransferResponse
+	(*CheckRequest)(nil),             // 11: drover.v1.CheckRequest
+	(*CheckResponse)(nil),            // 12: drover.v1.CheckResponse
+	(*ReplicaCheck)(nil),             // 13: drover.v1.ReplicaCheck
+	(*RemoveJobtrackerRequest)(nil),  // 14: drover.v1.RemoveJobtrackerRequest
+	(*RemoveJobtrackerResponse)(nil), // 15: drover.v1.RemoveJobtrackerResponse
+	(*Setting)(nil),                  // 16: drover.v1.Setting
+	(*ListSettingsRequest)(nil),      // 17: drover.v1.ListSettingsRequest
+	(*ListSettingsResponse)(nil),     // 18: drover.v1.ListSettingsResponse
+	(*SetSettingRequest)(nil),        // 19: drover.v1.SetSettingRequest
+	(*SetSettingResponse)(nil),       // 20: drover.v1.SetSettingResponse
+	(*ListEventsRequest)(nil),        // 21: drover.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),       // 22: drover.v1.ListEventsResponse
 }
 var file_node_api_cluster_proto_depIdxs = []int32{
-	4,  // 0: drover.v1.StatusResponse.jobtrackers:type_name -> drover.v1.Jobtracker
-	7,  // 1: drover.v1.ListTrackersResponse.trackers:type_name -> drover.v1.Tracker
-	12, // 2: drover.v1.CheckResponse.replicas:type_name -> drover.v1.ReplicaCheck
-	0,  // 3: drover.v1.Cluster.Leader:input_type -> drover.v1.LeaderRequest
-	2,  // 4: drover.v1.Cluster.Status:input_type -> drover.v1.StatusRequest
-	5,  // 5: drover.v1.Cluster.ListTrackers:input_type -> drover.v1.ListTrackersRequest
-	8,  // 6: drover.v1.Cluster.Transfer:input_type -> drover.v1.TransferRequest
-	10, // 7: drover.v1.Cluster.Check:input_type -> drover.v1.CheckRequest
-	1,  // 8: drover.v1.Cluster.Leader:output_type -> drover.v1.LeaderResponse
-	3,  // 9: drover.v1.Cluster.Status:output_type -> drover.v1.StatusResponse
-	6,  // 10: drover.v1.Cluster.ListTrackers:output_type -> drover.v1.ListTrackersResponse
-	9,  // 11: drover.v1.Cluster.Transfer:output_type -> drover.v1.TransferResponse
-	11, // 12: drover.v1.Cluster.Check:output_type -> drover.v1.CheckResponse
-	8,  // [8:13] is the sub-list for method output_type
-	3,  // [3:8] is the sub-list for method input_type
-	3,  // [3:3] is the sub-list for extension type_name
-	3,  // [3:3] is the sub-list for extension extendee
-	0,  // [0:3] is the sub-list for field type_name
+	5,  // 0: drover.v1.StatusResponse.jobtrackers:type_name -> drover.v1.Jobtracker
+	4,  // 1: drover.v1.StatusResponse.history:type_name -> drover.v1.History
+	8,  // 2: drover.v1.ListTrackersResponse.trackers:type_name -> drover.v1.Tracker
+	13, // 3: drover.v1.CheckResponse.replicas:type_name -> drover.v1.ReplicaCheck
+	16, // 4: drover.v1.ListSettingsResponse.settings:type_name -> drover.v1.Setting
+	16, // 5: drover.v1.SetSettingResponse.setting:type_name -> drover.v1.Setting
+	0,  // 6: drover.v1.Cluster.Leader:input_type -> drover.v1.LeaderRequest
+	2,  // 7: drover.v1.Cluster.Status:input_type -> drover.v1.StatusRequest
+	6,  // 8: drover.v1.Cluster.ListTrackers:input_type -> drover.v1.ListTrackersRequest
+	9,  // 9: drover.v1.Cluster.Transfer:input_type -> drover.v1.TransferRequest
+	11, // 10: drover.v1.Cluster.Check:input_type -> drover.v1.CheckRequest
+	14, // 11: drover.v1.Cluster.RemoveJobtracker:input_type -> drover.v1.RemoveJobtrackerRequest
+	17, // 12: drover.v1.Cluster.ListSettings:input_type -> drover.v1.ListSettingsRequest
+	19, // 13: drover.v1.Cluster.SetSetting:input_type -> drover.v1.SetSettingRequest
+	21, // 14: drover.v1.Cluster.ListEvents:input_type -> drover.v1.ListEventsRequest
+	1,  // 15: drover.v1.Cluster.Leader:output_type -> drover.v1.LeaderResponse
+	3,  // 16: drover.v1.Cluster.Status:output_type -> drover.v1.StatusResponse
+	7,  // 17: drover.v1.Cluster.ListTrackers:output_type -> drover.v1.ListTrackersResponse
+	10, // 18: drover.v1.Cluster.Transfer:output_type -> drover.v1.TransferResponse
+	12, // 19: drover.v1.Cluster.Check:output_type -> drover.v1.CheckResponse
+	15, // 20: drover.v1.Cluster.RemoveJobtracker:output_type -> drover.v1.RemoveJobtrackerResponse
+	18, // 21: drover.v1.Cluster.ListSettings:output_type -> drover.v1.ListSettingsResponse
+	20, // 22: drover.v1.Cluster.SetSetting:output_type -> drover.v1.SetSettingResponse
+	22, // 23: drover.v1.Cluster.ListEvents:output_type -> drover.v1.ListEventsResponse
+	15, // [15:24] is the sub-list for method output_type
+	6,  // [6:15] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_node_api_cluster_proto_init() }
@@ -958,13 +1558,15 @@ func file_node_api_cluster_proto_init() {
 	if File_node_api_cluster_proto != nil {
 		return
 	}
+	file_node_api_event_proto_init()
+	file_node_api_cluster_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_cluster_proto_rawDesc), len(file_node_api_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -34,6 +34,10 @@ const (
 	WorkGetChunkProcedure = "/drover.v1.Work/GetChunk"
 	// ReplicaDigestProcedure is the procedure name of the Replica's Digest RPC.
 	ReplicaDigestProcedure = "/drover.v1.Replica/Digest"
+	// ReplicaListCatalogProcedure is the procedure name of the Replica's ListCatalog RPC.
+	ReplicaListCatalogProcedure = "/drover.v1.Replica/ListCatalog"
+	// ReplicaReadRecordProcedure is the procedure name of the Replica's ReadRecord RPC.
+	ReplicaReadRecordProcedure = "/drover.v1.Replica/ReadRecord"
 	// SpoolReadProcedure is the procedure name of the Spool's Read RPC.
 	SpoolReadProcedure = "/drover.v1.Spool/Read"
 )
@@ -147,11 +151,29 @@ var (
 			Procedure:  ReplicaDigestProcedure,
 		}
 	})
+	replicaListCatalogSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_daemons_proto.Services().ByName("Replica").Methods().ByName("ListCatalog"),
+			Procedure:  ReplicaListCatalogProcedure,
+		}
+	})
+	replicaReadRecordSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_daemons_proto.Services().ByName("Replica").Methods().ByName("ReadRecord"),
+			Procedure:  ReplicaReadRecordProcedure,
+		}
+	})
 )
 
 // ReplicaClient is a client for the drover.v1.Replica service.
 type ReplicaClient interface {
 	Digest(context.Context, *DigestRequest) (*DigestResponse, error)
+	// ListCatalog reads this jobtracker's catalog of the history.
+	ListCatalog(context.Context, *ListCatalogRequest) (*ListCatalogResponse, error)
+	// ReadRecord reads a job's record from this jobtracker's disk.
+	ReadRecord(context.Context, *ReadRecordRequest) (*ReadRecordResponse, error)
 }
 
 // NewReplicaClient constructs a client for the drover.v1.Replica service. Multiple service clients
@@ -163,6 +185,10 @@ func NewReplicaClient(client *connect.Client) ReplicaClient {
 // ReplicaHandler is an implementation of the drover.v1.Replica service.
 type ReplicaHandler interface {
 	Digest(context.Context, *DigestRequest) (*DigestResponse, error)
+	// ListCatalog reads this jobtracker's catalog of the history.
+	ListCatalog(context.Context, *ListCatalogRequest) (*ListCatalogResponse, error)
+	// ReadRecord reads a job's record from this jobtracker's disk.
+	ReadRecord(context.Context, *ReadRecordRequest) (*ReadRecordResponse, error)
 }
 
 // RegisterReplicaHandler registers svc as the drover.v1.Replica implementation on server.
@@ -170,6 +196,8 @@ func RegisterReplicaHandler(server *connect.Server, svc ReplicaHandler) {
 	adapter := replicaHandler{svc: svc}
 	server.Register(
 		connect.Method{Spec: replicaDigestSpec(), Handler: adapter.digest},
+		connect.Method{Spec: replicaListCatalogSpec(), Handler: adapter.listCatalog},
+		connect.Method{Spec: replicaReadRecordSpec(), Handler: adapter.readRecord},
 	)
 }
 
@@ -178,6 +206,14 @@ type UnimplementedReplicaHandler struct{}
 
 func (UnimplementedReplicaHandler) Digest(context.Context, *DigestRequest) (*DigestResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Replica.Digest is not implemented")
+}
+
+func (UnimplementedReplicaHandler) ListCatalog(context.Context, *ListCatalogRequest) (*ListCatalogResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Replica.ListCatalog is not implemented")
+}
+
+func (UnimplementedReplicaHandler) ReadRecord(context.Context, *ReadRecordRequest) (*ReadRecordResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Replica.ReadRecord is not implemented")
 }
 
 type replicaClient struct {
@@ -192,6 +228,22 @@ func (c *replicaClient) Digest(ctx context.Context, req *DigestRequest) (*Digest
 	return &res, nil
 }
 
+func (c *replicaClient) ListCatalog(ctx context.Context, req *ListCatalogRequest) (*ListCatalogResponse, error) {
+	var res ListCatalogResponse
+	if err := c.client.CallUnary(ctx, replicaListCatalogSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *replicaClient) ReadRecord(ctx context.Context, req *ReadRecordRequest) (*ReadRecordResponse, error) {
+	var res ReadRecordResponse
+	if err := c.client.CallUnary(ctx, replicaReadRecordSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
 type replicaHandler struct{ svc ReplicaHandler }
 
 func (h replicaHandler) digest(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
@@ -200,6 +252,30 @@ func (h replicaHandler) digest(ctx context.Context, _ connect.Spec, stream conne
 		return err
 	}
 	res, err := h.svc.Digest(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h replicaHandler) listCatalog(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req ListCatalogRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListCatalog(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h replicaHandler) readRecord(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req ReadRecordRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ReadRecord(ctx, &req)
 	if err != nil {
 		return err
 	}

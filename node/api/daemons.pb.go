@@ -119,6 +119,219 @@ func (x *DigestResponse) GetBrokenInvariant() string {
 	return ""
 }
 
+type ListCatalogRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A place in the history.
+	After         uint64 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	Limit         uint32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListCatalogRequest) Reset() {
+	*x = ListCatalogRequest{}
+	mi := &file_node_api_daemons_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListCatalogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListCatalogRequest) ProtoMessage() {}
+
+func (x *ListCatalogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_daemons_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListCatalogRequest.ProtoReflect.Descriptor instead.
+func (*ListCatalogRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListCatalogRequest) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *ListCatalogRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+type ListCatalogResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The jobs after that place, in order.
+	Jobs []*model.JobSummary `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// The catalog is complete up to this place.
+	Through uint64 `protobuf:"varint,2,opt,name=through,proto3" json:"through,omitempty"`
+	// What keeps it from going on.
+	Fault         string `protobuf:"bytes,3,opt,name=fault,proto3" json:"fault,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListCatalogResponse) Reset() {
+	*x = ListCatalogResponse{}
+	mi := &file_node_api_daemons_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListCatalogResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListCatalogResponse) ProtoMessage() {}
+
+func (x *ListCatalogResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_daemons_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListCatalogResponse.ProtoReflect.Descriptor instead.
+func (*ListCatalogResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ListCatalogResponse) GetJobs() []*model.JobSummary {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *ListCatalogResponse) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *ListCatalogResponse) GetFault() string {
+	if x != nil {
+		return x.Fault
+	}
+	return ""
+}
+
+type ReadRecordRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           uint64                 `protobuf:"fixed64,1,opt,name=job,proto3" json:"job,omitempty"`
+	Offset        uint64                 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadRecordRequest) Reset() {
+	*x = ReadRecordRequest{}
+	mi := &file_node_api_daemons_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadRecordRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadRecordRequest) ProtoMessage() {}
+
+func (x *ReadRecordRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_daemons_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadRecordRequest.ProtoReflect.Descriptor instead.
+func (*ReadRecordRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ReadRecordRequest) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *ReadRecordRequest) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type ReadRecordResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty at the end.
+	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadRecordResponse) Reset() {
+	*x = ReadRecordResponse{}
+	mi := &file_node_api_daemons_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadRecordResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadRecordResponse) ProtoMessage() {}
+
+func (x *ReadRecordResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_daemons_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadRecordResponse.ProtoReflect.Descriptor instead.
+func (*ReadRecordResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReadRecordResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 type ReadSpoolRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Attempt       *model.AttemptRef      `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
@@ -130,7 +343,7 @@ type ReadSpoolRequest struct {
 
 func (x *ReadSpoolRequest) Reset() {
 	*x = ReadSpoolRequest{}
-	mi := &file_node_api_daemons_proto_msgTypes[2]
+	mi := &file_node_api_daemons_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -142,7 +355,7 @@ func (x *ReadSpoolRequest) String() string {
 func (*ReadSpoolRequest) ProtoMessage() {}
 
 func (x *ReadSpoolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_daemons_proto_msgTypes[2]
+	mi := &file_node_api_daemons_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -155,7 +368,7 @@ func (x *ReadSpoolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadSpoolRequest.ProtoReflect.Descriptor instead.
 func (*ReadSpoolRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_daemons_proto_rawDescGZIP(), []int{2}
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReadSpoolRequest) GetAttempt() *model.AttemptRef {
@@ -190,7 +403,7 @@ type ReadSpoolResponse struct {
 
 func (x *ReadSpoolResponse) Reset() {
 	*x = ReadSpoolResponse{}
-	mi := &file_node_api_daemons_proto_msgTypes[3]
+	mi := &file_node_api_daemons_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -202,7 +415,7 @@ func (x *ReadSpoolResponse) String() string {
 func (*ReadSpoolResponse) ProtoMessage() {}
 
 func (x *ReadSpoolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_daemons_proto_msgTypes[3]
+	mi := &file_node_api_daemons_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -215,7 +428,7 @@ func (x *ReadSpoolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadSpoolResponse.ProtoReflect.Descriptor instead.
 func (*ReadSpoolResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_daemons_proto_rawDescGZIP(), []int{3}
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReadSpoolResponse) GetData() []byte {
@@ -241,7 +454,19 @@ const file_node_api_daemons_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\"S\n" +
 	"\x0eDigestResponse\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12)\n" +
-	"\x10broken_invariant\x18\x02 \x01(\tR\x0fbrokenInvariant\"\x8c\x01\n" +
+	"\x10broken_invariant\x18\x02 \x01(\tR\x0fbrokenInvariant\"@\n" +
+	"\x12ListCatalogRequest\x12\x14\n" +
+	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\rR\x05limit\"s\n" +
+	"\x13ListCatalogResponse\x12,\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x18.drover.model.JobSummaryR\x04jobs\x12\x18\n" +
+	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x14\n" +
+	"\x05fault\x18\x03 \x01(\tR\x05fault\"=\n" +
+	"\x11ReadRecordRequest\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x04R\x06offset\"(\n" +
+	"\x12ReadRecordResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\x8c\x01\n" +
 	"\x10ReadSpoolRequest\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12,\n" +
 	"\x06stream\x18\x02 \x01(\x0e2\x14.drover.model.StreamR\x06stream\x12\x16\n" +
@@ -251,9 +476,12 @@ const file_node_api_daemons_proto_rawDesc = "" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset2{\n" +
 	"\x04Work\x12:\n" +
 	"\tHeartbeat\x12\x17.drover.model.Heartbeat\x1a\x14.drover.model.Orders\x127\n" +
-	"\bGetChunk\x12\x16.drover.model.ChunkRef\x1a\x13.drover.model.Chunk2H\n" +
+	"\bGetChunk\x12\x16.drover.model.ChunkRef\x1a\x13.drover.model.Chunk2\xe1\x01\n" +
 	"\aReplica\x12=\n" +
-	"\x06Digest\x12\x18.drover.v1.DigestRequest\x1a\x19.drover.v1.DigestResponse2J\n" +
+	"\x06Digest\x12\x18.drover.v1.DigestRequest\x1a\x19.drover.v1.DigestResponse\x12L\n" +
+	"\vListCatalog\x12\x1d.drover.v1.ListCatalogRequest\x1a\x1e.drover.v1.ListCatalogResponse\x12I\n" +
+	"\n" +
+	"ReadRecord\x12\x1c.drover.v1.ReadRecordRequest\x1a\x1d.drover.v1.ReadRecordResponse2J\n" +
 	"\x05Spool\x12A\n" +
 	"\x04Read\x12\x1b.drover.v1.ReadSpoolRequest\x1a\x1c.drover.v1.ReadSpoolResponseB*Z(github.com/drover/drover/node/apib\x06proto3"
 
@@ -269,35 +497,45 @@ func file_node_api_daemons_proto_rawDescGZIP() []byte {
 	return file_node_api_daemons_proto_rawDescData
 }
 
-var file_node_api_daemons_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_node_api_daemons_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_node_api_daemons_proto_goTypes = []any{
-	(*DigestRequest)(nil),     // 0: drover.v1.DigestRequest
-	(*DigestResponse)(nil),    // 1: drover.v1.DigestResponse
-	(*ReadSpoolRequest)(nil),  // 2: drover.v1.ReadSpoolRequest
-	(*ReadSpoolResponse)(nil), // 3: drover.v1.ReadSpoolResponse
-	(*model.AttemptRef)(nil),  // 4: drover.model.AttemptRef
-	(model.Stream)(0),         // 5: drover.model.Stream
-	(*model.Heartbeat)(nil),   // 6: drover.model.Heartbeat
-	(*model.ChunkRef)(nil),    // 7: drover.model.ChunkRef
-	(*model.Orders)(nil),      // 8: drover.model.Orders
-	(*model.Chunk)(nil),       // 9: drover.model.Chunk
+	(*DigestRequest)(nil),       // 0: drover.v1.DigestRequest
+	(*DigestResponse)(nil),      // 1: drover.v1.DigestResponse
+	(*ListCatalogRequest)(nil),  // 2: drover.v1.ListCatalogRequest
+	(*ListCatalogResponse)(nil), // 3: drover.v1.ListCatalogResponse
+	(*ReadRecordRequest)(nil),   // 4: drover.v1.ReadRecordRequest
+	(*ReadRecordResponse)(nil),  // 5: drover.v1.ReadRecordResponse
+	(*ReadSpoolRequest)(nil),    // 6: drover.v1.ReadSpoolRequest
+	(*ReadSpoolResponse)(nil),   // 7: drover.v1.ReadSpoolResponse
+	(*model.JobSummary)(nil),    // 8: drover.model.JobSummary
+	(*model.AttemptRef)(nil),    // 9: drover.model.AttemptRef
+	(model.Stream)(0),           // 10: drover.model.Stream
+	(*model.Heartbeat)(nil),     // 11: drover.model.Heartbeat
+	(*model.ChunkRef)(nil),      // 12: drover.model.ChunkRef
+	(*model.Orders)(nil),        // 13: drover.model.Orders
+	(*model.Chunk)(nil),         // 14: drover.model.Chunk
 }
 var file_node_api_daemons_proto_depIdxs = []int32{
-	4, // 0: drover.v1.ReadSpoolRequest.attempt:type_name -> drover.model.AttemptRef
-	5, // 1: drover.v1.ReadSpoolRequest.stream:type_name -> drover.model.Stream
-	6, // 2: drover.v1.Work.Heartbeat:input_type -> drover.model.Heartbeat
-	7, // 3: drover.v1.Work.GetChunk:input_type -> drover.model.ChunkRef
-	0, // 4: drover.v1.Replica.Digest:input_type -> drover.v1.DigestRequest
-	2, // 5: drover.v1.Spool.Read:input_type -> drover.v1.ReadSpoolRequest
-	8, // 6: drover.v1.Work.Heartbeat:output_type -> drover.model.Orders
-	9, // 7: drover.v1.Work.GetChunk:output_type -> drover.model.Chunk
-	1, // 8: drover.v1.Replica.Digest:output_type -> drover.v1.DigestResponse
-	3, // 9: drover.v1.Spool.Read:output_type -> drover.v1.ReadSpoolResponse
-	6, // [6:10] is the sub-list for method output_type
-	2, // [2:6] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	8,  // 0: drover.v1.ListCatalogResponse.jobs:type_name -> drover.model.JobSummary
+	9,  // 1: drover.v1.ReadSpoolRequest.attempt:type_name -> drover.model.AttemptRef
+	10, // 2: drover.v1.ReadSpoolRequest.stream:type_name -> drover.model.Stream
+	11, // 3: drover.v1.Work.Heartbeat:input_type -> drover.model.Heartbeat
+	12, // 4: drover.v1.Work.GetChunk:input_type -> drover.model.ChunkRef
+	0,  // 5: drover.v1.Replica.Digest:input_type -> drover.v1.DigestRequest
+	2,  // 6: drover.v1.Replica.ListCatalog:input_type -> drover.v1.ListCatalogRequest
+	4,  // 7: drover.v1.Replica.ReadRecord:input_type -> drover.v1.ReadRecordRequest
+	6,  // 8: drover.v1.Spool.Read:input_type -> drover.v1.ReadSpoolRequest
+	13, // 9: drover.v1.Work.Heartbeat:output_type -> drover.model.Orders
+	14, // 10: drover.v1.Work.GetChunk:output_type -> drover.model.Chunk
+	1,  // 11: drover.v1.Replica.Digest:output_type -> drover.v1.DigestResponse
+	3,  // 12: drover.v1.Replica.ListCatalog:output_type -> drover.v1.ListCatalogResponse
+	5,  // 13: drover.v1.Replica.ReadRecord:output_type -> drover.v1.ReadRecordResponse
+	7,  // 14: drover.v1.Spool.Read:output_type -> drover.v1.ReadSpoolResponse
+	9,  // [9:15] is the sub-list for method output_type
+	3,  // [3:9] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_node_api_daemons_proto_init() }
@@ -311,7 +549,7 @@ func file_node_api_daemons_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_daemons_proto_rawDesc), len(file_node_api_daemons_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

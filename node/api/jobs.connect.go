@@ -39,6 +39,8 @@ const (
 	JobsGetTaskProcedure = "/drover.v1.Jobs/GetTask"
 	// JobsReadOutputProcedure is the procedure name of the Jobs's ReadOutput RPC.
 	JobsReadOutputProcedure = "/drover.v1.Jobs/ReadOutput"
+	// JobsListJobEventsProcedure is the procedure name of the Jobs's ListJobEvents RPC.
+	JobsListJobEventsProcedure = "/drover.v1.Jobs/ListJobEvents"
 )
 
 var (
@@ -98,6 +100,13 @@ var (
 			Procedure:  JobsReadOutputProcedure,
 		}
 	})
+	jobsListJobEventsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_jobs_proto.Services().ByName("Jobs").Methods().ByName("ListJobEvents"),
+			Procedure:  JobsListJobEventsProcedure,
+		}
+	})
 )
 
 // JobsClient is a client for the drover.v1.Jobs service.
@@ -114,6 +123,9 @@ type JobsClient interface {
 	// ReadOutput fails with DATA_LOSS when the tracker that holds the bytes is
 	// gone, unreachable or no longer has them.
 	ReadOutput(context.Context, *ReadOutputRequest) (*ReadOutputResponse, error)
+	// ListJobEvents tells of a job's start and end, and of its latest attempts that
+	// did not succeed.
+	ListJobEvents(context.Context, *ListJobEventsRequest) (*ListEventsResponse, error)
 }
 
 // NewJobsClient constructs a client for the drover.v1.Jobs service. Multiple service clients may
@@ -136,6 +148,9 @@ type JobsHandler interface {
 	// ReadOutput fails with DATA_LOSS when the tracker that holds the bytes is
 	// gone, unreachable or no longer has them.
 	ReadOutput(context.Context, *ReadOutputRequest) (*ReadOutputResponse, error)
+	// ListJobEvents tells of a job's start and end, and of its latest attempts that
+	// did not succeed.
+	ListJobEvents(context.Context, *ListJobEventsRequest) (*ListEventsResponse, error)
 }
 
 // RegisterJobsHandler registers svc as the drover.v1.Jobs implementation on server.
@@ -150,6 +165,7 @@ func RegisterJobsHandler(server *connect.Server, svc JobsHandler) {
 		connect.Method{Spec: jobsListTasksSpec(), Handler: adapter.listTasks},
 		connect.Method{Spec: jobsGetTaskSpec(), Handler: adapter.getTask},
 		connect.Method{Spec: jobsReadOutputSpec(), Handler: adapter.readOutput},
+		connect.Method{Spec: jobsListJobEventsSpec(), Handler: adapter.listJobEvents},
 	)
 }
 
@@ -186,6 +202,10 @@ func (UnimplementedJobsHandler) GetTask(context.Context, *GetTaskRequest) (*GetT
 
 func (UnimplementedJobsHandler) ReadOutput(context.Context, *ReadOutputRequest) (*ReadOutputResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.ReadOutput is not implemented")
+}
+
+func (UnimplementedJobsHandler) ListJobEvents(context.Context, *ListJobEventsRequest) (*ListEventsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.ListJobEvents is not implemented")
 }
 
 type jobsClient struct {
@@ -251,6 +271,14 @@ func (c *jobsClient) GetTask(ctx context.Context, req *GetTaskRequest) (*GetTask
 func (c *jobsClient) ReadOutput(ctx context.Context, req *ReadOutputRequest) (*ReadOutputResponse, error) {
 	var res ReadOutputResponse
 	if err := c.client.CallUnary(ctx, jobsReadOutputSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobsClient) ListJobEvents(ctx context.Context, req *ListJobEventsRequest) (*ListEventsResponse, error) {
+	var res ListEventsResponse
+	if err := c.client.CallUnary(ctx, jobsListJobEventsSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -348,6 +376,18 @@ func (h jobsHandler) readOutput(ctx context.Context, _ connect.Spec, stream conn
 		return err
 	}
 	res, err := h.svc.ReadOutput(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobsHandler) listJobEvents(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req ListJobEventsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListJobEvents(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ type Job struct {
 	SubmittedMs int64         `protobuf:"varint,7,opt,name=submitted_ms,json=submittedMs,proto3" json:"submitted_ms,omitempty"`
 	StartedMs   int64         `protobuf:"varint,8,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
 	EndedMs     int64         `protobuf:"varint,9,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
-	// Where the answer came from: "memory".
+	// Where the answer came from: "memory", "retired" or "history".
 	Source        string `protobuf:"bytes,10,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -479,8 +479,11 @@ func (x *GetJobRequest) GetWithSpec() bool {
 type GetJobResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
-	// The values of the spec's environment are left out.
-	Spec          *model.JobSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	// The values of the spec's environment are left out. It is unset if the job has
+	// left memory and has no record that can be read.
+	Spec *model.JobSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	// By group, then by name.
+	Counters      []*Counter `protobuf:"bytes,3,rep,name=counters,proto3" json:"counters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -529,18 +532,95 @@ func (x *GetJobResponse) GetSpec() *model.JobSpec {
 	return nil
 }
 
+func (x *GetJobResponse) GetCounters() []*Counter {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
+}
+
+type Counter struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Value         int64                  `protobuf:"varint,3,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Counter) Reset() {
+	*x = Counter{}
+	mi := &file_node_api_jobs_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Counter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Counter) ProtoMessage() {}
+
+func (x *Counter) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Counter.ProtoReflect.Descriptor instead.
+func (*Counter) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Counter) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Counter) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Counter) GetValue() int64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
 type ListJobsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// List every job, rather than the unfinished ones and the caller's last 20.
-	All           bool   `protobuf:"varint,1,opt,name=all,proto3" json:"all,omitempty"`
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// List every job that passes the filters, rather than the unfinished ones and
+	// the caller's last 20. Any filter implies it.
+	All       bool   `protobuf:"varint,1,opt,name=all,proto3" json:"all,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// At most 1000, which is the default.
+	PageSize uint32        `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	User     string        `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
+	States   []model.State `protobuf:"varint,5,rep,packed,name=states,proto3,enum=drover.model.State" json:"states,omitempty"`
+	// The job's name contains this, in any letter case.
+	Name string `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
+	// The job was submitted at or after since, and before until.
+	SinceMs       int64 `protobuf:"varint,7,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	UntilMs       int64 `protobuf:"varint,8,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[8]
+	mi := &file_node_api_jobs_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +632,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[8]
+	mi := &file_node_api_jobs_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +645,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{8}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListJobsRequest) GetAll() bool {
@@ -582,11 +662,53 @@ func (x *ListJobsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListJobsRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListJobsRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ListJobsRequest) GetStates() []model.State {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ListJobsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ListJobsRequest) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
+func (x *ListJobsRequest) GetUntilMs() int64 {
+	if x != nil {
+		return x.UntilMs
+	}
+	return 0
+}
+
 type ListJobsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Newest first.
+	// Newest first. With a filter, any page may be short or empty.
 	Jobs []*Job `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
-	// Empty on the last page.
+	// Empty on the last page. It is the id of the job at which the next one starts.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -594,7 +716,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[9]
+	mi := &file_node_api_jobs_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +728,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[9]
+	mi := &file_node_api_jobs_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +741,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{9}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -645,7 +767,7 @@ type KillJobRequest struct {
 
 func (x *KillJobRequest) Reset() {
 	*x = KillJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[10]
+	mi := &file_node_api_jobs_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +779,7 @@ func (x *KillJobRequest) String() string {
 func (*KillJobRequest) ProtoMessage() {}
 
 func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[10]
+	mi := &file_node_api_jobs_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +792,7 @@ func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobRequest.ProtoReflect.Descriptor instead.
 func (*KillJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{10}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KillJobRequest) GetJob() string {
@@ -689,7 +811,7 @@ type KillJobResponse struct {
 
 func (x *KillJobResponse) Reset() {
 	*x = KillJobResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[11]
+	mi := &file_node_api_jobs_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -701,7 +823,7 @@ func (x *KillJobResponse) String() string {
 func (*KillJobResponse) ProtoMessage() {}
 
 func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[11]
+	mi := &file_node_api_jobs_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -714,7 +836,7 @@ func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobResponse.ProtoReflect.Descriptor instead.
 func (*KillJobResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{11}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *KillJobResponse) GetJob() *Job {
@@ -743,7 +865,7 @@ type ListTasksRequest struct {
 
 func (x *ListTasksRequest) Reset() {
 	*x = ListTasksRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[12]
+	mi := &file_node_api_jobs_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +877,7 @@ func (x *ListTasksRequest) String() string {
 func (*ListTasksRequest) ProtoMessage() {}
 
 func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[12]
+	mi := &file_node_api_jobs_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +890,7 @@ func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
 func (*ListTasksRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{12}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListTasksRequest) GetJob() string {
@@ -825,7 +947,7 @@ type ListTasksResponse struct {
 
 func (x *ListTasksResponse) Reset() {
 	*x = ListTasksResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[13]
+	mi := &file_node_api_jobs_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +959,7 @@ func (x *ListTasksResponse) String() string {
 func (*ListTasksResponse) ProtoMessage() {}
 
 func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[13]
+	mi := &file_node_api_jobs_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +972,7 @@ func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
 func (*ListTasksResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{13}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListTasksResponse) GetJob() *Job {
@@ -886,7 +1008,7 @@ type GetTaskRequest struct {
 
 func (x *GetTaskRequest) Reset() {
 	*x = GetTaskRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[14]
+	mi := &file_node_api_jobs_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1020,7 @@ func (x *GetTaskRequest) String() string {
 func (*GetTaskRequest) ProtoMessage() {}
 
 func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[14]
+	mi := &file_node_api_jobs_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1033,7 @@ func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTaskRequest.ProtoReflect.Descriptor instead.
 func (*GetTaskRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{14}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetTaskRequest) GetJob() string {
@@ -946,7 +1068,7 @@ type GetTaskResponse struct {
 
 func (x *GetTaskResponse) Reset() {
 	*x = GetTaskResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[15]
+	mi := &file_node_api_jobs_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1080,7 @@ func (x *GetTaskResponse) String() string {
 func (*GetTaskResponse) ProtoMessage() {}
 
 func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[15]
+	mi := &file_node_api_jobs_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1093,7 @@ func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTaskResponse.ProtoReflect.Descriptor instead.
 func (*GetTaskResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{15}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetTaskResponse) GetJob() *Job {
@@ -1005,7 +1127,7 @@ type ReadOutputRequest struct {
 
 func (x *ReadOutputRequest) Reset() {
 	*x = ReadOutputRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[16]
+	mi := &file_node_api_jobs_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1139,7 @@ func (x *ReadOutputRequest) String() string {
 func (*ReadOutputRequest) ProtoMessage() {}
 
 func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[16]
+	mi := &file_node_api_jobs_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1152,7 @@ func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputRequest.ProtoReflect.Descriptor instead.
 func (*ReadOutputRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{16}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReadOutputRequest) GetJob() string {
@@ -1090,7 +1212,7 @@ type ReadOutputResponse struct {
 
 func (x *ReadOutputResponse) Reset() {
 	*x = ReadOutputResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[17]
+	mi := &file_node_api_jobs_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1224,7 @@ func (x *ReadOutputResponse) String() string {
 func (*ReadOutputResponse) ProtoMessage() {}
 
 func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[17]
+	mi := &file_node_api_jobs_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1237,7 @@ func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputResponse.ProtoReflect.Descriptor instead.
 func (*ReadOutputResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{17}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReadOutputResponse) GetData() []byte {
@@ -1139,11 +1261,73 @@ func (x *ReadOutputResponse) GetEof() bool {
 	return false
 }
 
+type ListJobEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// List the events with a greater seq.
+	After uint64 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	// Hold the call while there are none and the job goes on, for at most this long.
+	HoldMs        uint32 `protobuf:"varint,3,opt,name=hold_ms,json=holdMs,proto3" json:"hold_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListJobEventsRequest) Reset() {
+	*x = ListJobEventsRequest{}
+	mi := &file_node_api_jobs_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListJobEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListJobEventsRequest) ProtoMessage() {}
+
+func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListJobEventsRequest.ProtoReflect.Descriptor instead.
+func (*ListJobEventsRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ListJobEventsRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *ListJobEventsRequest) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *ListJobEventsRequest) GetHoldMs() uint32 {
+	if x != nil {
+		return x.HoldMs
+	}
+	return 0
+}
+
 var File_node_api_jobs_proto protoreflect.FileDescriptor
 
 const file_node_api_jobs_proto_rawDesc = "" +
 	"\n" +
-	"\x13node/api/jobs.proto\x12\tdrover.v1\x1a\x13fsm/model/job.proto\"\xa3\x02\n" +
+	"\x13node/api/jobs.proto\x12\tdrover.v1\x1a\x13fsm/model/job.proto\x1a\x14node/api/event.proto\"\xa3\x02\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1176,14 +1360,25 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\rGetJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x17\n" +
 	"\ahold_ms\x18\x02 \x01(\rR\x06holdMs\x12\x1b\n" +
-	"\twith_spec\x18\x03 \x01(\bR\bwithSpec\"]\n" +
+	"\twith_spec\x18\x03 \x01(\bR\bwithSpec\"\x8d\x01\n" +
 	"\x0eGetJobResponse\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\x12)\n" +
-	"\x04spec\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x04spec\"B\n" +
+	"\x04spec\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x04spec\x12.\n" +
+	"\bcounters\x18\x03 \x03(\v2\x12.drover.v1.CounterR\bcounters\"I\n" +
+	"\aCounter\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\x03R\x05value\"\xea\x01\n" +
 	"\x0fListJobsRequest\x12\x10\n" +
 	"\x03all\x18\x01 \x01(\bR\x03all\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"^\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\rR\bpageSize\x12\x12\n" +
+	"\x04user\x18\x04 \x01(\tR\x04user\x12+\n" +
+	"\x06states\x18\x05 \x03(\x0e2\x13.drover.model.StateR\x06states\x12\x12\n" +
+	"\x04name\x18\x06 \x01(\tR\x04name\x12\x19\n" +
+	"\bsince_ms\x18\a \x01(\x03R\asinceMs\x12\x19\n" +
+	"\buntil_ms\x18\b \x01(\x03R\auntilMs\"^\n" +
 	"\x10ListJobsResponse\x12\"\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.drover.v1.JobR\x04jobs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\"\n" +
@@ -1220,7 +1415,11 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x12ReadOutputResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x10\n" +
-	"\x03eof\x18\x03 \x01(\bR\x03eof2\xa5\x04\n" +
+	"\x03eof\x18\x03 \x01(\bR\x03eof\"W\n" +
+	"\x14ListJobEventsRequest\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x17\n" +
+	"\ahold_ms\x18\x03 \x01(\rR\x06holdMs2\xf6\x04\n" +
 	"\x04Jobs\x12C\n" +
 	"\bPutChunk\x12\x1a.drover.v1.PutChunkRequest\x1a\x1b.drover.v1.PutChunkResponse\x12=\n" +
 	"\x06Submit\x12\x18.drover.v1.SubmitRequest\x1a\x19.drover.v1.SubmitResponse\x12=\n" +
@@ -1230,7 +1429,8 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\tListTasks\x12\x1b.drover.v1.ListTasksRequest\x1a\x1c.drover.v1.ListTasksResponse\x12@\n" +
 	"\aGetTask\x12\x19.drover.v1.GetTaskRequest\x1a\x1a.drover.v1.GetTaskResponse\x12I\n" +
 	"\n" +
-	"ReadOutput\x12\x1c.drover.v1.ReadOutputRequest\x1a\x1d.drover.v1.ReadOutputResponseB*Z(github.com/drover/drover/node/apib\x06proto3"
+	"ReadOutput\x12\x1c.drover.v1.ReadOutputRequest\x1a\x1d.drover.v1.ReadOutputResponse\x12O\n" +
+	"\rListJobEvents\x12\x1f.drover.v1.ListJobEventsRequest\x1a\x1d.drover.v1.ListEventsResponseB*Z(github.com/drover/drover/node/apib\x06proto3"
 
 var (
 	file_node_api_jobs_proto_rawDescOnce sync.Once
@@ -1244,72 +1444,79 @@ func file_node_api_jobs_proto_rawDescGZIP() []byte {
 	return file_node_api_jobs_proto_rawDescData
 }
 
-var file_node_api_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_node_api_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_node_api_jobs_proto_goTypes = []any{
-	(*Job)(nil),                // 0: drover.v1.Job
-	(*Task)(nil),               // 1: drover.v1.Task
-	(*PutChunkRequest)(nil),    // 2: drover.v1.PutChunkRequest
-	(*PutChunkResponse)(nil),   // 3: drover.v1.PutChunkResponse
-	(*SubmitRequest)(nil),      // 4: drover.v1.SubmitRequest
-	(*SubmitResponse)(nil),     // 5: drover.v1.SubmitResponse
-	(*GetJobRequest)(nil),      // 6: drover.v1.GetJobRequest
-	(*GetJobResponse)(nil),     // 7: drover.v1.GetJobResponse
-	(*ListJobsRequest)(nil),    // 8: drover.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),   // 9: drover.v1.ListJobsResponse
-	(*KillJobRequest)(nil),     // 10: drover.v1.KillJobRequest
-	(*KillJobResponse)(nil),    // 11: drover.v1.KillJobResponse
-	(*ListTasksRequest)(nil),   // 12: drover.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),  // 13: drover.v1.ListTasksResponse
-	(*GetTaskRequest)(nil),     // 14: drover.v1.GetTaskRequest
-	(*GetTaskResponse)(nil),    // 15: drover.v1.GetTaskResponse
-	(*ReadOutputRequest)(nil),  // 16: drover.v1.ReadOutputRequest
-	(*ReadOutputResponse)(nil), // 17: drover.v1.ReadOutputResponse
-	(model.State)(0),           // 18: drover.model.State
-	(*model.Counts)(nil),       // 19: drover.model.Counts
-	(*model.Attempt)(nil),      // 20: drover.model.Attempt
-	(*model.Chunk)(nil),        // 21: drover.model.Chunk
-	(*model.JobSpec)(nil),      // 22: drover.model.JobSpec
-	(model.Stream)(0),          // 23: drover.model.Stream
+	(*Job)(nil),                  // 0: drover.v1.Job
+	(*Task)(nil),                 // 1: drover.v1.Task
+	(*PutChunkRequest)(nil),      // 2: drover.v1.PutChunkRequest
+	(*PutChunkResponse)(nil),     // 3: drover.v1.PutChunkResponse
+	(*SubmitRequest)(nil),        // 4: drover.v1.SubmitRequest
+	(*SubmitResponse)(nil),       // 5: drover.v1.SubmitResponse
+	(*GetJobRequest)(nil),        // 6: drover.v1.GetJobRequest
+	(*GetJobResponse)(nil),       // 7: drover.v1.GetJobResponse
+	(*Counter)(nil),              // 8: drover.v1.Counter
+	(*ListJobsRequest)(nil),      // 9: drover.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),     // 10: drover.v1.ListJobsResponse
+	(*KillJobRequest)(nil),       // 11: drover.v1.KillJobRequest
+	(*KillJobResponse)(nil),      // 12: drover.v1.KillJobResponse
+	(*ListTasksRequest)(nil),     // 13: drover.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),    // 14: drover.v1.ListTasksResponse
+	(*GetTaskRequest)(nil),       // 15: drover.v1.GetTaskRequest
+	(*GetTaskResponse)(nil),      // 16: drover.v1.GetTaskResponse
+	(*ReadOutputRequest)(nil),    // 17: drover.v1.ReadOutputRequest
+	(*ReadOutputResponse)(nil),   // 18: drover.v1.ReadOutputResponse
+	(*ListJobEventsRequest)(nil), // 19: drover.v1.ListJobEventsRequest
+	(model.State)(0),             // 20: drover.model.State
+	(*model.Counts)(nil),         // 21: drover.model.Counts
+	(*model.Attempt)(nil),        // 22: drover.model.Attempt
+	(*model.Chunk)(nil),          // 23: drover.model.Chunk
+	(*model.JobSpec)(nil),        // 24: drover.model.JobSpec
+	(model.Stream)(0),            // 25: drover.model.Stream
+	(*ListEventsResponse)(nil),   // 26: drover.v1.ListEventsResponse
 }
 var file_node_api_jobs_proto_depIdxs = []int32{
-	18, // 0: drover.v1.Job.state:type_name -> drover.model.State
-	19, // 1: drover.v1.Job.counts:type_name -> drover.model.Counts
-	18, // 2: drover.v1.Task.state:type_name -> drover.model.State
-	20, // 3: drover.v1.Task.attempts:type_name -> drover.model.Attempt
-	21, // 4: drover.v1.PutChunkRequest.chunk:type_name -> drover.model.Chunk
-	22, // 5: drover.v1.SubmitRequest.spec:type_name -> drover.model.JobSpec
-	21, // 6: drover.v1.SubmitRequest.chunks:type_name -> drover.model.Chunk
+	20, // 0: drover.v1.Job.state:type_name -> drover.model.State
+	21, // 1: drover.v1.Job.counts:type_name -> drover.model.Counts
+	20, // 2: drover.v1.Task.state:type_name -> drover.model.State
+	22, // 3: drover.v1.Task.attempts:type_name -> drover.model.Attempt
+	23, // 4: drover.v1.PutChunkRequest.chunk:type_name -> drover.model.Chunk
+	24, // 5: drover.v1.SubmitRequest.spec:type_name -> drover.model.JobSpec
+	23, // 6: drover.v1.SubmitRequest.chunks:type_name -> drover.model.Chunk
 	0,  // 7: drover.v1.GetJobResponse.job:type_name -> drover.v1.Job
-	22, // 8: drover.v1.GetJobResponse.spec:type_name -> drover.model.JobSpec
-	0,  // 9: drover.v1.ListJobsResponse.jobs:type_name -> drover.v1.Job
-	0,  // 10: drover.v1.KillJobResponse.job:type_name -> drover.v1.Job
-	18, // 11: drover.v1.ListTasksRequest.states:type_name -> drover.model.State
-	0,  // 12: drover.v1.ListTasksResponse.job:type_name -> drover.v1.Job
-	1,  // 13: drover.v1.ListTasksResponse.tasks:type_name -> drover.v1.Task
-	0,  // 14: drover.v1.GetTaskResponse.job:type_name -> drover.v1.Job
-	1,  // 15: drover.v1.GetTaskResponse.task:type_name -> drover.v1.Task
-	23, // 16: drover.v1.ReadOutputRequest.stream:type_name -> drover.model.Stream
-	2,  // 17: drover.v1.Jobs.PutChunk:input_type -> drover.v1.PutChunkRequest
-	4,  // 18: drover.v1.Jobs.Submit:input_type -> drover.v1.SubmitRequest
-	6,  // 19: drover.v1.Jobs.GetJob:input_type -> drover.v1.GetJobRequest
-	8,  // 20: drover.v1.Jobs.ListJobs:input_type -> drover.v1.ListJobsRequest
-	10, // 21: drover.v1.Jobs.KillJob:input_type -> drover.v1.KillJobRequest
-	12, // 22: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
-	14, // 23: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
-	16, // 24: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
-	3,  // 25: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
-	5,  // 26: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
-	7,  // 27: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
-	9,  // 28: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
-	11, // 29: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
-	13, // 30: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
-	15, // 31: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
-	17, // 32: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
-	25, // [25:33] is the sub-list for method output_type
-	17, // [17:25] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	24, // 8: drover.v1.GetJobResponse.spec:type_name -> drover.model.JobSpec
+	8,  // 9: drover.v1.GetJobResponse.counters:type_name -> drover.v1.Counter
+	20, // 10: drover.v1.ListJobsRequest.states:type_name -> drover.model.State
+	0,  // 11: drover.v1.ListJobsResponse.jobs:type_name -> drover.v1.Job
+	0,  // 12: drover.v1.KillJobResponse.job:type_name -> drover.v1.Job
+	20, // 13: drover.v1.ListTasksRequest.states:type_name -> drover.model.State
+	0,  // 14: drover.v1.ListTasksResponse.job:type_name -> drover.v1.Job
+	1,  // 15: drover.v1.ListTasksResponse.tasks:type_name -> drover.v1.Task
+	0,  // 16: drover.v1.GetTaskResponse.job:type_name -> drover.v1.Job
+	1,  // 17: drover.v1.GetTaskResponse.task:type_name -> drover.v1.Task
+	25, // 18: drover.v1.ReadOutputRequest.stream:type_name -> drover.model.Stream
+	2,  // 19: drover.v1.Jobs.PutChunk:input_type -> drover.v1.PutChunkRequest
+	4,  // 20: drover.v1.Jobs.Submit:input_type -> drover.v1.SubmitRequest
+	6,  // 21: drover.v1.Jobs.GetJob:input_type -> drover.v1.GetJobRequest
+	9,  // 22: drover.v1.Jobs.ListJobs:input_type -> drover.v1.ListJobsRequest
+	11, // 23: drover.v1.Jobs.KillJob:input_type -> drover.v1.KillJobRequest
+	13, // 24: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
+	15, // 25: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
+	17, // 26: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
+	19, // 27: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
+	3,  // 28: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
+	5,  // 29: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
+	7,  // 30: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
+	10, // 31: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
+	12, // 32: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
+	14, // 33: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
+	16, // 34: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
+	18, // 35: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
+	26, // 36: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
+	28, // [28:37] is the sub-list for method output_type
+	19, // [19:28] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_node_api_jobs_proto_init() }
@@ -1317,13 +1524,14 @@ func file_node_api_jobs_proto_init() {
 	if File_node_api_jobs_proto != nil {
 		return
 	}
+	file_node_api_event_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_jobs_proto_rawDesc), len(file_node_api_jobs_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -15,7 +15,10 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+var (
+	castagnoli   = crc32.MakeTable(crc32.Castagnoli)
+	compactedKey = []byte("Compacted")
+)
 
 // A Log is a Raft log and stable store on bolt. It adds a checksum to each entry,
 // since bolt has none.
@@ -55,6 +58,17 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	return l.BoltStore.StoreLogs(summed)
 }
 
+// DeleteRange deletes entries. The first time that takes the log's start, it notes
+// that a snapshot is needed from now on: an empty log would not show it.
+func (l *Log) DeleteRange(from, to uint64) error {
+	if from <= 1 {
+		if err := l.SetUint64(compactedKey, 1); err != nil {
+			return err
+		}
+	}
+	return l.BoltStore.DeleteRange(from, to)
+}
+
 // GetLog reads an entry, and fails if it has changed since it was written.
 func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	if err := l.BoltStore.GetLog(index, entry); err != nil {
@@ -80,7 +94,7 @@ func checksum(entry *raft.Log) []byte {
 //
 // Bolt meets damage with a panic or a memory fault. Opened to read only, it has
 // them in this goroutine, where they can be caught.
-func verifyLog(path string) (first uint64, err error) {
+func verifyLog(path string) (first uint64, compacted bool, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if p := recover(); p != nil {
@@ -89,27 +103,28 @@ func verifyLog(path string) (first uint64, err error) {
 	}()
 
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
-		return 0, errors.New("it is missing or empty")
+		return 0, false, errors.New("it is missing or empty")
 	}
 	log, err := openBolt(path, bbolt.Options{ReadOnly: true})
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	defer log.Close()
 
-	if _, err := log.Get([]byte("CurrentTerm")); err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		return 0, err
+	_, err = log.Get(compactedKey)
+	if compacted = err == nil; err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return 0, false, err
 	}
 	last, err := log.LastIndex()
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	for index := last; index > 0; index-- {
 		if err := log.GetLog(index, new(raft.Log)); errors.Is(err, raft.ErrLogNotFound) {
-			return index + 1, nil
+			return index + 1, compacted, nil
 		} else if err != nil {
-			return 0, fmt.Errorf("entry %d: %w", index, err)
+			return 0, false, fmt.Errorf("entry %d: %w", index, err)
 		}
 	}
-	return 1, nil
+	return 1, compacted, nil
 }

@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -21,10 +22,11 @@ import (
 )
 
 const (
-	identityFile  = "node.json"
-	logFile       = "raft.db"
-	snapshotDir   = "snapshots" // raft's choice
-	keptSnapshots = 2
+	identityFile = "node.json"
+	logFile      = "raft.db"
+	snapshotDir  = "snapshots" // raft's choice
+	// The log does not reach back to an older snapshot, so it would be of no use.
+	keptSnapshots = 1
 )
 
 // An Identity is minted with the store, and lives and dies with it.
@@ -90,8 +92,8 @@ func (s *Store) Close() error { return s.Log.Close() }
 func (s *Store) DamagedSnapshots(cause error) error { return s.damaged(snapshotDir, cause) }
 
 func (s *Store) damaged(name string, cause error) error {
-	return fmt.Errorf("%s is damaged: %w; the other jobtrackers have the same state, so move %s aside and join them afresh under a new --name",
-		s.path(name), cause, s.dir)
+	return fmt.Errorf("%s is damaged: %w; if the cluster has other jobtrackers, run `drover cluster remove %s`, move %s aside and start this one again; if not, put back a copy of that directory",
+		s.path(name), cause, cmp.Or(s.identity.Name, "NAME"), s.dir)
 }
 
 func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
@@ -151,7 +153,7 @@ func (s *Store) settleIdentity(name string, known bool) error {
 
 // verify reads the whole log, and requires it to go on where the snapshots end.
 func (s *Store) verify() error {
-	first, err := verifyLog(s.path(logFile))
+	first, compacted, err := verifyLog(s.path(logFile))
 	if err != nil {
 		return s.damaged(logFile, err)
 	}
@@ -159,10 +161,17 @@ func (s *Store) verify() error {
 	if err != nil {
 		return s.DamagedSnapshots(err)
 	}
-	if first > 1 && (len(snapshots) == 0 || snapshots[0].Index+1 < first) {
-		return s.DamagedSnapshots(fmt.Errorf("no snapshot reaches entry %d, where the log starts", first))
+	if len(snapshots) == 0 && !compacted && first == 1 {
+		return nil
+	} else if len(snapshots) == 0 || snapshots[0].Index+1 < first {
+		return s.DamagedSnapshots(errors.New("no snapshot reaches to where the log starts"))
 	}
-	return nil
+	// Raft would fall back on an older one, should a crash have left any.
+	_, newest, err := s.Snapshots.Open(snapshots[0].ID)
+	if err != nil {
+		return s.DamagedSnapshots(err)
+	}
+	return newest.Close()
 }
 
 func openSnapshots(dir string, log hclog.Logger) (raft.SnapshotStore, error) {

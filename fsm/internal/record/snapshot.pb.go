@@ -23,12 +23,17 @@ const (
 )
 
 type Header struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	Index         uint64                 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
-	Now           int64                  `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
-	LastJob       uint64                 `protobuf:"fixed64,4,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
-	LastReply     uint64                 `protobuf:"varint,5,opt,name=last_reply,json=lastReply,proto3" json:"last_reply,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Format     uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Index      uint64                 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	Now        int64                  `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
+	LastJob    uint64                 `protobuf:"fixed64,4,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
+	LastReply  uint64                 `protobuf:"varint,5,opt,name=last_reply,json=lastReply,proto3" json:"last_reply,omitempty"`
+	LastNotice uint64                 `protobuf:"varint,6,opt,name=last_notice,json=lastNotice,proto3" json:"last_notice,omitempty"`
+	// The history's watermarks.
+	Archived      uint64 `protobuf:"varint,7,opt,name=archived,proto3" json:"archived,omitempty"`
+	Stored        uint64 `protobuf:"varint,8,opt,name=stored,proto3" json:"stored,omitempty"`
+	Pruned        uint64 `protobuf:"varint,9,opt,name=pruned,proto3" json:"pruned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -98,6 +103,34 @@ func (x *Header) GetLastReply() uint64 {
 	return 0
 }
 
+func (x *Header) GetLastNotice() uint64 {
+	if x != nil {
+		return x.LastNotice
+	}
+	return 0
+}
+
+func (x *Header) GetArchived() uint64 {
+	if x != nil {
+		return x.Archived
+	}
+	return 0
+}
+
+func (x *Header) GetStored() uint64 {
+	if x != nil {
+		return x.Stored
+	}
+	return 0
+}
+
+func (x *Header) GetPruned() uint64 {
+	if x != nil {
+		return x.Pruned
+	}
+	return 0
+}
+
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -108,6 +141,10 @@ type Record struct {
 	//	*Record_Tasks
 	//	*Record_Launch
 	//	*Record_End
+	//	*Record_Setting
+	//	*Record_Retired
+	//	*Record_Key
+	//	*Record_Notice
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -204,6 +241,42 @@ func (x *Record) GetEnd() *End {
 	return nil
 }
 
+func (x *Record) GetSetting() *Setting {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Setting); ok {
+			return x.Setting
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRetired() *model.JobSummary {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Retired); ok {
+			return x.Retired
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetKey() *Key {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Key); ok {
+			return x.Key
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetNotice() *Notice {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Notice); ok {
+			return x.Notice
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -232,6 +305,23 @@ type Record_End struct {
 	End *End `protobuf:"bytes,6,opt,name=end,proto3,oneof"`
 }
 
+type Record_Setting struct {
+	Setting *Setting `protobuf:"bytes,7,opt,name=setting,proto3,oneof"`
+}
+
+type Record_Retired struct {
+	// The retired cache, oldest first.
+	Retired *model.JobSummary `protobuf:"bytes,8,opt,name=retired,proto3,oneof"`
+}
+
+type Record_Key struct {
+	Key *Key `protobuf:"bytes,9,opt,name=key,proto3,oneof"`
+}
+
+type Record_Notice struct {
+	Notice *Notice `protobuf:"bytes,10,opt,name=notice,proto3,oneof"`
+}
+
 func (*Record_Chunk) isRecord_Kind() {}
 
 func (*Record_Job) isRecord_Kind() {}
@@ -244,10 +334,19 @@ func (*Record_Launch) isRecord_Kind() {}
 
 func (*Record_End) isRecord_Kind() {}
 
+func (*Record_Setting) isRecord_Kind() {}
+
+func (*Record_Retired) isRecord_Kind() {}
+
+func (*Record_Key) isRecord_Kind() {}
+
+func (*Record_Notice) isRecord_Kind() {}
+
 type Chunk struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Chunk         *model.Chunk           `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	PutAt         int64                  `protobuf:"varint,2,opt,name=put_at,json=putAt,proto3" json:"put_at,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Chunk *model.Chunk           `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	// Negative if it only ever came along with a submit.
+	PutAt         int64 `protobuf:"varint,2,opt,name=put_at,json=putAt,proto3" json:"put_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -547,6 +646,172 @@ func (x *Launch) GetAssignedAt() int64 {
 	return 0
 }
 
+type Setting struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Setting) Reset() {
+	*x = Setting{}
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Setting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Setting) ProtoMessage() {}
+
+func (x *Setting) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Setting.ProtoReflect.Descriptor instead.
+func (*Setting) Descriptor() ([]byte, []int) {
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Setting) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Setting) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+// Key is the idempotency key of a finished job, which may have been retired.
+type Key struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	End           *model.JobEnd          `protobuf:"bytes,3,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Key) Reset() {
+	*x = Key{}
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Key) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Key) ProtoMessage() {}
+
+func (x *Key) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Key.ProtoReflect.Descriptor instead.
+func (*Key) Descriptor() ([]byte, []int) {
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Key) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Key) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Key) GetEnd() *model.JobEnd {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+type Notice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A job, or else 0 for the cluster's notices and 1 for its routine ones.
+	Of            uint64        `protobuf:"fixed64,1,opt,name=of,proto3" json:"of,omitempty"`
+	Notice        *model.Notice `protobuf:"bytes,2,opt,name=notice,proto3" json:"notice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notice) Reset() {
+	*x = Notice{}
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notice) ProtoMessage() {}
+
+func (x *Notice) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
+func (*Notice) Descriptor() ([]byte, []int) {
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Notice) GetOf() uint64 {
+	if x != nil {
+		return x.Of
+	}
+	return 0
+}
+
+func (x *Notice) GetNotice() *model.Notice {
+	if x != nil {
+		return x.Notice
+	}
+	return nil
+}
+
 type End struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -555,7 +820,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[7]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +832,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[7]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,28 +845,38 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 var File_fsm_internal_record_snapshot_proto protoreflect.FileDescriptor
 
 const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x13fsm/model/job.proto\x1a\x17fsm/model/tracker.proto\"\x82\x01\n" +
+	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\"\xef\x01\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x19\n" +
 	"\blast_job\x18\x04 \x01(\x06R\alastJob\x12\x1d\n" +
 	"\n" +
-	"last_reply\x18\x05 \x01(\x04R\tlastReply\"\xa1\x02\n" +
+	"last_reply\x18\x05 \x01(\x04R\tlastReply\x12\x1f\n" +
+	"\vlast_notice\x18\x06 \x01(\x04R\n" +
+	"lastNotice\x12\x1a\n" +
+	"\barchived\x18\a \x01(\x04R\barchived\x12\x16\n" +
+	"\x06stored\x18\b \x01(\x04R\x06stored\x12\x16\n" +
+	"\x06pruned\x18\t \x01(\x04R\x06pruned\"\xe4\x03\n" +
 	"\x06Record\x12,\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x14.drover.record.ChunkH\x00R\x05chunk\x12&\n" +
 	"\x03job\x18\x02 \x01(\v2\x12.drover.record.JobH\x00R\x03job\x122\n" +
 	"\atracker\x18\x03 \x01(\v2\x16.drover.record.TrackerH\x00R\atracker\x12,\n" +
 	"\x05tasks\x18\x04 \x01(\v2\x14.drover.record.TasksH\x00R\x05tasks\x12/\n" +
 	"\x06launch\x18\x05 \x01(\v2\x15.drover.record.LaunchH\x00R\x06launch\x12&\n" +
-	"\x03end\x18\x06 \x01(\v2\x12.drover.record.EndH\x00R\x03endB\x06\n" +
+	"\x03end\x18\x06 \x01(\v2\x12.drover.record.EndH\x00R\x03end\x122\n" +
+	"\asetting\x18\a \x01(\v2\x16.drover.record.SettingH\x00R\asetting\x124\n" +
+	"\aretired\x18\b \x01(\v2\x18.drover.model.JobSummaryH\x00R\aretired\x12&\n" +
+	"\x03key\x18\t \x01(\v2\x12.drover.record.KeyH\x00R\x03key\x12/\n" +
+	"\x06notice\x18\n" +
+	" \x01(\v2\x15.drover.record.NoticeH\x00R\x06noticeB\x06\n" +
 	"\x04kind\"I\n" +
 	"\x05Chunk\x12)\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkR\x05chunk\x12\x15\n" +
@@ -623,7 +898,17 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\x06Launch\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x1f\n" +
 	"\vassigned_at\x18\x02 \x01(\x03R\n" +
-	"assignedAt\"\x05\n" +
+	"assignedAt\"1\n" +
+	"\aSetting\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"S\n" +
+	"\x03Key\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12&\n" +
+	"\x03end\x18\x03 \x01(\v2\x14.drover.model.JobEndR\x03end\"F\n" +
+	"\x06Notice\x12\x0e\n" +
+	"\x02of\x18\x01 \x01(\x06R\x02of\x12,\n" +
+	"\x06notice\x18\x02 \x01(\v2\x14.drover.model.NoticeR\x06notice\"\x05\n" +
 	"\x03EndB5Z3github.com/drover/drover/fsm/internal/recordb\x06proto3"
 
 var (
@@ -638,7 +923,7 @@ func file_fsm_internal_record_snapshot_proto_rawDescGZIP() []byte {
 	return file_fsm_internal_record_snapshot_proto_rawDescData
 }
 
-var file_fsm_internal_record_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_fsm_internal_record_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_fsm_internal_record_snapshot_proto_goTypes = []any{
 	(*Header)(nil),           // 0: drover.record.Header
 	(*Record)(nil),           // 1: drover.record.Record
@@ -647,13 +932,19 @@ var file_fsm_internal_record_snapshot_proto_goTypes = []any{
 	(*Tracker)(nil),          // 4: drover.record.Tracker
 	(*Tasks)(nil),            // 5: drover.record.Tasks
 	(*Launch)(nil),           // 6: drover.record.Launch
-	(*End)(nil),              // 7: drover.record.End
-	(*model.Chunk)(nil),      // 8: drover.model.Chunk
-	(*model.Job)(nil),        // 9: drover.model.Job
-	(*model.JobSpec)(nil),    // 10: drover.model.JobSpec
-	(*model.Tracker)(nil),    // 11: drover.model.Tracker
-	(*model.Reply)(nil),      // 12: drover.model.Reply
-	(*model.AttemptRef)(nil), // 13: drover.model.AttemptRef
+	(*Setting)(nil),          // 7: drover.record.Setting
+	(*Key)(nil),              // 8: drover.record.Key
+	(*Notice)(nil),           // 9: drover.record.Notice
+	(*End)(nil),              // 10: drover.record.End
+	(*model.JobSummary)(nil), // 11: drover.model.JobSummary
+	(*model.Chunk)(nil),      // 12: drover.model.Chunk
+	(*model.Job)(nil),        // 13: drover.model.Job
+	(*model.JobSpec)(nil),    // 14: drover.model.JobSpec
+	(*model.Tracker)(nil),    // 15: drover.model.Tracker
+	(*model.Reply)(nil),      // 16: drover.model.Reply
+	(*model.AttemptRef)(nil), // 17: drover.model.AttemptRef
+	(*model.JobEnd)(nil),     // 18: drover.model.JobEnd
+	(*model.Notice)(nil),     // 19: drover.model.Notice
 }
 var file_fsm_internal_record_snapshot_proto_depIdxs = []int32{
 	2,  // 0: drover.record.Record.chunk:type_name -> drover.record.Chunk
@@ -661,20 +952,26 @@ var file_fsm_internal_record_snapshot_proto_depIdxs = []int32{
 	4,  // 2: drover.record.Record.tracker:type_name -> drover.record.Tracker
 	5,  // 3: drover.record.Record.tasks:type_name -> drover.record.Tasks
 	6,  // 4: drover.record.Record.launch:type_name -> drover.record.Launch
-	7,  // 5: drover.record.Record.end:type_name -> drover.record.End
-	8,  // 6: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
-	9,  // 7: drover.record.Job.job:type_name -> drover.model.Job
-	10, // 8: drover.record.Job.spec:type_name -> drover.model.JobSpec
-	11, // 9: drover.record.Tracker.tracker:type_name -> drover.model.Tracker
-	12, // 10: drover.record.Tracker.reply:type_name -> drover.model.Reply
-	13, // 11: drover.record.Tracker.tasks_to_clean_up:type_name -> drover.model.AttemptRef
-	13, // 12: drover.record.Tracker.marked:type_name -> drover.model.AttemptRef
-	13, // 13: drover.record.Launch.attempt:type_name -> drover.model.AttemptRef
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	10, // 5: drover.record.Record.end:type_name -> drover.record.End
+	7,  // 6: drover.record.Record.setting:type_name -> drover.record.Setting
+	11, // 7: drover.record.Record.retired:type_name -> drover.model.JobSummary
+	8,  // 8: drover.record.Record.key:type_name -> drover.record.Key
+	9,  // 9: drover.record.Record.notice:type_name -> drover.record.Notice
+	12, // 10: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
+	13, // 11: drover.record.Job.job:type_name -> drover.model.Job
+	14, // 12: drover.record.Job.spec:type_name -> drover.model.JobSpec
+	15, // 13: drover.record.Tracker.tracker:type_name -> drover.model.Tracker
+	16, // 14: drover.record.Tracker.reply:type_name -> drover.model.Reply
+	17, // 15: drover.record.Tracker.tasks_to_clean_up:type_name -> drover.model.AttemptRef
+	17, // 16: drover.record.Tracker.marked:type_name -> drover.model.AttemptRef
+	17, // 17: drover.record.Launch.attempt:type_name -> drover.model.AttemptRef
+	18, // 18: drover.record.Key.end:type_name -> drover.model.JobEnd
+	19, // 19: drover.record.Notice.notice:type_name -> drover.model.Notice
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_fsm_internal_record_snapshot_proto_init() }
@@ -689,6 +986,10 @@ func file_fsm_internal_record_snapshot_proto_init() {
 		(*Record_Tasks)(nil),
 		(*Record_Launch)(nil),
 		(*Record_End)(nil),
+		(*Record_Setting)(nil),
+		(*Record_Retired)(nil),
+		(*Record_Key)(nil),
+		(*Record_Notice)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -696,7 +997,7 @@ func file_fsm_internal_record_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_internal_record_snapshot_proto_rawDesc), len(file_fsm_internal_record_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

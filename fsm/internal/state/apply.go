@@ -49,6 +49,22 @@ func (s *State) Apply(command *model.Command) Result {
 		r.Err = s.answerTracker(c.AnswerTracker)
 	case *model.Command_LoseTracker:
 		r.Err = s.loseTracker(c.LoseTracker)
+	case *model.Command_ExpireLaunches:
+		s.expireLaunches(c.ExpireLaunches)
+	case *model.Command_RetireJobs:
+		s.retireJobs(c.RetireJobs)
+	case *model.Command_Forget:
+		s.forget(c.Forget)
+	case *model.Command_ArchiveJobs:
+		s.archiveJobs(c.ArchiveJobs)
+	case *model.Command_MarkStored:
+		r.Err = s.markStored(c.MarkStored)
+	case *model.Command_PruneHistory:
+		r.Err = s.pruneHistory(c.PruneHistory)
+	case *model.Command_ChangeSetting:
+		s.changeSetting(c.ChangeSetting)
+	case *model.Command_Announce:
+		s.announce(c.Announce)
 	case *model.Command_Checkpoint: // package fsm keeps the state as it is
 	default:
 		r.Err = ErrInvalid
@@ -56,5 +72,3 @@ func (s *State) Apply(command *model.Command) Result {
 	r.Events, s.events = s.events, nil
 	return r
 }
-
-func (s *State) emit(e model.Event) { s.events = append(s.events, e) }

@@ -1,21 +1,12 @@
 package state
 
 import (
-	"fmt"
 	"iter"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
-)
-
-// These shape the state as entries are applied, so changing either needs a new
-// format.
-const (
-	// maxLosses fails a task that may be what kills its trackers.
-	maxLosses = 5
-	// keptAttempts bounds a task's record.
-	keptAttempts = 16
 )
 
 // Attempts yields the running attempts of a tracker.
@@ -31,6 +22,24 @@ func (s *State) RunsOn(attempt model.AttemptID, tracker string) bool {
 
 // IsLaunching reports whether an attempt has yet to be accepted by its tracker.
 func (s *State) IsLaunching(attempt model.AttemptID) bool { return s.launching.Has(attempt) }
+
+// A Launch is an attempt that its tracker has not accepted yet.
+type Launch struct {
+	Attempt    model.AttemptID
+	Tracker    string
+	AssignedAt time.Duration
+}
+
+// Launches yields them all.
+func (s *State) Launches() iter.Seq[Launch] {
+	return func(yield func(Launch) bool) {
+		for id, at := range s.launching.All() {
+			if !yield(Launch{id, s.attemptToTracker.At(id), at}) {
+				return
+			}
+		}
+	}
+}
 
 func (s *State) attemptsOfJob(job model.JobID) []model.AttemptID {
 	var attempts []model.AttemptID
@@ -55,18 +64,19 @@ func (s *State) launch(id model.AttemptID, tracker string) bool {
 
 	task.State = model.State_RUNNING
 	task.Attempts = append(task.Attempts, &model.Attempt{Number: id.Number, Tracker: tracker, AssignedMs: s.wallMS})
-	s.pending.remove(id.Task)
-	s.resting.Delete(id.Task)
+	job := s.editJob(id.Task.Job)
+	s.rouse(job, id.Task)
 	s.indexAttempt(id, task)
 	s.launching.Set(id, s.now)
 
-	job := s.editJob(id.Task.Job)
+	job.Tally.Launched++
 	job.Counts.Pending--
 	job.Counts.Running++
 	if job.State == model.State_PENDING {
 		job.State, job.StartedMs = model.State_RUNNING, s.wallMS
+		s.emit(model.Event{Kind: model.Notice_JOB_STARTED, Job: job.ID(), Tracker: tracker})
 	}
-	s.emit(model.Event{Kind: model.AttemptLaunched, Job: job.ID(), Attempt: id, Tracker: tracker})
+	s.emit(model.Event{Kind: model.Notice_ATTEMPT_LAUNCHED, Job: job.ID(), Attempt: id, Tracker: tracker})
 	return true
 }
 
@@ -84,15 +94,34 @@ func (s *State) unindexAttempt(id model.AttemptID) {
 	s.launching.Delete(id)
 }
 
-// finishAttempt ends a running attempt, and its job if nothing else is left.
-func (s *State) finishAttempt(id model.AttemptID, result *model.Result) {
+// expireLaunches gives up on launches, and has them killed should they start after all.
+func (s *State) expireLaunches(c *model.ExpireLaunches) {
+	failure := &model.Result{Outcome: model.Result_FAILED, LaunchExpired: true, Cause: "Error launching task: " + c.Reason}
+	var expired uint64
+	for _, ref := range c.Attempts {
+		if id := ref.ID(); s.RunsOn(id, c.Tracker) && s.IsLaunching(id) {
+			s.finishAttempt(id, failure, model.ExpireLaunchingTasksSweeper)
+			s.trackerToTasksToCleanup.Add(c.Tracker, id)
+			expired++
+		}
+	}
+	if expired > 0 {
+		s.emit(model.Event{
+			Kind: model.Notice_LAUNCHES_EXPIRED, Tracker: c.Tracker, Count: expired, By: model.ExpireLaunchingTasksSweeper, Reason: c.Reason,
+		})
+	}
+}
+
+// finishAttempt ends a running attempt, and its job if nothing else is left. by is
+// the sweeper that decided so, if one did.
+func (s *State) finishAttempt(id model.AttemptID, result *model.Result, by string) {
 	job := s.editJob(id.Task.Job)
-	s.endAttempt(job, id, result)
+	s.endAttempt(job, id, result, by)
 	s.endJobIfDone(job)
 }
 
 // endAttempt ends a running attempt of an edited job.
-func (s *State) endAttempt(job Job, id model.AttemptID, result *model.Result) {
+func (s *State) endAttempt(job Job, id model.AttemptID, result *model.Result, by string) {
 	task := proto.CloneOf(s.attemptToTask.At(id))
 	last := task.Last()
 	last.Result = result
@@ -101,56 +130,15 @@ func (s *State) endAttempt(job Job, id model.AttemptID, result *model.Result) {
 		task.Attempts = task.Attempts[:len(task.Attempts)-1]
 	} else {
 		job.InlineBytes += inlineBytes(result)
-		job.InlineBytes -= trimHistory(task)
+		job.InlineBytes -= trimAttempts(task)
 	}
 
 	s.unindexAttempt(id)
-	s.rest(id.Task, task)
+	s.rest(job, id.Task, task)
+	tally(job.Tally, result, task.State)
 	job.Counts.Running--
 	*counter(job.Counts, task.State)++
 	s.emit(model.Event{
-		Kind: model.AttemptEnded, Job: job.ID(), Attempt: id, Tracker: last.Tracker, Result: last.Result, State: task.State,
+		Kind: model.Notice_ATTEMPT_ENDED, Job: job.ID(), Attempt: id, Tracker: last.Tracker, Result: last.Result, State: task.State, By: by,
 	})
 }
-
-// judge charges a task for its last attempt, and returns its new state.
-func judge(task *model.Task, spec *model.JobSpec) model.State {
-	last := task.Last()
-	switch last.Result.Outcome {
-	case model.Result_SUCCEEDED:
-		return model.State_SUCCEEDED
-	case model.Result_KILLED:
-		return model.State_KILLED
-	case model.Result_RETURNED:
-		return model.State_PENDING
-	case model.Result_FAILED:
-		if task.Failures++; task.Failures > spec.Retries {
-			return model.State_FAILED
-		}
-		return model.State_PENDING
-	case model.Result_STOPPED: // lost, but surely through no fault of the task
-	default:
-		if task.Losses++; task.Losses >= maxLosses {
-			last.Result = proto.CloneOf(last.Result)
-			last.Result.Cause = fmt.Sprintf("lost %d times, so it may be what kills its trackers; last: %s", task.Losses, last.Result.Cause)
-			return model.State_FAILED
-		}
-	}
-	if spec.OnLost == model.JobSpec_FAIL {
-		return model.State_FAILED
-	}
-	return model.State_PENDING
-}
-
-// trimHistory drops the oldest attempts of a task, and the output of all but the
-// last. It returns how much output that was.
-func trimHistory(task *model.Task) (freed uint64) {
-	for _, earlier := range task.Attempts[:len(task.Attempts)-1] {
-		freed += inlineBytes(earlier.Result)
-		earlier.Result.Stdout, earlier.Result.StderrTail = nil, nil
-	}
-	task.Attempts = task.Attempts[max(0, len(task.Attempts)-keptAttempts):]
-	return freed
-}
-
-func inlineBytes(r *model.Result) uint64 { return uint64(len(r.GetStdout()) + len(r.GetStderrTail())) }

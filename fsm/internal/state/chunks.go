@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -14,12 +15,28 @@ import (
 // A chunk is a piece of any number of specs, which name it by its content.
 type chunk struct {
 	*model.Chunk
-	putAt time.Duration
+	// putAt is when it was last put ahead of a submit, which may be yet to come.
+	putAt  time.Duration
+	claims int // by the specs of jobs; derived
 }
+
+// neverPut is the putAt of a chunk that has only come along with submits.
+const neverPut = -1
 
 // Chunk returns the chunk that ref names, or nil.
 func (s *State) Chunk(ref *model.ChunkRef) *model.Chunk {
 	return s.chunks.At(string(ref.GetDigest())).Chunk
+}
+
+// UnclaimedChunks yields the digest of each chunk that is no job's, and when it was put.
+func (s *State) UnclaimedChunks() iter.Seq2[string, time.Duration] {
+	return func(yield func(string, time.Duration) bool) {
+		for digest, c := range s.chunks.All() {
+			if s.unclaimedBytes == 0 || c.claims == 0 && !yield(digest, c.putAt) {
+				return
+			}
+		}
+	}
 }
 
 // Item returns what stands for {} in a task of a job with this spec.
@@ -36,16 +53,57 @@ func (s *State) Item(spec *model.JobSpec, index uint32) []byte {
 	return nil
 }
 
+func chunkRefs(spec *model.JobSpec) []*model.ChunkRef { return slices.Concat(spec.Items, spec.Files) }
+
 func (s *State) putChunk(c *model.Chunk) error {
-	if err := c.Validate(); err != nil {
-		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	if err := c.Validate(); c == nil || err != nil {
+		return fmt.Errorf("%w: a chunk is missing, or its items do not lie within its data", ErrInvalid)
 	}
 	s.storeChunk(c, s.now)
 	return nil
 }
 
 func (s *State) storeChunk(c *model.Chunk, at time.Duration) {
-	s.chunks.Set(string(c.Ref().Digest), chunk{c, at})
+	digest := string(c.Ref().Digest)
+	stored, ok := s.chunks.Get(digest)
+	if !ok {
+		stored = chunk{Chunk: c, putAt: at}
+		s.bytes += chunkBytes(c)
+		s.unclaimedBytes += chunkBytes(c)
+	}
+	stored.putAt = max(stored.putAt, at)
+	s.chunks.Set(digest, stored)
+}
+
+func (s *State) claimChunks(spec *model.JobSpec) {
+	for _, ref := range chunkRefs(spec) {
+		c := s.chunks.At(string(ref.Digest))
+		if c.claims++; c.claims == 1 {
+			s.unclaimedBytes -= chunkBytes(c.Chunk)
+		}
+		s.chunks.Set(string(ref.Digest), c)
+	}
+}
+
+func (s *State) releaseChunks(spec *model.JobSpec) {
+	for _, ref := range chunkRefs(spec) {
+		c := s.chunks.At(string(ref.Digest))
+		if c.claims--; c.claims == 0 {
+			s.unclaimedBytes += chunkBytes(c.Chunk)
+		}
+		if s.chunks.Set(string(ref.Digest), c); c.putAt == neverPut {
+			s.dropChunk(string(ref.Digest))
+		}
+	}
+}
+
+// dropChunk removes a chunk, unless a job has claimed it.
+func (s *State) dropChunk(digest string) {
+	if c, ok := s.chunks.Get(digest); ok && c.claims == 0 {
+		s.bytes -= chunkBytes(c.Chunk)
+		s.unclaimedBytes -= chunkBytes(c.Chunk)
+		s.chunks.Delete(digest)
+	}
 }
 
 // checkChunks reports whether each chunk of a spec is stored or comes along.
@@ -57,11 +115,11 @@ func (s *State) checkChunks(spec *model.JobSpec, along []*model.Chunk) error {
 		}
 		brought = append(brought, c.Ref())
 	}
-	for _, ref := range slices.Concat(spec.Items, spec.Files) {
+	for _, ref := range chunkRefs(spec) {
 		c := s.Chunk(ref)
 		stored := c != nil && len(c.Data) == int(ref.Size) && len(c.ItemEnds) == int(ref.Items)
 		if !stored && !slices.ContainsFunc(brought, func(b *model.ChunkRef) bool { return proto.Equal(b, ref) }) {
-			return fmt.Errorf("chunk %.6x of the job: %w", ref.Digest, ErrNotFound)
+			return fmt.Errorf("chunk %.6x of the job: %w; submit it again", ref.Digest, ErrNotFound)
 		}
 	}
 	return nil

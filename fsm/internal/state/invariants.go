@@ -21,6 +21,9 @@ func (s *State) Check() error {
 	c.checkJobs()
 	c.checkTasks()
 	c.checkTrackers()
+	c.checkRetired()
+	c.checkHistory()
+	c.checkBytes()
 	return errors.Join(c.problems...)
 }
 
@@ -65,13 +68,13 @@ func (c *checker) checkAttempts() {
 // checkJobs requires each job to be in the indexes that its state calls for, and
 // the indexes to hold nothing else.
 func (c *checker) checkJobs() {
-	c.require(c.unfinished.Len()+c.userToJobs.Len() == c.jobs.Len() && c.keyToJob.Len() == c.jobs.Len(),
+	c.require(c.unfinished.Len()+c.userToJobs.Len() == c.jobs.Len() && c.finished.Len() == c.userToJobs.Len(),
 		"the job maps differ in size")
 	for id, job := range c.jobs.All() {
 		finished := job.State.Finished()
 		c.require(id == job.ID() && id <= c.lastJob, "job %s has an id that was not given out", id)
-		c.require(c.keyToJob.At(userKey{job.User, job.IdempotencyKey}) == id, "job %s is not under its key", id)
-		c.require(c.unfinished.Has(id) != finished && c.userToJobs.Has(job.User, jobEnd{job.EndedAt, id}) == finished,
+		c.require(finished || c.keyToJob.At(userKey{job.User, job.IdempotencyKey}) == id, "job %s is not under its key", id)
+		c.require(c.unfinished.Has(id) != finished && c.userToJobs.Has(job.User, endOf(job)) == finished && c.finished.Has(endOf(job)) == finished,
 			"job %s is %s, but not listed so", id, job.State)
 		c.require(finished == (job.Counts.Finished() == job.Counts.Total()), "job %s is %s, unlike its tasks", id, job.State)
 		c.require(c.checkChunks(job.Spec, nil) == nil, "job %s lacks a chunk", id)
@@ -128,6 +131,66 @@ func (c *checker) checkTask(id model.TaskID, task *model.Task, sum *model.Job) {
 	for _, a := range task.Attempts {
 		sum.InlineBytes += inlineBytes(a.Result)
 	}
+}
+
+// checkRetired requires what outlives a job to be indexed both ways, and the
+// retired cache to be apart from the jobs.
+func (c *checker) checkRetired() {
+	c.require(c.retired.Len() == c.retiredOrder.Len(), "the retired cache and its order differ in size")
+	for id, job := range c.retired.All() {
+		c.require(!c.jobs.Has(id) && job.Job.State.Finished() && c.retiredOrder.At(job.turn) == id, "job %s is wrongly in the retired cache", id)
+		c.require(job.Job.Archive.GetSeq() <= c.history.Stored, "job %s was retired before its record was stored", id)
+	}
+	c.require(c.keyToJob.Len() == c.unfinished.Len()+c.endToKey.Len(), "the maps of idempotency keys differ in size")
+	for end, key := range c.endToKey.All() {
+		c.require(c.keyToJob.At(key) == end.job && !c.unfinished.Has(end.job), "the key of job %s does not name it, or it is not finished", end.job)
+	}
+}
+
+// checkHistory requires each finished job to have its own place or to wait for one.
+func (c *checker) checkHistory() {
+	h := c.history
+	c.require(h.Pruned <= h.Stored && h.Stored <= h.Archived, "the history's watermarks are out of order: %+v", h)
+	c.require(c.unarchived.Len()+c.seqToJob.Len() == c.finished.Len(), "the history's maps differ in size")
+	var unstored uint64
+	for id, job := range c.jobs.All() {
+		if job.Archive == nil {
+			c.require(c.unarchived.Has(endOf(job)) == job.State.Finished(), "job %s is %s, but not listed so for the history", id, job.State)
+			continue
+		}
+		c.require(job.Archive.Seq <= h.Archived && c.seqToJob.At(job.Archive.Seq) == id, "job %s is not at its place in the history", id)
+		if job.Archive.Seq > h.Stored {
+			unstored++
+		}
+	}
+	c.require(unstored == h.Archived-h.Stored, "a job has left memory before its record was stored")
+}
+
+// checkBytes adds up the budget afresh, and counts the claims on each chunk.
+func (c *checker) checkBytes() {
+	var bytes, unclaimed uint64
+	claims := map[string]int{}
+	for _, job := range c.jobs.All() {
+		bytes += specBytes(job.Spec)
+		for _, ref := range chunkRefs(job.Spec) {
+			claims[string(ref.Digest)]++
+		}
+	}
+	for _, encoded := range c.resting.All() {
+		bytes += taskBytes(encoded)
+	}
+	for slot, notice := range c.notices.All() {
+		c.require(!slot.ring.HasEpoch() || c.jobs.Has(slot.ring), "notice %d has no job", notice.GetSeq())
+		bytes += noticeBytes(slot.ring, notice)
+	}
+	for digest, chunk := range c.chunks.All() {
+		c.require(chunk.claims == claims[digest], "chunk %.6x counts %d claims, but has %d", digest, chunk.claims, claims[digest])
+		if bytes += chunkBytes(chunk.Chunk); chunk.claims == 0 {
+			unclaimed += chunkBytes(chunk.Chunk)
+		}
+	}
+	c.require(bytes == c.bytes && unclaimed == c.unclaimedBytes,
+		"the state counts %d bytes and %d unclaimed, but has %d and %d", c.bytes, c.unclaimedBytes, bytes, unclaimed)
 }
 
 // checkTrackers requires every map to name registered trackers only.

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/drover/drover/fsm/internal/tree"
 	"github.com/drover/drover/fsm/model"
 )
 
@@ -18,7 +19,10 @@ type Job struct {
 	Spec *model.JobSpec
 }
 
-// A jobEnd places a finished job among its user's.
+// Summary returns what lists show of the job.
+func (j Job) Summary() *model.JobSummary { return &model.JobSummary{Job: j.Job, Name: j.Spec.Name} }
+
+// A jobEnd orders finished jobs.
 type jobEnd struct {
 	at  int64
 	job model.JobID
@@ -27,6 +31,10 @@ type jobEnd struct {
 func (a jobEnd) compare(b jobEnd) int {
 	return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.job, b.job))
 }
+
+func (a jobEnd) message() *model.JobEnd { return &model.JobEnd{At: a.at, Job: uint64(a.job)} }
+
+func endOf(job Job) jobEnd { return jobEnd{job.EndedAt, job.ID()} }
 
 // A userKey is an idempotency key, which is unique only for its user.
 type userKey struct{ user, key string }
@@ -37,17 +45,28 @@ func (a userKey) compare(b userKey) int {
 
 // Job returns a job by its id. Given a bare number, it returns the newest job
 // that has it.
-func (s *State) Job(id model.JobID) (Job, bool) {
-	if id.HasEpoch() {
-		return s.jobs.Get(id)
-	}
-	for newest, ok := s.lastJob, true; ok; {
-		if job, ok := s.jobs.Get(model.NewJobID(newest.Epoch(), id.Number())); ok {
-			return job, true
+func (s *State) Job(id model.JobID) (Job, bool) { return lookUp(s.jobs, id) }
+
+func lookUp[V any](jobs tree.Map[model.JobID, V], id model.JobID) (V, bool) {
+	return jobs.Get(id.Resolve(func(at model.JobID) model.JobID {
+		floor, _, _ := jobs.Floor(at)
+		return floor
+	}))
+}
+
+// JobWithKey returns the job that a user's idempotency key names, if it does.
+func (s *State) JobWithKey(user, key string) (model.JobID, bool) {
+	return s.keyToJob.Get(userKey{user, key})
+}
+
+func (s *State) jobsAt(ends iter.Seq2[jobEnd, struct{}]) iter.Seq[Job] {
+	return func(yield func(Job) bool) {
+		for end := range ends {
+			if !yield(s.jobs.At(end.job)) {
+				return
+			}
 		}
-		newest, _, ok = s.jobs.Floor(model.NewJobID(newest.Epoch(), 0))
 	}
-	return Job{}, false
 }
 
 // Jobs yields the jobs at or below an id, newest first.
@@ -76,7 +95,7 @@ func (s *State) FinishedJobs(user string) iter.Seq2[model.JobID, Job] {
 }
 
 func (s *State) submitJob(c *model.SubmitJob) (model.JobID, error) {
-	if id, ok := s.keyToJob.Get(userKey{c.User, c.IdempotencyKey}); ok {
+	if id, ok := s.JobWithKey(c.User, c.IdempotencyKey); ok {
 		// The client repeats its submit when a failover swallows our answer.
 		return id, nil
 	}
@@ -89,7 +108,7 @@ func (s *State) submitJob(c *model.SubmitJob) (model.JobID, error) {
 	}
 
 	for _, chunk := range c.Chunks {
-		s.storeChunk(chunk, s.now)
+		s.storeChunk(chunk, neverPut)
 	}
 	if s.lastJob == 0 {
 		// An id needs an epoch, also on a machine whose clock was never set.
@@ -101,22 +120,35 @@ func (s *State) submitJob(c *model.SubmitJob) (model.JobID, error) {
 		User:           c.User,
 		IdempotencyKey: c.IdempotencyKey,
 		Counts:         &model.Counts{Pending: uint32(tasks)},
+		Tally:          new(model.Tally),
 		SubmittedMs:    s.wallMS,
 	}})
-	s.emit(model.Event{Kind: model.JobSubmitted, Job: s.lastJob})
+	s.emit(model.Event{Kind: model.Notice_JOB_SUBMITTED, Job: s.lastJob, By: c.User})
 	return s.lastJob, nil
 }
 
 // addJob indexes a job as if none of its tasks had started.
 func (s *State) addJob(job Job) {
 	s.jobs.Set(job.ID(), job)
-	s.keyToJob.Set(userKey{job.User, job.IdempotencyKey}, job.ID())
+	s.bytes += specBytes(job.Spec) + job.RecordBytes
+	s.claimChunks(job.Spec)
 	if job.State.Finished() {
-		s.userToJobs.Add(job.User, jobEnd{job.EndedAt, job.ID()})
+		s.indexFinished(job)
 		return
 	}
+	s.keyToJob.Set(userKey{job.User, job.IdempotencyKey}, job.ID())
 	s.unfinished.Set(job.ID(), struct{}{})
 	s.pending.addJob(job.ID(), job.Counts.Total())
+}
+
+func (s *State) indexFinished(job Job) {
+	s.userToJobs.Add(job.User, endOf(job))
+	s.finished.Set(endOf(job), struct{}{})
+	if job.Archive == nil {
+		s.unarchived.Set(endOf(job), struct{}{})
+	} else {
+		s.seqToJob.Set(job.Archive.Seq, job.ID())
+	}
 }
 
 // editJob replaces a job's progress with a copy, which the caller may change
@@ -142,7 +174,7 @@ func (s *State) killJob(c *model.KillJob) error {
 	job = s.editJob(id)
 	for _, attempt := range s.attemptsOfJob(id) {
 		s.trackerToTasksToCleanup.Add(s.attemptToTracker.At(attempt), attempt)
-		s.endAttempt(job, attempt, &model.Result{Outcome: model.Result_KILLED, Cause: c.Reason})
+		s.endAttempt(job, attempt, &model.Result{Outcome: model.Result_KILLED, Cause: c.Reason}, "")
 	}
 	s.pending.removeJob(id)
 	job.Counts.Killed += job.Counts.Pending
@@ -167,10 +199,11 @@ func (s *State) endJob(job Job, final model.State) {
 	id := job.ID()
 	job.State, job.EndedMs, job.EndedAt = final, s.wallMS, int64(s.now)
 	s.unfinished.Delete(id)
-	s.userToJobs.Add(job.User, jobEnd{job.EndedAt, id})
+	s.indexFinished(job)
+	s.endToKey.Set(endOf(job), userKey{job.User, job.IdempotencyKey})
 	for _, tracker := range s.jobToTrackers.Drain(id) {
 		s.trackerToJobs.Remove(tracker, id)
 		s.trackerToJobsToCleanup.Add(tracker, id)
 	}
-	s.emit(model.Event{Kind: model.JobEnded, Job: id, State: final, Reason: job.Reason})
+	s.emit(model.Event{Kind: model.Notice_JOB_ENDED, Job: id, State: final, Reason: job.Reason})
 }

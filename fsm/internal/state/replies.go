@@ -53,7 +53,7 @@ func (s *State) updateTracker(c *model.UpdateTracker) error {
 		attempt := report.Attempt.ID()
 		// Any other report is of an attempt that we have ended ourselves.
 		if s.RunsOn(attempt, tracker) {
-			s.finishAttempt(attempt, reported(report.Result))
+			s.finishAttempt(attempt, reported(report.Result), "")
 		}
 		s.trackerToMarkedAttempts.Add(tracker, attempt)
 	}
@@ -68,7 +68,7 @@ func (s *State) updateTracker(c *model.UpdateTracker) error {
 // reported returns what a tracker's word on a running attempt counts as. Only
 // the kill of a job kills a task, and that leaves no attempt running.
 func reported(r *model.Result) *model.Result {
-	if outcome := r.GetOutcome(); outcome == model.Result_UNKNOWN || outcome == model.Result_KILLED {
+	if outcome := r.GetOutcome(); outcome == model.Result_UNKNOWN || outcome == model.Result_KILLED || r.LaunchExpired {
 		return &model.Result{Outcome: model.Result_LOST, Cause: "its tracker ended it unasked"}
 	}
 	return r

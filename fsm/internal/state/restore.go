@@ -2,6 +2,7 @@ package state
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -42,10 +43,12 @@ func Load(from io.Reader) (*State, error) {
 	s := New()
 	s.index, s.now = header.Index, time.Duration(header.Now)
 	s.lastJob, s.lastReply = model.JobID(header.LastJob), header.LastReply
+	s.lastNotice, s.history = header.LastNotice, Watermarks{header.Archived, header.Stored, header.Pruned}
 	for n := 1; ; n++ {
 		var next record.Record
 		err := options.UnmarshalFrom(r, &next)
 		if err == nil && next.GetEnd() != nil {
+			s.settings = model.NewSettings(s.settingValues.All())
 			return s, nil
 		} else if err == nil {
 			err = s.load(&next)
@@ -59,9 +62,9 @@ func Load(from io.Reader) (*State, error) {
 func (s *State) load(next *record.Record) error {
 	switch r := next.Kind.(type) {
 	case *record.Record_Chunk:
-		s.storeChunk(r.Chunk.Chunk, time.Duration(r.Chunk.PutAt))
+		s.storeChunk(cmp.Or(r.Chunk.Chunk, new(model.Chunk)), time.Duration(r.Chunk.PutAt))
 	case *record.Record_Job:
-		if r.Job.Job.GetCounts() == nil || r.Job.Spec == nil {
+		if r.Job.Job.GetCounts() == nil || r.Job.Job.Tally == nil || r.Job.Spec == nil || s.checkChunks(r.Job.Spec, nil) != nil {
 			return errors.New("a job is incomplete")
 		}
 		s.addJob(Job{r.Job.Job, r.Job.Spec})
@@ -71,6 +74,16 @@ func (s *State) load(next *record.Record) error {
 		return s.loadTasks(r.Tasks)
 	case *record.Record_Launch:
 		s.launching.Set(r.Launch.Attempt.ID(), time.Duration(r.Launch.AssignedAt))
+	case *record.Record_Setting:
+		s.settingValues.Set(r.Setting.Key, r.Setting.Value)
+	case *record.Record_Notice:
+		s.keepNotice(model.JobID(r.Notice.Of), r.Notice.Notice)
+	case *record.Record_Retired:
+		s.cacheRetired(r.Retired)
+	case *record.Record_Key:
+		key, end := userKey{r.Key.User, r.Key.Key}, jobEnd{r.Key.End.GetAt(), model.JobID(r.Key.End.GetJob())}
+		s.keyToJob.Set(key, end.job)
+		s.endToKey.Set(end, key)
 	default:
 		return errors.New("it is of no known kind")
 	}

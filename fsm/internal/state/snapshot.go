@@ -21,7 +21,11 @@ func (s *State) Save(to io.Writer) error {
 	w := &recordWriter{to: bufio.NewWriter(to)}
 	w.write(&record.Header{
 		Format: model.Format, Index: s.index, Now: int64(s.now), LastJob: uint64(s.lastJob), LastReply: s.lastReply,
+		LastNotice: s.lastNotice, Archived: s.history.Archived, Stored: s.history.Stored, Pruned: s.history.Pruned,
 	})
+	for key, value := range s.settingValues.All() {
+		w.write(&record.Record{Kind: &record.Record_Setting{Setting: &record.Setting{Key: key, Value: value}}})
+	}
 	for _, c := range s.chunks.All() {
 		w.write(&record.Record{Kind: &record.Record_Chunk{Chunk: &record.Chunk{Chunk: c.Chunk, PutAt: int64(c.putAt)}}})
 	}
@@ -42,6 +46,15 @@ func (s *State) Save(to io.Writer) error {
 	w.writeTasks(s.runningTasks)
 	for attempt, at := range s.launching.All() {
 		w.write(&record.Record{Kind: &record.Record_Launch{Launch: &record.Launch{Attempt: attempt.Ref(), AssignedAt: int64(at)}}})
+	}
+	for slot, notice := range s.notices.All() {
+		w.write(&record.Record{Kind: &record.Record_Notice{Notice: &record.Notice{Of: uint64(slot.ring), Notice: notice}}})
+	}
+	for _, id := range s.retiredOrder.All() {
+		w.write(&record.Record{Kind: &record.Record_Retired{Retired: s.retired.At(id).JobSummary}})
+	}
+	for end, key := range s.endToKey.All() {
+		w.write(&record.Record{Kind: &record.Record_Key{Key: &record.Key{User: key.user, Key: key.key, End: end.message()}}})
 	}
 	w.write(&record.Record{Kind: &record.Record_End{End: &record.End{}}})
 	if w.err != nil {

@@ -22,10 +22,12 @@ import (
 // State is one replica's state. Maps marked "derived" are left out of snapshots
 // and rebuilt on restore.
 type State struct {
-	index     uint64        // of the last entry
-	now       time.Duration // cluster time
-	lastJob   model.JobID
-	lastReply uint64
+	index      uint64        // of the last entry
+	now        time.Duration // cluster time
+	lastJob    model.JobID
+	lastReply  uint64
+	lastNotice uint64
+	history    Watermarks
 
 	// Hadoop's eleven object maps.
 
@@ -57,12 +59,23 @@ type State struct {
 	// large state, so they are kept encoded.
 	resting tree.Map[model.TaskID, []byte]
 	// Pieces of specs, by digest.
-	chunks tree.Map[string, chunk]
+	chunks        tree.Map[string, chunk]
+	notices       tree.Map[ringSlot, *model.Notice]
+	settingValues tree.Map[string, string]
 
-	// Derived from jobs and tasks.
-	pending    taskSet
-	unfinished tree.Map[model.JobID, struct{}]
-	keyToJob   tree.Map[userKey, model.JobID]
+	// What outlives a job's retirement: its status, and its idempotency key.
+	retired      tree.Map[model.JobID, retiredJob]
+	retiredOrder tree.Map[uint64, model.JobID]
+	endToKey     tree.Map[jobEnd, userKey] // of finished jobs
+
+	// Derived from all of the above.
+	pending               taskSet
+	unfinished            tree.Map[model.JobID, struct{}]
+	finished, unarchived  tree.Map[jobEnd, struct{}]
+	seqToJob              tree.Map[uint64, model.JobID]
+	keyToJob              tree.Map[userKey, model.JobID]
+	settings              *model.Settings
+	bytes, unclaimedBytes uint64
 
 	// These last only while an entry is being applied.
 	wallMS int64
@@ -72,7 +85,7 @@ type State struct {
 // New returns the state of a cluster in which nothing has happened.
 func New() *State {
 	compareJobs := cmp.Compare[model.JobID]
-	return &State{
+	s := &State{
 		jobs:                       tree.NewMap[model.JobID, Job](compareJobs),
 		userToJobs:                 tree.NewMultimap[string](jobEnd.compare),
 		trackerToJobsToCleanup:     tree.NewMultimap[string](compareJobs),
@@ -93,14 +106,25 @@ func New() *State {
 		pending:                    newTaskSet(),
 		unfinished:                 tree.NewMap[model.JobID, struct{}](compareJobs),
 		keyToJob:                   tree.NewMap[userKey, model.JobID](userKey.compare),
+		notices:                    tree.NewMap[ringSlot, *model.Notice](ringSlot.compare),
+		settingValues:              tree.NewMap[string, string](strings.Compare),
+		retired:                    tree.NewMap[model.JobID, retiredJob](compareJobs),
+		retiredOrder:               tree.NewMap[uint64, model.JobID](cmp.Compare),
+		endToKey:                   tree.NewMap[jobEnd, userKey](jobEnd.compare),
+		finished:                   tree.NewMap[jobEnd, struct{}](jobEnd.compare),
+		unarchived:                 tree.NewMap[jobEnd, struct{}](jobEnd.compare),
+		seqToJob:                   tree.NewMap[uint64, model.JobID](cmp.Compare),
 	}
+	s.settings = model.NewSettings(s.settingValues.All())
+	return s
 }
 
 // Clone returns an independent copy, in constant time. It may run beside
 // readers of s, but not beside another Clone.
 func (s *State) Clone() *State {
 	return &State{
-		index: s.index, now: s.now, lastJob: s.lastJob, lastReply: s.lastReply,
+		index: s.index, now: s.now, lastJob: s.lastJob, lastReply: s.lastReply, lastNotice: s.lastNotice,
+		history: s.history, settings: s.settings, bytes: s.bytes, unclaimedBytes: s.unclaimedBytes,
 
 		jobs:                       s.jobs.Copy(),
 		userToJobs:                 s.userToJobs.Copy(),
@@ -122,6 +146,14 @@ func (s *State) Clone() *State {
 		pending:                    taskSet{s.pending.runs.Copy()},
 		unfinished:                 s.unfinished.Copy(),
 		keyToJob:                   s.keyToJob.Copy(),
+		notices:                    s.notices.Copy(),
+		settingValues:              s.settingValues.Copy(),
+		retired:                    s.retired.Copy(),
+		retiredOrder:               s.retiredOrder.Copy(),
+		endToKey:                   s.endToKey.Copy(),
+		finished:                   s.finished.Copy(),
+		unarchived:                 s.unarchived.Copy(),
+		seqToJob:                   s.seqToJob.Copy(),
 	}
 }
 

@@ -24,7 +24,7 @@ func busy(t *testing.T) (s *State, running model.AttemptID) {
 	must(err)
 	done, running := model.AttemptID{Task: model.TaskID{Job: job}}, model.AttemptID{Task: model.TaskID{Job: job, Index: 1}}
 	must(s.answerTracker(&model.AnswerTracker{Turn: &model.Turn{Tracker: "t1", Ack: 1}, Launch: []*model.AttemptRef{done.Ref(), running.Ref()}}))
-	s.finishAttempt(done, &model.Result{Outcome: model.Result_SUCCEEDED})
+	s.finishAttempt(done, &model.Result{Outcome: model.Result_SUCCEEDED}, "")
 	must(s.Check())
 	return s, running
 }
@@ -44,6 +44,10 @@ func TestCheckFindsEachKindOfDamage(t *testing.T) {
 		"cleanup for a stranger":    func(s *State, a model.AttemptID) { s.trackerToJobsToCleanup.Add("t2", a.Task.Job) },
 		"reply for a stranger":      func(s *State, _ model.AttemptID) { s.trackerToHeartbeatResponse.Set("t2", nil) },
 		"host without a node":       func(s *State, _ model.AttemptID) { s.hostToNode.Delete("h") },
+		"bytes miscounted":          func(s *State, _ model.AttemptID) { s.bytes++ },
+		"retired, yet in memory":    func(s *State, a model.AttemptID) { s.cacheRetired(s.jobs.At(a.Task.Job).Summary()) },
+		"a place without a job":     func(s *State, _ model.AttemptID) { s.history.Archived++ },
+		"a notice without a job":    func(s *State, a model.AttemptID) { s.keepNotice(a.Task.Job+1, new(model.Notice)) },
 		"node without a tracker":    func(s *State, _ model.AttemptID) { s.hostToNode.Set("g", Node{}) },
 	} {
 		s, running := busy(t)
@@ -56,7 +60,7 @@ func TestCheckFindsEachKindOfDamage(t *testing.T) {
 func TestTaskRecordIsBounded(t *testing.T) {
 	s, attempt := busy(t)
 	for range 100 {
-		s.finishAttempt(attempt, &model.Result{Outcome: model.Result_STOPPED, StderrTail: []byte("tail")})
+		s.finishAttempt(attempt, &model.Result{Outcome: model.Result_STOPPED, StderrTail: []byte("tail")}, "")
 		if attempt.Number++; !s.launch(attempt, "t1") {
 			t.Fatalf("attempt %s was not launched", attempt)
 		}
@@ -92,5 +96,25 @@ func TestPendingRunsStayMerged(t *testing.T) {
 		if got := slices.Collect(s.Pending()); !slices.Equal(got, want) || s.pending.runs.Len() != runs {
 			t.Fatalf("got %v in %d runs, want %v in %d", got, s.pending.runs.Len(), want, runs)
 		}
+	}
+}
+
+func TestNoticesAreBounded(t *testing.T) {
+	s, attempt := busy(t)
+	for range 3 * keptClusterNotices {
+		s.finishAttempt(attempt, &model.Result{Outcome: model.Result_STOPPED}, "")
+		attempt.Number++
+		s.launch(attempt, "t1")
+		s.emit(model.Event{Kind: model.Notice_JOBS_RETIRED})
+	}
+	job, cluster := s.JobNotices(attempt.Task.Job, 0), s.ClusterNotices(0)
+	if len(job) != keptJobNotices+pinnedJobNotices || job[0].Kind != model.Notice_JOB_SUBMITTED || job[len(job)-1].Attempt.Number != attempt.Number-1 {
+		t.Errorf("the job has %d notices, from %v to %v", len(job), job[0], job[len(job)-1])
+	}
+	if len(cluster) != keptClusterNotices+1 || cluster[0].Kind != model.Notice_TRACKER_JOINED {
+		t.Errorf("the cluster has %d notices, from %v", len(cluster), cluster[0])
+	}
+	if err := s.Check(); err != nil {
+		t.Error(err)
 	}
 }

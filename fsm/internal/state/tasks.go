@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"iter"
 
 	"google.golang.org/protobuf/proto"
 
@@ -25,14 +26,37 @@ func (s *State) Task(id model.TaskID) *model.Task {
 	return task
 }
 
-// rest stores a task that has no running attempt.
-func (s *State) rest(id model.TaskID, task *model.Task) {
+// EncodedTasks yields the tasks of a finished job that have had an attempt.
+func (s *State) EncodedTasks(job model.JobID) iter.Seq2[uint32, []byte] {
+	return func(yield func(uint32, []byte) bool) {
+		for id, encoded := range s.resting.From(model.TaskID{Job: job}) {
+			if id.Job != job || !yield(id.Index, encoded) {
+				return
+			}
+		}
+	}
+}
+
+// rest stores a task of an edited job that has no running attempt.
+func (s *State) rest(job Job, id model.TaskID, task *model.Task) {
 	if task.State == model.State_PENDING {
 		s.pending.add(id)
 	}
 	if len(task.Attempts) > 0 {
-		s.resting.Set(id, encodeTask(task))
+		encoded := encodeTask(task)
+		s.resting.Set(id, encoded)
+		job.RecordBytes += taskBytes(encoded)
+		s.bytes += taskBytes(encoded)
 	}
+}
+
+// rouse undoes rest for a pending task.
+func (s *State) rouse(job Job, id model.TaskID) {
+	freed := taskBytes(s.resting.At(id))
+	job.RecordBytes -= freed
+	s.bytes -= freed
+	s.resting.Delete(id)
+	s.pending.remove(id)
 }
 
 // counter returns the count that includes a task in the given state.

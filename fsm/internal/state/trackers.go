@@ -40,7 +40,7 @@ func (s *State) registerTracker(t *model.Tracker) error {
 
 	s.lastReply++
 	s.addTracker(t, &model.Reply{Id: s.lastReply})
-	s.emit(model.Event{Kind: model.TrackerJoined, Tracker: t.Name})
+	s.emit(model.Event{Kind: model.Notice_TRACKER_JOINED, Tracker: t.Name})
 	return nil
 }
 
@@ -58,10 +58,11 @@ func (s *State) loseTracker(c *model.LoseTracker) error {
 		return fmt.Errorf("lose %s: %w", c.Tracker, ErrNotFound)
 	}
 
-	s.emit(model.Event{Kind: model.TrackerLost, Tracker: t.Name, Reason: c.Reason})
+	attempts := slices.Collect(s.Attempts(t.Name))
+	s.emit(model.Event{Kind: model.Notice_TRACKER_LOST, Tracker: t.Name, Count: uint64(len(attempts)), By: c.By, Reason: c.Reason})
 	lost := &model.Result{Outcome: model.Result_LOST, Cause: fmt.Sprintf("tracker %s was lost: %s", t.Name, c.Reason)}
-	for _, attempt := range slices.Collect(s.Attempts(t.Name)) {
-		s.finishAttempt(attempt, lost)
+	for _, attempt := range attempts {
+		s.finishAttempt(attempt, lost, c.By)
 	}
 	for _, job := range s.trackerToJobs.Drain(t.Name) {
 		s.jobToTrackers.Remove(job, t.Name)

@@ -1,5 +1,6 @@
 // Package sweep decides what has expired. It only reads the state and the
 // evidence that the leader brings, and returns commands for the leader to propose.
+// Each sweep is bounded, and leaves the rest for the next.
 package sweep
 
 import (
@@ -10,14 +11,8 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-const (
-	// Grace is how long a tracker that gossip has lost may be silent.
-	Grace = 10 * time.Second
-	// expiry is how long any tracker may be silent.
-	expiry = time.Minute
-	// maxBatch bounds the work of applying one sweep.
-	maxBatch = 64
-)
+// maxTrackers bounds the work of applying one sweep of trackers or launches.
+const maxTrackers = 64
 
 // Liveness is the leader's evidence on one tracker.
 type Liveness struct {
@@ -27,15 +22,21 @@ type Liveness struct {
 }
 
 // Overdue reports whether a heartbeat is clearly late. An idle tracker sends one
-// every third of the grace.
-func (l Liveness) Overdue() bool { return l.Silent > Grace/2 }
+// every third of the patience.
+func (l Liveness) Overdue(settings *model.Settings) bool { return l.Silent > settings.Patience()/2 }
+
+// lapsed reports whether the tracker is gone by the usual evidence.
+func (l Liveness) lapsed(settings *model.Settings) bool {
+	return l.Silent >= settings.TrackerGrace && !l.InGossip
+}
 
 // ExpireTrackers returns the trackers to give up on.
 func ExpireTrackers(s *state.State, liveness func(*model.Tracker) Liveness) []*model.LoseTracker {
+	settings := s.Settings()
 	var all int
 	var overdue []*model.Tracker
 	for _, t := range s.Trackers() {
-		if all++; liveness(t).Overdue() {
+		if all++; liveness(t).Overdue(settings) {
 			overdue = append(overdue, t)
 		}
 	}
@@ -46,14 +47,15 @@ func ExpireTrackers(s *state.State, liveness func(*model.Tracker) Liveness) []*m
 	for _, t := range overdue {
 		var reason string
 		switch l := liveness(t); {
-		case l.Silent >= expiry:
-			reason = fmt.Sprintf("silent for %s", l.Silent.Truncate(time.Second))
-		case l.Silent >= Grace && !l.InGossip && !exodus:
+		case l.Silent >= settings.TrackerExpiry:
+			reason = fmt.Sprintf("silent for %s, past tracker.expiry", l.Silent.Truncate(time.Second))
+		case l.lapsed(settings) && !exodus:
 			reason = fmt.Sprintf("silent for %s and gone from gossip", l.Silent.Truncate(time.Second))
 		default:
 			continue
 		}
-		if lost = append(lost, &model.LoseTracker{Tracker: t.Name, Incarnation: t.Incarnation, Reason: reason}); len(lost) == maxBatch {
+		lost = append(lost, &model.LoseTracker{Tracker: t.Name, Incarnation: t.Incarnation, Reason: reason, By: model.ExpireTrackersSweeper})
+		if len(lost) == maxTrackers {
 			break
 		}
 	}

@@ -89,3 +89,9 @@ func (m Map[K, V]) Floor(key K) (floor K, value V, ok bool) {
 	}
 	return floor, value, false
 }
+
+// DeleteRange removes the keys from first to last, both included. It drops whole
+// subtrees without visiting them.
+func (m Map[K, V]) DeleteRange(first, last K) {
+	m.tree.DeleteRange(entry[K, V]{key: first}, entry[K, V]{key: last}, &btree.DeleteRangeOptions{NoReturn: true, MaxInclusive: true})
+}

@@ -16,11 +16,15 @@ func TestCopiesAreIndependent(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	versions := []version{{NewMap[int, int](cmp.Compare), map[int]int{}}}
-	for step := range 20_000 {
+	for step := range 100_000 {
 		v, key := versions[random.IntN(len(versions))], random.IntN(2000)
 		switch {
-		case step%2000 == 0:
+		case step%10_000 == 0:
 			versions = append(versions, version{v.tree.Copy(), maps.Clone(v.plain)})
+		case random.IntN(300) == 0:
+			last := key + random.IntN(1000)
+			v.tree.DeleteRange(key, last)
+			maps.DeleteFunc(v.plain, func(k, _ int) bool { return key <= k && k <= last })
 		case random.IntN(3) == 0:
 			v.tree.Delete(key)
 			delete(v.plain, key)
@@ -30,7 +34,7 @@ func TestCopiesAreIndependent(t *testing.T) {
 		}
 	}
 	for i, v := range versions {
-		if !maps.Equal(maps.Collect(v.tree.All()), v.plain) {
+		if !maps.Equal(maps.Collect(v.tree.All()), v.plain) || v.tree.Len() != len(v.plain) {
 			t.Errorf("version %d differs", i)
 		}
 	}

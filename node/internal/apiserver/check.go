@@ -5,18 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
-
-	"connectrpc.com/connect/v2"
 
 	"github.com/drover/drover/cluster"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/internal/route"
 )
-
-// catchUpTimeout is how long a replica has to reach a checkpoint.
-const catchUpTimeout = 10 * time.Second
 
 func (s clusterService) Check(ctx context.Context, _ *api.CheckRequest) (*api.CheckResponse, error) {
 	// A replica keeps one checkpoint, so checks take turns.
@@ -26,7 +19,7 @@ func (s clusterService) Check(ctx context.Context, _ *api.CheckRequest) (*api.Ch
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	outcome, err := s.Server.Leader.Propose(ctx, &model.Command{Kind: &model.Command_Checkpoint{Checkpoint: &model.Checkpoint{}}})
+	outcome, err := s.propose(ctx, &model.Command{Kind: &model.Command_Checkpoint{Checkpoint: &model.Checkpoint{}}})
 	if err != nil {
 		return nil, err
 	}
@@ -55,33 +48,11 @@ func (s *Server) checkReplica(ctx context.Context, m cluster.Member, index uint6
 	}
 	digest := replicaService{s}.Digest
 	if m.Name != s.Name {
-		digest = api.NewReplicaClient(route.Dial(s.jobtrackers, m.Address)).Digest
+		digest = s.Peers.Client(m).Digest
 	}
 	res, err := digest(ctx, &api.DigestRequest{Index: index})
 	if err != nil {
 		return &api.ReplicaCheck{Name: m.Name, Problem: "it gave no digest: " + err.Error()}
 	}
 	return &api.ReplicaCheck{Name: m.Name, Digest: res.Digest, Problem: res.BrokenInvariant}
-}
-
-type replicaService struct{ *Server }
-
-func (s replicaService) Digest(ctx context.Context, req *api.DigestRequest) (*api.DigestResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
-	defer cancel()
-	poll := time.NewTicker(10 * time.Millisecond)
-	defer poll.Stop()
-	for s.FSM.View().Index() < req.Index && ctx.Err() == nil {
-		<-poll.C
-	}
-	view := s.FSM.Checkpoint(req.Index)
-	if view == nil {
-		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s is catching up, and has not applied entry %d; check again later", s.Name, req.Index)
-	}
-
-	res := &api.DigestResponse{Digest: view.Digest()}
-	if err := view.Check(); err != nil {
-		res.BrokenInvariant = err.Error()
-	}
-	return res, nil
 }

@@ -58,14 +58,16 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, from caller, le
 	}()
 
 	proxy := httputil.ReverseProxy{
-		Transport: s.jobtrackers.Transport,
+		Transport: s.Peers.http.Transport,
 		ErrorLog:  s.Log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.Host = "https", leader.Address, ""
 			p.Out.Header.Set(callerHeader, from.header())
+			p.Out.Header.Set(route.ClusterHeader, s.Cluster.ID())
 		},
 		ModifyResponse: func(res *http.Response) error {
 			res.Header.Set(route.LeaderHeader, leader.Address)
+			res.Header.Del(route.ClusterHeader) // we have set it
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {

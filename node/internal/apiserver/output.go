@@ -21,21 +21,17 @@ const (
 )
 
 func (s jobsService) ReadOutput(ctx context.Context, req *api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
-	_, job, err := s.watchJob(ctx, req.Job, 0, nil)
-	if err != nil {
-		return nil, err
-	}
-	index, err := taskIndex(job, req.Number)
-	if err != nil {
-		return nil, err
-	}
 	for deadline := time.Now().Add(holdOf(req.HoldMs)); ; {
-		view, changed := s.FSM.Watch(job.ID())
-		res, err := s.readOutput(ctx, view, job, index, req)
+		j, err := s.watchWholeJob(ctx, req.Job, 0, nil)
+		if err != nil {
+			return nil, err
+		}
+		_, changed := s.FSM.Watch(j.ID())
+		res, err := s.readOutput(ctx, j, req)
 		if err != nil || res.Eof || len(res.Data) > 0 || time.Now().After(deadline) {
 			return res, err
 		}
-		if job.Spec.TaskCount() > 1 {
+		if j.Counts.Total() > 1 {
 			changed = nil // most of its changes are to other tasks
 		}
 		select {
@@ -47,24 +43,27 @@ func (s jobsService) ReadOutput(ctx context.Context, req *api.ReadOutputRequest)
 	}
 }
 
-// readOutput reads from the state what it can, and the rest from the tracker.
-func (s *Server) readOutput(ctx context.Context, view *fsm.View, job fsm.Job, index uint32, req *api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
-	attempts := view.Task(job, index).Attempts
-	i := slices.IndexFunc(attempts, func(a *model.Attempt) bool { return a.Number == req.Attempt })
-	if i < 0 {
-		return nil, connect.Errorf(connect.CodeNotFound, "task %d of %s has no attempt %d", req.Number, job.ID(), req.Attempt)
+// readOutput reads from the job what it can, and the rest from the tracker.
+func (s *Server) readOutput(ctx context.Context, j job, req *api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
+	index, task, err := j.taskByNumber(req.Number)
+	if err != nil {
+		return nil, err
 	}
-	attempt := attempts[i]
+	i := slices.IndexFunc(task.Attempts, func(a *model.Attempt) bool { return a.Number == req.Attempt })
+	if i < 0 {
+		return nil, connect.Errorf(connect.CodeNotFound, "task %d of %s has no attempt %d", req.Number, j.ID(), req.Attempt)
+	}
+	attempt := task.Attempts[i]
 	tail, size, sized := replicatedTail(attempt.Result, req.Stream)
 	tailStart := size - min(size, uint64(len(tail)))
 	if sized && req.Offset >= tailStart {
 		return &api.ReadOutputResponse{Data: tail[min(req.Offset-tailStart, uint64(len(tail))):], Offset: req.Offset, Eof: true}, nil
 	}
 
-	ref := &model.AttemptRef{Job: job.Id, Task: index, Number: req.Attempt}
-	piece, err := s.readSpool(ctx, view, attempt.Tracker, &api.ReadSpoolRequest{Attempt: ref, Stream: req.Stream, Offset: req.Offset})
+	ref := &model.AttemptRef{Job: j.Id, Task: index, Number: req.Attempt}
+	piece, err := s.readSpool(ctx, j.view, attempt.Tracker, &api.ReadSpoolRequest{Attempt: ref, Stream: req.Stream, Offset: req.Offset})
 	if err == nil && sized && len(piece.Data) == 0 {
-		err = fmt.Errorf("tracker %s no longer has it", attempt.Tracker)
+		err = fmt.Errorf("tracker %s no longer has it: it was past output.retain or output.max-bytes, or its --data is new", attempt.Tracker)
 	}
 	switch {
 	case ctx.Err() != nil:

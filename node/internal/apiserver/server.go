@@ -7,6 +7,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -19,8 +20,11 @@ import (
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/cluster/transport"
 	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/history"
 	"github.com/drover/drover/node/internal/leader"
+	"github.com/drover/drover/node/internal/route"
 )
 
 // maxRequestBytes leaves room for the largest log entry, spelled in JSON.
@@ -34,28 +38,28 @@ type Config struct {
 	Cluster *cluster.Node
 	FSM     *fsm.FSM
 	Leader  *leader.Leader
+	History *history.Store
+	Peers   *Peers
 	Log     hclog.Logger
 }
 
 // A Server is the http.Handler of a jobtracker's port.
 type Server struct {
 	Config
-	mux         *http.ServeMux
-	errors      *connecthttp.ErrorWriter
-	jobtrackers *http.Client
-	trackers    *http.Client
-	checking    chan struct{} // holds a token while a check runs
+	mux      *http.ServeMux
+	errors   *connecthttp.ErrorWriter
+	trackers *http.Client
+	checking chan struct{} // holds a token while a check runs
 }
 
 // New returns a server.
 func New(config Config) *Server {
 	s := &Server{
-		Config:      config,
-		mux:         http.NewServeMux(),
-		errors:      connecthttp.NewErrorWriter(),
-		jobtrackers: &http.Client{Transport: transport.NewHTTPTransport(config.Key, identity.Jobtracker)},
-		trackers:    &http.Client{Transport: transport.NewHTTPTransport(config.Key, identity.Tasktracker)},
-		checking:    make(chan struct{}, 1),
+		Config:   config,
+		mux:      http.NewServeMux(),
+		errors:   connecthttp.NewErrorWriter(),
+		trackers: &http.Client{Transport: transport.NewHTTPTransport(config.Key, identity.Tasktracker)},
+		checking: make(chan struct{}, 1),
 	}
 	services := connect.NewServer(s.explainErrors)
 	api.RegisterJobsHandler(services, jobsService{s})
@@ -66,11 +70,8 @@ func New(config Config) *Server {
 	return s
 }
 
-// Close closes the server's idle connections to other daemons.
-func (s *Server) Close() {
-	s.jobtrackers.CloseIdleConnections()
-	s.trackers.CloseIdleConnections()
-}
+// Close closes the server's idle connections to trackers.
+func (s *Server) Close() { s.trackers.CloseIdleConnections() }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if _, pattern := s.mux.Handler(r); pattern == "" {
@@ -82,14 +83,28 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.refuse(w, r, err)
 		return
 	}
+	own := s.Cluster.ID()
+	w.Header().Set(route.ClusterHeader, own)
+	if wanted := r.Header.Get(route.ClusterHeader); wanted != "" && wanted != own {
+		s.refuse(w, r, connect.Errorf(connect.CodeUnavailable,
+			"jobtracker %s is not in the cluster that answered before; list only the jobtrackers of one cluster", s.Name))
+		return
+	}
 	r = r.WithContext(context.WithValue(r.Context(), callerKey{}, from))
 
 	switch r.URL.Path {
-	case api.ClusterLeaderProcedure, api.ClusterStatusProcedure, api.ReplicaDigestProcedure:
+	case api.ClusterLeaderProcedure, api.ClusterStatusProcedure,
+		api.ReplicaDigestProcedure, api.ReplicaListCatalogProcedure, api.ReplicaReadRecordProcedure:
 		s.mux.ServeHTTP(w, r)
 	default:
 		s.serveAtLeader(w, r, from)
 	}
+}
+
+// propose commits a command, and returns its refusal as an error.
+func (s *Server) propose(ctx context.Context, command *model.Command) (leader.Outcome, error) {
+	outcome, err := s.Leader.Propose(ctx, command)
+	return outcome, cmp.Or(err, outcome.Err)
 }
 
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
@@ -102,13 +117,15 @@ func (s *Server) explainErrors(next connect.ServerFunc) connect.ServerFunc {
 		switch err := next(ctx, spec, stream); {
 		case errors.Is(err, cluster.ErrNotLeader):
 			return connect.Errorf(connect.CodeUnavailable, "jobtracker %s has ceased to lead; see `drover cluster status`", s.Name)
-		case errors.Is(err, cluster.ErrNoSuccessor):
+		case errors.Is(err, cluster.ErrNoSuccessor), errors.Is(err, cluster.ErrMemberUp):
 			return connect.NewError(connect.CodeFailedPrecondition, err.Error())
 		case errors.Is(err, leader.ErrTooLarge):
 			return connect.Errorf(connect.CodeInvalidArgument, "the request is too large: %v", err)
 		case errors.Is(err, fsm.ErrInvalid):
 			return invalid(err)
-		case errors.Is(err, fsm.ErrNotFound):
+		case errors.Is(err, fsm.ErrFull):
+			return connect.NewError(connect.CodeResourceExhausted, err.Error())
+		case errors.Is(err, fsm.ErrNotFound), errors.Is(err, cluster.ErrNoMember):
 			return connect.NewError(connect.CodeNotFound, err.Error())
 		default:
 			return err

@@ -1,15 +1,15 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"connectrpc.com/connect/v2"
+	"github.com/dustin/go-humanize"
 
-	"github.com/drover/drover/cluster"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/leader"
 	"github.com/drover/drover/node/internal/route"
@@ -37,7 +37,7 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 	if from, leader := callerIn(ctx), s.Cluster.Leader(); leader.Name != "" && leader.Name != s.Name && !from.forwarded {
 		ctx, call := connect.NewClientContext(ctx)
 		call.RequestHeader().Set(callerHeader, from.header())
-		if res, err := api.NewClusterClient(route.Dial(s.jobtrackers, leader.Address)).Status(ctx, req); err == nil {
+		if res, err := api.NewClusterClient(route.Dial(s.Peers.http, leader.Address)).Status(ctx, req); err == nil {
 			return res, nil
 		}
 	}
@@ -47,7 +47,7 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 	for _, t := range trackers {
 		if state := trackerState(t); state == "unhealthy" {
 			res.Warnings = append(res.Warnings, fmt.Sprintf("tracker %s takes no work: %s", t.Name, t.Fault))
-		} else if state == "active" && !t.InGossip && t.Known > gossipSettles {
+		} else if state == "active" && !t.Liveness.InGossip && t.Known > gossipSettles {
 			res.Warnings = append(res.Warnings, fmt.Sprintf("tracker %s sends heartbeats but is not in gossip; open UDP to and from %s", t.Name, t.Address))
 		}
 	}
@@ -58,11 +58,14 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 }
 
 func (s *Server) ownStatus(leading bool) *api.StatusResponse {
-	totals := s.FSM.View().Totals()
+	view := s.FSM.View()
+	totals, settings := view.Totals(), view.Settings()
 	res := &api.StatusResponse{
 		Term: s.Cluster.Term(), Healthy: leading,
 		Trackers: uint32(totals.Trackers), Hosts: uint32(totals.Hosts), Slots: uint32(totals.Slots),
 		UnfinishedJobs: uint32(totals.UnfinishedJobs), RunningTasks: uint64(totals.RunningTasks), PendingTasks: uint64(totals.PendingTasks),
+		StateBytes: totals.Bytes, MaxStateBytes: settings.StateMaxBytes, FinishedJobs: uint32(totals.FinishedJobs), RetiredJobs: uint32(totals.RetiredJobs),
+		History: &api.History{Active: settings.HistoryActive, Dir: settings.HistoryDir, Unstored: uint64(totals.UnstoredJobs)},
 	}
 	members := s.Cluster.Members()
 	if leading {
@@ -72,6 +75,17 @@ func (s *Server) ownStatus(leading bool) *api.StatusResponse {
 	}
 	if len(members) > 0 {
 		res.Warnings = append(res.Warnings, s.Cluster.Trouble()...)
+	}
+
+	stored, err := s.History.Totals()
+	res.History.Jobs, res.History.Bytes = stored.Jobs, stored.Bytes
+	if fault := cmp.Or(err, s.Leader.HistoryFault()); fault != nil {
+		res.History.Fault = text(fault)
+		res.Warnings = append(res.Warnings, fmt.Sprintf("the history cannot be stored, so finished jobs stay in memory (%d now): %s", totals.UnstoredJobs, res.History.Fault))
+	}
+	if view.Crowded() {
+		res.Warnings = append(res.Warnings, fmt.Sprintf("the state holds %s of the %s of state.max-bytes, past which submits are refused",
+			humanize.IBytes(totals.Bytes), humanize.IBytes(settings.StateMaxBytes)))
 	}
 
 	for _, m := range members {
@@ -111,7 +125,7 @@ func (s clusterService) ListTrackers(ctx context.Context, _ *api.ListTrackersReq
 		res.Trackers = append(res.Trackers, &api.Tracker{
 			Name: t.Name, State: trackerState(t), Fault: t.Fault, Address: t.Address, Host: t.Host, Rack: view.Rack(t.Host),
 			Slots: t.Slots, Attempts: uint32(len(slices.Collect(view.Attempts(t.Name)))),
-			SilentMs: t.Silent.Milliseconds(), InGossip: t.InGossip,
+			SilentMs: t.Liveness.Silent.Milliseconds(), InGossip: t.Liveness.InGossip,
 		})
 	}
 	return res, nil
@@ -119,7 +133,7 @@ func (s clusterService) ListTrackers(ctx context.Context, _ *api.ListTrackersReq
 
 func trackerState(t leader.TrackerStatus) string {
 	switch {
-	case t.Overdue():
+	case t.Overdue:
 		return "silent"
 	case t.Stopping:
 		return "stopping"
@@ -128,23 +142,4 @@ func trackerState(t leader.TrackerStatus) string {
 	default:
 		return "active"
 	}
-}
-
-func (s clusterService) Transfer(ctx context.Context, req *api.TransferRequest) (*api.TransferResponse, error) {
-	if err := s.Server.Leader.Verify(ctx); err != nil {
-		return nil, err
-	}
-	if req.To == s.Name || req.To == "" && req.From != "" && req.From != s.Name {
-		return &api.TransferResponse{Leader: s.Name}, nil
-	}
-	if err := s.Cluster.Transfer(ctx, req.To); errors.Is(err, cluster.ErrNoSuccessor) {
-		return nil, err
-	} else if err != nil {
-		return nil, connect.Errorf(connect.CodeUnavailable, "the transfer failed: %v", err)
-	}
-	leader := s.Cluster.Leader().Name
-	if leader == "" || req.To != "" && leader != req.To {
-		return nil, connect.Errorf(connect.CodeUnavailable, "the transfer did not hold; see `drover cluster status`")
-	}
-	return &api.TransferResponse{Leader: leader}, nil
 }

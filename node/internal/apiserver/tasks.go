@@ -7,7 +7,6 @@ import (
 	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 )
@@ -21,21 +20,24 @@ const (
 )
 
 func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (*api.ListTasksResponse, error) {
-	view, job, err := s.watchJob(ctx, req.Job, req.HoldMs, func(view *fsm.View, job fsm.Job) bool {
-		return !req.Follow || req.From >= job.Counts.Total() || view.Task(job, req.From).State.Finished()
+	j, err := s.watchWholeJob(ctx, req.Job, req.HoldMs, func(j job) bool {
+		return !req.Follow || req.From >= j.Counts.Total() || j.view.Task(j.live(), req.From).State.Finished()
 	})
 	if err != nil {
 		return nil, err
 	}
 
-	total := job.Counts.Total()
-	res := &api.ListTasksResponse{Job: describeJob(job), Next: min(req.From, total)}
-	if len(req.States) > 0 && !req.Follow && !slices.ContainsFunc(req.States, func(s model.State) bool { return job.Counts.Of(s) > 0 }) {
+	total := j.Counts.Total()
+	res := &api.ListTasksResponse{Job: j.describe(), Next: min(req.From, total)}
+	if len(req.States) > 0 && !req.Follow && !slices.ContainsFunc(req.States, func(s model.State) bool { return j.Counts.Of(s) > 0 }) {
 		res.Next = total
 	}
 	end := res.Next + min(total-res.Next, pageVisited)
 	for size := 0; res.Next < end && len(res.Tasks) < pageTasks && size < pageBytes; res.Next++ {
-		task := view.Task(job, res.Next)
+		task, err := j.task(res.Next)
+		if err != nil {
+			return nil, err
+		}
 		if req.Follow && !task.State.Finished() {
 			break
 		}
@@ -45,7 +47,10 @@ func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (
 		if !req.WithOutput {
 			task = withoutOutput(task)
 		}
-		described := describeTask(view, job, res.Next, task)
+		described, err := describeTask(j, res.Next, task)
+		if err != nil {
+			return nil, err
+		}
 		res.Tasks = append(res.Tasks, described)
 		size += proto.Size(described)
 	}
@@ -53,30 +58,33 @@ func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (
 }
 
 func (s jobsService) GetTask(ctx context.Context, req *api.GetTaskRequest) (*api.GetTaskResponse, error) {
-	view, job, err := s.watchJob(ctx, req.Job, req.HoldMs, func(view *fsm.View, job fsm.Job) bool {
-		index, err := taskIndex(job, req.Number)
-		return err != nil || view.Task(job, index).State != model.State_PENDING
+	j, err := s.watchWholeJob(ctx, req.Job, req.HoldMs, func(j job) bool {
+		_, task, err := j.taskByNumber(req.Number)
+		return err != nil || task.State != model.State_PENDING
 	})
 	if err != nil {
 		return nil, err
 	}
-	index, err := taskIndex(job, req.Number)
+	index, task, err := j.taskByNumber(req.Number)
 	if err != nil {
 		return nil, err
 	}
-	return &api.GetTaskResponse{Job: describeJob(job), Task: describeTask(view, job, index, view.Task(job, index))}, nil
+	described, err := describeTask(j, index, task)
+	return &api.GetTaskResponse{Job: j.describe(), Task: described}, err
 }
 
-func taskIndex(job fsm.Job, number uint64) (uint32, error) {
-	index, ok := job.Spec.TaskIndex(number)
+func (j job) taskByNumber(number uint64) (index uint32, task *model.Task, err error) {
+	index, ok := j.spec.TaskIndex(number)
 	if !ok {
-		return 0, connect.Errorf(connect.CodeNotFound, "%s has no task %d; `drover job tasks %d` shows its tasks", job.ID(), number, job.ID().Number())
+		return 0, nil, connect.Errorf(connect.CodeNotFound, "%s has no task %d; `drover job tasks %d` shows its tasks", j.ID(), number, j.ID().Number())
 	}
-	return index, nil
+	task, err = j.task(index)
+	return index, task, err
 }
 
-func describeTask(view *fsm.View, job fsm.Job, index uint32, task *model.Task) *api.Task {
-	return &api.Task{Index: index, Number: job.Spec.TaskNumber(index), Item: view.Item(job, index), State: task.State, Attempts: task.Attempts}
+func describeTask(j job, index uint32, task *model.Task) (*api.Task, error) {
+	item, err := j.item(index)
+	return &api.Task{Index: index, Number: j.spec.TaskNumber(index), Item: item, State: task.State, Attempts: task.Attempts}, err
 }
 
 func withoutOutput(task *model.Task) *model.Task {

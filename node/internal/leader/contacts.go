@@ -23,6 +23,8 @@ type contact struct {
 	heard    time.Time
 	fault    string
 	stopping bool
+	// benchedUntil is when a tracker that has ignored a launch may have work again.
+	benchedUntil time.Time
 }
 
 func newContacts(now time.Time, inGossip func(*model.Tracker) bool) *contacts {
@@ -31,23 +33,35 @@ func newContacts(now time.Time, inGossip func(*model.Tracker) bool) *contacts {
 
 // advance moves the time on. After a long gap it was we who were frozen, and the
 // trackers get fresh deadlines.
-func (c *contacts) advance(now time.Time, grace time.Duration) {
-	if now.Sub(c.now) > grace/3 {
+func (c *contacts) advance(now time.Time, patience time.Duration) {
+	if now.Sub(c.now) > min(patience/3, maxHold) {
 		c.listening = now
 	}
 	c.now = now
 }
 
 func (c *contacts) heard(now time.Time, hb *model.Heartbeat) {
-	first := cmp.Or(c.byName[hb.Tracker.Name].first, now)
-	c.byName[hb.Tracker.Name] = contact{first: first, heard: now, fault: hb.Fault, stopping: hb.Stopping}
+	t := c.byName[hb.Tracker.Name]
+	t.first, t.heard, t.fault, t.stopping = cmp.Or(t.first, now), now, hb.Fault, hb.Stopping
+	c.byName[hb.Tracker.Name] = t
+}
+
+// bench gives a tracker no work for a time, so that what it ignored runs elsewhere.
+func (c *contacts) bench(tracker string, until time.Time) {
+	t := c.byName[tracker]
+	t.benchedUntil = until
+	c.byName[tracker] = t
+}
+
+func (c *contacts) isBenched(tracker string) bool {
+	return c.now.Before(c.byName[tracker].benchedUntil)
 }
 
 func (c *contacts) observe(now time.Time, e model.Event) {
 	switch e.Kind {
-	case model.TrackerJoined:
+	case model.Notice_TRACKER_JOINED:
 		c.byName[e.Tracker] = contact{first: now, heard: now}
-	case model.TrackerLost:
+	case model.Notice_TRACKER_LOST:
 		delete(c.byName, e.Tracker)
 	default:
 	}
@@ -64,9 +78,11 @@ func (c *contacts) liveness(t *model.Tracker) fsm.Liveness {
 // A TrackerStatus is a registered tracker, with what the leader has heard of it.
 type TrackerStatus struct {
 	*model.Tracker
-	fsm.Liveness
+	Liveness fsm.Liveness
 	// Known is for how long this leader has been hearing from it.
-	Known    time.Duration
+	Known time.Duration
+	// Overdue means that a heartbeat is clearly late.
+	Overdue  bool
 	Fault    string
 	Stopping bool
 }
@@ -75,9 +91,13 @@ type TrackerStatus struct {
 func (l *Loop) Trackers() []TrackerStatus {
 	var all []TrackerStatus
 	for name, t := range l.view.Trackers() {
-		c := l.contacts.byName[name]
+		c, liveness := l.contacts.byName[name], l.contacts.liveness(t)
+		if c.fault == "" && l.contacts.isBenched(name) {
+			c.fault = "it did not accept an attempt within launch.timeout, and is left out for as long again"
+		}
 		all = append(all, TrackerStatus{
-			Tracker: t, Liveness: l.contacts.liveness(t), Known: c.heard.Sub(c.first), Fault: c.fault, Stopping: c.stopping,
+			Tracker: t, Liveness: liveness, Known: c.heard.Sub(c.first), Overdue: liveness.Overdue(l.view.Settings()),
+			Fault: c.fault, Stopping: c.stopping,
 		})
 	}
 	return all

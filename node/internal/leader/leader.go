@@ -32,7 +32,8 @@ type Leader struct {
 // A reign is the way into one leadership's Loop.
 type reign struct {
 	*cluster.Leadership
-	inbox chan func(*Loop)
+	inbox     chan func(*Loop)
+	archivist *archivist
 }
 
 // New returns a Leader for a jobtracker's replica.
@@ -69,14 +70,33 @@ type commit struct {
 	err     error
 }
 
-// Run leads until the leadership ends.
-func (l *Leader) Run(leadership *cluster.Leadership, inGossip func(*model.Tracker) bool) {
-	loop := NewLoop(leadership.Term(), l.machine.View(), time.Now(), inGossip)
-	r := &reign{leadership, make(chan func(*Loop), 1024)}
+// Surroundings are what a leadership needs of its jobtracker.
+type Surroundings struct {
+	Name     string
+	InGossip func(*model.Tracker) bool
+	History  History
+}
+
+// Run leads until the leadership ends. The sweepers run only inside it.
+func (l *Leader) Run(leadership *cluster.Leadership, around Surroundings) {
+	loop := NewLoop(leadership.Term(), l.machine.View(), time.Now(), around.InGossip)
+	elected := &model.Announce{Kind: model.Notice_LEADER_ELECTED, By: around.Name, Count: leadership.Term()}
+	loop.Request(Request{&model.Command{Kind: &model.Command_Announce{Announce: elected}}, func(fsm.Result, uint64) {}})
+
+	var archiving sync.WaitGroup
+	defer archiving.Wait()
+	ctx, cancel := context.WithCancel(leadership)
+	defer cancel()
+	r := &reign{leadership, make(chan func(*Loop), 1024), &archivist{
+		History: around.History, view: l.machine.View, clusterTime: loop.ClusterTime,
+		// It is all proposed again until the state shows it.
+		propose: func(command *model.Command) { _, _ = l.Propose(ctx, command) },
+	}}
 	l.setReign(r)
 	defer l.setReign(nil)
 	report := newReporter(l.log)
 	defer report.close()
+	archiving.Go(func() { r.archivist.run(ctx) })
 
 	ticker := time.NewTicker(Tick)
 	defer ticker.Stop()
@@ -176,6 +196,14 @@ func (l *Leader) Heartbeat(ctx context.Context, hb *model.Heartbeat) (*model.Ord
 // Trackers returns the registered trackers, by name.
 func (l *Leader) Trackers(ctx context.Context) ([]TrackerStatus, error) {
 	return ask(ctx, l, func(loop *Loop, answer func([]TrackerStatus)) { answer(loop.Trackers()) })
+}
+
+// HistoryFault returns why records cannot be stored at present, if they cannot.
+func (l *Leader) HistoryFault() error {
+	if r := l.current(); r != nil {
+		return r.archivist.fault()
+	}
+	return nil
 }
 
 // Verify returns nil if the replica now holds every write that was acknowledged

@@ -16,16 +16,17 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-const (
-	// Tick is how often a Loop must be stepped when nothing happens.
-	Tick          = 100 * time.Millisecond
-	sweepInterval = time.Second
-)
+// Tick is how often a Loop must be stepped when nothing happens.
+const Tick = 100 * time.Millisecond
+
+// maxHold keeps the news of a tracker's own state fresh under a long grace.
+const maxHold = 10 * time.Second
 
 // A Request is a user's command, and where its outcome goes.
 type Request struct {
 	Command *model.Command
-	// Done is called once the command is committed, with its entry's log index.
+	// Done is called once the command is committed, with its entry's log index, or
+	// once it is refused as past a budget.
 	Done func(result fsm.Result, index uint64)
 }
 
@@ -54,7 +55,7 @@ type Loop struct {
 
 	contacts  *contacts
 	paces     paces
-	nextSweep time.Time
+	timetable timetable
 }
 
 // An arrival is a request or a call that no plan has taken yet.
@@ -67,6 +68,7 @@ type arrival struct {
 // A batch is what waits for one entry's commit.
 type batch struct {
 	requests map[int]*Request // by the position of their commands
+	refusals []func()
 	calls    []*call
 }
 
@@ -76,9 +78,12 @@ func NewLoop(term uint64, view *fsm.View, now time.Time, inGossip func(*model.Tr
 	return &Loop{
 		term: term, view: view, began: now, beganAt: view.Now(),
 		latest: map[process]*call{}, waiting: newWaitingRoom(),
-		contacts: newContacts(now, inGossip), paces: paces{}, nextSweep: now.Add(sweepInterval),
+		contacts: newContacts(now, inGossip), paces: paces{}, timetable: timetable{expired: now, retired: now},
 	}
 }
+
+// ClusterTime converts a time of this leadership. It alone is safe for concurrent use.
+func (l *Loop) ClusterTime(now time.Time) time.Duration { return l.beganAt + now.Sub(l.began) }
 
 // Request takes a command that costs at most fsm.MaxCost.
 func (l *Loop) Request(r Request) {
@@ -102,12 +107,10 @@ func (l *Loop) Call(now time.Time, c Call) {
 // Step does all that is due. If it returns an entry, the caller must propose it,
 // and then call Committed or drop the Loop.
 func (l *Loop) Step(now time.Time) *model.Entry {
-	l.contacts.advance(now, l.view.TrackerGrace())
-	for _, idle := range l.waiting.arrivedBefore(now.Add(-l.hold())) {
-		l.answer(idle, nil)
-	}
+	l.contacts.advance(now, l.view.Settings().Patience())
+	l.release(now.Add(-l.hold()))
 	for l.inFlight == nil {
-		plan := l.view.Plan(l.term, l.beganAt+now.Sub(l.began), now)
+		plan := l.view.Plan(l.term, l.ClusterTime(now), now)
 		b := l.fill(plan, now)
 		if entry := plan.Entry(); entry != nil {
 			l.inFlight = b
@@ -123,7 +126,7 @@ func (l *Loop) Step(now time.Time) *model.Entry {
 
 // Committed takes what came of the entry in flight, and the view that it left.
 func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
-	b := l.inFlight
+	b, before := l.inFlight, l.view.Settings()
 	l.view, l.inFlight = view, nil
 	for i, result := range results {
 		for _, event := range result.Events {
@@ -133,15 +136,29 @@ func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
 			r.Done(result, view.Index())
 		}
 	}
+	for _, refuse := range b.refusals {
+		refuse()
+	}
 	l.answerCalls(b)
+
+	if after := view.Settings(); *after != *before {
+		l.release(now.Add(time.Nanosecond)) // so that the trackers hear of it
+		if after.Patience() < before.Patience() {
+			l.contacts.listening = now // their silence so far was within the old rules
+		}
+	}
+}
+
+// release answers the held heartbeats that arrived before a time.
+func (l *Loop) release(before time.Time) {
+	for _, idle := range l.waiting.arrivedBefore(before) {
+		l.answer(idle, nil)
+	}
 }
 
 // fill drafts the next entry: the sweep, then the arrivals that fit, then the answers.
 func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
-	if !now.Before(l.nextSweep) {
-		l.nextSweep = now.Add(sweepInterval)
-		plan.ExpireTrackers(l.contacts.liveness)
-	}
+	l.sweep(plan, now)
 
 	b := &batch{requests: map[int]*Request{}}
 	var heard []*call
@@ -149,8 +166,7 @@ func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
 		next := l.arrivals[0]
 		l.arrivals[0], l.arrivals = arrival{}, l.arrivals[1:]
 		if next.request != nil {
-			b.requests[plan.Len()] = next.request
-			plan.Add(next.request.Command)
+			b.admit(plan, next.request)
 		} else if next.call.answered {
 			continue
 		} else if hearing := plan.Hear(next.call.Heartbeat); hearing.Current {
@@ -163,14 +179,27 @@ func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
 
 	for _, event := range plan.Events() {
 		l.paces.observe(event)
-		if event.Kind == model.TrackerLost && l.waiting.has(event.Tracker) {
+		if event.Kind == model.Notice_LAUNCHES_EXPIRED {
+			l.contacts.bench(event.Tracker, now.Add(l.view.Settings().LaunchTimeout))
+		}
+		if event.Kind == model.Notice_TRACKER_LOST && l.waiting.has(event.Tracker) {
 			l.board(b, l.waiting.get(event.Tracker))
 		}
 	}
-	for _, tracker := range plan.Answer(fsm.Waiting{Has: l.waiting.has, Offers: l.waiting.offers(heard), Depth: l.paces.depth}) {
+	offers := l.waiting.offers(heard, l.contacts.isBenched)
+	for _, tracker := range plan.Answer(fsm.Waiting{Has: l.waiting.has, Offers: offers, Depth: l.paces.depth}) {
 		l.board(b, l.waiting.get(tracker))
 	}
 	return b
+}
+
+func (b *batch) admit(plan *fsm.Plan, r *Request) {
+	position := plan.Len()
+	if err := plan.Admit(r.Command); err != nil {
+		b.refusals = append(b.refusals, func() { r.Done(fsm.Result{Err: err}, 0) })
+	} else {
+		b.requests[position] = r
+	}
 }
 
 // board has a call answered from the view that the batch's entry leaves.
@@ -190,7 +219,8 @@ func (l *Loop) answer(c *call, orders *model.Orders) {
 	if orders == nil {
 		orders = new(model.Orders)
 	}
-	orders.HoldUs = l.hold().Microseconds()
+	settings := l.view.Settings()
+	orders.HoldUs, orders.RetainOutputMs, orders.MaxOutputBytes = l.hold().Microseconds(), settings.OutputRetain.Milliseconds(), settings.OutputMaxBytes
 	l.forget(c)
 	c.Answer(orders)
 	c.Call, c.answered = Call{}, true // the waiting room may keep it for a while
@@ -204,4 +234,4 @@ func (l *Loop) forget(c *call) {
 }
 
 // hold is how long an idle heartbeat waits for work.
-func (l *Loop) hold() time.Duration { return l.view.TrackerGrace()/3 - Tick }
+func (l *Loop) hold() time.Duration { return min(l.view.Settings().Patience()/3-Tick, maxHold) }

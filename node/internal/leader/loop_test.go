@@ -104,7 +104,7 @@ func TestIdleHeartbeatIsHeldAndWritesNothing(t *testing.T) {
 	if r.pass(3 * time.Second); p.orders != nil {
 		t.Errorf("answered early: %v", p.orders)
 	}
-	if r.pass(r.view.TrackerGrace()/3 - 3*time.Second); p.orders == nil || r.entries != 1 {
+	if r.pass(r.view.Settings().TrackerGrace/3 - 3*time.Second); p.orders == nil || r.entries != 1 {
 		t.Errorf("after a third of the grace: %v, and %d entries", p.orders, r.entries)
 	}
 }

@@ -21,7 +21,7 @@ type paces map[model.JobID]time.Duration
 
 func (p paces) observe(e model.Event) {
 	switch outcome := e.Result.GetOutcome(); {
-	case e.Kind == model.JobEnded, outcome == model.Result_RETURNED:
+	case e.Kind == model.Notice_JOB_ENDED, outcome == model.Result_RETURNED:
 		// A task that waited too long shows that the job must prove itself again.
 		delete(p, e.Job)
 	case outcome == model.Result_SUCCEEDED, outcome == model.Result_FAILED:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/history"
 )
 
 const gaugeInterval = time.Second
@@ -28,13 +29,14 @@ func newReporter(log hclog.Logger) *reporter {
 func (r *reporter) close() {
 	metrics.SetGauge([]string{"leader"}, 0)
 	setGauges(fsm.Totals{})
+	setHistoryGauges(history.Totals{})
 }
 
 func (r *reporter) results(results []fsm.Result) {
 	attempts := map[model.Result_Outcome]float32{}
 	for _, result := range results {
 		for _, e := range result.Events {
-			if e.Kind == model.AttemptEnded {
+			if e.Kind == model.Notice_ATTEMPT_ENDED {
 				attempts[e.Result.Outcome]++
 			} else {
 				r.event(e)
@@ -48,18 +50,36 @@ func (r *reporter) results(results []fsm.Result) {
 
 func (r *reporter) event(e model.Event) {
 	switch e.Kind {
-	case model.JobSubmitted:
+	case model.Notice_JOB_SUBMITTED:
 		r.log.Info("job submitted", "job", e.Job.String())
 		metrics.IncrCounter([]string{"jobs", "submitted"}, 1)
-	case model.JobEnded:
+	case model.Notice_JOB_ENDED:
 		r.log.Info("job ended", "job", e.Job.String(), "state", e.State.String())
 		metrics.IncrCounterWithLabels([]string{"jobs", "ended"}, 1, label("state", e.State.String()))
-	case model.TrackerJoined:
+	case model.Notice_TRACKER_JOINED:
 		r.log.Info("tracker joined", "tracker", e.Tracker)
 		metrics.IncrCounter([]string{"trackers", "joined"}, 1)
-	case model.TrackerLost:
+	case model.Notice_TRACKER_LOST:
 		r.log.Info("tracker lost", "tracker", e.Tracker, "reason", e.Reason)
 		metrics.IncrCounter([]string{"trackers", "lost"}, 1)
+		if e.By != "" {
+			countSwept(e.By, 1)
+		}
+	case model.Notice_LAUNCHES_EXPIRED:
+		r.log.Warn("launches expired", "tracker", e.Tracker, "attempts", e.Count, "reason", e.Reason)
+		countSwept(e.By, e.Count)
+	case model.Notice_JOBS_RETIRED:
+		r.log.Info("jobs retired", "jobs", e.Count, "reason", e.Reason)
+		countSwept(e.By, e.Count)
+	case model.Notice_HISTORY_PRUNED:
+		r.log.Debug("history pruned", "jobs", e.Count, "reason", e.Reason)
+		countSwept(e.By, e.Count)
+	case model.Notice_HISTORY_FAILING:
+		r.log.Warn("cannot store the history; jobs go on, and stay in memory", "error", e.Reason)
+	case model.Notice_HISTORY_RECOVERED:
+		r.log.Info("storing the history again")
+	case model.Notice_SETTING_CHANGED:
+		r.log.Info("setting changed", "change", e.Reason, "by", e.By)
 	default:
 	}
 }
@@ -77,6 +97,26 @@ func setGauges(t fsm.Totals) {
 	metrics.SetGauge([]string{"jobs", "unfinished"}, float32(t.UnfinishedJobs))
 	metrics.SetGauge([]string{"tasks", "running"}, float32(t.RunningTasks))
 	metrics.SetGauge([]string{"tasks", "pending"}, float32(t.PendingTasks))
+	metrics.SetGauge([]string{"jobs", "finished"}, float32(t.FinishedJobs))
+	metrics.SetGauge([]string{"jobs", "unstored"}, float32(t.UnstoredJobs))
+	metrics.SetGauge([]string{"jobs", "retired"}, float32(t.RetiredJobs))
+	metrics.SetGauge([]string{"state", "bytes"}, float32(t.Bytes))
+}
+
+func setHistoryGauges(t history.Totals) {
+	metrics.SetGauge([]string{"history", "jobs"}, float32(t.Jobs))
+	metrics.SetGauge([]string{"history", "bytes"}, float32(t.Bytes))
+}
+
+func countArchived(jobs int) { metrics.IncrCounter([]string{"history", "archived"}, float32(jobs)) }
+func countHistoryFailure()   { metrics.IncrCounter([]string{"history", "failures"}, 1) }
+
+func measureSweep(sweeper string, began time.Time) {
+	metrics.MeasureSinceWithLabels([]string{"sweep", "ms"}, began, []metrics.Label{{Name: "sweeper", Value: sweeper}})
+}
+
+func countSwept(sweeper string, n uint64) {
+	metrics.IncrCounterWithLabels([]string{"swept"}, float32(n), []metrics.Label{{Name: "sweeper", Value: sweeper}})
 }
 
 func measureCommit(began time.Time, bytes int) {

@@ -78,11 +78,11 @@ func (w *waitingRoom) arrivedBefore(t time.Time) (calls []*call) {
 
 // offers yields the trackers with a free slot, and then the full ones among those
 // just heard, which may have room in their queues.
-func (w *waitingRoom) offers(heard []*call) iter.Seq[fsm.Offer] {
+func (w *waitingRoom) offers(heard []*call, benched func(tracker string) bool) iter.Seq[fsm.Offer] {
 	return func(yield func(fsm.Offer) bool) {
 		more := true
 		offer := func(c *call) bool {
-			if c.wantsWork() {
+			if c.wantsWork() && !benched(c.from.name) {
 				more = yield(fsm.Offer{Tracker: c.from.name, Free: c.free})
 			}
 			return more

@@ -80,7 +80,9 @@ func race[T any](ctx context.Context, r *Router, patience time.Duration, failure
 		trying[addr] = true
 		go func() {
 			callCtx, info := connect.NewClientContext(ctx)
+			info.RequestHeader().Set(ClusterHeader, r.ownCluster())
 			value, err := call(callCtx, Dial(r.http, addr))
+			r.met(addr, info.ResponseHeader().Get(ClusterHeader), isFinal(err))
 			send(ctx, answers, answer[T]{addr, info.ResponseHeader().Get(LeaderHeader), value, err})
 		}()
 	}

@@ -18,13 +18,21 @@ import (
 	"github.com/drover/drover/cluster/transport"
 )
 
-// LeaderHeader is set on a forwarded call's response, to the leader's address.
-const LeaderHeader = "Drover-Leader"
+const (
+	// LeaderHeader is set on a forwarded call's response, to the leader's address.
+	LeaderHeader = "Drover-Leader"
+	// ClusterHeader holds a cluster's id: on a response the jobtracker's, and on a
+	// request the only one that may serve it.
+	ClusterHeader = "Drover-Cluster"
+)
 
 // maxLearned bounds the addresses that a router keeps beyond its seeds.
 const maxLearned = 8
 
 // A Router remembers which jobtracker to call. It is safe for concurrent use.
+//
+// It keeps to the cluster that first answers it, since another may have the same
+// keys. It lets go only when most of its seeds turn out to be in another.
 type Router struct {
 	http  *http.Client
 	seeds int
@@ -33,6 +41,8 @@ type Router struct {
 	addrs    []string // the seeds, then leaders that we have heard of
 	target   string
 	lastHint string
+	cluster  string
+	rivals   map[string]bool // the seeds that are in another
 	// suggested is closed, and replaced, when Suggest changes the target.
 	suggested chan struct{}
 }
@@ -50,6 +60,7 @@ func New(addrs []string, key *identity.Key) (*Router, error) {
 	r := &Router{
 		http:      &http.Client{Transport: transport.NewHTTPTransport(key, identity.Jobtracker)},
 		target:    addrs[0],
+		rivals:    map[string]bool{},
 		suggested: make(chan struct{}),
 	}
 	for _, addr := range addrs {
@@ -74,7 +85,7 @@ func (r *Router) Suggest(addr string) {
 }
 
 // Dial returns a client for the daemon at addr alone, with no retries.
-func Dial(client *http.Client, addr string) *connect.Client {
+func Dial(client connecthttp.HTTPClient, addr string) *connect.Client {
 	return connect.NewClient(connecthttp.NewTransport(client, "https://"+addr,
 		connecthttp.WithCompressors(),
 		// Our own daemons bound what they send: orders, by the tracker's slots.
@@ -86,6 +97,30 @@ func (r *Router) current() (target string, addrs []string, suggested <-chan stru
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.target, r.addrs, r.suggested
+}
+
+func (r *Router) ownCluster() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.cluster
+}
+
+// met records which cluster the jobtracker at addr is in, and whether it served us.
+func (r *Router) met(addr, cluster string, served bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case cluster == "":
+	case r.cluster == "" && served:
+		r.cluster = cluster
+	case r.cluster == "" || r.cluster == cluster:
+		delete(r.rivals, addr)
+	case slices.Contains(r.addrs[:r.seeds], addr):
+		if r.rivals[addr] = true; len(r.rivals) > r.seeds/2 {
+			r.cluster = ""
+			clear(r.rivals)
+		}
+	}
 }
 
 // answered records that addr works, and whom it forwarded to, if anyone.

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ var ErrNameTaken = errors.New("another tracker has taken this one's name")
 
 // maxQueueWait is how long an assignment waits for a slot before it is handed back.
 const maxQueueWait = 250 * time.Millisecond
+
+// outOfStep is an ack that no reply has. A leader gives up the tracker that sends it.
+const outOfStep = math.MaxUint64
 
 // A Machine runs attempts. Its methods must not block.
 type Machine interface {
@@ -76,7 +80,7 @@ func NewSession(self *model.Tracker, machine Machine) *Session {
 }
 
 // Registered reports whether the cluster has admitted the tracker.
-func (s *Session) Registered() bool { return s.ack != 0 }
+func (s *Session) Registered() bool { return s.ack != 0 && s.ack != outOfStep }
 
 // Idle reports whether no attempt has a process.
 func (s *Session) Idle() bool { return len(s.running) == 0 }
@@ -95,6 +99,9 @@ func (s *Session) Obey(now time.Time, orders *model.Orders) error {
 	case model.Orders_REINIT:
 		s.dropEverything()
 		s.left = s.stopping
+	case model.Orders_OUTDATED:
+		s.dropEverything()
+		s.ack = outOfStep
 	case model.Orders_NAME_TAKEN:
 		if s.joined {
 			s.dropEverything()

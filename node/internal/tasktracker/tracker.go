@@ -180,6 +180,7 @@ func (d *drive) take(a answer) error {
 		d.log.Info("reached the leader")
 	}
 	d.outage, d.hold = nil, time.Duration(a.orders.HoldUs)*time.Microsecond
+	d.executor.SetRetention(time.Duration(a.orders.RetainOutputMs)*time.Millisecond, a.orders.MaxOutputBytes)
 	hadJoined, wasRegistered := d.session.joined, d.session.Registered()
 	if err := d.session.Obey(time.Now(), a.orders); err != nil {
 		return err

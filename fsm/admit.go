@@ -1,0 +1,44 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/drover/drover/fsm/internal/state"
+	"github.com/drover/drover/fsm/model"
+)
+
+// ErrFull means that a submit is past one of the cluster's budgets.
+var ErrFull = errors.New("the cluster is full")
+
+// Admit adds a user's command, unless it is new work past a budget. Give the
+// refusal only once the entry is committed: a deposed leader's may be wrong.
+func (p *Plan) Admit(command *model.Command) error {
+	if err := overBudget(p.draft, command); err != nil {
+		p.wanted = true
+		return err
+	}
+	p.Add(command)
+	return nil
+}
+
+func overBudget(s *state.State, command *model.Command) error {
+	settings, submit := s.Settings(), command.GetSubmitJob()
+	switch _, known := s.JobWithKey(submit.GetUser(), submit.GetIdempotencyKey()); {
+	case known:
+		return nil
+	case submit != nil && s.Sizes().Unfinished >= settings.MaxUnfinishedJobs:
+		return fmt.Errorf("%w: %d jobs are unfinished, and jobs.max-unfinished is %d; wait for some, kill some, or raise it with `drover cluster config set`",
+			ErrFull, s.Sizes().Unfinished, settings.MaxUnfinishedJobs)
+	case submit != nil && isFull(s), command.GetPutChunk() != nil && s.Bytes() >= settings.StateMaxBytes:
+		return fmt.Errorf("%w: its state holds %s, and state.max-bytes is %s; wait for jobs to end and be retired, or raise it with `drover cluster config set`",
+			ErrFull, humanize.IBytes(s.Bytes()), humanize.IBytes(settings.StateMaxBytes))
+	}
+	return nil
+}
+
+// isFull reports whether the jobs have used up the budget. An upload that was given
+// up blocks only other uploads.
+func isFull(s *state.State) bool { return s.Bytes()-s.UnclaimedBytes() >= s.Settings().StateMaxBytes }

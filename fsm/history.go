@@ -1,0 +1,54 @@
+package fsm
+
+import (
+	"iter"
+	"time"
+
+	"github.com/drover/drover/fsm/internal/state"
+	"github.com/drover/drover/fsm/internal/sweep"
+	"github.com/drover/drover/fsm/model"
+)
+
+// A finished job enters the history in three steps. ArchiveJobs gives it a place;
+// each jobtracker enters it in its catalog; and MarkStored records that a majority
+// has. Only then can it be retired.
+
+// Watermarks say how far the history has come.
+type Watermarks = state.Watermarks
+
+// History returns the history's watermarks.
+func (v *View) History() Watermarks { return v.state.History() }
+
+// Archived yields the jobs in memory with places after the given one, in order.
+func (v *View) Archived(after uint64) iter.Seq[Job] { return v.state.Archived(after) }
+
+// EncodedTasks yields, by index, each encoded model.Task of a finished job that has
+// had an attempt.
+func (v *View) EncodedTasks(job Job) iter.Seq2[uint32, []byte] { return v.state.EncodedTasks(job.ID()) }
+
+// Unarchived returns the next jobs to give places. There are none while the
+// history is off.
+func (v *View) Unarchived() []Job { return sweep.Unarchived(v.state) }
+
+// MarkStored returns the command that says how far the history is safe, or nil if
+// that is no news. own is the place up to which the leader's catalog is complete,
+// and voters the same for every voter, the leader included.
+func (v *View) MarkStored(own uint64, voters []uint64) *model.Command {
+	if c := sweep.MarkStored(v.state, own, voters); c != nil {
+		return &model.Command{Kind: &model.Command_MarkStored{MarkStored: c}}
+	}
+	return nil
+}
+
+// PruneHistory returns the command that gives up the records past their retention
+// or the budget, or nil. catalog yields the leader's, oldest first, and bytes is the
+// sum of their footprints. now is cluster time.
+func (v *View) PruneHistory(now time.Duration, catalog iter.Seq[*model.Job], bytes uint64) *model.Command {
+	if c := sweep.PruneHistory(v.state, now, catalog, bytes); c != nil {
+		return &model.Command{Kind: &model.Command_PruneHistory{PruneHistory: c}}
+	}
+	return nil
+}
+
+// HistoryFailing reports whether the last news of history.dir is that it fails.
+func (v *View) HistoryFailing() bool { return v.state.HistoryFailing() }

@@ -1,0 +1,50 @@
+package state
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// What a thing costs in memory beyond its encoded size, about. A job's progress
+// holds the sum for its tasks, so changing taskOverhead needs a new format.
+const (
+	jobOverhead    = 1500
+	taskOverhead   = 96
+	noticeOverhead = 256
+	chunkOverhead  = 256
+)
+
+// Bytes is about how much memory the jobs take, with their specs, tasks, output and
+// notices. All else in the state has a bound of its own.
+func (s *State) Bytes() uint64 { return s.bytes }
+
+// UnclaimedBytes is the part of Bytes in chunks that no job has claimed.
+func (s *State) UnclaimedBytes() uint64 { return s.unclaimedBytes }
+
+// Bytes is at most what retiring the job would free, if its chunks are its own.
+func (j Job) Bytes() uint64 {
+	total := specBytes(j.Spec) + j.RecordBytes
+	for _, ref := range chunkRefs(j.Spec) {
+		total += uint64(ref.Size)
+	}
+	return total
+}
+
+func specBytes(spec *model.JobSpec) uint64 { return uint64(proto.Size(spec)) + jobOverhead }
+
+func taskBytes(encoded []byte) uint64 {
+	if encoded == nil {
+		return 0
+	}
+	return uint64(len(encoded)) + taskOverhead
+}
+
+func chunkBytes(c *model.Chunk) uint64 { return uint64(len(c.Data)+4*len(c.ItemEnds)) + chunkOverhead }
+
+func noticeBytes(ring model.JobID, notice *model.Notice) uint64 {
+	if !ring.HasEpoch() {
+		return 0
+	}
+	return uint64(proto.Size(notice)) + noticeOverhead
+}

@@ -1,0 +1,78 @@
+package state
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// Watermarks say how far the history has come. Finished jobs take numbered places
+// in it, and Pruned <= Stored <= Archived.
+type Watermarks struct {
+	// Archived is the last place that has been given out.
+	Archived uint64
+	// Stored is the last up to which a majority of jobtrackers has everything.
+	// A job with a later place stays in memory.
+	Stored uint64
+	// Pruned is the last whose record may be deleted.
+	Pruned uint64
+}
+
+// History returns the history's watermarks.
+func (s *State) History() Watermarks { return s.history }
+
+// Unarchived yields the finished jobs that have no place in the history, the first
+// to end first.
+func (s *State) Unarchived() iter.Seq[Job] { return s.jobsAt(s.unarchived.All()) }
+
+// Unstored is the number of finished jobs whose records are not yet safe.
+func (s *State) Unstored() uint64 {
+	return uint64(s.unarchived.Len()) + s.history.Archived - s.history.Stored
+}
+
+// Archived yields the jobs in memory with places after the given one, in order.
+func (s *State) Archived(after uint64) iter.Seq[Job] {
+	return func(yield func(Job) bool) {
+		for _, id := range s.seqToJob.From(after + 1) {
+			if !yield(s.jobs.At(id)) {
+				return
+			}
+		}
+	}
+}
+
+func (s *State) archiveJobs(c *model.ArchiveJobs) {
+	for i, id := range c.Jobs {
+		if job, ok := s.jobs.Get(model.JobID(id)); !ok || !s.unarchived.Has(endOf(job)) {
+			continue
+		}
+		s.history.Archived++
+		job := s.editJob(model.JobID(id))
+		job.Archive = &model.Archive{Seq: s.history.Archived, Dir: c.Dir}
+		if i < len(c.Bytes) {
+			job.Archive.Bytes = c.Bytes[i]
+		}
+		s.unarchived.Delete(endOf(job))
+		s.seqToJob.Set(job.Archive.Seq, job.ID())
+	}
+}
+
+func (s *State) markStored(c *model.MarkStored) error {
+	if c.Through > s.history.Archived {
+		return fmt.Errorf("%w: place %d of the history has not been given out", ErrInvalid, c.Through)
+	}
+	s.history.Stored = max(s.history.Stored, c.Through)
+	return nil
+}
+
+func (s *State) pruneHistory(c *model.PruneHistory) error {
+	if c.Through > s.history.Stored {
+		return fmt.Errorf("%w: place %d of the history is not stored", ErrInvalid, c.Through)
+	}
+	if before := s.history.Pruned; c.Through > before {
+		s.history.Pruned = c.Through
+		s.emit(model.Event{Kind: model.Notice_HISTORY_PRUNED, Count: c.Through - before, By: model.CompletedJobStoreSweeper, Reason: c.Reason})
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package state
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// These shape the state as entries are applied, so changing either needs a new
+// format.
+const (
+	// maxLosses fails a task that may be what kills its trackers.
+	maxLosses = 5
+	// keptAttempts bounds a task's record.
+	keptAttempts = 16
+)
+
+// judge charges a task for its last attempt, and returns its new state.
+func judge(task *model.Task, spec *model.JobSpec) model.State {
+	last := task.Last()
+	outcome := last.Result.Outcome
+	if last.Result.LaunchExpired {
+		outcome = model.Result_STOPPED
+	}
+	switch outcome {
+	case model.Result_SUCCEEDED:
+		return model.State_SUCCEEDED
+	case model.Result_KILLED:
+		return model.State_KILLED
+	case model.Result_RETURNED:
+		return model.State_PENDING
+	case model.Result_FAILED:
+		if task.Failures++; task.Failures > spec.Retries {
+			return model.State_FAILED
+		}
+		return model.State_PENDING
+	case model.Result_STOPPED: // lost, but surely through no fault of the task
+	default:
+		if task.Losses++; task.Losses >= maxLosses {
+			last.Result = proto.CloneOf(last.Result)
+			last.Result.Cause = fmt.Sprintf("lost %d times, so it may be what kills its trackers; last: %s", task.Losses, last.Result.Cause)
+			return model.State_FAILED
+		}
+	}
+	if spec.OnLost == model.JobSpec_FAIL {
+		return model.State_FAILED
+	}
+	return model.State_PENDING
+}
+
+func tally(t *model.Tally, result *model.Result, task model.State) {
+	switch result.Outcome {
+	case model.Result_RETURNED:
+		t.Launched--
+	case model.Result_FAILED:
+		t.Failed++
+	case model.Result_LOST, model.Result_STOPPED:
+		t.Lost++
+	case model.Result_KILLED:
+		t.Killed++
+	default:
+	}
+	t.DurationUs += uint64(max(result.DurationUs, 0))
+	if task.Finished() {
+		t.StdoutBytes += result.StdoutSize
+		t.StderrBytes += result.StderrSize
+	}
+}
+
+// trimAttempts drops the oldest attempts of a task, and the output of all but the
+// last. It returns how much output that was.
+func trimAttempts(task *model.Task) (freed uint64) {
+	for _, earlier := range task.Attempts[:len(task.Attempts)-1] {
+		freed += inlineBytes(earlier.Result)
+		earlier.Result.Stdout, earlier.Result.StderrTail = nil, nil
+	}
+	task.Attempts = task.Attempts[max(0, len(task.Attempts)-keptAttempts):]
+	return freed
+}
+
+func inlineBytes(r *model.Result) uint64 { return uint64(len(r.GetStdout()) + len(r.GetStderrTail())) }

@@ -1,0 +1,28 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// Settings returns the settings. They are for the leader's decisions: a transition
+// that read one would change its meaning with the default.
+func (s *State) Settings() *model.Settings { return s.settings }
+
+// Setting returns a setting's value as it was given, if it was.
+func (s *State) Setting(key string) (string, bool) { return s.settingValues.Get(key) }
+
+func (s *State) changeSetting(c *model.ChangeSetting) {
+	old, wasSet := s.settingValues.Get(c.Key)
+	if wasSet == (c.Value != nil) && old == c.GetValue() {
+		return
+	}
+	change := c.Key + " to its default"
+	if s.settingValues.Delete(c.Key); c.Value != nil {
+		change = fmt.Sprintf("%s to %s", c.Key, *c.Value)
+		s.settingValues.Set(c.Key, *c.Value)
+	}
+	s.settings = model.NewSettings(s.settingValues.All())
+	s.emit(model.Event{Kind: model.Notice_SETTING_CHANGED, By: c.User, Reason: change})
+}

@@ -1,0 +1,116 @@
+package sweep
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/drover/drover/fsm/internal/state"
+	"github.com/drover/drover/fsm/model"
+)
+
+const (
+	// MaxJobs is how many jobs, keys or chunks one sweep deals with.
+	MaxJobs = 1000
+
+	// An idempotency key outlives its job by keyLife, while there are no more than
+	// maxKeys such.
+	keyLife = 24 * time.Hour
+	maxKeys = 10_000
+
+	// How long a chunk waits for its submit: as a rule, and while the state is crowded.
+	chunkLife        = 10 * time.Minute
+	crowdedChunkLife = 30 * time.Second
+)
+
+// Crowded reports whether the state is near its budget. Jobs are then retired
+// until it is clearly below.
+func Crowded(s *state.State) bool { return s.Bytes() > s.Settings().StateMaxBytes/10*9 }
+
+// RetireJobs returns the jobs to retire, by cause: age, their user's cap, and the
+// state's budget.
+func RetireJobs(s *state.State) []*model.RetireJobs {
+	settings, perUser := s.Settings(), s.FinishedByUser()
+	old := &model.RetireJobs{Reason: fmt.Sprintf("ended more than %s ago (retire.after)", settings.RetireAfter)}
+	surplus := &model.RetireJobs{Reason: fmt.Sprintf("their user had more than %d finished jobs (retire.per-user)", settings.RetirePerUser)}
+	heavy := &model.RetireJobs{Reason: fmt.Sprintf("the state held %s of its %s (state.max-bytes)",
+		humanize.IBytes(s.Bytes()), humanize.IBytes(settings.StateMaxBytes))}
+
+	var excess, freed uint64
+	if Crowded(s) {
+		excess = s.Bytes() - settings.StateMaxBytes/4*3
+	}
+	left := MaxJobs
+	for job := range s.Finished() {
+		if !mayLeaveMemory(s, job) {
+			continue
+		}
+		var cause *model.RetireJobs
+		switch {
+		case s.Now()-time.Duration(job.EndedAt) > settings.RetireAfter:
+			cause = old
+		case perUser[job.User] > settings.RetirePerUser:
+			cause = surplus
+		case freed < excess:
+			cause = heavy
+		default:
+			continue
+		}
+		cause.Jobs = append(cause.Jobs, job.Id)
+		perUser[job.User]--
+		freed += job.Bytes()
+		if left--; left == 0 {
+			break
+		}
+	}
+
+	var commands []*model.RetireJobs
+	for _, cause := range []*model.RetireJobs{old, surplus, heavy} {
+		if len(cause.Jobs) > 0 {
+			commands = append(commands, cause)
+		}
+	}
+	return commands
+}
+
+// mayLeaveMemory reports whether retiring a finished job would lose no record that
+// is wanted. One that has its place in the history waits even if that is off now,
+// since the jobtrackers write their records from memory.
+func mayLeaveMemory(s *state.State, job state.Job) bool {
+	if job.Archive == nil {
+		return !s.Settings().HistoryActive
+	}
+	return job.Archive.Seq <= s.History().Stored
+}
+
+// Forget returns what to drop of the retired cache, the idempotency keys and the
+// unclaimed chunks, or nil.
+func Forget(s *state.State) *model.Forget {
+	f, sizes := new(model.Forget), s.Sizes()
+	for _, id := range s.RetiredOrder() {
+		if sizes.Retired-len(f.Retired) <= s.Settings().RetireCache || len(f.Retired) == MaxJobs {
+			break
+		}
+		f.Retired = append(f.Retired, uint64(id))
+	}
+	for end := range s.FinishedKeys() {
+		if sizes.FinishedKeys-len(f.Keys) <= maxKeys && s.Now()-time.Duration(end.At) <= keyLife || len(f.Keys) == MaxJobs {
+			break
+		}
+		f.Keys = append(f.Keys, end)
+	}
+	life := chunkLife
+	if Crowded(s) {
+		life = crowdedChunkLife
+	}
+	for digest, putAt := range s.UnclaimedChunks() {
+		if s.Now()-putAt > life && len(f.Chunks) < MaxJobs {
+			f.Chunks = append(f.Chunks, []byte(digest))
+		}
+	}
+	if len(f.Retired)+len(f.Keys)+len(f.Chunks) == 0 {
+		return nil
+	}
+	return f
+}

@@ -1,0 +1,170 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/dustin/go-humanize"
+)
+
+// Settings are the cluster's replicated settings. AllSettings explains each.
+type Settings struct {
+	HistoryActive     bool
+	HistoryDir        string
+	HistoryMaxBytes   uint64
+	HistoryRetain     time.Duration
+	MaxUnfinishedJobs int
+	LaunchTimeout     time.Duration
+	OutputMaxBytes    uint64
+	OutputRetain      time.Duration
+	RetireAfter       time.Duration
+	RetireCache       int
+	RetireCheck       time.Duration
+	RetirePerUser     int
+	StateMaxBytes     uint64
+	TrackerExpiry     time.Duration
+	TrackerGrace      time.Duration
+}
+
+// A Setting describes one field of Settings, as users see it.
+type Setting struct {
+	Key, Default, Type, Range, Help string
+
+	assign func(s *Settings, text string) error
+}
+
+// AllSettings yields every setting, by key.
+func AllSettings() iter.Seq[Setting] { return slices.Values(settings) }
+
+const tenYears = "87600h"
+
+var settings = []Setting{
+	define("history.active", "true", boolean, "", "", func(s *Settings) *bool { return &s.HistoryActive },
+		"keep a record of each finished job, and retire none before it is stored"),
+	define("history.dir", "", location, "", "", func(s *Settings) *string { return &s.HistoryDir },
+		"a file://, hdfs:// or s3:// folder for new records; unset, each jobtracker's own disk"),
+	define("history.max-bytes", "10GiB", size, "1MiB", "1PiB", func(s *Settings) *uint64 { return &s.HistoryMaxBytes },
+		"delete the oldest records past this size"),
+	define("history.retain", "720h", duration, "1s", tenYears, func(s *Settings) *time.Duration { return &s.HistoryRetain },
+		"delete a record this long after its job's end"),
+	define("jobs.max-unfinished", "100000", count, "1", "1000000", func(s *Settings) *int { return &s.MaxUnfinishedJobs },
+		"refuse submits while this many jobs are pending or running"),
+	define("launch.timeout", "60s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.LaunchTimeout },
+		"fail an attempt that its tracker has not accepted in this time"),
+	define("output.max-bytes", "10GiB", size, "1MiB", "1PiB", func(s *Settings) *uint64 { return &s.OutputMaxBytes },
+		"what each tracker keeps of logs and stdout; past it the oldest go, logs first"),
+	define("output.retain", "168h", duration, "1s", tenYears, func(s *Settings) *time.Duration { return &s.OutputRetain },
+		"how long a tracker keeps the logs and stdout of a job that has ended"),
+	define("retire.after", "24h", duration, "1s", tenYears, func(s *Settings) *time.Duration { return &s.RetireAfter },
+		"retire a job from memory this long after its end"),
+	define("retire.cache", "1000", count, "0", "100000", func(s *Settings) *int { return &s.RetireCache },
+		"how many retired jobs keep their status in memory"),
+	define("retire.check", "1m", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.RetireCheck },
+		"how often to look for jobs to retire"),
+	define("retire.per-user", "100", count, "1", "1000000", func(s *Settings) *int { return &s.RetirePerUser },
+		"how many finished jobs each user keeps in memory"),
+	define("state.max-bytes", "2GiB", size, "1MiB", "1TiB", func(s *Settings) *uint64 { return &s.StateMaxBytes },
+		"retire jobs as the state nears this size; past it, refuse submits and leave output on the trackers"),
+	define("tracker.expiry", "60s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.TrackerExpiry },
+		"give up any tracker that has been silent this long"),
+	define("tracker.grace", "10s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.TrackerGrace },
+		"give up a tracker that gossip has lost and that has been silent this long"),
+}
+
+// NewSettings returns the defaults, overridden by values. It passes over what it
+// does not understand, which a later release must have set.
+func NewSettings(values iter.Seq2[string, string]) *Settings {
+	s := new(Settings)
+	for _, setting := range settings {
+		if err := setting.assign(s, setting.Default); err != nil {
+			panic(fmt.Sprintf("the default of %s: %v", setting.Key, err))
+		}
+	}
+	for key, value := range values {
+		if setting, err := LookupSetting(key); err == nil {
+			_ = setting.assign(s, value)
+		}
+	}
+	return s
+}
+
+// LookupSetting finds a setting by its key, in any letter case.
+func LookupSetting(key string) (Setting, error) {
+	const longest = 64 // bounds the search for the nearest
+	wanted := strings.ToLower(strings.TrimSpace(key))
+	wanted = wanted[:min(len(wanted), longest)]
+	distance := func(s Setting) int {
+		if _, last, _ := strings.Cut(s.Key, "."); last == wanted {
+			return 1
+		}
+		return levenshtein.ComputeDistance(s.Key, wanted)
+	}
+	nearest := slices.MinFunc(settings, func(a, b Setting) int { return cmp.Compare(distance(a), distance(b)) })
+	if nearest.Key != wanted {
+		return Setting{}, fmt.Errorf("there is no setting %.*q; did you mean %s? `drover cluster config list` shows them all", longest, key, nearest.Key)
+	}
+	return nearest, nil
+}
+
+// Check reports whether the setting can take a value.
+func (s Setting) Check(value string) error {
+	if err := s.assign(new(Settings), value); err != nil {
+		return fmt.Errorf("%s cannot be %.100q: %w", s.Key, value, err)
+	}
+	return nil
+}
+
+// A valueType reads the values of some settings.
+type valueType[T any] struct {
+	name    string
+	example string
+	parse   func(string) (T, error)
+	compare func(a, b T) int // if they have a range
+}
+
+var (
+	boolean  = valueType[bool]{"boolean", "true or false", func(s string) (bool, error) { return strconv.ParseBool(strings.ToLower(s)) }, nil}
+	count    = valueType[int]{"count", "a whole number", strconv.Atoi, cmp.Compare[int]}
+	duration = valueType[time.Duration]{"duration", "a duration in s, m or h, such as 90s or 24h", time.ParseDuration, cmp.Compare[time.Duration]}
+	size     = valueType[uint64]{"size", "a size with its unit, such as 512MiB or 2GiB", parseSize, cmp.Compare[uint64]}
+	// The jobtrackers check that a location is a URL that they can use.
+	location = valueType[string]{"url", "", func(s string) (string, error) { return s, nil }, nil}
+)
+
+func parseSize(text string) (uint64, error) {
+	if strings.TrimRight(text, "0123456789") != text || strings.Contains(text, ",") {
+		return 0, errors.New("no unit, or a comma that may mean either a fraction or thousands")
+	}
+	return humanize.ParseBytes(text)
+}
+
+func define[T any](key, initial string, t valueType[T], least, most string, field func(*Settings) *T, help string) Setting {
+	s := Setting{Key: key, Default: initial, Type: t.name, Help: help}
+	if t.compare != nil {
+		s.Range = least + " to " + most
+	}
+	low, _ := t.parse(least) // a test sets each bound
+	high, _ := t.parse(most)
+	s.assign = func(settings *Settings, text string) error {
+		value, err := t.parse(text)
+		if err != nil {
+			return fmt.Errorf("give %s", t.example)
+		}
+		if t.compare != nil && (t.compare(value, low) < 0 || t.compare(value, high) > 0) {
+			return fmt.Errorf("its range is %s", s.Range)
+		}
+		*field(settings) = value
+		return nil
+	}
+	return s
+}
+
+// Patience is the silence after which a tracker may be given up at the earliest.
+func (s *Settings) Patience() time.Duration { return min(s.TrackerGrace, s.TrackerExpiry) }

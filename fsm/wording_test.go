@@ -1,0 +1,113 @@
+package fsm_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// How transcripts spell things.
+
+func describeEvent(e model.Event) string {
+	switch e.Kind {
+	case model.Notice_JOB_SUBMITTED:
+		return fmt.Sprintf("j%d submitted", e.Job.Number())
+	case model.Notice_JOB_STARTED:
+		return fmt.Sprintf("j%d started", e.Job.Number())
+	case model.Notice_JOB_ENDED:
+		return fmt.Sprintf("j%d %s", e.Job.Number(), lower(e.State))
+	case model.Notice_ATTEMPT_LAUNCHED:
+		return fmt.Sprintf("%s assigned to %s", attemptName(e.Attempt), e.Tracker)
+	case model.Notice_ATTEMPT_ENDED:
+		text := attemptName(e.Attempt) + " " + lower(e.Result.Outcome)
+		if lower(e.State) != lower(e.Result.Outcome) {
+			text += ", task " + lower(e.State)
+		}
+		if e.Result.Cause != "" {
+			text += " (" + e.Result.Cause + ")"
+		}
+		return text
+	case model.Notice_TRACKER_JOINED:
+		return e.Tracker + " joined"
+	case model.Notice_TRACKER_LOST:
+		return e.Tracker + " lost: " + e.Reason
+	case model.Notice_LAUNCHES_EXPIRED:
+		return fmt.Sprintf("%s expired %d on %s", e.By, e.Count, e.Tracker)
+	case model.Notice_JOBS_RETIRED:
+		var names []string
+		for _, id := range e.Jobs {
+			names = append(names, fmt.Sprint("j", id.Number()))
+		}
+		return strings.Join(names, ", ") + " retired: " + e.Reason
+	case model.Notice_HISTORY_PRUNED:
+		return fmt.Sprintf("%d pruned: %s", e.Count, e.Reason)
+	case model.Notice_SETTING_CHANGED:
+		return "set " + e.Reason
+	}
+	return fmt.Sprint(e)
+}
+
+func describeOrders(orders *model.Orders) string {
+	switch {
+	case orders == nil:
+		return "held"
+	case orders.Verdict != model.Orders_PROCEED:
+		return lower(orders.Verdict)
+	case orders.Reply == nil:
+		return "ignored"
+	}
+	text := fmt.Sprintf("reply %d", orders.Reply.Id)
+	for _, ref := range orders.Reply.Settled {
+		text += ", settle " + attemptName(ref.ID())
+	}
+	for _, ref := range orders.Reply.Kill {
+		text += ", kill " + attemptName(ref.ID())
+	}
+	for _, id := range orders.Reply.EndedJobs {
+		text += fmt.Sprintf(", clean up j%d", model.JobID(id).Number())
+	}
+	for _, id := range slices.Sorted(maps.Keys(orders.Specs)) {
+		text += fmt.Sprintf(", spec of j%d", model.JobID(id).Number())
+	}
+	for _, a := range orders.Assignments {
+		text += ", launch " + attemptName(a.Attempt.ID())
+	}
+	return text
+}
+
+func lower(s fmt.Stringer) string { return strings.ToLower(s.String()) }
+
+func attemptName(id model.AttemptID) string {
+	return fmt.Sprintf("j%d/%d.%d", id.Task.Job.Number(), id.Task.Index+1, id.Number)
+}
+
+func parseAttempt(t *testing.T, text string) model.AttemptID {
+	var job uint64
+	var task, number uint32
+	if _, err := fmt.Sscanf(text, "j%d/%d.%d", &job, &task, &number); err != nil {
+		t.Fatalf("attempt %q: %v", text, err)
+	}
+	return model.AttemptID{Task: model.TaskID{Job: model.NewJobID(epoch, job), Index: task - 1}, Number: number}
+}
+
+func parseJob(t *testing.T, text string) model.JobID { return parseAttempt(t, text+"/1.0").Task.Job }
+
+func list(d *datadriven.TestData, key string) []string {
+	arg, _ := d.Arg(key)
+	return arg.Vals
+}
+
+func parseDuration(t *testing.T, text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}

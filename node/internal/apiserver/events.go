@@ -1,0 +1,104 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+)
+
+// eventPoll is how often a held call looks for the cluster's next event.
+const eventPoll = 100 * time.Millisecond
+
+func (s jobsService) ListJobEvents(ctx context.Context, req *api.ListJobEventsRequest) (*api.ListEventsResponse, error) {
+	j, err := s.watchWholeJob(ctx, req.Job, req.HoldMs, func(j job) bool { return len(j.notices(req.After)) > 0 })
+	if err != nil {
+		return nil, err
+	}
+	return &api.ListEventsResponse{Events: describeNotices(j.notices(req.After), j.spec), Job: j.ID().String(), Ended: j.State.Finished()}, nil
+}
+
+func (s clusterService) ListEvents(ctx context.Context, req *api.ListEventsRequest) (*api.ListEventsResponse, error) {
+	if err := s.Server.Leader.Verify(ctx); err != nil {
+		return nil, err
+	}
+	hold, cancel := context.WithTimeout(ctx, holdOf(req.HoldMs))
+	defer cancel()
+	for {
+		if notices := s.FSM.View().ClusterNotices(req.After); len(notices) > 0 || hold.Err() != nil {
+			return &api.ListEventsResponse{Events: describeNotices(notices, nil)}, nil
+		}
+		select {
+		case <-time.After(eventPoll):
+		case <-hold.Done():
+		}
+	}
+}
+
+// describeNotices takes the spec of the job that the notices are of, if they are.
+func describeNotices(notices []*model.Notice, spec *model.JobSpec) []*api.Event {
+	events := make([]*api.Event, len(notices))
+	for i, n := range notices {
+		e := &api.Event{Seq: n.Seq, AtMs: n.AtMs, Kind: lower(n.Kind), By: n.By, Tracker: n.Tracker}
+		for _, id := range n.Jobs {
+			e.Jobs = append(e.Jobs, model.JobID(id).String())
+		}
+		if n.Attempt != nil {
+			e.Task, e.Attempt = new(spec.TaskNumber(n.Attempt.Task)), new(n.Attempt.Number)
+		}
+		if e.Message = headline(n, e); n.Reason != "" && n.Kind != model.Notice_SETTING_CHANGED {
+			e.Message += ": " + n.Reason
+		}
+		events[i] = e
+	}
+	return events
+}
+
+func headline(n *model.Notice, e *api.Event) string {
+	counted := func(noun string) string { return english.Plural(int(n.Count), noun, "") }
+	switch n.Kind {
+	case model.Notice_JOB_SUBMITTED:
+		return "job submitted"
+	case model.Notice_JOB_STARTED:
+		return "job started on tracker " + n.Tracker
+	case model.Notice_JOB_ENDED:
+		return "job " + lower(n.State)
+	case model.Notice_ATTEMPT_ENDED:
+		sequel := "runs again"
+		if n.State.Finished() {
+			sequel = "has " + lower(n.State)
+		}
+		return fmt.Sprintf("attempt %d of task %d %s on tracker %s, and the task %s", e.GetAttempt(), e.GetTask(), lower(n.Outcome), n.Tracker, sequel)
+	case model.Notice_TRACKER_JOINED:
+		return fmt.Sprintf("tracker %s joined", n.Tracker)
+	case model.Notice_TRACKER_LOST:
+		return fmt.Sprintf("tracker %s lost, with %s", n.Tracker, counted("attempt"))
+	case model.Notice_LAUNCHES_EXPIRED:
+		return counted("launch") + " expired"
+	case model.Notice_JOBS_RETIRED:
+		names := strings.Join(e.Jobs, ", ")
+		if n.Count > uint64(len(e.Jobs)) {
+			names += ", ..."
+		}
+		return fmt.Sprintf("%s retired (%s)", counted("job"), names)
+	case model.Notice_HISTORY_PRUNED:
+		return counted("record") + " deleted from the history"
+	case model.Notice_HISTORY_FAILING:
+		return "the history cannot be stored, so no job is retired"
+	case model.Notice_HISTORY_RECOVERED:
+		return "the history no longer fails"
+	case model.Notice_SETTING_CHANGED:
+		return "set " + n.Reason
+	case model.Notice_LEADER_ELECTED:
+		return fmt.Sprintf("jobtracker %s elected leader in term %d", n.By, n.Count)
+	default:
+		return lower(n.Kind)
+	}
+}
+
+func lower(s fmt.Stringer) string { return strings.ToLower(s.String()) }

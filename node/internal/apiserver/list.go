@@ -1,0 +1,125 @@
+package apiserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+)
+
+const (
+	jobsPerPage = 1000
+	// jobsSearched is how many jobs one page of a filtered list looks at.
+	jobsSearched = 5000
+	recentJobs   = 20
+
+	newestJob = model.JobID(math.MaxUint64)
+)
+
+func (s jobsService) ListJobs(ctx context.Context, req *api.ListJobsRequest) (*api.ListJobsResponse, error) {
+	from, size := newestJob, int(min(cmp.Or(req.PageSize, jobsPerPage), jobsPerPage))
+	if req.PageToken != "" {
+		var err error
+		if from, err = model.ParseJobID(req.PageToken); err != nil || !from.HasEpoch() {
+			return nil, invalid(errors.New("the page token is not a whole job id, as ListJobs gives"))
+		}
+	}
+	if err := s.Leader.Verify(ctx); err != nil {
+		return nil, err
+	}
+
+	// One more than we look at tells where the next page starts.
+	view, searched := s.FSM.View(), size
+	var jobs []job
+	var err error
+	switch {
+	case req.User != "" || len(req.States) > 0 || req.Name != "" || req.SinceMs != 0 || req.UntilMs != 0:
+		searched = jobsSearched
+		fallthrough
+	case req.All:
+		jobs, err = s.allJobs(view, from, searched+1)
+	default:
+		jobs = s.currentJobs(view, callerIn(ctx).Name, from, searched+1)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	res := new(api.ListJobsResponse)
+	for i, j := range jobs {
+		if i == searched || len(res.Jobs) == size {
+			res.NextPageToken = j.ID().String()
+			break
+		} else if passes(j, req) {
+			res.Jobs = append(res.Jobs, j.describe())
+		}
+	}
+	return res, nil
+}
+
+func passes(j job, filter *api.ListJobsRequest) bool {
+	return (filter.User == "" || j.User == filter.User) &&
+		(len(filter.States) == 0 || slices.Contains(filter.States, j.State)) &&
+		(filter.Name == "" || strings.Contains(strings.ToLower(j.name), strings.ToLower(filter.Name))) &&
+		j.SubmittedMs >= filter.SinceMs && (filter.UntilMs == 0 || j.SubmittedMs < filter.UntilMs)
+}
+
+// allJobs returns the newest n jobs at or below an id, from wherever they are.
+func (s *Server) allJobs(view *fsm.View, from model.JobID, n int) ([]job, error) {
+	if err := s.checkCatalog(view); err != nil {
+		return nil, err
+	}
+	stored, err := s.History.Jobs(from, n)
+	if err != nil {
+		return nil, s.badCatalog(err)
+	}
+
+	jobs := firstLive(view, view.Jobs(from), n)
+	var cached int
+	for retired := range view.RetiredJobs(from) {
+		if cached++; cached > n {
+			break
+		}
+		jobs = append(jobs, pastJob(view, retired, inCache))
+	}
+	for _, summary := range stored {
+		jobs = append(jobs, pastJob(view, summary, inHistory))
+	}
+	return newestFirst(jobs, n), nil
+}
+
+// currentJobs is allJobs for the unfinished jobs and the user's last finished ones.
+func (s *Server) currentJobs(view *fsm.View, user string, from model.JobID, n int) []job {
+	jobs := firstLive(view, view.FinishedJobs(user), recentJobs)
+	if len(jobs) < recentJobs {
+		// These are a courtesy, so trouble with the history must not hide the rest.
+		latest, _ := s.allJobs(view, newestJob, jobsPerPage)
+		latest = slices.DeleteFunc(latest, func(j job) bool { return j.source == inMemory || j.User != user })
+		jobs = append(jobs, latest[:min(len(latest), recentJobs-len(jobs))]...)
+	}
+	jobs = slices.DeleteFunc(jobs, func(j job) bool { return j.ID() > from })
+	return newestFirst(append(jobs, firstLive(view, view.UnfinishedJobs(from), n)...), n)
+}
+
+func firstLive(view *fsm.View, all iter.Seq2[model.JobID, fsm.Job], n int) (jobs []job) {
+	for _, j := range all {
+		if jobs = append(jobs, liveJob(view, j)); len(jobs) == n {
+			break
+		}
+	}
+	return jobs
+}
+
+// newestFirst returns the newest n jobs. Of one that is there twice it keeps the first.
+func newestFirst(jobs []job, n int) []job {
+	slices.SortStableFunc(jobs, func(a, b job) int { return cmp.Compare(b.Id, a.Id) })
+	jobs = slices.CompactFunc(jobs, func(a, b job) bool { return a.Id == b.Id })
+	return jobs[:min(len(jobs), n)]
+}

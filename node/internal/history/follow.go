@@ -1,0 +1,221 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+)
+
+const (
+	followInterval = 100 * time.Millisecond
+	retryInterval  = time.Second
+	// trashRetry is how long a store that would not delete is left alone.
+	trashRetry = 30 * time.Second
+	// batchJobs is how many jobs one transaction of the catalog deals with.
+	batchJobs = 1000
+)
+
+// A Peer is another jobtracker.
+type Peer struct {
+	cluster.Member
+	api.ReplicaClient
+}
+
+// Follow keeps the store in step with a replica until ctx ends.
+func (s *Store) Follow(ctx context.Context, view func() *fsm.View, peers func() []Peer) {
+	var emptying sync.WaitGroup
+	defer emptying.Wait()
+	// On its own, so that a dead store that was once history.dir holds up nothing.
+	emptying.Go(func() {
+		spurned := map[string]time.Time{}
+		repeat(ctx, func() (time.Duration, bool) { return retryInterval, s.emptyTrash(ctx, spurned) })
+	})
+	repeat(ctx, func() (time.Duration, bool) {
+		more, err := s.catchUp(ctx, view(), peers)
+		if ctx.Err() == nil {
+			s.setFault(err)
+		}
+		if err != nil {
+			return retryInterval, false
+		}
+		return followInterval, more
+	})
+}
+
+// repeat calls step until ctx ends, and pauses whenever it has no more to do.
+func repeat(ctx context.Context, step func() (pause time.Duration, more bool)) {
+	for ctx.Err() == nil {
+		if pause, more := step(); !more {
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+func (s *Store) setFault(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil && s.fault == nil {
+		s.log.Warn("cannot keep up with the history, and will keep trying", "error", err)
+	} else if err == nil && s.fault != nil {
+		s.log.Info("keeping up with the history again")
+	}
+	s.fault = err
+}
+
+// catchUp takes one step towards a view, and reports whether it found any to take.
+func (s *Store) catchUp(ctx context.Context, view *fsm.View, peers func() []Peer) (bool, error) {
+	marks := view.History()
+	// Deleting comes first, since it may be what makes room.
+	pruned, err := s.catalog.first(placesAfter(0), batchJobs, func(job *model.Job) bool { return job.Archive.Seq <= marks.Pruned })
+	if err != nil {
+		return false, err
+	} else if len(pruned) > 0 {
+		return true, s.catalog.discard(pruned)
+	}
+
+	totals, err := s.catalog.totals()
+	if err != nil || totals.Through >= marks.Archived {
+		return false, err
+	}
+	have, inMemory := max(totals.Through, marks.Pruned), marks.Archived+1
+	var jobs []fsm.Job
+	for job := range view.Archived(have) {
+		if inMemory = min(inMemory, job.Archive.Seq); len(jobs) == batchJobs || job.Archive.Seq != have+uint64(len(jobs))+1 {
+			break
+		}
+		jobs = append(jobs, job)
+	}
+	if len(jobs) > 0 || have == marks.Archived {
+		return true, s.enter(ctx, view, jobs, have+uint64(len(jobs)))
+	}
+	return true, s.fetch(ctx, peers(), have, inMemory-1)
+}
+
+// enter takes jobs from our own replica.
+func (s *Store) enter(ctx context.Context, view *fsm.View, jobs []fsm.Job, through uint64) error {
+	own := slices.DeleteFunc(slices.Clone(jobs), func(job fsm.Job) bool { return job.Archive.Dir != "" })
+	sizes, err := s.WriteRecords(ctx, "", view, own)
+	if err != nil {
+		return err
+	}
+	summaries := make([]*model.JobSummary, len(jobs))
+	for i, job := range jobs {
+		if summaries[i] = proto.CloneOf(job.Summary()); job.Archive.Dir == "" {
+			summaries[i].Job.Archive.Bytes, sizes = sizes[0], sizes[1:]
+		}
+	}
+	return s.catalog.add(summaries, through)
+}
+
+// fetch takes the jobs after a place from the first peer that has them. Those up to
+// gapEnd have been retired.
+func (s *Store) fetch(ctx context.Context, peers []Peer, have, gapEnd uint64) error {
+	var failures error
+	for _, peer := range peers {
+		fetched, err := s.fetchFrom(ctx, peer, have)
+		if fetched {
+			return nil
+		} else if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", peer.Name, err))
+		}
+	}
+	if failures != nil {
+		return fmt.Errorf("cannot fetch the records of retired jobs: %w", failures)
+	}
+	s.log.Error("no jobtracker has the records of some retired jobs; going on without them", "jobs", gapEnd-have)
+	return s.catalog.add(nil, gapEnd)
+}
+
+func (s *Store) fetchFrom(ctx context.Context, peer Peer, have uint64) (bool, error) {
+	listing, cancel := patientFor(ctx, 0)
+	defer cancel()
+	page, err := peer.ListCatalog(listing, &api.ListCatalogRequest{After: have, Limit: batchJobs})
+	if err != nil || page.Through <= have {
+		return false, err
+	}
+	through := page.Through
+	if len(page.Jobs) > 0 {
+		through = page.Jobs[len(page.Jobs)-1].Job.GetArchive().GetSeq()
+	}
+	err = inParallel(ctx, len(page.Jobs), func(ctx context.Context, i int) error { return s.copyRecord(ctx, peer, page.Jobs[i].Job) })
+	if err == nil {
+		err = s.catalog.add(page.Jobs, through)
+	}
+	return err == nil, err
+}
+
+func (s *Store) copyRecord(ctx context.Context, peer Peer, job *model.Job) error {
+	if job.Archive.Dir != "" {
+		return nil
+	}
+	ctx, cancel := patientFor(ctx, job.Archive.Bytes)
+	defer cancel()
+	_, err := s.own.Write(ctx, recordName(job.ID()), func(w io.Writer) error {
+		for offset := uint64(0); offset < job.Archive.Bytes; {
+			piece, err := peer.ReadRecord(ctx, &api.ReadRecordRequest{Job: job.Id, Offset: offset})
+			if err != nil {
+				return err
+			} else if len(piece.Data) == 0 {
+				return fmt.Errorf("its record of %s is cut short", job.ID())
+			}
+			if _, err := w.Write(piece.Data); err != nil {
+				return err
+			}
+			offset += uint64(len(piece.Data))
+		}
+		return nil
+	})
+	return err
+}
+
+// emptyTrash deletes the records of some pruned jobs, and reports whether it did.
+// Every jobtracker deletes those in history.dir too, so that no change of leader
+// leaves one behind. spurned holds when each folder last failed.
+func (s *Store) emptyTrash(ctx context.Context, spurned map[string]time.Time) bool {
+	var jobs []*model.JobSummary
+	var err error
+	for job := range s.catalog.each(trash, &err) {
+		dir := job.Job.Archive.Dir
+		if time.Since(spurned[dir]) > trashRetry && (len(jobs) == 0 || dir == jobs[0].Job.Archive.Dir) {
+			jobs = append(jobs, job)
+		}
+		if len(jobs) == batchJobs {
+			break
+		}
+	}
+	if len(jobs) == 0 {
+		return false // catchUp reports a catalog that cannot be read
+	}
+
+	dir := jobs[0].Job.Archive.Dir
+	folder, err := s.folder(dir)
+	if err == nil {
+		err = inParallel(ctx, len(jobs), func(ctx context.Context, i int) error {
+			ctx, cancel := patientFor(ctx, 0)
+			defer cancel()
+			return folder.Remove(ctx, recordName(jobs[i].Job.ID()))
+		})
+	}
+	if err == nil {
+		err = s.catalog.forget(jobs)
+	}
+	if err != nil && ctx.Err() == nil {
+		spurned[dir] = time.Now()
+		s.log.Warn("cannot delete old records, and will try again", "error", err)
+	}
+	return err == nil
+}

@@ -1,0 +1,161 @@
+package record
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sort"
+	"strconv"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// tailBytes is what Open reads at once. That is all of most records, and a read
+// from a remote store costs much the same at any size below it.
+const tailBytes = 64 << 10
+
+var (
+	errDamaged = errors.New("the record is damaged")
+
+	decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(2), zstd.WithDecoderMaxMemory(maxBlockBytes))
+	})
+)
+
+// A Reader reads one record. It keeps the last block of each kind, so tasks are
+// best read in order. It is not safe for concurrent use.
+type Reader struct {
+	*Header
+	from   io.ReaderAt
+	tail   []byte
+	tailAt uint64
+
+	tasks, items *Block // those that are loaded
+	taskBlock    Tasks
+	itemBlock    model.Chunk
+}
+
+// Open reads the header of a record of the given size.
+func Open(from io.ReaderAt, size uint64) (*Reader, error) {
+	r := &Reader{Header: new(Header), from: from, tail: make([]byte, min(size, tailBytes))}
+	r.tailAt = size - uint64(len(r.tail))
+	if err := r.readAt(r.tail, r.tailAt); err != nil {
+		return nil, err
+	}
+	footer := r.tail[max(0, len(r.tail)-footerBytes):]
+	if len(footer) < footerBytes || string(footer[8:]) != magic {
+		return nil, fmt.Errorf("%w: it does not end as a record does", errDamaged)
+	}
+	if format := binary.BigEndian.Uint32(footer[4:]); format > model.Format {
+		return nil, fmt.Errorf("the record has format %d, and this build reads up to %d; upgrade this jobtracker", format, model.Format)
+	}
+	headerSize := binary.BigEndian.Uint32(footer)
+	if err := r.load(&Block{Offset: size - uint64(footerBytes) - uint64(headerSize), Size: headerSize}, r.Header); err != nil {
+		return nil, err
+	}
+	if r.Job.GetCounts() == nil || r.Spec == nil {
+		return nil, fmt.Errorf("%w: it holds no job", errDamaged)
+	}
+	return r, nil
+}
+
+// Task returns the task at an index below the job's number of tasks.
+func (r *Reader) Task(index uint32) (*model.Task, error) {
+	task := new(model.Task)
+	if block := blockOf(r.Header.Tasks, index); block != nil {
+		if err := r.switchTo(block, &r.tasks, &r.taskBlock); err != nil {
+			return nil, err
+		}
+		if i, found := slices.BinarySearch(r.taskBlock.Indexes, index); found {
+			if i >= len(r.taskBlock.Tasks) || proto.Unmarshal(r.taskBlock.Tasks[i], task) != nil {
+				return nil, fmt.Errorf("%w at task index %d", errDamaged, index)
+			}
+		}
+	}
+	if task.State == model.State_PENDING {
+		task.State = model.State_KILLED // the job ended first
+	}
+	return task, nil
+}
+
+// Item returns what stood for {} in that task.
+func (r *Reader) Item(index uint32) ([]byte, error) {
+	if len(r.Spec.Ranges) > 0 {
+		return strconv.AppendUint(nil, r.Spec.TaskNumber(index), 10), nil
+	}
+	block := blockOf(r.Header.Items, index)
+	if block == nil {
+		return nil, nil
+	}
+	if err := r.switchTo(block, &r.items, &r.itemBlock); err != nil {
+		return nil, err
+	}
+	if int(index-block.First) >= len(r.itemBlock.ItemEnds) {
+		return nil, fmt.Errorf("%w at item index %d", errDamaged, index)
+	}
+	return r.itemBlock.Item(index - block.First), nil
+}
+
+// blockOf returns the last block that starts at or before an index, or nil.
+func blockOf(blocks []*Block, index uint32) *Block {
+	if after := sort.Search(len(blocks), func(i int) bool { return blocks[i].First > index }); after > 0 {
+		return blocks[after-1]
+	}
+	return nil
+}
+
+func (r *Reader) switchTo(block *Block, loaded **Block, into proto.Message) error {
+	if *loaded == block {
+		return nil
+	}
+	*loaded = nil
+	if err := r.load(block, into); err != nil {
+		return err
+	}
+	*loaded = block
+	return nil
+}
+
+func (r *Reader) load(block *Block, into proto.Message) error {
+	size := r.tailAt + uint64(len(r.tail))
+	if block.Size > maxBlockBytes || block.Offset > size || uint64(block.Size) > size-block.Offset {
+		return fmt.Errorf("%w: a block lies outside it", errDamaged)
+	}
+	packed := make([]byte, block.Size)
+	if block.Offset >= r.tailAt {
+		copy(packed, r.tail[block.Offset-r.tailAt:])
+	} else if err := r.readAt(packed, block.Offset); err != nil {
+		return err
+	}
+
+	unzipper, err := decoder()
+	if err != nil {
+		return err
+	}
+	plain, err := unzipper.DecodeAll(packed, nil)
+	if err == nil {
+		err = proto.Unmarshal(plain, into)
+	}
+	if err != nil {
+		return fmt.Errorf("%w at byte %d: %w", errDamaged, block.Offset, err)
+	}
+	return nil
+}
+
+func (r *Reader) readAt(into []byte, offset uint64) error {
+	n, err := r.from.ReadAt(into, int64(offset))
+	switch {
+	case n == len(into):
+		return nil
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%w: it is cut short", errDamaged)
+	default:
+		return err
+	}
+}

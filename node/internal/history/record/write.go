@@ -1,0 +1,96 @@
+// Package record is the file that holds one finished job: its status, spec,
+// counters, events, tasks and replicated output.
+//
+// A record is written in one pass and read in pieces, so that a page of tasks costs
+// the same in a job of ten as in one of ten million. record.proto has the layout.
+package record
+
+import (
+	"encoding/binary"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+)
+
+const (
+	magic       = "drovrjob"
+	footerBytes = 8 + len(magic)
+	// blockBytes is about how much of its tasks a block holds, before compression.
+	blockBytes = 256 << 10
+	// maxBlockBytes keeps a damaged size from exhausting memory.
+	maxBlockBytes = 16 << 20
+)
+
+var encoder = sync.OnceValues(func() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2),
+		zstd.WithWindowSize(blockBytes), zstd.WithZeroFrames(true))
+})
+
+// Write writes the record of a finished job that a view holds. The files that the
+// job shipped are left out.
+func Write(to io.Writer, view *fsm.View, job fsm.Job) error {
+	w := &blockWriter{to: to}
+	header := &Header{Job: job.Job, Spec: job.Spec, Notices: view.JobNotices(job, 0)}
+
+	var first uint32
+	for _, ref := range job.Spec.Items {
+		header.Items = append(header.Items, w.write(first, view.Chunk(ref)))
+		first += ref.Items
+	}
+
+	tasks, size := new(Tasks), 0
+	flush := func() {
+		if len(tasks.Tasks) > 0 {
+			header.Tasks = append(header.Tasks, w.write(tasks.Indexes[0], tasks))
+		}
+		tasks.Indexes, tasks.Tasks, size = tasks.Indexes[:0], tasks.Tasks[:0], 0
+	}
+	for index, task := range view.EncodedTasks(job) {
+		tasks.Indexes, tasks.Tasks = append(tasks.Indexes, index), append(tasks.Tasks, task)
+		if size += len(task); size >= blockBytes {
+			flush()
+		}
+	}
+	flush()
+
+	footer := binary.BigEndian.AppendUint32(nil, w.write(0, header).Size)
+	footer = binary.BigEndian.AppendUint32(footer, model.Format)
+	w.put(append(footer, magic...))
+	return w.err
+}
+
+// A blockWriter does nothing after its first error.
+type blockWriter struct {
+	to     io.Writer
+	offset uint64
+	err    error
+}
+
+func (w *blockWriter) write(first uint32, m proto.Message) *Block {
+	block := &Block{First: first, Offset: w.offset}
+	if w.err != nil {
+		return block
+	}
+	var zipper *zstd.Encoder
+	var plain []byte
+	if zipper, w.err = encoder(); w.err == nil {
+		plain, w.err = proto.Marshal(m)
+	}
+	if w.err == nil {
+		w.put(zipper.EncodeAll(plain, nil))
+	}
+	block.Size = uint32(w.offset - block.Offset)
+	return block
+}
+
+func (w *blockWriter) put(data []byte) {
+	if w.err == nil {
+		_, w.err = w.to.Write(data)
+		w.offset += uint64(len(data))
+	}
+}

@@ -1,0 +1,172 @@
+// Package history keeps finished jobs after they have left memory.
+//
+// Each job has a record: a file on every jobtracker's own disk or, with history.dir
+// set, one file there that the leader writes. Either way every jobtracker keeps a
+// catalog of the jobs, so that finding and listing them needs no remote store.
+//
+// The log decides what enters the history and what leaves it. A Store follows the
+// log, on leader and followers alike: it takes each job from its own replica, or
+// from a peer once the job has been retired, and deletes only below the committed
+// watermark.
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/history/record"
+	"github.com/drover/drover/node/storage"
+)
+
+// A Store is one jobtracker's history. It is safe for concurrent use.
+type Store struct {
+	catalog catalog
+	own     *storage.Folder
+	log     hclog.Logger
+
+	mu     sync.Mutex
+	remote map[string]*storage.Folder // by URL
+	fault  error
+}
+
+// Open opens the store in dir, or makes one.
+func Open(dir string, log hclog.Logger) (*Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, "catalog.db")
+	c, err := openCatalog(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w; move %s aside, and this jobtracker will fetch the history from the others", path, err, dir)
+	}
+	return &Store{catalog: c, own: storage.Local(dir), log: log, remote: map[string]*storage.Folder{}}, nil
+}
+
+// Close closes the store, once Follow has returned.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := errors.Join(s.own.Close(), s.catalog.db.Close())
+	for _, folder := range s.remote {
+		err = errors.Join(err, folder.Close())
+	}
+	return err
+}
+
+// Totals sums up the catalog.
+func (s *Store) Totals() (Totals, error) { return s.catalog.totals() }
+
+// Fault returns why the store cannot follow the log at present, if it cannot.
+func (s *Store) Fault() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.fault
+}
+
+// Job finds a job by its id or, given a bare number, the newest that has it. It
+// returns nil if there is none.
+func (s *Store) Job(id model.JobID) (*model.JobSummary, error) { return s.catalog.lookUp(id) }
+
+// Jobs returns up to limit jobs at or below an id, newest first.
+func (s *Store) Jobs(from model.JobID, limit int) ([]*model.JobSummary, error) {
+	return s.catalog.first(newestFrom(from), limit, always)
+}
+
+// After returns up to limit jobs after a place in the history, in order.
+func (s *Store) After(seq uint64, limit int) ([]*model.JobSummary, error) {
+	return s.catalog.first(placesAfter(seq), limit, always)
+}
+
+// Oldest yields the jobs in the order of their places. It sets *failure if an error
+// ends it early.
+func (s *Store) Oldest(failure *error) iter.Seq[*model.Job] {
+	return func(yield func(*model.Job) bool) {
+		for job := range s.catalog.each(placesAfter(0), failure) {
+			if !yield(job.Job) {
+				return
+			}
+		}
+	}
+}
+
+// Record opens the record of a job in the catalog. The reader works while ctx does.
+func (s *Store) Record(ctx context.Context, job *model.Job) (*record.Reader, error) {
+	folder, err := s.folder(job.Archive.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return record.Open(file{ctx, folder, recordName(job.ID())}, job.Archive.Bytes)
+}
+
+// Where returns the URL of a job's record, for messages.
+func (s *Store) Where(job *model.Job) string {
+	folder, err := s.folder(job.Archive.Dir)
+	if err != nil {
+		return job.Archive.Dir
+	}
+	return folder.URL(recordName(job.ID()))
+}
+
+// ReadOwn reads from a record on this jobtracker's disk. It returns less than
+// limit only at the end.
+func (s *Store) ReadOwn(ctx context.Context, job model.JobID, offset uint64, limit int64) ([]byte, error) {
+	r, err := s.own.Read(ctx, recordName(job), int64(offset), limit)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return io.ReadAll(r)
+}
+
+// recordName puts a thousand records in a folder at most.
+func recordName(id model.JobID) string {
+	return fmt.Sprintf("%s/%06d/%s.record", id.Epoch().Format("200601021504"), id.Number()/1000, id)
+}
+
+// folder returns the folder at a URL or, given none, the store's own.
+func (s *Store) folder(url string) (*storage.Folder, error) {
+	if url == "" {
+		return s.own, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.remote[url] == nil {
+		folder, err := storage.Open(url)
+		if err != nil {
+			return nil, err
+		}
+		s.remote[url] = folder
+	}
+	return s.remote[url], nil
+}
+
+// stallTimeout is how long a store may take over one small step.
+const stallTimeout = 10 * time.Second
+
+// A file is an io.ReaderAt of a name in a folder.
+type file struct {
+	ctx    context.Context
+	folder *storage.Folder
+	name   string
+}
+
+func (f file) ReadAt(p []byte, offset int64) (int, error) {
+	ctx, cancel := context.WithTimeout(f.ctx, stallTimeout)
+	defer cancel()
+	r, err := f.folder.Read(ctx, f.name, offset, int64(len(p)))
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	return io.ReadFull(r, p)
+}
