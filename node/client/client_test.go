@@ -138,7 +138,7 @@ func TestJobsReadsEveryPage(t *testing.T) {
 	}}).dial(t, client.Config{})
 
 	var got string
-	for job, err := range c.Jobs(t.Context(), true) {
+	for job, err := range c.Jobs(t.Context(), client.JobFilter{All: true}) {
 		must(t, err)
 		got += job.Id
 	}

@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/route"
@@ -41,6 +43,24 @@ func (c *Client) Transfer(ctx context.Context, to string) (string, error) {
 	}
 	res, err := askWithin(ctx, c, c.timeout, route.Held, bind(api.NewClusterClient, api.ClusterClient.Transfer, req))
 	return res.GetLeader(), err
+}
+
+// RemoveJobtracker takes a jobtracker that is down out of the cluster, and frees
+// its name.
+func (c *Client) RemoveJobtracker(ctx context.Context, name string) error {
+	remove := bind(api.NewClusterClient, api.ClusterClient.RemoveJobtracker, &api.RemoveJobtrackerRequest{Name: name})
+	if err := checkText(remove.request.ProtoReflect()); err != nil {
+		return err
+	}
+	before, err := c.Status(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = askWithin(ctx, c, c.timeout, route.Held, remove)
+	if errors.Is(err, ErrNotFound) && slices.ContainsFunc(before.Jobtrackers, func(j *api.Jobtracker) bool { return j.Name == name }) {
+		return nil // the answer to an earlier try was lost
+	}
+	return err
 }
 
 // Check has every replica test its invariants, and compares their states at one

@@ -14,7 +14,8 @@ var (
 	ErrNoAnswer = route.ErrNoAnswer
 	// ErrForeignKey means that the key belongs to another cluster.
 	ErrForeignKey = route.ErrForeignKey
-	// ErrNotFound means that there is no such job, task, attempt or jobtracker.
+	// ErrNotFound means that there is no such job, task, attempt, jobtracker or
+	// setting, or that a retired job's details are no longer kept.
 	ErrNotFound = errors.New("not found")
 	// ErrRefused means that the request is invalid, past a limit or not allowed.
 	ErrRefused = errors.New("refused")

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"iter"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
@@ -15,23 +14,16 @@ func (c *Client) Job(ctx context.Context, job string) (*api.Job, error) {
 }
 
 // Spec returns what a job was asked to do, without the values of its environment.
+// It returns nil for a retired job that has no record to be read.
 func (c *Client) Spec(ctx context.Context, job string) (*model.JobSpec, error) {
 	res, err := ask(ctx, c, getJob(&api.GetJobRequest{Job: job, WithSpec: true}))
 	return res.GetSpec(), err
 }
 
-// Jobs yields the unfinished jobs and the caller's latest, or with all every
-// job, newest first. An error ends the sequence.
-func (c *Client) Jobs(ctx context.Context, all bool) iter.Seq2[*api.Job, error] {
-	return func(yield func(*api.Job, error) bool) {
-		for token := ""; ; {
-			page, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.ListJobs, &api.ListJobsRequest{All: all, PageToken: token}))
-			if !yieldPage(yield, page.GetJobs(), err) || page.NextPageToken == "" {
-				return
-			}
-			token = page.NextPageToken
-		}
-	}
+// Counters returns a job's counters, by group and then by name.
+func (c *Client) Counters(ctx context.Context, job string) ([]*api.Counter, error) {
+	res, err := ask(ctx, c, getJob(&api.GetJobRequest{Job: job}))
+	return res.GetCounters(), err
 }
 
 // Wait waits for a job to end, and returns it. A job that failed or was killed

@@ -32,6 +32,7 @@ type jobtracker struct {
 	getTask    func(*api.GetTaskRequest) (*api.GetTaskResponse, error)
 	readOutput func(*api.ReadOutputRequest) (*api.ReadOutputResponse, error)
 	transfer   func(*api.TransferRequest) (*api.TransferResponse, error)
+	jobEvents  func(*api.ListJobEventsRequest) (*api.ListEventsResponse, error)
 	trackers   func() []*api.Tracker
 }
 
@@ -64,6 +65,10 @@ func (j *jobtracker) GetTask(_ context.Context, req *api.GetTaskRequest) (*api.G
 
 func (j *jobtracker) ReadOutput(_ context.Context, req *api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
 	return j.readOutput(req)
+}
+
+func (j *jobtracker) ListJobEvents(_ context.Context, req *api.ListJobEventsRequest) (*api.ListEventsResponse, error) {
+	return j.jobEvents(req)
 }
 
 func (j *jobtracker) Transfer(_ context.Context, req *api.TransferRequest) (*api.TransferResponse, error) {

@@ -49,7 +49,7 @@ func Run(ctx context.Context, p Process) int {
 	if len(args) > 0 && args[0] == "--version" {
 		args[0] = "version"
 	}
-	root.SetArgs(args)
+	root.SetArgs(protectOperand(root, args))
 	code, message := explain(root.ExecuteContext(ctx))
 	s.screen.EndProgress()
 	if message != "" {
@@ -82,7 +82,7 @@ func (s *session) commands() *cobra.Command {
 		s.leaf(new(submitCommand)),
 		group(&cobra.Command{Use: "job", Short: "List, watch and kill jobs, and read their output", Example: "  drover job list\n  drover job output 7"},
 			s.remote(new(jobList)), s.remote(new(jobStatus)), s.remote(new(jobWait)), s.remote(new(jobKill)),
-			s.remote(new(jobTasks)), s.remote(new(jobOutput)), s.remote(new(jobLogs))),
+			s.remote(new(jobTasks)), s.remote(new(jobOutput)), s.remote(new(jobLogs)), s.remote(new(jobCounters)), s.remote(new(jobEvents))),
 	)
 	section(root, "Run a cluster:",
 		s.leaf(new(devCommand)),
@@ -90,7 +90,10 @@ func (s *session) commands() *cobra.Command {
 		s.leaf(new(jobtrackerCommand)),
 		s.leaf(new(tasktrackerCommand)),
 		group(&cobra.Command{Use: "cluster", Short: "Show, check and steer the jobtrackers", Example: "  drover cluster status"},
-			s.remote(new(clusterStatus)), s.remote(new(clusterWait)), s.remote(clusterTransfer{}), s.remote(new(clusterCheck))),
+			s.remote(new(clusterStatus)), s.remote(new(clusterWait)), s.remote(clusterTransfer{}), s.remote(new(clusterCheck)),
+			s.remote(clusterRemove{}), s.remote(new(clusterEvents)),
+			group(&cobra.Command{Use: "config", Short: "Show and change the cluster's settings", Example: "  drover cluster config list"},
+				s.remote(new(configList)), s.remote(new(configGet)), s.remote(configSet{}), s.remote(configUnset{}))),
 		group(&cobra.Command{Use: "tracker", Short: "Show the tasktrackers", Example: "  drover tracker list"},
 			s.remote(new(trackerList))),
 	)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover/cmd/drover/internal/cli/screen"
@@ -43,8 +45,10 @@ func (s *clusterStatus) run(ctx context.Context, c *connection, _ []string) erro
 		{"leader", leader},
 		{"healthy", yesNo(status.Healthy)},
 		{"trackers", fmt.Sprintf("%d on %s, with %s", status.Trackers, plural(int(status.Hosts), "host"), plural(int(status.Slots), "slot"))},
-		{"jobs", fmt.Sprintf("%d unfinished", status.UnfinishedJobs)},
+		{"jobs", fmt.Sprintf("%d unfinished, %d finished, %d retired", status.UnfinishedJobs, status.FinishedJobs, status.RetiredJobs)},
 		{"tasks", fmt.Sprintf("%d running, %d pending", status.RunningTasks, status.PendingTasks)},
+		{"state", humanize.IBytes(status.StateBytes) + " of " + humanize.IBytes(status.MaxStateBytes)},
+		{"history", describeHistory(status.History)},
 	}
 	for _, warning := range status.Warnings {
 		facts = append(facts, [2]string{"warning", warning})
@@ -58,6 +62,22 @@ func (s *clusterStatus) run(ctx context.Context, c *connection, _ []string) erro
 	}
 	table.End()
 	return nil
+}
+
+// describeHistory gives, for example, "12 jobs in 48 KiB; writing to s3://bucket/history".
+func describeHistory(h *api.History) string {
+	size := fmt.Sprintf("%s in %s", plural(int(h.GetJobs()), "job"), humanize.IBytes(h.GetBytes()))
+	if !h.GetActive() {
+		return "off; it still holds " + size
+	}
+	var unstored, failing string
+	if h.Unstored > 0 {
+		unstored = fmt.Sprintf("%d not stored yet", h.Unstored)
+	}
+	if h.Fault != "" {
+		failing = "failing: " + h.Fault
+	}
+	return join("; ", size, "writing to "+cmp.Or(h.Dir, "the jobtrackers' disks"), unstored, failing)
 }
 
 func yesNo(b bool) string {
@@ -176,6 +196,26 @@ func (clusterTransfer) run(ctx context.Context, c *connection, args []string) er
 		return err
 	}
 	fmt.Fprintln(c.screen, screen.Escape(leader))
+	return nil
+}
+
+type clusterRemove struct{}
+
+func (clusterRemove) define() *cobra.Command {
+	return &cobra.Command{
+		Use:     "remove NAME",
+		Short:   "Take a jobtracker that is down out of the cluster",
+		Long:    "Take a jobtracker that is down out of the cluster. It no longer counts towards the\nquorum, and one with an empty --data may take its name.",
+		Example: "  drover cluster remove jt3",
+		Args:    operands("NAME"),
+	}
+}
+
+func (clusterRemove) run(ctx context.Context, c *connection, args []string) error {
+	if err := c.RemoveJobtracker(ctx, args[0]); err != nil {
+		return err
+	}
+	c.screen.Say("jobtracker %s was removed", screen.Escape(args[0]))
 	return nil
 }
 

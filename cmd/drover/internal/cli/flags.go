@@ -133,6 +133,32 @@ func (l *list) Set(text string) error {
 func (l *list) String() string { return strings.Join(*l, ",") }
 func (*list) Type() string     { return "LIST" }
 
+// A stateList is a list of jobs' or tasks' states.
+type stateList []model.State
+
+const stateNames = "pending, running, succeeded, failed or killed"
+
+func (s *stateList) Set(text string) error {
+	var names list
+	if err := names.Set(text); err != nil {
+		return err
+	}
+	for _, name := range names {
+		state, ok := model.State_value[strings.ToUpper(name)]
+		if !ok {
+			return fmt.Errorf("%q is not a state; give %s", name, stateNames)
+		}
+		*s = append(*s, model.State(state))
+	}
+	return nil
+}
+
+func (s *stateList) String() string {
+	return strings.Join(convert(*s, func(state model.State) string { return lower(state) }), ",")
+}
+
+func (*stateList) Type() string { return "STATES" }
+
 // A word is a flag that is empty only if it was left out. An empty value most
 // often comes of an unset shell variable, and must not pass for the default.
 type word string

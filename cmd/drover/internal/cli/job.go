@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,34 +10,6 @@ import (
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 )
-
-type jobList struct {
-	jsonFlag
-	all bool
-}
-
-func (j *jobList) define() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the unfinished jobs and your last 20, newest first",
-		Example: "  drover job list\n  drover job list --all --json | jq -r '.[] | select(.state == \"FAILED\") | .id'",
-	}
-	cmd.Flags().BoolVar(&j.all, "all", false, "list every job that the cluster holds")
-	return j.withJSON(cmd)
-}
-
-func (j *jobList) run(ctx context.Context, c *connection, _ []string) error {
-	jobs := c.Jobs(ctx, j.all)
-	if j.json {
-		return printJSONArray(c.screen, jobs, newJobJSON)
-	}
-	return printTable(c.screen, jobs, "no jobs; start one with `drover run` or `drover submit`",
-		[]any{"JOB", "STATE", "DONE", "FAILED", "USER", "SUBMITTED", "TIME", "NAME"},
-		func(job *api.Job) []any {
-			done := fmt.Sprintf("%d/%d", job.Counts.GetSucceeded()+job.Counts.GetFailed(), job.Counts.Total())
-			return []any{job.Id, job.State, done, job.Counts.GetFailed(), job.User, localTime(job.SubmittedMs), elapsed(job.StartedMs, job.EndedMs), job.Name}
-		})
-}
 
 type jobStatus struct{ jsonFlag }
 
@@ -64,8 +35,10 @@ func (j *jobStatus) run(ctx context.Context, c *connection, args []string) error
 	if err != nil {
 		return err
 	}
-	var failures string
-	if job.Counts.GetFailed() > 0 {
+	var details, failures string
+	if spec == nil {
+		details = "gone: the job has left memory, and the history has no record of it that can be read"
+	} else if job.Counts.GetFailed() > 0 {
 		failures = "drover job tasks " + job.Id + " --state failed"
 	}
 	printFacts(c.screen, [][2]string{
@@ -80,6 +53,8 @@ func (j *jobStatus) run(ctx context.Context, c *connection, args []string) error
 		{"started", localTime(job.StartedMs)},
 		{"ended", localTime(job.EndedMs)},
 		{"time", elapsed(job.StartedMs, job.EndedMs)},
+		{"source", job.Source},
+		{"details", details},
 		{"failures", failures},
 	})
 	return nil
@@ -97,6 +72,36 @@ func commandLine(spec *model.JobSpec) string {
 		return "--shell " + line
 	}
 	return line
+}
+
+type jobCounters struct{ jsonFlag }
+
+func (j *jobCounters) define() *cobra.Command {
+	return j.withJSON(&cobra.Command{
+		Use:     "counters JOB",
+		Short:   "Show a job's counters",
+		Example: "  drover job counters 7\n  drover job counters 7 --json",
+		Args:    operands("JOB"),
+	})
+}
+
+func (j *jobCounters) run(ctx context.Context, c *connection, args []string) error {
+	counters, err := c.Counters(ctx, args[0])
+	switch {
+	case err != nil:
+		return err
+	case j.json:
+		return screen.JSON(c.screen, newCountersJSON(counters))
+	case len(counters) == 0:
+		c.screen.Say("no counters")
+		return nil
+	}
+	table := screen.NewTable(c.screen, "GROUP", "COUNTER", "VALUE")
+	for _, counter := range counters {
+		table.Row(counter.Group, counter.Name, counter.Value)
+	}
+	table.End()
+	return nil
 }
 
 type jobWait struct{ jsonFlag }

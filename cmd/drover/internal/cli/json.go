@@ -90,6 +90,46 @@ func newOutputJSON(t *api.Task, a *model.Attempt, stream model.Stream, data []by
 	return outputJSON{t.Number, t.State.String(), a.Number, lower(stream), string(data), unlessText(data)}
 }
 
+func newCountersJSON(counters []*api.Counter) map[string]map[string]int64 {
+	groups := map[string]map[string]int64{}
+	for _, c := range counters {
+		if groups[c.Group] == nil {
+			groups[c.Group] = map[string]int64{}
+		}
+		groups[c.Group][c.Name] = c.Value
+	}
+	return groups
+}
+
+type eventJSON struct {
+	Seq     uint64     `json:"seq"`
+	Time    *time.Time `json:"time"`
+	Kind    string     `json:"kind"`
+	By      string     `json:"by"`
+	Message string     `json:"message"`
+	Jobs    []string   `json:"jobs"`
+	Tracker string     `json:"tracker"`
+	Task    *uint64    `json:"task"`
+	Attempt *uint32    `json:"attempt"`
+}
+
+func newEventJSON(e *api.Event) eventJSON {
+	return eventJSON{e.Seq, instant(e.AtMs), e.Kind, e.By, e.Message, append([]string{}, e.Jobs...), e.Tracker, e.Task, e.Attempt}
+}
+
+type settingJSON struct {
+	Key     string `json:"key"`
+	Value   string `json:"value"`
+	Default string `json:"default"`
+	Type    string `json:"type"`
+	Range   string `json:"range"`
+	Help    string `json:"help"`
+}
+
+func newSettingJSON(s *api.Setting) settingJSON {
+	return settingJSON{s.Key, s.Value, s.Default, s.Type, s.Range, s.Help}
+}
+
 type trackerJSON struct {
 	Name          string  `json:"name"`
 	State         string  `json:"state"`
@@ -119,6 +159,20 @@ type statusJSON struct {
 	RunningTasks   uint64           `json:"running_tasks"`
 	PendingTasks   uint64           `json:"pending_tasks"`
 	Warnings       []string         `json:"warnings"`
+	FinishedJobs   uint32           `json:"finished_jobs"`
+	RetiredJobs    uint32           `json:"retired_jobs"`
+	StateBytes     uint64           `json:"state_bytes"`
+	MaxStateBytes  uint64           `json:"max_state_bytes"`
+	History        historyJSON      `json:"history"`
+}
+
+type historyJSON struct {
+	Active   bool   `json:"active"`
+	Dir      string `json:"dir"`
+	Jobs     uint64 `json:"jobs"`
+	Bytes    uint64 `json:"bytes"`
+	Unstored uint64 `json:"unstored"`
+	Fault    string `json:"fault"`
 }
 
 type jobtrackerJSON struct {
@@ -133,6 +187,7 @@ type jobtrackerJSON struct {
 }
 
 func newStatusJSON(s *api.StatusResponse) statusJSON {
+	h := s.History
 	return statusJSON{
 		Leader: s.Leader, Healthy: s.Healthy, Term: s.Term,
 		Jobtrackers: convert(s.Jobtrackers, func(j *api.Jobtracker) jobtrackerJSON {
@@ -140,7 +195,9 @@ func newStatusJSON(s *api.StatusResponse) statusJSON {
 		}),
 		Trackers: s.Trackers, Hosts: s.Hosts, Slots: s.Slots,
 		UnfinishedJobs: s.UnfinishedJobs, RunningTasks: s.RunningTasks, PendingTasks: s.PendingTasks,
-		Warnings: append([]string{}, s.Warnings...),
+		Warnings:     append([]string{}, s.Warnings...),
+		FinishedJobs: s.FinishedJobs, RetiredJobs: s.RetiredJobs, StateBytes: s.StateBytes, MaxStateBytes: s.MaxStateBytes,
+		History: historyJSON{h.GetActive(), h.GetDir(), h.GetJobs(), h.GetBytes(), h.GetUnstored(), h.GetFault()},
 	}
 }
 

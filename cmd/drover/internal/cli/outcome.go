@@ -32,7 +32,11 @@ func exitCodeOf(job *api.Job) int {
 func (c *connection) outcome(ctx context.Context, job *api.Job) error {
 	switch job.State {
 	case model.State_FAILED:
-		return exitWith(exitFailed, "%s", summarize(job, c.firstFailures(ctx, job), !c.throwaway))
+		failures, err := c.firstFailures(ctx, job)
+		if err != nil && len(failures) == 0 {
+			return exitWith(exitFailed, "%s\n  %v", describeFailure(job), err)
+		}
+		return exitWith(exitFailed, "%s", summarize(job, failures, !c.throwaway))
 	case model.State_KILLED:
 		return exitWith(exitKilled, "%s", describeKill(job))
 	default:
@@ -50,22 +54,29 @@ func describeKill(job *api.Job) string {
 	return text
 }
 
-// firstFailures returns as many as it can get: the job's failure is the news,
-// and trouble with the details must not hide it.
-func (c *connection) firstFailures(ctx context.Context, job *api.Job) []*api.Task {
+// firstFailures returns as many as it can get, even with an error: the job's
+// failure is the news, and trouble with the details must not hide it.
+func (c *connection) firstFailures(ctx context.Context, job *api.Job) ([]*api.Task, error) {
 	var failures []*api.Task
 	for task, err := range c.Tasks(ctx, job.Id, model.State_FAILED) {
 		if err == nil {
 			task, err = c.Task(ctx, job.Id, task.Number) // for the end of its stderr
 		}
 		if err != nil {
-			break
+			return failures, err
 		}
 		if failures = append(failures, task); len(failures) == min(summaryTasks, int(job.Counts.Failed)) {
 			break
 		}
 	}
-	return failures
+	return failures, nil
+}
+
+func describeFailure(job *api.Job) string {
+	if total := job.Counts.Total(); total > 1 {
+		return fmt.Sprintf("%s failed: %d of %d tasks failed", job.Id, job.Counts.Failed, total)
+	}
+	return job.Id + " failed"
 }
 
 // summarize explains a failed job. lasting says whether the cluster will be there
@@ -78,10 +89,7 @@ func summarize(job *api.Job, failures []*api.Task, lasting bool) string {
 		}
 	}
 
-	fmt.Fprintf(&text, "%s failed", job.Id)
-	if total := job.Counts.Total(); total > 1 {
-		fmt.Fprintf(&text, ": %d of %d tasks failed", job.Counts.Failed, total)
-	}
+	text.WriteString(describeFailure(job))
 	for _, task := range failures {
 		attempt := lastAttempt(task)
 		if attempt == nil {

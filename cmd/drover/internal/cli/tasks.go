@@ -19,7 +19,7 @@ import (
 
 type jobTasks struct {
 	jsonFlag
-	states list
+	states stateList
 }
 
 func (j *jobTasks) define() *cobra.Command {
@@ -29,24 +29,16 @@ func (j *jobTasks) define() *cobra.Command {
 		Example: "  drover job tasks 7\n  drover job tasks 7 --state failed --json | jq -r '.[].item'",
 		Args:    operands("JOB"),
 	}
-	cmd.Flags().Var(&j.states, "state", "list only tasks in these `STATES`: pending, running, succeeded, failed, killed")
+	cmd.Flags().Var(&j.states, "state", "list only tasks in these states: "+stateNames)
 	return j.withJSON(cmd)
 }
 
 func (j *jobTasks) run(ctx context.Context, c *connection, args []string) error {
-	var states []model.State
-	for _, name := range j.states {
-		state, ok := model.State_value[strings.ToUpper(name)]
-		if !ok {
-			return fmt.Errorf("--state: %q is not a state; give pending, running, succeeded, failed or killed", name)
-		}
-		states = append(states, model.State(state))
-	}
-	tasks := c.Tasks(ctx, args[0], states...)
+	tasks := c.Tasks(ctx, args[0], j.states...)
 	if j.json {
 		return printJSONArray(c.screen, tasks, newTaskJSON)
 	}
-	return printTable(c.screen, tasks, "no "+strings.Join(j.states, " or ")+" tasks",
+	return printTable(c.screen, tasks, "no "+strings.ReplaceAll(j.states.String(), ",", " or ")+" tasks",
 		[]any{"TASK", "STATE", "ATTEMPTS", "TRACKER", "EXIT", "TIME", "ITEM", "CAUSE"}, taskRow)
 }
 

@@ -2,6 +2,7 @@ package screen
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -70,6 +71,16 @@ var rawControls = regexp.MustCompile(`[\x{7f}-\x{9f}]`)
 // JSON writes value as indented JSON.
 func JSON(w io.Writer, value any) error {
 	return writeJSON(w, "", value, "", "\n")
+}
+
+// JSONLine writes value as JSON on one line.
+func JSONLine(w io.Writer, value any) error {
+	var indented, line bytes.Buffer
+	if err := cmp.Or(JSON(&indented, value), json.Compact(&line, indented.Bytes())); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(w, &line)
+	return err
 }
 
 // A JSONArray writes an array of any length, an element at a time.

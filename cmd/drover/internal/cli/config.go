@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover/cmd/drover/internal/cli/screen"
+	"github.com/drover/drover/node/api"
+)
+
+type configList struct{ jsonFlag }
+
+func (l *configList) define() *cobra.Command {
+	return l.withJSON(&cobra.Command{
+		Use:     "list",
+		Short:   "List the settings, with their defaults, ranges and meanings",
+		Example: "  drover cluster config list\n  drover cluster config list --json | jq '.[] | select(.value != .default)'",
+	})
+}
+
+func (l *configList) run(ctx context.Context, c *connection, _ []string) error {
+	settings, err := c.Settings(ctx)
+	if err != nil {
+		return err
+	}
+	if l.json {
+		return screen.JSON(c.screen, convert(settings, newSettingJSON))
+	}
+	table := screen.NewTable(c.screen, "KEY", "VALUE", "DEFAULT", "RANGE", "HELP")
+	for _, s := range settings {
+		table.Row(s.Key, s.Value, s.Default, cmp.Or(s.Range, s.Type), s.Help)
+	}
+	table.End()
+	return nil
+}
+
+type configGet struct{ jsonFlag }
+
+func (g *configGet) define() *cobra.Command {
+	return g.withJSON(&cobra.Command{
+		Use:     "get KEY",
+		Short:   "Print a setting's value",
+		Example: "  drover cluster config get retire.after",
+		Args:    operands("KEY"),
+	})
+}
+
+func (g *configGet) run(ctx context.Context, c *connection, args []string) error {
+	setting, err := c.Setting(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	if g.json {
+		return screen.JSON(c.screen, newSettingJSON(setting))
+	}
+	fmt.Fprintln(c.screen, screen.Escape(setting.Value))
+	return nil
+}
+
+type configSet struct{}
+
+func (configSet) define() *cobra.Command {
+	return &cobra.Command{
+		Use:         "set KEY VALUE",
+		Short:       "Change a setting",
+		Long:        "Change a setting for the whole cluster. It takes effect within a second. A value\nthat is out of range changes nothing.",
+		Example:     "  drover cluster config set retire.after 2h\n  drover cluster config set output.max-bytes 50GiB",
+		Annotations: map[string]string{dashedOperands: ""},
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 && args[1] == "" { // the setting decides whether it can be empty
+				return operands("KEY")(cmd, args[:1])
+			}
+			return operands("KEY", "VALUE")(cmd, args)
+		},
+	}
+}
+
+func (configSet) run(ctx context.Context, c *connection, args []string) error {
+	return c.confirm(c.Set(ctx, args[0], args[1]))
+}
+
+type configUnset struct{}
+
+func (configUnset) define() *cobra.Command {
+	return &cobra.Command{
+		Use:     "unset KEY",
+		Short:   "Give a setting its default again",
+		Example: "  drover cluster config unset history.dir",
+		Args:    operands("KEY"),
+	}
+}
+
+func (configUnset) run(ctx context.Context, c *connection, args []string) error {
+	return c.confirm(c.Unset(ctx, args[0]))
+}
+
+func (c *connection) confirm(setting *api.Setting, err error) error {
+	if err == nil {
+		c.screen.Say("%s is now %s", setting.Key, cmp.Or(screen.Escape(setting.Value), "unset"))
+	}
+	return err
+}
+
+// dashedOperands marks a command whose last operand may begin with a dash.
+const dashedOperands = "dashed operands"
+
+// protectOperand puts such an operand, as in `set retire.after -5s`, behind a "--".
+func protectOperand(root *cobra.Command, args []string) []string {
+	cmd, _, _ := root.Find(args) // an error is met again when it runs
+	if _, ok := cmd.Annotations[dashedOperands]; !ok || slices.Contains(args, "--") {
+		return args
+	}
+	for i := 0; i < len(args); i++ {
+		if name, long := strings.CutPrefix(args[i], "--"); long {
+			if cmd.Flags().Lookup(name) != nil {
+				i++ // its value
+			}
+		} else if strings.HasPrefix(args[i], "-") && args[i] != "-h" {
+			return slices.Concat(args[:i], args[i+1:], []string{"--", args[i]})
+		}
+	}
+	return args
+}

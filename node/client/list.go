@@ -1,0 +1,89 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+)
+
+// maxPageSize is the most jobs that a jobtracker lists at once.
+const maxPageSize = 1000
+
+// A JobFilter picks jobs. The zero filter picks the unfinished ones and the
+// caller's last 20; any other picks among all jobs, the history's too.
+type JobFilter struct {
+	// All picks every job that the other fields let through.
+	All    bool
+	User   string
+	States []model.State
+	// Name is part of a job's name, in any letter case.
+	Name string
+	// A job was submitted at or after Since, and before Until.
+	Since, Until time.Time
+	// Before names a job, and picks older ones. To go on with a list, give its last.
+	Before string
+	// Limit is the most jobs to pick, if it is positive.
+	Limit int
+}
+
+// Jobs yields the jobs that a filter picks, newest first, and holds only a page
+// of them at a time. An error ends the sequence.
+func (c *Client) Jobs(ctx context.Context, filter JobFilter) iter.Seq2[*api.Job, error] {
+	return func(yield func(*api.Job, error) bool) {
+		token, err := c.tokenBefore(ctx, filter.Before)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for left := filter.Limit; ; {
+			page, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.ListJobs, filter.request(token)))
+			jobs := page.GetJobs()
+			if filter.Limit > 0 {
+				jobs = jobs[:min(len(jobs), left)]
+				left -= len(jobs)
+			}
+			if !yieldPage(yield, jobs, err) || page.NextPageToken == "" || filter.Limit > 0 && left == 0 {
+				return
+			}
+			token = page.NextPageToken
+		}
+	}
+}
+
+func (f JobFilter) request(token string) *api.ListJobsRequest {
+	return &api.ListJobsRequest{
+		All: f.All || f.Before != "" || f.Limit > 0, PageToken: token, PageSize: uint32(min(max(f.Limit, 0), maxPageSize)),
+		User: f.User, States: f.States, Name: f.Name, SinceMs: boundMs(f.Since), UntilMs: boundMs(f.Until),
+	}
+}
+
+// boundMs keeps a time in or before 1970 from passing for none.
+func boundMs(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return max(t.UnixMilli(), 1)
+}
+
+// tokenBefore returns the token of the page that follows a job. Given a whole id,
+// the job need not exist any more.
+func (c *Client) tokenBefore(ctx context.Context, name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	id, err := model.ParseJobID(name)
+	if err != nil {
+		return "", &verdict{ErrRefused, err.Error()}
+	}
+	if id.HasEpoch() {
+		return (id - 1).String(), nil
+	}
+	job, err := c.Job(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	return c.tokenBefore(ctx, job.Id)
+}
