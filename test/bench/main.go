@@ -1,5 +1,6 @@
 // Bench measures Drover against its targets, on three jobtrackers and two trackers
-// of two slots: real processes on loopback, with default settings, fsync and TLS.
+// of two slots: real processes on loopback, with fsync and TLS, and with default
+// settings unless a measure names others.
 // `make bench` runs it. A missed target is reported, and only a wrong result fails.
 //
 // The clusters keep their data under $TMPDIR, which must be on a disk for fsync to
@@ -22,6 +23,7 @@ import (
 // A measure is one row of the table.
 type measure struct {
 	name, title string
+	cluster     harness.Config
 	rounds      int
 	target      target
 	// take returns the figure, and the samples behind it in words.
@@ -50,20 +52,34 @@ func (t target) verdict(figure float64) string {
 }
 
 func measures() []measure {
+	plain := harness.Config{Jobtrackers: 3, Trackers: 2}
+	metered := harness.Config{Jobtrackers: 3, Trackers: 2, Metrics: true}
 	return []measure{
-		{"throughput", "/bin/true tasks a second, over xargs -P4 -n1", 5, target{0.6, true, "%.2f"}, throughput},
-		{"failover", "SIGKILL of the leader to the next acknowledged submit, median", 11, target{1, false, "%.2f s"}, failover},
-		{"handover", "slowest drover submit across a SIGTERM of the leader", 5, target{250, false, "%.0f ms"}, handover},
-		{"tracker", "SIGKILL of a tracker to its tasks starting elsewhere, slowest", 3, target{15, false, "%.1f s"}, trackerLoss},
+		{"throughput", "/bin/true tasks a second, over xargs -P4 -n1", plain, 5, target{0.6, true, "%.2f"}, throughput},
+		{"failover", "SIGKILL of the leader to the next acknowledged submit, median", plain, 11, target{1, false, "%.2f s"}, failover},
+		{"handover", "slowest drover submit across a SIGTERM of the leader", plain, 5, target{250, false, "%.0f ms"}, handover},
+		{"tracker", "SIGKILL of a tracker to its tasks starting elsewhere, slowest", plain, 3, target{15, false, "%.1f s"}, trackerLoss},
+		{"levelling", "change in a jobtracker's memory or disk as the tasks run double, worst", metered, 1, target{25, false, "%.1f%%"}, levelling},
+		{"memory", "live heap of a finished task beyond its output, worst jobtracker", metered, 1, target{300, false, "%.0f bytes"}, taskMemory},
+		{"lookup", "drover job status or job tasks from a large history, slowest", harness.Config{Jobtrackers: 3}, 100, target{50, false, "%.0f ms"}, lookup},
 	}
 }
 
 // A bench is the setting of one measure, which has a cluster to itself.
 type bench struct {
 	*harness.Cluster
-	t             harness.T
-	rounds, tasks int
+	t harness.T
+	size
 }
+
+// A size says how much work the measures do.
+type size struct {
+	rounds, tasks int
+	scale         float64
+}
+
+// scaled returns a part of a full size, by -scale.
+func (s size) scaled(full int) int { return max(1, int(float64(full)*s.scale)) }
 
 func main() {
 	var names []string
@@ -72,8 +88,9 @@ func main() {
 	}
 	binary := flag.String("drover", "bin/drover", "the `FILE` to run")
 	only := flag.String("only", strings.Join(names, ","), "the `MEASURES` to take")
-	rounds := flag.Int("rounds", 0, "how many rounds of each to run (default: 3 to 11, by the measure)")
+	rounds := flag.Int("rounds", 0, "how many rounds of each to run (default: by the measure; levelling and memory have one)")
 	tasks := flag.Int("tasks", 5000, "how many tasks a round of throughput has")
+	scale := flag.Float64("scale", 1, "the `FRACTION` of their tasks and jobs that levelling, memory and lookup run")
 	flag.Parse()
 
 	var chosen []measure
@@ -85,23 +102,28 @@ func main() {
 		}
 		chosen = append(chosen, measures()[i])
 	}
-	if *rounds < 0 || *tasks < 1 || flag.NArg() > 0 {
-		fmt.Fprintln(os.Stderr, "give -rounds and -tasks positive numbers, and no other arguments")
+	if *rounds < 0 || *tasks < 1 || !(*scale > 0) || flag.NArg() > 0 {
+		fmt.Fprintln(os.Stderr, "give -rounds, -tasks and -scale positive numbers, and no other arguments")
 		os.Exit(2)
 	}
-	os.Exit(run(chosen, *binary, *rounds, *tasks))
+	os.Exit(run(chosen, *binary, size{*rounds, *tasks, *scale}))
 }
 
-func run(chosen []measure, binary string, rounds, tasks int) (exitCode int) {
+func run(chosen []measure, binary string, asked size) (exitCode int) {
 	fmt.Printf("3 jobtrackers and 2 trackers of 2 slots, on %s/%s with %d cores; data under %s\n\n",
 		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), os.TempDir())
+	if asked.scale != 1 {
+		fmt.Printf("At -scale %g, the verdicts on levelling, memory and lookup do not count.\n\n", asked.scale)
+	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "MEASURE\tRESULT\tTARGET\tVERDICT")
 	for _, m := range chosen {
 		exitCode = harness.Main(func(t harness.T) {
-			c := harness.Start(t, harness.Config{Binary: binary, Jobtrackers: 3, Trackers: 2})
-			figure, detail := m.take(&bench{c, t, cmp.Or(rounds, m.rounds), tasks})
-			c.Check()
+			m.cluster.Binary = binary
+			b := &bench{harness.Start(t, m.cluster), t, asked}
+			b.rounds = cmp.Or(b.rounds, m.rounds)
+			figure, detail := m.take(b)
+			b.Check()
 			fmt.Printf("%s: %s\n", m.name, detail)
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", m.title, fmt.Sprintf(m.target.format, figure), m.target, m.target.verdict(figure))
 		})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Go starts a drover command against the cluster. Any goroutine may call it.
@@ -40,6 +41,15 @@ type Status struct {
 	Term        uint64
 	Jobtrackers []Member
 	Warnings    []string
+
+	UnfinishedJobs int `json:"unfinished_jobs"`
+	FinishedJobs   int `json:"finished_jobs"`
+	RetiredJobs    int `json:"retired_jobs"`
+	StateBytes     int `json:"state_bytes"`
+	History        struct {
+		Jobs, Unstored int
+		Fault          string
+	}
 }
 
 // A Member is a jobtracker in a Status.
@@ -57,8 +67,8 @@ type Tracker struct {
 
 // A Job is a row of `drover job list`.
 type Job struct {
-	ID, Name, State string
-	Tasks           struct{ Total, Succeeded int }
+	ID, Name, State, Source string
+	Tasks                   struct{ Total, Succeeded int }
 }
 
 // A Task is a row of `drover job tasks`.
@@ -66,6 +76,12 @@ type Task struct {
 	Task     int
 	State    string
 	Attempts []struct{ Tracker, State, Cause string }
+}
+
+// An Event is a row of `drover cluster events`.
+type Event struct {
+	Time                       time.Time
+	Kind, By, Message, Tracker string
 }
 
 // Status asks any jobtracker, unless the flags hold an --addr.
@@ -84,6 +100,27 @@ func (c *Cluster) ListTrackers() []Tracker {
 func (c *Cluster) Jobs() []Job {
 	c.t.Helper()
 	return query[[]Job](c, "job", "list", "--all")
+}
+
+// Job returns one job.
+func (c *Cluster) Job(job string) Job {
+	c.t.Helper()
+	return query[Job](c, "job", "status", job)
+}
+
+// Events returns the cluster's events of one kind, oldest first.
+func (c *Cluster) Events(kind string) []Event {
+	c.t.Helper()
+	return slices.DeleteFunc(query[[]Event](c, "cluster", "events"), func(e Event) bool { return e.Kind != kind })
+}
+
+// Set changes the cluster's settings, each given as KEY=VALUE, in order.
+func (c *Cluster) Set(settings ...string) {
+	c.t.Helper()
+	for _, setting := range settings {
+		key, value, _ := strings.Cut(setting, "=")
+		c.Run("cluster", "config", "set", key, value)
+	}
 }
 
 // Tasks returns a job's tasks.

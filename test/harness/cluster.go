@@ -24,6 +24,8 @@ type Config struct {
 	Jobtrackers, Trackers int
 	// These are added to the command line of every daemon of their kind.
 	JobtrackerFlags, TrackerFlags []string
+	// Metrics has every jobtracker serve them, for [Node.Metrics].
+	Metrics bool
 }
 
 // A Cluster is a set of daemons, and a folder for all that belongs to them.
@@ -87,6 +89,10 @@ func (c *Cluster) AddJobtracker() *Node {
 	c.t.Helper()
 	flags := []string{"--expect", strconv.Itoa(c.config.Jobtrackers)}
 	n := c.newNode("jobtracker", fmt.Sprint("jt", len(c.Jobtrackers)+1), append(flags, c.config.JobtrackerFlags...))
+	if c.config.Metrics {
+		n.metricsAddr = ReserveAddr(c.t)
+		n.Flags = append(n.Flags, "--metrics", n.metricsAddr)
+	}
 	c.Jobtrackers = append(c.Jobtrackers, n)
 	return n
 }

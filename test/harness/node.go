@@ -18,11 +18,12 @@ type Node struct {
 	// --join, add to them. A change takes effect at the next Start.
 	Flags []string
 
-	cluster *Cluster
-	t       T
-	role    string
-	logFile string
-	process *Process // nil while the daemon is meant to be down
+	cluster     *Cluster
+	t           T
+	role        string
+	logFile     string
+	metricsAddr string
+	process     *Process // nil while the daemon is meant to be down
 }
 
 func (c *Cluster) newNode(role, name string, flags []string) *Node {
