@@ -4,8 +4,11 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 RACE    ?= $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 # Flags for the benchmarks, as in: make bench BENCH='-only failover -rounds 3'
 BENCH   ?=
+# How long `make sim` runs; or one seed for it to replay.
+FOR     ?= 1m
+SEED    ?= 0
 
-.PHONY: build test test-services services lint demo bench generate
+.PHONY: build test test-services services lint sim demo bench generate
 
 build:
 	$(GO) build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
@@ -28,6 +31,9 @@ lint:
 	$(GO) vet ./...
 	GOOS=darwin $(GO) vet ./...
 	$(GO) tool -modfile=test/tools/lint/go.mod golangci-lint run --allow-serial-runners
+
+sim:
+	$(GO) test ./node/internal/sim -count 1 -timeout 0 -run TestSoak -v -for $(FOR) -seed $(SEED)
 
 demo: build
 	@$(GO) run -trimpath ./test/demo -drover bin/drover

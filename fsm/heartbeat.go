@@ -148,7 +148,7 @@ func (p *Plan) reconcile(hb *model.Heartbeat) Hearing {
 		}
 	}
 
-	if len(update.Accepted)+len(update.Reports)+len(update.Strays) > 0 {
+	if len(update.Accepted)+len(update.Reports)+len(update.Strays) > 0 || p.draft.ReplyNamesRetiredJob(name) {
 		p.Add(&model.Command{Kind: &model.Command_UpdateTracker{UpdateTracker: update}})
 	}
 	if hb.Goodbye {

@@ -120,6 +120,9 @@ func (v *View) Totals() Totals {
 	return t
 }
 
+// MapSizes returns the number of entries in each of the eleven object maps, by name.
+func (v *View) MapSizes() map[string]int { return v.state.MapSizes() }
+
 // Rack returns the rack of a host that has a tracker.
 func (v *View) Rack(host string) string { return v.state.Node(host).Rack }
 

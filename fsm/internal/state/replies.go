@@ -10,6 +10,15 @@ import (
 // Reply returns the last reply to a tracker, or nil if it is not registered.
 func (s *State) Reply(tracker string) *model.Reply { return s.trackerToHeartbeatResponse.At(tracker) }
 
+// ReplyNamesRetiredJob reports whether a tracker's last reply is all that is left of
+// some job.
+func (s *State) ReplyNamesRetiredJob(tracker string) bool {
+	reply := s.Reply(tracker)
+	retired := func(job uint64) bool { return !s.jobs.Has(model.JobID(job)) }
+	ofRetired := func(ref *model.AttemptRef) bool { return retired(ref.Job) }
+	return slices.ContainsFunc(reply.EndedJobs, retired) || slices.ContainsFunc(reply.Settled, ofRetired) || slices.ContainsFunc(reply.Kill, ofRetired)
+}
+
 // Owed returns the trackers whose next reply has something to tell them, by name.
 func (s *State) Owed() []string {
 	var trackers []string
@@ -43,7 +52,9 @@ func (s *State) updateTracker(c *model.UpdateTracker) error {
 		return err
 	}
 
+	// The tracker has acted on its last reply, so only its place in the chain matters.
 	tracker := c.Turn.Tracker
+	s.trackerToHeartbeatResponse.Set(tracker, &model.Reply{Id: c.Turn.Ack, Previous: s.Reply(tracker).Previous})
 	for _, ref := range c.Accepted {
 		if s.RunsOn(ref.ID(), tracker) {
 			s.launching.Delete(ref.ID())

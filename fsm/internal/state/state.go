@@ -157,6 +157,23 @@ func (s *State) Clone() *State {
 	}
 }
 
+// MapSizes returns the number of entries in each of the eleven maps, by name.
+func (s *State) MapSizes() map[string]int {
+	return map[string]int{
+		"jobs":                       s.jobs.Len(),
+		"userToJobs":                 s.userToJobs.Len(),
+		"trackerToJobsToCleanup":     s.trackerToJobsToCleanup.Len(),
+		"trackerToTasksToCleanup":    s.trackerToTasksToCleanup.Len(),
+		"trackerToMarkedAttempts":    s.trackerToMarkedAttempts.Len(),
+		"attemptToTask":              s.attemptToTask.Len(),
+		"attemptToTracker":           s.attemptToTracker.Len(),
+		"trackerToAttempts":          s.trackerToAttempts.Len(),
+		"trackerToHeartbeatResponse": s.trackerToHeartbeatResponse.Len(),
+		"hostToTrackers":             s.hostToTrackers.Len(),
+		"hostToNode":                 s.hostToNode.Len(),
+	}
+}
+
 // Index is the log index of the last entry applied.
 func (s *State) Index() uint64 { return s.index }
 

@@ -94,7 +94,7 @@ func (l *Leader) Run(leadership *cluster.Leadership, around Surroundings) {
 	}}
 	l.setReign(r)
 	defer l.setReign(nil)
-	report := newReporter(l.log)
+	report := newReporter(l.machine, l.log)
 	defer report.close()
 	archiving.Go(func() { r.archivist.run(ctx) })
 
@@ -115,7 +115,7 @@ func (l *Leader) Run(leadership *cluster.Leadership, around Surroundings) {
 			loop.Committed(time.Now(), c.results, l.machine.View())
 			report.results(c.results)
 		case now := <-ticker.C:
-			report.gauges(now, l.machine)
+			report.gauges(now)
 		case <-r.Done():
 			return
 		}

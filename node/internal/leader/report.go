@@ -17,19 +17,23 @@ const gaugeInterval = time.Second
 // A reporter turns what a leadership commits into logs and metrics. Only the leader
 // reports, so sums over all jobtrackers count each thing once.
 type reporter struct {
+	machine    *fsm.FSM
 	log        hclog.Logger
 	nextGauges time.Time
 }
 
-func newReporter(log hclog.Logger) *reporter {
+func newReporter(machine *fsm.FSM, log hclog.Logger) *reporter {
 	metrics.SetGauge([]string{"leader"}, 1)
-	return &reporter{log: log}
+	return &reporter{machine: machine, log: log}
 }
 
 func (r *reporter) close() {
 	metrics.SetGauge([]string{"leader"}, 0)
 	setGauges(fsm.Totals{})
 	setHistoryGauges(history.Totals{})
+	for name := range r.machine.View().MapSizes() {
+		setMapGauge(name, 0)
+	}
 }
 
 func (r *reporter) results(results []fsm.Result) {
@@ -84,10 +88,14 @@ func (r *reporter) event(e model.Event) {
 	}
 }
 
-func (r *reporter) gauges(now time.Time, machine *fsm.FSM) {
+func (r *reporter) gauges(now time.Time) {
 	if now.After(r.nextGauges) {
 		r.nextGauges = now.Add(gaugeInterval)
-		setGauges(machine.View().Totals())
+		view := r.machine.View()
+		setGauges(view.Totals())
+		for name, size := range view.MapSizes() {
+			setMapGauge(name, size)
+		}
 	}
 }
 
@@ -101,6 +109,10 @@ func setGauges(t fsm.Totals) {
 	metrics.SetGauge([]string{"jobs", "unstored"}, float32(t.UnstoredJobs))
 	metrics.SetGauge([]string{"jobs", "retired"}, float32(t.RetiredJobs))
 	metrics.SetGauge([]string{"state", "bytes"}, float32(t.Bytes))
+}
+
+func setMapGauge(name string, size int) {
+	metrics.SetGaugeWithLabels([]string{"map", "entries"}, float32(size), []metrics.Label{{Name: "map", Value: name}})
 }
 
 func setHistoryGauges(t history.Totals) {

@@ -1,0 +1,114 @@
+package sim
+
+import "time"
+
+// What a Report counts.
+const (
+	messageDropped    = "fault: message dropped"
+	messageRepeated   = "fault: message repeated"
+	messageDelayed    = "fault: message delayed"
+	leaderChanged     = "fault: leader changed"
+	proposalLost      = "fault: proposal in flight lost with its leader"
+	proposalOrphaned  = "fault: proposal in flight committed, its callers never told"
+	proposalStale     = "fault: proposal of a deposed leader committed in a later term"
+	replicaRestarted  = "fault: jobtracker restarted from its snapshot"
+	snapshotInstalled = "fault: jobtracker restored from another's snapshot"
+	storeDown         = "fault: history.dir down"
+	trackerKilled     = "fault: tracker killed"
+	trackerStopped    = "fault: tracker stopped"
+	trackerFrozen     = "fault: tracker frozen"
+	trackerCutOff     = "fault: tracker cut off"
+	trackersCutOff    = "fault: all trackers cut off"
+	trackerSick       = "fault: tracker's disk full"
+	trackerDoubled    = "fault: second tracker under one name"
+	gossipWrong       = "fault: gossip loses a healthy tracker"
+	launchIgnored     = "fault: launch ignored"
+	runnerKilled      = "fault: runner killed"
+	uploadAbandoned   = "fault: upload abandoned"
+
+	expiredByGossip   = "ExpireTrackers: gone from gossip"
+	expiredByBackstop = "ExpireTrackers: backstop"
+	launchExpired     = "ExpireLaunchingTasks: expired"
+	retiredByAge      = "RetireJobs: by age"
+	retiredByUser     = "RetireJobs: by the user's cap"
+	retiredByBudget   = "RetireJobs: by the byte budget"
+	recordStored      = "CompletedJobStore: stored"
+	prunedByAge       = "CompletedJobStore: pruned by age"
+	prunedByBudget    = "CompletedJobStore: pruned by the byte budget"
+
+	jobEnded      = "work: job ended"
+	jobKilled     = "work: job killed"
+	submitRefused = "work: submit refused as past a budget"
+	taskStarted   = "work: attempt started"
+	taskReturned  = "work: attempt handed back"
+)
+
+// Happenings lists all that a Report counts.
+func Happenings() []string {
+	return []string{
+		messageDropped, messageRepeated, messageDelayed, leaderChanged, proposalLost, proposalOrphaned, proposalStale,
+		replicaRestarted, snapshotInstalled, storeDown, trackerKilled, trackerStopped, trackerFrozen, trackerCutOff,
+		trackersCutOff, trackerSick, trackerDoubled, gossipWrong, launchIgnored, runnerKilled, uploadAbandoned,
+		expiredByGossip, expiredByBackstop, launchExpired, retiredByAge, retiredByUser, retiredByBudget,
+		recordStored, prunedByAge, prunedByBudget, jobEnded, jobKilled, submitRefused, taskStarted, taskReturned,
+	}
+}
+
+func (w *world) count(happening string) {
+	w.counts[happening]++
+	w.say("%s", happening)
+}
+
+// injectFault starts a fault. Each ends by itself.
+func (w *world) injectFault() {
+	if w.healed {
+		return
+	}
+	h, lasting := pick(w, w.hosts...), w.upTo(pick(w, time.Second, 4*time.Second, 12*time.Second))
+	until := w.now.Add(lasting)
+	if h.process == nil {
+		return
+	}
+	w.say("a fault of %s, with %s", lasting, h.name)
+	fault := pick(w, leaderChanged, leaderChanged, leaderChanged, replicaRestarted, snapshotInstalled, storeDown, trackerKilled,
+		trackerStopped, trackerFrozen, trackerCutOff, trackersCutOff, trackerSick, trackerDoubled, gossipWrong)
+	switch fault {
+	case leaderChanged:
+		w.deposeSoon()
+		return // it counts itself
+	case replicaRestarted, snapshotInstalled:
+		w.restart(pick(w, w.replicas...), fault == snapshotInstalled, until)
+	case storeDown:
+		w.storeDownUntil = until
+	case trackerKilled:
+		h.process.exit(lasting)
+	case trackerStopped:
+		h.process.stop(w.upTo(2 * time.Second))
+	case trackerFrozen:
+		h.process.frozenUntil = until
+	case trackerCutOff:
+		h.cutOff(until)
+	case trackersCutOff:
+		for _, h := range w.hosts {
+			h.cutOff(until)
+		}
+	case trackerSick:
+		h.sickUntil = until
+	case trackerDoubled:
+		h.boot()
+	case gossipWrong:
+		h.outOfGossip = span{w.now, until}
+	}
+	w.count(fault)
+}
+
+func (w *world) heal() {
+	w.say("healing")
+	w.healed, w.roughness = true, 0
+	w.setAll("retire.after", "2s", "history.retain", "5s", "state.max-bytes", "1GiB", "jobs.max-unfinished", "1000")
+}
+
+// A span is a stretch of time.
+type span struct{ from, until time.Time }
+
+func (s span) covers(t time.Time) bool { return !t.Before(s.from) && t.Before(s.until) }
