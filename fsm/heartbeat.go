@@ -28,7 +28,7 @@ func standingOf(s *state.State, hb *model.Heartbeat) standing {
 		return current
 	case hb.Ack == reply.Previous:
 		return behind
-	case hb.Ack < reply.Previous:
+	case hb.Ack < reply.Id: // also from before it last registered
 		return late
 	default:
 		return astray

@@ -28,7 +28,7 @@ import (
 //	where JOB...
 //	replay
 //	heartbeat TRACKER[@RUN] [slots=N] [depth=N] [replaces=RUN] [OUTCOME=(ATTEMPT,...)]
-//	          [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost]
+//	          [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost] [ack=N]
 //
 // sweep, store and retire run the sweepers; the first of the catalogs is the leader's.
 // A tracker remembers its last reply and its attempts, as a real one does.
@@ -144,6 +144,7 @@ func (s *story) tracker(t *testing.T, d *datadriven.TestData) *tracker {
 func (tr *tracker) heartbeat(t *testing.T, d *datadriven.TestData) *model.Heartbeat {
 	hb := &model.Heartbeat{Tracker: tr.self, Ack: tr.ack, Stopping: d.HasArg("stopping"), Goodbye: d.HasArg("goodbye")}
 	d.MaybeScanArgs(t, "replaces", &hb.Replaces)
+	d.MaybeScanArgs(t, "ack", &hb.Ack)
 	for _, arg := range d.CmdArgs {
 		outcome, reports := model.Result_Outcome_value[strings.ToUpper(arg.Key)]
 		if !reports && arg.Key != "forgets" && arg.Key != "invents" {

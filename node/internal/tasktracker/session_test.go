@@ -166,6 +166,16 @@ func TestReinitDropsEverything(t *testing.T) {
 	}
 }
 
+func TestTrackerOutOfStepHasItselfGivenUp(t *testing.T) {
+	r := newRig(t, 2)
+	r.assign(new(model.Reply), 1)
+	r.obey(&model.Orders{Verdict: model.Orders_OUTDATED})
+	r.did("start 1, kill 1, remove job")
+	if hb, _ := r.Step(r.now); hb.Ack != outOfStep || r.Registered() {
+		t.Errorf("it sent %v", hb)
+	}
+}
+
 func TestOnlyANewcomerTakesAName(t *testing.T) {
 	taken := &model.Orders{Verdict: model.Orders_NAME_TAKEN, Holder: &model.Tracker{Incarnation: 9}}
 	r := newRig(t, 1)
