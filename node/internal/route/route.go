@@ -75,10 +75,14 @@ func New(addrs []string, key *identity.Key) (*Router, error) {
 // Close closes the router's idle connections.
 func (r *Router) Close() { r.http.CloseIdleConnections() }
 
-// Suggest names a new leader. Calls in progress try it at once.
+// Suggest names a new leader. Calls in progress try it at once. It may lead another
+// cluster, so it is ignored until the seeds have shown which is ours.
 func (r *Router) Suggest(addr string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.cluster == "" {
+		return
+	}
 	r.aim(addr)
 	close(r.suggested)
 	r.suggested = make(chan struct{})
@@ -117,7 +121,8 @@ func (r *Router) met(addr, cluster string, served bool) {
 		delete(r.rivals, addr)
 	case slices.Contains(r.addrs[:r.seeds], addr):
 		if r.rivals[addr] = true; len(r.rivals) > r.seeds/2 {
-			r.cluster = ""
+			// Only the seeds may choose the next.
+			r.cluster, r.addrs, r.target = "", r.addrs[:r.seeds], addr
 			clear(r.rivals)
 		}
 	}

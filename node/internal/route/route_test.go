@@ -128,9 +128,27 @@ func TestSuggestRedirectsACallInProgress(t *testing.T) {
 		(<-suggest).Suggest(next.addr)
 		return frozen(ctx)
 	}))
+	r.met(next.addr, "ours", true)
 	suggest <- r
 	if who, err := ask(t.Context(), r, time.Hour); who != next.addr {
 		t.Errorf("%q answered: %v", who, err)
+	}
+}
+
+func TestOnlySeedsChooseTheCluster(t *testing.T) {
+	key := newKey(t)
+	seed, stranger := serve(t, key, "", answers), serve(t, key, "", answers)
+	r := router(t, key, seed)
+	r.Suggest(stranger.addr)
+	if who, err := ask(t.Context(), r, time.Hour); who != seed.addr {
+		t.Errorf("at first, %q answered: %v", who, err)
+	}
+
+	r.met(seed.addr, "old", true)
+	r.Suggest(stranger.addr)
+	r.met(seed.addr, "rebuilt", false)
+	if who, err := ask(t.Context(), r, time.Hour); who != seed.addr {
+		t.Errorf("once the seed's cluster was rebuilt, %q answered: %v", who, err)
 	}
 }
 
