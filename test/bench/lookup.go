@@ -4,14 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/drover/drover/cluster/identity"
-	"github.com/drover/drover/node/client"
 	"github.com/drover/drover/node/jobspec"
 	"github.com/drover/drover/test/harness"
 )
@@ -46,12 +43,7 @@ func lookup(b *bench) (float64, string) {
 
 // createEndedJobs submits and kills jobs, many at a time, and returns their ids.
 func (b *bench) createEndedJobs(count int) []string {
-	key, err := identity.Load(filepath.Join(b.Keys, "admin.key"))
-	harness.Must(b.t, err)
-	c, err := client.New(client.Config{Addrs: []string{b.Leader().Addr}, Key: key})
-	harness.Must(b.t, err)
-	defer c.Close()
-
+	c := b.Client()
 	jobs := make([]string, count)
 	group, ctx := errgroup.WithContext(b.t.Context())
 	group.SetLimit(128)

@@ -30,7 +30,7 @@ type scene struct {
 func newScene(t *testing.T, trackers int, jobtrackerFlags ...string) *scene {
 	t.Helper()
 	t.Parallel()
-	c := harness.New(t, harness.Config{Jobtrackers: 3, Trackers: trackers, JobtrackerFlags: append(jobtrackerFlags, steadyRaft)})
+	c := harness.New(t, harness.Config{Jobtrackers: 3, Trackers: trackers, Metrics: true, JobtrackerFlags: append(jobtrackerFlags, steadyRaft)})
 	return &scene{c, t, c.NewLedger(), c.NewGate()}
 }
 
@@ -107,6 +107,17 @@ func expectEqual[V any](t *testing.T, what string, got, want V) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
+}
+
+// waitFor waits until get returns what is wanted.
+func waitFor[V comparable](t *testing.T, what string, get func() V, want V) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if got := get(); got != want {
+			return fmt.Errorf("%s: got %v, want %v", what, got, want)
+		}
+		return nil
+	})
 }
 
 func expectText(t *testing.T, got string, wants ...string) {

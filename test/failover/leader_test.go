@@ -14,6 +14,8 @@ const (
 	tasks = 3 * slots
 	// trackerGrace is how long a leader bears with a silent tracker.
 	trackerGrace = 10 * time.Second
+	// shortGrace is for a test that waits it out. A busy tracker still keeps to it.
+	shortGrace = 4 * time.Second
 )
 
 // midJob starts `drover run`, and returns when a third of the tasks have ended, a
@@ -91,12 +93,13 @@ func TestTerminatedLeaderHandsOver(t *testing.T) {
 
 func TestFrozenLeaderStrandsNobody(t *testing.T) {
 	s := startScene(t, 2)
+	s.Set("tracker.grace=" + shortGrace.String())
 	client := s.midJob()
 
 	old := s.Leader()
 	others := slices.DeleteFunc(slices.Clone(s.Jobtrackers), func(n *harness.Node) bool { return n == old })
 	harness.Freeze(old)
-	overdue := time.After(trackerGrace + 2*time.Second)
+	overdue := time.After(shortGrace + 2*time.Second)
 
 	// The frozen one keeps its connections open, and accepts new ones.
 	frozenFirst := "--addr=" + old.Addr + "," + others[0].Addr + "," + others[1].Addr

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover/test/harness"
+	"github.com/drover/drover/test/scenario"
 )
 
 // runToEnd runs a job with the gate open, and returns its id.
@@ -74,7 +75,7 @@ func TestFourthJobtrackerIsPromoted(t *testing.T) {
 
 // If a wiped voter could vote, it and a stale one would elect a leader that lacks
 // an acknowledged job.
-func TestWipedVoterIsRefusedAndCannotVote(t *testing.T) {
+func TestWipedVoterCannotVoteUntilRemoved(t *testing.T) {
 	s := startScene(t, 1)
 	leader, followers := s.Leader(), s.Followers()
 	stale, wiped := followers[0], followers[1]
@@ -105,7 +106,20 @@ func TestWipedVoterIsRefusedAndCannotVote(t *testing.T) {
 			t.Errorf("want only %s down, and the others to agree:\n%s", wiped.Name, check)
 		}
 	}
-	s.ledger.ExpectOnce(1)
+
+	// Once its name is free it joins as a newcomer, and fetches what has been retired.
+	s.Set(scenario.RetireAtOnce...)
+	scenario.WaitRetired(t, s.Cluster)
+	s.Run("cluster", "remove", wiped.Name)
+	waitFor(t, "the voters", func() string { return strings.Join(voters(s.Status()), " ") }, "jt1 jt2 jt3")
+	expectEqual(t, "the records that it has when promoted", wiped.Records(), 1)
+	s.Check()
+
+	s.expectToLead(wiped)
+	harness.Kill(leader)
+	s.expectFromHistory(wiped, job)
+	s.StartAll()
+	s.expectUndisturbed(1)
 }
 
 func TestClustersWithTheSameKeysRefuseEachOther(t *testing.T) {

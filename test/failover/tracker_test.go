@@ -43,6 +43,7 @@ func (s *scene) expectStarts(job string, want ...string) {
 
 func TestKilledTrackersTasksRunElsewhereOrFail(t *testing.T) {
 	s := startScene(t, 1)
+	s.Set("tracker.grace=" + shortGrace.String())
 	rerun, fail := s.Submit(s.job(1)...), s.Submit(s.job(1, "--on-lost", "fail", "--retries", "3")...)
 	doomed := s.ledger.Wait(2)
 	s.startSpare()

@@ -4,10 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/node/client"
 )
 
 // Go starts a drover command against the cluster. Any goroutine may call it.
@@ -27,6 +31,17 @@ func (c *Cluster) Submit(args ...string) string {
 	return strings.TrimSpace(c.Run(append([]string{"submit"}, args...)...))
 }
 
+// Client returns an administrator's client, for more calls than processes could make.
+func (c *Cluster) Client() *client.Client {
+	c.t.Helper()
+	key, err := identity.Load(filepath.Join(c.Keys, "admin.key"))
+	Must(c.t, err)
+	admin, err := client.New(client.Config{Addrs: strings.Split(c.addrs, ","), Key: key, Timeout: Patience})
+	Must(c.t, err)
+	c.t.Cleanup(admin.Close)
+	return admin
+}
+
 // query runs a command with --json.
 func query[V any](c *Cluster, args ...string) (value V) {
 	c.t.Helper()
@@ -42,11 +57,11 @@ type Status struct {
 	Jobtrackers []Member
 	Warnings    []string
 
-	UnfinishedJobs int `json:"unfinished_jobs"`
-	FinishedJobs   int `json:"finished_jobs"`
-	RetiredJobs    int `json:"retired_jobs"`
-	StateBytes     int `json:"state_bytes"`
-	History        struct {
+	Trackers     int
+	FinishedJobs int `json:"finished_jobs"`
+	RetiredJobs  int `json:"retired_jobs"`
+	StateBytes   int `json:"state_bytes"`
+	History      struct {
 		Jobs, Unstored int
 		Fault          string
 	}

@@ -1,5 +1,5 @@
 // Package harness runs clusters of real drover processes on loopback, for tests,
-// the demo and the benchmarks. It knows Drover only by its command line.
+// the demo and the benchmarks. It knows Drover only as its users do.
 //
 // Whatever goes wrong ends the caller's [T], so a method must be called from T's
 // own goroutine unless it says otherwise. Every wait has a deadline.

@@ -126,6 +126,14 @@ func (n *Node) Wipe() {
 	Must(n.t, os.RemoveAll(n.Data))
 }
 
+// Records counts the records of jobs in a jobtracker's built-in history.
+func (n *Node) Records() int {
+	n.t.Helper()
+	records, err := fs.Glob(os.DirFS(n.Data), "history/*/*/*.record")
+	Must(n.t, err)
+	return len(records)
+}
+
 // Log returns what all runs of the daemon have printed.
 func (n *Node) Log() string {
 	log, err := os.ReadFile(n.logFile)
