@@ -44,7 +44,8 @@ type Config struct {
 	// Lead runs whenever this node leads and its FSM has applied all earlier
 	// entries. It must return when its leadership ends, or a proposal fails.
 	Lead func(*Leadership)
-	// MayVote is asked about a non-voter whose log has caught up, before it is promoted.
+	// MayVote is asked about a node whose log has caught up: before it is promoted,
+	// and before the cluster counts on it to do without another.
 	MayVote func(context.Context, Member) bool
 	// Fail is told why the node cannot go on. It must not block.
 	Fail func(error)
@@ -77,6 +78,7 @@ type Node struct {
 	raft   *raft.Raft
 
 	reloading sync.Mutex // held to read and rewrite Raft's configuration
+	shrinking sync.Mutex // held to judge a removal and make it
 	stop      context.CancelFunc
 	workers   sync.WaitGroup
 
@@ -110,7 +112,7 @@ func Start(config Config) (*Node, error) {
 	n.stop = stop
 	n.stream = newPeerStream(ctx, n)
 	n.link = newLink(n.stream, config.Timeout, n.replicatesTo, raftLog, config.Log)
-	machine := newMeteredFSM(config.FSM, config.SnapshotBytes)
+	machine := newMeteredFSM(config.FSM, config.SnapshotBytes, n.noticeMembership)
 
 	if n.raft, err = n.startRaft(machine, raftLog); err != nil {
 		stop()

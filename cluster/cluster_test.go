@@ -1,221 +1,13 @@
 package cluster
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
-
-	"github.com/hashicorp/go-hclog"
-	"github.com/hashicorp/raft"
-
-	"github.com/drover/drover/cluster/identity"
-	"github.com/drover/drover/cluster/transport"
 )
-
-// A journal is a state machine that keeps its entries.
-type journal struct {
-	mu       sync.Mutex
-	entries  []string
-	restores int
-}
-
-func (j *journal) Apply(log *raft.Log) any {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.entries = append(j.entries, string(log.Data))
-	return len(j.entries)
-}
-
-func (j *journal) read() (entries []string, restores int) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Clone(j.entries), j.restores
-}
-
-func (j *journal) Snapshot() (raft.FSMSnapshot, error) {
-	entries, _ := j.read()
-	return journalSnapshot(entries), nil
-}
-
-func (j *journal) Restore(from io.ReadCloser) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.restores++
-	return json.NewDecoder(from).Decode(&j.entries)
-}
-
-type journalSnapshot []string
-
-func (s journalSnapshot) Persist(sink raft.SnapshotSink) error {
-	return errors.Join(json.NewEncoder(sink).Encode(s), sink.Close())
-}
-func (journalSnapshot) Release() {}
-
-// A testNode takes a new port at each start, so every restart is also a move.
-type testNode struct {
-	*Node
-	t         *testing.T
-	name, dir string
-	key       *identity.Key
-	expect    int
-	port      *transport.Port
-	journal   *journal
-	vetoes    atomic.Bool // every promotion
-	fail      func(error)
-
-	mu         sync.Mutex
-	leadership *Leadership
-}
-
-func newKey(t *testing.T) *identity.Key {
-	dir := t.TempDir()
-	if err := identity.Init(dir); err != nil {
-		t.Fatal(err)
-	}
-	key, err := identity.Load(filepath.Join(dir, identity.Jobtracker.File()))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return key
-}
-
-func newTestNode(t *testing.T, key *identity.Key, name string, expect int) *testNode {
-	n := &testNode{t: t, name: name, dir: t.TempDir(), key: key, expect: expect}
-	n.fail = func(err error) { t.Errorf("%s failed: %v", name, err) }
-	t.Cleanup(n.halt)
-	return n
-}
-
-func (n *testNode) open(join ...*testNode) (err error) {
-	log := hclog.New(&hclog.LoggerOptions{Name: n.name, Output: n.t.Output()})
-	if n.port, err = transport.Listen("127.0.0.1:0", n.key, log); err != nil {
-		return err
-	}
-	n.journal = new(journal)
-	config := Config{
-		Name: n.name, Dir: n.dir, Address: n.port.Addr().String(), Port: n.port, Key: n.key, Expect: n.expect,
-		FSM: n.journal, Lead: n.lead, MayVote: func(context.Context, Member) bool { return !n.vetoes.Load() }, Fail: func(err error) { n.fail(err) },
-		Timeout: 500 * time.Millisecond, SnapshotBytes: 2 << 10, Log: log,
-	}
-	for _, other := range join {
-		config.Join = append(config.Join, other.port.Addr().String())
-	}
-	if n.Node, err = Start(config); err != nil {
-		n.port.Close()
-	}
-	return err
-}
-
-func (n *testNode) start(join ...*testNode) *testNode {
-	n.t.Helper()
-	if err := n.open(join...); err != nil {
-		n.t.Fatal(err)
-	}
-	return n
-}
-
-func (n *testNode) halt() {
-	if n.Node != nil {
-		if err := errors.Join(n.Stop(), n.port.Close()); err != nil {
-			n.t.Error(err)
-		}
-		n.Node = nil
-	}
-}
-
-func (n *testNode) lead(l *Leadership) {
-	n.mu.Lock()
-	n.leadership = l
-	n.mu.Unlock()
-	<-l.Done()
-}
-
-func (n *testNode) leading() *Leadership {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.leadership == nil || n.leadership.Err() != nil {
-		return nil
-	}
-	return n.leadership
-}
-
-func (n *testNode) troubled(by string) func() bool {
-	return func() bool { return strings.Contains(strings.Join(n.Trouble(), "\n"), by) }
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
-type testCluster []*testNode
-
-func form(t *testing.T, key *identity.Key, names ...string) testCluster {
-	var c testCluster
-	for _, name := range names {
-		c = append(c, newTestNode(t, key, name, len(names)).start(c...))
-	}
-	c.healthy()
-	return c
-}
-
-// healthy waits for a leader with which every node that runs is a caught-up voter.
-func (c testCluster) healthy() (leader *testNode, followers testCluster) {
-	c[0].t.Helper()
-	running := slices.DeleteFunc(slices.Clone(c), func(n *testNode) bool { return n.Node == nil })
-	eventually(c[0].t, "a healthy cluster", func() bool {
-		i := slices.IndexFunc(running, func(n *testNode) bool { return n.leading() != nil })
-		if i < 0 {
-			return false
-		}
-		leader, followers = running[i], slices.Delete(slices.Clone(running), i, i+1)
-		return len(slices.DeleteFunc(leader.Members(), func(m Member) bool { return !m.Voter || !m.CaughtUp })) == len(running)
-	})
-	return leader, followers
-}
-
-// write commits entries, and waits for every node that runs to have the last.
-func (c testCluster) write(entries ...string) {
-	c[0].t.Helper()
-	for _, entry := range entries {
-		eventually(c[0].t, "a commit", func() bool {
-			for _, n := range c {
-				if l := n.leading(); l != nil {
-					_, err := l.Propose([]byte(entry))
-					return err == nil
-				}
-			}
-			return false
-		})
-	}
-	for _, n := range c {
-		eventually(n.t, n.name+" to catch up", func() bool {
-			has, _ := n.journal.read()
-			return n.Node == nil || slices.Contains(has, entries[len(entries)-1])
-		})
-	}
-}
-
-func filler(n int) (entries []string) {
-	for i := range n {
-		entries = append(entries, fmt.Sprintf("%0100d", i))
-	}
-	return entries
-}
 
 func TestClusterFormsOnlyWhenAllHaveMet(t *testing.T) {
 	key := newKey(t)
@@ -303,8 +95,18 @@ func TestLatecomerCatchesUpFromASnapshotAndIsPromoted(t *testing.T) {
 	})
 
 	// It knows only a follower, and would form a cluster alone if it met none.
+	for _, n := range c {
+		n.vetoes.Store(true)
+	}
 	late := newTestNode(t, key, "d", 1).start(followers[0])
+	eventually(t, "it to be asked about", func() bool { return c[0].asked.Load()+c[1].asked.Load()+c[2].asked.Load() > 1 })
+	if members := late.Members(); len(members) == 4 && members[3].Voter {
+		t.Error("it was promoted against a veto")
+	}
 	c = append(c, late)
+	for _, n := range c {
+		n.vetoes.Store(false)
+	}
 	c.healthy()
 	c.write("last")
 	if entries, restores := late.journal.read(); restores == 0 || len(entries) < 100 {
@@ -327,6 +129,27 @@ func TestWipedVoterCannotTakeItsOldPlace(t *testing.T) {
 	}
 	if c.write("still working"); len(wiped.Members()) > 0 {
 		t.Errorf("it is in a cluster: %v", wiped.Members())
+	}
+
+	leader, _ = c.healthy()
+	if err := leader.Remove(t.Context(), leader.name); !errors.Is(err, ErrNeeded) {
+		t.Errorf("removing one of the two that are up gave %v", err)
+	}
+	if err := leader.Remove(t.Context(), wiped.name); err != nil {
+		t.Fatal(err)
+	}
+	if leader, _ = append(c, wiped).healthy(); len(leader.Members()) != 3 {
+		t.Errorf("members: %v", leader.Members())
+	}
+}
+
+func TestClusterOfOneAtAnothersAddressStops(t *testing.T) {
+	key, failed := newKey(t), make(chan error, 1)
+	owner, squatter := form(t, key, "a")[0], newTestNode(t, key, "b", 1)
+	squatter.fail = func(err error) { failed <- err }
+	testCluster{squatter.start()}.healthy()
+	if _, err := owner.call(t.Context(), squatter.config.Address, serverID("b", "old")); !errors.Is(err, errRefused) || !errors.Is(<-failed, ErrSquatting) {
+		t.Errorf("the call gave %v", err)
 	}
 }
 
@@ -364,7 +187,14 @@ func TestDamagedStoreNeverStartsEmpty(t *testing.T) {
 		"one entry":     {"raft.db", edit("raft.db", func(b []byte) []byte { return []byte(strings.ReplaceAll(string(b), "needle", "noodle")) })},
 		"id deleted":    {"node.json", remove("node.json")},
 		"id garbled":    {"node.json", edit("node.json", func(b []byte) []byte { return b[:5] })},
-		"no snapshots":  {"snapshots", remove("snapshots")},
+		"bad snapshot": {"snapshots", func(dir string) error {
+			files, err := filepath.Glob(filepath.Join(dir, "snapshots", "*", "state.bin"))
+			for _, file := range files {
+				err = errors.Join(err, os.WriteFile(file, []byte("[]"), 0o600))
+			}
+			return err
+		}},
+		"no snapshots": {"snapshots", remove("snapshots")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			one := form(t, newKey(t), "a")

@@ -41,7 +41,7 @@ func (n *Node) greetPeers(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if n.greeting().Cluster == "" {
+		if n.ID() == "" {
 			if len(foreign) > len(n.config.Join)/2 {
 				n.config.Fail(fmt.Errorf("%w than the jobtracker at %s; give all jobtrackers the same jobtracker.key", ErrForeignKey, foreign[0]))
 				return
@@ -92,6 +92,9 @@ func (n *Node) greetAll(ctx context.Context) (trouble, foreign []string) {
 	for i, err := range errs {
 		if errors.Is(err, errRefused) {
 			trouble = append(trouble, err.Error())
+		} else if on, expired := identity.ExpiredOn(err); expired {
+			trouble = append(trouble, fmt.Sprintf("the jobtracker.key at %s expired on %s; run `drover init DIR --renew`, and restart it with the new one",
+				addresses[i], on.Format(time.DateOnly)))
 		} else if identity.IsForeign(err) {
 			foreign = append(foreign, addresses[i])
 			trouble = append(trouble, fmt.Sprintf("the jobtracker at %s has a key from another cluster; give all jobtrackers the same jobtracker.key", addresses[i]))
@@ -137,7 +140,7 @@ func (n *Node) form(ctx context.Context, peers []peer) error {
 
 func (n *Node) found(ctx context.Context, servers []raft.Server, names []string) error {
 	_, nonce, _ := strings.Cut(string(n.id), "/")
-	if err := n.joinCluster(nonce); err != nil || n.greeting().Cluster != nonce {
+	if err := n.joinCluster(nonce); err != nil || n.ID() != nonce {
 		return err
 	}
 	if err := await(ctx, n.raft.BootstrapCluster(raft.Configuration{Servers: servers})); err != nil {

@@ -18,20 +18,24 @@ import (
 // Every connection between nodes opens with one greeting each way, in JSON. If
 // the caller's names a callee and is not refused, Raft's RPCs follow.
 type greeting struct {
-	ID      raft.ServerID `json:"id"`
-	Address string        `json:"address"`
-	Version string        `json:"version"`
-	Format  uint32        `json:"format"`
+	ID         raft.ServerID `json:"id"`
+	Address    string        `json:"address"`
+	Version    string        `json:"version"`
+	Format     uint32        `json:"format"`
+	KeyExpires time.Time     `json:"key_expires"`
 
 	// A node in a cluster gives these.
 	Cluster string `json:"cluster,omitempty"`
 	Leader  string `json:"leader,omitempty"` // an address
+	Term    uint64 `json:"term,omitempty"`
+	Member  bool   `json:"member,omitempty"` // as far as it knows
 	// A node in none gives these.
 	Expect int      `json:"expect,omitempty"`
 	Met    []string `json:"met,omitempty"`
 
 	Callee  raft.ServerID `json:"callee,omitempty"`
 	Refusal string        `json:"refusal,omitempty"`
+	Removed bool          `json:"removed,omitempty"` // the caller was
 }
 
 const (
@@ -45,7 +49,10 @@ var errRefused = errors.New("refuses this jobtracker")
 func (n *Node) greeting() greeting {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	g := greeting{ID: n.id, Address: n.config.Address, Version: n.config.Version, Format: n.config.Format, Cluster: n.cluster}
+	g := greeting{
+		ID: n.id, Address: n.config.Address, Version: n.config.Version, Format: n.config.Format, KeyExpires: n.config.Key.Expires(),
+		Cluster: n.cluster, Term: n.raft.CurrentTerm(), Member: n.store.Identity().Member,
+	}
 	if n.cluster == "" {
 		g.Expect, g.Met = n.config.Expect, n.met
 	}
@@ -74,6 +81,9 @@ func (n *Node) call(ctx context.Context, hostPort string, callee raft.ServerID) 
 	if err == nil && theirs.ID != n.id && !ours.isRival(theirs) {
 		n.peers.note(theirs)
 	}
+	if err == nil && theirs.Removed {
+		n.config.Fail(fmt.Errorf("%w; to have it join again, start it with an empty --data", ErrRemoved))
+	}
 	if err == nil && theirs.Refusal != "" {
 		err = fmt.Errorf("%s at %s %w: %s", nameOf(theirs.ID), hostPort, errRefused, theirs.Refusal)
 	}
@@ -95,7 +105,7 @@ func (n *Node) answer(conn net.Conn) bool {
 	ours := n.greeting()
 	ours.Leader = n.Leader().Address
 	if refusal != nil {
-		ours.Refusal = refusal.Error()
+		ours.Refusal, ours.Removed = refusal.Error(), errors.Is(refusal, ErrRemoved)
 	} else if theirs.ID != n.id {
 		n.peers.note(theirs)
 	}
@@ -117,10 +127,18 @@ func (n *Node) admit(caller greeting) error {
 			return err
 		}
 	}
-	if n.greeting().isRival(caller) {
+	ours, name, members := n.greeting(), nameOf(caller.ID), n.servers()
+	switch {
+	case Succeeds(ours.Cluster, caller.Cluster):
+		return errors.New("the cluster was recovered without this one; start this one with an empty --data")
+	case Succeeds(caller.Cluster, ours.Cluster):
+		return errors.New("that one is from before the cluster was recovered; start that one with an empty --data")
+	case ours.isRival(caller):
 		return errors.New("it is in another cluster, and clusters never merge; correct --join, or start this one with an empty --data")
+	// A deposed leader may not have heard of a newer member.
+	case caller.Member && !includes(members, caller.ID) && n.raft.State() == raft.Leader && caller.Term <= ours.Term:
+		return ErrRemoved
 	}
-	name, members := nameOf(caller.ID), n.servers()
 	if caller.Cluster == "" && !includes(members, caller.ID) &&
 		slices.ContainsFunc(members, func(s raft.Server) bool { return nameOf(s.ID) == name }) {
 		return fmt.Errorf("the cluster has a jobtracker %s with another data directory; give the original --data, or run `drover cluster remove %[1]s`", name)

@@ -3,11 +3,10 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
+	metrics "github.com/hashicorp/go-metrics/compat"
 	"github.com/hashicorp/raft"
 )
 
@@ -18,9 +17,11 @@ type Member struct {
 	Voter         bool
 	Up, CaughtUp  bool
 	// Lag is how many log entries it is behind.
-	Lag     uint64
-	Version string
-	Format  uint32
+	Lag uint64
+	// Heard is when this node last heard from it. KeyExpires is zero if it never has.
+	Heard, KeyExpires time.Time
+	Version           string
+	Format            uint32
 }
 
 // Members returns the cluster's nodes, by name. There are none before it forms.
@@ -42,36 +43,12 @@ func (n *Node) Addresses() []string {
 	return addresses
 }
 
-// Why Remove refuses.
-var (
-	ErrNoMember = errors.New("there is no such jobtracker")
-	ErrMemberUp = errors.New("the jobtracker is up, and would join again")
-)
-
-// Remove takes a node that is down out of the cluster, and frees its name.
-func (n *Node) Remove(ctx context.Context, name string) error {
-	if n.raft.State() != raft.Leader {
-		return ErrNotLeader
-	}
-	for _, server := range n.servers() {
-		if nameOf(server.ID) != name {
-			continue
-		}
-		if n.member(server).Up {
-			return fmt.Errorf("cannot remove %s: %w; stop it first", name, ErrMemberUp)
-		}
-		n.peers.forget(server.ID)
-		if err := await(ctx, lazily(func() raft.Future { return n.raft.RemoveServer(server.ID, 0, 0) })); err != nil {
-			return fmt.Errorf("%w: %w", ErrNotLeader, err)
-		}
-		n.config.Log.Info("removed a jobtracker", "name", name)
-		return nil
-	}
-	return fmt.Errorf("cannot remove %q: %w; `drover cluster status` lists them", name, ErrNoMember)
-}
-
 // ID tells the node's cluster from any other. It is empty while the node has none.
-func (n *Node) ID() string { return n.greeting().Cluster }
+func (n *Node) ID() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.cluster
+}
 
 // Trouble returns what keeps this node from forming or joining a cluster, or is
 // wrong with those it greets, a sentence each.
@@ -88,12 +65,13 @@ func (n *Node) member(server raft.Server) Member {
 	m := Member{Name: nameOf(server.ID), Voter: server.Suffrage == raft.Voter}
 	if server.ID == n.id {
 		m.Address, m.Version, m.Format = n.config.Address, n.config.Version, n.config.Format
-		m.Up, m.CaughtUp = true, leading
+		m.Up, m.CaughtUp, m.Heard, m.KeyExpires = true, leading, time.Now(), n.config.Key.Expires()
 		return m
 	}
 
 	p := n.peers.get(server.ID)
 	m.Address, m.Version, m.Format = n.peers.locate(server.Address), p.Version, p.Format
+	m.Heard, m.KeyExpires = p.heard, p.KeyExpires
 	if !leading {
 		m.Up = time.Since(p.heard) < recently || m.Name == n.Leader().Name
 		return m
@@ -101,6 +79,9 @@ func (n *Node) member(server raft.Server) Member {
 	f, fresh := n.link.follower(server.ID, n.raft.CurrentTerm()), max(time.Second, n.config.Timeout)
 	m.Up = !f.unreachable && time.Since(f.followed) < fresh
 	m.CaughtUp = m.Up && time.Since(f.current) < fresh
+	if f.followed.After(m.Heard) {
+		m.Heard = f.followed
+	}
 	m.Lag = max(n.raft.LastIndex(), f.match) - f.match
 	return m
 }
@@ -112,7 +93,9 @@ func (n *Node) replicatesTo(id raft.ServerID, term uint64) bool {
 // tendMembers takes in the nodes that greet us, promotes them when they have
 // caught up, and records the addresses of those that have moved.
 func (n *Node) tendMembers(ctx context.Context) {
+	defer setMemberGauges(nil)
 	for pause(ctx, searchInterval) {
+		setMemberGauges(n.Members())
 		if change := n.nextChange(ctx); change != nil {
 			if err := await(ctx, change); err != nil && ctx.Err() == nil {
 				n.config.Log.Warn("cannot change the cluster's members", "error", err)
@@ -137,10 +120,15 @@ func (n *Node) nextChange(ctx context.Context) raft.Future {
 	}
 	for _, p := range n.peers.since(time.Now().Add(-recently)) {
 		name := nameOf(p.ID)
-		if !slices.ContainsFunc(servers, func(s raft.Server) bool { return nameOf(s.ID) == name }) {
+		if !p.Member && !slices.ContainsFunc(servers, func(s raft.Server) bool { return nameOf(s.ID) == name }) {
 			log.Info("taking in a jobtracker", "name", name, "address", p.Address)
 			return n.raft.AddNonvoter(p.ID, serverAddress(p.ID, p.Address), 0, 0)
 		}
 	}
 	return nil
+}
+
+func setMemberGauges(members []Member) {
+	metrics.SetGauge([]string{"jobtrackers", "tolerates"}, float32(Tolerates(members)))
+	metrics.SetGauge([]string{"jobtrackers", "behind"}, float32(len(slices.DeleteFunc(members, func(m Member) bool { return m.CaughtUp }))))
 }

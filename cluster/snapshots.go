@@ -19,14 +19,15 @@ const (
 // entries, whose sizes differ by a factor of thousands.
 type meteredFSM struct {
 	raft.FSM
-	due chan struct{}
+	due        chan struct{}
+	configured func(raft.Configuration)
 
 	bytes, entries atomic.Int64 // applied since the last snapshot
 	threshold      atomic.Int64
 }
 
-func newMeteredFSM(fsm raft.FSM, threshold int64) *meteredFSM {
-	m := &meteredFSM{FSM: fsm, due: make(chan struct{}, 1)}
+func newMeteredFSM(fsm raft.FSM, threshold int64, configured func(raft.Configuration)) *meteredFSM {
+	m := &meteredFSM{FSM: fsm, due: make(chan struct{}, 1), configured: configured}
 	m.threshold.Store(threshold)
 	return m
 }
@@ -41,6 +42,9 @@ func (m *meteredFSM) Apply(entry *raft.Log) any {
 	}
 	return m.FSM.Apply(entry)
 }
+
+// StoreConfiguration is called by Raft with each that is committed.
+func (m *meteredFSM) StoreConfiguration(_ uint64, c raft.Configuration) { m.configured(c) }
 
 func (m *meteredFSM) Restore(snapshot io.ReadCloser) error {
 	m.bytes.Store(0)

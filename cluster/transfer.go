@@ -15,13 +15,19 @@ var ErrNoSuccessor = errors.New("cannot transfer leadership")
 // Transfer hands leadership to the named node or, given no name, to the one that
 // is furthest ahead. It returns when another node leads.
 func (n *Node) Transfer(ctx context.Context, to string) error {
-	if n.raft.State() != raft.Leader {
-		return ErrNotLeader
-	}
-	if _, err := n.successor(to); err != nil {
+	if err := n.CanTransfer(to); err != nil {
 		return err
 	}
 	return n.drainAndHandOver(ctx, to)
+}
+
+// CanTransfer returns why Transfer would refuse at once, if it would.
+func (n *Node) CanTransfer(to string) error {
+	if n.raft.State() != raft.Leader {
+		return ErrNotLeader
+	}
+	_, err := n.successor(to)
+	return err
 }
 
 // StepDown ends this node's leadership for good, and hands it over if a follower

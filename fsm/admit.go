@@ -13,10 +13,10 @@ import (
 // ErrFull means that a submit is past one of the cluster's budgets.
 var ErrFull = errors.New("the cluster is full")
 
-// Admit adds a user's command, unless it is new work past a budget. Give the
-// refusal only once the entry is committed: a deposed leader's may be wrong.
+// Admit adds a user's command, unless it is new work in safe mode or past a budget. Give
+// the refusal only once the entry is committed: a deposed leader's may be wrong.
 func (p *Plan) Admit(command *model.Command) error {
-	if err := overBudget(p.draft, command); err != nil {
+	if err := refusal(p.draft, command); err != nil {
 		p.wanted = true
 		return err
 	}
@@ -24,11 +24,17 @@ func (p *Plan) Admit(command *model.Command) error {
 	return nil
 }
 
-func overBudget(s *state.State, command *model.Command) error {
+func refusal(s *state.State, command *model.Command) error {
 	settings, submit := s.Settings(), command.GetSubmitJob()
 	switch _, known := s.JobWithKey(submit.GetUser(), submit.GetIdempotencyKey()); {
 	case known:
 		return nil
+	case submit != nil && s.SafeMode() != "":
+		return fmt.Errorf("%w: the cluster is in safe mode (%s), and takes no jobs until an admin runs `drover cluster safemode leave`", ErrConflict, s.SafeMode())
+	case command.GetDrainTrackers() != nil && s.Sizes().Drains >= model.MaxDrains:
+		return fmt.Errorf("%w: %d trackers are drained, which is the limit; resume those that are gone for good", ErrFull, s.Sizes().Drains)
+	case command.GetAddUser() != nil && s.Sizes().Users >= model.MaxUsers:
+		return fmt.Errorf("%w: it has issued %d keys, which is the limit", ErrFull, s.Sizes().Users)
 	case submit != nil && s.Sizes().Unfinished >= settings.MaxUnfinishedJobs:
 		return fmt.Errorf("%w: %d jobs are unfinished, and jobs.max-unfinished is %d; wait for some, kill some, or raise it with `drover cluster config set`",
 			ErrFull, s.Sizes().Unfinished, settings.MaxUnfinishedJobs)

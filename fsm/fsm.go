@@ -31,6 +31,8 @@ var (
 	ErrNotFound = state.ErrNotFound
 	ErrStale    = state.ErrStale
 	ErrInvalid  = state.ErrInvalid
+	ErrConflict = state.ErrConflict
+	ErrHasJobs  = state.ErrHasJobs
 )
 
 // A Result is what came of one command.

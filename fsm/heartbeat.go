@@ -41,6 +41,9 @@ func standingOf(s *state.State, hb *model.Heartbeat) standing {
 // A verdict other than PROCEED makes a tracker drop its work. Send one only from
 // a view committed after the heartbeat came, since a deposed leader's may be old.
 func (v *View) Orders(hb *model.Heartbeat) *model.Orders {
+	if reason := v.Settings().Bars(hb.Tracker); reason != "" && v.Tracker(hb.Tracker.Name).GetIncarnation() != hb.Tracker.Incarnation {
+		return &model.Orders{Verdict: model.Orders_EXCLUDED, Reason: reason}
+	}
 	switch name := hb.Tracker.Name; standingOf(v.state, hb) {
 	case current:
 		return nil
@@ -96,6 +99,9 @@ type Hearing struct {
 func (p *Plan) Hear(hb *model.Heartbeat) Hearing {
 	name := hb.Tracker.Name
 	p.reserved += answerBytes
+	if hb.Ack == 0 && p.draft.Settings().Bars(hb.Tracker) != "" {
+		return Hearing{} // it has no work to drop, so its verdict needs no commit
+	}
 	switch standingOf(p.draft, hb) {
 	case current:
 		return p.reconcile(hb)

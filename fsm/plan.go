@@ -105,7 +105,7 @@ func (p *Plan) Answer(waiting Waiting) (answered []string) {
 
 	// Half of what is left may go to further answers, and half to the launches.
 	half := p.Room() / 2
-	launches := schedule.Assign(p.draft, atMost(half/answerBytes, waiting.Offers), waiting.Depth, half/launchBytes)
+	launches := schedule.Assign(p.draft, p.usable(waiting.Offers, half/answerBytes), waiting.Depth, half/launchBytes)
 	answered = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(answered, maps.Keys(launches)))))
 	for _, tracker := range answered {
 		p.Add(&model.Command{Kind: &model.Command_AnswerTracker{AnswerTracker: &model.AnswerTracker{
@@ -124,11 +124,17 @@ func (p *Plan) Entry() *model.Entry {
 	return p.entry
 }
 
-func atMost[T any](n int, all iter.Seq[T]) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		left := n
-		for value := range all {
-			if left--; left < 0 || !yield(value) {
+// usable yields up to n offers of trackers that may have work.
+func (p *Plan) usable(offers iter.Seq[Offer], n int) iter.Seq[Offer] {
+	return func(yield func(Offer) bool) {
+		if p.draft.SafeMode() != "" {
+			return
+		}
+		for offer := range offers {
+			if p.draft.Drain(offer.Tracker) != nil {
+				continue
+			}
+			if n--; n < 0 || !yield(offer) {
 				return
 			}
 		}

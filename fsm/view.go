@@ -91,10 +91,30 @@ func (v *View) Trackers() iter.Seq2[string, *model.Tracker] { return v.state.Tra
 // Attempts yields the running attempts of a tracker.
 func (v *View) Attempts(tracker string) iter.Seq[model.AttemptID] { return v.state.Attempts(tracker) }
 
+// JobsOn yields the unfinished jobs that a tracker has had an attempt of.
+func (v *View) JobsOn(tracker string) iter.Seq[model.JobID] { return v.state.JobsOn(tracker) }
+
+// Drain returns the drain of a tracker, or nil.
+func (v *View) Drain(tracker string) *model.Drain { return v.state.Drain(tracker) }
+
+// Drains yields them all by tracker, absent ones included.
+func (v *View) Drains() iter.Seq2[string, *model.Drain] { return v.state.Drains() }
+
+// SafeMode returns why the cluster is in safe mode, or "" if it is not.
+func (v *View) SafeMode() string { return v.state.SafeMode() }
+
+// User returns the key that has a fingerprint, or nil if none was issued.
+func (v *View) User(fingerprint string) *model.User { return v.state.User(fingerprint) }
+
+// Users yields every key that was issued, revoked ones included, by fingerprint.
+func (v *View) Users() iter.Seq2[string, *model.User] { return v.state.Users() }
+
 // Totals sums up what a cluster has, and has to do.
 type Totals struct {
 	Trackers, Hosts, Slots                     int
 	UnfinishedJobs, RunningTasks, PendingTasks int
+	// PendingJobs are the unfinished ones that have not started.
+	PendingJobs int
 	// FinishedJobs are in memory, and UnstoredJobs are those whose records are not yet safe.
 	FinishedJobs, UnstoredJobs, RetiredJobs int
 	// Bytes is what counts against the state's budget.
@@ -113,7 +133,9 @@ func (v *View) Totals() Totals {
 		t.Slots += int(tracker.Slots)
 	}
 	for _, job := range v.UnfinishedJobs(math.MaxUint64) {
-		t.UnfinishedJobs++
+		if t.UnfinishedJobs++; job.State == model.State_PENDING {
+			t.PendingJobs++
+		}
 		t.RunningTasks += int(job.Counts.Running)
 		t.PendingTasks += int(job.Counts.Pending)
 	}

@@ -170,8 +170,9 @@ func (j *jobtracker) apiService() *lifecycle.Service {
 			Name: j.config.Name, Key: j.config.Key, Cluster: j.cluster, FSM: j.machine, Leader: j.leader,
 			History: j.history, Peers: j.peers, Log: j.config.Log,
 		})
-		stop := j.serveHTTP(server)
+		stop, stopCutting := j.serveHTTP(server, server.ConnState), background(server.CutRevoked)
 		return func() error {
+			stopCutting()
 			defer server.Close()
 			return stop()
 		}, nil

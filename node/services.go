@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -98,6 +99,7 @@ func (b *base) metricsService(ready func() error) *lifecycle.Service {
 		if err != nil {
 			return nil, err
 		}
+		telemetry.SetKeyExpiry(b.config.Key.Expires())
 		b.config.Log.Info("serving metrics", "address", server.Addr())
 		return server.Close, nil
 	})
@@ -120,9 +122,10 @@ func (b *base) gossipService(seeds func() []string, onLeader func(address string
 
 // serveHTTP answers the port's HTTP calls. Stopping cuts those under way, all of
 // which are safe to repeat.
-func (b *base) serveHTTP(handler http.Handler) (stop func() error) {
+func (b *base) serveHTTP(handler http.Handler, connState func(net.Conn, http.ConnState)) (stop func() error) {
 	server := &http.Server{
 		Handler:           handler,
+		ConnState:         connState,
 		ErrorLog:          b.config.Log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,

@@ -99,7 +99,7 @@ func startTracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycl
 		t.metricsService(t.ready),
 		t.executorService(config, inheritEnv),
 		t.gossipService(func() []string { return config.Join }, router.Suggest),
-		service("spool", func() (func() error, error) { return t.serveHTTP(tasktracker.SpoolHandler(t.executor)), nil }),
+		service("spool", func() (func() error, error) { return t.serveHTTP(tasktracker.SpoolHandler(t.executor), nil), nil }),
 		t.heartbeatService(config),
 	)
 	drain := lifecycle.Hook{
@@ -126,7 +126,10 @@ func (t *tracker) executorService(c TasktrackerConfig, inheritEnv bool) *lifecyc
 func (t *tracker) heartbeatService(c TasktrackerConfig) *lifecycle.Service {
 	return service("heartbeats", func() (func() error, error) {
 		c.Log.Info("tracker started", "name", c.Name, "address", t.addr, "data", c.DataDir, "version", c.Version)
-		self := &model.Tracker{Name: c.Name, Incarnation: t.incarnation, Address: t.addr, Host: c.Host, Slots: uint32(c.Slots)}
+		self := &model.Tracker{
+			Name: c.Name, Incarnation: t.incarnation, Address: t.addr, Host: c.Host, Slots: uint32(c.Slots),
+			Version: c.Version, KeyExpiresMs: c.Key.Expires().UnixMilli(),
+		}
 		t.tracker = tasktracker.New(self, t.router, t.executor, c.Log)
 		stop := background(func(ctx context.Context) {
 			defer close(t.done)

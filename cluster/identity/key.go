@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -26,19 +27,37 @@ const maxKeyFileBytes = 64 << 10
 // A Key proves one identity to its cluster, and recognises the cluster's others.
 type Key struct {
 	certificate tls.Certificate
-	authority   *x509.CertPool
+	ca          *x509.Certificate
+	roots       *x509.CertPool
 	gossip      []byte
+	signer      []byte // a jobtracker's has the CA's private key
 }
 
 // Load reads a key file.
 func Load(path string) (*Key, error) {
+	key, err := loadAnyAge(path)
+	if err == nil && time.Now().After(key.Expires()) {
+		return nil, fmt.Errorf("the key %s expired on %s; %s", path, key.Expires().Format(time.DateOnly), key.Identity().HowToRenew())
+	}
+	return key, err
+}
+
+// HowToRenew tells the holder of a key how to get a fresh one.
+func (id Identity) HowToRenew() string {
+	if id.IsFounding() {
+		return fmt.Sprintf("run `drover init DIR --renew` where the keys were made, and use the new %s", id.Role.File())
+	}
+	return fmt.Sprintf("have an admin run `drover user revoke %s` and then `drover user add %[1]s`", id.Name)
+}
+
+func loadAnyAge(path string) (*Key, error) {
 	bundle, err := readSmallFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the key: %w; `drover init DIR` makes a cluster's keys", err)
 	}
 	key, err := parse(bundle)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a usable key: %w; give one of the .key files that `drover init` wrote", path, err)
+		return nil, fmt.Errorf("%s is not a usable key: %w; give a .key file that `drover init` or `drover user add` wrote", path, err)
 	}
 	return key, nil
 }
@@ -71,10 +90,10 @@ func parse(bundle []byte) (*Key, error) {
 	}
 	certificate.Certificate = certificate.Certificate[:1] // peers have the CA already
 
-	key := &Key{certificate: certificate, authority: x509.NewCertPool()}
-	key.authority.AddCert(ca)
-	if expiry := certificate.Leaf.NotAfter; time.Now().After(expiry) {
-		return nil, fmt.Errorf("it expired on %s", expiry.Format(time.DateOnly))
+	key := &Key{certificate: certificate, ca: ca, roots: x509.NewCertPool()}
+	key.roots.AddCert(ca)
+	if len(blocks[signerBlock]) == 1 {
+		key.signer = blocks[signerBlock][0]
 	}
 	if key.Identity().Role.IsDaemon() {
 		if len(blocks[gossipBlock]) != 1 {
@@ -88,12 +107,13 @@ func parse(bundle []byte) (*Key, error) {
 // Identity returns whose key this is.
 func (k *Key) Identity() Identity { return identityIn(k.certificate.Leaf) }
 
-func identityIn(c *x509.Certificate) Identity {
-	if len(c.Subject.OrganizationalUnit) != 1 {
-		return Identity{}
-	}
-	return Identity{Name: c.Subject.CommonName, Role: Role(c.Subject.OrganizationalUnit[0])}
+// Expires is when the key, or its copy of the CA's certificate, ceases to be good.
+func (k *Key) Expires() time.Time {
+	return slices.MinFunc([]time.Time{k.certificate.Leaf.NotAfter, k.ca.NotAfter}, time.Time.Compare)
 }
+
+// Authority is the same for all keys of one `drover init`, renewed or not.
+func (k *Key) Authority() []byte { return []byte(fingerprint(k.ca)) }
 
 // GossipSecret returns the key that encrypts gossip, or nil if k is no daemon's.
 func (k *Key) GossipSecret() []byte { return k.gossip }
@@ -103,7 +123,7 @@ func (k *Key) ServerTLS() *tls.Config {
 	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,
 		Certificates: []tls.Certificate{k.certificate},
-		ClientCAs:    k.authority,
+		ClientCAs:    k.roots,
 		ClientAuth:   tls.RequireAndVerifyClientCert,
 		// A resumed session would skip the certificate's verification.
 		SessionTicketsDisabled: true,
@@ -116,7 +136,7 @@ func (k *Key) ClientTLS(serverName string) *tls.Config {
 	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,
 		Certificates: []tls.Certificate{k.certificate},
-		RootCAs:      k.authority,
+		RootCAs:      k.roots,
 		ServerName:   serverName,
 	}
 }
@@ -126,4 +146,13 @@ func (k *Key) ClientTLS(serverName string) *tls.Config {
 func IsForeign(err error) bool {
 	_, unknown := errors.AsType[x509.UnknownAuthorityError](err)
 	return unknown
+}
+
+// ExpiredOn returns when the server's key expired, if that is why a connection failed.
+func ExpiredOn(err error) (time.Time, bool) {
+	invalid, ok := errors.AsType[x509.CertificateInvalidError](err)
+	if !ok || invalid.Reason != x509.Expired || time.Now().Before(invalid.Cert.NotAfter) {
+		return time.Time{}, false
+	}
+	return invalid.Cert.NotAfter, true
 }

@@ -123,6 +123,14 @@ type Command struct {
 	//	*Command_MarkStored
 	//	*Command_PruneHistory
 	//	*Command_Announce
+	//	*Command_KillTask
+	//	*Command_DrainTrackers
+	//	*Command_ResumeTrackers
+	//	*Command_SetSafeMode
+	//	*Command_AddUser
+	//	*Command_RevokeUser
+	//	*Command_Restore
+	//	*Command_Recover
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -309,6 +317,78 @@ func (x *Command) GetAnnounce() *Announce {
 	return nil
 }
 
+func (x *Command) GetKillTask() *KillTask {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_KillTask); ok {
+			return x.KillTask
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDrainTrackers() *DrainTrackers {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DrainTrackers); ok {
+			return x.DrainTrackers
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetResumeTrackers() *ResumeTrackers {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ResumeTrackers); ok {
+			return x.ResumeTrackers
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetSafeMode() *SetSafeMode {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetSafeMode); ok {
+			return x.SetSafeMode
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddUser() *User {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddUser); ok {
+			return x.AddUser
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRevokeUser() *RevokeUser {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RevokeUser); ok {
+			return x.RevokeUser
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRestore() *Restore {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Restore); ok {
+			return x.Restore
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRecover() *Recover {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Recover); ok {
+			return x.Recover
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -377,6 +457,38 @@ type Command_Announce struct {
 	Announce *Announce `protobuf:"bytes,16,opt,name=announce,proto3,oneof"`
 }
 
+type Command_KillTask struct {
+	KillTask *KillTask `protobuf:"bytes,17,opt,name=kill_task,json=killTask,proto3,oneof"`
+}
+
+type Command_DrainTrackers struct {
+	DrainTrackers *DrainTrackers `protobuf:"bytes,18,opt,name=drain_trackers,json=drainTrackers,proto3,oneof"`
+}
+
+type Command_ResumeTrackers struct {
+	ResumeTrackers *ResumeTrackers `protobuf:"bytes,19,opt,name=resume_trackers,json=resumeTrackers,proto3,oneof"`
+}
+
+type Command_SetSafeMode struct {
+	SetSafeMode *SetSafeMode `protobuf:"bytes,20,opt,name=set_safe_mode,json=setSafeMode,proto3,oneof"`
+}
+
+type Command_AddUser struct {
+	AddUser *User `protobuf:"bytes,21,opt,name=add_user,json=addUser,proto3,oneof"`
+}
+
+type Command_RevokeUser struct {
+	RevokeUser *RevokeUser `protobuf:"bytes,22,opt,name=revoke_user,json=revokeUser,proto3,oneof"`
+}
+
+type Command_Restore struct {
+	Restore *Restore `protobuf:"bytes,23,opt,name=restore,proto3,oneof"`
+}
+
+type Command_Recover struct {
+	Recover *Recover `protobuf:"bytes,24,opt,name=recover,proto3,oneof"`
+}
+
 func (*Command_PutChunk) isCommand_Kind() {}
 
 func (*Command_SubmitJob) isCommand_Kind() {}
@@ -408,6 +520,22 @@ func (*Command_MarkStored) isCommand_Kind() {}
 func (*Command_PruneHistory) isCommand_Kind() {}
 
 func (*Command_Announce) isCommand_Kind() {}
+
+func (*Command_KillTask) isCommand_Kind() {}
+
+func (*Command_DrainTrackers) isCommand_Kind() {}
+
+func (*Command_ResumeTrackers) isCommand_Kind() {}
+
+func (*Command_SetSafeMode) isCommand_Kind() {}
+
+func (*Command_AddUser) isCommand_Kind() {}
+
+func (*Command_RevokeUser) isCommand_Kind() {}
+
+func (*Command_Restore) isCommand_Kind() {}
+
+func (*Command_Recover) isCommand_Kind() {}
 
 // SubmitJob creates a job, unless the user has one with this key.
 type SubmitJob struct {
@@ -532,6 +660,76 @@ func (x *KillJob) GetReason() string {
 	return ""
 }
 
+// KillTask ends a task for good, unless it has ended.
+type KillTask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"fixed64,1,opt,name=job,proto3" json:"job,omitempty"`
+	Task  uint32                 `protobuf:"varint,2,opt,name=task,proto3" json:"task,omitempty"`
+	// End only this attempt, if it runs, and treat the task as if that were lost.
+	Attempt       *uint32 `protobuf:"varint,3,opt,name=attempt,proto3,oneof" json:"attempt,omitempty"`
+	By            string  `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillTask) Reset() {
+	*x = KillTask{}
+	mi := &file_fsm_model_entry_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillTask) ProtoMessage() {}
+
+func (x *KillTask) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillTask.ProtoReflect.Descriptor instead.
+func (*KillTask) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *KillTask) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *KillTask) GetTask() uint32 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *KillTask) GetAttempt() uint32 {
+	if x != nil && x.Attempt != nil {
+		return *x.Attempt
+	}
+	return 0
+}
+
+func (x *KillTask) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
 // RegisterTracker admits a tracker under a name that is free.
 type RegisterTracker struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -542,7 +740,7 @@ type RegisterTracker struct {
 
 func (x *RegisterTracker) Reset() {
 	*x = RegisterTracker{}
-	mi := &file_fsm_model_entry_proto_msgTypes[4]
+	mi := &file_fsm_model_entry_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +752,7 @@ func (x *RegisterTracker) String() string {
 func (*RegisterTracker) ProtoMessage() {}
 
 func (x *RegisterTracker) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[4]
+	mi := &file_fsm_model_entry_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +765,7 @@ func (x *RegisterTracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterTracker.ProtoReflect.Descriptor instead.
 func (*RegisterTracker) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{4}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RegisterTracker) GetTracker() *Tracker {
@@ -590,7 +788,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_fsm_model_entry_proto_msgTypes[5]
+	mi := &file_fsm_model_entry_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -602,7 +800,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[5]
+	mi := &file_fsm_model_entry_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -615,7 +813,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{5}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Turn) GetTracker() string {
@@ -654,7 +852,7 @@ type UpdateTracker struct {
 
 func (x *UpdateTracker) Reset() {
 	*x = UpdateTracker{}
-	mi := &file_fsm_model_entry_proto_msgTypes[6]
+	mi := &file_fsm_model_entry_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +864,7 @@ func (x *UpdateTracker) String() string {
 func (*UpdateTracker) ProtoMessage() {}
 
 func (x *UpdateTracker) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[6]
+	mi := &file_fsm_model_entry_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +877,7 @@ func (x *UpdateTracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateTracker.ProtoReflect.Descriptor instead.
 func (*UpdateTracker) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{6}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *UpdateTracker) GetTurn() *Turn {
@@ -721,7 +919,7 @@ type AnswerTracker struct {
 
 func (x *AnswerTracker) Reset() {
 	*x = AnswerTracker{}
-	mi := &file_fsm_model_entry_proto_msgTypes[7]
+	mi := &file_fsm_model_entry_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +931,7 @@ func (x *AnswerTracker) String() string {
 func (*AnswerTracker) ProtoMessage() {}
 
 func (x *AnswerTracker) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[7]
+	mi := &file_fsm_model_entry_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +944,7 @@ func (x *AnswerTracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerTracker.ProtoReflect.Descriptor instead.
 func (*AnswerTracker) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{7}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AnswerTracker) GetTurn() *Turn {
@@ -771,14 +969,16 @@ type LoseTracker struct {
 	// The evidence, such as "silent for 10s and gone from gossip".
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The sweeper that decided, if one did.
-	By            string `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
+	By string `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
+	// Its tasks are surely not the cause.
+	Blameless     bool `protobuf:"varint,5,opt,name=blameless,proto3" json:"blameless,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LoseTracker) Reset() {
 	*x = LoseTracker{}
-	mi := &file_fsm_model_entry_proto_msgTypes[8]
+	mi := &file_fsm_model_entry_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +990,7 @@ func (x *LoseTracker) String() string {
 func (*LoseTracker) ProtoMessage() {}
 
 func (x *LoseTracker) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[8]
+	mi := &file_fsm_model_entry_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +1003,7 @@ func (x *LoseTracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoseTracker.ProtoReflect.Descriptor instead.
 func (*LoseTracker) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{8}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LoseTracker) GetTracker() string {
@@ -834,6 +1034,354 @@ func (x *LoseTracker) GetBy() string {
 	return ""
 }
 
+func (x *LoseTracker) GetBlameless() bool {
+	if x != nil {
+		return x.Blameless
+	}
+	return false
+}
+
+// DrainTrackers has trackers take no more work, also after a restart.
+type DrainTrackers struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that are not registered are passed over.
+	Trackers []string `protobuf:"bytes,1,rep,name=trackers,proto3" json:"trackers,omitempty"`
+	// End their attempts too.
+	Now           bool   `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitempty"`
+	By            string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainTrackers) Reset() {
+	*x = DrainTrackers{}
+	mi := &file_fsm_model_entry_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainTrackers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainTrackers) ProtoMessage() {}
+
+func (x *DrainTrackers) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainTrackers.ProtoReflect.Descriptor instead.
+func (*DrainTrackers) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DrainTrackers) GetTrackers() []string {
+	if x != nil {
+		return x.Trackers
+	}
+	return nil
+}
+
+func (x *DrainTrackers) GetNow() bool {
+	if x != nil {
+		return x.Now
+	}
+	return false
+}
+
+func (x *DrainTrackers) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+// ResumeTrackers undoes DrainTrackers.
+type ResumeTrackers struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Trackers      []string               `protobuf:"bytes,1,rep,name=trackers,proto3" json:"trackers,omitempty"`
+	By            string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeTrackers) Reset() {
+	*x = ResumeTrackers{}
+	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeTrackers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeTrackers) ProtoMessage() {}
+
+func (x *ResumeTrackers) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeTrackers.ProtoReflect.Descriptor instead.
+func (*ResumeTrackers) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ResumeTrackers) GetTrackers() []string {
+	if x != nil {
+		return x.Trackers
+	}
+	return nil
+}
+
+func (x *ResumeTrackers) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+// SetSafeMode stops submits and assignments, or allows them again.
+type SetSafeMode struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	On            bool                   `protobuf:"varint,1,opt,name=on,proto3" json:"on,omitempty"`
+	By            string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSafeMode) Reset() {
+	*x = SetSafeMode{}
+	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSafeMode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSafeMode) ProtoMessage() {}
+
+func (x *SetSafeMode) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSafeMode.ProtoReflect.Descriptor instead.
+func (*SetSafeMode) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SetSafeMode) GetOn() bool {
+	if x != nil {
+		return x.On
+	}
+	return false
+}
+
+func (x *SetSafeMode) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+// RevokeUser refuses a key for good.
+type RevokeUser struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Fingerprint   []byte                 `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	By            string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeUser) Reset() {
+	*x = RevokeUser{}
+	mi := &file_fsm_model_entry_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeUser) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeUser) ProtoMessage() {}
+
+func (x *RevokeUser) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeUser.ProtoReflect.Descriptor instead.
+func (*RevokeUser) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RevokeUser) GetFingerprint() []byte {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return nil
+}
+
+func (x *RevokeUser) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+// Restore replaces a state that has no jobs with a backup's. It begins a new epoch,
+// in safe mode.
+type Restore struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tells a repeat of this restore from another.
+	Token string `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	// Together, a snapshot in zstd.
+	Snapshot []*ChunkRef `protobuf:"bytes,2,rep,name=snapshot,proto3" json:"snapshot,omitempty"`
+	By       string      `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	// When the backup was taken.
+	TakenMs       int64 `protobuf:"varint,4,opt,name=taken_ms,json=takenMs,proto3" json:"taken_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Restore) Reset() {
+	*x = Restore{}
+	mi := &file_fsm_model_entry_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Restore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Restore) ProtoMessage() {}
+
+func (x *Restore) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Restore.ProtoReflect.Descriptor instead.
+func (*Restore) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Restore) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *Restore) GetSnapshot() []*ChunkRef {
+	if x != nil {
+		return x.Snapshot
+	}
+	return nil
+}
+
+func (x *Restore) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Restore) GetTakenMs() int64 {
+	if x != nil {
+		return x.TakenMs
+	}
+	return 0
+}
+
+// Recover begins a new epoch, in safe mode, since entries may have been lost.
+type Recover struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The jobtracker that survived.
+	By            string `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recover) Reset() {
+	*x = Recover{}
+	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recover) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recover) ProtoMessage() {}
+
+func (x *Recover) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recover.ProtoReflect.Descriptor instead.
+func (*Recover) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Recover) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
 // Checkpoint has every replica keep its state as of this entry, for comparison.
 type Checkpoint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -843,7 +1391,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_fsm_model_entry_proto_msgTypes[9]
+	mi := &file_fsm_model_entry_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +1403,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[9]
+	mi := &file_fsm_model_entry_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +1416,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{9}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{16}
 }
 
 // ChangeSetting records a setting. Settings guide the leader's decisions, and are
@@ -885,7 +1433,7 @@ type ChangeSetting struct {
 
 func (x *ChangeSetting) Reset() {
 	*x = ChangeSetting{}
-	mi := &file_fsm_model_entry_proto_msgTypes[10]
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1445,7 @@ func (x *ChangeSetting) String() string {
 func (*ChangeSetting) ProtoMessage() {}
 
 func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[10]
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1458,7 @@ func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeSetting.ProtoReflect.Descriptor instead.
 func (*ChangeSetting) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{10}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ChangeSetting) GetKey() string {
@@ -946,7 +1494,7 @@ type ExpireLaunches struct {
 
 func (x *ExpireLaunches) Reset() {
 	*x = ExpireLaunches{}
-	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1506,7 @@ func (x *ExpireLaunches) String() string {
 func (*ExpireLaunches) ProtoMessage() {}
 
 func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1519,7 @@ func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireLaunches.ProtoReflect.Descriptor instead.
 func (*ExpireLaunches) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{11}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ExpireLaunches) GetTracker() string {
@@ -1007,7 +1555,7 @@ type RetireJobs struct {
 
 func (x *RetireJobs) Reset() {
 	*x = RetireJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	mi := &file_fsm_model_entry_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1019,7 +1567,7 @@ func (x *RetireJobs) String() string {
 func (*RetireJobs) ProtoMessage() {}
 
 func (x *RetireJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	mi := &file_fsm_model_entry_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1032,7 +1580,7 @@ func (x *RetireJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireJobs.ProtoReflect.Descriptor instead.
 func (*RetireJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{12}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RetireJobs) GetJobs() []uint64 {
@@ -1064,7 +1612,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_fsm_model_entry_proto_msgTypes[13]
+	mi := &file_fsm_model_entry_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1624,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[13]
+	mi := &file_fsm_model_entry_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1637,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{13}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Forget) GetRetired() []uint64 {
@@ -1124,7 +1672,7 @@ type JobEnd struct {
 
 func (x *JobEnd) Reset() {
 	*x = JobEnd{}
-	mi := &file_fsm_model_entry_proto_msgTypes[14]
+	mi := &file_fsm_model_entry_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1684,7 @@ func (x *JobEnd) String() string {
 func (*JobEnd) ProtoMessage() {}
 
 func (x *JobEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[14]
+	mi := &file_fsm_model_entry_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1697,7 @@ func (x *JobEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnd.ProtoReflect.Descriptor instead.
 func (*JobEnd) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{14}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *JobEnd) GetAt() int64 {
@@ -1182,7 +1730,7 @@ type ArchiveJobs struct {
 
 func (x *ArchiveJobs) Reset() {
 	*x = ArchiveJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	mi := &file_fsm_model_entry_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1742,7 @@ func (x *ArchiveJobs) String() string {
 func (*ArchiveJobs) ProtoMessage() {}
 
 func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	mi := &file_fsm_model_entry_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1755,7 @@ func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveJobs.ProtoReflect.Descriptor instead.
 func (*ArchiveJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{15}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ArchiveJobs) GetDir() string {
@@ -1241,7 +1789,7 @@ type MarkStored struct {
 
 func (x *MarkStored) Reset() {
 	*x = MarkStored{}
-	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	mi := &file_fsm_model_entry_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1801,7 @@ func (x *MarkStored) String() string {
 func (*MarkStored) ProtoMessage() {}
 
 func (x *MarkStored) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	mi := &file_fsm_model_entry_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1814,7 @@ func (x *MarkStored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkStored.ProtoReflect.Descriptor instead.
 func (*MarkStored) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{16}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *MarkStored) GetThrough() uint64 {
@@ -1287,7 +1835,7 @@ type PruneHistory struct {
 
 func (x *PruneHistory) Reset() {
 	*x = PruneHistory{}
-	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	mi := &file_fsm_model_entry_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1847,7 @@ func (x *PruneHistory) String() string {
 func (*PruneHistory) ProtoMessage() {}
 
 func (x *PruneHistory) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	mi := &file_fsm_model_entry_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1860,7 @@ func (x *PruneHistory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneHistory.ProtoReflect.Descriptor instead.
 func (*PruneHistory) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PruneHistory) GetThrough() uint64 {
@@ -1337,13 +1885,14 @@ type Announce struct {
 	By            string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
 	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	Count         uint64                 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	Subject       string                 `protobuf:"bytes,5,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Announce) Reset() {
 	*x = Announce{}
-	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1904,7 @@ func (x *Announce) String() string {
 func (*Announce) ProtoMessage() {}
 
 func (x *Announce) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1917,7 @@ func (x *Announce) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announce.ProtoReflect.Descriptor instead.
 func (*Announce) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Announce) GetKind() Notice_Kind {
@@ -1399,17 +1948,24 @@ func (x *Announce) GetCount() uint64 {
 	return 0
 }
 
+func (x *Announce) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 var File_fsm_model_entry_proto protoreflect.FileDescriptor
 
 const file_fsm_model_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x15fsm/model/entry.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\"\x91\x01\n" +
+	"\x15fsm/model/entry.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\x91\x01\n" +
 	"\x05Entry\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x17\n" +
 	"\awall_ms\x18\x04 \x01(\x03R\x06wallMs\x121\n" +
-	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xf9\a\n" +
+	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xd4\v\n" +
 	"\aCommand\x122\n" +
 	"\tput_chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkH\x00R\bputChunk\x128\n" +
 	"\n" +
@@ -1432,7 +1988,16 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\vmark_stored\x18\x0e \x01(\v2\x18.drover.model.MarkStoredH\x00R\n" +
 	"markStored\x12A\n" +
 	"\rprune_history\x18\x0f \x01(\v2\x1a.drover.model.PruneHistoryH\x00R\fpruneHistory\x124\n" +
-	"\bannounce\x18\x10 \x01(\v2\x16.drover.model.AnnounceH\x00R\bannounceB\x06\n" +
+	"\bannounce\x18\x10 \x01(\v2\x16.drover.model.AnnounceH\x00R\bannounce\x125\n" +
+	"\tkill_task\x18\x11 \x01(\v2\x16.drover.model.KillTaskH\x00R\bkillTask\x12D\n" +
+	"\x0edrain_trackers\x18\x12 \x01(\v2\x1b.drover.model.DrainTrackersH\x00R\rdrainTrackers\x12G\n" +
+	"\x0fresume_trackers\x18\x13 \x01(\v2\x1c.drover.model.ResumeTrackersH\x00R\x0eresumeTrackers\x12?\n" +
+	"\rset_safe_mode\x18\x14 \x01(\v2\x19.drover.model.SetSafeModeH\x00R\vsetSafeMode\x12/\n" +
+	"\badd_user\x18\x15 \x01(\v2\x12.drover.model.UserH\x00R\aaddUser\x12;\n" +
+	"\vrevoke_user\x18\x16 \x01(\v2\x18.drover.model.RevokeUserH\x00R\n" +
+	"revokeUser\x121\n" +
+	"\arestore\x18\x17 \x01(\v2\x15.drover.model.RestoreH\x00R\arestore\x121\n" +
+	"\arecover\x18\x18 \x01(\v2\x15.drover.model.RecoverH\x00R\arecoverB\x06\n" +
 	"\x04kind\"\xa0\x01\n" +
 	"\tSubmitJob\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12'\n" +
@@ -1441,7 +2006,14 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x06chunks\x18\x04 \x03(\v2\x13.drover.model.ChunkR\x06chunks\"3\n" +
 	"\aKillJob\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"B\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"k\n" +
+	"\bKillTask\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x12\n" +
+	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1d\n" +
+	"\aattempt\x18\x03 \x01(\rH\x00R\aattempt\x88\x01\x01\x12\x0e\n" +
+	"\x02by\x18\x04 \x01(\tR\x02byB\n" +
+	"\n" +
+	"\b_attempt\"B\n" +
 	"\x0fRegisterTracker\x12/\n" +
 	"\atracker\x18\x01 \x01(\v2\x15.drover.model.TrackerR\atracker\"T\n" +
 	"\x04Turn\x12\x18\n" +
@@ -1455,12 +2027,34 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x06strays\x18\x04 \x03(\v2\x18.drover.model.AttemptRefR\x06strays\"i\n" +
 	"\rAnswerTracker\x12&\n" +
 	"\x04turn\x18\x01 \x01(\v2\x12.drover.model.TurnR\x04turn\x120\n" +
-	"\x06launch\x18\x02 \x03(\v2\x18.drover.model.AttemptRefR\x06launch\"q\n" +
+	"\x06launch\x18\x02 \x03(\v2\x18.drover.model.AttemptRefR\x06launch\"\x8f\x01\n" +
 	"\vLoseTracker\x12\x18\n" +
 	"\atracker\x18\x01 \x01(\tR\atracker\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x0e\n" +
-	"\x02by\x18\x04 \x01(\tR\x02by\"\f\n" +
+	"\x02by\x18\x04 \x01(\tR\x02by\x12\x1c\n" +
+	"\tblameless\x18\x05 \x01(\bR\tblameless\"M\n" +
+	"\rDrainTrackers\x12\x1a\n" +
+	"\btrackers\x18\x01 \x03(\tR\btrackers\x12\x10\n" +
+	"\x03now\x18\x02 \x01(\bR\x03now\x12\x0e\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\"<\n" +
+	"\x0eResumeTrackers\x12\x1a\n" +
+	"\btrackers\x18\x01 \x03(\tR\btrackers\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\"-\n" +
+	"\vSetSafeMode\x12\x0e\n" +
+	"\x02on\x18\x01 \x01(\bR\x02on\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\">\n" +
+	"\n" +
+	"RevokeUser\x12 \n" +
+	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\"~\n" +
+	"\aRestore\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x122\n" +
+	"\bsnapshot\x18\x02 \x03(\v2\x16.drover.model.ChunkRefR\bsnapshot\x12\x0e\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\x12\x19\n" +
+	"\btaken_ms\x18\x04 \x01(\x03R\atakenMs\"\x19\n" +
+	"\aRecover\x12\x0e\n" +
+	"\x02by\x18\x01 \x01(\tR\x02by\"\f\n" +
 	"\n" +
 	"Checkpoint\"Z\n" +
 	"\rChangeSetting\x12\x10\n" +
@@ -1492,12 +2086,13 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\athrough\x18\x01 \x01(\x04R\athrough\"@\n" +
 	"\fPruneHistory\x12\x18\n" +
 	"\athrough\x18\x01 \x01(\x04R\athrough\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"w\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x91\x01\n" +
 	"\bAnnounce\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.drover.model.Notice.KindR\x04kind\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05count\x18\x04 \x01(\x04R\x05countB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
+	"\x05count\x18\x04 \x01(\x04R\x05count\x12\x18\n" +
+	"\asubject\x18\x05 \x01(\tR\asubjectB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (
 	file_fsm_model_entry_proto_rawDescOnce sync.Once
@@ -1511,69 +2106,87 @@ func file_fsm_model_entry_proto_rawDescGZIP() []byte {
 	return file_fsm_model_entry_proto_rawDescData
 }
 
-var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_fsm_model_entry_proto_goTypes = []any{
 	(*Entry)(nil),           // 0: drover.model.Entry
 	(*Command)(nil),         // 1: drover.model.Command
 	(*SubmitJob)(nil),       // 2: drover.model.SubmitJob
 	(*KillJob)(nil),         // 3: drover.model.KillJob
-	(*RegisterTracker)(nil), // 4: drover.model.RegisterTracker
-	(*Turn)(nil),            // 5: drover.model.Turn
-	(*UpdateTracker)(nil),   // 6: drover.model.UpdateTracker
-	(*AnswerTracker)(nil),   // 7: drover.model.AnswerTracker
-	(*LoseTracker)(nil),     // 8: drover.model.LoseTracker
-	(*Checkpoint)(nil),      // 9: drover.model.Checkpoint
-	(*ChangeSetting)(nil),   // 10: drover.model.ChangeSetting
-	(*ExpireLaunches)(nil),  // 11: drover.model.ExpireLaunches
-	(*RetireJobs)(nil),      // 12: drover.model.RetireJobs
-	(*Forget)(nil),          // 13: drover.model.Forget
-	(*JobEnd)(nil),          // 14: drover.model.JobEnd
-	(*ArchiveJobs)(nil),     // 15: drover.model.ArchiveJobs
-	(*MarkStored)(nil),      // 16: drover.model.MarkStored
-	(*PruneHistory)(nil),    // 17: drover.model.PruneHistory
-	(*Announce)(nil),        // 18: drover.model.Announce
-	(*Chunk)(nil),           // 19: drover.model.Chunk
-	(*JobSpec)(nil),         // 20: drover.model.JobSpec
-	(*Tracker)(nil),         // 21: drover.model.Tracker
-	(*AttemptRef)(nil),      // 22: drover.model.AttemptRef
-	(*Report)(nil),          // 23: drover.model.Report
-	(Notice_Kind)(0),        // 24: drover.model.Notice.Kind
+	(*KillTask)(nil),        // 4: drover.model.KillTask
+	(*RegisterTracker)(nil), // 5: drover.model.RegisterTracker
+	(*Turn)(nil),            // 6: drover.model.Turn
+	(*UpdateTracker)(nil),   // 7: drover.model.UpdateTracker
+	(*AnswerTracker)(nil),   // 8: drover.model.AnswerTracker
+	(*LoseTracker)(nil),     // 9: drover.model.LoseTracker
+	(*DrainTrackers)(nil),   // 10: drover.model.DrainTrackers
+	(*ResumeTrackers)(nil),  // 11: drover.model.ResumeTrackers
+	(*SetSafeMode)(nil),     // 12: drover.model.SetSafeMode
+	(*RevokeUser)(nil),      // 13: drover.model.RevokeUser
+	(*Restore)(nil),         // 14: drover.model.Restore
+	(*Recover)(nil),         // 15: drover.model.Recover
+	(*Checkpoint)(nil),      // 16: drover.model.Checkpoint
+	(*ChangeSetting)(nil),   // 17: drover.model.ChangeSetting
+	(*ExpireLaunches)(nil),  // 18: drover.model.ExpireLaunches
+	(*RetireJobs)(nil),      // 19: drover.model.RetireJobs
+	(*Forget)(nil),          // 20: drover.model.Forget
+	(*JobEnd)(nil),          // 21: drover.model.JobEnd
+	(*ArchiveJobs)(nil),     // 22: drover.model.ArchiveJobs
+	(*MarkStored)(nil),      // 23: drover.model.MarkStored
+	(*PruneHistory)(nil),    // 24: drover.model.PruneHistory
+	(*Announce)(nil),        // 25: drover.model.Announce
+	(*Chunk)(nil),           // 26: drover.model.Chunk
+	(*User)(nil),            // 27: drover.model.User
+	(*JobSpec)(nil),         // 28: drover.model.JobSpec
+	(*Tracker)(nil),         // 29: drover.model.Tracker
+	(*AttemptRef)(nil),      // 30: drover.model.AttemptRef
+	(*Report)(nil),          // 31: drover.model.Report
+	(*ChunkRef)(nil),        // 32: drover.model.ChunkRef
+	(Notice_Kind)(0),        // 33: drover.model.Notice.Kind
 }
 var file_fsm_model_entry_proto_depIdxs = []int32{
 	1,  // 0: drover.model.Entry.commands:type_name -> drover.model.Command
-	19, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
+	26, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
 	2,  // 2: drover.model.Command.submit_job:type_name -> drover.model.SubmitJob
 	3,  // 3: drover.model.Command.kill_job:type_name -> drover.model.KillJob
-	4,  // 4: drover.model.Command.register_tracker:type_name -> drover.model.RegisterTracker
-	6,  // 5: drover.model.Command.update_tracker:type_name -> drover.model.UpdateTracker
-	7,  // 6: drover.model.Command.answer_tracker:type_name -> drover.model.AnswerTracker
-	8,  // 7: drover.model.Command.lose_tracker:type_name -> drover.model.LoseTracker
-	9,  // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
-	10, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
-	11, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
-	12, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
-	13, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
-	15, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
-	16, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
-	17, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
-	18, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
-	20, // 17: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
-	19, // 18: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
-	21, // 19: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
-	5,  // 20: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
-	22, // 21: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
-	23, // 22: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
-	22, // 23: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
-	5,  // 24: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
-	22, // 25: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
-	22, // 26: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
-	14, // 27: drover.model.Forget.keys:type_name -> drover.model.JobEnd
-	24, // 28: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	5,  // 4: drover.model.Command.register_tracker:type_name -> drover.model.RegisterTracker
+	7,  // 5: drover.model.Command.update_tracker:type_name -> drover.model.UpdateTracker
+	8,  // 6: drover.model.Command.answer_tracker:type_name -> drover.model.AnswerTracker
+	9,  // 7: drover.model.Command.lose_tracker:type_name -> drover.model.LoseTracker
+	16, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
+	17, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
+	18, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
+	19, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
+	20, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
+	22, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
+	23, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
+	24, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
+	25, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
+	4,  // 17: drover.model.Command.kill_task:type_name -> drover.model.KillTask
+	10, // 18: drover.model.Command.drain_trackers:type_name -> drover.model.DrainTrackers
+	11, // 19: drover.model.Command.resume_trackers:type_name -> drover.model.ResumeTrackers
+	12, // 20: drover.model.Command.set_safe_mode:type_name -> drover.model.SetSafeMode
+	27, // 21: drover.model.Command.add_user:type_name -> drover.model.User
+	13, // 22: drover.model.Command.revoke_user:type_name -> drover.model.RevokeUser
+	14, // 23: drover.model.Command.restore:type_name -> drover.model.Restore
+	15, // 24: drover.model.Command.recover:type_name -> drover.model.Recover
+	28, // 25: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
+	26, // 26: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
+	29, // 27: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
+	6,  // 28: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
+	30, // 29: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
+	31, // 30: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
+	30, // 31: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
+	6,  // 32: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
+	30, // 33: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
+	32, // 34: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
+	30, // 35: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
+	21, // 36: drover.model.Forget.keys:type_name -> drover.model.JobEnd
+	33, // 37: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_entry_proto_init() }
@@ -1584,6 +2197,7 @@ func file_fsm_model_entry_proto_init() {
 	file_fsm_model_job_proto_init()
 	file_fsm_model_notice_proto_init()
 	file_fsm_model_tracker_proto_init()
+	file_fsm_model_user_proto_init()
 	file_fsm_model_entry_proto_msgTypes[1].OneofWrappers = []any{
 		(*Command_PutChunk)(nil),
 		(*Command_SubmitJob)(nil),
@@ -1601,15 +2215,24 @@ func file_fsm_model_entry_proto_init() {
 		(*Command_MarkStored)(nil),
 		(*Command_PruneHistory)(nil),
 		(*Command_Announce)(nil),
+		(*Command_KillTask)(nil),
+		(*Command_DrainTrackers)(nil),
+		(*Command_ResumeTrackers)(nil),
+		(*Command_SetSafeMode)(nil),
+		(*Command_AddUser)(nil),
+		(*Command_RevokeUser)(nil),
+		(*Command_Restore)(nil),
+		(*Command_Recover)(nil),
 	}
-	file_fsm_model_entry_proto_msgTypes[10].OneofWrappers = []any{}
+	file_fsm_model_entry_proto_msgTypes[4].OneofWrappers = []any{}
+	file_fsm_model_entry_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_entry_proto_rawDesc), len(file_fsm_model_entry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

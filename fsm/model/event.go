@@ -22,4 +22,5 @@ type Event struct {
 	Count   uint64
 	By      string
 	Reason  string
+	Subject string
 }

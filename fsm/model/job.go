@@ -32,14 +32,6 @@ func (t *Task) Last() *Attempt {
 	return t.Attempts[len(t.Attempts)-1]
 }
 
-// NextAttempt is the number that the task's next attempt will have.
-func (t *Task) NextAttempt() uint32 {
-	if last := t.Last(); last != nil {
-		return last.Number + 1
-	}
-	return 0
-}
-
 // Len is how many numbers the range holds, or math.MaxUint64 if there are more.
 // A range that runs backwards or has no step holds none.
 func (r *Range) Len() uint64 {

@@ -178,7 +178,7 @@ const (
 	Result_SUCCEEDED Result_Outcome = 1
 	// The task's own fault. It costs a retry.
 	Result_FAILED Result_Outcome = 2
-	// Ended because its job was.
+	// Ended at a user's word.
 	Result_KILLED Result_Outcome = 3
 	// Its tracker or runner died or was at fault. The task may be the cause.
 	Result_LOST Result_Outcome = 4
@@ -562,7 +562,10 @@ type Job struct {
 	// What its tasks' records count against the state's budget.
 	RecordBytes uint64 `protobuf:"varint,13,opt,name=record_bytes,json=recordBytes,proto3" json:"record_bytes,omitempty"`
 	// Set once the finished job has a place in the history.
-	Archive       *Archive `protobuf:"bytes,14,opt,name=archive,proto3" json:"archive,omitempty"`
+	Archive *Archive `protobuf:"bytes,14,opt,name=archive,proto3" json:"archive,omitempty"`
+	// The least number of a new attempt. A new epoch raises it, past any that a lost
+	// log may have given out.
+	FirstAttempt  uint32 `protobuf:"varint,15,opt,name=first_attempt,json=firstAttempt,proto3" json:"first_attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -695,6 +698,13 @@ func (x *Job) GetArchive() *Archive {
 	return nil
 }
 
+func (x *Job) GetFirstAttempt() uint32 {
+	if x != nil {
+		return x.FirstAttempt
+	}
+	return 0
+}
+
 // Tally sums up all attempts of a job.
 type Tally struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -704,8 +714,10 @@ type Tally struct {
 	Killed     uint64                 `protobuf:"varint,4,opt,name=killed,proto3" json:"killed,omitempty"`
 	DurationUs uint64                 `protobuf:"varint,5,opt,name=duration_us,json=durationUs,proto3" json:"duration_us,omitempty"`
 	// Of the attempts that ended their tasks.
-	StdoutBytes   uint64 `protobuf:"varint,6,opt,name=stdout_bytes,json=stdoutBytes,proto3" json:"stdout_bytes,omitempty"`
-	StderrBytes   uint64 `protobuf:"varint,7,opt,name=stderr_bytes,json=stderrBytes,proto3" json:"stderr_bytes,omitempty"`
+	StdoutBytes uint64 `protobuf:"varint,6,opt,name=stdout_bytes,json=stdoutBytes,proto3" json:"stdout_bytes,omitempty"`
+	StderrBytes uint64 `protobuf:"varint,7,opt,name=stderr_bytes,json=stderrBytes,proto3" json:"stderr_bytes,omitempty"`
+	// How many of those left their stdout on a tracker.
+	Spooled       uint64 `protobuf:"varint,8,opt,name=spooled,proto3" json:"spooled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -785,6 +797,13 @@ func (x *Tally) GetStdoutBytes() uint64 {
 func (x *Tally) GetStderrBytes() uint64 {
 	if x != nil {
 		return x.StderrBytes
+	}
+	return 0
+}
+
+func (x *Tally) GetSpooled() uint64 {
+	if x != nil {
+		return x.Spooled
 	}
 	return 0
 }
@@ -1146,6 +1165,8 @@ type Result struct {
 	// It FAILED because its tracker never accepted it. That is no fault of the
 	// task, and counts as a loss.
 	LaunchExpired bool `protobuf:"varint,10,opt,name=launch_expired,json=launchExpired,proto3" json:"launch_expired,omitempty"`
+	// It was KILLED alone, which counts as a loss.
+	TaskSpared    bool `protobuf:"varint,11,opt,name=task_spared,json=taskSpared,proto3" json:"task_spared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1250,6 +1271,13 @@ func (x *Result) GetLaunchExpired() bool {
 	return false
 }
 
+func (x *Result) GetTaskSpared() bool {
+	if x != nil {
+		return x.TaskSpared
+	}
+	return false
+}
+
 // AttemptRef is an AttemptID inside a message.
 type AttemptRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1341,7 +1369,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\bChunkRef\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x14\n" +
-	"\x05items\x18\x03 \x01(\rR\x05items\"\xdd\x03\n" +
+	"\x05items\x18\x03 \x01(\rR\x05items\"\x82\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12'\n" +
@@ -1358,7 +1386,8 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\bended_at\x18\v \x01(\x03R\aendedAt\x12)\n" +
 	"\x05tally\x18\f \x01(\v2\x13.drover.model.TallyR\x05tally\x12!\n" +
 	"\frecord_bytes\x18\r \x01(\x04R\vrecordBytes\x12/\n" +
-	"\aarchive\x18\x0e \x01(\v2\x15.drover.model.ArchiveR\aarchive\"\xce\x01\n" +
+	"\aarchive\x18\x0e \x01(\v2\x15.drover.model.ArchiveR\aarchive\x12#\n" +
+	"\rfirst_attempt\x18\x0f \x01(\rR\ffirstAttempt\"\xe8\x01\n" +
 	"\x05Tally\x12\x1a\n" +
 	"\blaunched\x18\x01 \x01(\x04R\blaunched\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x04R\x06failed\x12\x12\n" +
@@ -1367,7 +1396,8 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\vduration_us\x18\x05 \x01(\x04R\n" +
 	"durationUs\x12!\n" +
 	"\fstdout_bytes\x18\x06 \x01(\x04R\vstdoutBytes\x12!\n" +
-	"\fstderr_bytes\x18\a \x01(\x04R\vstderrBytes\"C\n" +
+	"\fstderr_bytes\x18\a \x01(\x04R\vstderrBytes\x12\x18\n" +
+	"\aspooled\x18\b \x01(\x04R\aspooled\"C\n" +
 	"\aArchive\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\tR\x03dir\x12\x14\n" +
@@ -1392,7 +1422,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\atracker\x18\x02 \x01(\tR\atracker\x12\x1f\n" +
 	"\vassigned_ms\x18\x03 \x01(\x03R\n" +
 	"assignedMs\x12,\n" +
-	"\x06result\x18\x04 \x01(\v2\x14.drover.model.ResultR\x06result\"\xcc\x03\n" +
+	"\x06result\x18\x04 \x01(\v2\x14.drover.model.ResultR\x06result\"\xed\x03\n" +
 	"\x06Result\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12 \n" +
 	"\texit_code\x18\x02 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x14\n" +
@@ -1409,7 +1439,9 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\vstderr_tail\x18\t \x01(\fR\n" +
 	"stderrTail\x12%\n" +
 	"\x0elaunch_expired\x18\n" +
-	" \x01(\bR\rlaunchExpired\"b\n" +
+	" \x01(\bR\rlaunchExpired\x12\x1f\n" +
+	"\vtask_spared\x18\v \x01(\bR\n" +
+	"taskSpared\"b\n" +
 	"\aOutcome\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\r\n" +
 	"\tSUCCEEDED\x10\x01\x12\n" +

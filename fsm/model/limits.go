@@ -38,4 +38,8 @@ const (
 	MaxAttemptsHeld = 2 * MaxSlots
 	// MaxTrackerNameBytes is the longest name of a tracker or of its host.
 	MaxTrackerNameBytes = 253
+	// MaxDrains is the most trackers that may be drained, absent ones included.
+	MaxDrains = 10_000
+	// MaxUsers is the most keys that a cluster issues, revoked ones included.
+	MaxUsers = 100_000
 )

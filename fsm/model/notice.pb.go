@@ -25,21 +25,34 @@ const (
 type Notice_Kind int32
 
 const (
-	Notice_UNKNOWN           Notice_Kind = 0
-	Notice_JOB_SUBMITTED     Notice_Kind = 1  // jobs, by
-	Notice_JOB_STARTED       Notice_Kind = 2  // jobs, tracker
-	Notice_JOB_ENDED         Notice_Kind = 3  // jobs, state, reason
-	Notice_ATTEMPT_LAUNCHED  Notice_Kind = 4  // never kept
-	Notice_ATTEMPT_ENDED     Notice_Kind = 5  // attempt, tracker, outcome, the task's new state, by, reason
-	Notice_TRACKER_JOINED    Notice_Kind = 6  // tracker
-	Notice_TRACKER_LOST      Notice_Kind = 7  // tracker, count of attempts, by, reason
-	Notice_LAUNCHES_EXPIRED  Notice_Kind = 8  // tracker, count, by, reason
-	Notice_JOBS_RETIRED      Notice_Kind = 9  // the first few jobs, count, by, reason
-	Notice_HISTORY_PRUNED    Notice_Kind = 10 // count, by, reason
-	Notice_HISTORY_FAILING   Notice_Kind = 11 // by, reason
-	Notice_HISTORY_RECOVERED Notice_Kind = 12 // by
-	Notice_SETTING_CHANGED   Notice_Kind = 13 // by, the change as the reason
-	Notice_LEADER_ELECTED    Notice_Kind = 14 // by, the term as the count
+	Notice_UNKNOWN                Notice_Kind = 0
+	Notice_JOB_SUBMITTED          Notice_Kind = 1  // jobs, by
+	Notice_JOB_STARTED            Notice_Kind = 2  // jobs, tracker
+	Notice_JOB_ENDED              Notice_Kind = 3  // jobs, state, reason
+	Notice_ATTEMPT_LAUNCHED       Notice_Kind = 4  // never kept
+	Notice_ATTEMPT_ENDED          Notice_Kind = 5  // attempt, tracker, outcome, the task's new state, by, reason
+	Notice_TRACKER_JOINED         Notice_Kind = 6  // tracker
+	Notice_TRACKER_LOST           Notice_Kind = 7  // tracker, count of attempts, by, reason
+	Notice_LAUNCHES_EXPIRED       Notice_Kind = 8  // tracker, count, by, reason
+	Notice_JOBS_RETIRED           Notice_Kind = 9  // the first few jobs, count, by, reason
+	Notice_HISTORY_PRUNED         Notice_Kind = 10 // count, by, reason
+	Notice_HISTORY_FAILING        Notice_Kind = 11 // by, reason
+	Notice_HISTORY_RECOVERED      Notice_Kind = 12 // by
+	Notice_SETTING_CHANGED        Notice_Kind = 13 // by, the change as the reason
+	Notice_LEADER_ELECTED         Notice_Kind = 14 // by, the term as the count
+	Notice_TASK_KILLED            Notice_Kind = 15 // attempt, of which only the task counts, by
+	Notice_TRACKER_DRAINED        Notice_Kind = 16 // tracker, count of attempts ended, by
+	Notice_TRACKER_RESUMED        Notice_Kind = 17 // tracker, by
+	Notice_SAFE_MODE_ENTERED      Notice_Kind = 18 // by, reason
+	Notice_SAFE_MODE_LEFT         Notice_Kind = 19 // by
+	Notice_USER_ADDED             Notice_Kind = 20 // subject, the role as the reason, by
+	Notice_USER_REVOKED           Notice_Kind = 21 // subject, by
+	Notice_LEADERSHIP_TRANSFERRED Notice_Kind = 22 // subject if one was named, by
+	Notice_JOBTRACKER_REMOVED     Notice_Kind = 23 // subject, by
+	Notice_BACKUP_TAKEN           Notice_Kind = 24 // by, the log index as the count
+	Notice_BACKUP_RESTORED        Notice_Kind = 25 // by, the backup's time in ms as the count
+	Notice_CLUSTER_RECOVERED      Notice_Kind = 26 // by
+	Notice_OTHERS_JOB_KILLED      Notice_Kind = 27 // the job or its task as the subject, by, reason
 )
 
 // Enum value maps for Notice_Kind.
@@ -60,23 +73,49 @@ var (
 		12: "HISTORY_RECOVERED",
 		13: "SETTING_CHANGED",
 		14: "LEADER_ELECTED",
+		15: "TASK_KILLED",
+		16: "TRACKER_DRAINED",
+		17: "TRACKER_RESUMED",
+		18: "SAFE_MODE_ENTERED",
+		19: "SAFE_MODE_LEFT",
+		20: "USER_ADDED",
+		21: "USER_REVOKED",
+		22: "LEADERSHIP_TRANSFERRED",
+		23: "JOBTRACKER_REMOVED",
+		24: "BACKUP_TAKEN",
+		25: "BACKUP_RESTORED",
+		26: "CLUSTER_RECOVERED",
+		27: "OTHERS_JOB_KILLED",
 	}
 	Notice_Kind_value = map[string]int32{
-		"UNKNOWN":           0,
-		"JOB_SUBMITTED":     1,
-		"JOB_STARTED":       2,
-		"JOB_ENDED":         3,
-		"ATTEMPT_LAUNCHED":  4,
-		"ATTEMPT_ENDED":     5,
-		"TRACKER_JOINED":    6,
-		"TRACKER_LOST":      7,
-		"LAUNCHES_EXPIRED":  8,
-		"JOBS_RETIRED":      9,
-		"HISTORY_PRUNED":    10,
-		"HISTORY_FAILING":   11,
-		"HISTORY_RECOVERED": 12,
-		"SETTING_CHANGED":   13,
-		"LEADER_ELECTED":    14,
+		"UNKNOWN":                0,
+		"JOB_SUBMITTED":          1,
+		"JOB_STARTED":            2,
+		"JOB_ENDED":              3,
+		"ATTEMPT_LAUNCHED":       4,
+		"ATTEMPT_ENDED":          5,
+		"TRACKER_JOINED":         6,
+		"TRACKER_LOST":           7,
+		"LAUNCHES_EXPIRED":       8,
+		"JOBS_RETIRED":           9,
+		"HISTORY_PRUNED":         10,
+		"HISTORY_FAILING":        11,
+		"HISTORY_RECOVERED":      12,
+		"SETTING_CHANGED":        13,
+		"LEADER_ELECTED":         14,
+		"TASK_KILLED":            15,
+		"TRACKER_DRAINED":        16,
+		"TRACKER_RESUMED":        17,
+		"SAFE_MODE_ENTERED":      18,
+		"SAFE_MODE_LEFT":         19,
+		"USER_ADDED":             20,
+		"USER_REVOKED":           21,
+		"LEADERSHIP_TRANSFERRED": 22,
+		"JOBTRACKER_REMOVED":     23,
+		"BACKUP_TAKEN":           24,
+		"BACKUP_RESTORED":        25,
+		"CLUSTER_RECOVERED":      26,
+		"OTHERS_JOB_KILLED":      27,
 	}
 )
 
@@ -118,13 +157,15 @@ type Notice struct {
 	// The user, sweeper or jobtracker that acted.
 	By string `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
 	// The cause or the evidence.
-	Reason        string         `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
-	Jobs          []uint64       `protobuf:"fixed64,6,rep,packed,name=jobs,proto3" json:"jobs,omitempty"`
-	Attempt       *AttemptRef    `protobuf:"bytes,7,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Tracker       string         `protobuf:"bytes,8,opt,name=tracker,proto3" json:"tracker,omitempty"`
-	State         State          `protobuf:"varint,9,opt,name=state,proto3,enum=drover.model.State" json:"state,omitempty"`
-	Outcome       Result_Outcome `protobuf:"varint,10,opt,name=outcome,proto3,enum=drover.model.Result_Outcome" json:"outcome,omitempty"`
-	Count         uint64         `protobuf:"varint,11,opt,name=count,proto3" json:"count,omitempty"`
+	Reason  string         `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Jobs    []uint64       `protobuf:"fixed64,6,rep,packed,name=jobs,proto3" json:"jobs,omitempty"`
+	Attempt *AttemptRef    `protobuf:"bytes,7,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Tracker string         `protobuf:"bytes,8,opt,name=tracker,proto3" json:"tracker,omitempty"`
+	State   State          `protobuf:"varint,9,opt,name=state,proto3,enum=drover.model.State" json:"state,omitempty"`
+	Outcome Result_Outcome `protobuf:"varint,10,opt,name=outcome,proto3,enum=drover.model.Result_Outcome" json:"outcome,omitempty"`
+	Count   uint64         `protobuf:"varint,11,opt,name=count,proto3" json:"count,omitempty"`
+	// The user or jobtracker that it is about.
+	Subject       string `protobuf:"bytes,12,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -236,11 +277,18 @@ func (x *Notice) GetCount() uint64 {
 	return 0
 }
 
+func (x *Notice) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 var File_fsm_model_notice_proto protoreflect.FileDescriptor
 
 const file_fsm_model_notice_proto_rawDesc = "" +
 	"\n" +
-	"\x16fsm/model/notice.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\x8a\x05\n" +
+	"\x16fsm/model/notice.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xb5\a\n" +
 	"\x06Notice\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x13\n" +
 	"\x05at_ms\x18\x02 \x01(\x03R\x04atMs\x12-\n" +
@@ -253,7 +301,8 @@ const file_fsm_model_notice_proto_rawDesc = "" +
 	"\x05state\x18\t \x01(\x0e2\x13.drover.model.StateR\x05state\x126\n" +
 	"\aoutcome\x18\n" +
 	" \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12\x14\n" +
-	"\x05count\x18\v \x01(\x04R\x05count\"\xa6\x02\n" +
+	"\x05count\x18\v \x01(\x04R\x05count\x12\x18\n" +
+	"\asubject\x18\f \x01(\tR\asubject\"\xb7\x04\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\x11\n" +
 	"\rJOB_SUBMITTED\x10\x01\x12\x0f\n" +
@@ -270,7 +319,21 @@ const file_fsm_model_notice_proto_rawDesc = "" +
 	"\x0fHISTORY_FAILING\x10\v\x12\x15\n" +
 	"\x11HISTORY_RECOVERED\x10\f\x12\x13\n" +
 	"\x0fSETTING_CHANGED\x10\r\x12\x12\n" +
-	"\x0eLEADER_ELECTED\x10\x0eB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
+	"\x0eLEADER_ELECTED\x10\x0e\x12\x0f\n" +
+	"\vTASK_KILLED\x10\x0f\x12\x13\n" +
+	"\x0fTRACKER_DRAINED\x10\x10\x12\x13\n" +
+	"\x0fTRACKER_RESUMED\x10\x11\x12\x15\n" +
+	"\x11SAFE_MODE_ENTERED\x10\x12\x12\x12\n" +
+	"\x0eSAFE_MODE_LEFT\x10\x13\x12\x0e\n" +
+	"\n" +
+	"USER_ADDED\x10\x14\x12\x10\n" +
+	"\fUSER_REVOKED\x10\x15\x12\x1a\n" +
+	"\x16LEADERSHIP_TRANSFERRED\x10\x16\x12\x16\n" +
+	"\x12JOBTRACKER_REMOVED\x10\x17\x12\x10\n" +
+	"\fBACKUP_TAKEN\x10\x18\x12\x13\n" +
+	"\x0fBACKUP_RESTORED\x10\x19\x12\x15\n" +
+	"\x11CLUSTER_RECOVERED\x10\x1a\x12\x15\n" +
+	"\x11OTHERS_JOB_KILLED\x10\x1bB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (
 	file_fsm_model_notice_proto_rawDescOnce sync.Once

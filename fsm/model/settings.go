@@ -20,6 +20,8 @@ type Settings struct {
 	HistoryDir        string
 	HistoryMaxBytes   uint64
 	HistoryRetain     time.Duration
+	ExcludedHosts     Hosts
+	IncludedHosts     Hosts
 	MaxUnfinishedJobs int
 	LaunchTimeout     time.Duration
 	OutputMaxBytes    uint64
@@ -54,6 +56,10 @@ var settings = []Setting{
 		"delete the oldest records past this size"),
 	define("history.retain", "720h", duration, "1s", tenYears, func(s *Settings) *time.Duration { return &s.HistoryRetain },
 		"delete a record this long after its job's end"),
+	define("hosts.exclude", "", hosts, "", "", func(s *Settings) *Hosts { return &s.ExcludedHosts },
+		"refuse the trackers on these hosts, and end their attempts at once"),
+	define("hosts.include", "", hosts, "", "", func(s *Settings) *Hosts { return &s.IncludedHosts },
+		"admit only the trackers on these hosts; unset, on any"),
 	define("jobs.max-unfinished", "100000", count, "1", "1000000", func(s *Settings) *int { return &s.MaxUnfinishedJobs },
 		"refuse submits while this many jobs are pending or running"),
 	define("launch.timeout", "60s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.LaunchTimeout },
@@ -134,6 +140,7 @@ var (
 	count    = valueType[int]{"count", "a whole number", strconv.Atoi, cmp.Compare[int]}
 	duration = valueType[time.Duration]{"duration", "a duration in s, m or h, such as 90s or 24h", time.ParseDuration, cmp.Compare[time.Duration]}
 	size     = valueType[uint64]{"size", "a size with its unit, such as 512MiB or 2GiB", parseSize, cmp.Compare[uint64]}
+	hosts    = valueType[Hosts]{"hosts", "host names or IP addresses with commas between them, and no ports or patterns", parseHosts, nil}
 	// The jobtrackers check that a location is a URL that they can use.
 	location = valueType[string]{"url", "", func(s string) (string, error) { return s, nil }, nil}
 )

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 )
@@ -24,6 +25,9 @@ func (t *Tracker) Validate() error {
 	}
 	if t.Slots < 1 || t.Slots > MaxSlots {
 		return fmt.Errorf("a tracker cannot have %d slots: give 1 to %d", t.Slots, MaxSlots)
+	}
+	if len(t.Version) > MaxNameBytes || len(t.Address) > 2*MaxTrackerNameBytes {
+		return errors.New("the tracker's version or address is too long")
 	}
 	return CheckName("host name", t.Host)
 }

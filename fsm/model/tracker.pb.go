@@ -32,6 +32,8 @@ const (
 	// The heartbeat is older than the last two replies. If it is the tracker's
 	// latest, the tracker is out of step, and must have itself given up.
 	Orders_OUTDATED Orders_Verdict = 3
+	// The tracker's host is not admitted. It must drop all work, and may ask again later.
+	Orders_EXCLUDED Orders_Verdict = 4
 )
 
 // Enum value maps for Orders_Verdict.
@@ -41,12 +43,14 @@ var (
 		1: "REINIT",
 		2: "NAME_TAKEN",
 		3: "OUTDATED",
+		4: "EXCLUDED",
 	}
 	Orders_Verdict_value = map[string]int32{
 		"PROCEED":    0,
 		"REINIT":     1,
 		"NAME_TAKEN": 2,
 		"OUTDATED":   3,
+		"EXCLUDED":   4,
 	}
 )
 
@@ -74,7 +78,7 @@ func (x Orders_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Orders_Verdict.Descriptor instead.
 func (Orders_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{4, 0}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // Tracker describes one process that runs tasks.
@@ -86,6 +90,8 @@ type Tracker struct {
 	Address       string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	Host          string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	Slots         uint32 `protobuf:"varint,5,opt,name=slots,proto3" json:"slots,omitempty"`
+	Version       string `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
+	KeyExpiresMs  int64  `protobuf:"varint,7,opt,name=key_expires_ms,json=keyExpiresMs,proto3" json:"key_expires_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,6 +161,90 @@ func (x *Tracker) GetSlots() uint32 {
 	return 0
 }
 
+func (x *Tracker) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Tracker) GetKeyExpiresMs() int64 {
+	if x != nil {
+		return x.KeyExpiresMs
+	}
+	return 0
+}
+
+// Drain keeps work from the tracker of a name, whether or not it is registered.
+type Drain struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Tracker string                 `protobuf:"bytes,1,opt,name=tracker,proto3" json:"tracker,omitempty"`
+	// Where the tracker was then.
+	Host          string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	By            string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	SinceMs       int64  `protobuf:"varint,4,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Drain) Reset() {
+	*x = Drain{}
+	mi := &file_fsm_model_tracker_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Drain) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Drain) ProtoMessage() {}
+
+func (x *Drain) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_tracker_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Drain.ProtoReflect.Descriptor instead.
+func (*Drain) Descriptor() ([]byte, []int) {
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Drain) GetTracker() string {
+	if x != nil {
+		return x.Tracker
+	}
+	return ""
+}
+
+func (x *Drain) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Drain) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Drain) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
 // Heartbeat is all that a tracker has to say. It may be lost, late or repeated.
 type Heartbeat struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -182,7 +272,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[1]
+	mi := &file_fsm_model_tracker_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -194,7 +284,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[1]
+	mi := &file_fsm_model_tracker_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -207,7 +297,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{1}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Heartbeat) GetTracker() *Tracker {
@@ -284,7 +374,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[2]
+	mi := &file_fsm_model_tracker_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -296,7 +386,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[2]
+	mi := &file_fsm_model_tracker_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -309,7 +399,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{2}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Report) GetAttempt() *AttemptRef {
@@ -347,7 +437,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[3]
+	mi := &file_fsm_model_tracker_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +449,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[3]
+	mi := &file_fsm_model_tracker_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +462,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{3}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -441,13 +531,15 @@ type Orders struct {
 	// For how long, and how much, the tracker keeps of ended jobs' output and logs.
 	RetainOutputMs int64  `protobuf:"varint,7,opt,name=retain_output_ms,json=retainOutputMs,proto3" json:"retain_output_ms,omitempty"`
 	MaxOutputBytes uint64 `protobuf:"varint,8,opt,name=max_output_bytes,json=maxOutputBytes,proto3" json:"max_output_bytes,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// With EXCLUDED, why.
+	Reason        string `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Orders) Reset() {
 	*x = Orders{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	mi := &file_fsm_model_tracker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +551,7 @@ func (x *Orders) String() string {
 func (*Orders) ProtoMessage() {}
 
 func (x *Orders) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	mi := &file_fsm_model_tracker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +564,7 @@ func (x *Orders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Orders.ProtoReflect.Descriptor instead.
 func (*Orders) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{4}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Orders) GetVerdict() Orders_Verdict {
@@ -531,6 +623,13 @@ func (x *Orders) GetMaxOutputBytes() uint64 {
 	return 0
 }
 
+func (x *Orders) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Assignment is one attempt, ready to run.
 type Assignment struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -546,7 +645,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[5]
+	mi := &file_fsm_model_tracker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -558,7 +657,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[5]
+	mi := &file_fsm_model_tracker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -571,7 +670,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{5}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Assignment) GetAttempt() *AttemptRef {
@@ -606,13 +705,20 @@ var File_fsm_model_tracker_proto protoreflect.FileDescriptor
 
 const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\n" +
-	"\x17fsm/model/tracker.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\x83\x01\n" +
+	"\x17fsm/model/tracker.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xc3\x01\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04host\x18\x04 \x01(\tR\x04host\x12\x14\n" +
-	"\x05slots\x18\x05 \x01(\rR\x05slots\"\xc6\x02\n" +
+	"\x05slots\x18\x05 \x01(\rR\x05slots\x12\x18\n" +
+	"\aversion\x18\x06 \x01(\tR\aversion\x12$\n" +
+	"\x0ekey_expires_ms\x18\a \x01(\x03R\fkeyExpiresMs\"`\n" +
+	"\x05Drain\x12\x18\n" +
+	"\atracker\x18\x01 \x01(\tR\atracker\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x0e\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\x12\x19\n" +
+	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"\xc6\x02\n" +
 	"\tHeartbeat\x12/\n" +
 	"\atracker\x18\x01 \x01(\v2\x15.drover.model.TrackerR\atracker\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\x04R\x03ack\x12\x1a\n" +
@@ -634,7 +740,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x04kill\x18\x05 \x03(\v2\x18.drover.model.AttemptRefR\x04kill\x12\x19\n" +
 	"\bnew_jobs\x18\x06 \x03(\x06R\anewJobs\x12\x1d\n" +
 	"\n" +
-	"ended_jobs\x18\a \x03(\x06R\tendedJobs\"\x8d\x04\n" +
+	"ended_jobs\x18\a \x03(\x06R\tendedJobs\"\xb3\x04\n" +
 	"\x06Orders\x126\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1c.drover.model.Orders.VerdictR\averdict\x12-\n" +
 	"\x06holder\x18\x02 \x01(\v2\x15.drover.model.TrackerR\x06holder\x12)\n" +
@@ -643,18 +749,20 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x05specs\x18\x05 \x03(\v2\x1f.drover.model.Orders.SpecsEntryR\x05specs\x12\x17\n" +
 	"\ahold_us\x18\x06 \x01(\x03R\x06holdUs\x12(\n" +
 	"\x10retain_output_ms\x18\a \x01(\x03R\x0eretainOutputMs\x12(\n" +
-	"\x10max_output_bytes\x18\b \x01(\x04R\x0emaxOutputBytes\x1aO\n" +
+	"\x10max_output_bytes\x18\b \x01(\x04R\x0emaxOutputBytes\x12\x16\n" +
+	"\x06reason\x18\t \x01(\tR\x06reason\x1aO\n" +
 	"\n" +
 	"SpecsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x05value:\x028\x01\"@\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x05value:\x028\x01\"N\n" +
 	"\aVerdict\x12\v\n" +
 	"\aPROCEED\x10\x00\x12\n" +
 	"\n" +
 	"\x06REINIT\x10\x01\x12\x0e\n" +
 	"\n" +
 	"NAME_TAKEN\x10\x02\x12\f\n" +
-	"\bOUTDATED\x10\x03\"\x8d\x01\n" +
+	"\bOUTDATED\x10\x03\x12\f\n" +
+	"\bEXCLUDED\x10\x04\"\x8d\x01\n" +
 	"\n" +
 	"Assignment\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x1f\n" +
@@ -676,37 +784,38 @@ func file_fsm_model_tracker_proto_rawDescGZIP() []byte {
 }
 
 var file_fsm_model_tracker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_fsm_model_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_fsm_model_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_fsm_model_tracker_proto_goTypes = []any{
 	(Orders_Verdict)(0), // 0: drover.model.Orders.Verdict
 	(*Tracker)(nil),     // 1: drover.model.Tracker
-	(*Heartbeat)(nil),   // 2: drover.model.Heartbeat
-	(*Report)(nil),      // 3: drover.model.Report
-	(*Reply)(nil),       // 4: drover.model.Reply
-	(*Orders)(nil),      // 5: drover.model.Orders
-	(*Assignment)(nil),  // 6: drover.model.Assignment
-	nil,                 // 7: drover.model.Orders.SpecsEntry
-	(*AttemptRef)(nil),  // 8: drover.model.AttemptRef
-	(*Result)(nil),      // 9: drover.model.Result
-	(*JobSpec)(nil),     // 10: drover.model.JobSpec
+	(*Drain)(nil),       // 2: drover.model.Drain
+	(*Heartbeat)(nil),   // 3: drover.model.Heartbeat
+	(*Report)(nil),      // 4: drover.model.Report
+	(*Reply)(nil),       // 5: drover.model.Reply
+	(*Orders)(nil),      // 6: drover.model.Orders
+	(*Assignment)(nil),  // 7: drover.model.Assignment
+	nil,                 // 8: drover.model.Orders.SpecsEntry
+	(*AttemptRef)(nil),  // 9: drover.model.AttemptRef
+	(*Result)(nil),      // 10: drover.model.Result
+	(*JobSpec)(nil),     // 11: drover.model.JobSpec
 }
 var file_fsm_model_tracker_proto_depIdxs = []int32{
 	1,  // 0: drover.model.Heartbeat.tracker:type_name -> drover.model.Tracker
-	8,  // 1: drover.model.Heartbeat.held:type_name -> drover.model.AttemptRef
-	8,  // 2: drover.model.Heartbeat.ending:type_name -> drover.model.AttemptRef
-	3,  // 3: drover.model.Heartbeat.reports:type_name -> drover.model.Report
-	8,  // 4: drover.model.Report.attempt:type_name -> drover.model.AttemptRef
-	9,  // 5: drover.model.Report.result:type_name -> drover.model.Result
-	8,  // 6: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
-	8,  // 7: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
-	8,  // 8: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
+	9,  // 1: drover.model.Heartbeat.held:type_name -> drover.model.AttemptRef
+	9,  // 2: drover.model.Heartbeat.ending:type_name -> drover.model.AttemptRef
+	4,  // 3: drover.model.Heartbeat.reports:type_name -> drover.model.Report
+	9,  // 4: drover.model.Report.attempt:type_name -> drover.model.AttemptRef
+	10, // 5: drover.model.Report.result:type_name -> drover.model.Result
+	9,  // 6: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
+	9,  // 7: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
+	9,  // 8: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
 	0,  // 9: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
 	1,  // 10: drover.model.Orders.holder:type_name -> drover.model.Tracker
-	4,  // 11: drover.model.Orders.reply:type_name -> drover.model.Reply
-	6,  // 12: drover.model.Orders.assignments:type_name -> drover.model.Assignment
-	7,  // 13: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
-	8,  // 14: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
-	10, // 15: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
+	5,  // 11: drover.model.Orders.reply:type_name -> drover.model.Reply
+	7,  // 12: drover.model.Orders.assignments:type_name -> drover.model.Assignment
+	8,  // 13: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
+	9,  // 14: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
+	11, // 15: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
 	16, // [16:16] is the sub-list for method output_type
 	16, // [16:16] is the sub-list for method input_type
 	16, // [16:16] is the sub-list for extension type_name
@@ -726,7 +835,7 @@ func file_fsm_model_tracker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_tracker_proto_rawDesc), len(file_fsm_model_tracker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

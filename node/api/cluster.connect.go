@@ -29,10 +29,22 @@ const (
 	ClusterStatusProcedure = "/drover.v1.Cluster/Status"
 	// ClusterListTrackersProcedure is the procedure name of the Cluster's ListTrackers RPC.
 	ClusterListTrackersProcedure = "/drover.v1.Cluster/ListTrackers"
+	// ClusterGetTrackerProcedure is the procedure name of the Cluster's GetTracker RPC.
+	ClusterGetTrackerProcedure = "/drover.v1.Cluster/GetTracker"
+	// ClusterDrainTrackersProcedure is the procedure name of the Cluster's DrainTrackers RPC.
+	ClusterDrainTrackersProcedure = "/drover.v1.Cluster/DrainTrackers"
+	// ClusterResumeTrackersProcedure is the procedure name of the Cluster's ResumeTrackers RPC.
+	ClusterResumeTrackersProcedure = "/drover.v1.Cluster/ResumeTrackers"
+	// ClusterGetSafeModeProcedure is the procedure name of the Cluster's GetSafeMode RPC.
+	ClusterGetSafeModeProcedure = "/drover.v1.Cluster/GetSafeMode"
+	// ClusterSetSafeModeProcedure is the procedure name of the Cluster's SetSafeMode RPC.
+	ClusterSetSafeModeProcedure = "/drover.v1.Cluster/SetSafeMode"
 	// ClusterTransferProcedure is the procedure name of the Cluster's Transfer RPC.
 	ClusterTransferProcedure = "/drover.v1.Cluster/Transfer"
 	// ClusterCheckProcedure is the procedure name of the Cluster's Check RPC.
 	ClusterCheckProcedure = "/drover.v1.Cluster/Check"
+	// ClusterOkToStopProcedure is the procedure name of the Cluster's OkToStop RPC.
+	ClusterOkToStopProcedure = "/drover.v1.Cluster/OkToStop"
 	// ClusterRemoveJobtrackerProcedure is the procedure name of the Cluster's RemoveJobtracker RPC.
 	ClusterRemoveJobtrackerProcedure = "/drover.v1.Cluster/RemoveJobtracker"
 	// ClusterListSettingsProcedure is the procedure name of the Cluster's ListSettings RPC.
@@ -41,6 +53,10 @@ const (
 	ClusterSetSettingProcedure = "/drover.v1.Cluster/SetSetting"
 	// ClusterListEventsProcedure is the procedure name of the Cluster's ListEvents RPC.
 	ClusterListEventsProcedure = "/drover.v1.Cluster/ListEvents"
+	// ClusterBackupProcedure is the procedure name of the Cluster's Backup RPC.
+	ClusterBackupProcedure = "/drover.v1.Cluster/Backup"
+	// ClusterRestoreProcedure is the procedure name of the Cluster's Restore RPC.
+	ClusterRestoreProcedure = "/drover.v1.Cluster/Restore"
 )
 
 var (
@@ -65,6 +81,41 @@ var (
 			Procedure:  ClusterListTrackersProcedure,
 		}
 	})
+	clusterGetTrackerSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("GetTracker"),
+			Procedure:  ClusterGetTrackerProcedure,
+		}
+	})
+	clusterDrainTrackersSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("DrainTrackers"),
+			Procedure:  ClusterDrainTrackersProcedure,
+		}
+	})
+	clusterResumeTrackersSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("ResumeTrackers"),
+			Procedure:  ClusterResumeTrackersProcedure,
+		}
+	})
+	clusterGetSafeModeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("GetSafeMode"),
+			Procedure:  ClusterGetSafeModeProcedure,
+		}
+	})
+	clusterSetSafeModeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("SetSafeMode"),
+			Procedure:  ClusterSetSafeModeProcedure,
+		}
+	})
 	clusterTransferSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -77,6 +128,13 @@ var (
 			StreamType: connect.StreamTypeUnary,
 			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("Check"),
 			Procedure:  ClusterCheckProcedure,
+		}
+	})
+	clusterOkToStopSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("OkToStop"),
+			Procedure:  ClusterOkToStopProcedure,
 		}
 	})
 	clusterRemoveJobtrackerSpec = sync.OnceValue(func() connect.Spec {
@@ -107,6 +165,20 @@ var (
 			Procedure:  ClusterListEventsProcedure,
 		}
 	})
+	clusterBackupSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeServer,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("Backup"),
+			Procedure:  ClusterBackupProcedure,
+		}
+	})
+	clusterRestoreSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeClient,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("Restore"),
+			Procedure:  ClusterRestoreProcedure,
+		}
+	})
 )
 
 // ClusterClient is a client for the drover.v1.Cluster service.
@@ -116,24 +188,90 @@ type ClusterClient interface {
 	// Status gives the leader's view or, without a leader, this jobtracker's.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
 	ListTrackers(context.Context, *ListTrackersRequest) (*ListTrackersResponse, error)
+	// GetTracker also lists the tracker's attempts.
+	GetTracker(context.Context, *GetTrackerRequest) (*GetTrackerResponse, error)
+	// DrainTrackers has trackers take no more work until they are resumed, also
+	// after a restart.
+	DrainTrackers(context.Context, *DrainTrackersRequest) (*TrackerNames, error)
+	ResumeTrackers(context.Context, *ResumeTrackersRequest) (*TrackerNames, error)
+	GetSafeMode(context.Context, *GetSafeModeRequest) (*SafeMode, error)
+	// SetSafeMode stops submits and assignments, or allows them again.
+	SetSafeMode(context.Context, *SetSafeModeRequest) (*SafeMode, error)
 	// Transfer moves leadership to another jobtracker.
 	Transfer(context.Context, *TransferRequest) (*TransferResponse, error)
 	// Check has every replica test its invariants and digest its state, all at
 	// one log index.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
-	// RemoveJobtracker takes one that is down out of the cluster, and frees its name.
-	// The name of none is NOT_FOUND, which a repeated call may therefore get.
+	// OkToStop tells whether the cluster would keep its quorum without some jobtrackers.
+	OkToStop(context.Context, *OkToStopRequest) (*OkToStopResponse, error)
+	// RemoveJobtracker takes one out of the cluster, and frees its name, unless that
+	// would lose the quorum. One that runs exits. The name of none is NOT_FOUND, which
+	// a repeated call may therefore get.
 	RemoveJobtracker(context.Context, *RemoveJobtrackerRequest) (*RemoveJobtrackerResponse, error)
 	ListSettings(context.Context, *ListSettingsRequest) (*ListSettingsResponse, error)
 	// SetSetting changes nothing if the key is unknown or the value out of range.
 	SetSetting(context.Context, *SetSettingRequest) (*SetSettingResponse, error)
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
+	// Backup sends a backup file, in pieces. It is whole only if the call ends well.
+	Backup(context.Context, *BackupRequest) (ClusterBackupClientStream, error)
+	// Restore takes a backup file, in pieces, into a cluster that has no jobs and the
+	// same keys. A refusal changes nothing.
+	Restore(context.Context) (ClusterRestoreClientStream, error)
 }
 
 // NewClusterClient constructs a client for the drover.v1.Cluster service. Multiple service clients
 // may share a single connect.Client.
 func NewClusterClient(client *connect.Client) ClusterClient {
 	return &clusterClient{client: client}
+}
+
+// ClusterBackupClientStream is the client stream for the Cluster's Backup RPC.
+type ClusterBackupClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s ClusterBackupClientStream) Receive() (*BackupResponse, error) {
+	var res BackupResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s ClusterBackupClientStream) Close() error {
+	return s.stream.Close()
+}
+
+// ClusterRestoreClientStream is the client stream for the Cluster's Restore RPC.
+type ClusterRestoreClientStream struct {
+	stream connect.ClientStream
+}
+
+// SendHeaders opens the stream and flushes the request headers without a message. The first Send or
+// Receive does this implicitly.
+func (s ClusterRestoreClientStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a request message to the server.
+func (s ClusterRestoreClientStream) Send(req *RestoreRequest) error {
+	return s.stream.Send(req)
+}
+
+// CloseAndReceive closes the request side of the stream and returns the single response message. It
+// reads the stream to completion to release its resources.
+func (s ClusterRestoreClientStream) CloseAndReceive() (*BackupSummary, error) {
+	if err := s.stream.CloseSend(); err != nil {
+		return nil, err
+	}
+	var res BackupSummary
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
 }
 
 // ClusterHandler is an implementation of the drover.v1.Cluster service.
@@ -143,18 +281,35 @@ type ClusterHandler interface {
 	// Status gives the leader's view or, without a leader, this jobtracker's.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
 	ListTrackers(context.Context, *ListTrackersRequest) (*ListTrackersResponse, error)
+	// GetTracker also lists the tracker's attempts.
+	GetTracker(context.Context, *GetTrackerRequest) (*GetTrackerResponse, error)
+	// DrainTrackers has trackers take no more work until they are resumed, also
+	// after a restart.
+	DrainTrackers(context.Context, *DrainTrackersRequest) (*TrackerNames, error)
+	ResumeTrackers(context.Context, *ResumeTrackersRequest) (*TrackerNames, error)
+	GetSafeMode(context.Context, *GetSafeModeRequest) (*SafeMode, error)
+	// SetSafeMode stops submits and assignments, or allows them again.
+	SetSafeMode(context.Context, *SetSafeModeRequest) (*SafeMode, error)
 	// Transfer moves leadership to another jobtracker.
 	Transfer(context.Context, *TransferRequest) (*TransferResponse, error)
 	// Check has every replica test its invariants and digest its state, all at
 	// one log index.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
-	// RemoveJobtracker takes one that is down out of the cluster, and frees its name.
-	// The name of none is NOT_FOUND, which a repeated call may therefore get.
+	// OkToStop tells whether the cluster would keep its quorum without some jobtrackers.
+	OkToStop(context.Context, *OkToStopRequest) (*OkToStopResponse, error)
+	// RemoveJobtracker takes one out of the cluster, and frees its name, unless that
+	// would lose the quorum. One that runs exits. The name of none is NOT_FOUND, which
+	// a repeated call may therefore get.
 	RemoveJobtracker(context.Context, *RemoveJobtrackerRequest) (*RemoveJobtrackerResponse, error)
 	ListSettings(context.Context, *ListSettingsRequest) (*ListSettingsResponse, error)
 	// SetSetting changes nothing if the key is unknown or the value out of range.
 	SetSetting(context.Context, *SetSettingRequest) (*SetSettingResponse, error)
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
+	// Backup sends a backup file, in pieces. It is whole only if the call ends well.
+	Backup(context.Context, *BackupRequest, ClusterBackupServerStream) error
+	// Restore takes a backup file, in pieces, into a cluster that has no jobs and the
+	// same keys. A refusal changes nothing.
+	Restore(context.Context, ClusterRestoreServerStream) (*BackupSummary, error)
 }
 
 // RegisterClusterHandler registers svc as the drover.v1.Cluster implementation on server.
@@ -164,13 +319,50 @@ func RegisterClusterHandler(server *connect.Server, svc ClusterHandler) {
 		connect.Method{Spec: clusterLeaderSpec(), Handler: adapter.leader},
 		connect.Method{Spec: clusterStatusSpec(), Handler: adapter.status},
 		connect.Method{Spec: clusterListTrackersSpec(), Handler: adapter.listTrackers},
+		connect.Method{Spec: clusterGetTrackerSpec(), Handler: adapter.getTracker},
+		connect.Method{Spec: clusterDrainTrackersSpec(), Handler: adapter.drainTrackers},
+		connect.Method{Spec: clusterResumeTrackersSpec(), Handler: adapter.resumeTrackers},
+		connect.Method{Spec: clusterGetSafeModeSpec(), Handler: adapter.getSafeMode},
+		connect.Method{Spec: clusterSetSafeModeSpec(), Handler: adapter.setSafeMode},
 		connect.Method{Spec: clusterTransferSpec(), Handler: adapter.transfer},
 		connect.Method{Spec: clusterCheckSpec(), Handler: adapter.check},
+		connect.Method{Spec: clusterOkToStopSpec(), Handler: adapter.okToStop},
 		connect.Method{Spec: clusterRemoveJobtrackerSpec(), Handler: adapter.removeJobtracker},
 		connect.Method{Spec: clusterListSettingsSpec(), Handler: adapter.listSettings},
 		connect.Method{Spec: clusterSetSettingSpec(), Handler: adapter.setSetting},
 		connect.Method{Spec: clusterListEventsSpec(), Handler: adapter.listEvents},
+		connect.Method{Spec: clusterBackupSpec(), Handler: adapter.backup},
+		connect.Method{Spec: clusterRestoreSpec(), Handler: adapter.restore},
 	)
+}
+
+// ClusterBackupServerStream is the server stream for the Cluster's Backup RPC.
+type ClusterBackupServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s ClusterBackupServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s ClusterBackupServerStream) Send(res *BackupResponse) error {
+	return s.stream.Send(res)
+}
+
+// ClusterRestoreServerStream is the server stream for the Cluster's Restore RPC.
+type ClusterRestoreServerStream struct {
+	stream connect.ServerStream
+}
+
+// Receive returns the next request message from the client.
+func (s ClusterRestoreServerStream) Receive() (*RestoreRequest, error) {
+	var req RestoreRequest
+	if err := s.stream.Receive(&req); err != nil {
+		return nil, err
+	}
+	return &req, nil
 }
 
 // UnimplementedClusterHandler returns CodeUnimplemented from all methods.
@@ -188,12 +380,36 @@ func (UnimplementedClusterHandler) ListTrackers(context.Context, *ListTrackersRe
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.ListTrackers is not implemented")
 }
 
+func (UnimplementedClusterHandler) GetTracker(context.Context, *GetTrackerRequest) (*GetTrackerResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.GetTracker is not implemented")
+}
+
+func (UnimplementedClusterHandler) DrainTrackers(context.Context, *DrainTrackersRequest) (*TrackerNames, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.DrainTrackers is not implemented")
+}
+
+func (UnimplementedClusterHandler) ResumeTrackers(context.Context, *ResumeTrackersRequest) (*TrackerNames, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.ResumeTrackers is not implemented")
+}
+
+func (UnimplementedClusterHandler) GetSafeMode(context.Context, *GetSafeModeRequest) (*SafeMode, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.GetSafeMode is not implemented")
+}
+
+func (UnimplementedClusterHandler) SetSafeMode(context.Context, *SetSafeModeRequest) (*SafeMode, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.SetSafeMode is not implemented")
+}
+
 func (UnimplementedClusterHandler) Transfer(context.Context, *TransferRequest) (*TransferResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.Transfer is not implemented")
 }
 
 func (UnimplementedClusterHandler) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.Check is not implemented")
+}
+
+func (UnimplementedClusterHandler) OkToStop(context.Context, *OkToStopRequest) (*OkToStopResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.OkToStop is not implemented")
 }
 
 func (UnimplementedClusterHandler) RemoveJobtracker(context.Context, *RemoveJobtrackerRequest) (*RemoveJobtrackerResponse, error) {
@@ -210,6 +426,14 @@ func (UnimplementedClusterHandler) SetSetting(context.Context, *SetSettingReques
 
 func (UnimplementedClusterHandler) ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.ListEvents is not implemented")
+}
+
+func (UnimplementedClusterHandler) Backup(context.Context, *BackupRequest, ClusterBackupServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.Backup is not implemented")
+}
+
+func (UnimplementedClusterHandler) Restore(context.Context, ClusterRestoreServerStream) (*BackupSummary, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.Restore is not implemented")
 }
 
 type clusterClient struct {
@@ -240,6 +464,46 @@ func (c *clusterClient) ListTrackers(ctx context.Context, req *ListTrackersReque
 	return &res, nil
 }
 
+func (c *clusterClient) GetTracker(ctx context.Context, req *GetTrackerRequest) (*GetTrackerResponse, error) {
+	var res GetTrackerResponse
+	if err := c.client.CallUnary(ctx, clusterGetTrackerSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clusterClient) DrainTrackers(ctx context.Context, req *DrainTrackersRequest) (*TrackerNames, error) {
+	var res TrackerNames
+	if err := c.client.CallUnary(ctx, clusterDrainTrackersSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clusterClient) ResumeTrackers(ctx context.Context, req *ResumeTrackersRequest) (*TrackerNames, error) {
+	var res TrackerNames
+	if err := c.client.CallUnary(ctx, clusterResumeTrackersSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clusterClient) GetSafeMode(ctx context.Context, req *GetSafeModeRequest) (*SafeMode, error) {
+	var res SafeMode
+	if err := c.client.CallUnary(ctx, clusterGetSafeModeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clusterClient) SetSafeMode(ctx context.Context, req *SetSafeModeRequest) (*SafeMode, error) {
+	var res SafeMode
+	if err := c.client.CallUnary(ctx, clusterSetSafeModeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
 func (c *clusterClient) Transfer(ctx context.Context, req *TransferRequest) (*TransferResponse, error) {
 	var res TransferResponse
 	if err := c.client.CallUnary(ctx, clusterTransferSpec(), req, &res); err != nil {
@@ -251,6 +515,14 @@ func (c *clusterClient) Transfer(ctx context.Context, req *TransferRequest) (*Tr
 func (c *clusterClient) Check(ctx context.Context, req *CheckRequest) (*CheckResponse, error) {
 	var res CheckResponse
 	if err := c.client.CallUnary(ctx, clusterCheckSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clusterClient) OkToStop(ctx context.Context, req *OkToStopRequest) (*OkToStopResponse, error) {
+	var res OkToStopResponse
+	if err := c.client.CallUnary(ctx, clusterOkToStopSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -286,6 +558,22 @@ func (c *clusterClient) ListEvents(ctx context.Context, req *ListEventsRequest) 
 		return nil, err
 	}
 	return &res, nil
+}
+
+func (c *clusterClient) Backup(ctx context.Context, req *BackupRequest) (ClusterBackupClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, clusterBackupSpec(), req)
+	if err != nil {
+		return ClusterBackupClientStream{}, err
+	}
+	return ClusterBackupClientStream{stream: stream}, nil
+}
+
+func (c *clusterClient) Restore(ctx context.Context) (ClusterRestoreClientStream, error) {
+	stream, err := c.client.CallClientStream(ctx, clusterRestoreSpec())
+	if err != nil {
+		return ClusterRestoreClientStream{}, err
+	}
+	return ClusterRestoreClientStream{stream: stream}, nil
 }
 
 type clusterHandler struct{ svc ClusterHandler }
@@ -326,6 +614,66 @@ func (h clusterHandler) listTrackers(ctx context.Context, _ connect.Spec, stream
 	return stream.Send(res)
 }
 
+func (h clusterHandler) getTracker(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req GetTrackerRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetTracker(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) drainTrackers(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req DrainTrackersRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.DrainTrackers(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) resumeTrackers(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req ResumeTrackersRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ResumeTrackers(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) getSafeMode(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req GetSafeModeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetSafeMode(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) setSafeMode(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req SetSafeModeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SetSafeMode(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
 func (h clusterHandler) transfer(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
 	var req TransferRequest
 	if err := stream.Receive(&req); err != nil {
@@ -344,6 +692,18 @@ func (h clusterHandler) check(ctx context.Context, _ connect.Spec, stream connec
 		return err
 	}
 	res, err := h.svc.Check(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) okToStop(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req OkToStopRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.OkToStop(ctx, &req)
 	if err != nil {
 		return err
 	}
@@ -392,6 +752,22 @@ func (h clusterHandler) listEvents(ctx context.Context, _ connect.Spec, stream c
 		return err
 	}
 	res, err := h.svc.ListEvents(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) backup(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req BackupRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.Backup(ctx, &req, ClusterBackupServerStream{stream: stream})
+}
+
+func (h clusterHandler) restore(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	res, err := h.svc.Restore(ctx, ClusterRestoreServerStream{stream: stream})
 	if err != nil {
 		return err
 	}

@@ -151,7 +151,7 @@ type StatusResponse struct {
 	// Empty if there is no leader.
 	Leader string `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
 	Term   uint64 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
-	// There is a leader, and every voter is up and caught up.
+	// There is a leader, and every voter is up and caught up, with a key that is good.
 	Healthy     bool          `protobuf:"varint,3,opt,name=healthy,proto3" json:"healthy,omitempty"`
 	Jobtrackers []*Jobtracker `protobuf:"bytes,4,rep,name=jobtrackers,proto3" json:"jobtrackers,omitempty"`
 	// Without a leader these may be out of date.
@@ -167,9 +167,19 @@ type StatusResponse struct {
 	StateBytes    uint64 `protobuf:"varint,12,opt,name=state_bytes,json=stateBytes,proto3" json:"state_bytes,omitempty"`
 	MaxStateBytes uint64 `protobuf:"varint,13,opt,name=max_state_bytes,json=maxStateBytes,proto3" json:"max_state_bytes,omitempty"`
 	// Finished jobs in memory, and in the retired cache.
-	FinishedJobs  uint32   `protobuf:"varint,14,opt,name=finished_jobs,json=finishedJobs,proto3" json:"finished_jobs,omitempty"`
-	RetiredJobs   uint32   `protobuf:"varint,15,opt,name=retired_jobs,json=retiredJobs,proto3" json:"retired_jobs,omitempty"`
-	History       *History `protobuf:"bytes,16,opt,name=history,proto3" json:"history,omitempty"`
+	FinishedJobs uint32   `protobuf:"varint,14,opt,name=finished_jobs,json=finishedJobs,proto3" json:"finished_jobs,omitempty"`
+	RetiredJobs  uint32   `protobuf:"varint,15,opt,name=retired_jobs,json=retiredJobs,proto3" json:"retired_jobs,omitempty"`
+	History      *History `protobuf:"bytes,16,opt,name=history,proto3" json:"history,omitempty"`
+	// How many more jobtrackers may fail before the quorum is lost.
+	Tolerates uint32    `protobuf:"varint,17,opt,name=tolerates,proto3" json:"tolerates,omitempty"`
+	SafeMode  *SafeMode `protobuf:"bytes,18,opt,name=safe_mode,json=safeMode,proto3" json:"safe_mode,omitempty"`
+	// The slots of trackers that take work, and those of them with no attempt.
+	UsableSlots uint32 `protobuf:"varint,19,opt,name=usable_slots,json=usableSlots,proto3" json:"usable_slots,omitempty"`
+	FreeSlots   uint32 `protobuf:"varint,20,opt,name=free_slots,json=freeSlots,proto3" json:"free_slots,omitempty"`
+	// Unfinished jobs that have not started.
+	PendingJobs uint32 `protobuf:"varint,21,opt,name=pending_jobs,json=pendingJobs,proto3" json:"pending_jobs,omitempty"`
+	// Trackers that are drained, and not registered at present.
+	AbsentDrained []string `protobuf:"bytes,22,rep,name=absent_drained,json=absentDrained,proto3" json:"absent_drained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -316,6 +326,48 @@ func (x *StatusResponse) GetHistory() *History {
 	return nil
 }
 
+func (x *StatusResponse) GetTolerates() uint32 {
+	if x != nil {
+		return x.Tolerates
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetSafeMode() *SafeMode {
+	if x != nil {
+		return x.SafeMode
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetUsableSlots() uint32 {
+	if x != nil {
+		return x.UsableSlots
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetFreeSlots() uint32 {
+	if x != nil {
+		return x.FreeSlots
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetPendingJobs() uint32 {
+	if x != nil {
+		return x.PendingJobs
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetAbsentDrained() []string {
+	if x != nil {
+		return x.AbsentDrained
+	}
+	return nil
+}
+
 type History struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Active bool                   `protobuf:"varint,1,opt,name=active,proto3" json:"active,omitempty"`
@@ -415,7 +467,11 @@ type Jobtracker struct {
 	Lag     uint64 `protobuf:"varint,6,opt,name=lag,proto3" json:"lag,omitempty"`
 	Version string `protobuf:"bytes,7,opt,name=version,proto3" json:"version,omitempty"`
 	// The newest storage format that it reads.
-	Format        uint32 `protobuf:"varint,8,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,8,opt,name=format,proto3" json:"format,omitempty"`
+	// How long ago the jobtracker that answers last heard from it. Unset if it has not.
+	SilentMs *int64 `protobuf:"varint,9,opt,name=silent_ms,json=silentMs,proto3,oneof" json:"silent_ms,omitempty"`
+	// 0 if unknown.
+	KeyExpiresMs  int64 `protobuf:"varint,10,opt,name=key_expires_ms,json=keyExpiresMs,proto3" json:"key_expires_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -506,6 +562,20 @@ func (x *Jobtracker) GetFormat() uint32 {
 	return 0
 }
 
+func (x *Jobtracker) GetSilentMs() int64 {
+	if x != nil && x.SilentMs != nil {
+		return *x.SilentMs
+	}
+	return 0
+}
+
+func (x *Jobtracker) GetKeyExpiresMs() int64 {
+	if x != nil {
+		return x.KeyExpiresMs
+	}
+	return 0
+}
+
 type ListTrackersRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -590,7 +660,7 @@ func (x *ListTrackersResponse) GetTrackers() []*Tracker {
 type Tracker struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "active", "stopping", "unhealthy" or "silent".
+	// "active", "draining", "drained", "stopping", "unhealthy" or "silent".
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	// Why it is unhealthy.
 	Fault   string `protobuf:"bytes,3,opt,name=fault,proto3" json:"fault,omitempty"`
@@ -601,8 +671,18 @@ type Tracker struct {
 	// Attempts assigned to it, which include a queue of very short ones.
 	Attempts uint32 `protobuf:"varint,8,opt,name=attempts,proto3" json:"attempts,omitempty"`
 	// How long ago its last heartbeat arrived.
-	SilentMs      int64 `protobuf:"varint,9,opt,name=silent_ms,json=silentMs,proto3" json:"silent_ms,omitempty"`
-	InGossip      bool  `protobuf:"varint,10,opt,name=in_gossip,json=inGossip,proto3" json:"in_gossip,omitempty"`
+	SilentMs     int64  `protobuf:"varint,9,opt,name=silent_ms,json=silentMs,proto3" json:"silent_ms,omitempty"`
+	InGossip     bool   `protobuf:"varint,10,opt,name=in_gossip,json=inGossip,proto3" json:"in_gossip,omitempty"`
+	Version      string `protobuf:"bytes,11,opt,name=version,proto3" json:"version,omitempty"`
+	KeyExpiresMs int64  `protobuf:"varint,12,opt,name=key_expires_ms,json=keyExpiresMs,proto3" json:"key_expires_ms,omitempty"`
+	// Set if it has been told to drain, whatever its state.
+	DrainedBy string `protobuf:"bytes,13,opt,name=drained_by,json=drainedBy,proto3" json:"drained_by,omitempty"`
+	DrainedMs int64  `protobuf:"varint,14,opt,name=drained_ms,json=drainedMs,proto3" json:"drained_ms,omitempty"`
+	// Its attempts, or the processes of killed ones, may still be running.
+	Busy bool `protobuf:"varint,15,opt,name=busy,proto3" json:"busy,omitempty"`
+	// Unfinished jobs that ran on it and have stdout that was too long to replicate.
+	// At most 10 are listed, and only while it is draining or drained.
+	HoldsOutputOf []string `protobuf:"bytes,16,rep,name=holds_output_of,json=holdsOutputOf,proto3" json:"holds_output_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -707,6 +787,823 @@ func (x *Tracker) GetInGossip() bool {
 	return false
 }
 
+func (x *Tracker) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Tracker) GetKeyExpiresMs() int64 {
+	if x != nil {
+		return x.KeyExpiresMs
+	}
+	return 0
+}
+
+func (x *Tracker) GetDrainedBy() string {
+	if x != nil {
+		return x.DrainedBy
+	}
+	return ""
+}
+
+func (x *Tracker) GetDrainedMs() int64 {
+	if x != nil {
+		return x.DrainedMs
+	}
+	return 0
+}
+
+func (x *Tracker) GetBusy() bool {
+	if x != nil {
+		return x.Busy
+	}
+	return false
+}
+
+func (x *Tracker) GetHoldsOutputOf() []string {
+	if x != nil {
+		return x.HoldsOutputOf
+	}
+	return nil
+}
+
+type GetTrackerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTrackerRequest) Reset() {
+	*x = GetTrackerRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTrackerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTrackerRequest) ProtoMessage() {}
+
+func (x *GetTrackerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTrackerRequest.ProtoReflect.Descriptor instead.
+func (*GetTrackerRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetTrackerRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type GetTrackerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tracker       *Tracker               `protobuf:"bytes,1,opt,name=tracker,proto3" json:"tracker,omitempty"`
+	Attempts      []*RunningAttempt      `protobuf:"bytes,2,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTrackerResponse) Reset() {
+	*x = GetTrackerResponse{}
+	mi := &file_node_api_cluster_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTrackerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTrackerResponse) ProtoMessage() {}
+
+func (x *GetTrackerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTrackerResponse.ProtoReflect.Descriptor instead.
+func (*GetTrackerResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GetTrackerResponse) GetTracker() *Tracker {
+	if x != nil {
+		return x.Tracker
+	}
+	return nil
+}
+
+func (x *GetTrackerResponse) GetAttempts() []*RunningAttempt {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+type RunningAttempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	User  string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	// The task's number.
+	Task          uint64 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
+	Attempt       uint32 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	AssignedMs    int64  `protobuf:"varint,5,opt,name=assigned_ms,json=assignedMs,proto3" json:"assigned_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunningAttempt) Reset() {
+	*x = RunningAttempt{}
+	mi := &file_node_api_cluster_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunningAttempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunningAttempt) ProtoMessage() {}
+
+func (x *RunningAttempt) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunningAttempt.ProtoReflect.Descriptor instead.
+func (*RunningAttempt) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RunningAttempt) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *RunningAttempt) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *RunningAttempt) GetTask() uint64 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *RunningAttempt) GetAttempt() uint32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *RunningAttempt) GetAssignedMs() int64 {
+	if x != nil {
+		return x.AssignedMs
+	}
+	return 0
+}
+
+type DrainTrackersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Drain all trackers on the host that has this name, or this tracker.
+	Host bool `protobuf:"varint,2,opt,name=host,proto3" json:"host,omitempty"`
+	// End their attempts, which then run elsewhere at no charge.
+	Now           bool `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainTrackersRequest) Reset() {
+	*x = DrainTrackersRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainTrackersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainTrackersRequest) ProtoMessage() {}
+
+func (x *DrainTrackersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainTrackersRequest.ProtoReflect.Descriptor instead.
+func (*DrainTrackersRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *DrainTrackersRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DrainTrackersRequest) GetHost() bool {
+	if x != nil {
+		return x.Host
+	}
+	return false
+}
+
+func (x *DrainTrackersRequest) GetNow() bool {
+	if x != nil {
+		return x.Now
+	}
+	return false
+}
+
+type ResumeTrackersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Host          bool                   `protobuf:"varint,2,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeTrackersRequest) Reset() {
+	*x = ResumeTrackersRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeTrackersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeTrackersRequest) ProtoMessage() {}
+
+func (x *ResumeTrackersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeTrackersRequest.ProtoReflect.Descriptor instead.
+func (*ResumeTrackersRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ResumeTrackersRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ResumeTrackersRequest) GetHost() bool {
+	if x != nil {
+		return x.Host
+	}
+	return false
+}
+
+type TrackerNames struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrackerNames) Reset() {
+	*x = TrackerNames{}
+	mi := &file_node_api_cluster_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrackerNames) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrackerNames) ProtoMessage() {}
+
+func (x *TrackerNames) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrackerNames.ProtoReflect.Descriptor instead.
+func (*TrackerNames) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *TrackerNames) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+type GetSafeModeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSafeModeRequest) Reset() {
+	*x = GetSafeModeRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSafeModeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSafeModeRequest) ProtoMessage() {}
+
+func (x *GetSafeModeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSafeModeRequest.ProtoReflect.Descriptor instead.
+func (*GetSafeModeRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{15}
+}
+
+type SetSafeModeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	On            bool                   `protobuf:"varint,1,opt,name=on,proto3" json:"on,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSafeModeRequest) Reset() {
+	*x = SetSafeModeRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSafeModeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSafeModeRequest) ProtoMessage() {}
+
+func (x *SetSafeModeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSafeModeRequest.ProtoReflect.Descriptor instead.
+func (*SetSafeModeRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *SetSafeModeRequest) GetOn() bool {
+	if x != nil {
+		return x.On
+	}
+	return false
+}
+
+type SafeMode struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	On    bool                   `protobuf:"varint,1,opt,name=on,proto3" json:"on,omitempty"`
+	// Why it is on.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SafeMode) Reset() {
+	*x = SafeMode{}
+	mi := &file_node_api_cluster_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SafeMode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SafeMode) ProtoMessage() {}
+
+func (x *SafeMode) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SafeMode.ProtoReflect.Descriptor instead.
+func (*SafeMode) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SafeMode) GetOn() bool {
+	if x != nil {
+		return x.On
+	}
+	return false
+}
+
+func (x *SafeMode) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type OkToStopRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OkToStopRequest) Reset() {
+	*x = OkToStopRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OkToStopRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OkToStopRequest) ProtoMessage() {}
+
+func (x *OkToStopRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OkToStopRequest.ProtoReflect.Descriptor instead.
+func (*OkToStopRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *OkToStopRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+type OkToStopResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Ok    bool                   `protobuf:"varint,1,opt,name=ok,proto3" json:"ok,omitempty"`
+	// Why not, and what to do.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OkToStopResponse) Reset() {
+	*x = OkToStopResponse{}
+	mi := &file_node_api_cluster_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OkToStopResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OkToStopResponse) ProtoMessage() {}
+
+func (x *OkToStopResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OkToStopResponse.ProtoReflect.Descriptor instead.
+func (*OkToStopResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *OkToStopResponse) GetOk() bool {
+	if x != nil {
+		return x.Ok
+	}
+	return false
+}
+
+func (x *OkToStopResponse) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type BackupRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupRequest) Reset() {
+	*x = BackupRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupRequest) ProtoMessage() {}
+
+func (x *BackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
+func (*BackupRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{20}
+}
+
+type BackupResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// In the last message.
+	Summary       *BackupSummary `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupResponse) Reset() {
+	*x = BackupResponse{}
+	mi := &file_node_api_cluster_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupResponse) ProtoMessage() {}
+
+func (x *BackupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
+func (*BackupResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *BackupResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *BackupResponse) GetSummary() *BackupSummary {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
+type RestoreRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the first message: 16 to 64 random letters and digits. A call that repeats
+	// those of the last restore succeeds, and does nothing.
+	Token string `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	// At most 1 MiB.
+	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreRequest) Reset() {
+	*x = RestoreRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreRequest) ProtoMessage() {}
+
+func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
+func (*RestoreRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RestoreRequest) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *RestoreRequest) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+type BackupSummary struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	TakenMs int64                  `protobuf:"varint,1,opt,name=taken_ms,json=takenMs,proto3" json:"taken_ms,omitempty"`
+	// Jobs in memory, and those of them that had not ended.
+	Jobs           uint64 `protobuf:"varint,2,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	UnfinishedJobs uint64 `protobuf:"varint,3,opt,name=unfinished_jobs,json=unfinishedJobs,proto3" json:"unfinished_jobs,omitempty"`
+	// Jobs in the history. The records of those in history.dir stay there.
+	HistoryJobs   uint64 `protobuf:"varint,4,opt,name=history_jobs,json=historyJobs,proto3" json:"history_jobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupSummary) Reset() {
+	*x = BackupSummary{}
+	mi := &file_node_api_cluster_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupSummary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupSummary) ProtoMessage() {}
+
+func (x *BackupSummary) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupSummary.ProtoReflect.Descriptor instead.
+func (*BackupSummary) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *BackupSummary) GetTakenMs() int64 {
+	if x != nil {
+		return x.TakenMs
+	}
+	return 0
+}
+
+func (x *BackupSummary) GetJobs() uint64 {
+	if x != nil {
+		return x.Jobs
+	}
+	return 0
+}
+
+func (x *BackupSummary) GetUnfinishedJobs() uint64 {
+	if x != nil {
+		return x.UnfinishedJobs
+	}
+	return 0
+}
+
+func (x *BackupSummary) GetHistoryJobs() uint64 {
+	if x != nil {
+		return x.HistoryJobs
+	}
+	return 0
+}
+
 type TransferRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The jobtracker to lead. Empty means any that is caught up.
@@ -720,7 +1617,7 @@ type TransferRequest struct {
 
 func (x *TransferRequest) Reset() {
 	*x = TransferRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[9]
+	mi := &file_node_api_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +1629,7 @@ func (x *TransferRequest) String() string {
 func (*TransferRequest) ProtoMessage() {}
 
 func (x *TransferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[9]
+	mi := &file_node_api_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +1642,7 @@ func (x *TransferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferRequest.ProtoReflect.Descriptor instead.
 func (*TransferRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{9}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TransferRequest) GetTo() string {
@@ -771,7 +1668,7 @@ type TransferResponse struct {
 
 func (x *TransferResponse) Reset() {
 	*x = TransferResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[10]
+	mi := &file_node_api_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +1680,7 @@ func (x *TransferResponse) String() string {
 func (*TransferResponse) ProtoMessage() {}
 
 func (x *TransferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[10]
+	mi := &file_node_api_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +1693,7 @@ func (x *TransferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
 func (*TransferResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{10}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *TransferResponse) GetLeader() string {
@@ -814,7 +1711,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[11]
+	mi := &file_node_api_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +1723,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[11]
+	mi := &file_node_api_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +1736,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{11}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 type CheckResponse struct {
@@ -854,7 +1751,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[12]
+	mi := &file_node_api_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -866,7 +1763,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[12]
+	mi := &file_node_api_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -879,7 +1776,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{12}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CheckResponse) GetOk() bool {
@@ -915,7 +1812,7 @@ type ReplicaCheck struct {
 
 func (x *ReplicaCheck) Reset() {
 	*x = ReplicaCheck{}
-	mi := &file_node_api_cluster_proto_msgTypes[13]
+	mi := &file_node_api_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1824,7 @@ func (x *ReplicaCheck) String() string {
 func (*ReplicaCheck) ProtoMessage() {}
 
 func (x *ReplicaCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[13]
+	mi := &file_node_api_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1837,7 @@ func (x *ReplicaCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaCheck.ProtoReflect.Descriptor instead.
 func (*ReplicaCheck) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{13}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReplicaCheck) GetName() string {
@@ -973,7 +1870,7 @@ type RemoveJobtrackerRequest struct {
 
 func (x *RemoveJobtrackerRequest) Reset() {
 	*x = RemoveJobtrackerRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[14]
+	mi := &file_node_api_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1882,7 @@ func (x *RemoveJobtrackerRequest) String() string {
 func (*RemoveJobtrackerRequest) ProtoMessage() {}
 
 func (x *RemoveJobtrackerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[14]
+	mi := &file_node_api_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1895,7 @@ func (x *RemoveJobtrackerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJobtrackerRequest.ProtoReflect.Descriptor instead.
 func (*RemoveJobtrackerRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{14}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RemoveJobtrackerRequest) GetName() string {
@@ -1016,7 +1913,7 @@ type RemoveJobtrackerResponse struct {
 
 func (x *RemoveJobtrackerResponse) Reset() {
 	*x = RemoveJobtrackerResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[15]
+	mi := &file_node_api_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1925,7 @@ func (x *RemoveJobtrackerResponse) String() string {
 func (*RemoveJobtrackerResponse) ProtoMessage() {}
 
 func (x *RemoveJobtrackerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[15]
+	mi := &file_node_api_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1938,7 @@ func (x *RemoveJobtrackerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJobtrackerResponse.ProtoReflect.Descriptor instead.
 func (*RemoveJobtrackerResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{15}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 type Setting struct {
@@ -1050,7 +1947,7 @@ type Setting struct {
 	// As a user would type it, such as "10s".
 	Value   string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	Default string `protobuf:"bytes,3,opt,name=default,proto3" json:"default,omitempty"`
-	// "duration", "count", "size", "boolean" or "url".
+	// "duration", "count", "size", "boolean", "url" or "hosts".
 	Type string `protobuf:"bytes,4,opt,name=type,proto3" json:"type,omitempty"`
 	// Such as "1s to 1h".
 	Range         string `protobuf:"bytes,5,opt,name=range,proto3" json:"range,omitempty"`
@@ -1061,7 +1958,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_node_api_cluster_proto_msgTypes[16]
+	mi := &file_node_api_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1970,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[16]
+	mi := &file_node_api_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1983,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{16}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Setting) GetKey() string {
@@ -1141,7 +2038,7 @@ type ListSettingsRequest struct {
 
 func (x *ListSettingsRequest) Reset() {
 	*x = ListSettingsRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[17]
+	mi := &file_node_api_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +2050,7 @@ func (x *ListSettingsRequest) String() string {
 func (*ListSettingsRequest) ProtoMessage() {}
 
 func (x *ListSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[17]
+	mi := &file_node_api_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +2063,7 @@ func (x *ListSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSettingsRequest.ProtoReflect.Descriptor instead.
 func (*ListSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{17}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListSettingsRequest) GetKey() string {
@@ -1186,7 +2083,7 @@ type ListSettingsResponse struct {
 
 func (x *ListSettingsResponse) Reset() {
 	*x = ListSettingsResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[18]
+	mi := &file_node_api_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +2095,7 @@ func (x *ListSettingsResponse) String() string {
 func (*ListSettingsResponse) ProtoMessage() {}
 
 func (x *ListSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[18]
+	mi := &file_node_api_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +2108,7 @@ func (x *ListSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSettingsResponse.ProtoReflect.Descriptor instead.
 func (*ListSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{18}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListSettingsResponse) GetSettings() []*Setting {
@@ -1232,7 +2129,7 @@ type SetSettingRequest struct {
 
 func (x *SetSettingRequest) Reset() {
 	*x = SetSettingRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[19]
+	mi := &file_node_api_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +2141,7 @@ func (x *SetSettingRequest) String() string {
 func (*SetSettingRequest) ProtoMessage() {}
 
 func (x *SetSettingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[19]
+	mi := &file_node_api_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +2154,7 @@ func (x *SetSettingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettingRequest.ProtoReflect.Descriptor instead.
 func (*SetSettingRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{19}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SetSettingRequest) GetKey() string {
@@ -1283,7 +2180,7 @@ type SetSettingResponse struct {
 
 func (x *SetSettingResponse) Reset() {
 	*x = SetSettingResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[20]
+	mi := &file_node_api_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1295,7 +2192,7 @@ func (x *SetSettingResponse) String() string {
 func (*SetSettingResponse) ProtoMessage() {}
 
 func (x *SetSettingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[20]
+	mi := &file_node_api_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1308,7 +2205,7 @@ func (x *SetSettingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettingResponse.ProtoReflect.Descriptor instead.
 func (*SetSettingResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{20}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SetSettingResponse) GetSetting() *Setting {
@@ -1330,7 +2227,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[21]
+	mi := &file_node_api_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +2239,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[21]
+	mi := &file_node_api_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +2252,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{21}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListEventsRequest) GetAfter() uint64 {
@@ -1381,7 +2278,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x0eLeaderResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x0f\n" +
-	"\rStatusRequest\"\xa5\x04\n" +
+	"\rStatusRequest\"\x81\x06\n" +
 	"\x0eStatusResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -1400,14 +2297,21 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x0fmax_state_bytes\x18\r \x01(\x04R\rmaxStateBytes\x12#\n" +
 	"\rfinished_jobs\x18\x0e \x01(\rR\ffinishedJobs\x12!\n" +
 	"\fretired_jobs\x18\x0f \x01(\rR\vretiredJobs\x12,\n" +
-	"\ahistory\x18\x10 \x01(\v2\x12.drover.v1.HistoryR\ahistory\"\x8f\x01\n" +
+	"\ahistory\x18\x10 \x01(\v2\x12.drover.v1.HistoryR\ahistory\x12\x1c\n" +
+	"\ttolerates\x18\x11 \x01(\rR\ttolerates\x120\n" +
+	"\tsafe_mode\x18\x12 \x01(\v2\x13.drover.v1.SafeModeR\bsafeMode\x12!\n" +
+	"\fusable_slots\x18\x13 \x01(\rR\vusableSlots\x12\x1d\n" +
+	"\n" +
+	"free_slots\x18\x14 \x01(\rR\tfreeSlots\x12!\n" +
+	"\fpending_jobs\x18\x15 \x01(\rR\vpendingJobs\x12%\n" +
+	"\x0eabsent_drained\x18\x16 \x03(\tR\rabsentDrained\"\x8f\x01\n" +
 	"\aHistory\x12\x16\n" +
 	"\x06active\x18\x01 \x01(\bR\x06active\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\tR\x03dir\x12\x12\n" +
 	"\x04jobs\x18\x03 \x01(\x04R\x04jobs\x12\x14\n" +
 	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12\x1a\n" +
 	"\bunstored\x18\x05 \x01(\x04R\bunstored\x12\x14\n" +
-	"\x05fault\x18\x06 \x01(\tR\x05fault\"\xbf\x01\n" +
+	"\x05fault\x18\x06 \x01(\tR\x05fault\"\x95\x02\n" +
 	"\n" +
 	"Jobtracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -1417,10 +2321,15 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\tcaught_up\x18\x05 \x01(\bR\bcaughtUp\x12\x10\n" +
 	"\x03lag\x18\x06 \x01(\x04R\x03lag\x12\x18\n" +
 	"\aversion\x18\a \x01(\tR\aversion\x12\x16\n" +
-	"\x06format\x18\b \x01(\rR\x06format\"\x15\n" +
+	"\x06format\x18\b \x01(\rR\x06format\x12 \n" +
+	"\tsilent_ms\x18\t \x01(\x03H\x00R\bsilentMs\x88\x01\x01\x12$\n" +
+	"\x0ekey_expires_ms\x18\n" +
+	" \x01(\x03R\fkeyExpiresMsB\f\n" +
+	"\n" +
+	"_silent_ms\"\x15\n" +
 	"\x13ListTrackersRequest\"F\n" +
 	"\x14ListTrackersResponse\x12.\n" +
-	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xf7\x01\n" +
+	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xb1\x03\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -1432,7 +2341,59 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\battempts\x18\b \x01(\rR\battempts\x12\x1b\n" +
 	"\tsilent_ms\x18\t \x01(\x03R\bsilentMs\x12\x1b\n" +
 	"\tin_gossip\x18\n" +
-	" \x01(\bR\binGossip\"5\n" +
+	" \x01(\bR\binGossip\x12\x18\n" +
+	"\aversion\x18\v \x01(\tR\aversion\x12$\n" +
+	"\x0ekey_expires_ms\x18\f \x01(\x03R\fkeyExpiresMs\x12\x1d\n" +
+	"\n" +
+	"drained_by\x18\r \x01(\tR\tdrainedBy\x12\x1d\n" +
+	"\n" +
+	"drained_ms\x18\x0e \x01(\x03R\tdrainedMs\x12\x12\n" +
+	"\x04busy\x18\x0f \x01(\bR\x04busy\x12&\n" +
+	"\x0fholds_output_of\x18\x10 \x03(\tR\rholdsOutputOf\"'\n" +
+	"\x11GetTrackerRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"y\n" +
+	"\x12GetTrackerResponse\x12,\n" +
+	"\atracker\x18\x01 \x01(\v2\x12.drover.v1.TrackerR\atracker\x125\n" +
+	"\battempts\x18\x02 \x03(\v2\x19.drover.v1.RunningAttemptR\battempts\"\x85\x01\n" +
+	"\x0eRunningAttempt\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
+	"\x04task\x18\x03 \x01(\x04R\x04task\x12\x18\n" +
+	"\aattempt\x18\x04 \x01(\rR\aattempt\x12\x1f\n" +
+	"\vassigned_ms\x18\x05 \x01(\x03R\n" +
+	"assignedMs\"P\n" +
+	"\x14DrainTrackersRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\bR\x04host\x12\x10\n" +
+	"\x03now\x18\x03 \x01(\bR\x03now\"?\n" +
+	"\x15ResumeTrackersRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\bR\x04host\"$\n" +
+	"\fTrackerNames\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\x14\n" +
+	"\x12GetSafeModeRequest\"$\n" +
+	"\x12SetSafeModeRequest\x12\x0e\n" +
+	"\x02on\x18\x01 \x01(\bR\x02on\"2\n" +
+	"\bSafeMode\x12\x0e\n" +
+	"\x02on\x18\x01 \x01(\bR\x02on\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"'\n" +
+	"\x0fOkToStopRequest\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\":\n" +
+	"\x10OkToStopResponse\x12\x0e\n" +
+	"\x02ok\x18\x01 \x01(\bR\x02ok\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x0f\n" +
+	"\rBackupRequest\"X\n" +
+	"\x0eBackupResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x122\n" +
+	"\asummary\x18\x02 \x01(\v2\x18.drover.v1.BackupSummaryR\asummary\":\n" +
+	"\x0eRestoreRequest\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\x8a\x01\n" +
+	"\rBackupSummary\x12\x19\n" +
+	"\btaken_ms\x18\x01 \x01(\x03R\atakenMs\x12\x12\n" +
+	"\x04jobs\x18\x02 \x01(\x04R\x04jobs\x12'\n" +
+	"\x0funfinished_jobs\x18\x03 \x01(\x04R\x0eunfinishedJobs\x12!\n" +
+	"\fhistory_jobs\x18\x04 \x01(\x04R\vhistoryJobs\"5\n" +
 	"\x0fTransferRequest\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\"*\n" +
@@ -1469,19 +2430,28 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\asetting\x18\x01 \x01(\v2\x12.drover.v1.SettingR\asetting\"B\n" +
 	"\x11ListEventsRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x17\n" +
-	"\ahold_ms\x18\x02 \x01(\rR\x06holdMs2\x9d\x05\n" +
+	"\ahold_ms\x18\x02 \x01(\rR\x06holdMs2\xce\t\n" +
 	"\aCluster\x12=\n" +
 	"\x06Leader\x12\x18.drover.v1.LeaderRequest\x1a\x19.drover.v1.LeaderResponse\x12=\n" +
 	"\x06Status\x12\x18.drover.v1.StatusRequest\x1a\x19.drover.v1.StatusResponse\x12O\n" +
-	"\fListTrackers\x12\x1e.drover.v1.ListTrackersRequest\x1a\x1f.drover.v1.ListTrackersResponse\x12C\n" +
+	"\fListTrackers\x12\x1e.drover.v1.ListTrackersRequest\x1a\x1f.drover.v1.ListTrackersResponse\x12I\n" +
+	"\n" +
+	"GetTracker\x12\x1c.drover.v1.GetTrackerRequest\x1a\x1d.drover.v1.GetTrackerResponse\x12I\n" +
+	"\rDrainTrackers\x12\x1f.drover.v1.DrainTrackersRequest\x1a\x17.drover.v1.TrackerNames\x12K\n" +
+	"\x0eResumeTrackers\x12 .drover.v1.ResumeTrackersRequest\x1a\x17.drover.v1.TrackerNames\x12A\n" +
+	"\vGetSafeMode\x12\x1d.drover.v1.GetSafeModeRequest\x1a\x13.drover.v1.SafeMode\x12A\n" +
+	"\vSetSafeMode\x12\x1d.drover.v1.SetSafeModeRequest\x1a\x13.drover.v1.SafeMode\x12C\n" +
 	"\bTransfer\x12\x1a.drover.v1.TransferRequest\x1a\x1b.drover.v1.TransferResponse\x12:\n" +
-	"\x05Check\x12\x17.drover.v1.CheckRequest\x1a\x18.drover.v1.CheckResponse\x12[\n" +
+	"\x05Check\x12\x17.drover.v1.CheckRequest\x1a\x18.drover.v1.CheckResponse\x12C\n" +
+	"\bOkToStop\x12\x1a.drover.v1.OkToStopRequest\x1a\x1b.drover.v1.OkToStopResponse\x12[\n" +
 	"\x10RemoveJobtracker\x12\".drover.v1.RemoveJobtrackerRequest\x1a#.drover.v1.RemoveJobtrackerResponse\x12O\n" +
 	"\fListSettings\x12\x1e.drover.v1.ListSettingsRequest\x1a\x1f.drover.v1.ListSettingsResponse\x12I\n" +
 	"\n" +
 	"SetSetting\x12\x1c.drover.v1.SetSettingRequest\x1a\x1d.drover.v1.SetSettingResponse\x12I\n" +
 	"\n" +
-	"ListEvents\x12\x1c.drover.v1.ListEventsRequest\x1a\x1d.drover.v1.ListEventsResponseB*Z(github.com/drover/drover/node/apib\x06proto3"
+	"ListEvents\x12\x1c.drover.v1.ListEventsRequest\x1a\x1d.drover.v1.ListEventsResponse\x12?\n" +
+	"\x06Backup\x12\x18.drover.v1.BackupRequest\x1a\x19.drover.v1.BackupResponse0\x01\x12@\n" +
+	"\aRestore\x12\x19.drover.v1.RestoreRequest\x1a\x18.drover.v1.BackupSummary(\x01B*Z(github.com/drover/drover/node/apib\x06proto3"
 
 var (
 	file_node_api_cluster_proto_rawDescOnce sync.Once
@@ -1495,7 +2465,7 @@ func file_node_api_cluster_proto_rawDescGZIP() []byte {
 	return file_node_api_cluster_proto_rawDescData
 }
 
-var file_node_api_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_node_api_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_node_api_cluster_proto_goTypes = []any{
 	(*LeaderRequest)(nil),            // 0: drover.v1.LeaderRequest
 	(*LeaderResponse)(nil),           // 1: drover.v1.LeaderResponse
@@ -1506,51 +2476,86 @@ var file_node_api_cluster_proto_goTypes = []any{
 	(*ListTrackersRequest)(nil),      // 6: drover.v1.ListTrackersRequest
 	(*ListTrackersResponse)(nil),     // 7: drover.v1.ListTrackersResponse
 	(*Tracker)(nil),                  // 8: drover.v1.Tracker
-	(*TransferRequest)(nil),          // 9: drover.v1.TransferRequest
-	(*TransferResponse)(nil),         // 10: drover.v1.TransferResponse
-	(*CheckRequest)(nil),             // 11: drover.v1.CheckRequest
-	(*CheckResponse)(nil),            // 12: drover.v1.CheckResponse
-	(*ReplicaCheck)(nil),             // 13: drover.v1.ReplicaCheck
-	(*RemoveJobtrackerRequest)(nil),  // 14: drover.v1.RemoveJobtrackerRequest
-	(*RemoveJobtrackerResponse)(nil), // 15: drover.v1.RemoveJobtrackerResponse
-	(*Setting)(nil),                  // 16: drover.v1.Setting
-	(*ListSettingsRequest)(nil),      // 17: drover.v1.ListSettingsRequest
-	(*ListSettingsResponse)(nil),     // 18: drover.v1.ListSettingsResponse
-	(*SetSettingRequest)(nil),        // 19: drover.v1.SetSettingRequest
-	(*SetSettingResponse)(nil),       // 20: drover.v1.SetSettingResponse
-	(*ListEventsRequest)(nil),        // 21: drover.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),       // 22: drover.v1.ListEventsResponse
+	(*GetTrackerRequest)(nil),        // 9: drover.v1.GetTrackerRequest
+	(*GetTrackerResponse)(nil),       // 10: drover.v1.GetTrackerResponse
+	(*RunningAttempt)(nil),           // 11: drover.v1.RunningAttempt
+	(*DrainTrackersRequest)(nil),     // 12: drover.v1.DrainTrackersRequest
+	(*ResumeTrackersRequest)(nil),    // 13: drover.v1.ResumeTrackersRequest
+	(*TrackerNames)(nil),             // 14: drover.v1.TrackerNames
+	(*GetSafeModeRequest)(nil),       // 15: drover.v1.GetSafeModeRequest
+	(*SetSafeModeRequest)(nil),       // 16: drover.v1.SetSafeModeRequest
+	(*SafeMode)(nil),                 // 17: drover.v1.SafeMode
+	(*OkToStopRequest)(nil),          // 18: drover.v1.OkToStopRequest
+	(*OkToStopResponse)(nil),         // 19: drover.v1.OkToStopResponse
+	(*BackupRequest)(nil),            // 20: drover.v1.BackupRequest
+	(*BackupResponse)(nil),           // 21: drover.v1.BackupResponse
+	(*RestoreRequest)(nil),           // 22: drover.v1.RestoreRequest
+	(*BackupSummary)(nil),            // 23: drover.v1.BackupSummary
+	(*TransferRequest)(nil),          // 24: drover.v1.TransferRequest
+	(*TransferResponse)(nil),         // 25: drover.v1.TransferResponse
+	(*CheckRequest)(nil),             // 26: drover.v1.CheckRequest
+	(*CheckResponse)(nil),            // 27: drover.v1.CheckResponse
+	(*ReplicaCheck)(nil),             // 28: drover.v1.ReplicaCheck
+	(*RemoveJobtrackerRequest)(nil),  // 29: drover.v1.RemoveJobtrackerRequest
+	(*RemoveJobtrackerResponse)(nil), // 30: drover.v1.RemoveJobtrackerResponse
+	(*Setting)(nil),                  // 31: drover.v1.Setting
+	(*ListSettingsRequest)(nil),      // 32: drover.v1.ListSettingsRequest
+	(*ListSettingsResponse)(nil),     // 33: drover.v1.ListSettingsResponse
+	(*SetSettingRequest)(nil),        // 34: drover.v1.SetSettingRequest
+	(*SetSettingResponse)(nil),       // 35: drover.v1.SetSettingResponse
+	(*ListEventsRequest)(nil),        // 36: drover.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),       // 37: drover.v1.ListEventsResponse
 }
 var file_node_api_cluster_proto_depIdxs = []int32{
 	5,  // 0: drover.v1.StatusResponse.jobtrackers:type_name -> drover.v1.Jobtracker
 	4,  // 1: drover.v1.StatusResponse.history:type_name -> drover.v1.History
-	8,  // 2: drover.v1.ListTrackersResponse.trackers:type_name -> drover.v1.Tracker
-	13, // 3: drover.v1.CheckResponse.replicas:type_name -> drover.v1.ReplicaCheck
-	16, // 4: drover.v1.ListSettingsResponse.settings:type_name -> drover.v1.Setting
-	16, // 5: drover.v1.SetSettingResponse.setting:type_name -> drover.v1.Setting
-	0,  // 6: drover.v1.Cluster.Leader:input_type -> drover.v1.LeaderRequest
-	2,  // 7: drover.v1.Cluster.Status:input_type -> drover.v1.StatusRequest
-	6,  // 8: drover.v1.Cluster.ListTrackers:input_type -> drover.v1.ListTrackersRequest
-	9,  // 9: drover.v1.Cluster.Transfer:input_type -> drover.v1.TransferRequest
-	11, // 10: drover.v1.Cluster.Check:input_type -> drover.v1.CheckRequest
-	14, // 11: drover.v1.Cluster.RemoveJobtracker:input_type -> drover.v1.RemoveJobtrackerRequest
-	17, // 12: drover.v1.Cluster.ListSettings:input_type -> drover.v1.ListSettingsRequest
-	19, // 13: drover.v1.Cluster.SetSetting:input_type -> drover.v1.SetSettingRequest
-	21, // 14: drover.v1.Cluster.ListEvents:input_type -> drover.v1.ListEventsRequest
-	1,  // 15: drover.v1.Cluster.Leader:output_type -> drover.v1.LeaderResponse
-	3,  // 16: drover.v1.Cluster.Status:output_type -> drover.v1.StatusResponse
-	7,  // 17: drover.v1.Cluster.ListTrackers:output_type -> drover.v1.ListTrackersResponse
-	10, // 18: drover.v1.Cluster.Transfer:output_type -> drover.v1.TransferResponse
-	12, // 19: drover.v1.Cluster.Check:output_type -> drover.v1.CheckResponse
-	15, // 20: drover.v1.Cluster.RemoveJobtracker:output_type -> drover.v1.RemoveJobtrackerResponse
-	18, // 21: drover.v1.Cluster.ListSettings:output_type -> drover.v1.ListSettingsResponse
-	20, // 22: drover.v1.Cluster.SetSetting:output_type -> drover.v1.SetSettingResponse
-	22, // 23: drover.v1.Cluster.ListEvents:output_type -> drover.v1.ListEventsResponse
-	15, // [15:24] is the sub-list for method output_type
-	6,  // [6:15] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	17, // 2: drover.v1.StatusResponse.safe_mode:type_name -> drover.v1.SafeMode
+	8,  // 3: drover.v1.ListTrackersResponse.trackers:type_name -> drover.v1.Tracker
+	8,  // 4: drover.v1.GetTrackerResponse.tracker:type_name -> drover.v1.Tracker
+	11, // 5: drover.v1.GetTrackerResponse.attempts:type_name -> drover.v1.RunningAttempt
+	23, // 6: drover.v1.BackupResponse.summary:type_name -> drover.v1.BackupSummary
+	28, // 7: drover.v1.CheckResponse.replicas:type_name -> drover.v1.ReplicaCheck
+	31, // 8: drover.v1.ListSettingsResponse.settings:type_name -> drover.v1.Setting
+	31, // 9: drover.v1.SetSettingResponse.setting:type_name -> drover.v1.Setting
+	0,  // 10: drover.v1.Cluster.Leader:input_type -> drover.v1.LeaderRequest
+	2,  // 11: drover.v1.Cluster.Status:input_type -> drover.v1.StatusRequest
+	6,  // 12: drover.v1.Cluster.ListTrackers:input_type -> drover.v1.ListTrackersRequest
+	9,  // 13: drover.v1.Cluster.GetTracker:input_type -> drover.v1.GetTrackerRequest
+	12, // 14: drover.v1.Cluster.DrainTrackers:input_type -> drover.v1.DrainTrackersRequest
+	13, // 15: drover.v1.Cluster.ResumeTrackers:input_type -> drover.v1.ResumeTrackersRequest
+	15, // 16: drover.v1.Cluster.GetSafeMode:input_type -> drover.v1.GetSafeModeRequest
+	16, // 17: drover.v1.Cluster.SetSafeMode:input_type -> drover.v1.SetSafeModeRequest
+	24, // 18: drover.v1.Cluster.Transfer:input_type -> drover.v1.TransferRequest
+	26, // 19: drover.v1.Cluster.Check:input_type -> drover.v1.CheckRequest
+	18, // 20: drover.v1.Cluster.OkToStop:input_type -> drover.v1.OkToStopRequest
+	29, // 21: drover.v1.Cluster.RemoveJobtracker:input_type -> drover.v1.RemoveJobtrackerRequest
+	32, // 22: drover.v1.Cluster.ListSettings:input_type -> drover.v1.ListSettingsRequest
+	34, // 23: drover.v1.Cluster.SetSetting:input_type -> drover.v1.SetSettingRequest
+	36, // 24: drover.v1.Cluster.ListEvents:input_type -> drover.v1.ListEventsRequest
+	20, // 25: drover.v1.Cluster.Backup:input_type -> drover.v1.BackupRequest
+	22, // 26: drover.v1.Cluster.Restore:input_type -> drover.v1.RestoreRequest
+	1,  // 27: drover.v1.Cluster.Leader:output_type -> drover.v1.LeaderResponse
+	3,  // 28: drover.v1.Cluster.Status:output_type -> drover.v1.StatusResponse
+	7,  // 29: drover.v1.Cluster.ListTrackers:output_type -> drover.v1.ListTrackersResponse
+	10, // 30: drover.v1.Cluster.GetTracker:output_type -> drover.v1.GetTrackerResponse
+	14, // 31: drover.v1.Cluster.DrainTrackers:output_type -> drover.v1.TrackerNames
+	14, // 32: drover.v1.Cluster.ResumeTrackers:output_type -> drover.v1.TrackerNames
+	17, // 33: drover.v1.Cluster.GetSafeMode:output_type -> drover.v1.SafeMode
+	17, // 34: drover.v1.Cluster.SetSafeMode:output_type -> drover.v1.SafeMode
+	25, // 35: drover.v1.Cluster.Transfer:output_type -> drover.v1.TransferResponse
+	27, // 36: drover.v1.Cluster.Check:output_type -> drover.v1.CheckResponse
+	19, // 37: drover.v1.Cluster.OkToStop:output_type -> drover.v1.OkToStopResponse
+	30, // 38: drover.v1.Cluster.RemoveJobtracker:output_type -> drover.v1.RemoveJobtrackerResponse
+	33, // 39: drover.v1.Cluster.ListSettings:output_type -> drover.v1.ListSettingsResponse
+	35, // 40: drover.v1.Cluster.SetSetting:output_type -> drover.v1.SetSettingResponse
+	37, // 41: drover.v1.Cluster.ListEvents:output_type -> drover.v1.ListEventsResponse
+	21, // 42: drover.v1.Cluster.Backup:output_type -> drover.v1.BackupResponse
+	23, // 43: drover.v1.Cluster.Restore:output_type -> drover.v1.BackupSummary
+	27, // [27:44] is the sub-list for method output_type
+	10, // [10:27] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_node_api_cluster_proto_init() }
@@ -1559,14 +2564,15 @@ func file_node_api_cluster_proto_init() {
 		return
 	}
 	file_node_api_event_proto_init()
-	file_node_api_cluster_proto_msgTypes[19].OneofWrappers = []any{}
+	file_node_api_cluster_proto_msgTypes[5].OneofWrappers = []any{}
+	file_node_api_cluster_proto_msgTypes[34].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_cluster_proto_rawDesc), len(file_node_api_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,6 +33,8 @@ const (
 	JobsListJobsProcedure = "/drover.v1.Jobs/ListJobs"
 	// JobsKillJobProcedure is the procedure name of the Jobs's KillJob RPC.
 	JobsKillJobProcedure = "/drover.v1.Jobs/KillJob"
+	// JobsKillTaskProcedure is the procedure name of the Jobs's KillTask RPC.
+	JobsKillTaskProcedure = "/drover.v1.Jobs/KillTask"
 	// JobsListTasksProcedure is the procedure name of the Jobs's ListTasks RPC.
 	JobsListTasksProcedure = "/drover.v1.Jobs/ListTasks"
 	// JobsGetTaskProcedure is the procedure name of the Jobs's GetTask RPC.
@@ -79,6 +81,13 @@ var (
 			Procedure:  JobsKillJobProcedure,
 		}
 	})
+	jobsKillTaskSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_jobs_proto.Services().ByName("Jobs").Methods().ByName("KillTask"),
+			Procedure:  JobsKillTaskProcedure,
+		}
+	})
 	jobsListTasksSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -118,6 +127,8 @@ type JobsClient interface {
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// KillJob leaves a finished job as it is.
 	KillJob(context.Context, *KillJobRequest) (*KillJobResponse, error)
+	// KillTask ends one task, or one attempt. It leaves one that has ended as it is.
+	KillTask(context.Context, *KillTaskRequest) (*KillTaskResponse, error)
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
 	// ReadOutput fails with DATA_LOSS when the tracker that holds the bytes is
@@ -143,6 +154,8 @@ type JobsHandler interface {
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// KillJob leaves a finished job as it is.
 	KillJob(context.Context, *KillJobRequest) (*KillJobResponse, error)
+	// KillTask ends one task, or one attempt. It leaves one that has ended as it is.
+	KillTask(context.Context, *KillTaskRequest) (*KillTaskResponse, error)
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
 	// ReadOutput fails with DATA_LOSS when the tracker that holds the bytes is
@@ -162,6 +175,7 @@ func RegisterJobsHandler(server *connect.Server, svc JobsHandler) {
 		connect.Method{Spec: jobsGetJobSpec(), Handler: adapter.getJob},
 		connect.Method{Spec: jobsListJobsSpec(), Handler: adapter.listJobs},
 		connect.Method{Spec: jobsKillJobSpec(), Handler: adapter.killJob},
+		connect.Method{Spec: jobsKillTaskSpec(), Handler: adapter.killTask},
 		connect.Method{Spec: jobsListTasksSpec(), Handler: adapter.listTasks},
 		connect.Method{Spec: jobsGetTaskSpec(), Handler: adapter.getTask},
 		connect.Method{Spec: jobsReadOutputSpec(), Handler: adapter.readOutput},
@@ -190,6 +204,10 @@ func (UnimplementedJobsHandler) ListJobs(context.Context, *ListJobsRequest) (*Li
 
 func (UnimplementedJobsHandler) KillJob(context.Context, *KillJobRequest) (*KillJobResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.KillJob is not implemented")
+}
+
+func (UnimplementedJobsHandler) KillTask(context.Context, *KillTaskRequest) (*KillTaskResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.KillTask is not implemented")
 }
 
 func (UnimplementedJobsHandler) ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error) {
@@ -247,6 +265,14 @@ func (c *jobsClient) ListJobs(ctx context.Context, req *ListJobsRequest) (*ListJ
 func (c *jobsClient) KillJob(ctx context.Context, req *KillJobRequest) (*KillJobResponse, error) {
 	var res KillJobResponse
 	if err := c.client.CallUnary(ctx, jobsKillJobSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobsClient) KillTask(ctx context.Context, req *KillTaskRequest) (*KillTaskResponse, error) {
+	var res KillTaskResponse
+	if err := c.client.CallUnary(ctx, jobsKillTaskSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -340,6 +366,18 @@ func (h jobsHandler) killJob(ctx context.Context, _ connect.Spec, stream connect
 		return err
 	}
 	res, err := h.svc.KillJob(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobsHandler) killTask(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req KillTaskRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.KillTask(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -846,6 +846,121 @@ func (x *KillJobResponse) GetJob() *Job {
 	return nil
 }
 
+type KillTaskRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// The task's number, not its index.
+	Number uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// End only this attempt. The task then follows its job's on_lost.
+	Attempt       *uint32 `protobuf:"varint,3,opt,name=attempt,proto3,oneof" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillTaskRequest) Reset() {
+	*x = KillTaskRequest{}
+	mi := &file_node_api_jobs_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillTaskRequest) ProtoMessage() {}
+
+func (x *KillTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillTaskRequest.ProtoReflect.Descriptor instead.
+func (*KillTaskRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *KillTaskRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *KillTaskRequest) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *KillTaskRequest) GetAttempt() uint32 {
+	if x != nil && x.Attempt != nil {
+		return *x.Attempt
+	}
+	return 0
+}
+
+type KillTaskResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// Without its output.
+	Task          *Task `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillTaskResponse) Reset() {
+	*x = KillTaskResponse{}
+	mi := &file_node_api_jobs_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillTaskResponse) ProtoMessage() {}
+
+func (x *KillTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillTaskResponse.ProtoReflect.Descriptor instead.
+func (*KillTaskResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *KillTaskResponse) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *KillTaskResponse) GetTask() *Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
 type ListTasksRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -865,7 +980,7 @@ type ListTasksRequest struct {
 
 func (x *ListTasksRequest) Reset() {
 	*x = ListTasksRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[13]
+	mi := &file_node_api_jobs_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +992,7 @@ func (x *ListTasksRequest) String() string {
 func (*ListTasksRequest) ProtoMessage() {}
 
 func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[13]
+	mi := &file_node_api_jobs_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +1005,7 @@ func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
 func (*ListTasksRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{13}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListTasksRequest) GetJob() string {
@@ -947,7 +1062,7 @@ type ListTasksResponse struct {
 
 func (x *ListTasksResponse) Reset() {
 	*x = ListTasksResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[14]
+	mi := &file_node_api_jobs_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1074,7 @@ func (x *ListTasksResponse) String() string {
 func (*ListTasksResponse) ProtoMessage() {}
 
 func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[14]
+	mi := &file_node_api_jobs_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1087,7 @@ func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
 func (*ListTasksResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{14}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListTasksResponse) GetJob() *Job {
@@ -1008,7 +1123,7 @@ type GetTaskRequest struct {
 
 func (x *GetTaskRequest) Reset() {
 	*x = GetTaskRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[15]
+	mi := &file_node_api_jobs_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1135,7 @@ func (x *GetTaskRequest) String() string {
 func (*GetTaskRequest) ProtoMessage() {}
 
 func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[15]
+	mi := &file_node_api_jobs_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1148,7 @@ func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTaskRequest.ProtoReflect.Descriptor instead.
 func (*GetTaskRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{15}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetTaskRequest) GetJob() string {
@@ -1068,7 +1183,7 @@ type GetTaskResponse struct {
 
 func (x *GetTaskResponse) Reset() {
 	*x = GetTaskResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[16]
+	mi := &file_node_api_jobs_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1195,7 @@ func (x *GetTaskResponse) String() string {
 func (*GetTaskResponse) ProtoMessage() {}
 
 func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[16]
+	mi := &file_node_api_jobs_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1208,7 @@ func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTaskResponse.ProtoReflect.Descriptor instead.
 func (*GetTaskResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{16}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetTaskResponse) GetJob() *Job {
@@ -1127,7 +1242,7 @@ type ReadOutputRequest struct {
 
 func (x *ReadOutputRequest) Reset() {
 	*x = ReadOutputRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[17]
+	mi := &file_node_api_jobs_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1254,7 @@ func (x *ReadOutputRequest) String() string {
 func (*ReadOutputRequest) ProtoMessage() {}
 
 func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[17]
+	mi := &file_node_api_jobs_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1267,7 @@ func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputRequest.ProtoReflect.Descriptor instead.
 func (*ReadOutputRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{17}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReadOutputRequest) GetJob() string {
@@ -1212,7 +1327,7 @@ type ReadOutputResponse struct {
 
 func (x *ReadOutputResponse) Reset() {
 	*x = ReadOutputResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[18]
+	mi := &file_node_api_jobs_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1339,7 @@ func (x *ReadOutputResponse) String() string {
 func (*ReadOutputResponse) ProtoMessage() {}
 
 func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[18]
+	mi := &file_node_api_jobs_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1352,7 @@ func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputResponse.ProtoReflect.Descriptor instead.
 func (*ReadOutputResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{18}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReadOutputResponse) GetData() []byte {
@@ -1274,7 +1389,7 @@ type ListJobEventsRequest struct {
 
 func (x *ListJobEventsRequest) Reset() {
 	*x = ListJobEventsRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[19]
+	mi := &file_node_api_jobs_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1401,7 @@ func (x *ListJobEventsRequest) String() string {
 func (*ListJobEventsRequest) ProtoMessage() {}
 
 func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[19]
+	mi := &file_node_api_jobs_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1414,7 @@ func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobEventsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{19}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListJobEventsRequest) GetJob() string {
@@ -1385,7 +1500,16 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x0eKillJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\"3\n" +
 	"\x0fKillJobResponse\x12 \n" +
-	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\"\xb7\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\"f\n" +
+	"\x0fKillTaskRequest\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x1d\n" +
+	"\aattempt\x18\x03 \x01(\rH\x00R\aattempt\x88\x01\x01B\n" +
+	"\n" +
+	"\b_attempt\"Y\n" +
+	"\x10KillTaskResponse\x12 \n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\x12#\n" +
+	"\x04task\x18\x02 \x01(\v2\x0f.drover.v1.TaskR\x04task\"\xb7\x01\n" +
 	"\x10ListTasksRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\rR\x04from\x12+\n" +
@@ -1419,13 +1543,14 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x14ListJobEventsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x17\n" +
-	"\ahold_ms\x18\x03 \x01(\rR\x06holdMs2\xf6\x04\n" +
+	"\ahold_ms\x18\x03 \x01(\rR\x06holdMs2\xbb\x05\n" +
 	"\x04Jobs\x12C\n" +
 	"\bPutChunk\x12\x1a.drover.v1.PutChunkRequest\x1a\x1b.drover.v1.PutChunkResponse\x12=\n" +
 	"\x06Submit\x12\x18.drover.v1.SubmitRequest\x1a\x19.drover.v1.SubmitResponse\x12=\n" +
 	"\x06GetJob\x12\x18.drover.v1.GetJobRequest\x1a\x19.drover.v1.GetJobResponse\x12C\n" +
 	"\bListJobs\x12\x1a.drover.v1.ListJobsRequest\x1a\x1b.drover.v1.ListJobsResponse\x12@\n" +
-	"\aKillJob\x12\x19.drover.v1.KillJobRequest\x1a\x1a.drover.v1.KillJobResponse\x12F\n" +
+	"\aKillJob\x12\x19.drover.v1.KillJobRequest\x1a\x1a.drover.v1.KillJobResponse\x12C\n" +
+	"\bKillTask\x12\x1a.drover.v1.KillTaskRequest\x1a\x1b.drover.v1.KillTaskResponse\x12F\n" +
 	"\tListTasks\x12\x1b.drover.v1.ListTasksRequest\x1a\x1c.drover.v1.ListTasksResponse\x12@\n" +
 	"\aGetTask\x12\x19.drover.v1.GetTaskRequest\x1a\x1a.drover.v1.GetTaskResponse\x12I\n" +
 	"\n" +
@@ -1444,7 +1569,7 @@ func file_node_api_jobs_proto_rawDescGZIP() []byte {
 	return file_node_api_jobs_proto_rawDescData
 }
 
-var file_node_api_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_node_api_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_node_api_jobs_proto_goTypes = []any{
 	(*Job)(nil),                  // 0: drover.v1.Job
 	(*Task)(nil),                 // 1: drover.v1.Task
@@ -1459,64 +1584,70 @@ var file_node_api_jobs_proto_goTypes = []any{
 	(*ListJobsResponse)(nil),     // 10: drover.v1.ListJobsResponse
 	(*KillJobRequest)(nil),       // 11: drover.v1.KillJobRequest
 	(*KillJobResponse)(nil),      // 12: drover.v1.KillJobResponse
-	(*ListTasksRequest)(nil),     // 13: drover.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),    // 14: drover.v1.ListTasksResponse
-	(*GetTaskRequest)(nil),       // 15: drover.v1.GetTaskRequest
-	(*GetTaskResponse)(nil),      // 16: drover.v1.GetTaskResponse
-	(*ReadOutputRequest)(nil),    // 17: drover.v1.ReadOutputRequest
-	(*ReadOutputResponse)(nil),   // 18: drover.v1.ReadOutputResponse
-	(*ListJobEventsRequest)(nil), // 19: drover.v1.ListJobEventsRequest
-	(model.State)(0),             // 20: drover.model.State
-	(*model.Counts)(nil),         // 21: drover.model.Counts
-	(*model.Attempt)(nil),        // 22: drover.model.Attempt
-	(*model.Chunk)(nil),          // 23: drover.model.Chunk
-	(*model.JobSpec)(nil),        // 24: drover.model.JobSpec
-	(model.Stream)(0),            // 25: drover.model.Stream
-	(*ListEventsResponse)(nil),   // 26: drover.v1.ListEventsResponse
+	(*KillTaskRequest)(nil),      // 13: drover.v1.KillTaskRequest
+	(*KillTaskResponse)(nil),     // 14: drover.v1.KillTaskResponse
+	(*ListTasksRequest)(nil),     // 15: drover.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),    // 16: drover.v1.ListTasksResponse
+	(*GetTaskRequest)(nil),       // 17: drover.v1.GetTaskRequest
+	(*GetTaskResponse)(nil),      // 18: drover.v1.GetTaskResponse
+	(*ReadOutputRequest)(nil),    // 19: drover.v1.ReadOutputRequest
+	(*ReadOutputResponse)(nil),   // 20: drover.v1.ReadOutputResponse
+	(*ListJobEventsRequest)(nil), // 21: drover.v1.ListJobEventsRequest
+	(model.State)(0),             // 22: drover.model.State
+	(*model.Counts)(nil),         // 23: drover.model.Counts
+	(*model.Attempt)(nil),        // 24: drover.model.Attempt
+	(*model.Chunk)(nil),          // 25: drover.model.Chunk
+	(*model.JobSpec)(nil),        // 26: drover.model.JobSpec
+	(model.Stream)(0),            // 27: drover.model.Stream
+	(*ListEventsResponse)(nil),   // 28: drover.v1.ListEventsResponse
 }
 var file_node_api_jobs_proto_depIdxs = []int32{
-	20, // 0: drover.v1.Job.state:type_name -> drover.model.State
-	21, // 1: drover.v1.Job.counts:type_name -> drover.model.Counts
-	20, // 2: drover.v1.Task.state:type_name -> drover.model.State
-	22, // 3: drover.v1.Task.attempts:type_name -> drover.model.Attempt
-	23, // 4: drover.v1.PutChunkRequest.chunk:type_name -> drover.model.Chunk
-	24, // 5: drover.v1.SubmitRequest.spec:type_name -> drover.model.JobSpec
-	23, // 6: drover.v1.SubmitRequest.chunks:type_name -> drover.model.Chunk
+	22, // 0: drover.v1.Job.state:type_name -> drover.model.State
+	23, // 1: drover.v1.Job.counts:type_name -> drover.model.Counts
+	22, // 2: drover.v1.Task.state:type_name -> drover.model.State
+	24, // 3: drover.v1.Task.attempts:type_name -> drover.model.Attempt
+	25, // 4: drover.v1.PutChunkRequest.chunk:type_name -> drover.model.Chunk
+	26, // 5: drover.v1.SubmitRequest.spec:type_name -> drover.model.JobSpec
+	25, // 6: drover.v1.SubmitRequest.chunks:type_name -> drover.model.Chunk
 	0,  // 7: drover.v1.GetJobResponse.job:type_name -> drover.v1.Job
-	24, // 8: drover.v1.GetJobResponse.spec:type_name -> drover.model.JobSpec
+	26, // 8: drover.v1.GetJobResponse.spec:type_name -> drover.model.JobSpec
 	8,  // 9: drover.v1.GetJobResponse.counters:type_name -> drover.v1.Counter
-	20, // 10: drover.v1.ListJobsRequest.states:type_name -> drover.model.State
+	22, // 10: drover.v1.ListJobsRequest.states:type_name -> drover.model.State
 	0,  // 11: drover.v1.ListJobsResponse.jobs:type_name -> drover.v1.Job
 	0,  // 12: drover.v1.KillJobResponse.job:type_name -> drover.v1.Job
-	20, // 13: drover.v1.ListTasksRequest.states:type_name -> drover.model.State
-	0,  // 14: drover.v1.ListTasksResponse.job:type_name -> drover.v1.Job
-	1,  // 15: drover.v1.ListTasksResponse.tasks:type_name -> drover.v1.Task
-	0,  // 16: drover.v1.GetTaskResponse.job:type_name -> drover.v1.Job
-	1,  // 17: drover.v1.GetTaskResponse.task:type_name -> drover.v1.Task
-	25, // 18: drover.v1.ReadOutputRequest.stream:type_name -> drover.model.Stream
-	2,  // 19: drover.v1.Jobs.PutChunk:input_type -> drover.v1.PutChunkRequest
-	4,  // 20: drover.v1.Jobs.Submit:input_type -> drover.v1.SubmitRequest
-	6,  // 21: drover.v1.Jobs.GetJob:input_type -> drover.v1.GetJobRequest
-	9,  // 22: drover.v1.Jobs.ListJobs:input_type -> drover.v1.ListJobsRequest
-	11, // 23: drover.v1.Jobs.KillJob:input_type -> drover.v1.KillJobRequest
-	13, // 24: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
-	15, // 25: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
-	17, // 26: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
-	19, // 27: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
-	3,  // 28: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
-	5,  // 29: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
-	7,  // 30: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
-	10, // 31: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
-	12, // 32: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
-	14, // 33: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
-	16, // 34: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
-	18, // 35: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
-	26, // 36: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
-	28, // [28:37] is the sub-list for method output_type
-	19, // [19:28] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	0,  // 13: drover.v1.KillTaskResponse.job:type_name -> drover.v1.Job
+	1,  // 14: drover.v1.KillTaskResponse.task:type_name -> drover.v1.Task
+	22, // 15: drover.v1.ListTasksRequest.states:type_name -> drover.model.State
+	0,  // 16: drover.v1.ListTasksResponse.job:type_name -> drover.v1.Job
+	1,  // 17: drover.v1.ListTasksResponse.tasks:type_name -> drover.v1.Task
+	0,  // 18: drover.v1.GetTaskResponse.job:type_name -> drover.v1.Job
+	1,  // 19: drover.v1.GetTaskResponse.task:type_name -> drover.v1.Task
+	27, // 20: drover.v1.ReadOutputRequest.stream:type_name -> drover.model.Stream
+	2,  // 21: drover.v1.Jobs.PutChunk:input_type -> drover.v1.PutChunkRequest
+	4,  // 22: drover.v1.Jobs.Submit:input_type -> drover.v1.SubmitRequest
+	6,  // 23: drover.v1.Jobs.GetJob:input_type -> drover.v1.GetJobRequest
+	9,  // 24: drover.v1.Jobs.ListJobs:input_type -> drover.v1.ListJobsRequest
+	11, // 25: drover.v1.Jobs.KillJob:input_type -> drover.v1.KillJobRequest
+	13, // 26: drover.v1.Jobs.KillTask:input_type -> drover.v1.KillTaskRequest
+	15, // 27: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
+	17, // 28: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
+	19, // 29: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
+	21, // 30: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
+	3,  // 31: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
+	5,  // 32: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
+	7,  // 33: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
+	10, // 34: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
+	12, // 35: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
+	14, // 36: drover.v1.Jobs.KillTask:output_type -> drover.v1.KillTaskResponse
+	16, // 37: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
+	18, // 38: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
+	20, // 39: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
+	28, // 40: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
+	31, // [31:41] is the sub-list for method output_type
+	21, // [21:31] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_node_api_jobs_proto_init() }
@@ -1525,13 +1656,14 @@ func file_node_api_jobs_proto_init() {
 		return
 	}
 	file_node_api_event_proto_init()
+	file_node_api_jobs_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_jobs_proto_rawDesc), len(file_node_api_jobs_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -15,16 +15,6 @@ func (c *Client) Status(ctx context.Context) (*api.StatusResponse, error) {
 	return ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.Status, &api.StatusRequest{}))
 }
 
-// Trackers returns the trackers, by name.
-func (c *Client) Trackers(ctx context.Context) ([]*api.Tracker, error) {
-	res, err := ask(ctx, c, listTrackers())
-	return res.GetTrackers(), err
-}
-
-func listTrackers() rpc[*api.ListTrackersResponse] {
-	return bind(api.NewClusterClient, api.ClusterClient.ListTrackers, &api.ListTrackersRequest{})
-}
-
 // Transfer moves leadership to the named jobtracker, or with no name to any
 // other that is caught up. It returns the new leader's name.
 func (c *Client) Transfer(ctx context.Context, to string) (string, error) {
@@ -45,8 +35,23 @@ func (c *Client) Transfer(ctx context.Context, to string) (string, error) {
 	return res.GetLeader(), err
 }
 
-// RemoveJobtracker takes a jobtracker that is down out of the cluster, and frees
-// its name.
+// OkToStop tells whether the cluster would keep its quorum without the named jobtrackers.
+func (c *Client) OkToStop(ctx context.Context, names ...string) (*api.OkToStopResponse, error) {
+	return askWithin(ctx, c, c.timeout, route.Held, bind(api.NewClusterClient, api.ClusterClient.OkToStop, &api.OkToStopRequest{Names: names}))
+}
+
+// SafeMode tells whether the cluster is in safe mode, and why.
+func (c *Client) SafeMode(ctx context.Context) (*api.SafeMode, error) {
+	return ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.GetSafeMode, &api.GetSafeModeRequest{}))
+}
+
+// SetSafeMode stops submits and assignments, or allows them again.
+func (c *Client) SetSafeMode(ctx context.Context, on bool) (*api.SafeMode, error) {
+	return ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.SetSafeMode, &api.SetSafeModeRequest{On: on}))
+}
+
+// RemoveJobtracker takes a jobtracker out of the cluster, and frees its name. One that
+// runs exits. It is refused if the rest would have no quorum.
 func (c *Client) RemoveJobtracker(ctx context.Context, name string) error {
 	remove := bind(api.NewClusterClient, api.ClusterClient.RemoveJobtracker, &api.RemoveJobtrackerRequest{Name: name})
 	if err := checkText(remove.request.ProtoReflect()); err != nil {

@@ -48,6 +48,16 @@ func (c *Client) Kill(ctx context.Context, job string) (*api.Job, error) {
 	return res.GetJob(), err
 }
 
+// KillTask ends the task of a number for good. One that has ended stays as it is.
+func (c *Client) KillTask(ctx context.Context, job string, task uint64) (*api.KillTaskResponse, error) {
+	return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.KillTask, &api.KillTaskRequest{Job: job, Number: task}))
+}
+
+// KillAttempt ends one attempt, if it runs. Its task is treated as if it had been lost.
+func (c *Client) KillAttempt(ctx context.Context, job string, task uint64, attempt uint32) (*api.KillTaskResponse, error) {
+	return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.KillTask, &api.KillTaskRequest{Job: job, Number: task, Attempt: &attempt}))
+}
+
 func getJob(req *api.GetJobRequest) rpc[*api.GetJobResponse] {
 	return bind(api.NewJobsClient, api.JobsClient.GetJob, req)
 }

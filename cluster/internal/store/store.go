@@ -34,8 +34,15 @@ type Identity struct {
 	Name  string `json:"name"`
 	Nonce string `json:"nonce"`
 	// Cluster is the nonce of the cluster's founder, or empty before the node has one.
+	// Each recovery adds a dot and a nonce.
 	Cluster string `json:"cluster,omitempty"`
+	// Member means that the cluster has committed to having the node. If it has it no
+	// longer, the node was removed.
+	Member bool `json:"member,omitempty"`
 }
+
+// NewNonce returns a word that nobody else has.
+func NewNonce() string { return strings.ToLower(rand.Text()[:16]) }
 
 // A Store is an open data directory.
 type Store struct {
@@ -75,10 +82,28 @@ func Open(dir, name string, log hclog.Logger) (*Store, error) {
 	return s, nil
 }
 
+// Owner returns the name of the jobtracker whose store is in dir.
+func Owner(dir string) (string, error) {
+	s := &Store{dir: dir}
+	if known, err := s.readIdentity(); err != nil {
+		return "", err
+	} else if !known || s.identity.Cluster == "" {
+		return "", fmt.Errorf("%s holds the state of no cluster; give the --data of a jobtracker that was in one", dir)
+	}
+	return s.identity.Name, nil
+}
+
 // Identity returns who the store belongs to.
 func (s *Store) Identity() Identity { return s.identity }
 
-// SetCluster binds the store to a cluster for good.
+// SetMember records that the node is a member of its cluster.
+func (s *Store) SetMember() error {
+	next := s.identity
+	next.Member = true
+	return s.writeIdentity(next)
+}
+
+// SetCluster binds the store to a cluster.
 func (s *Store) SetCluster(cluster string) error {
 	next := s.identity
 	next.Cluster = cluster
@@ -92,7 +117,7 @@ func (s *Store) Close() error { return s.Log.Close() }
 func (s *Store) DamagedSnapshots(cause error) error { return s.damaged(snapshotDir, cause) }
 
 func (s *Store) damaged(name string, cause error) error {
-	return fmt.Errorf("%s is damaged: %w; if the cluster has other jobtrackers, run `drover cluster remove %s`, move %s aside and start this one again; if not, put back a copy of that directory",
+	return fmt.Errorf("%s is damaged: %w; if the cluster has other jobtrackers, run `drover cluster remove %s`, move %s aside and start this one again; if not, start it with an empty --data and use `drover cluster restore`",
 		s.path(name), cause, cmp.Or(s.identity.Name, "NAME"), s.dir)
 }
 
@@ -143,7 +168,7 @@ func (s *Store) settleIdentity(name string, known bool) error {
 	case !known && hasState:
 		return s.damaged(identityFile, fs.ErrNotExist)
 	case !known:
-		return s.writeIdentity(Identity{Name: name, Nonce: strings.ToLower(rand.Text()[:16])})
+		return s.writeIdentity(Identity{Name: name, Nonce: NewNonce()})
 	case !hasState && s.identity.Cluster == s.identity.Nonce:
 		// We died in the act of founding, before anybody heard of it.
 		return s.SetCluster("")

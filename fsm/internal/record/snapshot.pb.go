@@ -31,9 +31,13 @@ type Header struct {
 	LastReply  uint64                 `protobuf:"varint,5,opt,name=last_reply,json=lastReply,proto3" json:"last_reply,omitempty"`
 	LastNotice uint64                 `protobuf:"varint,6,opt,name=last_notice,json=lastNotice,proto3" json:"last_notice,omitempty"`
 	// The history's watermarks.
-	Archived      uint64 `protobuf:"varint,7,opt,name=archived,proto3" json:"archived,omitempty"`
-	Stored        uint64 `protobuf:"varint,8,opt,name=stored,proto3" json:"stored,omitempty"`
-	Pruned        uint64 `protobuf:"varint,9,opt,name=pruned,proto3" json:"pruned,omitempty"`
+	Archived uint64 `protobuf:"varint,7,opt,name=archived,proto3" json:"archived,omitempty"`
+	Stored   uint64 `protobuf:"varint,8,opt,name=stored,proto3" json:"stored,omitempty"`
+	Pruned   uint64 `protobuf:"varint,9,opt,name=pruned,proto3" json:"pruned,omitempty"`
+	// Why the cluster is in safe mode, if it is.
+	SafeMode string `protobuf:"bytes,10,opt,name=safe_mode,json=safeMode,proto3" json:"safe_mode,omitempty"`
+	// That of the last restore.
+	RestoreToken  string `protobuf:"bytes,11,opt,name=restore_token,json=restoreToken,proto3" json:"restore_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -131,6 +135,20 @@ func (x *Header) GetPruned() uint64 {
 	return 0
 }
 
+func (x *Header) GetSafeMode() string {
+	if x != nil {
+		return x.SafeMode
+	}
+	return ""
+}
+
+func (x *Header) GetRestoreToken() string {
+	if x != nil {
+		return x.RestoreToken
+	}
+	return ""
+}
+
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -145,6 +163,8 @@ type Record struct {
 	//	*Record_Retired
 	//	*Record_Key
 	//	*Record_Notice
+	//	*Record_Drain
+	//	*Record_User
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -277,6 +297,24 @@ func (x *Record) GetNotice() *Notice {
 	return nil
 }
 
+func (x *Record) GetDrain() *model.Drain {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Drain); ok {
+			return x.Drain
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetUser() *model.User {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_User); ok {
+			return x.User
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -322,6 +360,14 @@ type Record_Notice struct {
 	Notice *Notice `protobuf:"bytes,10,opt,name=notice,proto3,oneof"`
 }
 
+type Record_Drain struct {
+	Drain *model.Drain `protobuf:"bytes,11,opt,name=drain,proto3,oneof"`
+}
+
+type Record_User struct {
+	User *model.User `protobuf:"bytes,12,opt,name=user,proto3,oneof"`
+}
+
 func (*Record_Chunk) isRecord_Kind() {}
 
 func (*Record_Job) isRecord_Kind() {}
@@ -341,6 +387,10 @@ func (*Record_Retired) isRecord_Kind() {}
 func (*Record_Key) isRecord_Kind() {}
 
 func (*Record_Notice) isRecord_Kind() {}
+
+func (*Record_Drain) isRecord_Kind() {}
+
+func (*Record_User) isRecord_Kind() {}
 
 type Chunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -852,7 +902,7 @@ var File_fsm_internal_record_snapshot_proto protoreflect.FileDescriptor
 
 const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\"\xef\x01\n" +
+	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\xb1\x02\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x10\n" +
@@ -864,7 +914,10 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"lastNotice\x12\x1a\n" +
 	"\barchived\x18\a \x01(\x04R\barchived\x12\x16\n" +
 	"\x06stored\x18\b \x01(\x04R\x06stored\x12\x16\n" +
-	"\x06pruned\x18\t \x01(\x04R\x06pruned\"\xe4\x03\n" +
+	"\x06pruned\x18\t \x01(\x04R\x06pruned\x12\x1b\n" +
+	"\tsafe_mode\x18\n" +
+	" \x01(\tR\bsafeMode\x12#\n" +
+	"\rrestore_token\x18\v \x01(\tR\frestoreToken\"\xbb\x04\n" +
 	"\x06Record\x12,\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x14.drover.record.ChunkH\x00R\x05chunk\x12&\n" +
 	"\x03job\x18\x02 \x01(\v2\x12.drover.record.JobH\x00R\x03job\x122\n" +
@@ -876,7 +929,9 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\aretired\x18\b \x01(\v2\x18.drover.model.JobSummaryH\x00R\aretired\x12&\n" +
 	"\x03key\x18\t \x01(\v2\x12.drover.record.KeyH\x00R\x03key\x12/\n" +
 	"\x06notice\x18\n" +
-	" \x01(\v2\x15.drover.record.NoticeH\x00R\x06noticeB\x06\n" +
+	" \x01(\v2\x15.drover.record.NoticeH\x00R\x06notice\x12+\n" +
+	"\x05drain\x18\v \x01(\v2\x13.drover.model.DrainH\x00R\x05drain\x12(\n" +
+	"\x04user\x18\f \x01(\v2\x12.drover.model.UserH\x00R\x04userB\x06\n" +
 	"\x04kind\"I\n" +
 	"\x05Chunk\x12)\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkR\x05chunk\x12\x15\n" +
@@ -937,14 +992,16 @@ var file_fsm_internal_record_snapshot_proto_goTypes = []any{
 	(*Notice)(nil),           // 9: drover.record.Notice
 	(*End)(nil),              // 10: drover.record.End
 	(*model.JobSummary)(nil), // 11: drover.model.JobSummary
-	(*model.Chunk)(nil),      // 12: drover.model.Chunk
-	(*model.Job)(nil),        // 13: drover.model.Job
-	(*model.JobSpec)(nil),    // 14: drover.model.JobSpec
-	(*model.Tracker)(nil),    // 15: drover.model.Tracker
-	(*model.Reply)(nil),      // 16: drover.model.Reply
-	(*model.AttemptRef)(nil), // 17: drover.model.AttemptRef
-	(*model.JobEnd)(nil),     // 18: drover.model.JobEnd
-	(*model.Notice)(nil),     // 19: drover.model.Notice
+	(*model.Drain)(nil),      // 12: drover.model.Drain
+	(*model.User)(nil),       // 13: drover.model.User
+	(*model.Chunk)(nil),      // 14: drover.model.Chunk
+	(*model.Job)(nil),        // 15: drover.model.Job
+	(*model.JobSpec)(nil),    // 16: drover.model.JobSpec
+	(*model.Tracker)(nil),    // 17: drover.model.Tracker
+	(*model.Reply)(nil),      // 18: drover.model.Reply
+	(*model.AttemptRef)(nil), // 19: drover.model.AttemptRef
+	(*model.JobEnd)(nil),     // 20: drover.model.JobEnd
+	(*model.Notice)(nil),     // 21: drover.model.Notice
 }
 var file_fsm_internal_record_snapshot_proto_depIdxs = []int32{
 	2,  // 0: drover.record.Record.chunk:type_name -> drover.record.Chunk
@@ -957,21 +1014,23 @@ var file_fsm_internal_record_snapshot_proto_depIdxs = []int32{
 	11, // 7: drover.record.Record.retired:type_name -> drover.model.JobSummary
 	8,  // 8: drover.record.Record.key:type_name -> drover.record.Key
 	9,  // 9: drover.record.Record.notice:type_name -> drover.record.Notice
-	12, // 10: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
-	13, // 11: drover.record.Job.job:type_name -> drover.model.Job
-	14, // 12: drover.record.Job.spec:type_name -> drover.model.JobSpec
-	15, // 13: drover.record.Tracker.tracker:type_name -> drover.model.Tracker
-	16, // 14: drover.record.Tracker.reply:type_name -> drover.model.Reply
-	17, // 15: drover.record.Tracker.tasks_to_clean_up:type_name -> drover.model.AttemptRef
-	17, // 16: drover.record.Tracker.marked:type_name -> drover.model.AttemptRef
-	17, // 17: drover.record.Launch.attempt:type_name -> drover.model.AttemptRef
-	18, // 18: drover.record.Key.end:type_name -> drover.model.JobEnd
-	19, // 19: drover.record.Notice.notice:type_name -> drover.model.Notice
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	12, // 10: drover.record.Record.drain:type_name -> drover.model.Drain
+	13, // 11: drover.record.Record.user:type_name -> drover.model.User
+	14, // 12: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
+	15, // 13: drover.record.Job.job:type_name -> drover.model.Job
+	16, // 14: drover.record.Job.spec:type_name -> drover.model.JobSpec
+	17, // 15: drover.record.Tracker.tracker:type_name -> drover.model.Tracker
+	18, // 16: drover.record.Tracker.reply:type_name -> drover.model.Reply
+	19, // 17: drover.record.Tracker.tasks_to_clean_up:type_name -> drover.model.AttemptRef
+	19, // 18: drover.record.Tracker.marked:type_name -> drover.model.AttemptRef
+	19, // 19: drover.record.Launch.attempt:type_name -> drover.model.AttemptRef
+	20, // 20: drover.record.Key.end:type_name -> drover.model.JobEnd
+	21, // 21: drover.record.Notice.notice:type_name -> drover.model.Notice
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_fsm_internal_record_snapshot_proto_init() }
@@ -990,6 +1049,8 @@ func file_fsm_internal_record_snapshot_proto_init() {
 		(*Record_Retired)(nil),
 		(*Record_Key)(nil),
 		(*Record_Notice)(nil),
+		(*Record_Drain)(nil),
+		(*Record_User)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -48,7 +48,7 @@ func Assign(s *state.State, offers iter.Seq[Offer], depth Depth, limit int) map[
 		if d.queueDepth(id.Job) > 0 {
 			to.short++
 		}
-		attempt := model.AttemptID{Task: id, Number: task.NextAttempt()}
+		attempt := model.AttemptID{Task: id, Number: s.NextAttempt(id.Job, task)}
 		launches[to.Tracker] = append(launches[to.Tracker], attempt.Ref())
 	}
 	return launches

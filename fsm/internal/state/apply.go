@@ -12,6 +12,7 @@ var (
 	ErrNotFound = errors.New("not found")
 	ErrStale    = errors.New("stale")
 	ErrInvalid  = errors.New("invalid")
+	ErrConflict = errors.New("refused")
 )
 
 // A Result is what came of one command. It is the same on every replica.
@@ -65,6 +66,22 @@ func (s *State) Apply(command *model.Command) Result {
 		s.changeSetting(c.ChangeSetting)
 	case *model.Command_Announce:
 		s.announce(c.Announce)
+	case *model.Command_KillTask:
+		r.Err = s.killTask(c.KillTask)
+	case *model.Command_DrainTrackers:
+		s.drainTrackers(c.DrainTrackers)
+	case *model.Command_ResumeTrackers:
+		s.resumeTrackers(c.ResumeTrackers)
+	case *model.Command_SetSafeMode:
+		s.setSafeMode(c.SetSafeMode)
+	case *model.Command_AddUser:
+		r.Err = s.addUser(c.AddUser)
+	case *model.Command_RevokeUser:
+		r.Err = s.revokeUser(c.RevokeUser)
+	case *model.Command_Restore:
+		r.Err = s.restoreBackup(c.Restore)
+	case *model.Command_Recover:
+		s.recoverAlone(c.Recover)
 	case *model.Command_Checkpoint: // package fsm keeps the state as it is
 	default:
 		r.Err = ErrInvalid

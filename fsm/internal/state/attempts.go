@@ -52,13 +52,22 @@ func (s *State) attemptsOfJob(job model.JobID) []model.AttemptID {
 	return attempts
 }
 
+// NextAttempt is the number of the next attempt at a job's task.
+func (s *State) NextAttempt(job model.JobID, task *model.Task) uint32 {
+	first := s.jobs.At(job).GetFirstAttempt()
+	if last := task.Last(); last != nil {
+		return max(first, last.Number+1)
+	}
+	return first
+}
+
 // launch starts the next attempt of a pending task, and reports whether id is that.
 func (s *State) launch(id model.AttemptID, tracker string) bool {
 	if !s.pending.has(id.Task) {
 		return false
 	}
 	task := decodeTask(s.resting.At(id.Task))
-	if id.Number != task.NextAttempt() {
+	if id.Number != s.NextAttempt(id.Task.Job, task) {
 		return false
 	}
 
@@ -100,8 +109,7 @@ func (s *State) expireLaunches(c *model.ExpireLaunches) {
 	var expired uint64
 	for _, ref := range c.Attempts {
 		if id := ref.ID(); s.RunsOn(id, c.Tracker) && s.IsLaunching(id) {
-			s.finishAttempt(id, failure, model.ExpireLaunchingTasksSweeper)
-			s.trackerToTasksToCleanup.Add(c.Tracker, id)
+			s.abortAttempt(id, failure, model.ExpireLaunchingTasksSweeper)
 			expired++
 		}
 	}
@@ -112,8 +120,14 @@ func (s *State) expireLaunches(c *model.ExpireLaunches) {
 	}
 }
 
+// abortAttempt finishes an attempt whose tracker has yet to kill it.
+func (s *State) abortAttempt(id model.AttemptID, result *model.Result, by string) {
+	s.trackerToTasksToCleanup.Add(s.attemptToTracker.At(id), id)
+	s.finishAttempt(id, result, by)
+}
+
 // finishAttempt ends a running attempt, and its job if nothing else is left. by is
-// the sweeper that decided so, if one did.
+// the sweeper or the user that decided so, if one did.
 func (s *State) finishAttempt(id model.AttemptID, result *model.Result, by string) {
 	job := s.editJob(id.Task.Job)
 	s.endAttempt(job, id, result, by)

@@ -160,36 +160,15 @@ func (s *State) editJob(id model.JobID) Job {
 	return job
 }
 
-// killJob ends a job at once. Its trackers kill its attempts when they hear.
-func (s *State) killJob(c *model.KillJob) error {
-	id := model.JobID(c.Job)
-	job, ok := s.jobs.Get(id)
-	if !ok {
-		return fmt.Errorf("kill %s: %w", id, ErrNotFound)
-	}
-	if job.State.Finished() {
-		return nil
-	}
-
-	job = s.editJob(id)
-	for _, attempt := range s.attemptsOfJob(id) {
-		s.trackerToTasksToCleanup.Add(s.attemptToTracker.At(attempt), attempt)
-		s.endAttempt(job, attempt, &model.Result{Outcome: model.Result_KILLED, Cause: c.Reason}, "")
-	}
-	s.pending.removeJob(id)
-	job.Counts.Killed += job.Counts.Pending
-	job.Counts.Pending = 0
-	job.Reason = c.Reason
-	s.endJob(job, model.State_KILLED)
-	return nil
-}
-
 // endJobIfDone ends an edited job whose last task has ended.
 func (s *State) endJobIfDone(job Job) {
 	switch {
 	case job.Counts.Finished() < job.Counts.Total():
 	case job.Counts.Failed > 0:
 		s.endJob(job, model.State_FAILED)
+	case job.Counts.Killed > 0:
+		job.Reason = fmt.Sprintf("tasks killed: %d of %d", job.Counts.Killed, job.Counts.Total())
+		s.endJob(job, model.State_KILLED)
 	default:
 		s.endJob(job, model.State_SUCCEEDED)
 	}

@@ -21,7 +21,7 @@ const (
 func judge(task *model.Task, spec *model.JobSpec) model.State {
 	last := task.Last()
 	outcome := last.Result.Outcome
-	if last.Result.LaunchExpired {
+	if last.Result.LaunchExpired || last.Result.TaskSpared {
 		outcome = model.Result_STOPPED
 	}
 	switch outcome {
@@ -66,6 +66,9 @@ func tally(t *model.Tally, result *model.Result, task model.State) {
 	if task.Finished() {
 		t.StdoutBytes += result.StdoutSize
 		t.StderrBytes += result.StderrSize
+		if result.StdoutSize > uint64(len(result.Stdout)) {
+			t.Spooled++
+		}
 	}
 }
 

@@ -60,8 +60,8 @@ func (s *State) emit(e model.Event) {
 	switch e.Kind {
 	case model.Notice_ATTEMPT_LAUNCHED:
 	case model.Notice_ATTEMPT_ENDED:
-		// A success is in the task's record, and a kill in the job's.
-		if o := e.Result.Outcome; o == model.Result_FAILED || o == model.Result_LOST || o == model.Result_STOPPED {
+		// A success is in the task's record, and the kill of a task or a job has its own notice.
+		if o := e.Result.Outcome; o == model.Result_FAILED || o == model.Result_LOST || o == model.Result_STOPPED || e.Result.TaskSpared {
 			s.keepNotice(e.Job, s.newNotice(e))
 		}
 	case model.Notice_JOBS_RETIRED, model.Notice_HISTORY_PRUNED:
@@ -75,13 +75,16 @@ func (s *State) newNotice(e model.Event) *model.Notice {
 	s.lastNotice++
 	notice := &model.Notice{
 		Seq: s.lastNotice, AtMs: s.wallMS, Kind: e.Kind, By: e.By, Reason: e.Reason,
-		Jobs: jobNumbers(e.Jobs[:min(len(e.Jobs), namedJobs)]), Tracker: e.Tracker, State: e.State, Count: e.Count,
+		Jobs: jobNumbers(e.Jobs[:min(len(e.Jobs), namedJobs)]), Tracker: e.Tracker, State: e.State, Count: e.Count, Subject: e.Subject,
 	}
 	if e.Job != 0 {
 		notice.Jobs = []uint64{uint64(e.Job)}
 	}
+	if e.Attempt.Task.Job != 0 {
+		notice.Attempt = e.Attempt.Ref()
+	}
 	if e.Result != nil {
-		notice.Attempt, notice.Outcome, notice.Reason = e.Attempt.Ref(), e.Result.Outcome, e.Result.Cause
+		notice.Outcome, notice.Reason = e.Result.Outcome, e.Result.Cause
 	}
 	return notice
 }
@@ -114,10 +117,10 @@ func (s *State) dropNotices(job model.JobID) {
 
 func (s *State) announce(c *model.Announce) {
 	if slot, last, ok := s.notices.Floor(ringSlot{clusterRing, math.MaxUint64}); ok && slot.ring == clusterRing &&
-		proto.Equal(c, &model.Announce{Kind: last.Kind, By: last.By, Reason: last.Reason, Count: last.Count}) {
+		proto.Equal(c, &model.Announce{Kind: last.Kind, By: last.By, Reason: last.Reason, Count: last.Count, Subject: last.Subject}) {
 		return
 	}
-	e := model.Event{Kind: c.Kind, By: c.By, Reason: c.Reason, Count: c.Count}
+	e := model.Event{Kind: c.Kind, By: c.By, Reason: c.Reason, Count: c.Count, Subject: c.Subject}
 	s.events = append(s.events, e)
 	s.keepNotice(clusterRing, s.newNotice(e))
 }

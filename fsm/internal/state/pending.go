@@ -30,9 +30,12 @@ func (s *State) Pending() iter.Seq[model.TaskID] {
 	}
 }
 
-func (t taskSet) has(task model.TaskID) bool {
-	first, end, ok := t.runs.Floor(task)
-	return ok && first.Job == task.Job && task.Index < end
+func (t taskSet) has(task model.TaskID) bool { return t.hasAny(task, 1) }
+
+// hasAny reports whether the set has any of count tasks, from one on.
+func (t taskSet) hasAny(from model.TaskID, count uint32) bool {
+	first, end, ok := t.runs.Floor(model.TaskID{Job: from.Job, Index: from.Index + count - 1})
+	return ok && first.Job == from.Job && from.Index < end
 }
 
 // add inserts a task that is not in the set.

@@ -77,9 +77,9 @@ func (s *State) updateTracker(c *model.UpdateTracker) error {
 }
 
 // reported returns what a tracker's word on a running attempt counts as. Only
-// the kill of a job kills a task, and that leaves no attempt running.
+// a user kills an attempt, and that leaves it running no longer.
 func reported(r *model.Result) *model.Result {
-	if outcome := r.GetOutcome(); outcome == model.Result_UNKNOWN || outcome == model.Result_KILLED || r.LaunchExpired {
+	if outcome := r.GetOutcome(); outcome == model.Result_UNKNOWN || outcome == model.Result_KILLED || r.LaunchExpired || r.TaskSpared {
 		return &model.Result{Outcome: model.Result_LOST, Cause: "its tracker ended it unasked"}
 	}
 	return r

@@ -59,11 +59,11 @@ func (s *State) FinishedKeys() iter.Seq[*model.JobEnd] {
 }
 
 // Sizes says how many there are of some things.
-type Sizes struct{ Unfinished, Finished, Retired, FinishedKeys int }
+type Sizes struct{ Unfinished, Finished, Retired, FinishedKeys, Drains, Users int }
 
 // Sizes takes constant time.
 func (s *State) Sizes() Sizes {
-	return Sizes{s.unfinished.Len(), s.finished.Len(), s.retired.Len(), s.endToKey.Len()}
+	return Sizes{s.unfinished.Len(), s.finished.Len(), s.retired.Len(), s.endToKey.Len(), s.drains.Len(), s.users.Len()}
 }
 
 func (s *State) retireJobs(c *model.RetireJobs) {

@@ -20,7 +20,7 @@ func (s *State) changeSetting(c *model.ChangeSetting) {
 	}
 	change := c.Key + " to its default"
 	if s.settingValues.Delete(c.Key); c.Value != nil {
-		change = fmt.Sprintf("%s to %s", c.Key, *c.Value)
+		change = fmt.Sprintf("%s to %.*s", c.Key, model.MaxCauseBytes, *c.Value)
 		s.settingValues.Set(c.Key, *c.Value)
 	}
 	s.settings = model.NewSettings(s.settingValues.All())

@@ -28,6 +28,9 @@ type State struct {
 	lastReply  uint64
 	lastNotice uint64
 	history    Watermarks
+	// safeMode is why the cluster is in it, or empty.
+	safeMode     string
+	restoreToken string
 
 	// Hadoop's eleven object maps.
 
@@ -62,6 +65,8 @@ type State struct {
 	chunks        tree.Map[string, chunk]
 	notices       tree.Map[ringSlot, *model.Notice]
 	settingValues tree.Map[string, string]
+	drains        tree.Map[string, *model.Drain] // by tracker
+	users         tree.Map[string, *model.User]  // by fingerprint
 
 	// What outlives a job's retirement: its status, and its idempotency key.
 	retired      tree.Map[model.JobID, retiredJob]
@@ -108,6 +113,8 @@ func New() *State {
 		keyToJob:                   tree.NewMap[userKey, model.JobID](userKey.compare),
 		notices:                    tree.NewMap[ringSlot, *model.Notice](ringSlot.compare),
 		settingValues:              tree.NewMap[string, string](strings.Compare),
+		drains:                     tree.NewMap[string, *model.Drain](strings.Compare),
+		users:                      tree.NewMap[string, *model.User](strings.Compare),
 		retired:                    tree.NewMap[model.JobID, retiredJob](compareJobs),
 		retiredOrder:               tree.NewMap[uint64, model.JobID](cmp.Compare),
 		endToKey:                   tree.NewMap[jobEnd, userKey](jobEnd.compare),
@@ -125,6 +132,7 @@ func (s *State) Clone() *State {
 	return &State{
 		index: s.index, now: s.now, lastJob: s.lastJob, lastReply: s.lastReply, lastNotice: s.lastNotice,
 		history: s.history, settings: s.settings, bytes: s.bytes, unclaimedBytes: s.unclaimedBytes,
+		safeMode: s.safeMode, restoreToken: s.restoreToken,
 
 		jobs:                       s.jobs.Copy(),
 		userToJobs:                 s.userToJobs.Copy(),
@@ -148,6 +156,8 @@ func (s *State) Clone() *State {
 		keyToJob:                   s.keyToJob.Copy(),
 		notices:                    s.notices.Copy(),
 		settingValues:              s.settingValues.Copy(),
+		drains:                     s.drains.Copy(),
+		users:                      s.users.Copy(),
 		retired:                    s.retired.Copy(),
 		retiredOrder:               s.retiredOrder.Copy(),
 		endToKey:                   s.endToKey.Copy(),

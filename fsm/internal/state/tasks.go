@@ -26,7 +26,7 @@ func (s *State) Task(id model.TaskID) *model.Task {
 	return task
 }
 
-// EncodedTasks yields the tasks of a finished job that have had an attempt.
+// EncodedTasks yields the tasks of a finished job that have a record.
 func (s *State) EncodedTasks(job model.JobID) iter.Seq2[uint32, []byte] {
 	return func(yield func(uint32, []byte) bool) {
 		for id, encoded := range s.resting.From(model.TaskID{Job: job}) {
@@ -42,11 +42,12 @@ func (s *State) rest(job Job, id model.TaskID, task *model.Task) {
 	if task.State == model.State_PENDING {
 		s.pending.add(id)
 	}
-	if len(task.Attempts) > 0 {
+	if len(task.Attempts) > 0 || task.State != model.State_PENDING {
 		encoded := encodeTask(task)
 		s.resting.Set(id, encoded)
 		job.RecordBytes += taskBytes(encoded)
 		s.bytes += taskBytes(encoded)
+		s.pack(job, id)
 	}
 }
 

@@ -24,6 +24,9 @@ func (s *State) Trackers() iter.Seq2[string, *model.Tracker] { return s.trackers
 // Node returns the place of a host that has a tracker.
 func (s *State) Node(host string) Node { return s.hostToNode.At(host) }
 
+// JobsOn yields the unfinished jobs that a tracker has had an attempt of.
+func (s *State) JobsOn(tracker string) iter.Seq[model.JobID] { return s.trackerToJobs.Values(tracker) }
+
 // Hosts is the number of hosts that have a tracker.
 func (s *State) Hosts() int { return s.hostToNode.Len() }
 
@@ -51,16 +54,23 @@ func (s *State) addTracker(t *model.Tracker, reply *model.Reply) {
 	s.hostToNode.Set(t.Host, Node{Rack: defaultRack})
 }
 
-// loseTracker ends a tracker's attempts, and has every map forget it.
 func (s *State) loseTracker(c *model.LoseTracker) error {
-	t := s.trackers.At(c.Tracker)
-	if t == nil || t.Incarnation != c.Incarnation {
+	if t := s.trackers.At(c.Tracker); t == nil || t.Incarnation != c.Incarnation {
 		return fmt.Errorf("lose %s: %w", c.Tracker, ErrNotFound)
 	}
+	s.forgetTracker(c)
+	return nil
+}
 
+// forgetTracker ends a tracker's attempts, and has every map forget it.
+func (s *State) forgetTracker(c *model.LoseTracker) {
+	t := s.trackers.At(c.Tracker)
 	attempts := slices.Collect(s.Attempts(t.Name))
 	s.emit(model.Event{Kind: model.Notice_TRACKER_LOST, Tracker: t.Name, Count: uint64(len(attempts)), By: c.By, Reason: c.Reason})
 	lost := &model.Result{Outcome: model.Result_LOST, Cause: fmt.Sprintf("tracker %s was lost: %s", t.Name, c.Reason)}
+	if c.Blameless {
+		lost.Outcome = model.Result_STOPPED
+	}
 	for _, attempt := range attempts {
 		s.finishAttempt(attempt, lost, c.By)
 	}
@@ -75,5 +85,4 @@ func (s *State) loseTracker(c *model.LoseTracker) error {
 	if s.hostToTrackers.Remove(t.Host, t.Name); !s.hostToTrackers.HasKey(t.Host) {
 		s.hostToNode.Delete(t.Host)
 	}
-	return nil
 }

@@ -30,20 +30,25 @@ func (l Liveness) lapsed(settings *model.Settings) bool {
 	return l.Silent >= settings.TrackerGrace && !l.InGossip
 }
 
-// ExpireTrackers returns the trackers to give up on.
+// ExpireTrackers returns the trackers to give up on: those that are gone, and those
+// whose hosts are not admitted.
 func ExpireTrackers(s *state.State, liveness func(*model.Tracker) Liveness) []*model.LoseTracker {
 	settings := s.Settings()
 	var all int
 	var overdue []*model.Tracker
+	var lost []*model.LoseTracker
 	for _, t := range s.Trackers() {
-		if all++; liveness(t).Overdue(settings) {
+		if reason := settings.Bars(t); reason != "" {
+			lost = append(lost, &model.LoseTracker{
+				Tracker: t.Name, Incarnation: t.Incarnation, Reason: reason, By: model.ExpireTrackersSweeper, Blameless: true,
+			})
+		} else if all++; liveness(t).Overdue(settings) {
 			overdue = append(overdue, t)
 		}
 	}
 	// When most trackers vanish together, the fault is probably on our side.
 	exodus := all >= 3 && len(overdue) > all/2
 
-	var lost []*model.LoseTracker
 	for _, t := range overdue {
 		var reason string
 		switch l := liveness(t); {
@@ -55,9 +60,6 @@ func ExpireTrackers(s *state.State, liveness func(*model.Tracker) Liveness) []*m
 			continue
 		}
 		lost = append(lost, &model.LoseTracker{Tracker: t.Name, Incarnation: t.Incarnation, Reason: reason, By: model.ExpireTrackersSweeper})
-		if len(lost) == maxTrackers {
-			break
-		}
 	}
-	return lost
+	return lost[:min(len(lost), maxTrackers)]
 }

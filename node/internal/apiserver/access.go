@@ -5,6 +5,9 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
+	"strconv"
+	"time"
 
 	"connectrpc.com/connect/v2"
 
@@ -16,12 +19,58 @@ import (
 // is believed.
 const callerHeader = "Drover-Caller"
 
-// roles says who may use each service.
-var roles = map[string]identity.Role{
-	"/drover.v1.Jobs":    identity.Admin,
-	"/drover.v1.Cluster": identity.Admin,
-	"/drover.v1.Work":    identity.Tasktracker,
-	"/drover.v1.Replica": identity.Jobtracker,
+// Who may make a call, the least first.
+var (
+	admins      = []identity.Role{identity.Admin}
+	submitters  = []identity.Role{identity.User, identity.Admin}
+	readers     = []identity.Role{identity.Viewer, identity.User, identity.Admin}
+	everyone    = append(slices.Clone(readers), identity.Tasktracker, identity.Jobtracker)
+	trackers    = []identity.Role{identity.Tasktracker}
+	jobtrackers = []identity.Role{identity.Jobtracker}
+)
+
+// allowed says who may call each procedure. Nobody may call one that is not here.
+// Those that read a job's output or end its work also call requireOwner.
+var allowed = map[string][]identity.Role{
+	api.JobsGetJobProcedure:        readers,
+	api.JobsListJobsProcedure:      readers,
+	api.JobsListTasksProcedure:     readers,
+	api.JobsListJobEventsProcedure: readers,
+	api.JobsPutChunkProcedure:      submitters,
+	api.JobsSubmitProcedure:        submitters,
+	api.JobsKillJobProcedure:       submitters,
+	api.JobsKillTaskProcedure:      submitters,
+	api.JobsGetTaskProcedure:       submitters,
+	api.JobsReadOutputProcedure:    submitters,
+
+	api.ClusterLeaderProcedure:           everyone,
+	api.ClusterStatusProcedure:           readers,
+	api.ClusterListTrackersProcedure:     readers,
+	api.ClusterGetTrackerProcedure:       readers,
+	api.ClusterGetSafeModeProcedure:      readers,
+	api.ClusterOkToStopProcedure:         readers,
+	api.ClusterListSettingsProcedure:     readers,
+	api.ClusterListEventsProcedure:       readers,
+	api.ClusterDrainTrackersProcedure:    admins,
+	api.ClusterResumeTrackersProcedure:   admins,
+	api.ClusterSetSafeModeProcedure:      admins,
+	api.ClusterTransferProcedure:         admins,
+	api.ClusterCheckProcedure:            admins,
+	api.ClusterRemoveJobtrackerProcedure: admins,
+	api.ClusterSetSettingProcedure:       admins,
+	api.ClusterBackupProcedure:           admins,
+	api.ClusterRestoreProcedure:          admins,
+
+	api.UsersAddUserProcedure:    admins,
+	api.UsersListUsersProcedure:  admins,
+	api.UsersRevokeUserProcedure: admins,
+
+	api.WorkHeartbeatProcedure: trackers,
+	api.WorkGetChunkProcedure:  trackers,
+
+	api.ReplicaDigestProcedure:      jobtrackers,
+	api.ReplicaListCatalogProcedure: jobtrackers,
+	api.ReplicaReadRecordProcedure:  jobtrackers,
 }
 
 // A caller is who made a call, at first hand or through a follower.
@@ -43,17 +92,66 @@ func callerOf(r *http.Request) caller {
 		return caller{Identity: peer}
 	}
 	fields, _ := url.ParseQuery(claim) // what does not parse has no role
-	return caller{identity.Identity{Name: fields.Get("name"), Role: identity.Role(fields.Get("role"))}, true}
+	expires, _ := strconv.ParseInt(fields.Get("expires"), 10, 64)
+	return caller{identity.Identity{
+		Name: fields.Get("name"), Role: identity.Role(fields.Get("role")), Fingerprint: fields.Get("key"), Expires: time.Unix(expires, 0),
+	}, true}
 }
 
 func (c caller) header() string {
-	return url.Values{"name": {c.Name}, "role": {string(c.Role)}}.Encode()
+	return url.Values{
+		"name": {c.Name}, "role": {string(c.Role)}, "key": {c.Fingerprint}, "expires": {strconv.FormatInt(c.Expires.Unix(), 10)},
+	}.Encode()
 }
 
-func authorise(who identity.Identity, procedure string) error {
-	needed, known := roles[path.Dir(procedure)]
-	if known && who.Role == needed || procedure == api.ClusterLeaderProcedure && who.Role.IsDaemon() {
+func denied(format string, args ...any) error {
+	return connect.Errorf(connect.CodePermissionDenied, format, args...)
+}
+
+// authorise makes the checks that any replica can, however far behind it is.
+func (s *Server) authorise(who caller, procedure string) error {
+	if err := s.checkNotRevoked(who.Identity); err != nil {
+		return err
+	}
+	roles := allowed[procedure]
+	if len(roles) == 0 {
+		return connect.Errorf(connect.CodeUnimplemented, "jobtracker %s has no call %.100q; it may need an upgrade", s.Name, procedure)
+	} else if !slices.Contains(roles, who.Role) {
+		return denied("permission denied: %s has the role %s, and %s takes the role %s; use such a key", who.Name, who.Role, path.Base(procedure), roles[0])
+	}
+	return nil
+}
+
+func (s *Server) checkNotRevoked(who identity.Identity) error {
+	if who.IsFounding() {
 		return nil
 	}
-	return connect.Errorf(connect.CodePermissionDenied, "a key of role %q may not call %s; use %s", who.Role, path.Base(procedure), needed.File())
+	if by := s.FSM.View().User(who.Fingerprint).GetRevokedBy(); by != "" {
+		return denied("this key of %s was revoked by %s; ask an admin for a new one", who.Name, by)
+	}
+	return nil
+}
+
+// checkIssued is for the leader alone, whose replica knows every key. One that it does
+// not know, as after a restore, could not be revoked.
+func (s *Server) checkIssued(who identity.Identity) error {
+	if who.IsFounding() {
+		return nil
+	}
+	if user := s.FSM.View().User(who.Fingerprint); user == nil || user.Name != who.Name || user.Role != string(who.Role) {
+		return denied("this cluster has no record of this key of %s; ask an admin to run `drover user add %[1]s`", who.Name)
+	}
+	return s.checkNotRevoked(who)
+}
+
+// requireOwner lets only a job's user and admins do something to it.
+func requireOwner(ctx context.Context, j job, deed string) error {
+	switch who := callerIn(ctx); {
+	case who.Role == identity.Admin, who.Role == identity.User && who.Name == j.User:
+		return nil
+	case who.Role == identity.User:
+		return denied("permission denied: %s belongs to %s, and only they or an admin may %s", j.ID(), j.User, deed)
+	default:
+		return denied("permission denied: %s has the role %s, and may not %s", who.Name, who.Role, deed)
+	}
 }

@@ -13,12 +13,11 @@ import (
 
 func (s clusterService) Check(ctx context.Context, _ *api.CheckRequest) (*api.CheckResponse, error) {
 	// A replica keeps one checkpoint, so checks take turns.
-	select {
-	case s.checking <- struct{}{}:
-		defer func() { <-s.checking }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	end, err := takeTurn(ctx, s.checking)
+	if err != nil {
+		return nil, err
 	}
+	defer end()
 	outcome, err := s.propose(ctx, &model.Command{Kind: &model.Command_Checkpoint{Checkpoint: &model.Checkpoint{}}})
 	if err != nil {
 		return nil, err

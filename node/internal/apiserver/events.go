@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -49,9 +50,12 @@ func describeNotices(notices []*model.Notice, spec *model.JobSpec) []*api.Event 
 			e.Jobs = append(e.Jobs, model.JobID(id).String())
 		}
 		if n.Attempt != nil {
-			e.Task, e.Attempt = new(spec.TaskNumber(n.Attempt.Task)), new(n.Attempt.Number)
+			e.Task = new(spec.TaskNumber(n.Attempt.Task))
 		}
-		if e.Message = headline(n, e); n.Reason != "" && n.Kind != model.Notice_SETTING_CHANGED {
+		if n.Kind == model.Notice_ATTEMPT_ENDED {
+			e.Attempt = new(n.Attempt.GetNumber())
+		}
+		if e.Message = headline(n, e); n.Reason != "" && n.Kind != model.Notice_SETTING_CHANGED && n.Kind != model.Notice_USER_ADDED {
 			e.Message += ": " + n.Reason
 		}
 		events[i] = e
@@ -96,8 +100,40 @@ func headline(n *model.Notice, e *api.Event) string {
 		return "set " + n.Reason
 	case model.Notice_LEADER_ELECTED:
 		return fmt.Sprintf("jobtracker %s elected leader in term %d", n.By, n.Count)
+	case model.Notice_TASK_KILLED:
+		return fmt.Sprintf("task %d killed", e.GetTask())
 	default:
-		return lower(n.Kind)
+		return adminHeadline(n)
+	}
+}
+
+func adminHeadline(n *model.Notice) string {
+	switch n.Kind {
+	case model.Notice_TRACKER_DRAINED:
+		if n.Count > 0 {
+			return fmt.Sprintf("tracker %s drained, ending %s", n.Tracker, english.Plural(int(n.Count), "attempt", ""))
+		}
+		return fmt.Sprintf("tracker %s told to drain", n.Tracker)
+	case model.Notice_TRACKER_RESUMED:
+		return fmt.Sprintf("tracker %s resumed", n.Tracker)
+	case model.Notice_USER_ADDED:
+		return fmt.Sprintf("user %s added, with the role %s", n.Subject, n.Reason)
+	case model.Notice_USER_REVOKED:
+		return fmt.Sprintf("user %s revoked", n.Subject)
+	case model.Notice_LEADERSHIP_TRANSFERRED:
+		return "transfer of leadership to " + cmp.Or(n.Subject, "any other jobtracker")
+	case model.Notice_JOBTRACKER_REMOVED:
+		return fmt.Sprintf("jobtracker %s removed", n.Subject)
+	case model.Notice_BACKUP_TAKEN:
+		return fmt.Sprintf("backup taken at log index %d", n.Count)
+	case model.Notice_BACKUP_RESTORED:
+		return "restored the backup of " + time.UnixMilli(int64(n.Count)).UTC().Format(time.RFC3339)
+	case model.Notice_CLUSTER_RECOVERED:
+		return fmt.Sprintf("cluster recovered from jobtracker %s alone", n.By)
+	case model.Notice_OTHERS_JOB_KILLED:
+		return n.Subject + " killed"
+	default:
+		return strings.ReplaceAll(lower(n.Kind), "_", " ")
 	}
 }
 

@@ -32,7 +32,11 @@ func (s *Server) serveAtLeader(w http.ResponseWriter, r *http.Request, from call
 		}
 		select {
 		case <-s.Leader.Started():
-			s.mux.ServeHTTP(w, r)
+			if err := s.checkIssued(from.Identity); err != nil {
+				s.refuse(w, r, err)
+			} else {
+				s.mux.ServeHTTP(w, r)
+			}
 			return
 		case <-changed:
 		case <-timeout.C:
@@ -96,7 +100,7 @@ func (s *Server) whyNoLeader() string {
 	trouble := s.Cluster.Trouble()
 	switch quorum := voters/2 + 1; {
 	case voters > 0 && voters-len(down) < quorum:
-		return fmt.Sprintf("there is no quorum: %s reaches %d of %d jobtrackers, and it takes %d; start or reconnect %s",
+		return fmt.Sprintf("there is no quorum: %s reaches %d of %d jobtrackers, and it takes %d; start or reconnect %s, or if they are lost for good see `drover cluster recover --help`",
 			s.Name, voters-len(down), voters, quorum, strings.Join(down, " or "))
 	case voters == 0 && len(trouble) > 0:
 		return fmt.Sprintf("jobtracker %s is in no cluster yet: %s", s.Name, strings.Join(trouble, "; "))

@@ -47,20 +47,6 @@ func validateSubmit(req *api.SubmitRequest) error {
 	return jobspec.Validate(req.Spec)
 }
 
-func (s jobsService) KillJob(ctx context.Context, req *api.KillJobRequest) (*api.KillJobResponse, error) {
-	j, err := s.watchJob(ctx, req.Job, 0, nil)
-	if err == nil && !j.State.Finished() {
-		kill := &model.KillJob{Job: j.Id, Reason: "killed by " + callerIn(ctx).Name}
-		if _, err = s.propose(ctx, &model.Command{Kind: &model.Command_KillJob{KillJob: kill}}); err == nil {
-			j, err = s.findJob(s.FSM.View(), j.ID())
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &api.KillJobResponse{Job: j.describe()}, nil
-}
-
 func (s jobsService) GetJob(ctx context.Context, req *api.GetJobRequest) (*api.GetJobResponse, error) {
 	j, err := s.watchJob(ctx, req.Job, req.HoldMs, func(job) bool { return false })
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 )
 
@@ -16,6 +17,13 @@ func (s clusterService) Transfer(ctx context.Context, req *api.TransferRequest) 
 	}
 	if req.To == s.Name || req.To == "" && req.From != "" && req.From != s.Name {
 		return &api.TransferResponse{Leader: s.Name}, nil
+	}
+	// Afterwards we could commit nothing, so the event tells of the request.
+	if err := s.Cluster.CanTransfer(req.To); err != nil {
+		return nil, err
+	}
+	if err := s.announce(ctx, &model.Announce{Kind: model.Notice_LEADERSHIP_TRANSFERRED, Subject: req.To}); err != nil {
+		return nil, err
 	}
 	if err := s.Cluster.Transfer(ctx, req.To); errors.Is(err, cluster.ErrNoSuccessor) {
 		return nil, err
@@ -29,6 +37,24 @@ func (s clusterService) Transfer(ctx context.Context, req *api.TransferRequest) 
 	return &api.TransferResponse{Leader: leader}, nil
 }
 
+func (s clusterService) OkToStop(ctx context.Context, req *api.OkToStopRequest) (*api.OkToStopResponse, error) {
+	if len(req.Names) == 0 {
+		return nil, invalid(errors.New("name a jobtracker; `drover cluster status` lists them"))
+	}
+	if err := s.Server.Leader.Verify(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.Cluster.OkToStop(ctx, req.Names...); errors.Is(err, cluster.ErrNeeded) {
+		return &api.OkToStopResponse{Reason: err.Error()}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &api.OkToStopResponse{Ok: true}, nil
+}
+
 func (s clusterService) RemoveJobtracker(ctx context.Context, req *api.RemoveJobtrackerRequest) (*api.RemoveJobtrackerResponse, error) {
-	return &api.RemoveJobtrackerResponse{}, s.Cluster.Remove(ctx, req.Name)
+	if err := s.Cluster.Remove(ctx, req.Name); err != nil {
+		return nil, err
+	}
+	return &api.RemoveJobtrackerResponse{}, s.announce(ctx, &model.Announce{Kind: model.Notice_JOBTRACKER_REMOVED, Subject: req.Name})
 }

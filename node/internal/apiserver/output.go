@@ -18,12 +18,17 @@ const (
 	// spoolPoll is how often a held read asks a running attempt's tracker for more.
 	spoolPoll    = 50 * time.Millisecond
 	spoolTimeout = 10 * time.Second
+
+	readItsOutput = "read its output and logs"
 )
 
 func (s jobsService) ReadOutput(ctx context.Context, req *api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
 	for deadline := time.Now().Add(holdOf(req.HoldMs)); ; {
 		j, err := s.watchWholeJob(ctx, req.Job, 0, nil)
 		if err != nil {
+			return nil, err
+		}
+		if err := requireOwner(ctx, j, readItsOutput); err != nil {
 			return nil, err
 		}
 		_, changed := s.FSM.Watch(j.ID())
@@ -96,7 +101,7 @@ func (s *Server) readSpool(ctx context.Context, view *fsm.View, name string, req
 	}
 	ctx, cancel := context.WithTimeout(ctx, spoolTimeout)
 	defer cancel()
-	piece, err := api.NewSpoolClient(route.Dial(s.trackers, tracker.Address)).Read(ctx, req)
+	piece, err := api.NewSpoolClient(route.Dial(persistent{s.trackers}, tracker.Address)).Read(ctx, req)
 	if err != nil {
 		return nil, fmt.Errorf("it is on tracker %s, which does not give it (%w); check that tracker, and that %s reaches it at %s",
 			name, err, s.Name, tracker.Address)

@@ -20,6 +20,9 @@ const (
 type replicaService struct{ *Server }
 
 func (s replicaService) ListCatalog(_ context.Context, req *api.ListCatalogRequest) (*api.ListCatalogResponse, error) {
+	if s.History.Importing() {
+		return nil, connect.Errorf(connect.CodeUnavailable, "it is restoring a backup")
+	}
 	// The totals come first, so that they promise no job that the list lacks.
 	totals, err := s.History.Totals()
 	res := &api.ListCatalogResponse{Through: totals.Through}

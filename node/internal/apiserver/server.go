@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net"
 	"net/http"
 
 	"connectrpc.com/connect/v2"
@@ -22,6 +23,7 @@ import (
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/backup"
 	"github.com/drover/drover/node/internal/history"
 	"github.com/drover/drover/node/internal/leader"
 	"github.com/drover/drover/node/internal/route"
@@ -49,21 +51,26 @@ type Server struct {
 	mux      *http.ServeMux
 	errors   *connecthttp.ErrorWriter
 	trackers *http.Client
-	checking chan struct{} // holds a token while a check runs
+	open     connections
+	// Each holds a token while one runs.
+	checking, restoring chan struct{}
 }
 
 // New returns a server.
 func New(config Config) *Server {
 	s := &Server{
-		Config:   config,
-		mux:      http.NewServeMux(),
-		errors:   connecthttp.NewErrorWriter(),
-		trackers: &http.Client{Transport: transport.NewHTTPTransport(config.Key, identity.Tasktracker)},
-		checking: make(chan struct{}, 1),
+		Config:    config,
+		mux:       http.NewServeMux(),
+		errors:    connecthttp.NewErrorWriter(),
+		trackers:  &http.Client{Transport: transport.NewHTTPTransport(config.Key, identity.Tasktracker)},
+		open:      connections{byConn: map[net.Conn]identity.Identity{}},
+		checking:  make(chan struct{}, 1),
+		restoring: make(chan struct{}, 1),
 	}
 	services := connect.NewServer(s.explainErrors)
 	api.RegisterJobsHandler(services, jobsService{s})
 	api.RegisterClusterHandler(services, clusterService{s})
+	api.RegisterUsersHandler(services, usersService{s})
 	api.RegisterWorkHandler(services, workService{s})
 	api.RegisterReplicaHandler(services, replicaService{s})
 	connecthttp.Mount(s.mux, services, connecthttp.WithCompressors(), connecthttp.WithReadMaxBytes(maxRequestBytes))
@@ -79,7 +86,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	from := callerOf(r)
-	if err := authorise(from.Identity, r.URL.Path); err != nil {
+	if err := s.authorise(from, r.URL.Path); err != nil {
 		s.refuse(w, r, err)
 		return
 	}
@@ -107,6 +114,23 @@ func (s *Server) propose(ctx context.Context, command *model.Command) (leader.Ou
 	return outcome, cmp.Or(err, outcome.Err)
 }
 
+// announce adds the caller's act to the cluster's events.
+func (s *Server) announce(ctx context.Context, act *model.Announce) error {
+	act.By = callerIn(ctx).Name
+	_, err := s.propose(ctx, &model.Command{Kind: &model.Command_Announce{Announce: act}})
+	return err
+}
+
+// takeTurn waits for a turn, and returns how to end it.
+func takeTurn(ctx context.Context, turns chan struct{}) (end func(), err error) {
+	select {
+	case turns <- struct{}{}:
+		return func() { <-turns }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	_ = s.errors.Write(w, r, err) // it fails only if the caller has hung up
 }
@@ -117,11 +141,11 @@ func (s *Server) explainErrors(next connect.ServerFunc) connect.ServerFunc {
 		switch err := next(ctx, spec, stream); {
 		case errors.Is(err, cluster.ErrNotLeader):
 			return connect.Errorf(connect.CodeUnavailable, "jobtracker %s has ceased to lead; see `drover cluster status`", s.Name)
-		case errors.Is(err, cluster.ErrNoSuccessor), errors.Is(err, cluster.ErrMemberUp):
+		case errors.Is(err, cluster.ErrNoSuccessor), errors.Is(err, cluster.ErrNeeded), errors.Is(err, fsm.ErrConflict):
 			return connect.NewError(connect.CodeFailedPrecondition, err.Error())
 		case errors.Is(err, leader.ErrTooLarge):
 			return connect.Errorf(connect.CodeInvalidArgument, "the request is too large: %v", err)
-		case errors.Is(err, fsm.ErrInvalid):
+		case errors.Is(err, fsm.ErrInvalid), errors.Is(err, backup.ErrUnusable):
 			return invalid(err)
 		case errors.Is(err, fsm.ErrFull):
 			return connect.NewError(connect.CodeResourceExhausted, err.Error())
@@ -133,4 +157,4 @@ func (s *Server) explainErrors(next connect.ServerFunc) connect.ServerFunc {
 	}
 }
 
-func invalid(err error) error { return connect.NewError(connect.CodeInvalidArgument, err.Error()) }
+func invalid(err error) error { return connect.NewError(connect.CodeInvalidArgument, text(err)) }

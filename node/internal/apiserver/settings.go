@@ -14,7 +14,10 @@ import (
 	"github.com/drover/drover/node/storage"
 )
 
-const maxSettingBytes = 1 << 10
+const (
+	maxSettingBytes = 1 << 10
+	maxHostsBytes   = 256 << 10
+)
 
 func (s clusterService) ListSettings(ctx context.Context, req *api.ListSettingsRequest) (*api.ListSettingsResponse, error) {
 	settings := slices.Collect(model.AllSettings())
@@ -64,8 +67,12 @@ func lookUpSetting(key string) (model.Setting, error) {
 // checkSetting takes a URL whose store is down: that may be passing, and `cluster
 // status` shows it.
 func checkSetting(setting model.Setting, value string) error {
-	if len(value) > maxSettingBytes {
-		return fmt.Errorf("%s cannot be longer than %d bytes", setting.Key, maxSettingBytes)
+	limit := maxSettingBytes
+	if setting.Type == "hosts" {
+		limit = maxHostsBytes
+	}
+	if len(value) > limit {
+		return fmt.Errorf("%s cannot be longer than %d bytes", setting.Key, limit)
 	}
 	if setting.Type != "url" {
 		return setting.Check(value)
@@ -79,4 +86,18 @@ func checkSetting(setting model.Setting, value string) error {
 
 func describeSetting(view *fsm.View, s model.Setting) *api.Setting {
 	return &api.Setting{Key: s.Key, Value: view.Setting(s), Default: s.Default, Type: s.Type, Range: s.Range, Help: s.Help}
+}
+
+func (s clusterService) GetSafeMode(ctx context.Context, _ *api.GetSafeModeRequest) (*api.SafeMode, error) {
+	err := s.Server.Leader.Verify(ctx)
+	return describeSafeMode(s.FSM.View()), err
+}
+
+func (s clusterService) SetSafeMode(ctx context.Context, req *api.SetSafeModeRequest) (*api.SafeMode, error) {
+	_, err := s.propose(ctx, &model.Command{Kind: &model.Command_SetSafeMode{SetSafeMode: &model.SetSafeMode{On: req.On, By: callerIn(ctx).Name}}})
+	return describeSafeMode(s.FSM.View()), err
+}
+
+func describeSafeMode(view *fsm.View) *api.SafeMode {
+	return &api.SafeMode{On: view.SafeMode() != "", Reason: view.SafeMode()}
 }

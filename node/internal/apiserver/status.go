@@ -3,16 +3,18 @@ package apiserver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"connectrpc.com/connect/v2"
 	"github.com/dustin/go-humanize"
 
+	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/leader"
-	"github.com/drover/drover/node/internal/route"
 )
 
 const (
@@ -21,7 +23,9 @@ const (
 	statusTimeout = time.Second
 	// gossipSettles is how long the news of a tracker may take to arrive.
 	gossipSettles = 10 * time.Second
-	maxWarnings   = 20
+	// keyNotice is how long before a key expires we begin to warn.
+	keyNotice   = 90 * 24 * time.Hour
+	maxWarnings = 20
 )
 
 type clusterService struct{ *Server }
@@ -34,112 +38,139 @@ func (s clusterService) Leader(context.Context, *api.LeaderRequest) (*api.Leader
 func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*api.StatusResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	if from, leader := callerIn(ctx), s.Cluster.Leader(); leader.Name != "" && leader.Name != s.Name && !from.forwarded {
+	from := callerIn(ctx)
+	if leader := s.Cluster.Leader(); leader.Name != "" && leader.Name != s.Name && !from.forwarded {
 		ctx, call := connect.NewClientContext(ctx)
 		call.RequestHeader().Set(callerHeader, from.header())
-		if res, err := api.NewClusterClient(route.Dial(s.Peers.http, leader.Address)).Status(ctx, req); err == nil {
+		res, err := api.NewClusterClient(s.Peers.dial(leader)).Status(ctx, req)
+		if refusal, ok := errors.AsType[*connect.Error](err); ok && refusal.Code() == connect.CodePermissionDenied {
+			return nil, denied("%s", refusal.Message())
+		} else if err == nil {
 			return res, nil
 		}
 	}
 
 	trackers, err := s.trackerStatuses(ctx)
-	res := s.ownStatus(err == nil)
-	for _, t := range trackers {
-		if state := trackerState(t); state == "unhealthy" {
-			res.Warnings = append(res.Warnings, fmt.Sprintf("tracker %s takes no work: %s", t.Name, t.Fault))
-		} else if state == "active" && !t.Liveness.InGossip && t.Known > gossipSettles {
-			res.Warnings = append(res.Warnings, fmt.Sprintf("tracker %s sends heartbeats but is not in gossip; open UDP to and from %s", t.Name, t.Address))
-		}
+	leading := err == nil
+	if err := s.checkIssued(from.Identity); leading && err != nil {
+		return nil, err
 	}
-	if more := len(res.Warnings) - maxWarnings; more > 0 {
-		res.Warnings = append(res.Warnings[:maxWarnings], fmt.Sprintf("and %d more; see `drover tracker list`", more))
-	}
-	return res, nil
-}
-
-func (s *Server) ownStatus(leading bool) *api.StatusResponse {
-	view := s.FSM.View()
-	totals, settings := view.Totals(), view.Settings()
-	res := &api.StatusResponse{
-		Term: s.Cluster.Term(), Healthy: leading,
-		Trackers: uint32(totals.Trackers), Hosts: uint32(totals.Hosts), Slots: uint32(totals.Slots),
-		UnfinishedJobs: uint32(totals.UnfinishedJobs), RunningTasks: uint64(totals.RunningTasks), PendingTasks: uint64(totals.PendingTasks),
-		StateBytes: totals.Bytes, MaxStateBytes: settings.StateMaxBytes, FinishedJobs: uint32(totals.FinishedJobs), RetiredJobs: uint32(totals.RetiredJobs),
-		History: &api.History{Active: settings.HistoryActive, Dir: settings.HistoryDir, Unstored: uint64(totals.UnstoredJobs)},
-	}
+	r := newReport(s.FSM.View())
+	r.Term, r.Healthy = s.Cluster.Term(), leading
 	members := s.Cluster.Members()
 	if leading {
-		res.Leader = s.Name
+		r.Leader, r.Tolerates = s.Name, uint32(cluster.Tolerates(members))
 	} else {
-		res.Warnings = []string{s.whyNoLeader()}
+		r.warn("%s", s.whyNoLeader())
 	}
 	if len(members) > 0 {
-		res.Warnings = append(res.Warnings, s.Cluster.Trouble()...)
+		r.Warnings = append(r.Warnings, s.Cluster.Trouble()...)
 	}
+	for _, m := range members {
+		r.addJobtracker(m)
+	}
+	s.reportHistory(r)
+	r.checkKey("your key", from.Expires, from.Identity)
+	for _, t := range trackers {
+		r.addTracker(t)
+	}
+	if more := len(r.Warnings) - maxWarnings; more > 0 {
+		r.Warnings = append(r.Warnings[:maxWarnings], fmt.Sprintf("and %d more; see `drover tracker list`", more))
+	}
+	return r.StatusResponse, nil
+}
 
-	stored, err := s.History.Totals()
-	res.History.Jobs, res.History.Bytes = stored.Jobs, stored.Bytes
-	if fault := cmp.Or(err, s.Leader.HistoryFault()); fault != nil {
-		res.History.Fault = text(fault)
-		res.Warnings = append(res.Warnings, fmt.Sprintf("the history cannot be stored, so finished jobs stay in memory (%d now): %s", totals.UnstoredJobs, res.History.Fault))
+// A report is a status that is being drawn up.
+type report struct {
+	*api.StatusResponse
+	view *fsm.View
+}
+
+func newReport(view *fsm.View) report {
+	totals, settings := view.Totals(), view.Settings()
+	r := report{view: view, StatusResponse: &api.StatusResponse{
+		Trackers: uint32(totals.Trackers), Hosts: uint32(totals.Hosts), Slots: uint32(totals.Slots),
+		UnfinishedJobs: uint32(totals.UnfinishedJobs), PendingJobs: uint32(totals.PendingJobs),
+		RunningTasks: uint64(totals.RunningTasks), PendingTasks: uint64(totals.PendingTasks),
+		StateBytes: totals.Bytes, MaxStateBytes: settings.StateMaxBytes, FinishedJobs: uint32(totals.FinishedJobs), RetiredJobs: uint32(totals.RetiredJobs),
+		History:  &api.History{Active: settings.HistoryActive, Dir: settings.HistoryDir, Unstored: uint64(totals.UnstoredJobs)},
+		SafeMode: describeSafeMode(view),
+	}}
+	for name := range view.Drains() {
+		if view.Tracker(name) == nil {
+			r.AbsentDrained = append(r.AbsentDrained, name)
+		}
+	}
+	if r.SafeMode.On {
+		r.warn("the cluster is in safe mode (%s), and takes no jobs and assigns no tasks; end it with `drover cluster safemode leave`", r.SafeMode.Reason)
 	}
 	if view.Crowded() {
-		res.Warnings = append(res.Warnings, fmt.Sprintf("the state holds %s of the %s of state.max-bytes, past which submits are refused",
-			humanize.IBytes(totals.Bytes), humanize.IBytes(settings.StateMaxBytes)))
+		r.warn("the state holds %s of the %s of state.max-bytes, past which submits are refused", humanize.IBytes(totals.Bytes), humanize.IBytes(settings.StateMaxBytes))
 	}
+	return r
+}
 
-	for _, m := range members {
-		role := "non-voter"
-		if m.Name == res.Leader {
-			role = "leader"
-		} else if m.Voter {
-			role = "voter"
+func (r report) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// checkKey warns of a key that is near its end, and reports whether it is still good.
+func (r report) checkKey(whose string, expires time.Time, holder identity.Identity) bool {
+	left, verb := time.Until(expires), "expires"
+	if expires.Unix() <= 0 || left > keyNotice {
+		return true
+	} else if left <= 0 {
+		verb = "expired"
+	}
+	r.warn("%s %s on %s; %s", whose, verb, expires.UTC().Format(time.DateOnly), holder.HowToRenew())
+	return left > 0
+}
+
+func founder(role identity.Role) identity.Identity {
+	return identity.Identity{Name: string(role), Role: role}
+}
+
+func (r report) addJobtracker(m cluster.Member) {
+	j := &api.Jobtracker{Name: m.Name, Address: m.Address, Role: "non-voter", Up: m.Up, CaughtUp: m.CaughtUp, Lag: m.Lag, Version: m.Version, Format: m.Format}
+	if m.Name == r.Leader {
+		j.Role = "leader"
+	} else if m.Voter {
+		j.Role = "voter"
+	}
+	if !m.Heard.IsZero() {
+		j.SilentMs = new(time.Since(m.Heard).Milliseconds())
+	}
+	j.KeyExpiresMs = max(0, m.KeyExpires.UnixMilli())
+	r.Jobtrackers = append(r.Jobtrackers, j)
+
+	keyIsGood := r.checkKey("the key of jobtracker "+m.Name, m.KeyExpires, founder(identity.Jobtracker))
+	r.Healthy = r.Healthy && (m.CaughtUp && keyIsGood || !m.Voter)
+	if r.Leader != "" && !m.Up {
+		r.warn("jobtracker %s is down, or cannot be reached at %s; start or reconnect it", m.Name, m.Address)
+	} else if r.Leader != "" && !m.CaughtUp {
+		r.warn("jobtracker %s is %d log entries behind; if that lasts, read its log", m.Name, m.Lag)
+	}
+}
+
+func (r report) addTracker(status leader.TrackerStatus) {
+	switch t := describeTracker(r.view, status); t.State {
+	case "unhealthy":
+		r.warn("tracker %s takes no work: %s", t.Name, t.Fault)
+	case "active":
+		r.UsableSlots += t.Slots
+		r.FreeSlots += t.Slots - min(t.Slots, t.Attempts)
+		if !t.InGossip && status.Known > gossipSettles {
+			r.warn("tracker %s sends heartbeats but is not in gossip; open UDP to and from %s", t.Name, t.Address)
 		}
-		res.Jobtrackers = append(res.Jobtrackers, &api.Jobtracker{
-			Name: m.Name, Address: m.Address, Role: role, Up: m.Up, CaughtUp: m.CaughtUp, Lag: m.Lag, Version: m.Version, Format: m.Format,
-		})
-		res.Healthy = res.Healthy && (m.CaughtUp || !m.Voter)
-		if leading && !m.Up {
-			res.Warnings = append(res.Warnings, fmt.Sprintf("jobtracker %s is down, or cannot be reached at %s; start or reconnect it", m.Name, m.Address))
-		} else if leading && !m.CaughtUp {
-			res.Warnings = append(res.Warnings, fmt.Sprintf("jobtracker %s is %d log entries behind; if that lasts, read its log", m.Name, m.Lag))
-		}
 	}
-	return res
+	r.checkKey("the key of tracker "+status.Name, time.UnixMilli(status.KeyExpiresMs), founder(identity.Tasktracker))
 }
 
-func (s *Server) trackerStatuses(ctx context.Context) ([]leader.TrackerStatus, error) {
-	if err := s.Leader.Verify(ctx); err != nil {
-		return nil, err
-	}
-	return s.Leader.Trackers(ctx)
-}
-
-func (s clusterService) ListTrackers(ctx context.Context, _ *api.ListTrackersRequest) (*api.ListTrackersResponse, error) {
-	trackers, err := s.trackerStatuses(ctx)
-	if err != nil {
-		return nil, err
-	}
-	view, res := s.FSM.View(), new(api.ListTrackersResponse)
-	for _, t := range trackers {
-		res.Trackers = append(res.Trackers, &api.Tracker{
-			Name: t.Name, State: trackerState(t), Fault: t.Fault, Address: t.Address, Host: t.Host, Rack: view.Rack(t.Host),
-			Slots: t.Slots, Attempts: uint32(len(slices.Collect(view.Attempts(t.Name)))),
-			SilentMs: t.Liveness.Silent.Milliseconds(), InGossip: t.Liveness.InGossip,
-		})
-	}
-	return res, nil
-}
-
-func trackerState(t leader.TrackerStatus) string {
-	switch {
-	case t.Overdue:
-		return "silent"
-	case t.Stopping:
-		return "stopping"
-	case t.Fault != "":
-		return "unhealthy"
-	default:
-		return "active"
+func (s *Server) reportHistory(r report) {
+	stored, err := s.History.Totals()
+	r.History.Jobs, r.History.Bytes = stored.Jobs, stored.Bytes
+	if fault := cmp.Or(err, s.Leader.HistoryFault()); fault != nil {
+		r.History.Fault = text(fault)
+		r.warn("the history cannot be stored, so finished jobs stay in memory (%d now): %s", r.History.Unstored, r.History.Fault)
 	}
 }

@@ -26,6 +26,9 @@ func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (
 	if err != nil {
 		return nil, err
 	}
+	if err := requireOwner(ctx, j, readItsOutput); req.WithOutput && err != nil {
+		return nil, err
+	}
 
 	total := j.Counts.Total()
 	res := &api.ListTasksResponse{Job: j.describe(), Next: min(req.From, total)}
@@ -63,6 +66,9 @@ func (s jobsService) GetTask(ctx context.Context, req *api.GetTaskRequest) (*api
 		return err != nil || task.State != model.State_PENDING
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := requireOwner(ctx, j, readItsOutput); err != nil {
 		return nil, err
 	}
 	index, task, err := j.taskByNumber(req.Number)

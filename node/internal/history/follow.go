@@ -78,6 +78,9 @@ func (s *Store) setFault(err error) {
 
 // catchUp takes one step towards a view, and reports whether it found any to take.
 func (s *Store) catchUp(ctx context.Context, view *fsm.View, peers func() []Peer) (bool, error) {
+	if settled, err := s.settleStaged(ctx, view); settled || err != nil {
+		return settled, err
+	}
 	marks := view.History()
 	// Deleting comes first, since it may be what makes room.
 	pruned, err := s.catalog.first(placesAfter(0), batchJobs, func(job *model.Job) bool { return job.Archive.Seq <= marks.Pruned })

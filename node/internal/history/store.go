@@ -30,6 +30,7 @@ import (
 
 // A Store is one jobtracker's history. It is safe for concurrent use.
 type Store struct {
+	dir     string
 	catalog catalog
 	own     *storage.Folder
 	log     hclog.Logger
@@ -49,7 +50,7 @@ func Open(dir string, log hclog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w; move %s aside, and this jobtracker will fetch the history from the others", path, err, dir)
 	}
-	return &Store{catalog: c, own: storage.Local(dir), log: log, remote: map[string]*storage.Folder{}}, nil
+	return &Store{dir: dir, catalog: c, own: storage.Local(dir), log: log, remote: map[string]*storage.Folder{}}, nil
 }
 
 // Close closes the store, once Follow has returned.

@@ -23,6 +23,7 @@ type contact struct {
 	heard    time.Time
 	fault    string
 	stopping bool
+	idle     bool // it said that it has no attempt and no process
 	// benchedUntil is when a tracker that has ignored a launch may have work again.
 	benchedUntil time.Time
 }
@@ -43,6 +44,7 @@ func (c *contacts) advance(now time.Time, patience time.Duration) {
 func (c *contacts) heard(now time.Time, hb *model.Heartbeat) {
 	t := c.byName[hb.Tracker.Name]
 	t.first, t.heard, t.fault, t.stopping = cmp.Or(t.first, now), now, hb.Fault, hb.Stopping
+	t.idle = len(hb.Held)+len(hb.Ending) == 0
 	c.byName[hb.Tracker.Name] = t
 }
 
@@ -60,7 +62,7 @@ func (c *contacts) isBenched(tracker string) bool {
 func (c *contacts) observe(now time.Time, e model.Event) {
 	switch e.Kind {
 	case model.Notice_TRACKER_JOINED:
-		c.byName[e.Tracker] = contact{first: now, heard: now}
+		c.byName[e.Tracker] = contact{first: now, heard: now, idle: true}
 	case model.Notice_TRACKER_LOST:
 		delete(c.byName, e.Tracker)
 	default:
@@ -85,6 +87,8 @@ type TrackerStatus struct {
 	Overdue  bool
 	Fault    string
 	Stopping bool
+	// Idle means that its last heartbeat to this leader told of no process.
+	Idle bool
 }
 
 // Trackers returns the registered trackers, by name.
@@ -97,7 +101,7 @@ func (l *Loop) Trackers() []TrackerStatus {
 		}
 		all = append(all, TrackerStatus{
 			Tracker: t, Liveness: liveness, Known: c.heard.Sub(c.first), Overdue: liveness.Overdue(l.view.Settings()),
-			Fault: c.fault, Stopping: c.stopping,
+			Fault: c.fault, Stopping: c.stopping, Idle: c.idle,
 		})
 	}
 	return all

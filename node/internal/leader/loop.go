@@ -10,6 +10,7 @@
 package leader
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/drover/drover/fsm"
@@ -26,7 +27,7 @@ const maxHold = 10 * time.Second
 type Request struct {
 	Command *model.Command
 	// Done is called once the command is committed, with its entry's log index, or
-	// once it is refused as past a budget.
+	// once it is refused without one.
 	Done func(result fsm.Result, index uint64)
 }
 
@@ -46,7 +47,7 @@ type Loop struct {
 	term    uint64
 	view    *fsm.View
 	began   time.Time
-	beganAt time.Duration // in cluster time
+	beganAt atomic.Int64 // in cluster time
 
 	arrivals []arrival
 	latest   map[process]*call // each tracker's unanswered heartbeat, unless in flight
@@ -75,15 +76,19 @@ type batch struct {
 // NewLoop starts a term from a view that holds every earlier term's entries. Each
 // tracker gets a full fresh deadline.
 func NewLoop(term uint64, view *fsm.View, now time.Time, inGossip func(*model.Tracker) bool) *Loop {
-	return &Loop{
-		term: term, view: view, began: now, beganAt: view.Now(),
+	l := &Loop{
+		term: term, view: view, began: now,
 		latest: map[process]*call{}, waiting: newWaitingRoom(),
 		contacts: newContacts(now, inGossip), paces: paces{}, timetable: timetable{expired: now, retired: now},
 	}
+	l.beganAt.Store(int64(view.Now()))
+	return l
 }
 
 // ClusterTime converts a time of this leadership. It alone is safe for concurrent use.
-func (l *Loop) ClusterTime(now time.Time) time.Duration { return l.beganAt + now.Sub(l.began) }
+func (l *Loop) ClusterTime(now time.Time) time.Duration {
+	return time.Duration(l.beganAt.Load()) + now.Sub(l.began)
+}
 
 // Request takes a command that costs at most fsm.MaxCost.
 func (l *Loop) Request(r Request) {
@@ -128,6 +133,8 @@ func (l *Loop) Step(now time.Time) *model.Entry {
 func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
 	b, before := l.inFlight, l.view.Settings()
 	l.view, l.inFlight = view, nil
+	// A restore brings the backup's time.
+	l.beganAt.Add(int64(max(0, view.Now()-l.ClusterTime(now))))
 	for i, result := range results {
 		for _, event := range result.Events {
 			l.contacts.observe(now, event)
@@ -141,7 +148,8 @@ func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
 	}
 	l.answerCalls(b)
 
-	if after := view.Settings(); *after != *before {
+	if after := view.Settings(); after != before {
+		l.timetable.expired = time.Time{}   // for the hosts that are no longer admitted
 		l.release(now.Add(time.Nanosecond)) // so that the trackers hear of it
 		if after.Patience() < before.Patience() {
 			l.contacts.listening = now // their silence so far was within the old rules

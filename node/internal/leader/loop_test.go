@@ -231,3 +231,39 @@ func TestLargeRequestsTakeTurns(t *testing.T) {
 		t.Errorf("committed at %v", done)
 	}
 }
+
+func (r *rig) set(key, value string) {
+	change := &model.ChangeSetting{Key: key, Value: &value}
+	r.Request(Request{&model.Command{Kind: &model.Command_ChangeSetting{ChangeSetting: change}}, func(fsm.Result, uint64) {}})
+	r.settle()
+}
+
+func TestIgnoredLaunchRunsElsewhere(t *testing.T) {
+	r := newRig(t)
+	r.set("launch.timeout", "2s")
+	deaf, small := r.register("deaf", 8), r.register("small", 1)
+	deaf.idle()
+	r.submit(1)
+	r.settle()
+	deaf.idle() // and it does not list the attempt
+	small.idle()
+	if r.pass(3 * time.Second); len(deaf.orders.GetReply().GetKill()) != 1 || len(small.orders.GetAssignments()) != 1 {
+		t.Errorf("deaf got %v, and small %v", deaf.orders, small.orders)
+	}
+}
+
+func TestSettingReachesHeldTrackersAndExpiresNoneForThePast(t *testing.T) {
+	r := newRig(t)
+	p := r.register("t1", 1)
+	p.idle()
+	r.pass(3 * time.Second)
+	if r.set("tracker.expiry", "1s"); p.orders.GetHoldUs() == 0 || p.orders.HoldUs > time.Second.Microseconds()/3 {
+		t.Errorf("orders: %v", p.orders)
+	}
+	if r.pass(900 * time.Millisecond); r.view.Tracker("t1") == nil {
+		t.Error("expired for a silence that the leader had asked for")
+	}
+	if r.pass(1200 * time.Millisecond); r.view.Tracker("t1") != nil {
+		t.Error("not expired")
+	}
+}

@@ -30,6 +30,7 @@ func newReporter(machine *fsm.FSM, log hclog.Logger) *reporter {
 func (r *reporter) close() {
 	metrics.SetGauge([]string{"leader"}, 0)
 	setGauges(fsm.Totals{})
+	setPolicyGauges(false, 0)
 	setHistoryGauges(history.Totals{})
 	for name := range r.machine.View().MapSizes() {
 		setMapGauge(name, 0)
@@ -82,6 +83,10 @@ func (r *reporter) event(e model.Event) {
 		r.log.Warn("cannot store the history; jobs go on, and stay in memory", "error", e.Reason)
 	case model.Notice_HISTORY_RECOVERED:
 		r.log.Info("storing the history again")
+	case model.Notice_SAFE_MODE_ENTERED:
+		r.log.Warn("entered safe mode; no job is taken, and no task assigned", "by", e.By)
+	case model.Notice_SAFE_MODE_LEFT:
+		r.log.Info("left safe mode", "by", e.By)
 	case model.Notice_SETTING_CHANGED:
 		r.log.Info("setting changed", "change", e.Reason, "by", e.By)
 	default:
@@ -93,6 +98,7 @@ func (r *reporter) gauges(now time.Time) {
 		r.nextGauges = now.Add(gaugeInterval)
 		view := r.machine.View()
 		setGauges(view.Totals())
+		setPolicyGauges(view.SafeMode() != "", view.Settings().StateMaxBytes)
 		for name, size := range view.MapSizes() {
 			setMapGauge(name, size)
 		}
@@ -109,6 +115,15 @@ func setGauges(t fsm.Totals) {
 	metrics.SetGauge([]string{"jobs", "unstored"}, float32(t.UnstoredJobs))
 	metrics.SetGauge([]string{"jobs", "retired"}, float32(t.RetiredJobs))
 	metrics.SetGauge([]string{"state", "bytes"}, float32(t.Bytes))
+}
+
+func setPolicyGauges(safeMode bool, maxBytes uint64) {
+	var on float32
+	if safeMode {
+		on = 1
+	}
+	metrics.SetGauge([]string{"safe", "mode"}, on)
+	metrics.SetGauge([]string{"state", "max", "bytes"}, float32(maxBytes))
 }
 
 func setMapGauge(name string, size int) {

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -64,6 +65,28 @@ type answer[T any] struct {
 	err        error
 }
 
+func callAt[T any](ctx context.Context, r *Router, addr string, call func(context.Context, *connect.Client) (T, error)) answer[T] {
+	ctx, info := connect.NewClientContext(ctx)
+	info.RequestHeader().Set(ClusterHeader, r.ownCluster())
+	value, err := call(ctx, Dial(r.http, addr))
+	r.met(addr, info.ResponseHeader().Get(ClusterHeader), isFinal(err))
+	return answer[T]{addr, info.ResponseHeader().Get(LeaderHeader), value, err}
+}
+
+// Once makes one try at the jobtracker that last answered. It is for a stream, which
+// is too long to be raced. The errors are those of Call.
+func Once[T any](ctx context.Context, r *Router, call func(context.Context, *connect.Client) (T, error)) (T, error) {
+	target, _, _ := r.current()
+	a := callAt(ctx, r, target, call)
+	if isFinal(a.err) {
+		return a.value, a.err
+	}
+	r.failed(target)
+	var failures failureLog
+	failures.add(target, a.err)
+	return a.value, failures.noAnswer([]string{target}, cmp.Or(ctx.Err(), ErrNoAnswer))
+}
+
 // race tries the router's target and, if that stays silent, whoever the other
 // jobtrackers say leads. It returns the first final answer, or the last failure.
 //
@@ -78,13 +101,7 @@ func race[T any](ctx context.Context, r *Router, patience time.Duration, failure
 			return
 		}
 		trying[addr] = true
-		go func() {
-			callCtx, info := connect.NewClientContext(ctx)
-			info.RequestHeader().Set(ClusterHeader, r.ownCluster())
-			value, err := call(callCtx, Dial(r.http, addr))
-			r.met(addr, info.ResponseHeader().Get(ClusterHeader), isFinal(err))
-			send(ctx, answers, answer[T]{addr, info.ResponseHeader().Get(LeaderHeader), value, err})
-		}()
+		go func() { send(ctx, answers, callAt(ctx, r, addr, call)) }()
 	}
 
 	first, addrs, suggested := r.current()

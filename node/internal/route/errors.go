@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"time"
 
 	"connectrpc.com/connect/v2"
 
@@ -44,10 +45,13 @@ type failureLog struct {
 }
 
 func (l *failureLog) add(addr string, err error) {
+	expiry, expired := identity.ExpiredOn(err)
 	switch e := fromServer(err); {
 	case e != nil && e.Code() == connect.CodeUnavailable:
 		l.said = e.Message()
 	case e != nil: // our own deadline, noticed first by the server
+	case expired:
+		l.said = fmt.Sprintf("the jobtracker.key at %s expired on %s; run `drover init DIR --renew`, and restart it with the new one", addr, expiry.Format(time.DateOnly))
 	case identity.IsForeign(err):
 		l.foreign = addr
 	default:

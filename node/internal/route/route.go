@@ -14,6 +14,7 @@ import (
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
 
+	"github.com/drover/drover/cluster"
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/cluster/transport"
 )
@@ -32,7 +33,8 @@ const maxLearned = 8
 // A Router remembers which jobtracker to call. It is safe for concurrent use.
 //
 // It keeps to the cluster that first answers it, since another may have the same
-// keys. It lets go only when most of its seeds turn out to be in another.
+// keys. It follows that through a recovery, and lets go only when most of its seeds
+// turn out to be in another.
 type Router struct {
 	http  *http.Client
 	seeds int
@@ -110,14 +112,15 @@ func (r *Router) ownCluster() string {
 }
 
 // met records which cluster the jobtracker at addr is in, and whether it served us.
-func (r *Router) met(addr, cluster string, served bool) {
+func (r *Router) met(addr, id string, served bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case cluster == "":
-	case r.cluster == "" && served:
-		r.cluster = cluster
-	case r.cluster == "" || r.cluster == cluster:
+	case id == "":
+	case r.cluster == "" && served, cluster.Succeeds(id, r.cluster):
+		r.cluster = id
+	case cluster.Succeeds(r.cluster, id): // it was left behind
+	case r.cluster == "" || r.cluster == id:
 		delete(r.rivals, addr)
 	case slices.Contains(r.addrs[:r.seeds], addr):
 		if r.rivals[addr] = true; len(r.rivals) > r.seeds/2 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -37,6 +38,7 @@ type peer struct {
 	addr, leader string
 	status       func(context.Context) error
 	calls        atomic.Int32
+	cluster      atomic.Value // its id, if it has one
 }
 
 func (p *peer) Leader(context.Context, *api.LeaderRequest) (*api.LeaderResponse, error) {
@@ -45,6 +47,11 @@ func (p *peer) Leader(context.Context, *api.LeaderRequest) (*api.LeaderResponse,
 
 func (p *peer) Status(ctx context.Context, _ *api.StatusRequest) (*api.StatusResponse, error) {
 	p.calls.Add(1)
+	call, _ := connect.CallInfoForServerContext(ctx)
+	own, _ := p.cluster.Load().(string)
+	if call.ResponseHeader().Set(ClusterHeader, own); !slices.Contains([]string{"", own}, call.RequestHeader().Get(ClusterHeader)) {
+		return nil, connect.NewError(connect.CodeUnavailable, "another cluster")
+	}
 	return &api.StatusResponse{Leader: p.addr}, p.status(ctx)
 }
 
@@ -175,5 +182,27 @@ func TestNoAnswerGivesTheLastWord(t *testing.T) {
 	})
 	if _, err := ask(ctx, router(t, key, busy), time.Hour); !errors.Is(err, ErrNoAnswer) || !strings.Contains(err.Error(), "said the server") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestRouterKeepsToOneCluster(t *testing.T) {
+	key := newKey(t)
+	a, b, c := serve(t, key, "", answers), serve(t, key, "", answers), serve(t, key, "", answers)
+	a.cluster.Store("ours")
+	b.cluster.Store("stray")
+	c.cluster.Store("ours")
+	r := router(t, key, a, b, c)
+	for _, want := range []*peer{a, c} {
+		if who, err := ask(t.Context(), r, time.Hour); who != want.addr {
+			t.Fatalf("%q answered: %v", who, err)
+		}
+		r.Suggest(b.addr)
+	}
+
+	// All have been wiped, and have formed a new cluster.
+	a.cluster.Store("stray")
+	c.cluster.Store("stray")
+	if _, err := ask(t.Context(), r, time.Hour); err != nil || r.ownCluster() != "stray" {
+		t.Errorf("%v, and it keeps to %q", err, r.ownCluster())
 	}
 }

@@ -216,7 +216,7 @@ func TestAnyHistoryStaysWithinTheBudgetAndKeepsUnreadStdout(t *testing.T) {
 				}
 				for _, name := range files {
 					job, _ := model.ParseJobID(filepath.Dir(name))
-					if _, live := unread[job]; usage.Full && !(live && strings.HasSuffix(name, stdoutSuffix)) {
+					if _, live := unread[job]; usage.Full && (!live || !strings.HasSuffix(name, stdoutSuffix)) {
 						rt.Fatalf("the spool is full, though %s could go", name)
 					}
 				}

@@ -19,7 +19,8 @@ type outbox struct {
 	news    bool // something has happened since it left
 	waiting time.Time
 	// refilled is the length of the queue after the last reply.
-	refilled int
+	refilled  int
+	notBefore time.Time
 }
 
 func (o *outbox) note(now time.Time) {
@@ -48,6 +49,9 @@ func (s *Session) heartbeatDue() (time.Time, bool) {
 	o := &s.outbox
 	if s.left || o.out && (o.prompt || !o.news) {
 		return time.Time{}, false
+	}
+	if !s.Registered() && !s.stopping {
+		return o.notBefore, true
 	}
 	runningLow := len(s.reports) > 0 && len(s.queue) <= o.refilled/2
 	if runningLow || len(s.running) < int(s.self.Slots) || s.stopping {

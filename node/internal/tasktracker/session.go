@@ -25,6 +25,9 @@ var ErrNameTaken = errors.New("another tracker has taken this one's name")
 // maxQueueWait is how long an assignment waits for a slot before it is handed back.
 const maxQueueWait = 250 * time.Millisecond
 
+// excludedPause is how often a tracker whose host is not admitted asks again.
+const excludedPause = 2 * time.Second
+
 // outOfStep is an ack that no reply has. A leader gives up the tracker that sends it.
 const outOfStep = math.MaxUint64
 
@@ -99,6 +102,9 @@ func (s *Session) Obey(now time.Time, orders *model.Orders) error {
 	case model.Orders_REINIT:
 		s.dropEverything()
 		s.left = s.stopping
+	case model.Orders_EXCLUDED:
+		s.dropEverything()
+		s.left, s.outbox.notBefore = s.stopping, now.Add(excludedPause)
 	case model.Orders_OUTDATED:
 		s.dropEverything()
 		s.ack = outOfStep

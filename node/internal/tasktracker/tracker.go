@@ -84,6 +84,7 @@ type drive struct {
 	session *Session
 	hold    time.Duration
 	outage  error
+	barred  string // why the cluster does not admit our host
 }
 
 // Run works until it has stopped, ctx ends, or the cluster will not have it.
@@ -185,7 +186,11 @@ func (d *drive) take(a answer) error {
 	if err := d.session.Obey(time.Now(), a.orders); err != nil {
 		return err
 	}
+	wasBarred := d.barred
+	d.barred = a.orders.Reason
 	switch is := d.session.Registered(); {
+	case d.barred != "" && d.barred != wasBarred:
+		d.log.Warn("the cluster refuses this tracker, which will keep asking; see `drover cluster config list`", "reason", d.barred)
 	case is && !wasRegistered:
 		d.log.Info("joined the cluster", "slots", d.self.Slots)
 		if !hadJoined {
@@ -211,6 +216,8 @@ func (d *drive) publish() {
 	switch s := d.session; {
 	case s.stopping:
 		unready = errStopping
+	case d.barred != "":
+		unready = errors.New(d.barred)
 	case s.fault != "":
 		unready = errors.New(s.fault)
 	case !s.Registered() && unready == nil:

@@ -122,3 +122,8 @@ func probe(check func() error) http.HandlerFunc {
 		_, _ = io.WriteString(w, "ok\n") // A prober that has left needs no answer.
 	}
 }
+
+// SetKeyExpiry publishes when the daemon's key expires. A few minutes' error is of no matter.
+func SetKeyExpiry(at time.Time) {
+	metrics.SetGauge([]string{"key", "expires", "timestamp", "seconds"}, float32(at.Unix()))
+}

@@ -44,6 +44,7 @@ func Load(from io.Reader) (*State, error) {
 	s.index, s.now = header.Index, time.Duration(header.Now)
 	s.lastJob, s.lastReply = model.JobID(header.LastJob), header.LastReply
 	s.lastNotice, s.history = header.LastNotice, Watermarks{header.Archived, header.Stored, header.Pruned}
+	s.safeMode, s.restoreToken = header.SafeMode, header.RestoreToken
 	for n := 1; ; n++ {
 		var next record.Record
 		err := options.UnmarshalFrom(r, &next)
@@ -78,6 +79,10 @@ func (s *State) load(next *record.Record) error {
 		s.settingValues.Set(r.Setting.Key, r.Setting.Value)
 	case *record.Record_Notice:
 		s.keepNotice(model.JobID(r.Notice.Of), r.Notice.Notice)
+	case *record.Record_Drain:
+		s.drains.Set(r.Drain.Tracker, r.Drain)
+	case *record.Record_User:
+		s.users.Set(string(r.User.Fingerprint), r.User)
 	case *record.Record_Retired:
 		s.cacheRetired(r.Retired)
 	case *record.Record_Key:
@@ -115,13 +120,17 @@ func (s *State) loadTasks(r *record.Tasks) error {
 	if len(r.Indexes) != len(r.Tasks) {
 		return errors.New("tasks and their indexes differ in number")
 	}
+	job, ok := s.jobs.Get(model.JobID(r.Job))
+	if !ok {
+		return errors.New("tasks belong to no job")
+	}
 	for i, encoded := range r.Tasks {
 		id, task := model.TaskID{Job: model.JobID(r.Job), Index: r.Indexes[i]}, new(model.Task)
 		if err := proto.Unmarshal(encoded, task); err != nil {
 			return err
 		}
-		if task.Last() == nil {
-			return fmt.Errorf("task %s has no attempt", id)
+		if id.Index >= job.Counts.Total() || task.Last() == nil && task.State != model.State_KILLED {
+			return fmt.Errorf("task %s is past its job's last, or has no attempt", id)
 		}
 		if task.State != model.State_PENDING {
 			s.pending.remove(id)
@@ -130,6 +139,7 @@ func (s *State) loadTasks(r *record.Tasks) error {
 			s.indexAttempt(model.AttemptID{Task: id, Number: task.Last().Number}, task)
 		} else {
 			s.resting.Set(id, encoded)
+			s.pack(job, id)
 		}
 	}
 	return nil

@@ -1,0 +1,37 @@
+package fsm
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// Backup writes the view as the chunks of a Restore command must hold it.
+func (v *View) Backup(to io.Writer) error {
+	packed, err := zstd.NewWriter(to, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	return errors.Join(v.state.Save(packed), packed.Close())
+}
+
+// HasJobs reports whether there is any job, in memory, the retired cache or the history.
+func (v *View) HasJobs() bool { return v.state.HasJobs() }
+
+// RestoreToken is that of the last Restore command, if there has been one.
+func (v *View) RestoreToken() string { return v.state.RestoreToken() }
+
+// Recover begins a new epoch outside the log. It is for the replica of a lone
+// survivor, whose snapshot is to found the cluster anew.
+func (f *FSM) Recover(survivor string, wall time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.apply(f.state.Index(), &model.Entry{
+		WallMs:   wall.UnixMilli(),
+		Commands: []*model.Command{{Kind: &model.Command_Recover{Recover: &model.Recover{By: survivor}}}},
+	})
+}

@@ -1,0 +1,98 @@
+package state
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// ErrHasJobs refuses a restore.
+var ErrHasJobs = fmt.Errorf("%w: this cluster has jobs, which a restore would lose; restore into jobtrackers started with an empty --data", ErrConflict)
+
+// HasJobs reports whether there is any job, in memory, the retired cache or the history.
+func (s *State) HasJobs() bool {
+	return s.jobs.Len() > 0 || s.retired.Len() > 0 || s.history.Archived > 0
+}
+
+// RestoreToken is that of the last restore, if there has been one.
+func (s *State) RestoreToken() string { return s.restoreToken }
+
+// restoreBackup becomes the backup's state, but keeps the trackers that are registered now.
+func (s *State) restoreBackup(c *model.Restore) error {
+	if c.Token != "" && c.Token == s.restoreToken {
+		return nil
+	} else if s.HasJobs() {
+		return ErrHasJobs
+	}
+	old, err := s.loadChunks(c.Snapshot)
+	if err != nil {
+		return err
+	}
+
+	old.index, old.now, old.wallMS, old.restoreToken = s.index, max(old.now, s.now), s.wallMS, c.Token
+	old.lastJob, old.lastReply, old.lastNotice = max(old.lastJob, s.lastJob), max(old.lastReply, s.lastReply), max(old.lastNotice, s.lastNotice)
+	for _, name := range slices.Sorted(maps.Keys(maps.Collect(old.trackers.All()))) {
+		old.forgetTracker(&model.LoseTracker{Tracker: name, Reason: "the cluster was restored from a backup", Blameless: true})
+	}
+	for name, t := range s.trackers.All() {
+		old.addTracker(t, s.Reply(name))
+	}
+	old.events = nil // those trackers may have the names of ours
+
+	*s = *old
+	s.emit(model.Event{Kind: model.Notice_BACKUP_RESTORED, By: c.By, Count: uint64(c.TakenMs)})
+	s.beginEpoch("restored from a backup", c.By)
+	return nil
+}
+
+func (s *State) loadChunks(refs []*model.ChunkRef) (*State, error) {
+	var pieces []io.Reader
+	for _, ref := range refs {
+		chunk := s.Chunk(ref)
+		if chunk == nil {
+			return nil, fmt.Errorf("chunk %.6x of the backup: %w; restore it again", ref.Digest, ErrNotFound)
+		}
+		pieces = append(pieces, bytes.NewReader(chunk.Data))
+	}
+	snapshot, err := zstd.NewReader(io.MultiReader(pieces...), zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
+	loaded, err := Load(snapshot)
+	if err != nil {
+		return nil, fmt.Errorf("%w backup: %w", ErrInvalid, err)
+	}
+	return loaded, nil
+}
+
+func (s *State) recoverAlone(c *model.Recover) {
+	s.emit(model.Event{Kind: model.Notice_CLUSTER_RECOVERED, By: c.By})
+	s.beginEpoch("recovered from one survivor", c.By)
+}
+
+// beginEpoch moves all ids past those that a lost part of the log may have given out,
+// and enters safe mode. Ids go by the clock, since one backup may be restored twice.
+func (s *State) beginEpoch(why, by string) {
+	const (
+		// attemptsAMinute is as many as a task has retries.
+		attemptsAMinute = 1000
+		maxMinutes      = 1_000_000
+	)
+	began := time.UnixMilli(max(s.wallMS, s.lastJob.Epoch().UnixMilli())).Add(time.Minute)
+	s.lastJob = model.NewJobID(began, s.lastJob.Number())
+	for id := range s.unfinished.All() {
+		job := s.editJob(id)
+		minutes := min(max(0, s.wallMS-job.SubmittedMs)/time.Minute.Milliseconds(), maxMinutes)
+		job.FirstAttempt = max(job.FirstAttempt, uint32(minutes)*attemptsAMinute) + 2*attemptsAMinute
+	}
+	s.safeMode = why
+	s.emit(model.Event{Kind: model.Notice_SAFE_MODE_ENTERED, By: by, Reason: why})
+}

@@ -1,0 +1,280 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/history/record"
+)
+
+var epoch = time.Date(2026, 12, 25, 12, 0, 0, 0, time.UTC)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// A replica is a state machine that takes commands directly.
+type replica struct{ *fsm.FSM }
+
+func newReplica(t *testing.T) replica { return replica{fsm.New(func(err error) { t.Error(err) })} }
+
+func (r replica) commit(fill func(*fsm.Plan)) []fsm.Result {
+	plan := r.View().Plan(1, 0, epoch)
+	fill(plan)
+	return r.Apply(&raft.Log{Index: r.View().Index() + 1, Term: 1, Data: must(proto.Marshal(plan.Entry()))}).([]fsm.Result)
+}
+
+func (r replica) do(command *model.Command) fsm.Result {
+	return r.commit(func(p *fsm.Plan) { p.Add(command) })[0]
+}
+
+func (r replica) submit(spec *model.JobSpec, chunks ...*model.Chunk) model.JobID {
+	submit := &model.SubmitJob{IdempotencyKey: fmt.Sprint(r.View().Index()), Spec: spec, Chunks: chunks}
+	return r.do(&model.Command{Kind: &model.Command_SubmitJob{SubmitJob: submit}}).Job
+}
+
+func (r replica) kill(id model.JobID) fsm.Job {
+	r.do(&model.Command{Kind: &model.Command_KillJob{KillJob: &model.KillJob{Job: uint64(id)}}})
+	job, _ := r.View().Job(id)
+	return job
+}
+
+// archive ends n jobs and gives them places, as a leader with that store would.
+func (r replica) archive(t *testing.T, leader *Store, url string, n int) {
+	command := &model.ArchiveJobs{Dir: url}
+	var jobs []fsm.Job
+	for range n {
+		jobs = append(jobs, r.kill(r.submit(&model.JobSpec{Name: "short"})))
+		command.Jobs = append(command.Jobs, jobs[len(jobs)-1].Id)
+	}
+	if url != "" {
+		command.Bytes = must(leader.WriteRecords(t.Context(), url, r.View(), jobs))
+	}
+	r.do(&model.Command{Kind: &model.Command_ArchiveJobs{ArchiveJobs: command}})
+}
+
+// retire takes all that has a place out of memory.
+func (r replica) retire() {
+	command := new(model.RetireJobs)
+	for job := range r.View().Archived(0) {
+		command.Jobs = append(command.Jobs, job.Id)
+	}
+	r.do(&model.Command{Kind: &model.Command_MarkStored{MarkStored: &model.MarkStored{Through: r.View().History().Archived}}})
+	r.do(&model.Command{Kind: &model.Command_RetireJobs{RetireJobs: command}})
+}
+
+func open(t *testing.T, dir string) *Store {
+	s := must(Open(dir, hclog.NewNullLogger()))
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+// settle follows the replica until there is nothing more to do.
+func (s *Store) settle(t *testing.T, r replica, peers ...api.ReplicaClient) error {
+	for {
+		more, err := s.catchUp(t.Context(), r.View(), func() (all []Peer) {
+			for _, peer := range peers {
+				all = append(all, Peer{ReplicaClient: peer})
+			}
+			return all
+		})
+		if err != nil || !more && !s.emptyTrash(t.Context(), map[string]time.Time{}) {
+			return err
+		}
+	}
+}
+
+// A peer serves a store in small pieces. With none, it is down.
+type peer struct {
+	api.ReplicaClient
+	store *Store
+}
+
+func (p peer) ListCatalog(_ context.Context, req *api.ListCatalogRequest) (*api.ListCatalogResponse, error) {
+	if p.store == nil {
+		return nil, errors.New("down")
+	}
+	return &api.ListCatalogResponse{Through: must(p.store.Totals()).Through, Jobs: must(p.store.After(req.After, 2))}, nil
+}
+
+func (p peer) ReadRecord(ctx context.Context, req *api.ReadRecordRequest) (*api.ReadRecordResponse, error) {
+	data, err := p.store.ReadOwn(ctx, model.JobID(req.Job), req.Offset, 50)
+	return &api.ReadRecordResponse{Data: data}, err
+}
+
+// numbers returns the jobs whose records can be read, newest first.
+func (s *Store) numbers(t *testing.T) string {
+	var numbers []uint64
+	for _, job := range must(s.Jobs(math.MaxUint64, 100)) {
+		found := must(s.Job(model.JobID(job.Job.ID().Number())))
+		numbers = append(numbers, must(s.Record(t.Context(), found.Job)).Job.ID().Number())
+	}
+	return fmt.Sprint(numbers)
+}
+
+func countRecords(dirs ...string) (n int) {
+	for _, dir := range dirs {
+		n += len(must(fs.Glob(os.DirFS(dir), "*/*/*.record")))
+	}
+	return n
+}
+
+func TestLaggardFetchesWhatWasRetired(t *testing.T) {
+	r, url := newReplica(t), "file://"+t.TempDir()
+	leader, laggard, empty := open(t, t.TempDir()), open(t, t.TempDir()), open(t, t.TempDir())
+	r.archive(t, leader, "", 3)
+	r.archive(t, leader, url, 2)
+	if err := leader.settle(t, r); err != nil {
+		t.Fatal(err)
+	}
+	r.retire()
+	r.archive(t, leader, "", 1)
+
+	if err := laggard.settle(t, r, peer{}, peer{store: empty}); err == nil || must(laggard.Totals()).Through != 0 {
+		t.Fatalf("with the only holder down: %v, and %+v", err, must(laggard.Totals()))
+	}
+	if err := laggard.settle(t, r, peer{}, peer{store: leader}); err != nil || laggard.numbers(t) != "[6 5 4 3 2 1]" {
+		t.Errorf("%v; it has %s", err, laggard.numbers(t))
+	}
+	// Where nobody can have them, to wait would be to store nothing ever again.
+	if err := empty.settle(t, r); err != nil || empty.numbers(t) != "[6]" {
+		t.Errorf("%v; alone, it has %s", err, empty.numbers(t))
+	}
+}
+
+func TestRecordsGoOnlyBelowTheWatermark(t *testing.T) {
+	r, own, shared := newReplica(t), t.TempDir(), t.TempDir()
+	s := open(t, own)
+	r.archive(t, s, "", 2)
+	r.archive(t, s, "file://"+shared, 2)
+	if err := s.settle(t, r); err != nil || countRecords(own, shared) != 4 {
+		t.Fatalf("%v, and %d records", err, countRecords(own, shared))
+	}
+	r.retire()
+	r.do(&model.Command{Kind: &model.Command_PruneHistory{PruneHistory: &model.PruneHistory{Through: 3}}})
+
+	s.Close()
+	s = open(t, own)
+	if err := s.settle(t, r); err != nil || s.numbers(t) != "[4]" || countRecords(own, shared) != 1 {
+		t.Errorf("%v; it lists %s, and there are %d records", err, s.numbers(t), countRecords(own, shared))
+	}
+	if totals := must(s.Totals()); totals != (Totals{Through: 4, Jobs: 1, Bytes: 4096}) {
+		t.Errorf("totals: %+v", totals)
+	}
+}
+
+func TestDamagedCatalogIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	open(t, dir).Close()
+	path := filepath.Join(dir, "catalog.db")
+	data := must(os.ReadFile(path))
+	clear(data[2*os.Getpagesize():])
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(dir, hclog.NewNullLogger()); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// ranJob returns a killed job of 600 lines in two chunks, of which every other task
+// ran and printed. With much output, its tasks take several blocks.
+func ranJob(r replica, output int) fsm.Job {
+	spec, chunks := new(model.JobSpec), []*model.Chunk{{}, {}}
+	for i := range 600 {
+		c := chunks[i/400]
+		c.Data = fmt.Appendf(c.Data, "line\xff%d", i)
+		c.ItemEnds = append(c.ItemEnds, uint32(len(c.Data)))
+	}
+	spec.Items = []*model.ChunkRef{chunks[0].Ref(), chunks[1].Ref()}
+	id := r.submit(spec, chunks...)
+
+	r.do(&model.Command{Kind: &model.Command_RegisterTracker{RegisterTracker: &model.RegisterTracker{Tracker: &model.Tracker{Name: "t1"}}}})
+	answer, update := &model.AnswerTracker{Turn: &model.Turn{Tracker: "t1", Ack: 1}}, &model.UpdateTracker{Turn: &model.Turn{Tracker: "t1", Ack: 2}}
+	for index := uint32(1); index < 600; index += 2 {
+		ref := &model.AttemptRef{Job: uint64(id), Task: index}
+		result := &model.Result{Outcome: model.Result_Outcome(1 + index%5%2), Stdout: fmt.Appendf(nil, "%*d", output, index)}
+		answer.Launch, update.Reports = append(answer.Launch, ref), append(update.Reports, &model.Report{Attempt: ref, Result: result})
+	}
+	r.do(&model.Command{Kind: &model.Command_AnswerTracker{AnswerTracker: answer}})
+	r.do(&model.Command{Kind: &model.Command_UpdateTracker{UpdateTracker: update}})
+	return r.kill(id)
+}
+
+// readsAsMemory reads a whole record, and reports whether it equals the job in the view.
+func readsAsMemory(data []byte, view *fsm.View, job fsm.Job) (bool, error) {
+	reader, err := record.Open(bytes.NewReader(data), uint64(len(data)))
+	if err != nil {
+		return false, err
+	}
+	same := proto.Equal(reader.Header, &record.Header{
+		Job: job.Job, Spec: job.Spec, Notices: view.JobNotices(job, 0), Tasks: reader.Tasks, Items: reader.Items,
+	})
+	for index := range job.Counts.Total() {
+		task, taskErr := reader.Task(index)
+		item, itemErr := reader.Item(index)
+		if err := errors.Join(taskErr, itemErr); err != nil {
+			return false, err
+		}
+		same = same && proto.Equal(task, view.Task(job, index)) && bytes.Equal(item, view.Item(job, index))
+	}
+	return same, nil
+}
+
+func recordOf(t *testing.T, r replica, job fsm.Job) []byte {
+	var data bytes.Buffer
+	if err := record.Write(&data, r.View(), job); err != nil {
+		t.Fatal(err)
+	}
+	return data.Bytes()
+}
+
+func TestRecordReadsAsMemoryDoes(t *testing.T) {
+	r := newReplica(t)
+	job := ranJob(r, model.MaxInlineStdout)
+	data := recordOf(t, r, job)
+	if same, err := readsAsMemory(data, r.View(), job); !same || err != nil {
+		t.Errorf("same: %t, error: %v", same, err)
+	}
+	if blocks := len(must(record.Open(bytes.NewReader(data), uint64(len(data)))).Tasks); blocks < 3 {
+		t.Errorf("the tasks take only %d blocks", blocks)
+	}
+}
+
+func TestDamagedRecordIsNeverMisread(t *testing.T) {
+	r := newReplica(t)
+	job := ranJob(r, 1)
+	data := recordOf(t, r, job)
+	for at := len(data) - 1; at >= 0; at -= 1 + (len(data)-at)/16 {
+		damaged := bytes.Clone(data)
+		damaged[at] ^= 0x40
+		for _, variant := range [][]byte{damaged, data[:at]} {
+			if same, err := readsAsMemory(variant, r.View(), job); !same && err == nil {
+				t.Fatalf("damage at byte %d of %d was not noticed", at, len(data))
+			}
+		}
+	}
+	data[len(data)-9]++
+	if _, err := readsAsMemory(data, r.View(), job); err == nil || !strings.Contains(err.Error(), "upgrade this jobtracker") {
+		t.Errorf("a newer format gave %v", err)
+	}
+}
