@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover/test/harness"
+	"github.com/drover/drover/test/scenario"
 )
 
 func TestBudgetsRefuseByName(t *testing.T) {
@@ -19,7 +20,7 @@ func TestBudgetsRefuseByName(t *testing.T) {
 	s.Set("jobs.max-unfinished=1")
 	first := submit("--idempotency-key", "first").Expect(0).Stdout
 	expectText(t, submit().Expect(2).Stderr, "jobs.max-unfinished is 1")
-	expectEqual(t, "a repeated submit", submit("--idempotency-key", "first").Expect(0).Stdout, first)
+	scenario.ExpectEqual(t, "a repeated submit", submit("--idempotency-key", "first").Expect(0).Stdout, first)
 	s.Run("job", "kill", strings.TrimSpace(first))
 	submit().Expect(0)
 
@@ -40,11 +41,11 @@ func TestBudgetsRefuseByName(t *testing.T) {
 	}
 	expectText(t, result.Stderr, "state.max-bytes is 1.0 MiB")
 	expectText(t, strings.Join(s.Status().Warnings, "\n"), "state.max-bytes")
-	expectEqual(t, "the number of jobs", len(s.Jobs()), 2+len(large))
+	scenario.ExpectEqual(t, "the number of jobs", len(s.Jobs()), 2+len(large))
 
 	// A job that ends is retired at once to make room, though retire.check is a minute.
 	s.Run("job", "kill", large[0])
-	waitFor(t, "the source of the killed job", func() string { return s.Job(large[0]).Source }, "retired")
+	scenario.WaitFor(t, "the source of the killed job", func() string { return s.Job(large[0]).Source }, "retired")
 	expectText(t, s.Events("jobs_retired")[0].Message, "state.max-bytes")
 	submit().Expect(0)
 	s.Check()

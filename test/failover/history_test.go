@@ -32,17 +32,17 @@ func onEachStore(t *testing.T, test func(t *testing.T, historyDir string)) {
 func (s *scene) expectFromHistory(leader *harness.Node, jobs ...string) {
 	s.t.Helper()
 	for _, job := range jobs {
-		expectEqual(s.t, "the source of "+job, s.Job(job).Source, "history")
-		s.expectResults(s.Go("job", "output", job), 1)
+		scenario.ExpectEqual(s.t, "the source of "+job, s.Job(job).Source, "history")
+		s.ExpectResults(s.Go("job", "output", job), 1)
 	}
-	expectEqual(s.t, "the leader that answered", s.Leader().Name, leader.Name)
+	scenario.ExpectEqual(s.t, "the leader that answered", s.Leader().Name, leader.Name)
 }
 
 // waitForRecords waits until each jobtracker has so many on its own disk.
 func (s *scene) waitForRecords(count int) {
 	s.t.Helper()
 	for _, n := range s.Jobtrackers {
-		waitFor(s.t, "the records on "+n.Name, n.Records, count)
+		scenario.WaitFor(s.t, "the records on "+n.Name, n.Records, count)
 	}
 }
 
@@ -51,8 +51,8 @@ func (s *scene) waitForRecords(count int) {
 func (s *scene) expectEvent(kind, by string, texts ...string) harness.Event {
 	s.t.Helper()
 	var events []harness.Event
-	waitFor(s.t, "the number of events "+kind, func() int { events = s.Events(kind); return len(events) }, 1)
-	expectEqual(s.t, "who caused "+kind, events[0].By, by)
+	scenario.WaitFor(s.t, "the number of events "+kind, func() int { events = s.Events(kind); return len(events) }, 1)
+	scenario.ExpectEqual(s.t, "who caused "+kind, events[0].By, by)
 	expectText(s.t, events[0].Message, texts...)
 	return events[0]
 }
@@ -69,7 +69,7 @@ func TestJobtrackerFetchesWhatWasRetiredWithoutIt(t *testing.T) {
 	s.Set(scenario.RetireAtOnce...)
 	leader, absent := s.Leader(), s.Followers()[0]
 	harness.Kill(absent)
-	jobs := []string{s.runToEnd(1), s.runToEnd(1)}
+	jobs := []string{s.RunToEnd(1), s.RunToEnd(1)}
 	scenario.WaitRetired(t, s.Cluster)
 
 	// The old leader goes before the absent one is back, which leaves one copy.
@@ -85,7 +85,7 @@ func TestJobtrackerFetchesWhatWasRetiredWithoutIt(t *testing.T) {
 
 	s.StartAll()
 	s.waitForRecords(len(jobs))
-	s.expectUndisturbed(len(jobs))
+	s.ExpectUndisturbed(len(jobs))
 }
 
 // A jobStream keeps a few jobs under way, each of which prints a word of its own.
@@ -105,7 +105,7 @@ func (s *scene) startStream(c *client.Client) *jobStream {
 		stream.workers.Go(func() error {
 			for i := 0; i < most && going.Err() == nil; i++ {
 				word := fmt.Sprint(worker, "-", i)
-				submitted, err := c.Submit(ctx, jobspec.New(s.ledger.Before("printf", word)...), "")
+				submitted, err := c.Submit(ctx, jobspec.New(s.Ledger.Before("printf", word)...), "")
 				if err != nil {
 					return err
 				}
@@ -154,19 +154,19 @@ func TestKilledLeadersLoseNoJobInRetirement(t *testing.T) {
 
 		// Each jobtracker has a catalog of its own.
 		for _, n := range s.Jobtrackers {
-			s.expectToLead(n)
+			s.ExpectToLead(n)
 			printed := map[string]string{}
 			for job, err := range c.Jobs(t.Context(), client.JobFilter{All: true}) {
 				harness.Must(t, err)
 				task, err := c.Task(t.Context(), job.Id, 1)
 				harness.Must(t, err)
-				expectEqual(t, "the source of "+job.Id, job.Source, "history")
+				scenario.ExpectEqual(t, "the source of "+job.Id, job.Source, "history")
 				printed[job.Id] = string(task.Attempts[0].Result.Stdout)
 			}
-			expectEqual(t, "the jobs that "+n.Name+" has", printed, stream.words)
-			expectEqual(t, "its count of them", s.Status().History.Jobs, len(printed))
+			scenario.ExpectEqual(t, "the jobs that "+n.Name+" has", printed, stream.words)
+			scenario.ExpectEqual(t, "its count of them", s.Status().History.Jobs, len(printed))
 		}
-		s.expectUndisturbed(len(stream.words))
+		s.ExpectUndisturbed(len(stream.words))
 	})
 }
 
@@ -178,18 +178,18 @@ func TestNothingIsRetiredWhileTheStoreIsDown(t *testing.T) {
 	s.Set("history.dir=" + fileURL(filepath.Join(obstacle, "history")))
 	s.Set(scenario.RetireAtOnce...)
 
-	first := s.runToEnd(1)
+	first := s.RunToEnd(1)
 	s.expectEvent("history_failing", completedJobStore, obstacle, "not a directory")
 	s.Run("cluster", "transfer") // the next leader must find out for itself
-	jobs := []string{first, s.runToEnd(1)}
+	jobs := []string{first, s.RunToEnd(1)}
 	leader := s.Leader()
 	waitForSweeps(t, leader, retireJobs, 3)
 
 	status := s.Status()
-	expectEqual(t, "the jobs in memory, unstored and stored", []int{status.FinishedJobs, status.History.Unstored, status.History.Jobs}, []int{2, 2, 0})
+	scenario.ExpectEqual(t, "the jobs in memory, unstored and stored", []int{status.FinishedJobs, status.History.Unstored, status.History.Jobs}, []int{2, 2, 0})
 	expectText(t, status.History.Fault, obstacle)
 	expectText(t, strings.Join(status.Warnings, "\n"), "the history cannot be stored")
-	expectEqual(t, "the retirements", s.Events("jobs_retired"), []harness.Event{})
+	scenario.ExpectEqual(t, "the retirements", s.Events("jobs_retired"), []harness.Event{})
 	if leader.Metrics()["drover_history_failures"] == 0 {
 		t.Error("the metrics count no failure")
 	}
@@ -197,38 +197,38 @@ func TestNothingIsRetiredWhileTheStoreIsDown(t *testing.T) {
 	harness.Must(t, os.Remove(obstacle))
 	scenario.WaitRetired(t, s.Cluster)
 	s.expectEvent("history_recovered", completedJobStore)
-	expectEqual(t, "the fault", s.Status().History.Fault, "")
+	scenario.ExpectEqual(t, "the fault", s.Status().History.Fault, "")
 	s.expectFromHistory(leader, jobs...)
-	s.expectUndisturbed(len(jobs))
+	s.ExpectUndisturbed(len(jobs))
 }
 
 func TestOldRecordsLeaveEveryDisk(t *testing.T) {
 	s := startScene(t, 1)
 	s.Set(scenario.RetireAtOnce...)
-	own := s.runToEnd(1)
+	own := s.RunToEnd(1)
 	s.waitForRecords(1)
 	dir := filepath.Join(s.Dir, "shared")
 	s.Set("history.dir=" + fileURL(dir))
-	shared := s.runToEnd(1)
+	shared := s.RunToEnd(1)
 	scenario.WaitRetired(t, s.Cluster)
 	sharedRecords := func() int {
 		records, _ := filepath.Glob(dir + "/*/*/*.record")
 		return len(records)
 	}
-	expectEqual(t, "the records in history.dir", sharedRecords(), 1)
+	scenario.ExpectEqual(t, "the records in history.dir", sharedRecords(), 1)
 
 	// One that is down meanwhile deletes its copy when it is back.
 	leader, absent := s.Leader(), s.Followers()[0]
 	harness.Kill(absent)
 	s.Set("history.retain=1s")
-	waitFor(t, "the records in history.dir", sharedRecords, 0)
+	scenario.WaitFor(t, "the records in history.dir", sharedRecords, 0)
 	s.StartAll()
 	s.waitForRecords(0)
 
 	s.expectEvent("history_pruned", completedJobStore, "2 records", "history.retain")
-	expectEqual(t, "the records swept", swept(completedJobStore, leader), 2)
+	scenario.ExpectEqual(t, "the records swept", swept(completedJobStore, leader), 2)
 	for _, job := range []string{own, shared} {
 		expectText(t, s.Go("job", "status", job).Expect(2).Stderr, "the history does not keep it")
 	}
-	s.expectUndisturbed(2)
+	s.ExpectUndisturbed(2)
 }

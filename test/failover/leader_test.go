@@ -22,17 +22,17 @@ const (
 // third are running and a third are yet to start.
 func (s *scene) midJob() *harness.Process {
 	s.t.Helper()
-	client := s.run(tasks)
-	s.gate.Admit(slots)
-	s.ledger.Wait(2 * slots)
+	client := s.RunSweep(tasks)
+	s.Gate.Admit(slots)
+	s.Ledger.Wait(2 * slots)
 	return client
 }
 
 // finishJob lets the rest of midJob's tasks pass.
 func (s *scene) finishJob(client *harness.Process) {
 	s.t.Helper()
-	s.gate.Admit(tasks - slots)
-	s.expectResults(client, tasks)
+	s.Gate.Admit(tasks - slots)
+	s.ExpectResults(client, tasks)
 }
 
 func TestKilledLeaderRerunsNothing(t *testing.T) {
@@ -44,7 +44,7 @@ func TestKilledLeaderRerunsNothing(t *testing.T) {
 	s.finishJob(client)
 
 	s.StartAll()
-	s.expectUndisturbed(tasks)
+	s.ExpectUndisturbed(tasks)
 }
 
 func TestNewLeaderGivesTrackersAFreshDeadline(t *testing.T) {
@@ -69,7 +69,7 @@ func TestNewLeaderGivesTrackersAFreshDeadline(t *testing.T) {
 	s.finishJob(client)
 
 	s.StartAll()
-	s.expectUndisturbed(tasks)
+	s.ExpectUndisturbed(tasks)
 }
 
 func TestTerminatedLeaderHandsOver(t *testing.T) {
@@ -88,7 +88,7 @@ func TestTerminatedLeaderHandsOver(t *testing.T) {
 	s.finishJob(client)
 
 	s.StartAll()
-	s.expectUndisturbed(tasks)
+	s.ExpectUndisturbed(tasks)
 }
 
 func TestFrozenLeaderStrandsNobody(t *testing.T) {
@@ -103,12 +103,12 @@ func TestFrozenLeaderStrandsNobody(t *testing.T) {
 
 	// The frozen one keeps its connections open, and accepts new ones.
 	frozenFirst := "--addr=" + old.Addr + "," + others[0].Addr + "," + others[1].Addr
-	second := s.Submit(s.job(slots, frozenFirst)...)
-	s.gate.Admit(slots)
-	s.ledger.Wait(tasks)
-	s.gate.Admit(slots)
-	s.expectResults(client, tasks)
-	s.ledger.Wait(tasks + slots)
+	second := s.Submit(s.Sweep(slots, frozenFirst)...)
+	s.Gate.Admit(slots)
+	s.Ledger.Wait(tasks)
+	s.Gate.Admit(slots)
+	s.ExpectResults(client, tasks)
+	s.Ledger.Wait(tasks + slots)
 
 	// It wakes to a clock by which every tracker has expired, with tasks running on them.
 	<-overdue
@@ -116,9 +116,9 @@ func TestFrozenLeaderStrandsNobody(t *testing.T) {
 	expectText(t, s.Run("job", "list", "--addr", old.Addr), second) // which its own state lacks
 	s.Check()
 
-	s.gate.Admit(slots)
-	s.expectResults(s.Go("job", "output", second), slots)
-	s.expectUndisturbed(tasks + slots)
+	s.Gate.Admit(slots)
+	s.ExpectResults(s.Go("job", "output", second), slots)
+	s.ExpectUndisturbed(tasks + slots)
 }
 
 func TestRestartOfAllJobtrackersRerunsNothing(t *testing.T) {
@@ -127,13 +127,13 @@ func TestRestartOfAllJobtrackersRerunsNothing(t *testing.T) {
 
 	harness.Kill(s.Jobtrackers...)
 	// Half of the running tasks end during the outage, and half outlast it.
-	s.gate.Admit(slots / 2)
+	s.Gate.Admit(slots / 2)
 	for _, tracker := range s.Trackers {
 		tracker.WaitLog("cannot reach the leader")
 	}
 	s.StartAll()
 
-	s.gate.Admit(tasks - slots - slots/2)
-	s.expectResults(client, tasks)
-	s.expectUndisturbed(tasks)
+	s.Gate.Admit(tasks - slots - slots/2)
+	s.ExpectResults(client, tasks)
+	s.ExpectUndisturbed(tasks)
 }

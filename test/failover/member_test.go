@@ -10,37 +10,12 @@ import (
 	"github.com/drover/drover/test/scenario"
 )
 
-// runToEnd runs a job with the gate open, and returns its id.
-func (s *scene) runToEnd(tasks int) string {
-	s.t.Helper()
-	s.gate.Admit(tasks)
-	job := s.Submit(s.job(tasks)...)
-	s.expectResults(s.Go("job", "output", job), tasks)
-	return job
-}
-
-// expectToLead hands leadership to a jobtracker, so that it answers from its own state.
-func (s *scene) expectToLead(n *harness.Node) {
-	s.t.Helper()
-	expectEqual(s.t, "the new leader", s.Run("cluster", "transfer", n.Name), n.Name+"\n")
-}
-
-func voters(status harness.Status) []string {
-	var names []string
-	for _, m := range status.Jobtrackers {
-		if m.Role != "non-voter" {
-			names = append(names, m.Name)
-		}
-	}
-	return names
-}
-
 func TestFollowerCatchesUpFromSnapshot(t *testing.T) {
 	const many = 100
 	s := startScene(t, 1, "--snapshot-bytes", "1KiB")
 	follower := s.Followers()[0]
 	harness.Kill(follower)
-	job := s.runToEnd(many)
+	job := s.RunToEnd(many)
 
 	s.StartAll()
 	s.Leader().WaitLog("sent a snapshot: to=" + follower.Name)
@@ -49,9 +24,9 @@ func TestFollowerCatchesUpFromSnapshot(t *testing.T) {
 	// What it installed also outlasts a restart.
 	harness.Kill(follower)
 	s.StartAll()
-	s.expectToLead(follower)
-	s.expectResults(s.Go("job", "output", job), many)
-	s.expectUndisturbed(many)
+	s.ExpectToLead(follower)
+	s.ExpectResults(s.Go("job", "output", job), many)
+	s.ExpectUndisturbed(many)
 }
 
 func TestFourthJobtrackerIsPromoted(t *testing.T) {
@@ -61,16 +36,16 @@ func TestFourthJobtrackerIsPromoted(t *testing.T) {
 	fourth := s.AddJobtracker()
 	fourth.Start()
 	harness.Eventually(t, func() error {
-		if status := s.Status(); !slices.Contains(voters(status), fourth.Name) || !status.Healthy {
+		if status := s.Status(); !slices.Contains(status.Voters(), fourth.Name) || !status.Healthy {
 			return fmt.Errorf("%s is not a voter of a healthy cluster: %+v", fourth.Name, status)
 		}
 		return nil
 	})
 
 	// Neither the client nor the trackers were given its address.
-	s.expectToLead(fourth)
+	s.ExpectToLead(fourth)
 	s.finishJob(client)
-	s.expectUndisturbed(tasks)
+	s.ExpectUndisturbed(tasks)
 }
 
 // If a wiped voter could vote, it and a stale one would elect a leader that lacks
@@ -80,7 +55,7 @@ func TestWipedVoterCannotVoteUntilRemoved(t *testing.T) {
 	leader, followers := s.Leader(), s.Followers()
 	stale, wiped := followers[0], followers[1]
 	harness.Kill(stale)
-	job := s.runToEnd(1)
+	job := s.RunToEnd(1)
 
 	harness.Kill(leader, wiped)
 	wiped.Wipe()
@@ -92,9 +67,9 @@ func TestWipedVoterCannotVoteUntilRemoved(t *testing.T) {
 
 	// With a quorum it is still refused, and the job is still there.
 	leader.Start()
-	s.expectResults(s.Go("job", "output", job), 1)
+	s.ExpectResults(s.Go("job", "output", job), 1)
 	status := s.Status("--addr", leader.Addr)
-	expectEqual(t, "the voters", voters(status), []string{"jt1", "jt2", "jt3"})
+	scenario.ExpectEqual(t, "the voters", status.Voters(), []string{"jt1", "jt2", "jt3"})
 	if status.Healthy || slices.ContainsFunc(status.Jobtrackers, func(m harness.Member) bool { return m.Name == wiped.Name && m.Up }) {
 		t.Errorf("the wiped %s counts as up: %+v", wiped.Name, status)
 	}
@@ -111,21 +86,21 @@ func TestWipedVoterCannotVoteUntilRemoved(t *testing.T) {
 	s.Set(scenario.RetireAtOnce...)
 	scenario.WaitRetired(t, s.Cluster)
 	s.Run("cluster", "remove", wiped.Name)
-	waitFor(t, "the voters", func() string { return strings.Join(voters(s.Status()), " ") }, "jt1 jt2 jt3")
-	expectEqual(t, "the records that it has when promoted", wiped.Records(), 1)
+	scenario.WaitFor(t, "the voters", func() string { return strings.Join(s.Status().Voters(), " ") }, "jt1 jt2 jt3")
+	scenario.ExpectEqual(t, "the records that it has when promoted", wiped.Records(), 1)
 	s.Check()
 
-	s.expectToLead(wiped)
+	s.ExpectToLead(wiped)
 	harness.Kill(leader)
 	s.expectFromHistory(wiped, job)
 	s.StartAll()
-	s.expectUndisturbed(1)
+	s.ExpectUndisturbed(1)
 }
 
 func TestClustersWithTheSameKeysRefuseEachOther(t *testing.T) {
 	s := startScene(t, 1)
-	job := s.runToEnd(1)
-	other := harness.New(t, harness.Config{Jobtrackers: 1, Keys: s.Keys, JobtrackerFlags: []string{steadyRaft, "--name", "stranger"}})
+	job := s.RunToEnd(1)
+	other := harness.New(t, harness.Config{Jobtrackers: 1, Keys: s.Keys, JobtrackerFlags: []string{scenario.SteadyRaft, "--name", "stranger"}})
 	other.StartAll()
 	other.Submit("--name", "foreign", "--", "true")
 
@@ -139,12 +114,12 @@ func TestClustersWithTheSameKeysRefuseEachOther(t *testing.T) {
 	ours.WaitLog("clusters never merge")
 	theirs.WaitLog("clusters never merge")
 
-	second := s.runToEnd(1)
-	s.expectUndisturbed(2)
+	second := s.RunToEnd(1)
+	s.ExpectUndisturbed(2)
 	other.Check()
-	expectEqual(t, "our members", len(s.Status().Jobtrackers), 3)
-	expectEqual(t, "their members", voters(other.Status()), []string{"stranger"})
-	expectEqual(t, "their trackers", other.ListTrackers(), []harness.Tracker{})
+	scenario.ExpectEqual(t, "our members", len(s.Status().Jobtrackers), 3)
+	scenario.ExpectEqual(t, "their members", other.Status().Voters(), []string{"stranger"})
+	scenario.ExpectEqual(t, "their trackers", other.ListTrackers(), []harness.Tracker{})
 	if jobs := s.Jobs(); len(jobs) != 2 || jobs[0].ID != second || jobs[1].ID != job {
 		t.Errorf("our jobs are %+v, want %s and %s", jobs, second, job)
 	}

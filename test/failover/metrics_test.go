@@ -56,7 +56,7 @@ func TestMetricsAndProbesFollowTheCluster(t *testing.T) {
 		expectPage(t, site[n]+"/readyz", http.StatusOK, "ok")
 	}
 
-	s.runToEnd(3)
+	s.RunToEnd(3)
 	const positive = ` [1-9].*`
 	leader := s.Leader()
 	expectPage(t, site[leader]+"/metrics", http.StatusOK,
@@ -76,5 +76,5 @@ func TestMetricsAndProbesFollowTheCluster(t *testing.T) {
 	expectPage(t, site[leader]+"/metrics", http.StatusOK, `drover_leader 0`)
 
 	s.StartAll()
-	s.expectUndisturbed(3)
+	s.ExpectUndisturbed(3)
 }

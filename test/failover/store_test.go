@@ -14,8 +14,8 @@ import (
 func TestDamagedLogStopsItsJobtracker(t *testing.T) {
 	const marker = "a name to find in the log"
 	s := startScene(t, 1)
-	s.gate.Admit(1)
-	s.expectResults(s.run(1, "--name", marker), 1)
+	s.Gate.Admit(1)
+	s.ExpectResults(s.RunSweep(1, "--name", marker), 1)
 	s.Check() // so every log has the job
 
 	victim := s.Followers()[0]
@@ -54,5 +54,5 @@ func TestDamagedLogStopsItsJobtracker(t *testing.T) {
 
 	harness.Must(t, os.WriteFile(path, sound, 0o600))
 	s.StartAll()
-	s.expectUndisturbed(1)
+	s.ExpectUndisturbed(1)
 }

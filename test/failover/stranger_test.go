@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover/test/harness"
+	"github.com/drover/drover/test/scenario"
 )
 
 // Without --join it founds a cluster of its own, just where the trackers are calling.
@@ -22,20 +23,20 @@ func TestEmptyJobtrackerAtAnOldAddressExits(t *testing.T) {
 
 	s.finishJob(client)
 	s.StartAll()
-	s.expectUndisturbed(tasks)
+	s.ExpectUndisturbed(tasks)
 }
 
 // Such a tracker joins the two pools of gossip, so all hear of both leaders.
 func TestTrackerOfTwoClustersLeadsNoOtherAstray(t *testing.T) {
 	s := startScene(t, 1)
 	s.Set("tracker.grace=" + shortGrace.String()) // so that t1 soon misses its leader
-	client := s.run(2)
-	s.ledger.Wait(2)
-	other := harness.Start(t, harness.Config{Jobtrackers: 1, Keys: s.Keys, Metrics: true, JobtrackerFlags: []string{steadyRaft, "--name", "stranger"}})
+	client := s.RunSweep(2)
+	s.Ledger.Wait(2)
+	other := harness.Start(t, harness.Config{Jobtrackers: 1, Keys: s.Keys, Metrics: true, JobtrackerFlags: []string{scenario.SteadyRaft, "--name", "stranger"}})
 	expectNoDefectors := func() {
 		t.Helper()
 		joined := slices.DeleteFunc(other.Events("tracker_joined"), func(e harness.Event) bool { return e.Tracker == "bridge" })
-		expectEqual(t, "our trackers that joined their cluster", joined, []harness.Event{})
+		scenario.ExpectEqual(t, "our trackers that joined their cluster", joined, []harness.Event{})
 	}
 
 	bridge := other.AddTracker()
@@ -47,9 +48,9 @@ func TestTrackerOfTwoClustersLeadsNoOtherAstray(t *testing.T) {
 			bridge.ExpectExit(0)
 		}
 		bridge.Start()
-		waitFor(t, "the bridge's joins", func() int { return strings.Count(bridge.Log(), "joined the cluster") }, starts)
+		scenario.WaitFor(t, "the bridge's joins", func() int { return strings.Count(bridge.Log(), "joined the cluster") }, starts)
 	}
-	waitFor(t, "whether their jobtracker knows all of ours", func() bool {
+	scenario.WaitFor(t, "whether their jobtracker knows all of ours", func() bool {
 		restartBridge() // the gauge is set when a member joins
 		return int(other.Jobtrackers[0].Metrics()[`drover_memberlist_node_instances{node_state="alive"}`]) > len(s.Nodes())
 	}, true)
@@ -60,7 +61,7 @@ func TestTrackerOfTwoClustersLeadsNoOtherAstray(t *testing.T) {
 	waitUntilDeposed(t, leader)
 	s.AddTracker().Start()
 	for _, tracker := range s.Trackers {
-		waitFor(t, "whether "+tracker.Name+" has missed its leader", func() bool {
+		scenario.WaitFor(t, "whether "+tracker.Name+" has missed its leader", func() bool {
 			expectNoDefectors()
 			return strings.Contains(tracker.Log(), "cannot reach the leader")
 		}, true)
@@ -68,10 +69,10 @@ func TestTrackerOfTwoClustersLeadsNoOtherAstray(t *testing.T) {
 
 	s.StartAll()
 	s.Trackers[1].WaitLog("joined the cluster")
-	s.gate.Admit(2)
-	s.expectResults(client, 2)
+	s.Gate.Admit(2)
+	s.ExpectResults(client, 2)
 	expectNoDefectors()
-	s.ledger.ExpectOnce(2)
+	s.Ledger.ExpectOnce(2)
 	s.Check()
 	other.Check()
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover/test/harness"
+	"github.com/drover/drover/test/scenario"
 )
 
 // A submission is one `drover submit` of a job with a name of its own.
@@ -19,7 +20,7 @@ type submission struct {
 }
 
 func (s *scene) submitNamed(name string, flags ...string) *harness.Process {
-	return s.Go(append([]string{"submit"}, s.job(1, append(flags, "--name", name)...)...)...)
+	return s.Go(append([]string{"submit"}, s.Sweep(1, append(flags, "--name", name)...)...)...)
 }
 
 // submitThrough has a few clients submit one job after another, and brings on an
@@ -94,7 +95,7 @@ func (s *scene) expectJobs(submissions []submission) {
 	for _, u := range submissions {
 		want = append(want, u.name+" "+strings.TrimSpace(u.Stdout)+" SUCCEEDED")
 	}
-	s.gate.Admit(len(submissions))
+	s.Gate.Admit(len(submissions))
 	harness.Eventually(s.t, func() error {
 		got = nil
 		for _, job := range s.Jobs() {
@@ -107,18 +108,18 @@ func (s *scene) expectJobs(submissions []submission) {
 	})
 	slices.Sort(got)
 	slices.Sort(want)
-	expectEqual(s.t, "the jobs", got, want)
+	scenario.ExpectEqual(s.t, "the jobs", got, want)
 }
 
 func TestKillingEverythingLosesNoAcknowledgedJob(t *testing.T) {
 	s := startScene(t, 1)
 	done := submission{"done", s.submitNamed("done").Expect(0)}
-	s.gate.Admit(1)
+	s.Gate.Admit(1)
 	s.Run("job", "wait", "1")
 
 	var interrupted []harness.Entry
 	acknowledged, unknown := s.submitThrough(func() {
-		interrupted = s.ledger.Wait(3)[1:] // both slots are taken
+		interrupted = s.Ledger.Wait(3)[1:] // both slots are taken
 		harness.Kill(s.Nodes()...)
 	})
 	waitUntilDead(t, interrupted)
@@ -128,7 +129,7 @@ func TestKillingEverythingLosesNoAcknowledgedJob(t *testing.T) {
 		acknowledged = append(acknowledged, s.retry(u))
 	}
 	s.expectJobs(append(acknowledged, done))
-	s.expectResults(s.Go("job", "output", "1"), 1)
+	s.ExpectResults(s.Go("job", "output", "1"), 1)
 
 	// Only the tasks that died with their tracker started again.
 	want := map[string]int{strings.TrimSpace(done.Stdout): 1}
@@ -139,10 +140,10 @@ func TestKillingEverythingLosesNoAcknowledgedJob(t *testing.T) {
 		want[e.Job]++
 	}
 	got := map[string]int{}
-	for _, e := range s.ledger.Entries() {
+	for _, e := range s.Ledger.Entries() {
 		got[e.Job]++
 	}
-	expectEqual(t, "the starts of each job", got, want)
+	scenario.ExpectEqual(t, "the starts of each job", got, want)
 	s.Check()
 }
 
@@ -154,12 +155,12 @@ func TestSubmitToFrozenClusterIsSafeToRepeat(t *testing.T) {
 	for _, u := range unknown {
 		// Whether or not the first try got through, the third finds a job.
 		second, third := s.retry(u), s.retry(u)
-		expectEqual(t, "the id from a repeated submit", third.Stdout, second.Stdout)
+		scenario.ExpectEqual(t, "the id from a repeated submit", third.Stdout, second.Stdout)
 		expectText(t, third.Stderr, "no job was created")
 		acknowledged = append(acknowledged, second)
 	}
 	s.expectJobs(acknowledged)
-	s.expectUndisturbed(len(acknowledged))
+	s.ExpectUndisturbed(len(acknowledged))
 }
 
 // expectNoQuorum requires a submit to go unanswered, and to come to blame the quorum.
@@ -193,5 +194,5 @@ func TestNoQuorumIsSaidSo(t *testing.T) {
 	down[0].Start() // one is enough
 	s.expectJobs([]submission{s.retry(stuck)})
 	s.StartAll()
-	s.expectUndisturbed(1)
+	s.ExpectUndisturbed(1)
 }

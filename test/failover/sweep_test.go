@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/test/harness"
+	"github.com/drover/drover/test/scenario"
 )
 
 const (
@@ -34,7 +35,7 @@ func swept(sweeper string, nodes ...*harness.Node) (sum int) {
 func waitForSweeps(t *testing.T, leader *harness.Node, sweeper string, more int) {
 	t.Helper()
 	enough := sweeps(sweeper, leader) + more
-	waitFor(t, "the runs of "+sweeper, func() int { return min(sweeps(sweeper, leader), enough) }, enough)
+	scenario.WaitFor(t, "the runs of "+sweeper, func() int { return min(sweeps(sweeper, leader), enough) }, enough)
 }
 
 // sweepsOn returns how often each sweeper has run on each of some jobtrackers.
@@ -51,13 +52,13 @@ func sweepsOn(nodes ...*harness.Node) map[string]int {
 func expectNothingSwept(t *testing.T, nodes ...*harness.Node) {
 	t.Helper()
 	for _, sweeper := range sweepers {
-		expectEqual(t, "what "+sweeper+" has swept", swept(sweeper, nodes...), 0)
+		scenario.ExpectEqual(t, "what "+sweeper+" has swept", swept(sweeper, nodes...), 0)
 	}
 }
 
 func waitUntilDeposed(t *testing.T, n *harness.Node) {
 	t.Helper()
-	waitFor(t, "drover_leader on "+n.Name, func() float64 { return n.Metrics()["drover_leader"] }, 0)
+	scenario.WaitFor(t, "drover_leader on "+n.Name, func() float64 { return n.Metrics()["drover_leader"] }, 0)
 }
 
 // finishJobSoonDue runs a job until it is stored. The channel tells when, by the wall
@@ -66,9 +67,9 @@ func (s *scene) finishJobSoonDue() (job string, overdue <-chan time.Time) {
 	s.t.Helper()
 	const life = 2 * shortGrace // ample for the caller's next few steps
 	s.Set("retire.check=1s", "retire.after="+life.String(), "tracker.grace="+shortGrace.String())
-	job = s.runToEnd(1)
+	job = s.RunToEnd(1)
 	overdue = time.After(life + 2*time.Second)
-	waitFor(s.t, "the unstored jobs", func() int { return s.Status().History.Unstored }, 0)
+	scenario.WaitFor(s.t, "the unstored jobs", func() int { return s.Status().History.Unstored }, 0)
 	return job, overdue
 }
 
@@ -84,8 +85,8 @@ func TestFollowerAndDeposedLeaderNeverSweep(t *testing.T) {
 	harness.Thaw(old)
 	waitUntilDeposed(t, old)
 	s.Check()
-	expectEqual(t, "the source of the job", s.Job(job).Source, "memory")
-	expectEqual(t, "the retirements", s.Events("jobs_retired"), []harness.Event{})
+	scenario.ExpectEqual(t, "the source of the job", s.Job(job).Source, "memory")
+	scenario.ExpectEqual(t, "the retirements", s.Events("jobs_retired"), []harness.Event{})
 
 	leader := s.Leader()
 	followers := append(slices.DeleteFunc(others, func(n *harness.Node) bool { return n == leader }), old)
@@ -95,10 +96,10 @@ func TestFollowerAndDeposedLeaderNeverSweep(t *testing.T) {
 		waitForSweeps(t, leader, sweeper, 1)
 	}
 	s.expectEvent("jobs_retired", retireJobs, job, "retire.after")
-	expectEqual(t, "the jobs that the leader retired", swept(retireJobs, leader), 1)
-	expectEqual(t, "the sweeps on followers", sweepsOn(followers...), before)
+	scenario.ExpectEqual(t, "the jobs that the leader retired", swept(retireJobs, leader), 1)
+	scenario.ExpectEqual(t, "the sweeps on followers", sweepsOn(followers...), before)
 	expectNothingSwept(t, followers...)
-	s.expectUndisturbed(1)
+	s.ExpectUndisturbed(1)
 }
 
 func TestNothingIsSweptWithoutAQuorum(t *testing.T) {
@@ -111,10 +112,10 @@ func TestNothingIsSweptWithoutAQuorum(t *testing.T) {
 	before := sweepsOn(survivor)
 
 	<-overdue
-	expectEqual(t, "the sweeps without a quorum", sweepsOn(survivor), before)
+	scenario.ExpectEqual(t, "the sweeps without a quorum", sweepsOn(survivor), before)
 	expectNothingSwept(t, survivor)
 	status := s.Status()
-	expectEqual(t, "the jobs and trackers that it holds", []int{status.FinishedJobs, status.Trackers}, []int{1, 1})
+	scenario.ExpectEqual(t, "the jobs and trackers that it holds", []int{status.FinishedJobs, status.Trackers}, []int{1, 1})
 
 	// Both are swept once there is a quorum again, and not as of earlier.
 	mended := time.Now()
@@ -135,60 +136,60 @@ func TestLaunchOnFrozenTrackerExpiresAndItsLateStartIsKilled(t *testing.T) {
 	s.Set("tracker.grace=1h", "tracker.expiry=1h", "launch.timeout=1s")
 	s.startSpare()
 	// The leader must be holding its heartbeat, or there is no way to give it the task.
-	waitFor(t, "whether t1 waits for work", func() bool {
+	scenario.WaitFor(t, "whether t1 waits for work", func() bool {
 		silent := s.ListTrackers()[0].SilentSeconds
 		return silent > 0.5 && silent < 5
 	}, true)
 	t1 := s.Node("t1")
 	harness.Freeze(t1)
-	job := s.Submit(s.job(1, "--retries", "0")...)
+	job := s.Submit(s.Sweep(1, "--retries", "0")...)
 	s.expectEvent("launches_expired", expireLaunchingTasks, "t1", "launch.timeout")
-	expectEqual(t, "the launches swept", swept(expireLaunchingTasks, s.Jobtrackers...), 1)
+	scenario.ExpectEqual(t, "the launches swept", swept(expireLaunchingTasks, s.Jobtrackers...), 1)
 
 	s.Set("launch.timeout=1h")
 	s.AddTracker().Start()
-	rerun := s.ledger.Wait(1)[0]
+	rerun := s.Ledger.Wait(1)[0]
 
 	// It wakes to its old orders, and nobody can call them off before the task runs.
 	harness.Freeze(s.Jobtrackers...)
 	harness.Thaw(t1)
-	late := s.ledger.Wait(2)[1:]
+	late := s.Ledger.Wait(2)[1:]
 	harness.Thaw(s.Jobtrackers...)
 	waitUntilDead(t, late)
 	if !harness.Alive(rerun.PID) {
 		t.Errorf("the rerun was killed too: %+v", rerun)
 	}
 
-	s.gate.Admit(1)
-	s.expectResults(s.Go("job", "output", job), 1)
-	s.expectAttempts(job, "FAILED on t1, SUCCEEDED on t2")
+	s.Gate.Admit(1)
+	s.ExpectResults(s.Go("job", "output", job), 1)
+	s.ExpectAttempts(job, "FAILED on t1, SUCCEEDED on t2")
 	s.expectStarts(job, "task 1 on t1", "task 1 on t2")
 	expectText(t, s.Tasks(job)[0].Attempts[0].Cause, "Error launching task")
 	expectText(t, s.Run("job", "events", job), expireLaunchingTasks)
-	expectEqual(t, "the trackers lost", s.Events("tracker_lost"), []harness.Event{})
+	scenario.ExpectEqual(t, "the trackers lost", s.Events("tracker_lost"), []harness.Event{})
 	s.Check()
 }
 
 func TestExpiryIsTheBackstop(t *testing.T) {
 	s := startScene(t, 1)
-	job := s.Submit(s.job(1)...)
-	stranded := s.ledger.Wait(1)
+	job := s.Submit(s.Sweep(1)...)
+	stranded := s.Ledger.Wait(1)
 	s.startSpare()
 	s.Set("tracker.grace=1h", "tracker.expiry="+shortGrace.String())
 
 	harness.Freeze(s.Node("t1"))
-	s.ledger.Wait(2)
+	s.Ledger.Wait(2)
 	s.Set("tracker.expiry=1h")
 	s.expectEvent("tracker_lost", expireTrackers, "t1", "tracker.expiry")
-	expectEqual(t, "the trackers swept", swept(expireTrackers, s.Jobtrackers...), 1)
+	scenario.ExpectEqual(t, "the trackers swept", swept(expireTrackers, s.Jobtrackers...), 1)
 
 	// It learns that it was given up, ends its attempt and joins again.
 	harness.Thaw(s.Node("t1"))
 	waitUntilDead(t, stranded)
 	s.WaitHealthy(2)
-	s.gate.Admit(1)
-	s.expectResults(s.Go("job", "output", job), 1)
-	s.expectAttempts(job, "LOST on t1, SUCCEEDED on t2")
+	s.Gate.Admit(1)
+	s.ExpectResults(s.Go("job", "output", job), 1)
+	s.ExpectAttempts(job, "LOST on t1, SUCCEEDED on t2")
 	s.Check()
 }
 
@@ -196,28 +197,28 @@ func TestTrackersThatVanishTogetherGetTheFullExpiry(t *testing.T) {
 	const trackers, tasks = 3, 6
 	s := startScene(t, trackers)
 	s.Set("tracker.grace="+shortGrace.String(), "tracker.expiry=1h")
-	client := s.run(tasks)
-	s.ledger.Wait(tasks)
+	client := s.RunSweep(tasks)
+	s.Ledger.Wait(tasks)
 
 	harness.Freeze(s.Trackers...)
 	harness.Eventually(t, func() error {
 		listed := s.ListTrackers()
-		expectEqual(t, "the number of trackers", len(listed), trackers)
+		scenario.ExpectEqual(t, "the number of trackers", len(listed), trackers)
 		if slices.ContainsFunc(listed, func(t harness.Tracker) bool { return t.InGossip || t.SilentSeconds < shortGrace.Seconds() }) {
 			return fmt.Errorf("a tracker alone would not be given up yet: %+v", listed)
 		}
 		return nil
 	})
 	waitForSweeps(t, s.Leader(), expireTrackers, 2)
-	expectEqual(t, "the number of trackers", len(s.ListTrackers()), trackers)
+	scenario.ExpectEqual(t, "the number of trackers", len(s.ListTrackers()), trackers)
 
 	harness.Thaw(s.Trackers...)
-	s.gate.Admit(tasks)
-	s.expectResults(client, tasks)
-	s.expectUndisturbed(tasks)
+	s.Gate.Admit(tasks)
+	s.ExpectResults(client, tasks)
+	s.ExpectUndisturbed(tasks)
 
 	harness.Freeze(s.Trackers...)
 	s.Set("tracker.grace=1s", "tracker.expiry=2s")
-	waitFor(t, "the number of trackers", func() int { return len(s.ListTrackers()) }, 0)
+	scenario.WaitFor(t, "the number of trackers", func() int { return len(s.ListTrackers()) }, 0)
 	s.Check()
 }

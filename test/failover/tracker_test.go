@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover/test/harness"
+	"github.com/drover/drover/test/scenario"
 )
 
 // startSpare starts another tracker. Until then, every task runs on t1.
@@ -32,36 +33,36 @@ func waitUntilDead(t *testing.T, entries []harness.Entry) {
 func (s *scene) expectStarts(job string, want ...string) {
 	s.t.Helper()
 	var got []string
-	for _, e := range s.ledger.Entries() {
+	for _, e := range s.Ledger.Entries() {
 		if e.Job == job {
 			got = append(got, fmt.Sprintf("task %d on %s", e.Task, e.Tracker))
 		}
 	}
 	slices.Sort(got)
-	expectEqual(s.t, "the starts of "+job, got, want)
+	scenario.ExpectEqual(s.t, "the starts of "+job, got, want)
 }
 
 func TestKilledTrackersTasksRunElsewhereOrFail(t *testing.T) {
 	s := startScene(t, 1)
 	s.Set("tracker.grace=" + shortGrace.String())
-	rerun, fail := s.Submit(s.job(1)...), s.Submit(s.job(1, "--on-lost", "fail", "--retries", "3")...)
-	doomed := s.ledger.Wait(2)
+	rerun, fail := s.Submit(s.Sweep(1)...), s.Submit(s.Sweep(1, "--on-lost", "fail", "--retries", "3")...)
+	doomed := s.Ledger.Wait(2)
 	s.startSpare()
 
 	harness.Kill(s.Node("t1"))
 	waitUntilDead(t, doomed)
-	s.gate.Admit(2) // enough for a wrong rerun too
+	s.Gate.Admit(2) // enough for a wrong rerun too
 
-	s.expectResults(s.Go("job", "output", rerun), 1)
-	s.expectAttempts(rerun, "LOST on t1, SUCCEEDED on t2")
+	s.ExpectResults(s.Go("job", "output", rerun), 1)
+	s.ExpectAttempts(rerun, "LOST on t1, SUCCEEDED on t2")
 	s.expectStarts(rerun, "task 1 on t1", "task 1 on t2")
 
 	expectText(t, s.Go("job", "wait", fail).Expect(1).Stderr, "t1", "lost")
-	s.expectAttempts(fail, "LOST on t1")
+	s.ExpectAttempts(fail, "LOST on t1")
 	s.expectStarts(fail, "task 1 on t1")
 
-	if !s.logged(trackerLost) {
-		t.Errorf("no leader logged %q, by whose absence other tests go", trackerLost)
+	if !s.Logged(scenario.TrackerLost) {
+		t.Errorf("no leader logged %q, by whose absence other tests go", scenario.TrackerLost)
 	}
 	s.Check()
 }
@@ -73,8 +74,8 @@ func TestKilledTrackerTakesEveryDescendantWithIt(t *testing.T) {
 	s := startScene(t, 1)
 	// The task, a child, and an orphan in a session of its own. All ignore SIGTERM.
 	const family = `trap "" TERM; "$@" & (setsid "$@" &); exec "$@"`
-	s.Submit(append([]string{"--", "sh", "-c", family, "sh"}, s.ledger.Before(s.gate.Before("true")...)...)...)
-	processes := s.ledger.Wait(3)
+	s.Submit(append([]string{"--", "sh", "-c", family, "sh"}, s.Ledger.Before(s.Gate.Before("true")...)...)...)
+	processes := s.Ledger.Wait(3)
 	for _, e := range processes {
 		if !harness.Alive(e.PID) {
 			t.Fatalf("a process died before its tracker: %+v", e)
@@ -88,17 +89,17 @@ func TestKilledTrackerTakesEveryDescendantWithIt(t *testing.T) {
 
 func TestRestartedTrackerLosesItsAttemptsAtOnce(t *testing.T) {
 	s := startScene(t, 1)
-	job := s.Submit(s.job(2)...)
-	old := s.ledger.Wait(2)
+	job := s.Submit(s.Sweep(2)...)
+	old := s.Ledger.Wait(2)
 
 	harness.Kill(s.Node("t1"))
 	s.Node("t1").Start()
-	s.ledger.Wait(4)
+	s.Ledger.Wait(4)
 	waitUntilDead(t, old)
-	s.gate.Admit(2)
+	s.Gate.Admit(2)
 
-	s.expectResults(s.Go("job", "output", job), 2)
-	s.expectAttempts(job, "LOST on t1, SUCCEEDED on t1", "LOST on t1, SUCCEEDED on t1")
+	s.ExpectResults(s.Go("job", "output", job), 2)
+	s.ExpectAttempts(job, "LOST on t1, SUCCEEDED on t1", "LOST on t1, SUCCEEDED on t1")
 	s.expectStarts(job, "task 1 on t1", "task 1 on t1", "task 2 on t1", "task 2 on t1")
 	// The cause shows that it was not the grace that ran out.
 	for _, task := range s.Tasks(job) {
@@ -112,8 +113,8 @@ func TestTerminatedTrackerLetsAttemptsFinish(t *testing.T) {
 	t1 := s.Node("t1")
 	t1.Flags = append(t1.Flags, "--stop-timeout", "1h")
 	s.StartAll()
-	job := s.Submit(s.job(3)...)
-	s.ledger.Wait(2)
+	job := s.Submit(s.Sweep(3)...)
+	s.Ledger.Wait(2)
 
 	t1.Term()
 	harness.Eventually(t, func() error {
@@ -122,13 +123,13 @@ func TestTerminatedTrackerLetsAttemptsFinish(t *testing.T) {
 		}
 		return nil
 	})
-	s.gate.Admit(3)
+	s.Gate.Admit(3)
 	t1.ExpectExit(0)
-	expectEqual(t, "the trackers after its goodbye", s.ListTrackers(), []harness.Tracker{})
+	scenario.ExpectEqual(t, "the trackers after its goodbye", s.ListTrackers(), []harness.Tracker{})
 
 	// It took no more work, though it had free slots and a task was waiting.
 	s.AddTracker().Start()
-	s.expectResults(s.Go("job", "output", job), 3)
+	s.ExpectResults(s.Go("job", "output", job), 3)
 	s.expectStarts(job, "task 1 on t1", "task 2 on t1", "task 3 on t2")
 	s.Check()
 }
@@ -138,8 +139,8 @@ func TestTerminatedTrackerEndsAttemptsAfterStopTimeout(t *testing.T) {
 	t1 := s.Node("t1")
 	t1.Flags = append(t1.Flags, "--stop-timeout", "500ms")
 	s.StartAll()
-	job := s.Submit(s.job(2)...)
-	stopped := s.ledger.Wait(2)
+	job := s.Submit(s.Sweep(2)...)
+	stopped := s.Ledger.Wait(2)
 	s.startSpare()
 
 	t1.Term()
@@ -149,18 +150,18 @@ func TestTerminatedTrackerEndsAttemptsAfterStopTimeout(t *testing.T) {
 			t.Errorf("a task outlives its tracker: %+v", e)
 		}
 	}
-	s.gate.Admit(2)
+	s.Gate.Admit(2)
 
-	s.expectResults(s.Go("job", "output", job), 2)
-	s.expectAttempts(job, "STOPPED on t1, SUCCEEDED on t2", "STOPPED on t1, SUCCEEDED on t2")
+	s.ExpectResults(s.Go("job", "output", job), 2)
+	s.ExpectAttempts(job, "STOPPED on t1, SUCCEEDED on t2", "STOPPED on t1, SUCCEEDED on t2")
 	s.expectStarts(job, "task 1 on t1", "task 1 on t2", "task 2 on t1", "task 2 on t2")
 	s.Check()
 }
 
 func TestOfTwoTrackersWithOneNameTheNewerStays(t *testing.T) {
 	s := startScene(t, 1)
-	job := s.Submit(s.job(1)...)
-	old := s.ledger.Wait(1)
+	job := s.Submit(s.Sweep(1)...)
+	old := s.Ledger.Wait(1)
 
 	first, twin := s.Node("t1"), s.AddTracker()
 	twin.Flags = append(twin.Flags, "--name", first.Name)
@@ -169,9 +170,9 @@ func TestOfTwoTrackersWithOneNameTheNewerStays(t *testing.T) {
 	expectText(t, lastWords(t, first), "another tracker has taken this one's name", twin.Addr, "--name")
 	waitUntilDead(t, old)
 
-	s.gate.Admit(1)
-	s.expectResults(s.Go("job", "output", job), 1)
-	s.expectAttempts(job, "LOST on t1, SUCCEEDED on t1")
+	s.Gate.Admit(1)
+	s.ExpectResults(s.Go("job", "output", job), 1)
+	s.ExpectAttempts(job, "LOST on t1, SUCCEEDED on t1")
 	if trackers := s.ListTrackers(); len(trackers) != 1 || trackers[0].Address != twin.Addr {
 		t.Errorf("the trackers are %+v, want only the one at %s", trackers, twin.Addr)
 	}

@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -34,12 +35,31 @@ func (c *Cluster) Submit(args ...string) string {
 // Client returns an administrator's client, for more calls than processes could make.
 func (c *Cluster) Client() *client.Client {
 	c.t.Helper()
-	key, err := identity.Load(filepath.Join(c.Keys, "admin.key"))
+	return c.ClientAs(c.KeyFile(identity.Admin))
+}
+
+// ClientAs returns a client with the key in a file.
+func (c *Cluster) ClientAs(keyFile string) *client.Client {
+	c.t.Helper()
+	key, err := identity.Load(keyFile)
 	Must(c.t, err)
-	admin, err := client.New(client.Config{Addrs: strings.Split(c.addrs, ","), Key: key, Timeout: Patience})
+	user, err := client.New(client.Config{Addrs: strings.Split(c.addrs, ","), Key: key, Timeout: Patience})
 	Must(c.t, err)
-	c.t.Cleanup(admin.Close)
-	return admin
+	c.t.Cleanup(user.Close)
+	return user
+}
+
+// KeyFile is the path of a key that `drover init` wrote.
+func (c *Cluster) KeyFile(role identity.Role) string { return filepath.Join(c.Keys, role.File()) }
+
+// AddUser makes a person's key, and returns the path of its file.
+func (c *Cluster) AddUser(name string, role identity.Role) string {
+	c.t.Helper()
+	key, err := c.Client().AddUser(c.t.Context(), name, role)
+	Must(c.t, err)
+	file := filepath.Join(c.Dir, name+".key")
+	Must(c.t, os.WriteFile(file, key, 0o600))
+	return file
 }
 
 // query runs a command with --json.
@@ -65,6 +85,17 @@ type Status struct {
 		Jobs, Unstored int
 		Fault          string
 	}
+}
+
+// Voters returns the names of the jobtrackers that vote.
+func (s Status) Voters() []string {
+	var names []string
+	for _, m := range s.Jobtrackers {
+		if m.Role != "non-voter" {
+			names = append(names, m.Name)
+		}
+	}
+	return names
 }
 
 // A Member is a jobtracker in a Status.

@@ -35,7 +35,7 @@ type Cluster struct {
 
 	t       T
 	config  Config
-	addrs   string // of the first jobtrackers
+	addrs   string // for --addr and --join
 	keeper  *exec.Cmd
 	running sync.WaitGroup
 	gates   []*os.File
@@ -73,15 +73,24 @@ func New(t T, config Config) *Cluster {
 		c.Keys = filepath.Join(c.Dir, "keys")
 		c.Run("init", c.Keys)
 	}
-	var addrs []string
 	for range config.Jobtrackers {
-		addrs = append(addrs, c.AddJobtracker().Addr)
+		c.AddJobtracker()
 	}
-	c.addrs = strings.Join(addrs, ",")
+	c.PointAt(c.Jobtrackers...)
 	for range config.Trackers {
 		c.AddTracker()
 	}
 	return c
+}
+
+// PointAt chooses the jobtrackers whose addresses are given to clients and daemons
+// that start from now on. At first they are those of the Config.
+func (c *Cluster) PointAt(jobtrackers ...*Node) {
+	var addrs []string
+	for _, n := range jobtrackers {
+		addrs = append(addrs, n.Addr)
+	}
+	c.addrs = strings.Join(addrs, ",")
 }
 
 // AddJobtracker lays out one more jobtracker, which is yet to be started.

@@ -81,6 +81,13 @@ func (n *Node) Term() {
 	n.signal(syscall.SIGTERM)
 }
 
+// Stop sends SIGTERM, and requires the daemon to exit 0.
+func (n *Node) Stop() {
+	n.t.Helper()
+	n.Term()
+	n.ExpectExit(0)
+}
+
 // ExpectExit waits for the daemon to end, and requires this exit code.
 func (n *Node) ExpectExit(code int) {
 	n.t.Helper()

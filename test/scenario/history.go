@@ -1,4 +1,5 @@
-// Package scenario holds the black-box tests that run in more than one setting.
+// Package scenario holds what black-box tests share: a scene to act in, and the tests
+// that run in more than one setting.
 package scenario
 
 import (
@@ -33,7 +34,7 @@ func WaitRetired(t *testing.T, c *harness.Cluster) {
 // RetiredJobIsReadBackWhole requires all that can be asked about a job to be the
 // same from the history as from memory. An empty historyDir is the built-in store.
 func RetiredJobIsReadBackWhole(t *testing.T, historyDir string) {
-	c := harness.Start(t, harness.Config{Jobtrackers: 3, Trackers: 1, JobtrackerFlags: []string{"--raft-timeout=1s"}})
+	c := harness.Start(t, harness.Config{Jobtrackers: 3, Trackers: 1, JobtrackerFlags: []string{SteadyRaft}})
 	c.Set("history.dir=" + historyDir)
 	job := runVariedJob(t, c)
 	want := readBack(t, c, job, "memory")
