@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,7 +20,18 @@ import (
 )
 
 // version is set with -ldflags "-X main.version=...".
-var version = "devel"
+var version string
+
+// ownVersion falls back on what Go recorded, as it does under `go install`.
+func ownVersion() string {
+	if version != "" {
+		return version
+	}
+	if build, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(build.Main.Version, "v") {
+		return build.Main.Version[1:]
+	}
+	return "devel"
+}
 
 func main() {
 	if code, isRunner := node.RunnerMain(os.Args); isRunner {
@@ -33,7 +46,7 @@ func main() {
 		Stdin:   os.Stdin,
 		Stdout:  os.Stdout,
 		Stderr:  os.Stderr,
-		Version: version,
+		Version: ownVersion(),
 		Hooks:   hooks,
 		Log:     log,
 	})

@@ -86,19 +86,38 @@ func (s *session) commands() *cobra.Command {
 	)
 	section(root, "Run a cluster:",
 		s.leaf(new(devCommand)),
-		s.leaf(initCommand{}),
+		s.leaf(new(initCommand)),
 		s.leaf(new(jobtrackerCommand)),
 		s.leaf(new(tasktrackerCommand)),
-		group(&cobra.Command{Use: "cluster", Short: "Show, check and steer the jobtrackers", Example: "  drover cluster status"},
-			s.remote(new(clusterStatus)), s.remote(new(clusterWait)), s.remote(clusterTransfer{}), s.remote(new(clusterCheck)),
-			s.remote(clusterRemove{}), s.remote(new(clusterEvents)),
-			group(&cobra.Command{Use: "config", Short: "Show and change the cluster's settings", Example: "  drover cluster config list"},
-				s.remote(new(configList)), s.remote(new(configGet)), s.remote(configSet{}), s.remote(configUnset{}))),
-		group(&cobra.Command{Use: "tracker", Short: "Show the tasktrackers", Example: "  drover tracker list"},
-			s.remote(new(trackerList))),
+		s.clusterCommands(),
+		group(&cobra.Command{Use: "tracker", Short: "Show, drain and resume the tasktrackers", Example: "  drover tracker list\n  drover tracker drain t1 --wait"},
+			s.remote(new(trackerList)), s.remote(new(trackerShow)), s.remote(new(trackerDrain)), s.remote(new(trackerResume))),
+		group(&cobra.Command{Use: "user", Short: "Give out and revoke keys", Example: "  drover user add ann > ann.key"},
+			s.leaf(new(userAdd)), s.remote(new(userList)), s.remote(userRevoke{})),
 	)
+	section(root, "Set yourself up:", s.leaf(new(loginCommand)), s.leaf(logoutCommand{}), s.leaf(new(completionCommand)))
 	root.AddCommand(s.leaf(new(versionCommand)))
+	eachCommand(root, addCompletions)
 	return root
+}
+
+func (s *session) clusterCommands() *cobra.Command {
+	return group(&cobra.Command{Use: "cluster", Short: "Show, steer, back up and repair the cluster", Example: "  drover cluster status"},
+		s.remote(new(clusterStatus)), s.remote(new(clusterWait)), s.remote(new(clusterEvents)), s.remote(new(clusterCheck)),
+		s.remote(clusterTransfer{}), s.remote(new(clusterOkToStop)), s.remote(clusterRemove{}),
+		s.remote(clusterBackup{}), s.remote(clusterRestore{}), s.leaf(new(clusterRecover)),
+		group(&cobra.Command{Use: "config", Short: "Show and change the cluster's settings", Example: "  drover cluster config list"},
+			s.remote(new(configList)), s.remote(new(configGet)), s.remote(configSet{}), s.remote(configUnset{})),
+		group(&cobra.Command{Use: "safemode", Short: "Pause the whole cluster, and let it go on", Long: safeModeHelp, Example: "  drover cluster safemode enter"},
+			s.remote(safeModeSet{on: true}), s.remote(safeModeSet{on: false}), s.remote(new(safeModeGet))),
+	)
+}
+
+func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, member := range cmd.Commands() {
+		eachCommand(member, visit)
+	}
 }
 
 func section(root *cobra.Command, title string, commands ...*cobra.Command) {

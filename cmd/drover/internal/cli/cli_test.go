@@ -25,13 +25,6 @@ func allCommands() *cobra.Command {
 	return root
 }
 
-func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
-	visit(cmd)
-	for _, sub := range cmd.Commands() {
-		eachCommand(sub, visit)
-	}
-}
-
 // invocations returns the arguments of each drover in a shell script. Every
 // variable is 7.
 func invocations(t *testing.T, script string) (all [][]string) {

@@ -19,7 +19,8 @@ import (
 var errNoCluster = errors.New(`no cluster to talk to
   to try a job with no set-up:  drover run --local -- COMMAND
   to keep a cluster here:       drover dev
-  to use one that is running:   give --addr and --key, or set DROVER_ADDR and DROVER_KEY`)
+  to use one that is running:   drover login HOST:PORT,... KEY-FILE
+                                (or give --addr and --key, or set DROVER_ADDR and DROVER_KEY)`)
 
 // An endpoint is where a cluster is, and the key to it.
 type endpoint struct {
@@ -35,12 +36,13 @@ type connectFlags struct {
 
 func (f *connectFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.Var(&f.Addrs, "addr", "the jobtrackers, as `HOST:PORT,...` (else DROVER_ADDR, else a running drover dev)")
-	flags.Var(&f.KeyFile, "key", "your key `FILE` (else DROVER_KEY)")
+	flags.Var(&f.Addrs, "addr", "the jobtrackers, as `HOST:PORT,...` (else DROVER_ADDR, your login, or a running drover dev)")
+	flags.Var(&f.KeyFile, "key", "your key `FILE` (else DROVER_KEY, or your login)")
 	flags.Var(&f.timeout, "timeout", "how long to try for an answer (30s); a wait has no limit unless this is given")
 }
 
-// find looks for the cluster in the flags, the environment and a running dev.
+// find takes the addresses and the key each from the first that has it: the flags,
+// the environment, the saved login, a running dev.
 func (f *connectFlags) find(ctx context.Context) (endpoint, error) {
 	e := f.endpoint
 	if addrs := os.Getenv("DROVER_ADDR"); len(e.Addrs) == 0 && addrs != "" {
@@ -49,6 +51,15 @@ func (f *connectFlags) find(ctx context.Context) (endpoint, error) {
 		}
 	}
 	e.KeyFile = cmp.Or(e.KeyFile, word(os.Getenv("DROVER_KEY")))
+	if len(e.Addrs) == 0 || e.KeyFile == "" {
+		saved, err := savedLogin()
+		if err != nil {
+			return e, err
+		}
+		if e.KeyFile = cmp.Or(e.KeyFile, saved.KeyFile); len(e.Addrs) == 0 {
+			e.Addrs = saved.Addrs
+		}
+	}
 	switch {
 	case len(e.Addrs) == 0:
 		dev, err := findDev(ctx, f.callTimeout())
@@ -73,12 +84,22 @@ func (f *connectFlags) connect(ctx context.Context, s *session) (*connection, er
 	return f.dial(s, e)
 }
 
+// use does some work on the cluster, which may be dropped at any point.
+func (f *connectFlags) use(ctx context.Context, s *session, work func(*connection) error) error {
+	c, err := f.connect(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return s.interruptibly(ctx, func() error { return work(c) })
+}
+
 func (f *connectFlags) dial(s *session, e endpoint) (*connection, error) {
 	key, err := identity.Load(string(e.KeyFile))
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{screen: s.screen, waitLimit: time.Duration(f.timeout)}
+	c := &connection{addrs: e.Addrs, screen: s.screen, waitLimit: time.Duration(f.timeout)}
 	c.Client, err = client.New(client.Config{Addrs: e.Addrs, Key: key, Timeout: f.callTimeout(), OnOutage: c.reportOutage})
 	return c, err
 }
@@ -86,6 +107,7 @@ func (f *connectFlags) dial(s *session, e endpoint) (*connection, error) {
 // A connection is a cluster, and the screen on which to tell of it.
 type connection struct {
 	*client.Client
+	addrs  list
 	screen *screen.Screen
 	// waitLimit is the user's --timeout, or 0.
 	waitLimit time.Duration
@@ -134,10 +156,5 @@ func (r *connected) define() *cobra.Command {
 }
 
 func (r *connected) run(ctx context.Context, s *session, args []string) error {
-	c, err := r.connect(ctx, s)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	return s.interruptibly(ctx, func() error { return r.command.run(ctx, c, args) })
+	return r.use(ctx, s, func(c *connection) error { return r.command.run(ctx, c, args) })
 }

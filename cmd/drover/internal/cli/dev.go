@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -51,6 +52,9 @@ func (c *devCommand) run(ctx context.Context, s *session, _ []string) error {
 	}
 
 	next := "in another terminal, try: drover run --array 1-5 -- echo {}"
+	if saved, _ := savedLogin(); unfindable == nil && len(saved.Addrs) > 0 {
+		unfindable = errors.New("they use your `drover login`")
+	}
 	if unfindable != nil {
 		next = fmt.Sprintf("clients cannot find it unaided (%v), so give them:\n  export DROVER_ADDR=%s DROVER_KEY=%s", unfindable, local.Addr(), shellWord(local.KeyFile))
 	}

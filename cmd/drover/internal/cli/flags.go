@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,9 +19,13 @@ import (
 )
 
 // operands checks a command's arguments against their names in its usage line.
-// A name in brackets is optional.
-func operands(names ...string) cobra.PositionalArgs {
+// A name in brackets is optional, and a last one that ends in dots may be repeated.
+func operands(usage ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
+		names := slices.Clone(usage)
+		for len(names) > 0 && len(names) < len(args) && strings.HasSuffix(names[len(names)-1], "...") {
+			names = append(names, names[len(names)-1])
+		}
 		if len(args) > len(names) {
 			return usageError(cmd, "unexpected argument %q", args[len(names)])
 		}
@@ -29,7 +34,7 @@ func operands(names ...string) cobra.PositionalArgs {
 				break
 			}
 			if i == len(args) || args[i] == "" {
-				return usageError(cmd, "%s is missing", strings.Trim(name, "[]"))
+				return usageError(cmd, "%s is missing", strings.Trim(name, "[]."))
 			}
 			if name == "JOB" {
 				if _, err := model.ParseJobID(args[i]); err != nil {

@@ -79,3 +79,20 @@ func roughly(d time.Duration) string {
 		return d.Round(time.Second).String()
 	}
 }
+
+func yesNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}
+
+// silence is how long ago something was heard from.
+func silence(ms int64) string { return roughly(time.Duration(ms) * time.Millisecond) }
+
+func localDate(unixMs int64) string {
+	if unixMs == 0 {
+		return ""
+	}
+	return time.UnixMilli(unixMs).Format(time.DateOnly)
+}

@@ -136,28 +136,3 @@ func (j *jobWait) run(ctx context.Context, c *connection, args []string) error {
 	}
 	return c.outcome(ctx, job)
 }
-
-type jobKill struct{}
-
-func (jobKill) define() *cobra.Command {
-	return &cobra.Command{
-		Use:     "kill JOB",
-		Short:   "End a job and its running tasks",
-		Long:    "End a job. Its running tasks get SIGTERM, and SIGKILL 5 seconds later. The output\nof those that have finished is kept.",
-		Example: "  drover job kill 7",
-		Args:    operands("JOB"),
-	}
-}
-
-func (jobKill) run(ctx context.Context, c *connection, args []string) error {
-	job, err := c.Kill(ctx, args[0])
-	switch {
-	case err != nil:
-		return err
-	case job.State == model.State_KILLED:
-		c.screen.Say("%s", describeKill(job))
-	default:
-		c.screen.Say("%s had already %s", job.Id, lower(job.State))
-	}
-	return nil
-}

@@ -3,12 +3,14 @@ package cli
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/drover/drover/cmd/drover/internal/cli/screen"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/client"
 )
 
 // A summary stays within a screen, however many tasks failed.
@@ -60,7 +62,7 @@ func (c *connection) firstFailures(ctx context.Context, job *api.Job) ([]*api.Ta
 	var failures []*api.Task
 	for task, err := range c.Tasks(ctx, job.Id, model.State_FAILED) {
 		if err == nil {
-			task, err = c.Task(ctx, job.Id, task.Number) // for the end of its stderr
+			task, err = c.withStderr(ctx, job, task)
 		}
 		if err != nil {
 			return failures, err
@@ -70,6 +72,15 @@ func (c *connection) firstFailures(ctx context.Context, job *api.Job) ([]*api.Ta
 		}
 	}
 	return failures, nil
+}
+
+// withStderr adds the end of a task's stderr, if the caller may read that.
+func (c *connection) withStderr(ctx context.Context, job *api.Job, task *api.Task) (*api.Task, error) {
+	whole, err := c.Task(ctx, job.Id, task.Number)
+	if errors.Is(err, client.ErrRefused) {
+		return task, nil
+	}
+	return whole, err
 }
 
 func describeFailure(job *api.Job) string {
@@ -96,8 +107,8 @@ func summarize(job *api.Job, failures []*api.Task, lasting bool) string {
 			continue
 		}
 		fmt.Fprintf(&text, "\ntask %d failed on tracker %s", task.Number, attempt.Tracker)
-		if attempt.Number > 0 {
-			fmt.Fprintf(&text, ", after %d attempts", attempt.Number+1)
+		if len(task.Attempts) > 1 {
+			fmt.Fprintf(&text, ", after %s attempts", attemptsMade(task))
 		}
 		if item := string(task.Item); item != fmt.Sprint(task.Number) {
 			fact("input:", item)
@@ -108,7 +119,7 @@ func summarize(job *api.Job, failures []*api.Task, lasting bool) string {
 			fact(label, line)
 			label = ""
 		}
-		if lasting && attempt.Result.GetStderrSize() > 0 {
+		if lasting && len(attempt.Result.GetStderrTail()) > 0 {
 			fact("full log:", fmt.Sprintf("drover job logs %s %d", job.Id, task.Number))
 		}
 	}

@@ -22,15 +22,6 @@ const (
 	claimPatience = 500 * time.Millisecond
 )
 
-// stateDir is the user's own folder for Drover.
-func stateDir() (string, error) {
-	if base := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(base) {
-		return filepath.Join(base, "drover"), nil
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state", "drover"), err
-}
-
 // A pointer is the pointer file, held.
 type pointer struct{ lock *flock.Flock }
 

@@ -45,11 +45,10 @@ func (j *jobTasks) run(ctx context.Context, c *connection, args []string) error 
 func taskRow(task *api.Task) []any {
 	var (
 		last       = lastAttempt(task)
-		attempts   uint32
 		exit, took string
 	)
 	if last != nil {
-		attempts, took = last.Number+1, elapsed(last.AssignedMs, 0)
+		took = elapsed(last.AssignedMs, 0)
 	}
 	if result := last.GetResult(); result != nil {
 		took = ""
@@ -57,7 +56,25 @@ func taskRow(task *api.Task) []any {
 			exit, took = fmt.Sprint(*result.ExitCode), roughly(time.Duration(result.DurationUs)*time.Microsecond)
 		}
 	}
-	return []any{task.Number, task.State, attempts, last.GetTracker(), exit, took, shorten(string(task.Item), 60), last.GetResult().GetCause()}
+	return []any{task.Number, task.State, attemptsMade(task), last.GetTracker(), exit, took, shorten(string(task.Item), 60), last.GetResult().GetCause()}
+}
+
+// attemptsMade gives, for example, "3". It cannot go by the attempts' numbers,
+// which jump when a cluster is restored or recovered.
+func attemptsMade(task *api.Task) string {
+	const kept = 16 // by a task's record, which then drops the oldest
+	if len(task.Attempts) >= kept && task.Attempts[0].Number > 0 {
+		return fmt.Sprint(len(task.Attempts), "+")
+	}
+	return fmt.Sprint(len(task.Attempts))
+}
+
+func parseTask(job, text string) (uint64, error) {
+	number, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a task; give its number, as `drover job tasks %s` shows it", text, job)
+	}
+	return number, nil
 }
 
 type jobOutput struct{ jsonFlag }
@@ -97,8 +114,8 @@ type jobLogs struct {
 	follow, stdout bool
 }
 
-// latestAttempt is the --attempt that nobody gave.
-const latestAttempt = -1
+// noAttempt is the --attempt that nobody gave.
+const noAttempt = -1
 
 func (j *jobLogs) define() *cobra.Command {
 	cmd := &cobra.Command{
@@ -109,18 +126,18 @@ line's position from 1. Of a very long log, the start and the end are kept.`,
 		Example: "  drover job logs 7 12\n  drover job logs 7 12 --follow",
 		Args:    operands("JOB", "TASK"),
 	}
-	j.attempt = count{value: latestAttempt, most: math.MaxInt32}
+	j.attempt = count{value: noAttempt, most: math.MaxInt32}
 	flags := cmd.Flags()
 	flags.BoolVarP(&j.follow, "follow", "f", false, "keep printing until the attempt ends")
 	flags.BoolVar(&j.stdout, "stdout", false, "print its stdout instead")
-	flags.VarPF(&j.attempt, "attempt", "", "read attempt N, counting from 0").DefValue = "latest"
+	flags.VarPF(&j.attempt, "attempt", "", "read attempt N, as job tasks --json numbers it").DefValue = "latest"
 	return j.withJSON(cmd)
 }
 
 func (j *jobLogs) run(ctx context.Context, c *connection, args []string) error {
-	number, err := strconv.ParseUint(args[1], 10, 64)
+	number, err := parseTask(args[0], args[1])
 	if err != nil {
-		return fmt.Errorf("%q is not a task; give its number, as `drover job tasks %s` shows it", args[1], args[0])
+		return err
 	}
 	task, err := c.Task(ctx, args[0], number)
 	if err != nil {
@@ -170,12 +187,13 @@ func (j *jobLogs) pick(task *api.Task) (*model.Attempt, error) {
 		return nil, fmt.Errorf("task %d has no log: it was %s before it started", task.Number, lower(task.State))
 	case last == nil:
 		return nil, fmt.Errorf("task %d has not started; --follow waits for it", task.Number)
-	case j.attempt.value == latestAttempt:
+	case j.attempt.value == noAttempt:
 		return last, nil
 	}
 	i := slices.IndexFunc(task.Attempts, func(a *model.Attempt) bool { return int(a.Number) == j.attempt.value })
 	if i < 0 {
-		return nil, fmt.Errorf("task %d has no attempt %d on record; give one from %d to %d", task.Number, j.attempt.value, task.Attempts[0].Number, last.Number)
+		numbers := convert(task.Attempts, func(a *model.Attempt) string { return fmt.Sprint(a.Number) })
+		return nil, fmt.Errorf("task %d has no attempt %d on record; it has %s", task.Number, j.attempt.value, strings.Join(numbers, ", "))
 	}
 	return task.Attempts[i], nil
 }

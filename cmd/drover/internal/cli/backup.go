@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/client"
+)
+
+type clusterBackup struct{}
+
+func (clusterBackup) define() *cobra.Command {
+	return &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Save the cluster's state and history to a file",
+		Long: `Save the jobs, settings, users and built-in history to FILE, while the cluster runs.
+FILE is replaced only once the new backup is whole and on disk. It holds the jobs'
+commands, environments and shipped files, so only you can read it.
+
+It does not hold the keys, without which it cannot be restored: keep the folder that
+"drover init" wrote. Nor does it hold the logs and long output on the trackers, or the
+records in a history.dir.`,
+		Example: `  drover cluster backup "drover-$(date +%F).backup"`,
+		Args:    operands("FILE"),
+	}
+}
+
+func (clusterBackup) run(ctx context.Context, c *connection, args []string) error {
+	name := args[0]
+	path, err := backupTarget(name)
+	if err != nil {
+		return err
+	}
+	file, err := renameio.TempFile(filepath.Dir(path), path)
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w; name a file in a folder that you can write to", name, withoutPath(err))
+	}
+	defer file.Cleanup() //nolint:errcheck // there is already an error to report, or nothing to clean
+
+	summary, err := c.Backup(ctx, file)
+	var info fs.FileInfo
+	if err == nil {
+		info, err = file.Stat()
+	}
+	if err == nil {
+		err = file.CloseAtomicallyReplace()
+	}
+	if err != nil {
+		return fmt.Errorf("%s was not written: %w", name, withoutPath(err))
+	}
+	if err := syncDir(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("%s was written, but may not outlast a power cut: %w", name, err)
+	}
+	c.screen.Say("wrote %s (%s): %s", name, humanize.IBytes(uint64(info.Size())), describeBackup(summary))
+	return nil
+}
+
+// backupTarget returns the path to rename a backup to. A rename would replace a
+// link or a device instead of writing through it.
+func backupTarget(name string) (string, error) {
+	if name == "-" {
+		return "", errors.New("a backup cannot go to stdout, since it starts over after a failover; name a file")
+	}
+	if _, err := os.Lstat(name); errors.Is(err, fs.ErrNotExist) {
+		return name, nil
+	}
+	if err := requireFile(name); err != nil {
+		return "", fmt.Errorf("cannot write the backup: %w", err)
+	}
+	return filepath.EvalSymlinks(name)
+}
+
+func describeBackup(b *api.BackupSummary) string {
+	return fmt.Sprintf("%s in memory, %d of them unfinished, and %d in the history", plural(int(b.Jobs), "job"), b.UnfinishedJobs, b.HistoryJobs)
+}
+
+type clusterRestore struct{}
+
+func (clusterRestore) define() *cobra.Command {
+	return &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Load a backup into a cluster that has no jobs",
+		Long: `Load a backup into a cluster that has never had a job, and that was started with the
+same keys as the one backed up. The leader needs disk for twice the file. A backup
+that is cut short, damaged or from other keys is refused, and nothing changes.
+
+All that happened after the backup is lost: later jobs are gone, tasks that ran since
+run again, users added since are refused, and those revoked since are let in again.
+The cluster is left in safe mode, so that you can put that right before anything runs.`,
+		Example: "  drover cluster restore drover-2026-12-25.backup\n  drover cluster safemode leave",
+		Args:    operands("FILE"),
+	}
+}
+
+func (clusterRestore) run(ctx context.Context, c *connection, args []string) error {
+	name := args[0]
+	if err := requireFile(name); err != nil {
+		return fmt.Errorf("cannot read the backup: %w", err)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return fmt.Errorf("cannot read the backup: %w", err)
+	}
+	defer file.Close()
+
+	summary, err := c.Restore(ctx, file)
+	switch {
+	case errors.Is(err, client.ErrRefused):
+		return fmt.Errorf("%s was not restored, and nothing changed: %w", name, err)
+	case errors.Is(err, client.ErrNoAnswer):
+		return fmt.Errorf("%w\n  %s may or may not have been restored; `drover cluster events` tells", err, name)
+	case err != nil:
+		return err
+	}
+	c.screen.Say(`restored the backup of %s: %s
+  the cluster is in safe mode, and tasks that ran after the backup will run again. Next:
+  1. drover job list                 kill what must not run again
+  2. drover user list                revoke and add again as you did after the backup
+  3. drover tracker list             restart any tracker that is missing
+  4. drover cluster safemode leave`, localTime(summary.TakenMs), describeBackup(summary))
+	return nil
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/drover/drover/node/api"
+)
+
+// What --json prints of the cluster itself, under the promise that json.go makes.
+
+type settingJSON struct {
+	Key     string `json:"key"`
+	Value   string `json:"value"`
+	Default string `json:"default"`
+	Type    string `json:"type"`
+	Range   string `json:"range"`
+	Help    string `json:"help"`
+}
+
+func newSettingJSON(s *api.Setting) settingJSON {
+	return settingJSON{s.Key, s.Value, s.Default, s.Type, s.Range, s.Help}
+}
+
+type statusJSON struct {
+	Leader         string           `json:"leader"`
+	Healthy        bool             `json:"healthy"`
+	Term           uint64           `json:"term"`
+	Jobtrackers    []jobtrackerJSON `json:"jobtrackers"`
+	Trackers       uint32           `json:"trackers"`
+	Hosts          uint32           `json:"hosts"`
+	Slots          uint32           `json:"slots"`
+	UnfinishedJobs uint32           `json:"unfinished_jobs"`
+	RunningTasks   uint64           `json:"running_tasks"`
+	PendingTasks   uint64           `json:"pending_tasks"`
+	Warnings       []string         `json:"warnings"`
+	FinishedJobs   uint32           `json:"finished_jobs"`
+	RetiredJobs    uint32           `json:"retired_jobs"`
+	StateBytes     uint64           `json:"state_bytes"`
+	MaxStateBytes  uint64           `json:"max_state_bytes"`
+	History        historyJSON      `json:"history"`
+	Tolerates      uint32           `json:"tolerates"`
+	SafeMode       safeModeJSON     `json:"safe_mode"`
+	UsableSlots    uint32           `json:"usable_slots"`
+	FreeSlots      uint32           `json:"free_slots"`
+	PendingJobs    uint32           `json:"pending_jobs"`
+	AbsentDrained  []string         `json:"absent_drained"`
+}
+
+type historyJSON struct {
+	Active   bool   `json:"active"`
+	Dir      string `json:"dir"`
+	Jobs     uint64 `json:"jobs"`
+	Bytes    uint64 `json:"bytes"`
+	Unstored uint64 `json:"unstored"`
+	Fault    string `json:"fault"`
+}
+
+func newStatusJSON(s *api.StatusResponse) statusJSON {
+	h := s.History
+	return statusJSON{
+		Leader: s.Leader, Healthy: s.Healthy, Term: s.Term, Tolerates: s.Tolerates, SafeMode: newSafeModeJSON(s.SafeMode),
+		Jobtrackers: convert(s.Jobtrackers, newJobtrackerJSON),
+		Trackers:    s.Trackers, Hosts: s.Hosts, AbsentDrained: append([]string{}, s.AbsentDrained...),
+		Slots: s.Slots, UsableSlots: s.UsableSlots, FreeSlots: s.FreeSlots,
+		UnfinishedJobs: s.UnfinishedJobs, PendingJobs: s.PendingJobs, RunningTasks: s.RunningTasks, PendingTasks: s.PendingTasks,
+		Warnings:     append([]string{}, s.Warnings...),
+		FinishedJobs: s.FinishedJobs, RetiredJobs: s.RetiredJobs, StateBytes: s.StateBytes, MaxStateBytes: s.MaxStateBytes,
+		History: historyJSON{h.GetActive(), h.GetDir(), h.GetJobs(), h.GetBytes(), h.GetUnstored(), h.GetFault()},
+	}
+}
+
+type jobtrackerJSON struct {
+	Name          string     `json:"name"`
+	Address       string     `json:"address"`
+	Role          string     `json:"role"`
+	Up            bool       `json:"up"`
+	CaughtUp      bool       `json:"caught_up"`
+	Lag           uint64     `json:"lag"`
+	Version       string     `json:"version"`
+	Format        uint32     `json:"format"`
+	SilentSeconds *float64   `json:"silent_seconds"`
+	KeyExpires    *time.Time `json:"key_expires"`
+}
+
+func newJobtrackerJSON(j *api.Jobtracker) jobtrackerJSON {
+	var silent *float64
+	if j.SilentMs != nil {
+		silent = new(float64(*j.SilentMs) / 1e3)
+	}
+	return jobtrackerJSON{j.Name, j.Address, j.Role, j.Up, j.CaughtUp, j.Lag, j.Version, j.Format, silent, instant(j.KeyExpiresMs)}
+}
+
+type safeModeJSON struct {
+	On     bool   `json:"on"`
+	Reason string `json:"reason"`
+}
+
+func newSafeModeJSON(m *api.SafeMode) safeModeJSON { return safeModeJSON{m.GetOn(), m.GetReason()} }
+
+type okToStopJSON struct {
+	OK     bool   `json:"ok"`
+	Reason string `json:"reason"`
+}
+
+type checkJSON struct {
+	OK       bool          `json:"ok"`
+	Index    uint64        `json:"index"`
+	Replicas []replicaJSON `json:"replicas"`
+}
+
+type replicaJSON struct {
+	Name    string `json:"name"`
+	Digest  string `json:"digest"`
+	Problem string `json:"problem"`
+}
+
+func newCheckJSON(c *api.CheckResponse) checkJSON {
+	return checkJSON{c.Ok, c.Index, convert(c.Replicas, func(r *api.ReplicaCheck) replicaJSON {
+		return replicaJSON{r.Name, r.Digest, r.Problem}
+	})}
+}
+
+type trackerJSON struct {
+	Name          string     `json:"name"`
+	State         string     `json:"state"`
+	Fault         string     `json:"fault"`
+	Address       string     `json:"address"`
+	Host          string     `json:"host"`
+	Rack          string     `json:"rack"`
+	Slots         uint32     `json:"slots"`
+	Attempts      uint32     `json:"attempts"`
+	SilentSeconds float64    `json:"silent_seconds"`
+	InGossip      bool       `json:"in_gossip"`
+	Version       string     `json:"version"`
+	KeyExpires    *time.Time `json:"key_expires"`
+	DrainedBy     string     `json:"drained_by"`
+	Drained       *time.Time `json:"drained"`
+	Busy          bool       `json:"busy"`
+	HoldsOutputOf []string   `json:"holds_output_of"`
+}
+
+func newTrackerJSON(t *api.Tracker) trackerJSON {
+	return trackerJSON{
+		Name: t.Name, State: t.State, Fault: t.Fault, Address: t.Address, Host: t.Host, Rack: t.Rack, Slots: t.Slots, Attempts: t.Attempts,
+		SilentSeconds: float64(t.SilentMs) / 1e3, InGossip: t.InGossip, Version: t.Version, KeyExpires: instant(t.KeyExpiresMs),
+		DrainedBy: t.DrainedBy, Drained: instant(t.DrainedMs), Busy: t.Busy, HoldsOutputOf: append([]string{}, t.HoldsOutputOf...),
+	}
+}
+
+type trackerDetailJSON struct {
+	trackerJSON
+	Running []runningJSON `json:"running"`
+}
+
+type runningJSON struct {
+	Job      string     `json:"job"`
+	User     string     `json:"user"`
+	Task     uint64     `json:"task"`
+	Attempt  uint32     `json:"attempt"`
+	Assigned *time.Time `json:"assigned"`
+}
+
+func newRunningJSON(a *api.RunningAttempt) runningJSON {
+	return runningJSON{a.Job, a.User, a.Task, a.Attempt, instant(a.AssignedMs)}
+}
+
+type userJSON struct {
+	Name        string     `json:"name"`
+	Role        string     `json:"role"`
+	State       string     `json:"state"`
+	Fingerprint string     `json:"fingerprint"`
+	AddedBy     string     `json:"added_by"`
+	Added       *time.Time `json:"added"`
+	Expires     *time.Time `json:"expires"`
+	RevokedBy   string     `json:"revoked_by"`
+	Revoked     *time.Time `json:"revoked"`
+}
+
+func newUserJSON(u *api.User) userJSON {
+	return userJSON{u.Name, u.Role, userState(u), u.Fingerprint, u.AddedBy, instant(u.AddedMs), instant(u.ExpiresMs), u.RevokedBy, instant(u.RevokedMs)}
+}

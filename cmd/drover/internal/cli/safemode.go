@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover/cmd/drover/internal/cli/screen"
+)
+
+const safeModeHelp = `In safe mode the cluster refuses new jobs and assigns no tasks. Those that run go
+on, and all else works. It lasts until an admin leaves it, also through restarts. A
+cluster is in safe mode after a restore or a recovery.`
+
+type safeModeSet struct{ on bool }
+
+func (s safeModeSet) define() *cobra.Command {
+	if s.on {
+		return &cobra.Command{Use: "enter", Short: "Refuse new jobs, and assign no tasks", Long: safeModeHelp, Example: "  drover cluster safemode enter"}
+	}
+	return &cobra.Command{Use: "leave", Short: "Take jobs and assign tasks again", Example: "  drover cluster safemode leave"}
+}
+
+func (s safeModeSet) run(ctx context.Context, c *connection, _ []string) error {
+	mode, err := c.SetSafeMode(ctx, s.on)
+	switch {
+	case err != nil:
+		return err
+	case mode.On:
+		c.screen.Say("safe mode is on: no job is taken and no task assigned until `drover cluster safemode leave`")
+	default:
+		c.screen.Say("safe mode is off")
+	}
+	return nil
+}
+
+type safeModeGet struct{ jsonFlag }
+
+func (g *safeModeGet) define() *cobra.Command {
+	return g.withJSON(&cobra.Command{
+		Use:     "get",
+		Short:   `Print "on" or "off"`,
+		Long:    `Print "on" or "off", and exit with 0 either way. Why it is on goes to stderr.`,
+		Example: "  drover cluster safemode get",
+	})
+}
+
+func (g *safeModeGet) run(ctx context.Context, c *connection, _ []string) error {
+	mode, err := c.SafeMode(ctx)
+	if err != nil {
+		return err
+	}
+	if g.json {
+		return screen.JSON(c.screen, newSafeModeJSON(mode))
+	}
+	_, err = fmt.Fprintln(c.screen.Stdout(), onOff(mode.On))
+	if mode.On {
+		c.screen.Say("%s; end it with `drover cluster safemode leave`", screen.Escape(mode.Reason))
+	}
+	return err
+}
+
+func onOff(on bool) string {
+	if on {
+		return "on"
+	}
+	return "off"
+}
