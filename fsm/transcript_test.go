@@ -18,7 +18,15 @@ import (
 // is the first submitted, and j1/2.0 is the first attempt at its second task.
 //
 //	submit [tasks=N] [retries=N] [on-lost=fail] [user=U] [key=K]
-//	kill JOB
+//	kill JOB|TASK|ATTEMPT
+//	drain TRACKER [now]
+//	resume TRACKER
+//	safemode enter|leave
+//	add-user NAME key=KEY
+//	revoke KEY
+//	backup
+//	lose-cluster
+//	restore [cut]
 //	show JOB
 //	set KEY=VALUE...
 //	wait DURATION
@@ -43,6 +51,7 @@ type story struct {
 	*replicas
 	trackers map[string]*tracker
 	catalog  []*model.Job
+	backup   []byte
 	out      strings.Builder
 }
 
@@ -60,7 +69,15 @@ func (s *story) step(t *testing.T, d *datadriven.TestData) string {
 	case "submit":
 		s.submit(t, d)
 	case "kill":
-		s.narrate(s.do(killJob(parseJob(t, d.CmdArgs[0].Key))))
+		s.kill(t, d.CmdArgs[0].Key)
+	case "drain", "resume", "safemode", "add-user", "revoke":
+		s.administer(d)
+	case "backup":
+		s.takeBackup(t)
+	case "lose-cluster":
+		s.loseCluster(t)
+	case "restore":
+		s.restore(d)
 	case "show":
 		s.show(parseJob(t, d.CmdArgs[0].Key))
 	case "sweep":
@@ -97,7 +114,12 @@ func (s *story) submit(t *testing.T, d *datadriven.TestData) {
 	if spec.Retries = uint32(retries); d.HasArg("on-lost") {
 		spec.OnLost = model.JobSpec_FAIL
 	}
-	results := s.do(submitJob(user, key, spec))
+	plan := s.plan()
+	if err := plan.Admit(submitJob(user, key, spec)); err != nil {
+		s.say("refused: %v", err)
+		return
+	}
+	results := s.commit(plan.Entry())
 	if s.narrate(results); len(results[0].Events) == 0 {
 		s.say("j%d exists", results[0].Job.Number())
 	}
@@ -170,7 +192,7 @@ func (tr *tracker) heartbeat(t *testing.T, d *datadriven.TestData) *model.Heartb
 }
 
 func (tr *tracker) obey(orders *model.Orders) {
-	if orders.GetVerdict() == model.Orders_REINIT {
+	if orders.GetVerdict() == model.Orders_REINIT || orders.GetVerdict() == model.Orders_EXCLUDED {
 		tr.ack = 0
 		clear(tr.held)
 	}

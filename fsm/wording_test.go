@@ -50,8 +50,11 @@ func describeEvent(e model.Event) string {
 		return fmt.Sprintf("%d pruned: %s", e.Count, e.Reason)
 	case model.Notice_SETTING_CHANGED:
 		return "set " + e.Reason
+	case model.Notice_TASK_KILLED:
+		return fmt.Sprintf("task j%d/%d killed by %s", e.Job.Number(), e.Attempt.Task.Index+1, e.By)
 	}
-	return fmt.Sprint(e)
+	words := []string{strings.ReplaceAll(lower(e.Kind), "_", " "), e.Tracker, e.Subject, e.Reason, "by " + e.By}
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), ": ")
 }
 
 func describeOrders(orders *model.Orders) string {
@@ -59,7 +62,7 @@ func describeOrders(orders *model.Orders) string {
 	case orders == nil:
 		return "held"
 	case orders.Verdict != model.Orders_PROCEED:
-		return lower(orders.Verdict)
+		return strings.TrimSuffix(lower(orders.Verdict)+": "+orders.Reason, ": ")
 	case orders.Reply == nil:
 		return "ignored"
 	}

@@ -61,6 +61,14 @@ func (w *world) audit(entry *model.Entry, results []fsm.Result, before, after *f
 				w.auditSubmit(e.Job, entry.Commands[i].GetSubmitJob().IdempotencyKey)
 			case model.Notice_JOB_ENDED:
 				w.auditEnd(e)
+			case model.Notice_ATTEMPT_LAUNCHED:
+				w.auditLaunch(e, before, after)
+			case model.Notice_TRACKER_DRAINED:
+				w.count(trackerDrained)
+			case model.Notice_SAFE_MODE_ENTERED:
+				w.count(safeModeEntered)
+			case model.Notice_TASK_KILLED:
+				w.count(taskKilled)
 			case model.Notice_ATTEMPT_ENDED:
 				w.auditAttempt(e)
 			case model.Notice_TRACKER_LOST:
@@ -129,7 +137,10 @@ func (w *world) auditAttempt(e model.Event) {
 			w.require(e.State == model.State_PENDING, "%s was denied a retry", id.Task)
 			w.excuses[id.Task]++
 		}
-	case r.Outcome != model.Result_KILLED:
+	case r.Outcome != model.Result_KILLED || r.TaskSpared:
+		if r.TaskSpared {
+			w.count(attemptKilled)
+		}
 		explained := r.Outcome != model.Result_LOST || strings.Contains(r.Cause, runnerKilled) || strings.Contains(r.Cause, " was lost: ")
 		w.require(explained, "%s was lost for no fault: %s", id, r.Cause)
 		if spec.OnLost == model.JobSpec_RERUN {
@@ -144,6 +155,11 @@ func (w *world) auditLoss(e model.Event, c *model.LoseTracker, settings *model.S
 	if e.By == "" {
 		replaced := len(p.processes) > 1 && strings.Contains(e.Reason, "new process")
 		w.require(replaced || strings.Contains(e.Reason, "stopped"), "%s was lost for no fault: %s", e.Tracker, e.Reason)
+		return
+	}
+	if c.Blameless {
+		w.count(hostExcluded)
+		w.require(settings.Bars(p.self) != "", "%s was put out, though its host is admitted", e.Tracker)
 		return
 	}
 	w.countBy(e.Reason, "gossip", expiredByGossip, "tracker.expiry", expiredByBackstop)

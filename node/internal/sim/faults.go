@@ -36,9 +36,15 @@ const (
 	prunedByAge       = "CompletedJobStore: pruned by age"
 	prunedByBudget    = "CompletedJobStore: pruned by the byte budget"
 
+	trackerDrained  = "admin: tracker drained"
+	hostExcluded    = "admin: tracker put out by hosts.exclude"
+	safeModeEntered = "admin: safe mode entered"
+	taskKilled      = "admin: task killed"
+	attemptKilled   = "admin: attempt killed"
+
 	jobEnded      = "work: job ended"
 	jobKilled     = "work: job killed"
-	submitRefused = "work: submit refused as past a budget"
+	submitRefused = "work: submit refused, for a budget or safe mode"
 	taskStarted   = "work: attempt started"
 	taskReturned  = "work: attempt handed back"
 )
@@ -51,6 +57,7 @@ func Happenings() []string {
 		trackersCutOff, trackerSick, trackerDoubled, gossipWrong, launchIgnored, runnerKilled, uploadAbandoned,
 		expiredByGossip, expiredByBackstop, launchExpired, retiredByAge, retiredByUser, retiredByBudget,
 		recordStored, prunedByAge, prunedByBudget, jobEnded, jobKilled, submitRefused, taskStarted, taskReturned,
+		trackerDrained, hostExcluded, safeModeEntered, taskKilled, attemptKilled,
 	}
 }
 
@@ -85,7 +92,7 @@ func (w *world) injectFault() {
 	case trackerStopped:
 		h.process.stop(w.upTo(2 * time.Second))
 	case trackerFrozen:
-		h.process.frozenUntil = until
+		h.process.frozenUntil = until.Add(pick(w, 0, w.truth.View().Settings().TrackerExpiry))
 	case trackerCutOff:
 		h.cutOff(until)
 	case trackersCutOff:

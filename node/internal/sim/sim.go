@@ -110,6 +110,8 @@ func (w *world) start() {
 		w.addHost(i)
 	}
 	w.every(700*time.Millisecond, w.actAsUser)
+	w.every(pick(w, 2*time.Second, 10*time.Second), w.actAsAdmin)
+	w.every(time.Second, w.endPauses)
 	w.every(pick(w, 500*time.Millisecond, 2*time.Second, 5*time.Second), w.injectFault)
 }
 

@@ -54,9 +54,12 @@ func setting(key, value string) *model.Command {
 
 func (w *world) setAll(keysAndValues ...string) {
 	for pair := range slices.Chunk(keysAndValues, 2) {
-		w.request(setting(pair[0], pair[1]), func(fsm.Result) {})
+		w.tell(setting(pair[0], pair[1]))
 	}
 }
+
+// tell is request for one who ignores the answer.
+func (w *world) tell(command *model.Command) { w.request(command, func(fsm.Result) {}) }
 
 // request repeats a command until it has an answer, as the client does.
 func (w *world) request(command *model.Command, then func(fsm.Result)) {
@@ -99,7 +102,7 @@ func (w *world) actAsUser() {
 
 func (w *world) kill(k *work) {
 	if k.id != 0 {
-		w.request(&model.Command{Kind: &model.Command_KillJob{KillJob: &model.KillJob{Job: uint64(k.id)}}}, func(fsm.Result) {})
+		w.tell(&model.Command{Kind: &model.Command_KillJob{KillJob: &model.KillJob{Job: uint64(k.id)}}})
 	}
 }
 
@@ -148,7 +151,7 @@ func (w *world) submit() {
 
 func (w *world) sendSubmit(k *work, submit *model.SubmitJob) {
 	w.request(&model.Command{Kind: &model.Command_SubmitJob{SubmitJob: submit}}, func(result fsm.Result) {
-		if errors.Is(result.Err, fsm.ErrFull) {
+		if errors.Is(result.Err, fsm.ErrFull) || errors.Is(result.Err, fsm.ErrConflict) {
 			w.count(submitRefused)
 			return
 		}
