@@ -36,11 +36,11 @@ func WaitRetired(t *testing.T, c *harness.Cluster) {
 func RetiredJobIsReadBackWhole(t *testing.T, historyDir string) {
 	c := harness.Start(t, harness.Config{Jobtrackers: 3, Trackers: 1, JobtrackerFlags: []string{SteadyRaft}})
 	c.Set("history.dir=" + historyDir)
-	job := runVariedJob(t, c)
-	want := readBack(t, c, job, "memory")
+	job := RunVariedJob(t, c)
+	want := ReadBack(t, c, job, "memory")
 	expectSame := func(when string) {
 		t.Helper()
-		if diff := cmp.Diff(want, readBack(t, c, job, "history")); diff != "" {
+		if diff := cmp.Diff(want, ReadBack(t, c, job, "history")); diff != "" {
 			t.Fatalf("%s, the history differs (-memory +history):\n%s", when, diff)
 		}
 	}
@@ -65,8 +65,8 @@ func RetiredJobIsReadBackWhole(t *testing.T, historyDir string) {
 	c.Check()
 }
 
-// runVariedJob runs a job with a task of each kind that a record treats differently.
-func runVariedJob(t *testing.T, c *harness.Cluster) string {
+// RunVariedJob runs a job with a task of each kind that a record treats differently.
+func RunVariedJob(t *testing.T, c *harness.Cluster) string {
 	t.Helper()
 	const script = `case $DROVER_ITEM in
 		text) echo "$GREETING" ;;
@@ -86,9 +86,9 @@ func runVariedJob(t *testing.T, c *harness.Cluster) string {
 	return job
 }
 
-// readBack returns the answer to each question about runVariedJob's job, which must
+// ReadBack returns the answer to each question about RunVariedJob's job, which must
 // come from the given source.
-func readBack(t *testing.T, c *harness.Cluster, job, source string) map[string]string {
+func ReadBack(t *testing.T, c *harness.Cluster, job, source string) map[string]string {
 	t.Helper()
 	spec, err := c.Client().Spec(t.Context(), job)
 	harness.Must(t, err)
