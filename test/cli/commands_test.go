@@ -38,6 +38,7 @@ func commands() map[string]command {
 	add("exits CODE COMMAND...", exits)
 	add("json PATH VALUE", checkJSON)
 	add("eventually PATTERN COMMAND...", eventually)
+	add("mode FILE OCTAL", checkMode)
 	add("address VARIABLE...", newAddresses().assign)
 	add("start NAME COMMAND...", start)
 	add("signal NAME SIGNAL", signal)
@@ -88,6 +89,14 @@ func checkJSON(ts *testscript.TestScript, args []string) {
 	ts.Check(err)
 	if string(got) != args[1] {
 		ts.Fatalf("%s is %s, want %s", args[0], got, args[1])
+	}
+}
+
+func checkMode(ts *testscript.TestScript, args []string) {
+	info, err := os.Stat(ts.MkAbs(args[0]))
+	ts.Check(err)
+	if got := fmt.Sprintf("%o", info.Mode().Perm()); got != args[1] {
+		ts.Fatalf("%s has mode %s, want %s", args[0], got, args[1])
 	}
 }
 

@@ -41,6 +41,13 @@ func testTerminal(t *testing.T, drover string) {
 			t.Errorf("exit code %d, and the terminal shows %q", code, lines)
 		}
 	})
+
+	t.Run("user add refuses before it looks for a cluster", func(t *testing.T) {
+		code, lines := onTerminal(t, drover, "user", "add", "ann").finish()
+		if code != 2 || !strings.HasSuffix(lines[0], "no user was added; repeat this with > ann.key") {
+			t.Errorf("exit code %d, and the terminal shows %q", code, lines)
+		}
+	})
 }
 
 type terminal struct {
@@ -51,12 +58,17 @@ type terminal struct {
 }
 
 func runOnTerminal(t *testing.T, drover string) *terminal {
+	return onTerminal(t, drover, "run", "--local", "--array", "1-3", "--shell", "--",
+		"while [ {} = 3 ] && [ ! -e gate ]; do sleep 0.05; done; echo result {}")
+}
+
+func onTerminal(t *testing.T, drover string, args ...string) *terminal {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, drover, "run", "--local", "--array", "1-3", "--shell", "--",
-		"while [ {} = 3 ] && [ ! -e gate ]; do sleep 0.05; done; echo result {}")
+	cmd := exec.CommandContext(ctx, drover, args...)
 	cmd.Dir = t.TempDir()
-	cmd.Env = append(os.Environ(), "TERM=xterm", "TMPDIR="+t.TempDir())
+	// With none of the caller's own variables, it cannot find the caller's cluster.
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TERM=xterm", "TMPDIR=" + t.TempDir()}
 	display, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 80})
 	if err != nil {
 		t.Fatal(err)

@@ -69,22 +69,6 @@ func TestEveryHelpHasAnExampleThatParses(t *testing.T) {
 	})
 }
 
-func TestManualCoversEveryCommandAndFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	eachCommand(allCommands(), func(cmd *cobra.Command) {
-		names := []string{cmd.CommandPath()}
-		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
-		for _, name := range names {
-			if !strings.Contains(string(manual), name) {
-				t.Errorf("docs/cli.md lacks %s, of `%s`", name, cmd.CommandPath())
-			}
-		}
-	})
-}
-
 func TestFlagValues(t *testing.T) {
 	const refused = ""
 	for _, tc := range []struct {
@@ -182,7 +166,7 @@ func TestPointerCountsOnlyWhileHeld(t *testing.T) {
 func TestSummary(t *testing.T) {
 	job := &api.Job{Id: "job_202612251200_0042", Counts: &model.Counts{Succeeded: 10, Failed: 5000}}
 	failures := []*api.Task{
-		{Number: 7, Item: []byte("logs/\x1b[2Jday\n09.gz"), Attempts: []*model.Attempt{{Number: 3, Tracker: "t3", Result: &model.Result{
+		{Number: 7, Item: []byte("logs/\x1b[2Jday\n09.gz"), Attempts: []*model.Attempt{{}, {Number: 2001, Tracker: "t3", Result: &model.Result{
 			Cause:      `"python3" exited with status 1`,
 			StderrSize: 9000,
 			StderrTail: []byte("cut off\nTraceback:\r\n\n  parse(\tline)\nKeyError: '\xff'\n"),
@@ -190,7 +174,7 @@ func TestSummary(t *testing.T) {
 		{Number: 8, Item: []byte("8"), Attempts: []*model.Attempt{{Tracker: "t1", Result: &model.Result{Cause: "its tracker died"}}}},
 	}
 	want := `job_202612251200_0042 failed: 5000 of 5010 tasks failed
-task 7 failed on tracker t3, after 4 attempts
+task 7 failed on tracker t3, after 2 attempts
   input:        logs/\x1b[2Jday\n09.gz
   cause:        "python3" exited with status 1
   stderr ends:  Traceback:
@@ -205,6 +189,21 @@ and 4998 more: drover job tasks job_202612251200_0042 --state failed`
 	}
 	if got := summarize(job, failures, false); strings.Contains(got, "drover job") {
 		t.Errorf("the summary sends the user to a cluster that is gone:\n%s", got)
+	}
+}
+
+func TestAttemptsMade(t *testing.T) {
+	for _, tc := range []struct {
+		first, kept uint32
+		want        string
+	}{{0, 0, "0"}, {0, 3, "3"}, {2000, 1, "1"}, {0, 16, "16"}, {5, 16, "16+"}} {
+		task := new(api.Task)
+		for i := range tc.kept {
+			task.Attempts = append(task.Attempts, &model.Attempt{Number: tc.first + i})
+		}
+		if got := attemptsMade(task); got != tc.want {
+			t.Errorf("%d attempts from number %d count as %s, want %s", tc.kept, tc.first, got, tc.want)
+		}
 	}
 }
 

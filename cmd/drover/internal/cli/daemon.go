@@ -32,9 +32,13 @@ func (c *jobtrackerCommand) define() *cobra.Command {
 		Use:   "jobtracker --data DIR --key FILE [flags]",
 		Short: "Run a jobtracker, which keeps the jobs and hands out their tasks",
 		Long: `Run a jobtracker. A cluster forms when --expect of them have met, and works while a
-majority is up. SIGTERM hands leadership over before it stops.` + environmentHelp,
+majority is up. One that starts later joins, and votes once it has caught up.
+SIGTERM hands leadership over before it stops.
+
+Without --advertise, a daemon that listens on 0.0.0.0 gives others its address on the
+route to --join.` + environmentHelp,
 		Example: `  # On each of jt1, jt2 and jt3:
-  drover jobtracker --data /var/lib/drover --key keys/jobtracker.key --join jt1:7420,jt2:7420,jt3:7420`,
+  drover jobtracker --data /var/lib/drover/jobtracker --key keys/jobtracker.key --join jt1:7420,jt2:7420,jt3:7420`,
 	}
 	c.bind(cmd, identity.Jobtracker, "0.0.0.0:7420")
 	c.expect = count{least: 1, most: 99}
@@ -77,7 +81,7 @@ func (c *tasktrackerCommand) define() *cobra.Command {
 		Short: "Run a tracker, which runs tasks",
 		Long: `Run a tracker. On SIGTERM it takes no more work, and gives its tasks --stop-timeout
 to finish; the rest run elsewhere.` + environmentHelp,
-		Example: "  drover tasktracker --data /var/lib/drover-tasks --key keys/tasktracker.key --join jt1:7420,jt2:7420,jt3:7420",
+		Example: "  drover tasktracker --data /var/lib/drover/tasktracker --key keys/tasktracker.key --join jt1:7420,jt2:7420,jt3:7420",
 	}
 	c.bind(cmd, identity.Tasktracker, "0.0.0.0:7421")
 	bindSlots(cmd, &c.slots)

@@ -12,6 +12,8 @@ import (
 	"github.com/drover/drover/node/api"
 )
 
+const kindWidth = len("leadership_transferred") // the longest
+
 // eventFlags are the flags of a command that prints events.
 type eventFlags struct {
 	jsonFlag
@@ -51,7 +53,7 @@ func (f *eventFlags) printLine(s *screen.Screen, e *api.Event) error {
 	if e.By != "" {
 		by = "[" + e.By + "]"
 	}
-	fmt.Fprintf(s, "%s  %-18s  %s\n", localTime(e.AtMs), screen.Escape(e.Kind), screen.Escape(join(" ", e.Message, by)))
+	fmt.Fprintf(s, "%s  %-*s  %s\n", localTime(e.AtMs), kindWidth, screen.Escape(e.Kind), screen.Escape(join(" ", e.Message, by)))
 	return s.Flush()
 }
 

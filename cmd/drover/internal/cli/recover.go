@@ -29,7 +29,7 @@ A change that had reached it but was never confirmed takes effect.
 
 Started again, it leads alone, in safe mode. It refuses its old peers until their
 --data is emptied.`,
-		Example: "  sudo -u drover drover cluster recover --data /var/lib/drover",
+		Example: "  drover cluster recover --data /var/lib/drover/jobtracker",
 		PreRunE: fromEnvironment,
 	}
 	cmd.Flags().Var(&r.data, "data", "the stopped jobtracker's `DIR` (else DROVER_DATA)")
