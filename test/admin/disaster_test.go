@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"bytes"
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,15 @@ func (s *scene) backUp() string {
 	file := filepath.Join(s.Dir, "backup")
 	s.Run("cluster", "backup", file)
 	return file
+}
+
+// writeNoise writes a file called noise, which does not compress, and returns its path.
+func (s *scene) writeNoise(size int) string {
+	s.t.Helper()
+	noise, path := make([]byte, size), filepath.Join(s.Dir, "noise")
+	rand.Read(noise)
+	harness.Must(s.t, os.WriteFile(path, noise, 0o600))
+	return path
 }
 
 func (s *scene) expectSafeMode(want bool) {
@@ -50,9 +60,10 @@ func TestBackupUnderLoadRestoresIntoAFreshCluster(t *testing.T) {
 	recent := scenario.RunVariedJob(t, old.Cluster)
 	fromHistory, fromMemory := scenario.ReadBack(t, old.Cluster, retired, "history"), scenario.ReadBack(t, old.Cluster, recent, "memory")
 
-	// One task of this job has succeeded, and two are running.
+	// One task of this job has succeeded, and two are running. Its file is too large for
+	// one message of a backup, or one entry of the log.
 	const tasks = 3
-	unfinished := old.Submit(old.Sweep(tasks, "--key", alice)...)
+	unfinished := old.Submit(old.Sweep(tasks, "--key", alice, "--file", old.writeNoise(2<<20))...)
 	old.Gate.Admit(1)
 	scenario.WaitFor(t, "the tasks that have succeeded", func() int { return old.Job(unfinished).Tasks.Succeeded }, 1)
 	old.Ledger.Wait(tasks)
@@ -79,7 +90,7 @@ func TestBackupUnderLoadRestoresIntoAFreshCluster(t *testing.T) {
 		harness.Must(t, os.Rename(old.Trackers[i].Data, n.Data))
 	}
 	s.StartAll()
-	s.Run("cluster", "restore", backup)
+	s.Run("cluster", "restore", backup, "--addr", s.Followers()[0].Addr)
 	restorer := s.Leader()
 	harness.Kill(restorer)
 	s.StartAll()
@@ -118,6 +129,9 @@ func TestRefusedRestoreChangesNothing(t *testing.T) {
 	job := source.RunToEnd(1)
 	scenario.WaitFor(t, "the records", source.Jobtrackers[0].Records, 1)
 	backup := source.backUp()
+	info, err := os.Stat(backup)
+	harness.Must(t, err)
+	scenario.ExpectEqual(t, "the backup's mode", info.Mode(), 0o600)
 	whole := readFile(t, backup)
 	flipped := func(at int) []byte {
 		altered := bytes.Clone(whole)
@@ -153,7 +167,7 @@ func TestRefusedRestoreChangesNothing(t *testing.T) {
 		scenario.ExpectEqual(t, "the records of "+n.Name, n.Records(), 0)
 	}
 
-	s.Run("cluster", "restore", backup, "--addr", s.Followers()[0].Addr)
+	s.Run("cluster", "restore", backup)
 	s.ExpectResults(s.Go("job", "output", job), 1)
 	s.Run("cluster", "safemode", "leave")
 	expectUnchanged(s, "a restore into a cluster with a job", whole)
@@ -195,14 +209,16 @@ func TestRecoverFromOneSurvivor(t *testing.T) {
 	s.expectActors("cluster_recovered", survivor.Name)
 	s.refuse("job", "status", lost)
 
-	// An old peer that comes back has no say.
-	peers[0].Start()
-	peers[0].WaitLog("recovered")
+	// Should the old peers come back, they must not go on as a second cluster.
+	for _, n := range peers {
+		n.Start()
+	}
+	for _, n := range peers {
+		n.ExpectExit(2)
+	}
 	s.Run("cluster", "safemode", "leave")
 	s.Gate.Admit(2 * tasks) // enough, whichever run again
 	s.ExpectResults(client, tasks)
-	s.waitForVoters(survivor)
-	harness.Kill(peers[0])
 
 	for _, n := range peers {
 		n.Wipe()

@@ -115,6 +115,17 @@ func TestStepThatWouldLoseQuorumIsRefused(t *testing.T) {
 	s.expectActors("jobtracker_removed", "admin")
 }
 
+func TestStatusLooksPastAJobtrackerWithNoLeader(t *testing.T) {
+	t.Parallel()
+	s := startScene(t, 1, 0)
+	waiting := harness.New(t, harness.Config{Jobtrackers: 3, Keys: s.Keys}).Jobtrackers[0]
+	waiting.Start()
+	scenario.ExpectEqual(t, "the leader that it knows of", s.Status("--addr", waiting.Addr).Leader, "")
+
+	s.PointAt(waiting, s.Jobtrackers[0])
+	scenario.ExpectEqual(t, "the leader", s.Status().Leader, "jt1")
+}
+
 func TestRollingRestartFailsNoRequest(t *testing.T) {
 	t.Parallel()
 	s := startScene(t, 3, 2)

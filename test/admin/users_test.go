@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/node/jobspec"
 	"github.com/drover/drover/test/harness"
 	"github.com/drover/drover/test/scenario"
 )
@@ -237,6 +238,23 @@ func TestOnlyItsUserSeesWhatAJobKnowsAndPrints(t *testing.T) {
 	scenario.WaitRetired(t, s.Cluster)
 	expectPrivate("history")
 	scenario.ExpectEqual(t, "whether the daemons' logs hold it", s.Logged(private) || strings.Contains(s.Trackers[0].Log(), private), false)
+}
+
+// A spec names its files by their digests, and every user may read a job's spec.
+func TestShippedFilesStayWithTheirUser(t *testing.T) {
+	t.Parallel()
+	s := startScene(t, 1, 0)
+	file := filepath.Join(s.Dir, "password")
+	harness.Must(t, os.WriteFile(file, []byte("s3cr3t"), 0o600))
+	job := s.Submit("--key", s.AddUser("alice", identity.User), "--file", file, "--", "cat", "password")
+
+	bob := s.ClientAs(s.AddUser("bob", identity.User))
+	spec, err := bob.Spec(t.Context(), job)
+	harness.Must(t, err)
+	if len(spec.Files) > 0 {
+		_, err = bob.Submit(t.Context(), &jobspec.Job{Spec: spec}, "")
+		expectRefused(t, "a copy of another user's job, with its files", err)
+	}
 }
 
 func readFile(t *testing.T, path string) []byte {
