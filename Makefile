@@ -1,45 +1,64 @@
-GO      ?= go
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+GO        ?= go
+VERSION   ?= $(shell deploy/package/version.sh)
+# What `make dist` builds, and where.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST      ?= dist
 # The race detector needs cgo, which Go turns off where there is no C compiler.
-RACE    ?= $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
+RACE      ?= $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
+# Flags for `go test`, as in: make test TESTFLAGS='-run Drain -v'
+TESTFLAGS ?=
+# By default the linter is built from its pinned source, which takes minutes at first.
+LINTER    ?= bin/golangci-lint
 # Flags for the benchmarks, as in: make bench BENCH='-only failover -rounds 3'
-BENCH   ?=
+BENCH     ?=
 # How long `make sim` runs; or one seed for it to replay.
-FOR     ?= 1m
-SEED    ?= 0
+FOR       ?= 1m
+SEED      ?= 0
 
-.PHONY: build test test-services services lint sim demo bench generate
+# Go compiles every dependency afresh for each set of flags, so there are just two:
+# $(RACE) for tests and linters, and $(STATIC) for all else.
+export GOFLAGS := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
+STATIC := env CGO_ENABLED=0 $(GO)
+
+.PHONY: build dist test test-services services lint sim demo bench generate
 
 build:
-	$(GO) build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
+	$(STATIC) build -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
+
+dist:
+	@GO='$(GO)' deploy/package/build.sh '$(VERSION)' '$(DIST)' $(PLATFORMS)
 
 test:
-	$(GO) test $(RACE) ./...
+	$(GO) test $(RACE) $(TESTFLAGS) ./...
 
-# Both need micromamba, to install a real HDFS and a real S3 server: see docs/storage.md.
+# It needs Linux, root and the programs that .ci/run installs. See also docs/storage.md.
 test-services:
-	$(GO) build -o bin/services ./test/services/serve
-	bin/services $(GO) test $(RACE) -count=1 ./node/storage/... ./test/services/...
+	$(MAKE) dist DIST=bin/dist PLATFORMS=linux/$$($(GO) env GOHOSTARCH)
+	$(STATIC) build -o bin/services ./test/services/serve
+	bin/services $(GO) test $(RACE) $(TESTFLAGS) -count=1 ./node/storage/... ./test/services/...
+	DROVER_TEST_DIST='$(CURDIR)/bin/dist' $(GO) test $(RACE) $(TESTFLAGS) -count=1 ./test/hosts/... ./test/dist/...
 
 services:
-	@$(GO) build -o bin/services ./test/services/serve
+	@$(STATIC) build -o bin/services ./test/services/serve
 	@bin/services
 
-lint:
+lint: $(filter bin/golangci-lint,$(LINTER))
 	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) || exit; \
 	if [ -n "$$unformatted" ]; then echo "run gofmt -w on:" $$unformatted >&2; exit 1; fi
-	$(GO) vet ./...
-	GOOS=darwin $(GO) vet ./...
-	$(GO) tool -modfile=test/tools/lint/go.mod golangci-lint run --allow-serial-runners
+	$(GO) vet $(RACE) ./...
+	GOFLAGS='$(GOFLAGS) $(RACE)' $(LINTER) run --allow-serial-runners
+
+bin/golangci-lint: test/tools/lint/go.mod
+	$(STATIC) build -modfile=$< -o $@ tool
 
 sim:
-	$(GO) test ./node/internal/sim -count 1 -timeout 0 -run TestSoak -v -for $(FOR) -seed $(SEED)
+	$(STATIC) test ./node/internal/sim -count 1 -timeout 0 -run TestSoak -v -for $(FOR) -seed $(SEED)
 
 demo: build
-	@$(GO) run -trimpath ./test/demo -drover bin/drover
+	@$(STATIC) run ./test/demo -drover bin/drover
 
 bench: build
-	@$(GO) run -trimpath ./test/bench -drover bin/drover $(BENCH)
+	@$(STATIC) run ./test/bench -drover bin/drover $(BENCH)
 
 generate:
 	$(GO) tool -modfile=test/tools/buf/go.mod buf generate
