@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -31,9 +32,12 @@ func splitAddress(address raft.ServerAddress) (id raft.ServerID, hostPort string
 	return raft.ServerID(before), hostPort
 }
 
-// An addressBook holds what each node last said of itself, and when. That
-// overrides the address in Raft's configuration, which takes a quorum to change.
+// An addressBook holds what each node last said of itself, and when. That overrides
+// the address in Raft's configuration, which we never change: it takes a quorum, and
+// raft 1.7.3 does so in a data race with its own replication.
 type addressBook struct {
+	disk raft.StableStore
+
 	mu    sync.Mutex
 	peers map[raft.ServerID]peer
 }
@@ -43,7 +47,9 @@ type peer struct {
 	heard time.Time
 }
 
-func newAddressBook() *addressBook { return &addressBook{peers: map[raft.ServerID]peer{}} }
+func newAddressBook(disk raft.StableStore) *addressBook {
+	return &addressBook{disk: disk, peers: map[raft.ServerID]peer{}}
+}
 
 func (b *addressBook) note(g greeting) {
 	b.mu.Lock()
@@ -59,9 +65,33 @@ func (b *addressBook) get(id raft.ServerID) peer {
 
 // locate returns the best HOST:PORT for an address of Raft's.
 func (b *addressBook) locate(address raft.ServerAddress) string {
-	id, hostPort := splitAddress(address)
-	return cmp.Or(b.get(id).Address, hostPort)
+	id, _ := splitAddress(address)
+	if heard := b.get(id).Address; heard != "" {
+		return heard
+	}
+	return b.recorded(address)
 }
+
+// recorded returns where a node was when we last ran.
+func (b *addressBook) recorded(address raft.ServerAddress) string {
+	id, hostPort := splitAddress(address)
+	moved, _ := b.disk.Get(addressKey(id)) // most nodes have never moved
+	return cmp.Or(string(moved), hostPort)
+}
+
+// recordMoves keeps the addresses of members that have moved, for our next run.
+func (b *addressBook) recordMoves(members []raft.Server) error {
+	for _, m := range members {
+		if heard := b.get(m.ID).Address; heard != "" && heard != b.recorded(m.Address) {
+			if err := b.disk.Set(addressKey(m.ID), []byte(heard)); err != nil {
+				return fmt.Errorf("cannot record that jobtracker %s has moved: %w", nameOf(m.ID), err)
+			}
+		}
+	}
+	return nil
+}
+
+func addressKey(id raft.ServerID) []byte { return []byte("Address/" + id) }
 
 // since returns the nodes heard from after a time, by id.
 func (b *addressBook) since(t time.Time) []peer {

@@ -104,7 +104,7 @@ func Start(config Config) (*Node, error) {
 		config:  config,
 		id:      serverID(config.Name, disk.Identity().Nonce),
 		store:   disk,
-		peers:   newAddressBook(),
+		peers:   newAddressBook(disk.Log),
 		cluster: disk.Identity().Cluster,
 		changed: make(chan struct{}),
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/hashicorp/raft"
 )
 
 func TestClusterFormsOnlyWhenAllHaveMet(t *testing.T) {
@@ -43,6 +45,16 @@ func TestStateSurvivesWhenEveryNodeMoves(t *testing.T) {
 	if entries, _ := c[0].journal.read(); entries[0] != "before" {
 		t.Errorf("entries: %q", entries)
 	}
+
+	// Told of nobody, a node finds the others where they went.
+	eventually(t, "the moves to be recorded", func() bool {
+		return !slices.ContainsFunc(c[0].servers(), func(s raft.Server) bool {
+			return s.ID != c[0].id && c[0].peers.recorded(s.Address) != c[0].peers.get(s.ID).Address
+		})
+	})
+	c[0].halt()
+	c[0].start()
+	c.healthy()
 }
 
 func TestStepDownPassesOverADeadFollower(t *testing.T) {

@@ -50,6 +50,9 @@ func (n *Node) greetPeers(ctx context.Context) {
 				trouble = append(trouble, err.Error())
 			}
 		}
+		if err := n.peers.recordMoves(n.servers()); err != nil {
+			trouble = append(trouble, err.Error())
+		}
 		n.setTrouble(trouble)
 		n.peers.prune(n.servers(), began.Add(-forgetAfter))
 

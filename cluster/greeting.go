@@ -81,6 +81,9 @@ func (n *Node) call(ctx context.Context, hostPort string, callee raft.ServerID) 
 	if err == nil && theirs.ID != n.id && !ours.isRival(theirs) {
 		n.peers.note(theirs)
 	}
+	if err == nil {
+		n.noticeRecovery(ours, theirs)
+	}
 	if err == nil && theirs.Removed {
 		n.config.Fail(fmt.Errorf("%w; to have it join again, start it with an empty --data", ErrRemoved))
 	}
@@ -132,6 +135,7 @@ func (n *Node) admit(caller greeting) error {
 	case Succeeds(ours.Cluster, caller.Cluster):
 		return errors.New("the cluster was recovered without this one; start this one with an empty --data")
 	case Succeeds(caller.Cluster, ours.Cluster):
+		n.noticeRecovery(ours, caller)
 		return errors.New("that one is from before the cluster was recovered; start that one with an empty --data")
 	case ours.isRival(caller):
 		return errors.New("it is in another cluster, and clusters never merge; correct --join, or start this one with an empty --data")

@@ -90,8 +90,8 @@ func (n *Node) replicatesTo(id raft.ServerID, term uint64) bool {
 	return n.raft.State() == raft.Leader && n.raft.CurrentTerm() == term && includes(n.servers(), id)
 }
 
-// tendMembers takes in the nodes that greet us, promotes them when they have
-// caught up, and records the addresses of those that have moved.
+// tendMembers takes in the nodes that greet us, and promotes them when they have
+// caught up.
 func (n *Node) tendMembers(ctx context.Context) {
 	defer setMemberGauges(nil)
 	for pause(ctx, searchInterval) {
@@ -108,14 +108,9 @@ func (n *Node) tendMembers(ctx context.Context) {
 func (n *Node) nextChange(ctx context.Context) raft.Future {
 	log, servers := n.config.Log, n.servers()
 	for _, server := range servers {
-		m := n.member(server)
-		switch address := serverAddress(server.ID, m.Address); {
-		case !m.Voter && m.CaughtUp && n.config.MayVote(ctx, m):
+		if m := n.member(server); !m.Voter && m.CaughtUp && n.config.MayVote(ctx, m) {
 			log.Info("promoting a jobtracker that has caught up", "name", m.Name)
-			return n.raft.AddVoter(server.ID, address, 0, 0)
-		case address != server.Address:
-			log.Info("a jobtracker has moved", "name", m.Name, "address", m.Address)
-			return n.raft.AddNonvoter(server.ID, address, 0, 0) // a voter keeps its vote
+			return n.raft.AddVoter(server.ID, server.Address, 0, 0)
 		}
 	}
 	for _, p := range n.peers.since(time.Now().Add(-recently)) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -51,7 +52,7 @@ func TestClusterShrinksToOneAndTheRemovedStayOut(t *testing.T) {
 	}
 }
 
-func TestRecoveredSurvivorLeadsAndRefusesItsOldPeers(t *testing.T) {
+func TestRecoveredSurvivorLeadsAndStopsItsOldPeers(t *testing.T) {
 	key := newKey(t)
 	c := form(t, key, "a", "b", "c")
 	c.write("before")
@@ -76,8 +77,10 @@ func TestRecoveredSurvivorLeadsAndRefusesItsOldPeers(t *testing.T) {
 		t.Errorf("the cluster %s became %s", oldID, survivor.ID())
 	}
 
+	var stopped atomic.Bool
+	lost.fail = func(err error) { stopped.Store(errors.Is(err, ErrRemoved)) }
 	lost.start(survivor)
-	eventually(t, "the refusal", lost.troubled("recovered"))
+	eventually(t, "the one left behind to fail", stopped.Load)
 	lost.halt()
 	c = append(c, newTestNode(t, key, lost.name, 3).start(survivor))
 	c.healthy()

@@ -16,12 +16,21 @@ func Succeeds(later, earlier string) bool {
 	return earlier != "" && strings.HasPrefix(later, earlier+".")
 }
 
+// noticeRecovery stops a node that was left behind. With enough of its like, it would
+// carry on the old cluster beside the new.
+func (n *Node) noticeRecovery(ours, theirs greeting) {
+	if Succeeds(theirs.Cluster, ours.Cluster) {
+		n.config.Fail(fmt.Errorf("%w: the cluster was recovered without this one, says %s at %s; to have it join again, start it with an empty --data",
+			ErrRemoved, nameOf(theirs.ID), theirs.Address))
+	}
+}
+
 // Recover makes a cluster of one of a stopped node, and returns the node's name. The
 // caller must hold the directory's lock.
 //
 // All of the node's log is applied to fsm, committed or not. Then amend may change
 // fsm, and what that leaves is the new cluster's state. The old cluster's other nodes
-// are refused from then on.
+// fail when they meet the new.
 func Recover(dir string, fsm raft.FSM, amend func(name string)) (name string, err error) {
 	if name, err = store.Owner(dir); err != nil {
 		return "", err

@@ -39,10 +39,21 @@ func refusal(s *state.State, command *model.Command) error {
 		return fmt.Errorf("%w: %d jobs are unfinished, and jobs.max-unfinished is %d; wait for some, kill some, or raise it with `drover cluster config set`",
 			ErrFull, s.Sizes().Unfinished, settings.MaxUnfinishedJobs)
 	case submit != nil && isFull(s), command.GetPutChunk() != nil && s.Bytes() >= settings.StateMaxBytes:
-		return fmt.Errorf("%w: its state holds %s, and state.max-bytes is %s; wait for jobs to end and be retired, or raise it with `drover cluster config set`",
-			ErrFull, humanize.IBytes(s.Bytes()), humanize.IBytes(settings.StateMaxBytes))
+		return fmt.Errorf("%w: its state holds %s, and state.max-bytes is %s; %s, or raise it with `drover cluster config set`",
+			ErrFull, humanize.IBytes(s.Bytes()), humanize.IBytes(settings.StateMaxBytes), howToMakeRoom(s))
 	}
 	return nil
+}
+
+func howToMakeRoom(s *state.State) string {
+	switch {
+	case s.UnclaimedBytes() > s.Bytes()/2:
+		return "most of that is uploads of the last minute, so send fewer items and files"
+	case s.HistoryFailing():
+		return "no job is retired while the history fails, so mend that (see `drover cluster status`)"
+	default:
+		return "wait for jobs to end and be retired"
+	}
 }
 
 // isFull reports whether the jobs have used up the budget. An upload that was given

@@ -1,12 +1,13 @@
 package fsm
 
 import (
-	"crypto/sha256"
 	"encoding/hex"
 	"iter"
 	"math"
 	"sync"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/drover/drover/fsm/internal/state"
 	"github.com/drover/drover/fsm/model"
@@ -153,7 +154,7 @@ func (v *View) Check() error { return v.state.Check() }
 
 // Digest is the same for all replicas of one release at one index.
 func (v *View) Digest() string {
-	hash := sha256.New()
+	hash := xxhash.New()
 	_ = v.state.Save(hash) // a hash takes every write
 	return hex.EncodeToString(hash.Sum(nil))
 }

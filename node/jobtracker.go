@@ -128,10 +128,10 @@ func (j *jobtracker) raftService(c JobtrackerConfig) *lifecycle.Service {
 
 func (j *jobtracker) historyService() *lifecycle.Service {
 	return service("history", func() (stop func() error, err error) {
-		if j.history, err = history.Open(filepath.Join(j.config.DataDir, "history"), j.config.Log); err != nil {
+		if j.history, err = history.Open(filepath.Join(j.config.DataDir, "history"), j.otherJobtrackers, j.config.Log); err != nil {
 			return nil, err
 		}
-		wait := background(func(ctx context.Context) { j.history.Follow(ctx, j.machine.View, j.otherJobtrackers) })
+		wait := background(func(ctx context.Context) { j.history.Follow(ctx, j.machine.View) })
 		return func() error {
 			wait()
 			j.peers.Close()
@@ -190,7 +190,7 @@ func (j *jobtracker) lead(leadership *cluster.Leadership) {
 	j.leader.Run(leadership, leader.Surroundings{
 		Name:     j.config.Name,
 		InGossip: func(t *model.Tracker) bool { return j.gossip.Has(t.Name, t.Incarnation) },
-		History:  leader.History{Store: j.history, Peers: j.otherJobtrackers},
+		History:  leader.History{Store: j.history, Peers: j.otherJobtrackers, HandOver: j.cluster.Transfer},
 	})
 }
 

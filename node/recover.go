@@ -21,7 +21,7 @@ type Recovery struct {
 
 // Recover makes a cluster of one from the data directory of a stopped jobtracker,
 // for when the others are lost for good. Started again, it leads, in safe mode.
-// What its log lacks is lost, and the old cluster's other jobtrackers are refused.
+// What its log lacks is lost, and the old cluster's other jobtrackers exit when they meet it.
 func Recover(dataDir string) (r Recovery, err error) {
 	info, err := os.Stat(dataDir)
 	if err != nil {

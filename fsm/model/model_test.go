@@ -83,6 +83,10 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 		{"state.max-bytes", "1.5 gib", ""},
 		{"state.max-bytes", "1,5GiB", "give a size with its unit"},
 		{"state.max-bytes", "2000000", "give a size with its unit"},
+		{"state.max-bytes", "2000000.", "give a size with its unit"},
+		{"history.retain", "30 D", ""},
+		{"history.retain", "1.5d", "give a duration"},
+		{"tracker.grace", "1d1s", "its range is 1s to 24h"},
 		{"tracker.grace", "10", "give a duration"},
 		{"tracker.grace", "500ms", "its range is 1s to 24h"},
 		{"retire.peruser", "1", "did you mean retire.per-user?"},
@@ -96,6 +100,9 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 		if (err == nil) != (c.wantErr == "") || err != nil && !strings.Contains(err.Error(), c.wantErr) {
 			t.Errorf("%.20s=%s: got %v, want %q", c.key, c.value, err, c.wantErr)
 		}
+	}
+	if got := NewSettings(maps.All(map[string]string{"history.retain": "2d 12H"})).HistoryRetain; got != 60*time.Hour {
+		t.Errorf("2d 12H is %s", got)
 	}
 	fromLater := NewSettings(maps.All(map[string]string{"new.thing": "1", "retire.cache": "lots", "retire.per-user": "7"}))
 	if fromLater.RetireCache != 1000 || fromLater.RetirePerUser != 7 {

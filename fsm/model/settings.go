@@ -138,15 +138,29 @@ type valueType[T any] struct {
 var (
 	boolean  = valueType[bool]{"boolean", "true or false", func(s string) (bool, error) { return strconv.ParseBool(strings.ToLower(s)) }, nil}
 	count    = valueType[int]{"count", "a whole number", strconv.Atoi, cmp.Compare[int]}
-	duration = valueType[time.Duration]{"duration", "a duration in s, m or h, such as 90s or 24h", time.ParseDuration, cmp.Compare[time.Duration]}
+	duration = valueType[time.Duration]{"duration", "a duration in s, m, h or d, such as 90s or 30d", parseDuration, cmp.Compare[time.Duration]}
 	size     = valueType[uint64]{"size", "a size with its unit, such as 512MiB or 2GiB", parseSize, cmp.Compare[uint64]}
 	hosts    = valueType[Hosts]{"hosts", "host names or IP addresses with commas between them, and no ports or patterns", parseHosts, nil}
 	// The jobtrackers check that a location is a URL that they can use.
 	location = valueType[string]{"url", "", func(s string) (string, error) { return s, nil }, nil}
 )
 
+// parseDuration also takes days, which come first.
+func parseDuration(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	number, rest, hasDays := strings.Cut(text, "d")
+	if !hasDays {
+		return time.ParseDuration(text)
+	}
+	days, err := strconv.ParseUint(number, 10, 16)
+	if err != nil {
+		return 0, err
+	}
+	return time.ParseDuration(fmt.Sprint(24*days, "h", rest))
+}
+
 func parseSize(text string) (uint64, error) {
-	if strings.TrimRight(text, "0123456789") != text || strings.Contains(text, ",") {
+	if strings.TrimRight(text, "0123456789.") != text || strings.Contains(text, ",") {
 		return 0, errors.New("no unit, or a comma that may mean either a fraction or thousands")
 	}
 	return humanize.ParseBytes(text)

@@ -151,7 +151,8 @@ type StatusResponse struct {
 	// Empty if there is no leader.
 	Leader string `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
 	Term   uint64 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
-	// There is a leader, and every voter is up and caught up, with a key that is good.
+	// There is a leader, and every voter is up and caught up, with a good key and a
+	// history that works.
 	Healthy     bool          `protobuf:"varint,3,opt,name=healthy,proto3" json:"healthy,omitempty"`
 	Jobtrackers []*Jobtracker `protobuf:"bytes,4,rep,name=jobtrackers,proto3" json:"jobtrackers,omitempty"`
 	// Without a leader these may be out of date.
@@ -1541,7 +1542,9 @@ type BackupSummary struct {
 	Jobs           uint64 `protobuf:"varint,2,opt,name=jobs,proto3" json:"jobs,omitempty"`
 	UnfinishedJobs uint64 `protobuf:"varint,3,opt,name=unfinished_jobs,json=unfinishedJobs,proto3" json:"unfinished_jobs,omitempty"`
 	// Jobs in the history. The records of those in history.dir stay there.
-	HistoryJobs   uint64 `protobuf:"varint,4,opt,name=history_jobs,json=historyJobs,proto3" json:"history_jobs,omitempty"`
+	HistoryJobs uint64 `protobuf:"varint,4,opt,name=history_jobs,json=historyJobs,proto3" json:"history_jobs,omitempty"`
+	// From Backup only: those of them whose records no jobtracker could read.
+	LostRecords   uint64 `protobuf:"varint,5,opt,name=lost_records,json=lostRecords,proto3" json:"lost_records,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1600,6 +1603,13 @@ func (x *BackupSummary) GetUnfinishedJobs() uint64 {
 func (x *BackupSummary) GetHistoryJobs() uint64 {
 	if x != nil {
 		return x.HistoryJobs
+	}
+	return 0
+}
+
+func (x *BackupSummary) GetLostRecords() uint64 {
+	if x != nil {
+		return x.LostRecords
 	}
 	return 0
 }
@@ -2388,12 +2398,13 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\asummary\x18\x02 \x01(\v2\x18.drover.v1.BackupSummaryR\asummary\":\n" +
 	"\x0eRestoreRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\x8a\x01\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\xad\x01\n" +
 	"\rBackupSummary\x12\x19\n" +
 	"\btaken_ms\x18\x01 \x01(\x03R\atakenMs\x12\x12\n" +
 	"\x04jobs\x18\x02 \x01(\x04R\x04jobs\x12'\n" +
 	"\x0funfinished_jobs\x18\x03 \x01(\x04R\x0eunfinishedJobs\x12!\n" +
-	"\fhistory_jobs\x18\x04 \x01(\x04R\vhistoryJobs\"5\n" +
+	"\fhistory_jobs\x18\x04 \x01(\x04R\vhistoryJobs\x12!\n" +
+	"\flost_records\x18\x05 \x01(\x04R\vlostRecords\"5\n" +
 	"\x0fTransferRequest\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\"*\n" +

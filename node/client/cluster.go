@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"connectrpc.com/connect/v2"
+
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/route"
 )
@@ -12,7 +14,25 @@ import (
 // Status returns the leader's view of the cluster or, without a leader, that of
 // any jobtracker.
 func (c *Client) Status(ctx context.Context) (*api.StatusResponse, error) {
-	return ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.Status, &api.StatusRequest{}))
+	first, err := ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.Status, &api.StatusRequest{}))
+	if err != nil || first.Leader != "" {
+		return first, err
+	}
+
+	// The one that answered may be cut off, or wiped, while the others are well.
+	ctx, cancel := context.WithTimeout(ctx, 2*route.Quick)
+	defer cancel()
+	led, err := route.Call(ctx, c.router, route.Quick, func(ctx context.Context, conn *connect.Client) (*api.StatusResponse, error) {
+		res, err := api.NewClusterClient(conn).Status(ctx, new(api.StatusRequest))
+		if err == nil && res.Leader == "" {
+			err = errors.New("no leader")
+		}
+		return res, err
+	})
+	if err != nil {
+		return first, nil
+	}
+	return led, nil
 }
 
 // Transfer moves leadership to the named jobtracker, or with no name to any

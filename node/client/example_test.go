@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/node/api"
@@ -12,30 +13,31 @@ import (
 	"github.com/drover/drover/node/jobspec"
 )
 
-// Run a hundred tasks, and print their output in order as it comes.
+// Run five tasks on the cluster that DROVER_ADDR and DROVER_KEY name, and print
+// their output in order as it comes.
 func Example() {
-	if err := factorize(context.Background()); err != nil {
+	if err := printSquares(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func factorize(ctx context.Context) error {
-	key, err := identity.Load("keys/admin.key")
+func printSquares(ctx context.Context) error {
+	key, err := identity.Load(os.Getenv("DROVER_KEY"))
 	if err != nil {
 		return err
 	}
-	c, err := client.New(client.Config{Addrs: []string{"jt1:7420", "jt2:7420", "jt3:7420"}, Key: key})
+	c, err := client.New(client.Config{Addrs: strings.Split(os.Getenv("DROVER_ADDR"), ","), Key: key})
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 
-	sweep := jobspec.New("factor", "{}")
-	if err := sweep.SetArray("1-100"); err != nil {
+	sweep := jobspec.New("expr", "{}", "*", "{}")
+	if err := sweep.SetArray("1-5"); err != nil {
 		return err
 	}
 	// With a key, running this program again finds the same job.
-	submitted, err := c.Submit(ctx, sweep, "factors-to-100")
+	submitted, err := c.Submit(ctx, sweep, "squares-to-5")
 	if err != nil {
 		return err
 	}

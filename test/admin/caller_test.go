@@ -86,13 +86,12 @@ func (c *caller) call(to *harness.Node, procedure, request string) (a answer) {
 	return a
 }
 
-func (c *caller) expect(code string, to *harness.Node, procedure, request string) string {
+func (c *caller) expect(code string, to *harness.Node, procedure, request string) {
 	c.scene.t.Helper()
 	a := c.call(to, procedure, request)
 	if a.code != code {
 		c.scene.t.Fatalf("%s %s at %s: want %s, got %s: %s", procedure, request, to.Name, code, a.code, a.body)
 	}
-	return a.body
 }
 
 func (c *caller) callOnce(to *harness.Node, procedure, request string) answer {

@@ -251,10 +251,8 @@ func TestShippedFilesStayWithTheirUser(t *testing.T) {
 	bob := s.ClientAs(s.AddUser("bob", identity.User))
 	spec, err := bob.Spec(t.Context(), job)
 	harness.Must(t, err)
-	if len(spec.Files) > 0 {
-		_, err = bob.Submit(t.Context(), &jobspec.Job{Spec: spec}, "")
-		expectRefused(t, "a copy of another user's job, with its files", err)
-	}
+	_, err = bob.Submit(t.Context(), &jobspec.Job{Spec: spec}, "")
+	expectRefused(t, "a copy of another user's job, with its files", err)
 }
 
 func readFile(t *testing.T, path string) []byte {

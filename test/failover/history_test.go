@@ -202,6 +202,32 @@ func TestNothingIsRetiredWhileTheStoreIsDown(t *testing.T) {
 	s.ExpectUndisturbed(len(jobs))
 }
 
+func TestLeaderThatCannotStoreHandsOver(t *testing.T) {
+	s := startScene(t, 1)
+	s.Set(scenario.RetireAtOnce...)
+	jobs := []string{s.RunToEnd(1)}
+	s.waitForRecords(1)
+	broken := s.Leader()
+	folders, _ := filepath.Glob(broken.Data + "/history/*/*/*.record")
+	folder := filepath.Dir(folders[0])
+	harness.Must(t, os.Rename(folder, folder+".aside"))
+	harness.Must(t, os.WriteFile(folder, nil, 0o600))
+
+	jobs = append(jobs, s.RunToEnd(1))
+	scenario.WaitRetired(t, s.Cluster)
+	status := s.Status()
+	if status.Leader == broken.Name || status.Healthy {
+		t.Fatalf("%s cannot store, and the status is %+v", broken.Name, status)
+	}
+	expectText(t, strings.Join(status.Warnings, "\n"), "jobtracker "+broken.Name+" cannot keep up with the history")
+	s.expectFromHistory(s.Node(status.Leader), jobs...)
+
+	harness.Must(t, os.Remove(folder))
+	harness.Must(t, os.Rename(folder+".aside", folder))
+	s.waitForRecords(len(jobs))
+	s.ExpectUndisturbed(len(jobs))
+}
+
 func TestOldRecordsLeaveEveryDisk(t *testing.T) {
 	s := startScene(t, 1)
 	s.Set(scenario.RetireAtOnce...)

@@ -43,7 +43,7 @@ func TestDamagedLogStopsItsJobtracker(t *testing.T) {
 		harness.Must(t, os.WriteFile(path, damage.data, 0o600))
 		victim.Start()
 		victim.ExpectExit(2)
-		expectText(t, lastWords(t, victim), path+" is damaged", "--name")
+		expectText(t, lastWords(t, victim), path+" is damaged", "drover cluster remove "+victim.Name)
 
 		left, err := os.ReadFile(path)
 		harness.Must(t, err)

@@ -31,6 +31,9 @@ func Crowded(s *state.State) bool { return s.Bytes() > s.Settings().StateMaxByte
 // RetireJobs returns the jobs to retire, by cause: age, their user's cap, and the
 // state's budget.
 func RetireJobs(s *state.State) []*model.RetireJobs {
+	if s.Settings().HistoryActive && uint64(s.Sizes().Finished) == s.Unstored() {
+		return nil // while the store is down, there may be very many to look at
+	}
 	settings, perUser := s.Settings(), s.FinishedByUser()
 	old := &model.RetireJobs{Reason: fmt.Sprintf("ended more than %s ago (retire.after)", settings.RetireAfter)}
 	surplus := &model.RetireJobs{Reason: fmt.Sprintf("their user had more than %d finished jobs (retire.per-user)", settings.RetirePerUser)}

@@ -36,14 +36,16 @@ func (s clusterService) Backup(ctx context.Context, _ *api.BackupRequest, stream
 	if err := w.Snapshot(view.Backup); err != nil {
 		return err
 	}
-	historyJobs, err := s.History.Export(ctx, w, view.History(), s.FSM.View)
+	historyJobs, lost, err := s.History.Export(ctx, w, view.History(), s.FSM.View)
 	if err != nil {
 		return connect.Errorf(connect.CodeDataLoss, "jobtracker %s %s; use `drover cluster transfer` to have another answer", s.Name, text(err))
 	}
 	if err := errors.Join(w.Close(), out.Flush()); err != nil {
 		return err
 	}
-	return stream.Send(&api.BackupResponse{Summary: summarise(header, historyJobs)})
+	summary := summarise(header, historyJobs)
+	summary.LostRecords = lost
+	return stream.Send(&api.BackupResponse{Summary: summary})
 }
 
 type backupSender struct{ stream api.ClusterBackupServerStream }

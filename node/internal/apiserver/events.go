@@ -95,7 +95,7 @@ func headline(n *model.Notice, e *api.Event) string {
 	case model.Notice_HISTORY_FAILING:
 		return "the history cannot be stored, so no job is retired"
 	case model.Notice_HISTORY_RECOVERED:
-		return "the history no longer fails"
+		return "the history no longer keeps jobs from being retired"
 	case model.Notice_SETTING_CHANGED:
 		return "set " + n.Reason
 	case model.Notice_LEADER_ELECTED:

@@ -58,12 +58,24 @@ func (s jobsService) GetJob(ctx context.Context, req *api.GetJobRequest) (*api.G
 		ctx, cancel := context.WithTimeout(ctx, maxHold)
 		defer cancel()
 		j, _ = s.openRecord(ctx, j)
-		res.Spec = proto.CloneOf(j.spec)
-		for i, pair := range res.Spec.GetEnv() {
-			res.Spec.Env[i], _, _ = bytes.Cut(pair, []byte("="))
+		if j.spec != nil {
+			res.Spec = withoutSecrets(j.spec)
 		}
 	}
 	return res, nil
+}
+
+// withoutSecrets returns what anyone may see of a spec. A chunk's digest is as good
+// as the chunk, since a submit may name it.
+func withoutSecrets(spec *model.JobSpec) *model.JobSpec {
+	spec = proto.CloneOf(spec)
+	for i, pair := range spec.Env {
+		spec.Env[i], _, _ = bytes.Cut(pair, []byte("="))
+	}
+	for _, chunk := range spec.Files {
+		chunk.Digest = nil
+	}
+	return spec
 }
 
 func countersOf(t *model.Tally) []*api.Counter {

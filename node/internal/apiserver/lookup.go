@@ -2,8 +2,6 @@ package apiserver
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -12,7 +10,7 @@ import (
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/internal/history/record"
+	"github.com/drover/drover/node/internal/history"
 )
 
 // Where a job may be, in the order of the search.
@@ -32,7 +30,7 @@ type job struct {
 	name, source string
 	view         *fsm.View
 	spec         *model.JobSpec
-	record       *record.Reader
+	record       *history.Record
 }
 
 func liveJob(view *fsm.View, j fsm.Job) job {
@@ -79,7 +77,7 @@ func (j job) unreadable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return connect.Errorf(connect.CodeDataLoss, "cannot read the record of %s from the history: %v", j.ID(), err)
+	return connect.Errorf(connect.CodeDataLoss, "the leader cannot read the record of %s: %s", j.ID(), text(err))
 }
 
 // watchJob reads a job linearizably. With a hold, it waits that long for the job
@@ -197,11 +195,8 @@ func (s *Server) openRecord(ctx context.Context, j job) (job, error) {
 	}
 
 	reader, err := s.History.Record(ctx, stored.Job)
-	if errors.Is(err, fs.ErrNotExist) && stored.Job.Archive.Dir != "" {
-		return j, connect.Errorf(connect.CodeDataLoss, "jobtracker %s does not find %s; every jobtracker must see the same history.dir",
-			s.Name, s.History.Where(stored.Job))
-	} else if err != nil {
-		return j, connect.Errorf(connect.CodeDataLoss, "cannot read %s: %v", s.History.Where(stored.Job), err)
+	if err != nil {
+		return j, j.unreadable(err)
 	}
 	j.spec, j.record = reader.Spec, reader
 	return j, nil

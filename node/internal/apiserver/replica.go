@@ -47,7 +47,9 @@ func (s replicaService) ReadRecord(ctx context.Context, req *api.ReadRecordReque
 }
 
 // text makes an error, which may quote a path or a server, fit for a protobuf string.
-func text(err error) string { return strings.ToValidUTF8(err.Error(), "?") }
+func text(err error) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\n", "; "), "?")
+}
 
 func (s replicaService) Digest(ctx context.Context, req *api.DigestRequest) (*api.DigestResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)

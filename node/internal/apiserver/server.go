@@ -15,6 +15,7 @@ import (
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
+	"connectrpc.com/connect/v2/connectproto"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/cluster"
@@ -73,7 +74,11 @@ func New(config Config) *Server {
 	api.RegisterUsersHandler(services, usersService{s})
 	api.RegisterWorkHandler(services, workService{s})
 	api.RegisterReplicaHandler(services, replicaService{s})
-	connecthttp.Mount(s.mux, services, connecthttp.WithCompressors(), connecthttp.WithReadMaxBytes(maxRequestBytes))
+	// JSON is typed by people, and a misspelt field must not change what a call does.
+	strictJSON := connectproto.NewJSONCodec()
+	strictJSON.UnmarshalOptions.DiscardUnknown = false
+	connecthttp.Mount(s.mux, services, connecthttp.WithCodecs(connectproto.NewBinaryCodec(), strictJSON),
+		connecthttp.WithCompressors(), connecthttp.WithReadMaxBytes(maxRequestBytes))
 	return s
 }
 

@@ -79,7 +79,7 @@ func checkSetting(setting model.Setting, value string) error {
 	}
 	folder, err := storage.Open(value)
 	if err != nil {
-		return fmt.Errorf("%s: %w", setting.Key, err)
+		return fmt.Errorf("%s: %w (to clear it, run `drover cluster config unset %[1]s`)", setting.Key, err)
 	}
 	return folder.Close()
 }

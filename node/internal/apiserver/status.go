@@ -173,4 +173,11 @@ func (s *Server) reportHistory(r report) {
 		r.History.Fault = text(fault)
 		r.warn("the history cannot be stored, so finished jobs stay in memory (%d now): %s", r.History.Unstored, r.History.Fault)
 	}
+	faults := s.Leader.FollowerFaults()
+	for _, j := range r.Jobtrackers {
+		if fault := faults[j.Name]; fault != "" {
+			j.CaughtUp, r.Healthy = false, r.Healthy && j.Role == "non-voter"
+			r.warn("jobtracker %s cannot keep up with the history: %s", j.Name, fault)
+		}
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/backup"
+	"github.com/drover/drover/node/internal/history/record"
 )
 
 // A backup's history comes back by way of one jobtracker. That stages the file, and
@@ -23,35 +24,50 @@ import (
 
 const stagedSuffix = ".restoring"
 
-// Export adds to a backup the jobs that are stored as of a view. It leaves out those
-// that a later view has pruned, and returns how many it added.
-func (s *Store) Export(ctx context.Context, to *backup.Writer, marks fsm.Watermarks, later func() *fsm.View) (jobs uint64, err error) {
+// Export adds to a backup the jobs that are stored as of a view, but for those that a
+// later view has pruned. It returns how many it added, and how many of those have no
+// sound record on any jobtracker.
+func (s *Store) Export(ctx context.Context, to *backup.Writer, marks fsm.Watermarks, later func() *fsm.View) (jobs, lost uint64, err error) {
 	for after := marks.Pruned; ; {
 		page, err := s.catalog.first(placesAfter(after), batchJobs, func(job *model.Job) bool { return job.Archive.Seq <= marks.Stored })
 		if len(page) == 0 || err != nil {
-			return jobs, err
+			return jobs, lost, err
 		}
 		for _, job := range page {
 			after = job.Job.Archive.Seq
-			if err := s.export(ctx, to, job); err == nil {
-				jobs++
-			} else if !errors.Is(err, fs.ErrNotExist) || after > later().History().Pruned {
-				return jobs, fmt.Errorf("cannot back up %s: %w", s.Where(job.Job), err)
+			sound, err := s.openSound(ctx, job.Job)
+			switch {
+			case err != nil && after <= later().History().Pruned:
+				continue
+			case errors.Is(err, errLost):
+				lost++
+			case err != nil:
+				return jobs, lost, fmt.Errorf("cannot back up %w", err)
+			}
+			jobs++
+			if err = to.Job(job, sound); sound != nil {
+				sound.Close()
+			}
+			if err != nil {
+				return jobs, lost, err
 			}
 		}
 	}
 }
 
-func (s *Store) export(ctx context.Context, to *backup.Writer, job *model.JobSummary) error {
-	if job.Job.Archive.Dir != "" {
-		return to.Job(job, nil)
+// openSound returns our copy of a record, once that has been checked. It returns nil
+// for one in history.dir.
+func (s *Store) openSound(ctx context.Context, job *model.Job) (io.ReadCloser, error) {
+	if job.Archive.Dir != "" {
+		return nil, nil
 	}
-	record, err := s.own.Read(ctx, recordName(job.Job.ID()), 0, int64(job.Job.Archive.Bytes))
-	if err != nil {
-		return err
+	name := recordName(job.ID())
+	if err := record.Verify(file{ctx, s.own, name}, job.Archive.Bytes); err != nil {
+		if _, err := s.mend(ctx, job, err); err != nil {
+			return nil, err
+		}
 	}
-	defer record.Close()
-	return to.Job(job, record)
+	return s.own.Read(ctx, name, 0, int64(job.Archive.Bytes))
 }
 
 // Stage keeps the backup that fill writes, for the restore with

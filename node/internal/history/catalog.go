@@ -14,7 +14,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// The catalog's buckets. Every key is a big-endian uint64.
+// The catalog's buckets. A number is a big-endian uint64.
 var (
 	jobsBucket   = []byte("jobs")   // job id to JobSummary
 	placesBucket = []byte("places") // seq to job id
@@ -22,6 +22,7 @@ var (
 	// has been deleted.
 	trashBucket  = []byte("trash")
 	totalsBucket = []byte("totals") // one Totals, under key 0
+	usedBucket   = []byte("used")   // the URL of each folder that has had its marker
 )
 
 // Totals sum up a catalog.
@@ -42,7 +43,7 @@ func openCatalog(path string) (c catalog, err error) {
 			return err
 		}
 		return c.db.Update(func(tx *bbolt.Tx) (err error) {
-			for _, name := range [][]byte{jobsBucket, placesBucket, trashBucket, totalsBucket} {
+			for _, name := range [][]byte{jobsBucket, placesBucket, trashBucket, totalsBucket, usedBucket} {
 				_, failure := tx.CreateBucketIfNotExists(name)
 				err = errors.Join(err, failure)
 			}
@@ -114,11 +115,48 @@ func (c catalog) add(jobs []*model.JobSummary, through uint64) error {
 			if err = errors.Join(err, byID.Put(key(job.Job.Id), value), byPlace.Put(key(job.Job.Archive.Seq), key(job.Job.Id))); err != nil {
 				return err
 			}
+			if dir := job.Job.Archive.Dir; dir != "" {
+				if err := markUsed(tx, dir); err != nil {
+					return err
+				}
+			}
 			totals.Jobs++
 			totals.Bytes += job.Job.Archive.Footprint()
 		}
 		totals.Through = through
 		return nil
+	})
+}
+
+func markUsed(tx *bbolt.Tx, url string) error {
+	return tx.Bucket(usedBucket).Put([]byte(url), []byte{1})
+}
+
+func (c catalog) use(url string) error {
+	return c.update(func(tx *bbolt.Tx, _ *Totals) error { return markUsed(tx, url) })
+}
+
+func (c catalog) hasUsed(url string) (used bool, err error) {
+	err = c.view(func(tx *bbolt.Tx) error {
+		used = tx.Bucket(usedBucket).Get([]byte(url)) != nil
+		return nil
+	})
+	return used, err
+}
+
+// resize records the size of a job's new record.
+func (c catalog) resize(id model.JobID, bytes uint64) error {
+	return c.update(func(tx *bbolt.Tx, totals *Totals) error {
+		jobs := tx.Bucket(jobsBucket)
+		job, err := decode(jobs.Get(key(uint64(id))))
+		if err != nil {
+			return err
+		}
+		totals.Bytes -= job.Job.Archive.Footprint()
+		job.Job.Archive.Bytes = bytes
+		totals.Bytes += job.Job.Archive.Footprint()
+		value, err := proto.Marshal(job)
+		return errors.Join(err, jobs.Put(key(uint64(id)), value))
 	})
 }
 
@@ -133,7 +171,7 @@ func (c catalog) discard(jobs []*model.JobSummary) error {
 				return err
 			}
 			totals.Jobs--
-			totals.Bytes -= job.Job.Archive.Footprint()
+			totals.Bytes -= min(totals.Bytes, job.Job.Archive.Footprint())
 		}
 		return nil
 	})
@@ -196,9 +234,11 @@ func placesAfter(seq uint64) walk {
 	}
 }
 
-func trash(tx *bbolt.Tx) ([]byte, func() []byte) {
-	cursor := tx.Bucket(trashBucket).Cursor()
-	return valueOf(cursor.First()), func() []byte { return valueOf(cursor.Next()) }
+func trashAfter(id model.JobID) walk {
+	return func(tx *bbolt.Tx) ([]byte, func() []byte) {
+		cursor := tx.Bucket(trashBucket).Cursor()
+		return valueOf(cursor.Seek(key(uint64(id) + 1))), func() []byte { return valueOf(cursor.Next()) }
+	}
 }
 
 func valueOf(_, value []byte) []byte { return value }

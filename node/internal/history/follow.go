@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 	"time"
@@ -20,8 +19,6 @@ import (
 const (
 	followInterval = 100 * time.Millisecond
 	retryInterval  = time.Second
-	// trashRetry is how long a store that would not delete is left alone.
-	trashRetry = 30 * time.Second
 	// batchJobs is how many jobs one transaction of the catalog deals with.
 	batchJobs = 1000
 )
@@ -33,16 +30,16 @@ type Peer struct {
 }
 
 // Follow keeps the store in step with a replica until ctx ends.
-func (s *Store) Follow(ctx context.Context, view func() *fsm.View, peers func() []Peer) {
+func (s *Store) Follow(ctx context.Context, view func() *fsm.View) {
 	var emptying sync.WaitGroup
 	defer emptying.Wait()
 	// On its own, so that a dead store that was once history.dir holds up nothing.
 	emptying.Go(func() {
-		spurned := map[string]time.Time{}
-		repeat(ctx, func() (time.Duration, bool) { return retryInterval, s.emptyTrash(ctx, spurned) })
+		r := new(round)
+		repeat(ctx, func() (time.Duration, bool) { return retryInterval, s.emptyTrash(ctx, r) })
 	})
 	repeat(ctx, func() (time.Duration, bool) {
-		more, err := s.catchUp(ctx, view(), peers)
+		more, err := s.catchUp(ctx, view())
 		if ctx.Err() == nil {
 			s.setFault(err)
 		}
@@ -77,7 +74,7 @@ func (s *Store) setFault(err error) {
 }
 
 // catchUp takes one step towards a view, and reports whether it found any to take.
-func (s *Store) catchUp(ctx context.Context, view *fsm.View, peers func() []Peer) (bool, error) {
+func (s *Store) catchUp(ctx context.Context, view *fsm.View) (bool, error) {
 	if settled, err := s.settleStaged(ctx, view); settled || err != nil {
 		return settled, err
 	}
@@ -105,13 +102,13 @@ func (s *Store) catchUp(ctx context.Context, view *fsm.View, peers func() []Peer
 	if len(jobs) > 0 || have == marks.Archived {
 		return true, s.enter(ctx, view, jobs, have+uint64(len(jobs)))
 	}
-	return true, s.fetch(ctx, peers(), have, inMemory-1)
+	return true, s.fetch(ctx, s.peers(), have, inMemory-1)
 }
 
 // enter takes jobs from our own replica.
 func (s *Store) enter(ctx context.Context, view *fsm.View, jobs []fsm.Job, through uint64) error {
 	own := slices.DeleteFunc(slices.Clone(jobs), func(job fsm.Job) bool { return job.Archive.Dir != "" })
-	sizes, err := s.WriteRecords(ctx, "", view, own)
+	_, sizes, err := s.WriteRecords(ctx, "", view, own)
 	if err != nil {
 		return err
 	}
@@ -129,7 +126,7 @@ func (s *Store) enter(ctx context.Context, view *fsm.View, jobs []fsm.Job, throu
 func (s *Store) fetch(ctx context.Context, peers []Peer, have, gapEnd uint64) error {
 	var failures error
 	for _, peer := range peers {
-		fetched, err := s.fetchFrom(ctx, peer, have)
+		fetched, err := s.fetchFrom(ctx, peer, peers, have)
 		if fetched {
 			return nil
 		} else if err != nil {
@@ -143,7 +140,8 @@ func (s *Store) fetch(ctx context.Context, peers []Peer, have, gapEnd uint64) er
 	return s.catalog.add(nil, gapEnd)
 }
 
-func (s *Store) fetchFrom(ctx context.Context, peer Peer, have uint64) (bool, error) {
+// fetchFrom takes a page of one peer's catalog, and each record from any.
+func (s *Store) fetchFrom(ctx context.Context, peer Peer, peers []Peer, have uint64) (bool, error) {
 	listing, cancel := patientFor(ctx, 0)
 	defer cancel()
 	page, err := peer.ListCatalog(listing, &api.ListCatalogRequest{After: have, Limit: batchJobs})
@@ -154,71 +152,19 @@ func (s *Store) fetchFrom(ctx context.Context, peer Peer, have uint64) (bool, er
 	if len(page.Jobs) > 0 {
 		through = page.Jobs[len(page.Jobs)-1].Job.GetArchive().GetSeq()
 	}
-	err = inParallel(ctx, len(page.Jobs), func(ctx context.Context, i int) error { return s.copyRecord(ctx, peer, page.Jobs[i].Job) })
+	_, err = inParallel(ctx, len(page.Jobs), func(i int) (err error) {
+		job := page.Jobs[i].Job
+		if job.Archive.Dir != "" {
+			return nil
+		}
+		if job.Archive.Bytes, err = s.copyFromAny(ctx, peers, job); errors.Is(err, errLost) {
+			s.log.Error("no jobtracker has a sound record of a job; keeping only its status", "job", job.ID().String())
+			return nil
+		}
+		return err
+	})
 	if err == nil {
 		err = s.catalog.add(page.Jobs, through)
 	}
 	return err == nil, err
-}
-
-func (s *Store) copyRecord(ctx context.Context, peer Peer, job *model.Job) error {
-	if job.Archive.Dir != "" {
-		return nil
-	}
-	ctx, cancel := patientFor(ctx, job.Archive.Bytes)
-	defer cancel()
-	_, err := s.own.Write(ctx, recordName(job.ID()), func(w io.Writer) error {
-		for offset := uint64(0); offset < job.Archive.Bytes; {
-			piece, err := peer.ReadRecord(ctx, &api.ReadRecordRequest{Job: job.Id, Offset: offset})
-			if err != nil {
-				return err
-			} else if len(piece.Data) == 0 {
-				return fmt.Errorf("its record of %s is cut short", job.ID())
-			}
-			if _, err := w.Write(piece.Data); err != nil {
-				return err
-			}
-			offset += uint64(len(piece.Data))
-		}
-		return nil
-	})
-	return err
-}
-
-// emptyTrash deletes the records of some pruned jobs, and reports whether it did.
-// Every jobtracker deletes those in history.dir too, so that no change of leader
-// leaves one behind. spurned holds when each folder last failed.
-func (s *Store) emptyTrash(ctx context.Context, spurned map[string]time.Time) bool {
-	var jobs []*model.JobSummary
-	var err error
-	for job := range s.catalog.each(trash, &err) {
-		dir := job.Job.Archive.Dir
-		if time.Since(spurned[dir]) > trashRetry && (len(jobs) == 0 || dir == jobs[0].Job.Archive.Dir) {
-			jobs = append(jobs, job)
-		}
-		if len(jobs) == batchJobs {
-			break
-		}
-	}
-	if len(jobs) == 0 {
-		return false // catchUp reports a catalog that cannot be read
-	}
-
-	dir := jobs[0].Job.Archive.Dir
-	folder, err := s.folder(dir)
-	if err == nil {
-		err = inParallel(ctx, len(jobs), func(ctx context.Context, i int) error {
-			ctx, cancel := patientFor(ctx, 0)
-			defer cancel()
-			return folder.Remove(ctx, recordName(jobs[i].Job.ID()))
-		})
-	}
-	if err == nil {
-		err = s.catalog.forget(jobs)
-	}
-	if err != nil && ctx.Err() == nil {
-		spurned[dir] = time.Now()
-		s.log.Warn("cannot delete old records, and will try again", "error", err)
-	}
-	return err == nil
 }

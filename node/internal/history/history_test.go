@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"connectrpc.com/connect/v2"
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	"google.golang.org/protobuf/proto"
@@ -20,7 +20,6 @@ import (
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/internal/history/record"
 )
 
 var epoch = time.Date(2026, 12, 25, 12, 0, 0, 0, time.UTC)
@@ -67,7 +66,10 @@ func (r replica) archive(t *testing.T, leader *Store, url string, n int) {
 		command.Jobs = append(command.Jobs, jobs[len(jobs)-1].Id)
 	}
 	if url != "" {
-		command.Bytes = must(leader.WriteRecords(t.Context(), url, r.View(), jobs))
+		var err error
+		if _, command.Bytes, err = leader.WriteRecords(t.Context(), url, r.View(), jobs); err != nil {
+			t.Fatal(err)
+		}
 	}
 	r.do(&model.Command{Kind: &model.Command_ArchiveJobs{ArchiveJobs: command}})
 }
@@ -83,21 +85,22 @@ func (r replica) retire() {
 }
 
 func open(t *testing.T, dir string) *Store {
-	s := must(Open(dir, hclog.NewNullLogger()))
+	s := must(Open(dir, nil, hclog.NewNullLogger()))
 	t.Cleanup(func() { s.Close() })
 	return s
 }
 
 // settle follows the replica until there is nothing more to do.
 func (s *Store) settle(t *testing.T, r replica, peers ...api.ReplicaClient) error {
-	for {
-		more, err := s.catchUp(t.Context(), r.View(), func() (all []Peer) {
-			for _, peer := range peers {
-				all = append(all, Peer{ReplicaClient: peer})
-			}
-			return all
-		})
-		if err != nil || !more && !s.emptyTrash(t.Context(), map[string]time.Time{}) {
+	s.peers = func() (all []Peer) {
+		for _, peer := range peers {
+			all = append(all, Peer{ReplicaClient: peer})
+		}
+		return all
+	}
+	for trash := new(round); ; {
+		more, err := s.catchUp(t.Context(), r.View())
+		if err != nil || !more && !s.emptyTrash(t.Context(), trash) {
 			return err
 		}
 	}
@@ -117,8 +120,14 @@ func (p peer) ListCatalog(_ context.Context, req *api.ListCatalogRequest) (*api.
 }
 
 func (p peer) ReadRecord(ctx context.Context, req *api.ReadRecordRequest) (*api.ReadRecordResponse, error) {
+	if p.store == nil {
+		return nil, errors.New("down")
+	}
 	data, err := p.store.ReadOwn(ctx, model.JobID(req.Job), req.Offset, 50)
-	return &api.ReadRecordResponse{Data: data}, err
+	if err != nil {
+		return nil, connect.NewError(connect.CodeDataLoss, err.Error())
+	}
+	return &api.ReadRecordResponse{Data: data}, nil
 }
 
 // numbers returns the jobs whose records can be read, newest first.
@@ -126,7 +135,9 @@ func (s *Store) numbers(t *testing.T) string {
 	var numbers []uint64
 	for _, job := range must(s.Jobs(math.MaxUint64, 100)) {
 		found := must(s.Job(model.JobID(job.Job.ID().Number())))
-		numbers = append(numbers, must(s.Record(t.Context(), found.Job)).Job.ID().Number())
+		if r, err := s.open(t.Context(), found.Job); err == nil {
+			numbers = append(numbers, r.Job.ID().Number())
+		}
 	}
 	return fmt.Sprint(numbers)
 }
@@ -191,90 +202,7 @@ func TestDamagedCatalogIsNamed(t *testing.T) {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(dir, hclog.NewNullLogger()); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
+	if _, err := Open(dir, nil, hclog.NewNullLogger()); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
 		t.Errorf("got %v", err)
-	}
-}
-
-// ranJob returns a killed job of 600 lines in two chunks, of which every other task
-// ran and printed. With much output, its tasks take several blocks.
-func ranJob(r replica, output int) fsm.Job {
-	spec, chunks := new(model.JobSpec), []*model.Chunk{{}, {}}
-	for i := range 600 {
-		c := chunks[i/400]
-		c.Data = fmt.Appendf(c.Data, "line\xff%d", i)
-		c.ItemEnds = append(c.ItemEnds, uint32(len(c.Data)))
-	}
-	spec.Items = []*model.ChunkRef{chunks[0].Ref(), chunks[1].Ref()}
-	id := r.submit(spec, chunks...)
-
-	r.do(&model.Command{Kind: &model.Command_RegisterTracker{RegisterTracker: &model.RegisterTracker{Tracker: &model.Tracker{Name: "t1"}}}})
-	answer, update := &model.AnswerTracker{Turn: &model.Turn{Tracker: "t1", Ack: 1}}, &model.UpdateTracker{Turn: &model.Turn{Tracker: "t1", Ack: 2}}
-	for index := uint32(1); index < 600; index += 2 {
-		ref := &model.AttemptRef{Job: uint64(id), Task: index}
-		result := &model.Result{Outcome: model.Result_Outcome(1 + index%5%2), Stdout: fmt.Appendf(nil, "%*d", output, index)}
-		answer.Launch, update.Reports = append(answer.Launch, ref), append(update.Reports, &model.Report{Attempt: ref, Result: result})
-	}
-	r.do(&model.Command{Kind: &model.Command_AnswerTracker{AnswerTracker: answer}})
-	r.do(&model.Command{Kind: &model.Command_UpdateTracker{UpdateTracker: update}})
-	return r.kill(id)
-}
-
-// readsAsMemory reads a whole record, and reports whether it equals the job in the view.
-func readsAsMemory(data []byte, view *fsm.View, job fsm.Job) (bool, error) {
-	reader, err := record.Open(bytes.NewReader(data), uint64(len(data)))
-	if err != nil {
-		return false, err
-	}
-	same := proto.Equal(reader.Header, &record.Header{
-		Job: job.Job, Spec: job.Spec, Notices: view.JobNotices(job, 0), Tasks: reader.Tasks, Items: reader.Items,
-	})
-	for index := range job.Counts.Total() {
-		task, taskErr := reader.Task(index)
-		item, itemErr := reader.Item(index)
-		if err := errors.Join(taskErr, itemErr); err != nil {
-			return false, err
-		}
-		same = same && proto.Equal(task, view.Task(job, index)) && bytes.Equal(item, view.Item(job, index))
-	}
-	return same, nil
-}
-
-func recordOf(t *testing.T, r replica, job fsm.Job) []byte {
-	var data bytes.Buffer
-	if err := record.Write(&data, r.View(), job); err != nil {
-		t.Fatal(err)
-	}
-	return data.Bytes()
-}
-
-func TestRecordReadsAsMemoryDoes(t *testing.T) {
-	r := newReplica(t)
-	job := ranJob(r, model.MaxInlineStdout)
-	data := recordOf(t, r, job)
-	if same, err := readsAsMemory(data, r.View(), job); !same || err != nil {
-		t.Errorf("same: %t, error: %v", same, err)
-	}
-	if blocks := len(must(record.Open(bytes.NewReader(data), uint64(len(data)))).Tasks); blocks < 3 {
-		t.Errorf("the tasks take only %d blocks", blocks)
-	}
-}
-
-func TestDamagedRecordIsNeverMisread(t *testing.T) {
-	r := newReplica(t)
-	job := ranJob(r, 1)
-	data := recordOf(t, r, job)
-	for at := len(data) - 1; at >= 0; at -= 1 + (len(data)-at)/16 {
-		damaged := bytes.Clone(data)
-		damaged[at] ^= 0x40
-		for _, variant := range [][]byte{damaged, data[:at]} {
-			if same, err := readsAsMemory(variant, r.View(), job); !same && err == nil {
-				t.Fatalf("damage at byte %d of %d was not noticed", at, len(data))
-			}
-		}
-	}
-	data[len(data)-9]++
-	if _, err := readsAsMemory(data, r.View(), job); err == nil || !strings.Contains(err.Error(), "upgrade this jobtracker") {
-		t.Errorf("a newer format gave %v", err)
 	}
 }

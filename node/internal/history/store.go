@@ -24,7 +24,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/history/record"
 	"github.com/drover/drover/node/storage"
 )
 
@@ -33,6 +32,7 @@ type Store struct {
 	dir     string
 	catalog catalog
 	own     *storage.Folder
+	peers   func() []Peer
 	log     hclog.Logger
 
 	mu     sync.Mutex
@@ -40,17 +40,17 @@ type Store struct {
 	fault  error
 }
 
-// Open opens the store in dir, or makes one.
-func Open(dir string, log hclog.Logger) (*Store, error) {
+// Open opens the store in dir, or makes one. peers returns the other jobtrackers.
+func Open(dir string, peers func() []Peer, log hclog.Logger) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	path := filepath.Join(dir, "catalog.db")
 	c, err := openCatalog(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; move %s aside, and this jobtracker will fetch the history from the others", path, err, dir)
+		return nil, fmt.Errorf("%s is damaged: %w; move %s aside, and this jobtracker will fetch the history from the others; if there are none, only a backup has the retired jobs", path, err, dir)
 	}
-	return &Store{dir: dir, catalog: c, own: storage.Local(dir), log: log, remote: map[string]*storage.Folder{}}, nil
+	return &Store{dir: dir, catalog: c, own: storage.Local(dir), peers: peers, log: log, remote: map[string]*storage.Folder{}}, nil
 }
 
 // Close closes the store, once Follow has returned.
@@ -100,17 +100,8 @@ func (s *Store) Oldest(failure *error) iter.Seq[*model.Job] {
 	}
 }
 
-// Record opens the record of a job in the catalog. The reader works while ctx does.
-func (s *Store) Record(ctx context.Context, job *model.Job) (*record.Reader, error) {
-	folder, err := s.folder(job.Archive.Dir)
-	if err != nil {
-		return nil, err
-	}
-	return record.Open(file{ctx, folder, recordName(job.ID())}, job.Archive.Bytes)
-}
-
-// Where returns the URL of a job's record, for messages.
-func (s *Store) Where(job *model.Job) string {
+// where returns the URL of a job's record, for messages.
+func (s *Store) where(job *model.Job) string {
 	folder, err := s.folder(job.Archive.Dir)
 	if err != nil {
 		return job.Archive.Dir
@@ -132,23 +123,6 @@ func (s *Store) ReadOwn(ctx context.Context, job model.JobID, offset uint64, lim
 // recordName puts a thousand records in a folder at most.
 func recordName(id model.JobID) string {
 	return fmt.Sprintf("%s/%06d/%s.record", id.Epoch().Format("200601021504"), id.Number()/1000, id)
-}
-
-// folder returns the folder at a URL or, given none, the store's own.
-func (s *Store) folder(url string) (*storage.Folder, error) {
-	if url == "" {
-		return s.own, nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.remote[url] == nil {
-		folder, err := storage.Open(url)
-		if err != nil {
-			return nil, err
-		}
-		s.remote[url] = folder
-	}
-	return s.remote[url], nil
 }
 
 // stallTimeout is how long a store may take over one small step.

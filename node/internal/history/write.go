@@ -1,34 +1,34 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/node/internal/history/record"
+	"github.com/drover/drover/node/storage"
 )
 
 const (
 	// parallelFiles is how many records are in flight. Most are small, and wait for
 	// a sync or a round trip.
 	parallelFiles = 8
-	// slowestRate, in bytes a second, is what a store must manage beyond stallTimeout.
-	slowestRate = 1 << 20
+	// slowestRate, in bytes a second, is what a store must manage for each beyond stallTimeout.
+	slowestRate = 256 << 10
 )
 
-// WriteRecords writes the records of finished jobs to the folder at a URL or,
-// given none, to this jobtracker's disk. It returns their sizes.
-func (s *Store) WriteRecords(ctx context.Context, url string, view *fsm.View, jobs []fsm.Job) ([]uint64, error) {
-	folder, err := s.folder(url)
-	if err != nil {
-		return nil, err
-	}
+// WriteRecords writes the records of finished jobs to the folder at a URL or, given
+// none, to this jobtracker's disk. It returns the jobs that it wrote and their sizes,
+// also beside an error.
+func (s *Store) WriteRecords(ctx context.Context, url string, view *fsm.View, jobs []fsm.Job) ([]fsm.Job, []uint64, error) {
 	sizes := make([]uint64, len(jobs))
-	return sizes, inParallel(ctx, len(jobs), func(ctx context.Context, i int) error {
+	done, err := s.changeFiles(ctx, url, len(jobs), func(folder *storage.Folder, i int) error {
 		ctx, cancel := patientFor(ctx, jobs[i].Bytes())
 		defer cancel()
 		size, err := folder.Write(ctx, recordName(jobs[i].ID()), func(w io.Writer) error { return record.Write(w, view, jobs[i]) })
@@ -38,21 +38,41 @@ func (s *Store) WriteRecords(ctx context.Context, url string, view *fsm.View, jo
 		sizes[i] = uint64(size)
 		return nil
 	})
+	return those(jobs, done), those(sizes, done), err
 }
 
 func patientFor(ctx context.Context, bytes uint64) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, stallTimeout+time.Duration(bytes/slowestRate)*time.Second)
 }
 
-// inParallel calls do for each index below n, and stops at the first error.
-func inParallel(ctx context.Context, n int, do func(context.Context, int) error) error {
-	group, groupCtx := errgroup.WithContext(ctx)
+// inParallel calls do for each index below n, and returns which calls succeeded and the
+// first error. One bad file holds up no other, but a store that is down is soon given up.
+func inParallel(ctx context.Context, n int, do func(int) error) (done []bool, err error) {
+	var group errgroup.Group
+	var failures atomic.Int32
 	group.SetLimit(parallelFiles)
-	for i := 0; i < n && groupCtx.Err() == nil; i++ {
-		group.Go(func() error { return do(groupCtx, i) })
+	done = make([]bool, n)
+	for i := range n {
+		group.Go(func() error {
+			if failures.Load() >= parallelFiles || ctx.Err() != nil {
+				return nil
+			}
+			err := do(i)
+			if done[i] = err == nil; err != nil {
+				failures.Add(1)
+			}
+			return err
+		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
+	return done, cmp.Or(group.Wait(), ctx.Err())
+}
+
+// those returns the items that are marked.
+func those[T any](items []T, marked []bool) (chosen []T) {
+	for i, is := range marked {
+		if is {
+			chosen = append(chosen, items[i])
+		}
 	}
-	return ctx.Err()
+	return chosen
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -27,6 +26,8 @@ type History struct {
 	Store *history.Store
 	// Peers returns the other jobtrackers.
 	Peers func() []history.Peer
+	// HandOver makes one of them the leader.
+	HandOver func(ctx context.Context, to string) error
 }
 
 // An archivist is the CompletedJobStore sweeper of one leadership. It does I/O, so it
@@ -40,6 +41,8 @@ type archivist struct {
 	mu sync.Mutex
 	// What keeps records from history.dir, and from a majority's catalogs.
 	writeFault, quorumFault error
+	// followerFaults holds what keeps each from following the history. It is replaced, never changed.
+	followerFaults map[string]string
 }
 
 func (a *archivist) run(ctx context.Context) {
@@ -48,7 +51,7 @@ func (a *archivist) run(ctx context.Context) {
 	// On its own, so that a frozen history.dir does not hold up what is stored already.
 	writing.Go(func() { every(ctx, func() time.Duration { return a.archive(ctx) }) })
 	every(ctx, func() time.Duration {
-		a.markStored(ctx)
+		a.review(ctx)
 		a.prune()
 		return archiveInterval
 	})
@@ -73,17 +76,11 @@ func (a *archivist) archive(ctx context.Context) (pause time.Duration) {
 	command := &model.ArchiveJobs{Dir: view.Settings().HistoryDir}
 	var err error
 	if len(jobs) > 0 && command.Dir != "" {
-		command.Bytes, err = a.Store.WriteRecords(ctx, command.Dir, view, jobs)
+		jobs, command.Bytes, err = a.Store.WriteRecords(ctx, command.Dir, view, jobs)
 	}
 	if ctx.Err() != nil {
 		return 0
 	}
-	a.setWriteFault(err, view)
-	if err != nil {
-		countHistoryFailure()
-		return archiveRetry
-	}
-
 	for _, job := range jobs {
 		command.Jobs = append(command.Jobs, job.Id)
 	}
@@ -91,66 +88,82 @@ func (a *archivist) archive(ctx context.Context) (pause time.Duration) {
 		a.propose(&model.Command{Kind: &model.Command_ArchiveJobs{ArchiveJobs: command}})
 		countArchived(len(jobs))
 	}
-	if len(jobs) == fsm.MaxSweepJobs {
-		return 0
-	}
-	return archiveInterval
-}
 
-// setWriteFault records how writing went, and announces a change.
-func (a *archivist) setWriteFault(err error, view *fsm.View) {
 	a.mu.Lock()
 	a.writeFault = err
 	a.mu.Unlock()
-	if view.HistoryFailing() == (err != nil) {
-		return
+	a.announce(a.fault())
+	switch {
+	case err != nil:
+		return archiveRetry
+	case len(jobs) == fsm.MaxSweepJobs:
+		return 0
+	default:
+		return archiveInterval
 	}
-	news := &model.Announce{Kind: model.Notice_HISTORY_RECOVERED, By: model.CompletedJobStoreSweeper}
-	if err != nil {
-		news.Kind, news.Reason = model.Notice_HISTORY_FAILING, strings.ToValidUTF8(fmt.Sprintf("%.*s", model.MaxCauseBytes, err), "?")
-	}
-	a.propose(&model.Command{Kind: &model.Command_Announce{Announce: news}})
 }
 
-// markStored asks the voters how far their catalogs go.
-func (a *archivist) markStored(ctx context.Context) {
-	var fault error
-	defer func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.quorumFault = fault
-	}()
-	view := a.view()
-	if marks := view.History(); marks.Stored == marks.Archived {
-		return
-	}
-	own, fault := a.Store.Totals()
+// announce tells of the start and the end of a fault.
+func (a *archivist) announce(fault error) {
+	news := &model.Announce{Kind: model.Notice_HISTORY_RECOVERED, By: model.CompletedJobStoreSweeper}
 	if fault != nil {
-		return
+		countHistoryFailure()
+		news.Kind, news.Reason = model.Notice_HISTORY_FAILING, strings.ToValidUTF8(fmt.Sprintf("%.*s", model.MaxCauseBytes, fault), "?")
+	}
+	if a.view().HistoryFailing() != (fault != nil) {
+		a.propose(&model.Command{Kind: &model.Command_Announce{Announce: news}})
+	}
+}
+
+// review asks the others how far their catalogs go, and marks what a majority has.
+func (a *archivist) review(ctx context.Context) {
+	view, peers := a.view(), a.Peers()
+	catalogs := poll(ctx, peers)
+	own, fault := a.Store.Totals()
+	failing := cmp.Or(fault, a.Store.Fault()) != nil
+
+	voters, sound, faults := []uint64{own.Through}, 1, map[string]string{}
+	var cause error
+	for i, peer := range peers {
+		c := catalogs[i]
+		if faults[peer.Name] = c.GetFault(); !peer.Voter {
+			continue
+		}
+		if voters = append(voters, c.GetThrough()); c.GetFault() != "" {
+			cause = fmt.Errorf("on jobtracker %s: %s", peer.Name, c.Fault)
+		} else if c != nil {
+			sound++
+			// The leader answers for what is retired, so its own store must work.
+			if failing && c.Through > own.Through && a.HandOver(ctx, peer.Name) == nil {
+				return
+			}
+		}
+	}
+	if command := view.MarkStored(own.Through, voters); command != nil {
+		a.propose(command)
+	}
+	if sound <= len(voters)/2 {
+		fault = cmp.Or(fault, cause)
 	}
 
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.quorumFault, a.followerFaults = fault, faults
+}
+
+// poll gives nil for a peer that does not answer.
+func poll(ctx context.Context, peers []history.Peer) []*api.ListCatalogResponse {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
-	peers := slices.DeleteFunc(a.Peers(), func(p history.Peer) bool { return !p.Voter })
 	catalogs := make([]*api.ListCatalogResponse, len(peers))
 	var polls sync.WaitGroup
 	for i, peer := range peers {
 		if peer.Up {
-			// One that does not answer counts as having nothing.
 			polls.Go(func() { catalogs[i], _ = peer.ListCatalog(ctx, new(api.ListCatalogRequest)) })
 		}
 	}
 	polls.Wait()
-
-	voters := []uint64{own.Through}
-	for _, catalog := range catalogs {
-		voters = append(voters, catalog.GetThrough())
-	}
-	if command := view.MarkStored(own.Through, voters); command != nil {
-		a.propose(command)
-	} else if i := slices.IndexFunc(catalogs, func(c *api.ListCatalogResponse) bool { return c.GetFault() != "" }); i >= 0 {
-		fault = fmt.Errorf("on jobtracker %s: %s", peers[i].Name, catalogs[i].Fault)
-	}
+	return catalogs
 }
 
 func (a *archivist) prune() {
@@ -170,4 +183,23 @@ func (a *archivist) fault() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return cmp.Or(a.writeFault, a.Store.Fault(), a.quorumFault)
+}
+
+// HistoryFault returns why records cannot be stored at present, if they cannot.
+func (l *Leader) HistoryFault() error {
+	if r := l.current(); r != nil {
+		return r.archivist.fault()
+	}
+	return nil
+}
+
+// FollowerFaults returns, by name, what keeps other jobtrackers from following the history.
+func (l *Leader) FollowerFaults() map[string]string {
+	r := l.current()
+	if r == nil {
+		return nil
+	}
+	r.archivist.mu.Lock()
+	defer r.archivist.mu.Unlock()
+	return r.archivist.followerFaults
 }

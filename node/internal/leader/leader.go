@@ -198,14 +198,6 @@ func (l *Leader) Trackers(ctx context.Context) ([]TrackerStatus, error) {
 	return ask(ctx, l, func(loop *Loop, answer func([]TrackerStatus)) { answer(loop.Trackers()) })
 }
 
-// HistoryFault returns why records cannot be stored at present, if they cannot.
-func (l *Leader) HistoryFault() error {
-	if r := l.current(); r != nil {
-		return r.archivist.fault()
-	}
-	return nil
-}
-
 // Verify returns nil if the replica now holds every write that was acknowledged
 // before the call.
 func (l *Leader) Verify(ctx context.Context) error {

@@ -99,6 +99,8 @@ func router(t *testing.T, key *identity.Key, peers ...*peer) *Router {
 
 // ask returns who answered.
 func ask(ctx context.Context, r *Router, patience time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	res, err := Call(ctx, r, patience, func(ctx context.Context, c *connect.Client) (*api.StatusResponse, error) {
 		return api.NewClusterClient(c).Status(ctx, &api.StatusRequest{})
 	})
@@ -131,11 +133,14 @@ func TestCallGetsPastAFrozenLeader(t *testing.T) {
 func TestSuggestRedirectsACallInProgress(t *testing.T) {
 	key := newKey(t)
 	next, suggest := serve(t, key, "", answers), make(chan *Router, 1)
-	r := router(t, key, serve(t, key, "", func(ctx context.Context) error {
+	first := serve(t, key, "", func(ctx context.Context) error {
 		(<-suggest).Suggest(next.addr)
 		return frozen(ctx)
-	}))
-	r.met(next.addr, "ours", true)
+	})
+	first.cluster.Store("ours")
+	next.cluster.Store("ours")
+	r := router(t, key, first)
+	r.met(first.addr, "ours", true)
 	suggest <- r
 	if who, err := ask(t.Context(), r, time.Hour); who != next.addr {
 		t.Errorf("%q answered: %v", who, err)

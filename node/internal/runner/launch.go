@@ -109,8 +109,8 @@ func explain(err error, args, env []string, cwd string) error {
 	case slices.ContainsFunc(args, hasNUL) || slices.ContainsFunc(env, hasNUL):
 		return refuse("cannot run %.200q: its item, an argument or a variable holds a NUL byte, which no program can be given", name)
 	case errors.Is(err, exec.ErrNotFound):
-		path, _ := lookupEnv(env, "PATH")
-		return refuse("command %.200q not found in PATH %.400q; give its path, ship it with --file, or use --shell for a script", name, path)
+		// Others may read a cause, so it never quotes the environment.
+		return refuse("command %.200q not found in PATH on this tracker; give its path, ship it with --file, or use --shell for a script", name)
 	case errors.Is(err, fs.ErrNotExist):
 		if strings.Contains(name, "/") && unix.Access(within(cwd, name), unix.F_OK) != nil {
 			return refuse("command %.200q not found on this tracker; check its path, or ship it with --file", name)

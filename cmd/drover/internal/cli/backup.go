@@ -61,6 +61,9 @@ func (clusterBackup) run(ctx context.Context, c *connection, args []string) erro
 		return fmt.Errorf("%s was written, but may not outlast a power cut: %w", name, err)
 	}
 	c.screen.Say("wrote %s (%s): %s", name, humanize.IBytes(uint64(info.Size())), describeBackup(summary))
+	if summary.LostRecords > 0 {
+		c.screen.Say("it has only the status of %s, of which no jobtracker has a sound record; keep your older backups", plural(int(summary.LostRecords), "job"))
+	}
 	return nil
 }
 

@@ -169,9 +169,10 @@ func unknownCommand(parent *cobra.Command, name string) error {
 
 func helpCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "help [COMMAND]",
-		Short:   "Explain a command",
-		Example: "  drover help job logs",
+		Use:               "help [COMMAND]",
+		Short:             "Explain a command",
+		Example:           "  drover help job logs",
+		ValidArgsFunction: completeTopics,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			topic, rest, err := cmd.Root().Find(args)
 			if err != nil {

@@ -100,6 +100,18 @@ func completerOf(cmd *cobra.Command, placeholder string) cobra.CompletionFunc {
 	}
 }
 
+// completeTopics completes the names of commands, for help.
+func completeTopics(cmd *cobra.Command, args []string, typed string) (matches []cobra.Completion, _ cobra.ShellCompDirective) {
+	if parent, rest, err := cmd.Root().Find(args); err == nil && len(rest) == 0 {
+		for _, topic := range parent.Commands() {
+			if topic.IsAvailableCommand() && strings.HasPrefix(topic.Name(), typed) {
+				matches = append(matches, cobra.CompletionWithDesc(topic.Name(), topic.Short))
+			}
+		}
+	}
+	return matches, cobra.ShellCompDirectiveNoFileComp
+}
+
 // plainWord matches what no shell gives a meaning to. Names come from other people,
 // so we offer no others.
 var plainWord = regexp.MustCompile(`^[\pL\pN_.,:/@+-]+$`)

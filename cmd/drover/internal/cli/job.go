@@ -37,7 +37,7 @@ func (j *jobStatus) run(ctx context.Context, c *connection, args []string) error
 	}
 	var details, failures string
 	if spec == nil {
-		details = "gone: the job has left memory, and the history has no record of it that can be read"
+		details = "none: the job has left memory, and the history has no record of it that can be read now"
 	} else if job.Counts.GetFailed() > 0 {
 		failures = "drover job tasks " + job.Id + " --state failed"
 	}

@@ -26,16 +26,17 @@ type loginCommand struct{ timeout duration }
 
 func (l *loginCommand) define() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "login HOST:PORT,... FILE",
+		Use:   "login ADDRESSES FILE",
 		Short: "Remember a cluster, and your key to it",
-		Long: `Check that the key in FILE works with these jobtrackers, and then remember both for
-your other commands. Name every jobtracker, so that any may fail.
+		Long: `Check that the key in FILE works with the cluster, and then remember both for your
+other commands. ADDRESSES are the jobtrackers' HOST:PORT, with commas between them.
+Name them all, so that any may fail.
 
 The addresses and a copy of the key, which only you can read, are saved in
 ~/.config/drover, or under $XDG_CONFIG_HOME. They replace any earlier login. --addr,
 --key, DROVER_ADDR and DROVER_KEY come before a login, and "drover dev" after it.`,
 		Example: "  drover login jt1:7420,jt2:7420,jt3:7420 ann.key",
-		Args:    operands("HOST:PORT,...", "FILE"),
+		Args:    operands("ADDRESSES", "FILE"),
 	}
 	cmd.Flags().Var(&l.timeout, "timeout", "how long to try for an answer (30s)")
 	return cmd

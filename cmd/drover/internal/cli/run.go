@@ -117,7 +117,7 @@ func (c *runCommand) runOn(ctx context.Context, s *session, conn *connection, jo
 		return conn.abort(ctx, submitted.Job, "")
 	case conn.throwaway && waitCtx.Err() != nil:
 		return conn.abort(ctx, submitted.Job, fmt.Sprintf("--timeout %s has passed", conn.waitLimit))
-	case conn.throwaway:
+	case conn.throwaway, errors.Is(err, client.ErrNotFound):
 		return err
 	default:
 		return fmt.Errorf("%w\n  for its results: drover job output %s", w.gaveUp(ctx, err), submitted.Job)

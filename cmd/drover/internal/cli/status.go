@@ -38,6 +38,9 @@ func (s *clusterStatus) run(ctx context.Context, c *connection, _ []string) erro
 		return screen.JSON(c.screen, newStatusJSON(status))
 	}
 	printFacts(c.screen, statusFacts(status))
+	if len(status.Jobtrackers) == 0 { // the cluster has yet to form
+		return nil
+	}
 
 	fmt.Fprintln(c.screen)
 	table := screen.NewTable(c.screen, "JOBTRACKER", "ADDRESS", "ROLE", "UP", "CAUGHT-UP", "LAG", "LAST-CONTACT", "VERSION")

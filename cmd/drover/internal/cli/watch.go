@@ -37,17 +37,26 @@ func (w *watch) note(ctx context.Context, job *api.Job) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, stallCheck)
 	defer cancel()
-	trackers, err := w.Trackers(ctx)
-	w.checked = time.Now()
-	if err != nil || slices.ContainsFunc(trackers, isActive) {
-		return
+	why := w.whyStalled(ctx)
+	if w.checked = time.Now(); why != "" {
+		w.saidStalled = true
+		w.screen.Say("%s is waiting, because %s", job.Id, why)
 	}
-	w.saidStalled = true
-	if len(trackers) == 0 {
-		w.screen.Say("%s is waiting, because the cluster has no tracker; start one with `drover tasktracker`", job.Id)
-	} else {
+}
+
+// whyStalled tells why the cluster can start no task, if it is known not to.
+func (w *watch) whyStalled(ctx context.Context) string {
+	if mode, _ := w.SafeMode(ctx); mode.GetOn() {
+		return fmt.Sprintf("the cluster is in safe mode (%s); an admin ends that with `drover cluster safemode leave`", mode.Reason)
+	}
+	switch trackers, err := w.Trackers(ctx); {
+	case err != nil || slices.ContainsFunc(trackers, isActive):
+		return ""
+	case len(trackers) == 0:
+		return "the cluster has no tracker; start one with `drover tasktracker`"
+	default:
 		t := trackers[0]
-		w.screen.Say("%s is waiting, because no tracker can take work: %s is %s", job.Id, t.Name, join(": ", t.State, t.Fault))
+		return fmt.Sprintf("no tracker can take work: %s is %s", t.Name, join(": ", t.State, t.Fault))
 	}
 }
 

@@ -20,13 +20,12 @@ import (
 // from a remote store costs much the same at any size below it.
 const tailBytes = 64 << 10
 
-var (
-	errDamaged = errors.New("the record is damaged")
+// ErrDamaged means that a record is not as it was written.
+var ErrDamaged = errors.New("the record is damaged")
 
-	decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(2), zstd.WithDecoderMaxMemory(maxBlockBytes))
-	})
-)
+var decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(2), zstd.WithDecoderMaxMemory(maxBlockBytes))
+})
 
 // A Reader reads one record. It keeps the last block of each kind, so tasks are
 // best read in order. It is not safe for concurrent use.
@@ -50,7 +49,7 @@ func Open(from io.ReaderAt, size uint64) (*Reader, error) {
 	}
 	footer := r.tail[max(0, len(r.tail)-footerBytes):]
 	if len(footer) < footerBytes || string(footer[8:]) != magic {
-		return nil, fmt.Errorf("%w: it does not end as a record does", errDamaged)
+		return nil, fmt.Errorf("%w: it does not end as a record does", ErrDamaged)
 	}
 	if format := binary.BigEndian.Uint32(footer[4:]); format > model.Format {
 		return nil, fmt.Errorf("the record has format %d, and this build reads up to %d; upgrade this jobtracker", format, model.Format)
@@ -60,9 +59,25 @@ func Open(from io.ReaderAt, size uint64) (*Reader, error) {
 		return nil, err
 	}
 	if r.Job.GetCounts() == nil || r.Spec == nil {
-		return nil, fmt.Errorf("%w: it holds no job", errDamaged)
+		return nil, fmt.Errorf("%w: it holds no job", ErrDamaged)
 	}
 	return r, nil
+}
+
+// Verify reads every block of a record.
+func Verify(from io.ReaderAt, size uint64) error {
+	r, err := Open(from, size)
+	if err != nil {
+		return err
+	}
+	for into, blocks := range map[proto.Message][]*Block{&r.taskBlock: r.Tasks, &r.itemBlock: r.Items} {
+		for _, block := range blocks {
+			if err := r.load(block, into); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Task returns the task at an index below the job's number of tasks.
@@ -74,7 +89,7 @@ func (r *Reader) Task(index uint32) (*model.Task, error) {
 		}
 		if i, found := slices.BinarySearch(r.taskBlock.Indexes, index); found {
 			if i >= len(r.taskBlock.Tasks) || proto.Unmarshal(r.taskBlock.Tasks[i], task) != nil {
-				return nil, fmt.Errorf("%w at task index %d", errDamaged, index)
+				return nil, fmt.Errorf("%w at task index %d", ErrDamaged, index)
 			}
 		}
 	}
@@ -97,7 +112,7 @@ func (r *Reader) Item(index uint32) ([]byte, error) {
 		return nil, err
 	}
 	if int(index-block.First) >= len(r.itemBlock.ItemEnds) {
-		return nil, fmt.Errorf("%w at item index %d", errDamaged, index)
+		return nil, fmt.Errorf("%w at item index %d", ErrDamaged, index)
 	}
 	return r.itemBlock.Item(index - block.First), nil
 }
@@ -125,7 +140,7 @@ func (r *Reader) switchTo(block *Block, loaded **Block, into proto.Message) erro
 func (r *Reader) load(block *Block, into proto.Message) error {
 	size := r.tailAt + uint64(len(r.tail))
 	if block.Size > maxBlockBytes || block.Offset > size || uint64(block.Size) > size-block.Offset {
-		return fmt.Errorf("%w: a block lies outside it", errDamaged)
+		return fmt.Errorf("%w: a block lies outside it", ErrDamaged)
 	}
 	packed := make([]byte, block.Size)
 	if block.Offset >= r.tailAt {
@@ -143,18 +158,21 @@ func (r *Reader) load(block *Block, into proto.Message) error {
 		err = proto.Unmarshal(plain, into)
 	}
 	if err != nil {
-		return fmt.Errorf("%w at byte %d: %w", errDamaged, block.Offset, err)
+		return fmt.Errorf("%w at byte %d: %w", ErrDamaged, block.Offset, err)
 	}
 	return nil
 }
 
 func (r *Reader) readAt(into []byte, offset uint64) error {
+	if len(into) == 0 {
+		return nil
+	}
 	n, err := r.from.ReadAt(into, int64(offset))
 	switch {
 	case n == len(into):
 		return nil
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("%w: it is cut short", errDamaged)
+		return fmt.Errorf("%w: it is cut short", ErrDamaged)
 	default:
 		return err
 	}
