@@ -1,0 +1,77 @@
+package tree
+
+import (
+	"iter"
+
+	"github.com/tidwall/btree"
+)
+
+// degree keeps nodes small, since each write after a copy duplicates a path of them.
+const degree = 16
+
+type bTree[K, V any] struct {
+	tree *btree.BTreeG[entry[K, V]]
+}
+
+type entry[K, V any] struct {
+	value V // first, since an empty last field would be padded
+	key   K
+}
+
+// NewMap returns an empty map that orders its keys by compare.
+func NewMap[K, V any](compare func(a, b K) int) Map[K, V] {
+	less := func(a, b entry[K, V]) bool { return compare(a.key, b.key) < 0 }
+	return bTree[K, V]{btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})}
+}
+
+func (m bTree[K, V]) Copy() Map[K, V] { return bTree[K, V]{m.tree.Copy()} }
+
+func (m bTree[K, V]) Len() int { return m.tree.Len() }
+
+func (m bTree[K, V]) Get(key K) (V, bool) {
+	e, ok := m.tree.Get(entry[K, V]{key: key})
+	return e.value, ok
+}
+
+func (m bTree[K, V]) At(key K) V {
+	value, _ := m.Get(key)
+	return value
+}
+
+func (m bTree[K, V]) Has(key K) bool {
+	_, ok := m.Get(key)
+	return ok
+}
+
+func (m bTree[K, V]) Set(key K, value V) { m.tree.Set(entry[K, V]{key: key, value: value}) }
+
+func (m bTree[K, V]) Delete(key K) { m.tree.Delete(entry[K, V]{key: key}) }
+
+func (m bTree[K, V]) All() iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		m.tree.Scan(func(e entry[K, V]) bool { return yield(e.key, e.value) })
+	}
+}
+
+func (m bTree[K, V]) From(key K) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		m.tree.Ascend(entry[K, V]{key: key}, func(e entry[K, V]) bool { return yield(e.key, e.value) })
+	}
+}
+
+func (m bTree[K, V]) DownFrom(key K) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		m.tree.Descend(entry[K, V]{key: key}, func(e entry[K, V]) bool { return yield(e.key, e.value) })
+	}
+}
+
+func (m bTree[K, V]) Floor(key K) (floor K, value V, ok bool) {
+	for k, v := range m.DownFrom(key) {
+		return k, v, true
+	}
+	return floor, value, false
+}
+
+func (m bTree[K, V]) DeleteRange(first, last K) {
+	m.tree.DeleteRange(entry[K, V]{key: first}, entry[K, V]{key: last}, &btree.DeleteRangeOptions{NoReturn: true, MaxInclusive: true})
+}
