@@ -16,7 +16,7 @@ FOR       ?= 1m
 SEED      ?= 0
 
 # Go compiles every dependency afresh for each set of flags, so there are just two:
-# $(RACE) for tests and linters, and $(STATIC) for all else.
+# $(RACE) for tests, and $(STATIC) for all else.
 export GOFLAGS := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 STATIC := env CGO_ENABLED=0 $(GO)
 
@@ -28,15 +28,18 @@ build:
 dist:
 	@GO='$(GO)' deploy/package/build.sh '$(VERSION)' '$(DIST)' $(PLATFORMS)
 
+# The simulation leaves itself out of a run with the race detector, which it is too slow for.
+# Vet is left to `make lint`.
 test:
-	$(GO) test $(RACE) $(TESTFLAGS) ./...
+	$(GO) test -vet=off $(RACE) $(TESTFLAGS) ./...
+	$(if $(RACE),$(STATIC) test -vet=off $(TESTFLAGS) ./node/internal/sim)
 
 # It needs Linux, root and the programs that .ci/run installs. See also docs/storage.md.
 test-services:
 	$(MAKE) dist DIST=bin/dist PLATFORMS=linux/$$($(GO) env GOHOSTARCH)
 	$(STATIC) build -o bin/services ./test/services/serve
-	bin/services $(GO) test $(RACE) $(TESTFLAGS) -count=1 ./node/storage/... ./test/services/...
-	DROVER_TEST_DIST='$(CURDIR)/bin/dist' $(GO) test $(RACE) $(TESTFLAGS) -count=1 ./test/hosts/... ./test/dist/...
+	DROVER_TEST_DIST='$(CURDIR)/bin/dist' bin/services $(GO) test -vet=off $(RACE) $(TESTFLAGS) -count=1 \
+		./test/hosts/... ./test/services/... ./node/storage/... ./test/dist/...
 
 services:
 	@$(STATIC) build -o bin/services ./test/services/serve
@@ -45,8 +48,8 @@ services:
 lint: $(filter bin/golangci-lint,$(LINTER))
 	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) || exit; \
 	if [ -n "$$unformatted" ]; then echo "run gofmt -w on:" $$unformatted >&2; exit 1; fi
-	$(GO) vet $(RACE) ./...
-	GOFLAGS='$(GOFLAGS) $(RACE)' $(LINTER) run --allow-serial-runners
+	$(STATIC) vet ./...
+	CGO_ENABLED=0 $(LINTER) run --allow-serial-runners
 
 bin/golangci-lint: test/tools/lint/go.mod
 	$(STATIC) build -modfile=$< -o $@ tool
@@ -62,3 +65,4 @@ bench: build
 
 generate:
 	$(GO) tool -modfile=test/tools/buf/go.mod buf generate
+	$(STATIC) test ./cmd/drover/internal/cli -run TestReference -update

@@ -1,0 +1,17 @@
+package dist
+
+import "testing"
+
+// TestInstalledUnits is the deb's life, from its installation to its purge.
+func TestInstalledUnits(t *testing.T) {
+	t.Parallel()
+	expect(t, "the transcript", onNewMachine(t, read(t, "testdata/units.sh")), `enabled: disabled disabled
+unconfigured jobtracker: 2
+unconfigured tasktracker: 2
+task: drover-task writes its home, and reads no key
+job that outruns its time limit: 1
+stopped tasktracker: 0
+crashed jobtracker: 134
+setting after an upgrade: DROVER_JOIN=127.0.0.1:7420
+after a purge: admin.key ca.pem jobtracker.key tasktracker.key; jobtracker task-home tasktracker`)
+}
