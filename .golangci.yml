@@ -18,6 +18,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # It is about speed, and a test's few words read better with +=.
+      - {path: _test\.go, linters: [modernize], text: stringsbuilder}
 formatters:
   enable:
     - gofmt

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -78,7 +79,8 @@ type Node struct {
 	raft   *raft.Raft
 
 	reloading sync.Mutex // held to read and rewrite Raft's configuration
-	shrinking sync.Mutex // held to judge a removal and make it
+	reshaping sync.Mutex // held to judge a change of members and make it
+	hadLeader atomic.Bool
 	stop      context.CancelFunc
 	workers   sync.WaitGroup
 
@@ -142,7 +144,7 @@ func (n *Node) startRaft(machine *meteredFSM, log hclog.Logger) (*raft.Raft, err
 	if err != nil {
 		return nil, err
 	}
-	r, err := raft.NewRaft(c, machine, cache, n.store.Log, n.store.Snapshots, n.link)
+	r, err := raft.NewRaft(c, machine, cache, termStore{n.store.Log, n.config.Dir, n.config.Fail}, n.store.Snapshots, n.link)
 	if err != nil {
 		// The log has been verified, which leaves the snapshots.
 		return nil, n.store.DamagedSnapshots(err)

@@ -144,10 +144,10 @@ func TestWipedVoterCannotTakeItsOldPlace(t *testing.T) {
 	}
 
 	leader, _ = c.healthy()
-	if err := leader.Remove(t.Context(), leader.name); !errors.Is(err, ErrNeeded) {
+	if err := leader.Remove(t.Context(), leader.name, ""); !errors.Is(err, ErrNeeded) {
 		t.Errorf("removing one of the two that are up gave %v", err)
 	}
-	if err := leader.Remove(t.Context(), wiped.name); err != nil {
+	if err := leader.Remove(t.Context(), wiped.name, ""); err != nil {
 		t.Fatal(err)
 	}
 	if leader, _ = append(c, wiped).healthy(); len(leader.Members()) != 3 {

@@ -133,10 +133,10 @@ func (n *Node) admit(caller greeting) error {
 	ours, name, members := n.greeting(), nameOf(caller.ID), n.servers()
 	switch {
 	case Succeeds(ours.Cluster, caller.Cluster):
-		return errors.New("the cluster was recovered without this one; start this one with an empty --data")
+		return errors.New("it was recovered without this one; if that was a mistake stop it, and if not start this one with an empty --data")
 	case Succeeds(caller.Cluster, ours.Cluster):
 		n.noticeRecovery(ours, caller)
-		return errors.New("that one is from before the cluster was recovered; start that one with an empty --data")
+		return errors.New("it carries on the cluster from before this one was recovered; stop this one, or else start that one with an empty --data")
 	case ours.isRival(caller):
 		return errors.New("it is in another cluster, and clusters never merge; correct --join, or start this one with an empty --data")
 	// A deposed leader may not have heard of a newer member.

@@ -120,6 +120,7 @@ func (n *Node) observe(o *raft.Observation) bool {
 		n.endLeadership()
 	case raft.LeaderObservation:
 		if seen.LeaderID != "" {
+			n.hadLeader.Store(true)
 			n.config.Log.Info("the cluster has a leader", "leader", nameOf(seen.LeaderID), "term", o.Raft.CurrentTerm())
 		}
 		n.mu.Lock()

@@ -14,8 +14,10 @@ import (
 // whether the others are caught up.
 type Member struct {
 	Name, Address string
-	Voter         bool
-	Up, CaughtUp  bool
+	// ID differs for a node that has taken the name with a new data directory.
+	ID           string
+	Voter        bool
+	Up, CaughtUp bool
 	// Lag is how many log entries it is behind.
 	Lag uint64
 	// Heard is when this node last heard from it. KeyExpires is zero if it never has.
@@ -62,7 +64,7 @@ func (n *Node) servers() []raft.Server { return n.raft.GetConfiguration().Config
 
 func (n *Node) member(server raft.Server) Member {
 	leading := n.raft.State() == raft.Leader
-	m := Member{Name: nameOf(server.ID), Voter: server.Suffrage == raft.Voter}
+	m := Member{Name: nameOf(server.ID), ID: string(server.ID), Voter: server.Suffrage == raft.Voter}
 	if server.ID == n.id {
 		m.Address, m.Version, m.Format = n.config.Address, n.config.Version, n.config.Format
 		m.Up, m.CaughtUp, m.Heard, m.KeyExpires = true, leading, time.Now(), n.config.Key.Expires()
@@ -96,11 +98,13 @@ func (n *Node) tendMembers(ctx context.Context) {
 	defer setMemberGauges(nil)
 	for pause(ctx, searchInterval) {
 		setMemberGauges(n.Members())
+		n.reshaping.Lock()
 		if change := n.nextChange(ctx); change != nil {
 			if err := await(ctx, change); err != nil && ctx.Err() == nil {
 				n.config.Log.Warn("cannot change the cluster's members", "error", err)
 			}
 		}
+		n.reshaping.Unlock()
 	}
 }
 

@@ -50,20 +50,24 @@ func (n *Node) OkToStop(ctx context.Context, names ...string) error {
 }
 
 // Remove takes a node out of the cluster, and frees its name. If that is this one it
-// only hands over, and returns ErrNotLeader: ask the next leader.
-func (n *Node) Remove(ctx context.Context, name string) error {
-	n.shrinking.Lock()
-	defer n.shrinking.Unlock()
+// only hands over, and returns ErrNotLeader: ask the next leader. Given a Member's ID,
+// it spares any later node of the name.
+func (n *Node) Remove(ctx context.Context, name, id string) error {
+	n.reshaping.Lock()
+	defer n.reshaping.Unlock()
 	server, err := n.server(name)
 	if err != nil {
 		return err
+	} else if id != "" && id != string(server.ID) {
+		return fmt.Errorf("%.300q: %w; another has taken its name", id, ErrNoMember)
 	}
 	roll, err := n.callRoll(ctx)
 	if err != nil {
 		return err
 	}
-	// The cluster does without one that is down already.
-	if n.member(server).Up && server.Suffrage == raft.Voter {
+	// Raft goes by a configuration before it is committed, so one that cannot be would
+	// leave no way back.
+	if server.Suffrage == raft.Voter {
 		if err := roll.without([]string{name}, len(roll)-1); err != nil {
 			return fmt.Errorf("cannot remove %s: %w", name, err)
 		}
@@ -93,6 +97,9 @@ func (n *Node) server(name string) (raft.Server, error) {
 	return raft.Server{}, fmt.Errorf("%.300q: %w; `drover cluster status` lists them", name, ErrNoMember)
 }
 
+// rollTimeout is within the time after which a client asks a second jobtracker.
+const rollTimeout = 1500 * time.Millisecond
+
 // A roll tells of each voter whether the cluster can count on it.
 type roll []struct {
 	name string
@@ -103,7 +110,7 @@ type roll []struct {
 // What was last heard of one may be from before it froze.
 func (n *Node) callRoll(ctx context.Context) (roll, error) {
 	asked, term := time.Now(), n.raft.CurrentTerm()
-	patience, cancel := context.WithTimeout(ctx, max(time.Second, n.config.Timeout))
+	patience, cancel := context.WithTimeout(ctx, max(rollTimeout, n.config.Timeout))
 	defer cancel()
 
 	voters := slices.DeleteFunc(slices.Clone(n.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
@@ -113,7 +120,11 @@ func (n *Node) callRoll(ctx context.Context) (roll, error) {
 		for !answered() && !n.link.follower(server.ID, term).unreachable && pause(patience, 5*time.Millisecond) {
 			continue
 		}
-		r[i].name, r[i].fit = nameOf(server.ID), answered() && n.config.MayVote(ctx, n.member(server))
+		// One that has just started takes a moment more.
+		r[i].name = nameOf(server.ID)
+		for waiting := answered(); waiting; waiting = !r[i].fit && pause(patience, 50*time.Millisecond) {
+			r[i].fit = n.config.MayVote(ctx, n.member(server))
+		}
 	}
 	if !n.replicatesTo(n.id, term) {
 		return nil, ErrNotLeader
@@ -126,11 +137,11 @@ func (r roll) without(names []string, voters int) error {
 	var left int
 	var unfit []string
 	for _, voter := range r {
-		if slices.Contains(names, voter.name) {
-			continue
-		} else if voter.fit {
+		switch {
+		case slices.Contains(names, voter.name):
+		case voter.fit:
 			left++
-		} else {
+		default:
 			unfit = append(unfit, voter.name)
 		}
 	}

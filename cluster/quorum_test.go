@@ -22,12 +22,41 @@ func TestNoStepMayLoseTheQuorum(t *testing.T) {
 	// The leader has yet to notice this.
 	dead, alive := followers[0], followers[1]
 	dead.halt()
-	for step, err := range map[string]error{"stop": leader.OkToStop(t.Context(), alive.name), "remove": leader.Remove(t.Context(), alive.name)} {
+	for step, err := range map[string]error{"stop": leader.OkToStop(t.Context(), alive.name), "remove": leader.Remove(t.Context(), alive.name, "")} {
 		if !errors.Is(err, ErrNeeded) || !strings.Contains(err.Error(), "bring back "+dead.name) {
 			t.Errorf("to %s the last follower gave %v", step, err)
 		}
 	}
 	c.write("still working")
+}
+
+func TestLastFollowerIsNotRemovedEvenWhenDown(t *testing.T) {
+	c := form(t, newKey(t), "a", "b", "c")
+	leader, followers := c.healthy()
+	if err := leader.Remove(t.Context(), followers[0].name, followers[0].name+"/earlier"); !errors.Is(err, ErrNoMember) {
+		t.Errorf("removing an earlier node of the name gave %v", err)
+	}
+
+	// The leader's lease outlasts them.
+	followers[0].halt()
+	followers[1].halt()
+	if err := leader.Remove(t.Context(), followers[1].name, ""); err == nil || len(leader.servers()) != 3 {
+		t.Fatalf("got %v, and the members %v", err, leader.servers())
+	}
+}
+
+func TestWorkingClusterOutlastsAMistakenRecovery(t *testing.T) {
+	c := form(t, newKey(t), "a", "b", "c")
+	c.write("before")
+	leader, followers := c.healthy()
+	stray := followers[0]
+	stray.halt()
+	if _, err := Recover(stray.dir, new(journal), func(string) {}); err != nil {
+		t.Fatal(err)
+	}
+	stray.start(leader, followers[1])
+	eventually(t, "the refusal", stray.troubled("stop this one"))
+	testCluster{leader, followers[1]}.write("after")
 }
 
 func TestClusterShrinksToOneAndTheRemovedStayOut(t *testing.T) {
@@ -38,7 +67,7 @@ func TestClusterShrinksToOneAndTheRemovedStayOut(t *testing.T) {
 	for len(c) > 1 {
 		removed, _ := c.healthy()
 		eventually(t, "the leader's removal", func() bool {
-			return slices.ContainsFunc(c, func(n *testNode) bool { return n.Remove(t.Context(), removed.name) == nil })
+			return slices.ContainsFunc(c, func(n *testNode) bool { return n.Remove(t.Context(), removed.name, "") == nil })
 		})
 		if err := <-failed; !errors.Is(err, ErrRemoved) {
 			t.Fatalf("%s failed with %v", removed.name, err)
@@ -47,7 +76,7 @@ func TestClusterShrinksToOneAndTheRemovedStayOut(t *testing.T) {
 		c = slices.DeleteFunc(c, func(n *testNode) bool { return n == removed })
 		c.write("without " + removed.name)
 	}
-	if err := c[0].Remove(t.Context(), c[0].name); !errors.Is(err, ErrNeeded) {
+	if err := c[0].Remove(t.Context(), c[0].name, ""); !errors.Is(err, ErrNeeded) {
 		t.Errorf("removing the last gave %v", err)
 	}
 }

@@ -17,10 +17,11 @@ func Succeeds(later, earlier string) bool {
 }
 
 // noticeRecovery stops a node that was left behind. With enough of its like, it would
-// carry on the old cluster beside the new.
+// carry on the old cluster beside the new. But a cluster that works is never given up
+// for a recovered one, which may be from a stale copy.
 func (n *Node) noticeRecovery(ours, theirs greeting) {
-	if Succeeds(theirs.Cluster, ours.Cluster) {
-		n.config.Fail(fmt.Errorf("%w: the cluster was recovered without this one, says %s at %s; to have it join again, start it with an empty --data",
+	if Succeeds(theirs.Cluster, ours.Cluster) && includes(n.servers(), theirs.ID) && !n.hadLeader.Load() {
+		n.config.Fail(fmt.Errorf("%w: the cluster was recovered without this one, says %s at %s; to have this one join it, start it with an empty --data; if that recovery was a mistake, stop %[2]s instead, and start this one as it is",
 			ErrRemoved, nameOf(theirs.ID), theirs.Address))
 	}
 }
@@ -30,7 +31,7 @@ func (n *Node) noticeRecovery(ours, theirs greeting) {
 //
 // All of the node's log is applied to fsm, committed or not. Then amend may change
 // fsm, and what that leaves is the new cluster's state. The old cluster's other nodes
-// fail when they meet the new.
+// fail if they meet the new before they have a leader.
 func Recover(dir string, fsm raft.FSM, amend func(name string)) (name string, err error) {
 	if name, err = store.Owner(dir); err != nil {
 		return "", err

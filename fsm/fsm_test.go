@@ -29,6 +29,19 @@ func TestDecisionOfAnotherTermIsRefused(t *testing.T) {
 	}
 }
 
+func TestLateCopyOfARequestUndoesNothing(t *testing.T) {
+	r := newReplicas(t)
+	set := func(request uint64, value string) string {
+		plan := r.View().Plan(term, 0, epoch)
+		plan.Add(&model.Command{Request: request, Kind: &model.Command_ChangeSetting{ChangeSetting: &model.ChangeSetting{Key: "retire.cache", Value: &value}}})
+		r.commit(plan.Entry())
+		return fmt.Sprint(r.View().Settings().RetireCache)
+	}
+	if got := []string{set(7, "1"), set(8, "2"), set(7, "1"), set(0, "3"), set(0, "4")}; !slices.Equal(got, []string{"1", "2", "2", "3", "4"}) {
+		t.Errorf("the setting went through %v", got)
+	}
+}
+
 func TestClusterTimeIgnoresTheWallClock(t *testing.T) {
 	r := newReplicas(t)
 	for i, c := range []struct{ now, wall, want time.Duration }{

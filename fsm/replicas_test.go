@@ -78,7 +78,7 @@ func (r *replicas) commit(entry *model.Entry) []fsm.Result {
 	return results
 }
 
-func logOf(t *testing.T, index uint64, entry *model.Entry) *raft.Log {
+func logOf(t testing.TB, index uint64, entry *model.Entry) *raft.Log {
 	data, err := proto.Marshal(entry)
 	if err != nil {
 		t.Fatal(err)
@@ -92,7 +92,7 @@ func (*bufferSink) ID() string    { return "" }
 func (*bufferSink) Close() error  { return nil }
 func (*bufferSink) Cancel() error { return nil }
 
-func snapshotOf(t *testing.T, f *fsm.FSM) []byte {
+func snapshotOf(t testing.TB, f *fsm.FSM) []byte {
 	t.Helper()
 	snapshot, err := f.Snapshot()
 	if err != nil {

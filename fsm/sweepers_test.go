@@ -94,14 +94,13 @@ func (s *story) where(t *testing.T, d *datadriven.TestData) {
 	}
 }
 
-// retireAll sweeps until nothing is left for another plan, and counts the entries.
-func (r *replicas) retireAll() (entries int) {
-	for more := true; more; entries++ {
+// retireAll sweeps until nothing is left for another plan.
+func (r *replicas) retireAll() {
+	for more := true; more; {
 		plan := r.plan()
 		more = plan.RetireJobs()
 		r.commit(plan.Entry())
 	}
-	return entries
 }
 
 func TestRetiredJobLeavesNothingBehind(t *testing.T) {

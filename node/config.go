@@ -87,7 +87,7 @@ func (c *Config) advertised(bound *net.TCPAddr) (string, error) {
 }
 
 // outwardIP returns the address of ours by which the peers are reached. Loopback
-// counts only if they are all there: many a host's own name resolves to it.
+// counts only if they are all given as that: many a host's own name resolves to it.
 func outwardIP(peers []string) net.IP {
 	onLoopback := 0
 	for _, peer := range peers {
@@ -101,7 +101,10 @@ func outwardIP(peers []string) net.IP {
 		if !ip.IsLoopback() {
 			return ip
 		}
-		if onLoopback++; onLoopback == len(peers) {
+		if host, _, _ := net.SplitHostPort(peer); host == "localhost" || net.ParseIP(host) != nil {
+			onLoopback++
+		}
+		if onLoopback == len(peers) {
 			return ip
 		}
 	}

@@ -17,11 +17,13 @@ type Recovery struct {
 	Name string
 	// Jobs counts those in memory, and UnfinishedJobs those of them that had not ended.
 	Jobs, UnfinishedJobs int
+	// Index is that of the last log entry that it had.
+	Index uint64
 }
 
 // Recover makes a cluster of one from the data directory of a stopped jobtracker,
 // for when the others are lost for good. Started again, it leads, in safe mode.
-// What its log lacks is lost, and the old cluster's other jobtrackers exit when they meet it.
+// What its log lacks is lost, and the old cluster's other jobtrackers refuse it.
 func Recover(dataDir string) (r Recovery, err error) {
 	info, err := os.Stat(dataDir)
 	if err != nil {
@@ -37,7 +39,10 @@ func Recover(dataDir string) (r Recovery, err error) {
 	defer func() { err = errors.Join(err, unlock()) }()
 
 	machine := fsm.New(func(error) {}) // a halted one refuses the snapshot, with the reason
-	r.Name, err = cluster.Recover(dataDir, machine, func(name string) { machine.Recover(name, time.Now()) })
+	r.Name, err = cluster.Recover(dataDir, machine, func(name string) {
+		r.Index = machine.View().Index()
+		machine.Recover(name, time.Now())
+	})
 	totals := machine.View().Totals()
 	r.Jobs, r.UnfinishedJobs = totals.UnfinishedJobs+totals.FinishedJobs, totals.UnfinishedJobs
 	return r, err

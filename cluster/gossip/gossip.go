@@ -28,6 +28,10 @@ const (
 	streamTimeout = 3 * time.Second
 	leaveTimeout  = 250 * time.Millisecond
 
+	// A member that has had no packet in so many rounds of rejoining is deaf to UDP.
+	// Memberlist then probes over TCP, and so keeps it alive without a word.
+	deafAfterRounds = 5
+
 	// A rejoin moves the whole member list, so a larger cluster tries less often.
 	rejoinInterval  = time.Second
 	rejoinPerMember = 20 * time.Millisecond
@@ -53,6 +57,7 @@ type Config struct {
 type Gossip struct {
 	list    *memberlist.Memberlist
 	members *roster
+	wire    *wire
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 }
@@ -80,7 +85,7 @@ func Start(config Config) (*Gossip, error) {
 		stop()
 		return nil, fmt.Errorf("cannot start gossip: %w", err)
 	}
-	g.stop = stop
+	g.stop, g.wire = stop, wire
 	g.workers.Go(wire.readPackets)
 	g.workers.Go(wire.acceptStreams)
 	g.workers.Go(func() { g.rejoin(ctx, config.Seeds) })
@@ -95,6 +100,9 @@ func memberName(name string, incarnation uint64) string {
 func (g *Gossip) Has(name string, incarnation uint64) bool {
 	return g.members.has(memberName(name, incarnation))
 }
+
+// Deaf returns the names of the daemons that no UDP reaches.
+func (g *Gossip) Deaf() []string { return g.members.deaf() }
 
 // SetLeading announces whether this jobtracker leads.
 func (g *Gossip) SetLeading(leading bool) {
@@ -119,9 +127,16 @@ func (g *Gossip) Stop() error {
 // rejoin mends the pool. After a long partition both sides have forgotten each
 // other, and memberlist does not try again.
 func (g *Gossip) rejoin(ctx context.Context, seeds func() []string) {
-	for {
+	for silentRounds := 0; ; silentRounds++ {
 		wanted := seeds()
 		jobtrackers, size := g.members.jobtrackers()
+		if g.wire.heard.Swap(false) {
+			silentRounds = 0
+		}
+		if g.members.setDeaf(size > 1 && silentRounds >= deafAfterRounds) {
+			_ = g.list.UpdateNode(time.Nanosecond)
+			jobtrackers = nil // a join takes the news over TCP
+		}
 		if len(jobtrackers) < len(wanted) {
 			var joins sync.WaitGroup
 			for _, seed := range wanted {

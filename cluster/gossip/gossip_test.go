@@ -1,7 +1,10 @@
 package gossip
 
 import (
+	"errors"
+	"net"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -47,7 +50,7 @@ func TestMembersFindTheirWayBack(t *testing.T) {
 			t.Fatal(err)
 		}
 		return g, func() {
-			if err := g.Stop(); err != nil {
+			if err := g.Stop(); err != nil && !errors.Is(err, net.ErrClosed) {
 				t.Error(err)
 			}
 			port.Close()
@@ -69,6 +72,12 @@ func TestMembersFindTheirWayBack(t *testing.T) {
 
 	second.SetLeading(true)
 	eventually(t, "the news of the leader", func() bool { return leader.Load() == seed.Load() })
+
+	if deaf := second.Deaf(); len(deaf) > 0 {
+		t.Errorf("%q pass for deaf", deaf)
+	}
+	tracker.wire.port.Packets().Close()
+	eventually(t, "the news that the tracker gets no UDP", func() bool { return slices.Contains(second.Deaf(), "tasktracker") })
 
 	tracker.Leave()
 	crashTracker()

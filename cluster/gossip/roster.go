@@ -3,6 +3,7 @@ package gossip
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/memberlist"
@@ -12,6 +13,7 @@ import (
 type meta struct {
 	Jobtracker string `json:"jt,omitempty"` // its address, if it is one
 	Leading    bool   `json:"leading,omitempty"`
+	Deaf       bool   `json:"deaf,omitempty"` // no UDP reaches it
 }
 
 // A roster is our own copy of the member list. Memberlist calls its methods under
@@ -48,6 +50,25 @@ func (r *roster) setLeading(leading bool) {
 	r.self.Leading = leading
 }
 
+func (r *roster) setDeaf(deaf bool) (changed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	changed, r.self.Deaf = r.self.Deaf != deaf, deaf
+	return changed
+}
+
+func (r *roster) deaf() (names []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for member, m := range r.members {
+		if name, _, _ := strings.Cut(member, "@"); m.Deaf {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 func (r *roster) NotifyJoin(node *memberlist.Node) { r.NotifyUpdate(node) }
 
 func (r *roster) NotifyUpdate(node *memberlist.Node) {
@@ -70,7 +91,7 @@ func (r *roster) NotifyLeave(node *memberlist.Node) {
 func (r *roster) NodeMeta(int) []byte {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	data, _ := json.Marshal(r.self) // a string and a bool
+	data, _ := json.Marshal(r.self) // a string and flags
 	return data
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -21,6 +22,7 @@ type wire struct {
 	advertised *net.UDPAddr
 	packets    chan *memberlist.Packet
 	streams    chan net.Conn
+	heard      atomic.Bool // set by each packet
 }
 
 func newWire(ctx context.Context, port *transport.Port, key *identity.Key, advertised *net.UDPAddr) *wire {
@@ -39,6 +41,7 @@ func (w *wire) readPackets() {
 		} else if err != nil || n == 0 {
 			continue
 		}
+		w.heard.Store(true)
 		select {
 		case w.packets <- &memberlist.Packet{Buf: bytes.Clone(buffer[:n]), From: from, Timestamp: time.Now()}:
 		case <-w.ctx.Done():

@@ -131,7 +131,10 @@ type Command struct {
 	//	*Command_RevokeUser
 	//	*Command_Restore
 	//	*Command_Recover
-	Kind          isCommand_Kind `protobuf_oneof:"kind"`
+	Kind isCommand_Kind `protobuf_oneof:"kind"`
+	// Tells a caller's request from all others, for a command that a later one can undo.
+	// A copy that comes late then changes nothing.
+	Request       uint64 `protobuf:"fixed64,100,opt,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -387,6 +390,13 @@ func (x *Command) GetRecover() *Recover {
 		}
 	}
 	return nil
+}
+
+func (x *Command) GetRequest() uint64 {
+	if x != nil {
+		return x.Request
+	}
+	return 0
 }
 
 type isCommand_Kind interface {
@@ -1965,7 +1975,7 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x17\n" +
 	"\awall_ms\x18\x04 \x01(\x03R\x06wallMs\x121\n" +
-	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xd4\v\n" +
+	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xee\v\n" +
 	"\aCommand\x122\n" +
 	"\tput_chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkH\x00R\bputChunk\x128\n" +
 	"\n" +
@@ -1997,7 +2007,8 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\vrevoke_user\x18\x16 \x01(\v2\x18.drover.model.RevokeUserH\x00R\n" +
 	"revokeUser\x121\n" +
 	"\arestore\x18\x17 \x01(\v2\x15.drover.model.RestoreH\x00R\arestore\x121\n" +
-	"\arecover\x18\x18 \x01(\v2\x15.drover.model.RecoverH\x00R\arecoverB\x06\n" +
+	"\arecover\x18\x18 \x01(\v2\x15.drover.model.RecoverH\x00R\arecover\x12\x18\n" +
+	"\arequest\x18d \x01(\x06R\arequestB\x06\n" +
 	"\x04kind\"\xa0\x01\n" +
 	"\tSubmitJob\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12'\n" +

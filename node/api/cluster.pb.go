@@ -472,7 +472,9 @@ type Jobtracker struct {
 	// How long ago the jobtracker that answers last heard from it. Unset if it has not.
 	SilentMs *int64 `protobuf:"varint,9,opt,name=silent_ms,json=silentMs,proto3,oneof" json:"silent_ms,omitempty"`
 	// 0 if unknown.
-	KeyExpiresMs  int64 `protobuf:"varint,10,opt,name=key_expires_ms,json=keyExpiresMs,proto3" json:"key_expires_ms,omitempty"`
+	KeyExpiresMs int64 `protobuf:"varint,10,opt,name=key_expires_ms,json=keyExpiresMs,proto3" json:"key_expires_ms,omitempty"`
+	// It is minted with the data directory.
+	Id            string `protobuf:"bytes,11,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -575,6 +577,13 @@ func (x *Jobtracker) GetKeyExpiresMs() int64 {
 		return x.KeyExpiresMs
 	}
 	return 0
+}
+
+func (x *Jobtracker) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
 }
 
 type ListTrackersRequest struct {
@@ -1872,8 +1881,10 @@ func (x *ReplicaCheck) GetProblem() string {
 }
 
 type RemoveJobtrackerRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its id in the status. With that, a repeated call spares one that has since taken the name.
+	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1911,6 +1922,13 @@ func (*RemoveJobtrackerRequest) Descriptor() ([]byte, []int) {
 func (x *RemoveJobtrackerRequest) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *RemoveJobtrackerRequest) GetId() string {
+	if x != nil {
+		return x.Id
 	}
 	return ""
 }
@@ -2321,7 +2339,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x04jobs\x18\x03 \x01(\x04R\x04jobs\x12\x14\n" +
 	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12\x1a\n" +
 	"\bunstored\x18\x05 \x01(\x04R\bunstored\x12\x14\n" +
-	"\x05fault\x18\x06 \x01(\tR\x05fault\"\x95\x02\n" +
+	"\x05fault\x18\x06 \x01(\tR\x05fault\"\xa5\x02\n" +
 	"\n" +
 	"Jobtracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -2334,7 +2352,8 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x06format\x18\b \x01(\rR\x06format\x12 \n" +
 	"\tsilent_ms\x18\t \x01(\x03H\x00R\bsilentMs\x88\x01\x01\x12$\n" +
 	"\x0ekey_expires_ms\x18\n" +
-	" \x01(\x03R\fkeyExpiresMsB\f\n" +
+	" \x01(\x03R\fkeyExpiresMs\x12\x0e\n" +
+	"\x02id\x18\v \x01(\tR\x02idB\f\n" +
 	"\n" +
 	"_silent_ms\"\x15\n" +
 	"\x13ListTrackersRequest\"F\n" +
@@ -2418,9 +2437,10 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\fReplicaCheck\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x18\n" +
-	"\aproblem\x18\x03 \x01(\tR\aproblem\"-\n" +
+	"\aproblem\x18\x03 \x01(\tR\aproblem\"=\n" +
 	"\x17RemoveJobtrackerRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x1a\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\x1a\n" +
 	"\x18RemoveJobtrackerResponse\"\x89\x01\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -12,6 +12,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -84,6 +85,16 @@ type rpc[Res any] struct {
 func bind[Service any, Req proto.Message, Res any](service func(*connect.Client) Service, method func(Service, context.Context, Req) (Res, error), req Req) rpc[Res] {
 	return rpc[Res]{req, func(ctx context.Context, conn *connect.Client) (Res, error) {
 		return method(service(conn), ctx, req)
+	}}
+}
+
+// once has a call take effect once at most, however late a try of it arrives.
+func once[Res any](call rpc[Res]) rpc[Res] {
+	id := rand.Text()
+	return rpc[Res]{call.request, func(ctx context.Context, conn *connect.Client) (Res, error) {
+		info, _ := connect.CallInfoForClientContext(ctx) // route gives each try its own
+		info.RequestHeader().Set(route.RequestHeader, id)
+		return call.try(ctx, conn)
 	}}
 }
 

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"connectrpc.com/connect/v2"
 
@@ -67,22 +66,27 @@ func (c *Client) SafeMode(ctx context.Context) (*api.SafeMode, error) {
 
 // SetSafeMode stops submits and assignments, or allows them again.
 func (c *Client) SetSafeMode(ctx context.Context, on bool) (*api.SafeMode, error) {
-	return ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.SetSafeMode, &api.SetSafeModeRequest{On: on}))
+	return ask(ctx, c, once(bind(api.NewClusterClient, api.ClusterClient.SetSafeMode, &api.SetSafeModeRequest{On: on})))
 }
 
 // RemoveJobtracker takes a jobtracker out of the cluster, and frees its name. One that
 // runs exits. It is refused if the rest would have no quorum.
 func (c *Client) RemoveJobtracker(ctx context.Context, name string) error {
-	remove := bind(api.NewClusterClient, api.ClusterClient.RemoveJobtracker, &api.RemoveJobtrackerRequest{Name: name})
-	if err := checkText(remove.request.ProtoReflect()); err != nil {
+	req := &api.RemoveJobtrackerRequest{Name: name}
+	if err := checkText(req.ProtoReflect()); err != nil {
 		return err
 	}
 	before, err := c.Status(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = askWithin(ctx, c, c.timeout, route.Held, remove)
-	if errors.Is(err, ErrNotFound) && slices.ContainsFunc(before.Jobtrackers, func(j *api.Jobtracker) bool { return j.Name == name }) {
+	for _, j := range before.Jobtrackers {
+		if j.Name == name {
+			req.Id = j.Id
+		}
+	}
+	_, err = askWithin(ctx, c, c.timeout, route.Held, bind(api.NewClusterClient, api.ClusterClient.RemoveJobtracker, req))
+	if errors.Is(err, ErrNotFound) && req.Id != "" {
 		return nil // the answer to an earlier try was lost
 	}
 	return err

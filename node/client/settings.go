@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/internal/route"
 )
 
 // Settings returns the cluster's settings, by key.
@@ -38,6 +37,6 @@ func (c *Client) Unset(ctx context.Context, key string) (*api.Setting, error) {
 }
 
 func (c *Client) set(ctx context.Context, req *api.SetSettingRequest) (*api.Setting, error) {
-	res, err := askWithin(ctx, c, c.timeout, route.Held, bind(api.NewClusterClient, api.ClusterClient.SetSetting, req))
+	res, err := ask(ctx, c, once(bind(api.NewClusterClient, api.ClusterClient.SetSetting, req)))
 	return res.GetSetting(), err
 }

@@ -92,14 +92,15 @@ func TestFailedWriteLeavesNothing(t *testing.T) {
 		mustWrite(t, f, "old", []byte("old"))
 		for _, size := range []int{0, 10, large} {
 			for _, name := range []string{"old", "dir/new"} {
-				for want, end := range map[error]func(cancel func()) error{
-					errOwn:           func(func()) error { return errOwn },
-					context.Canceled: func(cancel func()) error { cancel(); return nil },
-				} {
+				for _, want := range []error{errOwn, context.Canceled} {
 					ctx, cancel := context.WithCancel(t.Context())
 					_, err := f.Write(ctx, name, func(w io.Writer) error {
 						_, _ = w.Write(noise(size))
-						return end(cancel)
+						if errors.Is(want, errOwn) {
+							return errOwn
+						}
+						cancel()
+						return nil
 					})
 					cancel()
 					wantError(t, err, want, f.URL(name))

@@ -6,7 +6,7 @@ import "testing"
 func TestInstalledUnits(t *testing.T) {
 	t.Parallel()
 	expect(t, "the transcript", onNewMachine(t, read(t, "testdata/units.sh")), `enabled: disabled disabled
-unconfigured jobtracker: 2
+unconfigured jobtracker, stopped: 0
 unconfigured tasktracker: 2
 task: drover-task writes its home, and reads no key
 job that outruns its time limit: 1

@@ -2,6 +2,7 @@ package failover_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -119,6 +120,26 @@ func TestFrozenLeaderStrandsNobody(t *testing.T) {
 	s.Gate.Admit(slots)
 	s.ExpectResults(s.Go("job", "output", second), slots)
 	s.ExpectUndisturbed(tasks + slots)
+}
+
+func TestTwentyRestartsInAnyOrderRerunNothing(t *testing.T) {
+	s := newScene(t, 2)
+	for _, n := range s.Jobtrackers {
+		n.Flags = append(n.Flags, "--raft-timeout=300ms") // more elections do no harm here
+	}
+	s.StartAll()
+	client := s.midJob()
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20 {
+		harness.Kill(s.Jobtrackers...)
+		for _, i := range random.Perm(len(s.Jobtrackers)) {
+			s.Jobtrackers[i].Start()
+		}
+		s.WaitHealthy(2)
+	}
+	s.Gate.Admit(tasks - slots)
+	s.ExpectResults(client, tasks)
+	s.ExpectUndisturbed(tasks)
 }
 
 func TestRestartOfAllJobtrackersRerunsNothing(t *testing.T) {

@@ -43,7 +43,7 @@ func (c *Cluster) ClientAs(keyFile string) *client.Client {
 	c.t.Helper()
 	key, err := identity.Load(keyFile)
 	Must(c.t, err)
-	user, err := client.New(client.Config{Addrs: strings.Split(c.addrs, ","), Key: key, Timeout: Patience})
+	user, err := client.New(client.Config{Addrs: c.Addrs(), Key: key, Timeout: Patience})
 	Must(c.t, err)
 	c.t.Cleanup(user.Close)
 	return user

@@ -93,6 +93,9 @@ func (c *Cluster) PointAt(jobtrackers ...*Node) {
 	c.addrs = strings.Join(addrs, ",")
 }
 
+// Addrs returns those addresses.
+func (c *Cluster) Addrs() []string { return strings.Split(c.addrs, ",") }
+
 // AddJobtracker lays out one more jobtracker, which is yet to be started.
 func (c *Cluster) AddJobtracker() *Node {
 	c.t.Helper()
@@ -147,7 +150,7 @@ func (c *Cluster) StartAll() {
 // stop ends every process, and fails the test for what went wrong unnoticed.
 func (c *Cluster) stop(leash io.Closer) {
 	for _, n := range c.Nodes() {
-		if n.process != nil && n.process.Exited() {
+		if n.Exited() {
 			c.t.Errorf("%s ended unasked: %s", n.Name, n.process.result)
 		}
 	}

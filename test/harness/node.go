@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -17,6 +18,8 @@ type Node struct {
 	// Flags go last on the command line, so they override the others or, like
 	// --join, add to them. A change takes effect at the next Start.
 	Flags []string
+	// Launcher goes first, and must become the daemon as nsenter does.
+	Launcher []string
 
 	cluster     *Cluster
 	t           T
@@ -43,9 +46,11 @@ func (n *Node) Start() {
 	defer log.Close()
 
 	c := n.cluster
-	cmd := exec.Command(c.config.Binary, n.role, "--name", n.Name, "--data", n.Data, "--listen", n.Addr,
-		"--key", filepath.Join(c.Keys, n.role+".key"), "--join", c.addrs)
-	cmd.Args = append(cmd.Args, n.Flags...)
+	args := slices.Concat(n.Launcher, []string{
+		c.config.Binary, n.role, "--name", n.Name, "--data", n.Data, "--listen", n.Addr,
+		"--key", filepath.Join(c.Keys, n.role+".key"), "--join", c.addrs,
+	}, n.Flags)
+	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log
 	process := c.Spawn(cmd)
 	if cmd.Process == nil {
@@ -59,6 +64,9 @@ func (n *Node) PID() int {
 	n.t.Helper()
 	return n.running().cmd.Process.Pid
 }
+
+// Exited reports whether a daemon that was started has ended. If so, the caller must ExpectExit.
+func (n *Node) Exited() bool { return n.process != nil && n.process.Exited() }
 
 func (n *Node) running() *Process {
 	n.t.Helper()

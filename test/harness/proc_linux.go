@@ -18,6 +18,17 @@ func Alive(pid int) bool {
 	return err == nil && stat.State != "Z"
 }
 
+// Children returns the living children of a process.
+func Children(pid int) (children []int) {
+	procs, _ := procfs.AllProcs()
+	for _, proc := range procs {
+		if stat, err := proc.Stat(); err == nil && stat.PPID == pid && stat.State != "Z" {
+			children = append(children, proc.PID)
+		}
+	}
+	return children
+}
+
 // checkStopped fails while a SIGSTOP has yet to reach any thread of a process.
 func checkStopped(pid int) error {
 	threads, err := procfs.AllThreads(pid)

@@ -11,3 +11,6 @@ func Alive(pid int) bool { return syscall.Kill(pid, 0) == nil }
 
 func checkStopped(int) error          { return nil }
 func checkNoStrays(_, _ string) error { return nil }
+
+// Children finds none without Linux's /proc.
+func Children(int) []int { return nil }

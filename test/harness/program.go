@@ -14,8 +14,10 @@ import (
 // Main runs body as the testing package would, and returns an exit code. Ctrl-C
 // ends body at its next wait, and counts as no failure. The cleanups always run.
 func Main(body func(T)) int {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// A closed stdout must not skip the cleanups. It is no interrupt, since sockets raise it too.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	p := &program{ctx: ctx}
 	p.run(body)
 	switch {

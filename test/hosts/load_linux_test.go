@@ -41,7 +41,7 @@ func (o operator) startLoad(held int) *load {
 		chmod 755 $DIR; install -m 666 /dev/null $DIR/ledger
 		drover submit --array 1-%d --scratch --env DIR --env HELD -- sh -c '%s'`, filepath.Base(dir), held, loadTasks, loadTask))
 	l.client = o.start("drover job output " + l.job)
-	for _, tracker := range strings.Fields(o.sh("drover tracker list --json | jq -r '.[].name'")) {
+	for tracker := range strings.FieldsSeq(o.sh("drover tracker list --json | jq -r '.[].name'")) {
 		l.awaitStartOn(tracker, 0)
 	}
 	return l

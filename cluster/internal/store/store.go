@@ -198,14 +198,3 @@ func (s *Store) verify() error {
 	}
 	return newest.Close()
 }
-
-func openSnapshots(dir string, log hclog.Logger) (raft.SnapshotStore, error) {
-	// Raft skips a snapshot that was cut short, but never deletes it.
-	partial, _ := fs.Glob(os.DirFS(dir), snapshotDir+"/*.tmp")
-	for _, name := range partial {
-		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
-			return nil, err
-		}
-	}
-	return raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, log)
-}

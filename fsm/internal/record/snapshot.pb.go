@@ -37,7 +37,9 @@ type Header struct {
 	// Why the cluster is in safe mode, if it is.
 	SafeMode string `protobuf:"bytes,10,opt,name=safe_mode,json=safeMode,proto3" json:"safe_mode,omitempty"`
 	// That of the last restore.
-	RestoreToken  string `protobuf:"bytes,11,opt,name=restore_token,json=restoreToken,proto3" json:"restore_token,omitempty"`
+	RestoreToken string `protobuf:"bytes,11,opt,name=restore_token,json=restoreToken,proto3" json:"restore_token,omitempty"`
+	// The latest commands' requests, oldest first.
+	Requests      []uint64 `protobuf:"fixed64,12,rep,packed,name=requests,proto3" json:"requests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *Header) GetRestoreToken() string {
 		return x.RestoreToken
 	}
 	return ""
+}
+
+func (x *Header) GetRequests() []uint64 {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
 }
 
 type Record struct {
@@ -902,7 +911,7 @@ var File_fsm_internal_record_snapshot_proto protoreflect.FileDescriptor
 
 const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\xb1\x02\n" +
+	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\xcd\x02\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x10\n" +
@@ -917,7 +926,8 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\x06pruned\x18\t \x01(\x04R\x06pruned\x12\x1b\n" +
 	"\tsafe_mode\x18\n" +
 	" \x01(\tR\bsafeMode\x12#\n" +
-	"\rrestore_token\x18\v \x01(\tR\frestoreToken\"\xbb\x04\n" +
+	"\rrestore_token\x18\v \x01(\tR\frestoreToken\x12\x1a\n" +
+	"\brequests\x18\f \x03(\x06R\brequests\"\xbb\x04\n" +
 	"\x06Record\x12,\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x14.drover.record.ChunkH\x00R\x05chunk\x12&\n" +
 	"\x03job\x18\x02 \x01(\v2\x12.drover.record.JobH\x00R\x03job\x122\n" +

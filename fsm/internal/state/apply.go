@@ -2,6 +2,7 @@ package state
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/drover/drover/fsm/model"
@@ -32,8 +33,22 @@ func (s *State) Begin(index uint64, entry *model.Entry) {
 	s.wallMS = entry.WallMs
 }
 
+// keptRequests is how many must come between a request and its copy for that to count again.
+const keptRequests = 1000
+
 // Apply carries out or refuses one command.
 func (s *State) Apply(command *model.Command) Result {
+	if command.Request != 0 && slices.Contains(s.requests, command.Request) {
+		return Result{}
+	}
+	r := s.dispatch(command)
+	if command.Request != 0 && r.Err == nil {
+		s.requests = slices.Concat(s.requests[max(0, len(s.requests)-keptRequests+1):], []uint64{command.Request})
+	}
+	return r
+}
+
+func (s *State) dispatch(command *model.Command) Result {
 	var r Result
 	switch c := command.Kind.(type) {
 	case *model.Command_PutChunk:

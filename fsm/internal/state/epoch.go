@@ -67,6 +67,9 @@ func (s *State) loadChunks(refs []*model.ChunkRef) (*State, error) {
 	}
 	defer snapshot.Close()
 	loaded, err := Load(snapshot)
+	if err == nil {
+		err = loaded.Check() // the transitions rely on it, and a file can hold anything
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w backup: %w", ErrInvalid, err)
 	}

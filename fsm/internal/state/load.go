@@ -44,7 +44,7 @@ func Load(from io.Reader) (*State, error) {
 	s.index, s.now = header.Index, time.Duration(header.Now)
 	s.lastJob, s.lastReply = model.JobID(header.LastJob), header.LastReply
 	s.lastNotice, s.history = header.LastNotice, Watermarks{header.Archived, header.Stored, header.Pruned}
-	s.safeMode, s.restoreToken = header.SafeMode, header.RestoreToken
+	s.safeMode, s.restoreToken, s.requests = header.SafeMode, header.RestoreToken, header.Requests
 	for n := 1; ; n++ {
 		var next record.Record
 		err := options.UnmarshalFrom(r, &next)

@@ -22,7 +22,7 @@ func (s *State) Save(to io.Writer) error {
 	w.write(&record.Header{
 		Format: model.Format, Index: s.index, Now: int64(s.now), LastJob: uint64(s.lastJob), LastReply: s.lastReply,
 		LastNotice: s.lastNotice, Archived: s.history.Archived, Stored: s.history.Stored, Pruned: s.history.Pruned,
-		SafeMode: s.safeMode, RestoreToken: s.restoreToken,
+		SafeMode: s.safeMode, RestoreToken: s.restoreToken, Requests: s.requests,
 	})
 	for _, drain := range s.drains.All() {
 		w.write(&record.Record{Kind: &record.Record_Drain{Drain: drain}})

@@ -31,6 +31,7 @@ type State struct {
 	// safeMode is why the cluster is in it, or empty.
 	safeMode     string
 	restoreToken string
+	requests     []uint64 // of the latest commands that had one, oldest first
 
 	// Hadoop's eleven object maps.
 
@@ -132,7 +133,7 @@ func (s *State) Clone() *State {
 	return &State{
 		index: s.index, now: s.now, lastJob: s.lastJob, lastReply: s.lastReply, lastNotice: s.lastNotice,
 		history: s.history, settings: s.settings, bytes: s.bytes, unclaimedBytes: s.unclaimedBytes,
-		safeMode: s.safeMode, restoreToken: s.restoreToken,
+		safeMode: s.safeMode, restoreToken: s.restoreToken, requests: s.requests,
 
 		jobs:                       s.jobs.Copy(),
 		userToJobs:                 s.userToJobs.Copy(),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"path"
 	"slices"
 	"strconv"
 	"time"
@@ -117,7 +116,7 @@ func (s *Server) authorise(who caller, procedure string) error {
 	if len(roles) == 0 {
 		return connect.Errorf(connect.CodeUnimplemented, "jobtracker %s has no call %.100q; it may need an upgrade", s.Name, procedure)
 	} else if !slices.Contains(roles, who.Role) {
-		return denied("permission denied: %s has the role %s, and %s takes the role %s; use such a key", who.Name, who.Role, path.Base(procedure), roles[0])
+		return denied("permission denied: %s has the role %s, and this takes the role %s; use such a key", who.Name, who.Role, roles[0])
 	}
 	return nil
 }

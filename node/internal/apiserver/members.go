@@ -53,7 +53,7 @@ func (s clusterService) OkToStop(ctx context.Context, req *api.OkToStopRequest) 
 }
 
 func (s clusterService) RemoveJobtracker(ctx context.Context, req *api.RemoveJobtrackerRequest) (*api.RemoveJobtrackerResponse, error) {
-	if err := s.Cluster.Remove(ctx, req.Name); err != nil {
+	if err := s.Cluster.Remove(ctx, req.Name, req.Id); err != nil {
 		return nil, err
 	}
 	return &api.RemoveJobtrackerResponse{}, s.announce(ctx, &model.Announce{Kind: model.Notice_JOBTRACKER_REMOVED, Subject: req.Name})

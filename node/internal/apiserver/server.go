@@ -12,10 +12,12 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"time"
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
 	"connectrpc.com/connect/v2/connectproto"
+	"github.com/cespare/xxhash/v2"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/cluster"
@@ -30,8 +32,12 @@ import (
 	"github.com/drover/drover/node/internal/route"
 )
 
-// maxRequestBytes leaves room for the largest log entry, spelled in JSON.
-const maxRequestBytes = 2 << 20
+const (
+	// maxRequestBytes leaves room for the largest log entry, spelled in JSON.
+	maxRequestBytes = 2 << 20
+	// bodyTimeout bounds what a stalled request costs. It is a client's default patience.
+	bodyTimeout = 30 * time.Second
+)
 
 // Config is what a Server answers from.
 type Config struct {
@@ -43,7 +49,9 @@ type Config struct {
 	Leader  *leader.Leader
 	History *history.Store
 	Peers   *Peers
-	Log     hclog.Logger
+	// Deaf names the daemons that gossip reaches only over TCP.
+	Deaf func() []string
+	Log  hclog.Logger
 }
 
 // A Server is the http.Handler of a jobtracker's port.
@@ -86,6 +94,9 @@ func New(config Config) *Server {
 func (s *Server) Close() { s.trackers.CloseIdleConnections() }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != api.ClusterRestoreProcedure {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // our server supports it
+	}
 	if _, pattern := s.mux.Handler(r); pattern == "" {
 		http.NotFound(w, r)
 		return
@@ -117,6 +128,15 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Server) propose(ctx context.Context, command *model.Command) (leader.Outcome, error) {
 	outcome, err := s.Leader.Propose(ctx, command)
 	return outcome, cmp.Or(err, outcome.Err)
+}
+
+// proposeOnce is for a command that a later one can undo. A try that its caller gave up
+// may still be on its way, and must not then undo that one in turn.
+func (s *Server) proposeOnce(ctx context.Context, command *model.Command) (leader.Outcome, error) {
+	if call, ok := connect.CallInfoForServerContext(ctx); ok && call.RequestHeader().Get(route.RequestHeader) != "" {
+		command.Request = xxhash.Sum64String(callerIn(ctx).Name + " " + call.RequestHeader().Get(route.RequestHeader))
+	}
+	return s.propose(ctx, command)
 }
 
 // announce adds the caller's act to the cluster's events.

@@ -74,6 +74,12 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 	for _, t := range trackers {
 		r.addTracker(t)
 	}
+	if leading {
+		r.explainIdleness()
+	}
+	for _, name := range s.Deaf() {
+		r.warn("%s gets no UDP packets, so its death would be noticed late; open UDP to and from its port", name)
+	}
 	if more := len(r.Warnings) - maxWarnings; more > 0 {
 		r.Warnings = append(r.Warnings[:maxWarnings], fmt.Sprintf("and %d more; see `drover tracker list`", more))
 	}
@@ -131,7 +137,9 @@ func founder(role identity.Role) identity.Identity {
 }
 
 func (r report) addJobtracker(m cluster.Member) {
-	j := &api.Jobtracker{Name: m.Name, Address: m.Address, Role: "non-voter", Up: m.Up, CaughtUp: m.CaughtUp, Lag: m.Lag, Version: m.Version, Format: m.Format}
+	j := &api.Jobtracker{
+		Name: m.Name, Id: m.ID, Address: m.Address, Role: "non-voter", Up: m.Up, CaughtUp: m.CaughtUp, Lag: m.Lag, Version: m.Version, Format: m.Format,
+	}
 	if m.Name == r.Leader {
 		j.Role = "leader"
 	} else if m.Voter {
@@ -146,7 +154,7 @@ func (r report) addJobtracker(m cluster.Member) {
 	keyIsGood := r.checkKey("the key of jobtracker "+m.Name, m.KeyExpires, founder(identity.Jobtracker))
 	r.Healthy = r.Healthy && (m.CaughtUp && keyIsGood || !m.Voter)
 	if r.Leader != "" && !m.Up {
-		r.warn("jobtracker %s is down, or cannot be reached at %s; start or reconnect it", m.Name, m.Address)
+		r.warn("jobtracker %s is down, or cannot be reached at %s; start or reconnect it or, if it has lost its data, run `drover cluster remove %[1]s`", m.Name, m.Address)
 	} else if r.Leader != "" && !m.CaughtUp {
 		r.warn("jobtracker %s is %d log entries behind; if that lasts, read its log", m.Name, m.Lag)
 	}
@@ -164,6 +172,16 @@ func (r report) addTracker(status leader.TrackerStatus) {
 		}
 	}
 	r.checkKey("the key of tracker "+status.Name, time.UnixMilli(status.KeyExpiresMs), founder(identity.Tasktracker))
+}
+
+// explainIdleness warns of a cluster that an admin has left with no tracker to use.
+func (r report) explainIdleness() {
+	switch settings := r.view.Settings(); {
+	case r.Trackers == 0 && len(settings.IncludedHosts)+len(settings.ExcludedHosts) > 0:
+		r.warn("there is no tracker, and hosts.include or hosts.exclude may be refusing them; see `drover cluster config list`")
+	case r.Trackers > 0 && r.UsableSlots == 0 && r.PendingTasks > 0:
+		r.warn("tasks are waiting, and no tracker takes work; see `drover tracker list`, and `drover tracker resume` a drained one")
+	}
 }
 
 func (s *Server) reportHistory(r report) {

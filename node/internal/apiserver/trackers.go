@@ -98,7 +98,7 @@ func (s clusterService) DrainTrackers(ctx context.Context, req *api.DrainTracker
 	names, err := s.findTrackers(ctx, req.Name, req.Host)
 	if err == nil {
 		drain := &model.DrainTrackers{Trackers: names, Now: req.Now, By: callerIn(ctx).Name}
-		_, err = s.propose(ctx, &model.Command{Kind: &model.Command_DrainTrackers{DrainTrackers: drain}})
+		_, err = s.proposeOnce(ctx, &model.Command{Kind: &model.Command_DrainTrackers{DrainTrackers: drain}})
 	}
 	return &api.TrackerNames{Names: names}, err
 }
@@ -107,7 +107,7 @@ func (s clusterService) ResumeTrackers(ctx context.Context, req *api.ResumeTrack
 	names, err := s.findTrackers(ctx, req.Name, req.Host)
 	if err == nil {
 		resume := &model.ResumeTrackers{Trackers: names, By: callerIn(ctx).Name}
-		_, err = s.propose(ctx, &model.Command{Kind: &model.Command_ResumeTrackers{ResumeTrackers: resume}})
+		_, err = s.proposeOnce(ctx, &model.Command{Kind: &model.Command_ResumeTrackers{ResumeTrackers: resume}})
 	}
 	return &api.TrackerNames{Names: names}, err
 }

@@ -16,10 +16,11 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
 )
 
 const (
-	magic = "drover backup\n"
+	magic = api.BackupMagic
 	// PieceBytes is the most that a frame holds of a snapshot or a record. It fits in a chunk.
 	PieceBytes = model.MaxChunkBytes - 1<<10
 	// maxFrameBytes keeps a damaged length from exhausting memory.

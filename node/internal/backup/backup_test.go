@@ -13,7 +13,7 @@ import (
 )
 
 // write returns a backup with a job for each record. An empty one is in history.dir.
-func write(t *testing.T, format uint32, snapshot string, records ...string) []byte {
+func write(t testing.TB, format uint32, snapshot string, records ...string) []byte {
 	var file bytes.Buffer
 	w := NewWriter(&file, &Header{Format: format})
 	err := w.Snapshot(func(to io.Writer) error {
@@ -83,4 +83,13 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 			t.Errorf("a failed read at byte %d gave %v", i, err)
 		}
 	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add(write(f, model.Format, "state", "one", "", "two"))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		if _, err := read(bytes.NewReader(file)); err != nil && !errors.Is(err, ErrUnusable) {
+			t.Errorf("%v does not blame the file", err)
+		}
+	})
 }

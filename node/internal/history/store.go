@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
@@ -44,6 +45,11 @@ type Store struct {
 func Open(dir string, peers func() []Peer, log hclog.Logger) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
+	}
+	// No other process writes here, so these are from a crash.
+	unfinished, _ := fs.Glob(os.DirFS(dir), ".drover-tmp-*")
+	for _, name := range unfinished {
+		_ = os.Remove(filepath.Join(dir, name)) // or else storage does, a day later
 	}
 	path := filepath.Join(dir, "catalog.db")
 	c, err := openCatalog(path)

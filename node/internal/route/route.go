@@ -25,6 +25,8 @@ const (
 	// ClusterHeader holds a cluster's id: on a response the jobtracker's, and on a
 	// request the only one that may serve it.
 	ClusterHeader = "Drover-Cluster"
+	// RequestHeader holds a text that is the same in all tries of one call, and in no other.
+	RequestHeader = "Drover-Request-Id"
 )
 
 // maxLearned bounds the addresses that a router keeps beyond its seeds.

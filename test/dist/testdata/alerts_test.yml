@@ -2,6 +2,7 @@
 rule_files: [../../../deploy/prometheus/alerts.yml]
 tests:
   - name: a busy cluster whose leader changes is quiet
+    interval: 1m
     input_series:
       - {series: 'up{job="drover",instance="a"}', values: 1x60}
       - {series: 'up{job="drover",instance="b"}', values: 1x60}
@@ -26,6 +27,7 @@ tests:
       - {expr: 'count_over_time(ALERTS[1h])', eval_time: 1h, exp_samples: []}
 
   - name: one cluster's leader does not hide that another has never had one
+    interval: 1m
     input_series:
       - {series: 'up{job="drover",cluster="east",instance="a"}', values: 1x10}
       - {series: 'drover_leader{cluster="east",instance="a"}', values: 1x10}
@@ -37,6 +39,7 @@ tests:
           - {labels: '{alertname="DroverNoLeader",cluster="west"}', value: 1}
 
   - name: one of three jobtrackers is down
+    interval: 1m
     input_series:
       - {series: 'up{job="drover",instance="a"}', values: 1x20}
       - {series: 'up{job="drover",instance="b"}', values: 0x20}
@@ -53,6 +56,7 @@ tests:
           - {labels: '{alertname="DroverJobtrackerBehind"}', value: 1}
 
   - name: all else goes wrong
+    interval: 1m
     input_series:
       - {series: 'drover_safe_mode{instance="a"}', values: 1x40}
       - {series: 'drover_state_bytes{instance="a"}', values: 95x40}

@@ -31,16 +31,18 @@ echo enabled: $(systemctl --root / is-enabled "${units[@]}" || true)
 
 # It only warns of a misspelt setting, so it must also be silent.
 systemd-analyze verify "${units[@]}" 2>&1
-systemd-analyze security --offline=true --threshold=20 "/lib/systemd/system/${units[0]}" >&2
+systemd-analyze security --offline=true --threshold=20 "/lib/systemd/system/${units[0]}" | tail -n 1 >&2
 
 drover init /etc/drover
 chown drover /etc/drover/jobtracker.key
 
 # Started as installed, a jobtracker must not form a cluster of its own.
-for role in jobtracker tasktracker; do
-	become $role &
-	tell "unconfigured $role" wait $!
-done
+become jobtracker &
+until drover cluster status --addr 127.0.0.1:7420 --key /etc/drover/admin.key | grep 'is in no cluster yet' >&2; do :; done
+kill -s TERM $!
+tell "unconfigured jobtracker, stopped" wait $!
+become tasktracker &
+tell "unconfigured tasktracker" wait $!
 
 sed -i 's/^DROVER_JOIN=.*/DROVER_JOIN=127.0.0.1:7420/; s/^DROVER_EXPECT=.*/DROVER_EXPECT=1/' /etc/drover/*.env
 become jobtracker &

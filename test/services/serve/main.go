@@ -2,6 +2,7 @@
 //
 //	serve COMMAND...   runs the command with variables that name the servers, and stops them
 //	serve              prints those variables for a shell, and serves until interrupted
+//	serve -install     only installs them
 //
 // It first installs the servers from conda-forge, with micromamba, into the user's
 // cache folder.
@@ -28,6 +29,9 @@ func main() { os.Exit(harness.Main(serve)) }
 
 func serve(t harness.T) {
 	prefix := install(t)
+	if slices.Equal(os.Args[1:], []string{"-install"}) {
+		return
+	}
 	dir, err := os.MkdirTemp("", "drover-services-")
 	harness.Must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })

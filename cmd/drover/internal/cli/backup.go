@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/google/renameio/v2"
@@ -23,8 +25,9 @@ func (clusterBackup) define() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Save the cluster's state and history to a file",
 		Long: `Save the jobs, settings, users and built-in history to FILE, while the cluster runs.
-FILE is replaced only once the new backup is whole and on disk. It holds the jobs'
-commands, environments and shipped files, so only you can read it.
+An older backup there is replaced once the new one is whole and on disk; any other file
+is refused. FILE holds the jobs' commands, environments and shipped files, so only you
+can read it.
 
 It does not hold the keys, without which it cannot be restored: keep the folder that
 "drover init" wrote. Nor does it hold the logs and long output on the trackers, or the
@@ -78,6 +81,15 @@ func backupTarget(name string) (string, error) {
 	}
 	if err := requireFile(name); err != nil {
 		return "", fmt.Errorf("cannot write the backup: %w", err)
+	}
+	old, err := os.Open(name)
+	if err != nil {
+		return "", fmt.Errorf("cannot write the backup: %w", err)
+	}
+	defer old.Close()
+	// One slip of the shell's completion could cost the keys that a restore needs.
+	if start, err := io.ReadAll(io.LimitReader(old, int64(len(api.BackupMagic)))); err != nil || !strings.HasPrefix(api.BackupMagic, string(start)) {
+		return "", fmt.Errorf("%s exists and is not a backup, so it was left as it is; name another file, or delete it", name)
 	}
 	return filepath.EvalSymlinks(name)
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover/cmd/drover/internal/cli/screen"
+	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 )
 
@@ -81,7 +83,38 @@ func (configSet) define() *cobra.Command {
 }
 
 func (configSet) run(ctx context.Context, c *connection, args []string) error {
-	return c.confirm(c.Set(ctx, args[0], args[1]))
+	before, err := c.Setting(ctx, args[0])
+	if err != nil {
+		return err
+	} else if before.Type != "hosts" {
+		return c.confirm(c.Set(ctx, args[0], args[1]))
+	}
+
+	// A misspelt host shuts out nobody, or everybody.
+	trackers, err := c.Trackers(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.confirm(c.Set(ctx, args[0], args[1])); err != nil {
+		return err
+	}
+	c.tellWhoIsShutOut(before.Key, args[1], trackers)
+	return nil
+}
+
+func (c *connection) tellWhoIsShutOut(key, value string, trackers []*api.Tracker) {
+	settings := model.NewSettings(maps.All(map[string]string{key: value}))
+	var names []string
+	for _, t := range trackers {
+		if settings.Bars(&model.Tracker{Host: t.Host, Address: t.Address}) != "" {
+			names = append(names, t.Name)
+		}
+	}
+	if len(names) == 0 {
+		c.screen.Say("that shuts out none of the present trackers, whose hosts `drover tracker list` shows")
+	} else {
+		c.screen.Say("that shuts out %d of %s: %.500s", len(names), plural(len(trackers), "tracker"), strings.Join(names, ", "))
+	}
 }
 
 type configUnset struct{}

@@ -29,10 +29,13 @@ func (d *trackerDrain) define() *cobra.Command {
 		Use:   "drain NAME",
 		Short: "Give a tracker no more work",
 		Long: `Give a tracker no more work until "drover tracker resume", even if it restarts. Its
-running tasks finish; with --now they are ended and run elsewhere, at no cost in retries.
+running tasks finish; with --now they are ended and run elsewhere, at no cost in retries,
+except that those of a job with --on-lost fail do fail. --host means the trackers that
+are there now; to keep later ones out too, use the setting hosts.exclude.
 
 --wait returns once stopping the tracker loses no work: it runs nothing, and no
 unfinished job has stdout that is on it alone. With --now it waits only for the first.
+Such a job must end first, and needs another tracker for its pending tasks.
 It also returns if the tracker goes away. Ctrl-C and --timeout leave the drain in place.
 
 Logs, and the long stdout of finished jobs, can be read only while their tracker is up.`,

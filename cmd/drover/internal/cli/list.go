@@ -87,7 +87,10 @@ func (j *jobList) print(c *connection, jobs iter.Seq2[*api.Job, error]) error {
 	if j.json {
 		return printJSONArray(c.screen, jobs, newJobJSON)
 	}
-	ifNone := "no jobs; start one with `drover run` or `drover submit`"
+	ifNone := "no jobs are unfinished or yours; --all lists everyone's, and `drover run` starts one"
+	if j.all {
+		ifNone = "no jobs; start one with `drover run` or `drover submit`"
+	}
 	if j.user+j.name+j.before != "" || len(j.states) > 0 || !j.since.IsZero() || !j.until.IsZero() {
 		ifNone = "no jobs match"
 	}

@@ -20,7 +20,8 @@ jobtrackers are gone for good, and it cannot be undone. If they can be brought b
 do that instead, and nothing is lost.
 
 Stop every jobtracker that is left, and run this on one of them, as the owner of its
---data. It needs no key and no network.
+--data. It needs no key and no network. To choose among survivors, run it on a copy of
+each one's data, and take the one with the highest log entry.
 
 What is lost is whatever had not reached this jobtracker: nothing if it led or was
 caught up, and otherwise the latest submits, results, kills and changes to settings
@@ -44,11 +45,11 @@ func (r *clusterRecover) run(_ context.Context, s *session, _ []string) error {
 	if err != nil {
 		return err
 	}
-	s.screen.Say(`%s is now a cluster of one, with %s in memory, %d of them unfinished
+	s.screen.Say(`%s is now a cluster of one, with %s in memory, %d of them unfinished, as of log entry %d
   whatever had not reached it is lost, and tasks whose results are lost will run again. Next:
   1. start %[1]s as before; it leads, in safe mode
   2. empty the --data of every other jobtracker, and start it with %[1]s in its --join
   3. drover job list; drover user list     make any lost kill, submit or revoke again
-  4. drover cluster safemode leave`, recovered.Name, plural(recovered.Jobs, "job"), recovered.UnfinishedJobs)
+  4. drover cluster safemode leave`, recovered.Name, plural(recovered.Jobs, "job"), recovered.UnfinishedJobs, recovered.Index)
 	return nil
 }

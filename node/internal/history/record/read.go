@@ -83,7 +83,7 @@ func Verify(from io.ReaderAt, size uint64) error {
 // Task returns the task at an index below the job's number of tasks.
 func (r *Reader) Task(index uint32) (*model.Task, error) {
 	task := new(model.Task)
-	if block := blockOf(r.Header.Tasks, index); block != nil {
+	if block := blockOf(r.Tasks, index); block != nil {
 		if err := r.switchTo(block, &r.tasks, &r.taskBlock); err != nil {
 			return nil, err
 		}
@@ -104,7 +104,7 @@ func (r *Reader) Item(index uint32) ([]byte, error) {
 	if len(r.Spec.Ranges) > 0 {
 		return strconv.AppendUint(nil, r.Spec.TaskNumber(index), 10), nil
 	}
-	block := blockOf(r.Header.Items, index)
+	block := blockOf(r.Items, index)
 	if block == nil {
 		return nil, nil
 	}
@@ -156,6 +156,9 @@ func (r *Reader) load(block *Block, into proto.Message) error {
 	plain, err := unzipper.DecodeAll(packed, nil)
 	if err == nil {
 		err = proto.Unmarshal(plain, into)
+	}
+	if items, ok := into.(*model.Chunk); ok && err == nil {
+		err = items.Validate()
 	}
 	if err != nil {
 		return fmt.Errorf("%w at byte %d: %w", ErrDamaged, block.Offset, err)
