@@ -11,16 +11,22 @@ TESTFLAGS ?=
 LINTER    ?= bin/golangci-lint
 # Flags for the benchmarks, as in: make bench BENCH='-only failover -rounds 3'
 BENCH     ?=
-# How long `make sim` runs; or one seed for it to replay.
+# How long `make sim` runs, and `make fuzz` for each target; or one seed to replay.
 FOR       ?= 1m
 SEED      ?= 0
+# How long `make failover` injects faults, for how many seeds from SEED, and which.
+DURATION  ?= 3m
+SEEDS     ?= 1
+ONLY      ?=
 
 # Go compiles every dependency afresh for each set of flags, so there are just two:
-# $(RACE) for tests, and $(STATIC) for all else.
+# $(RACE) for some tests, and $(STATIC) for all else.
 export GOFLAGS := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 STATIC := env CGO_ENABLED=0 $(GO)
+# Vet is left to `make lint`. Most tests spend their time waiting, and not on a core.
+TEST    = test -vet=off -parallel 4 $(TESTFLAGS)
 
-.PHONY: build dist test test-services services lint sim demo bench generate
+.PHONY: build dist test test-race test-services services lint sim failover fuzz demo bench generate
 
 build:
 	$(STATIC) build -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
@@ -28,17 +34,22 @@ build:
 dist:
 	@GO='$(GO)' deploy/package/build.sh '$(VERSION)' '$(DIST)' $(PLATFORMS)
 
-# The simulation leaves itself out of a run with the race detector, which it is too slow for.
-# Vet is left to `make lint`.
+# The race detector makes real daemons four times as slow, so of the tests that start
+# them it gets only those about leaders. `make test-race` gives it all. The simulation has
+# one thread, and leaves itself out.
 test:
-	$(GO) test -vet=off $(RACE) $(TESTFLAGS) ./...
-	$(if $(RACE),$(STATIC) test -vet=off $(TESTFLAGS) ./node/internal/sim)
+	$(STATIC) $(TEST) ./test/... ./node/internal/sim
+	$(GO) $(TEST) $(RACE) ./cluster/... ./cmd/... ./fsm/... ./node/...
+	$(if $(RACE),$(GO) $(TEST) $(RACE) -run Leader ./test/failover)
+
+test-race:
+	$(GO) test -race -timeout 30m $(TESTFLAGS) ./...
 
 # It needs Linux, root and the programs that .ci/run installs. See also docs/storage.md.
 test-services:
 	$(MAKE) dist DIST=bin/dist PLATFORMS=linux/$$($(GO) env GOHOSTARCH)
 	$(STATIC) build -o bin/services ./test/services/serve
-	DROVER_TEST_DIST='$(CURDIR)/bin/dist' bin/services $(GO) test -vet=off $(RACE) $(TESTFLAGS) -count=1 \
+	DROVER_TEST_DIST='$(CURDIR)/bin/dist' bin/services $(STATIC) $(TEST) -count=1 \
 		./test/hosts/... ./test/services/... ./node/storage/... ./test/dist/...
 
 services:
@@ -56,6 +67,18 @@ bin/golangci-lint: test/tools/lint/go.mod
 
 sim:
 	$(STATIC) test ./node/internal/sim -count 1 -timeout 0 -run TestSoak -v -for $(FOR) -seed $(SEED)
+
+failover: build
+	@$(STATIC) build -o bin/chaos ./test/chaos
+	@bin/chaos -seed $(SEED) -seeds $(SEEDS) -duration $(DURATION) -only '$(ONLY)'
+
+fuzz:
+	@for package in $$($(GO) list ./fsm/... ./node/...); do \
+		for target in $$($(STATIC) test -vet=off -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			$(STATIC) test -vet=off -run '^$$' -fuzz "^$$target$$" -fuzztime $(FOR) $$package || exit; \
+		done; \
+	done
 
 demo: build
 	@$(STATIC) run ./test/demo -drover bin/drover

@@ -1,0 +1,109 @@
+// Package evidence holds what a run leaves to be judged. The workload and the faults
+// write it, and the checks and the report only read it.
+package evidence
+
+import (
+	"time"
+
+	"github.com/drover/drover/node/api"
+)
+
+// A Run is everything that was done to a cluster, and seen of it.
+type Run struct {
+	Seed                  uint64
+	Jobtrackers, Trackers int
+	Began, Ended          time.Time
+	// Grace is the cluster's tracker.grace.
+	Grace time.Duration
+	// LeftOut says which faults this machine could not inject, and why.
+	LeftOut string
+
+	Calls  []Call
+	Orders map[string]Order // by idempotency key
+	Ledger []Mark
+	Faults []Fault
+
+	// These are read from the healed cluster, and from its logs.
+	Jobs             []Job
+	Leaders          []Leader
+	SnapshotInstalls int
+	Litter           []string // processes and files that should be gone
+}
+
+// A Verb is a kind of call.
+type Verb string
+
+// The first four are about the job with a key, and the rest about the setting.
+const (
+	Submit Verb = "submit"
+	Read   Verb = "read"
+	Kill   Verb = "kill"
+	Wait   Verb = "wait"
+	Set    Verb = "set"
+	Get    Verb = "get"
+)
+
+// A Call is one request of one client, with all its retries.
+type Call struct {
+	Client       int
+	Verb         Verb
+	Key          string
+	Began, Ended time.Time
+	// Unknown means that it had no answer, and may take effect at any later time.
+	Unknown bool   `json:",omitempty"`
+	Err     string `json:",omitempty"` // a refusal
+
+	Value   string         `json:",omitempty"` // that a setting was given, or had
+	Job     Progress       `json:",omitzero"`
+	Created bool           `json:",omitempty"` // the submit was the first with its key
+	Printed map[int]string `json:",omitempty"` // the stdout that a wait was given, by task
+}
+
+// Progress is how far a job was seen to have come. A submit sees only the id.
+type Progress struct {
+	ID    string
+	Done  int    // tasks that have ended
+	Final string // its state, once it has ended
+}
+
+// An Order is what a client asked of a job.
+type Order struct {
+	Tasks      int
+	OnLostFail bool
+	Retries    int
+	// Doomed is the number of a task that always fails, or 0.
+	Doomed int
+}
+
+// A Mark is a line that a task wrote to the ledger. It owes nothing to the cluster's records.
+type Mark struct {
+	End           bool // or else its start
+	Job, Tracker  string
+	Task, Attempt int
+	At            time.Time
+}
+
+// A Job is one of the healed cluster's. Its name is its idempotency key.
+type Job struct {
+	*api.Job
+	Tasks []*api.Task
+}
+
+// A Fault is one injection.
+type Fault struct {
+	Kind, Victims string
+	// The cluster was whole again at Settled.
+	Began, Healed, Settled time.Time
+	// Harms names the trackers whose attempts it may rightly cost.
+	Harms []string
+	// Alone means that no other fault overlapped it, and Survivable that it leaves a
+	// majority alive and connected.
+	Alone, Survivable bool
+}
+
+// A Leader is a jobtracker's word on who won a term.
+type Leader struct {
+	Name string
+	Term uint64
+	At   time.Time
+}

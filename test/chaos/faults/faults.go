@@ -1,0 +1,204 @@
+// Package faults does harm to a cluster of real processes, and heals it. It knows
+// nothing of the workload.
+//
+// Faults come in rounds. Each begins with a whole cluster, injects one fault or two,
+// heals them, and requires the cluster to become whole again with replicas that agree.
+// The seed fixes the kinds and their lengths; the victims also depend on who leads.
+package faults
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover/drover/node/client"
+	"github.com/drover/drover/test/chaos/evidence"
+	"github.com/drover/drover/test/harness"
+)
+
+// calm is the time between rounds, in which work piles up again.
+const calm = 500 * time.Millisecond
+
+// Config says what to inject.
+type Config struct {
+	// Cluster is whole, except that its last jobtracker is a spare that has never run.
+	Cluster *harness.Cluster
+	// Site is nil if the daemons share this machine's network and disk.
+	Site *Site
+	// Only keeps to the kinds whose names hold this text.
+	Only     string
+	Duration time.Duration
+}
+
+// A stage is a cluster under faults.
+type stage struct {
+	*harness.Cluster
+	t      harness.T
+	site   *Site
+	admin  *client.Client
+	random *rand.Rand
+
+	members nodes
+	spare   *harness.Node
+
+	// These last for a round.
+	taken     nodes // the victims
+	frail     nodes // may exit by themselves, and are then started again
+	reshaping bool
+}
+
+// Inject runs rounds for as long as asked, and adds their faults to a run.
+func Inject(t harness.T, config Config, run *evidence.Run) {
+	c := config.Cluster
+	last := len(c.Jobtrackers) - 1
+	s := &stage{
+		Cluster: c, t: t, site: config.Site, admin: c.Client(), random: rand.New(rand.NewPCG(run.Seed, 1)),
+		members: slices.Clone(c.Jobtrackers[:last]), spare: c.Jobtrackers[last],
+	}
+	kinds := slices.DeleteFunc(allKinds(), func(k kind) bool { return k.needsSite && s.site == nil || !strings.Contains(k.name, config.Only) })
+	if len(kinds) == 0 {
+		t.Fatalf("no fault that this machine can inject has %q in its name", config.Only)
+	}
+	for r := range schedule(run.Seed, kinds, run.Grace) {
+		if s.wait(calm); time.Since(run.Began) >= config.Duration {
+			return
+		}
+		s.play(r, run)
+	}
+}
+
+// A round is one or two kinds, each held for a time before what follows.
+type round struct {
+	kinds []kind
+	holds []time.Duration
+}
+
+// schedule deals the first kind of each round from a deck, so that all come up.
+func schedule(seed uint64, kinds []kind, grace time.Duration) iter.Seq[round] {
+	return func(yield func(round) bool) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		graces := func(least, most float64) time.Duration {
+			return time.Duration(float64(grace) * (least + random.Float64()*(most-least)))
+		}
+		for {
+			for _, i := range random.Perm(len(kinds)) {
+				hold := graces(0.3, 0.8)
+				if dice := random.IntN(20); dice == 0 {
+					hold = graces(3, 3.5)
+				} else if dice < 6 {
+					hold = graces(1.4, 1.9)
+				}
+				r := round{[]kind{kinds[i]}, []time.Duration{hold}}
+				if random.IntN(3) == 0 {
+					r = round{[]kind{kinds[i], kinds[random.IntN(len(kinds))]}, []time.Duration{graces(0, 0.4), hold}}
+				}
+				if !yield(r) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *stage) play(r round, run *evidence.Run) {
+	s.taken, s.frail, s.reshaping = nil, nil, false
+	var injections []injection
+	first := len(run.Faults)
+	for i, k := range r.kinds {
+		if victims := k.choose(s); len(victims) > 0 {
+			fault := evidence.Fault{Kind: k.name, Victims: strings.Join(names(victims), " "), Began: time.Now(), Survivable: !k.total}
+			if in := k.inject(s, victims); in.heal != nil {
+				if !in.harmless {
+					fault.Harms = names(without(victims, s.Jobtrackers...))
+				}
+				s.t.Logf("%s  %s: %s", fault.Began.Format("15:04:05.000"), k.name, fault.Victims)
+				s.taken, injections, run.Faults = append(s.taken, victims...), append(injections, in), append(run.Faults, fault)
+			}
+		}
+		s.wait(r.holds[i])
+	}
+
+	faults := run.Faults[first:]
+	for i, in := range injections {
+		in.heal()
+		faults[i].Healed, faults[i].Alone = time.Now(), len(faults) == 1
+	}
+	for _, in := range injections {
+		if in.finish != nil {
+			in.finish()
+		}
+	}
+	s.settle()
+	for i := range faults {
+		faults[i].Settled = time.Now()
+	}
+	s.Check()
+}
+
+// settle waits until every member is caught up, and every tracker has been heard from.
+func (s *stage) settle() {
+	since := time.Now()
+	harness.Eventually(s.t, func() error {
+		s.revive()
+		status, err := s.admin.Status(s.t.Context())
+		if err != nil {
+			return err
+		}
+		var voters int
+		for _, j := range status.Jobtrackers {
+			if j.Role != "non-voter" {
+				voters++
+			}
+		}
+		if !status.Healthy || voters != len(s.members) {
+			return fmt.Errorf("the healed cluster is not whole: %v", status)
+		}
+		waited := time.Since(since)
+		trackers, err := s.admin.Trackers(s.t.Context())
+		for _, t := range trackers {
+			if t.State != "active" || t.SilentMs > waited.Milliseconds() {
+				return fmt.Errorf("a healed tracker is not at work: %v", t)
+			}
+		}
+		if len(trackers) != len(s.Trackers) {
+			return cmp.Or(err, fmt.Errorf("the healed cluster has only the trackers %v", trackers))
+		}
+		return nil
+	})
+}
+
+// revive does what systemd would, for a daemon that has had good cause to fail.
+func (s *stage) revive() {
+	for _, n := range s.frail {
+		if n.Exited() {
+			n.ExpectExit(1)
+			n.Start()
+		}
+	}
+}
+
+func (s *stage) remove(n *harness.Node) {
+	harness.Eventually(s.t, func() error {
+		s.revive()
+		return s.admin.RemoveJobtracker(s.t.Context(), n.Name)
+	})
+}
+
+func (s *stage) wait(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-s.t.Context().Done():
+		s.t.Fatalf("interrupted")
+	}
+}
+
+func names(of nodes) (names []string) {
+	for _, n := range of {
+		names = append(names, n.Name)
+	}
+	return names
+}

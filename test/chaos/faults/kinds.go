@@ -1,0 +1,181 @@
+package faults
+
+import (
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/drover/drover/test/harness"
+)
+
+type nodes = []*harness.Node
+
+// A kind is one row of the report.
+type kind struct {
+	name string
+	// choose returns the victims, or none if those that it needs are taken.
+	choose func(*stage) nodes
+	inject func(*stage, nodes) injection
+	// needsSite is for what takes root, and total for what leaves no majority.
+	needsSite, total bool
+}
+
+// An injection is a fault in force.
+type injection struct {
+	heal func()
+	// finish, if set, runs after every heal, since it needs a leader.
+	finish func()
+	// harmless means that it must cost the victims no attempt.
+	harmless bool
+}
+
+func allKinds() []kind {
+	var kinds []kind
+	for _, s := range []struct {
+		name   string
+		signal syscall.Signal
+		inject func(*stage, nodes) injection
+	}{{"SIGKILL", syscall.SIGKILL, kill}, {"SIGTERM", syscall.SIGTERM, terminate}, {"SIGSTOP", syscall.SIGSTOP, freeze}} {
+		kinds = append(kinds,
+			kind{name: s.name + " the leader", choose: theLeader, inject: s.inject},
+			kind{name: s.name + " a follower", choose: aFollower, inject: s.inject},
+			kind{name: s.name + " a tracker", choose: aTracker, inject: s.inject},
+			kind{name: s.name + " a runner", choose: aTrackerWithRunners, inject: signalRunner(s.signal)},
+			kind{name: s.name + " everything", choose: (*stage).free, inject: s.inject, total: true},
+		)
+	}
+	return append(kinds,
+		kind{name: "partition: leader alone", choose: theLeader, inject: cutOff, needsSite: true},
+		kind{name: "partition: tracker alone", choose: aTracker, inject: cutOff, needsSite: true},
+		kind{name: "partition: minority", choose: aMinority, inject: cutOff, needsSite: true},
+		kind{name: "partition: one-way", choose: theLeader, inject: cutOneWay, needsSite: true},
+		kind{name: "partition: bridge", choose: theLeader, inject: leaveBridge, needsSite: true},
+		kind{name: "partition: gossip only", choose: anyDaemon, inject: cutGossip, needsSite: true},
+		kind{name: "partition: API only", choose: theLeader, inject: cutAPI, needsSite: true},
+		kind{name: "packet loss, 10%", choose: (*stage).free, inject: losePackets, needsSite: true},
+		kind{name: "full disk: leader", choose: theLeader, inject: fillDisk, needsSite: true},
+		kind{name: "full disk: follower", choose: aFollower, inject: fillDisk, needsSite: true},
+		kind{name: "full disk: tracker", choose: aTracker, inject: fillDisk, needsSite: true},
+		kind{name: "wiped disk: jobtracker", choose: aVoterToLose, inject: wipeJobtracker},
+		kind{name: "wiped disk: tracker", choose: aTracker, inject: wipeTracker},
+		kind{name: "leadership transfer", choose: theLeader, inject: transfer},
+		kind{name: "add a jobtracker, remove one", choose: theSpare, inject: rotate},
+	)
+}
+
+func kill(_ *stage, victims nodes) injection {
+	harness.Kill(victims...)
+	return injection{heal: func() { each(victims, (*harness.Node).Start) }}
+}
+
+func terminate(_ *stage, victims nodes) injection {
+	each(victims, (*harness.Node).Term)
+	// Jobtrackers come first, and so are back to hear the trackers' goodbyes.
+	return injection{heal: func() { each(victims, func(n *harness.Node) { n.ExpectExit(0); n.Start() }) }}
+}
+
+func freeze(_ *stage, victims nodes) injection {
+	harness.Freeze(victims...)
+	return injection{heal: func() { harness.Thaw(victims...) }}
+}
+
+func signalRunner(signal syscall.Signal) func(*stage, nodes) injection {
+	return func(s *stage, tracker nodes) injection {
+		runners := harness.Children(tracker[0].PID())
+		if len(runners) == 0 {
+			return injection{}
+		}
+		// This holds on to the process, and not to an id that another may get.
+		runner, err := os.FindProcess(runners[s.random.IntN(len(runners))])
+		harness.Must(s.t, err)
+		_ = runner.Signal(signal) // its tracker may end it at any time
+		return injection{heal: func() { _ = runner.Signal(syscall.SIGCONT) }}
+	}
+}
+
+// cutOff leaves the clients their way to both sides, so that the wrong one could answer.
+func cutOff(s *stage, victims nodes) injection {
+	return injection{heal: s.site.drop(between(hosts(victims), hosts(without(s.Nodes(), victims...)), "")...)}
+}
+
+func cutOneWay(s *stage, leader nodes) injection {
+	ways := between(hosts(leader), hosts(without(s.Nodes(), leader...)), "")
+	return injection{heal: s.site.drop(ways[s.random.IntN(2)])}
+}
+
+// leaveBridge splits the jobtrackers into halves that have one follower in common.
+func leaveBridge(s *stage, leader nodes) injection {
+	others := s.shuffled(without(s.members, leader...))[1:]
+	half := len(s.members) / 2
+	return injection{heal: s.site.drop(between(hosts(slices.Concat(leader, others[half:])), hosts(others[:half]), "")...)}
+}
+
+func cutGossip(s *stage, victim nodes) injection {
+	return injection{heal: s.site.drop(between(hosts(victim), hosts(s.Nodes()), "meta l4proto udp")...), harmless: len(s.taken) == 0}
+}
+
+// cutAPI leaves the leader only its fellows' connections, and gossip.
+func cutAPI(s *stage, leader nodes) injection {
+	return injection{heal: s.site.drop(between(hosts(leader), slices.Concat(s.site.clients, hosts(s.Trackers)), "meta l4proto tcp")...)}
+}
+
+func losePackets(s *stage, _ nodes) injection {
+	return injection{heal: s.site.drop("numgen random mod 10 0")}
+}
+
+func fillDisk(s *stage, victim nodes) injection {
+	if slices.Contains(s.members, victim[0]) {
+		s.frail = append(s.frail, victim[0])
+	}
+	return injection{heal: s.site.fill(victim[0])}
+}
+
+// wipeJobtracker starts it again at once. It must stay out until it has been removed.
+func wipeJobtracker(s *stage, victim nodes) injection {
+	s.reshaping = true
+	harness.Kill(victim...)
+	victim[0].Wipe()
+	victim[0].Start()
+	return injection{heal: func() {}, finish: func() { s.remove(victim[0]) }}
+}
+
+func wipeTracker(s *stage, victim nodes) injection {
+	defer victim[0].Wipe()
+	return kill(s, victim)
+}
+
+// transfer may find no fit successor beside another fault, but must not fail alone.
+func transfer(s *stage, _ nodes) injection {
+	asked := s.Go("cluster", "transfer", "--timeout=2s")
+	if len(s.taken) == 0 {
+		asked.Expect(0)
+	} else if asked.Wait().Code != 0 {
+		return injection{}
+	}
+	return injection{heal: func() {}}
+}
+
+// rotate takes in the spare, and then makes any member the next.
+func rotate(s *stage, spare nodes) injection {
+	s.reshaping = true
+	spare[0].Start()
+	return injection{heal: func() {}, finish: func() {
+		s.members = append(s.members, spare[0])
+		s.settle()
+		s.spare = s.shuffled(s.members)[0]
+		s.members = without(s.members, s.spare)
+		s.remove(s.spare)
+		s.spare.ExpectExit(2)
+		s.spare.Wipe()
+	}}
+}
+
+func each(of nodes, do func(*harness.Node)) {
+	for _, n := range of {
+		do(n)
+	}
+}
+
+func without(all nodes, some ...*harness.Node) nodes {
+	return slices.DeleteFunc(slices.Clone(all), func(n *harness.Node) bool { return slices.Contains(some, n) })
+}

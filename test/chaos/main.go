@@ -1,0 +1,154 @@
+// Chaos runs a cluster of real drover processes under load, injects faults, and checks
+// Drover's promises. `make failover` runs it, and docs/reliability.md tells how to read it.
+//
+// The packages below keep the parts apart: workload and faults write the evidence,
+// and checks and report read it.
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/drover/drover/test/chaos/checks"
+	"github.com/drover/drover/test/chaos/evidence"
+	"github.com/drover/drover/test/chaos/faults"
+	"github.com/drover/drover/test/chaos/report"
+	"github.com/drover/drover/test/harness"
+)
+
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+	// shownViolations is how many of each check's are printed.
+	shownViolations = 5
+)
+
+type options struct {
+	binary, only, out string
+	seed, seeds       uint64
+	duration          time.Duration
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.binary, "drover", "bin/drover", "the `FILE` to run")
+	flag.Uint64Var(&o.seed, "seed", 0, "the first seed; one that 3 divides has five jobtrackers (default: any)")
+	flag.Uint64Var(&o.seeds, "seeds", 1, "how many seeds to run in turn")
+	flag.DurationVar(&o.duration, "duration", 3*time.Minute, "how long each injects faults")
+	flag.StringVar(&o.only, "only", "", "inject only the faults with this `TEXT` in their names")
+	flag.StringVar(&o.out, "out", "bin/failover", "the `FOLDER` for timelines, and the evidence of failures")
+	flag.Parse()
+	if flag.NArg() > 0 || o.seeds == 0 || o.duration < time.Second {
+		fmt.Fprintln(os.Stderr, "give a -duration of 1s or more, -seeds of 1 or more, and no other arguments")
+		os.Exit(exitUsage)
+	}
+	os.Exit(runSeeds(o, faults.Isolate()))
+}
+
+func runSeeds(o options, noIsolation error) (exitCode int) {
+	var table report.Table
+	var failed []string
+	first := cmp.Or(o.seed, 1+rand.Uint64N(1_000_000))
+	for seed := first; seed-first < o.seeds; seed++ {
+		run := &evidence.Run{Seed: seed, Jobtrackers: 3, Trackers: 3, Grace: grace, Began: time.Now()}
+		if seed%3 == 0 {
+			run.Jobtrackers = 5
+		}
+		if noIsolation != nil {
+			run.LeftOut = fmt.Sprintf("Partitions, packet loss and full disks were left out: %v.", noIsolation)
+		}
+		fmt.Printf("Seed %d: %d jobtrackers and %d trackers, for %s\n", seed, run.Jobtrackers, run.Trackers, o.duration)
+		switch runSeed(o, noIsolation == nil, run) {
+		case exitInterrupted:
+			fmt.Println("INTERRUPTED: nothing was checked")
+			return exitInterrupted
+		case exitFailed:
+			failed = append(failed, fmt.Sprint(seed))
+		}
+		table.Add(run)
+	}
+
+	table.Print(os.Stdout)
+	if len(failed) > 0 {
+		fmt.Printf("FAIL: seed %s; the evidence is in %s. Again: make failover SEED=%s DURATION=%s\n", strings.Join(failed, ", "), o.out, failed[0], o.duration)
+		return exitFailed
+	}
+	fmt.Println("PASS: no promise was broken")
+	return 0
+}
+
+func runSeed(o options, isolated bool, run *evidence.Run) (exitCode int) {
+	files := map[string][]byte{}
+	exitCode = harness.Main(func(t harness.T) {
+		exercise(t, o, isolated, run, func(name, log string) { files[name+".log"] = []byte(log) })
+	})
+	if exitCode == exitInterrupted {
+		return exitCode
+	}
+	run.Ended = cmp.Or(run.Ended, time.Now())
+
+	var verdicts bytes.Buffer
+	if exitCode != 0 {
+		fmt.Fprintln(&verdicts, "FAIL  the cluster heals, no daemon crashes, and the replicas agree: see above")
+	} else {
+		fmt.Fprintln(&verdicts, "ok    the cluster heals, no daemon crashes, and the replicas agree")
+	}
+	for _, v := range checks.All(run) {
+		if len(v.Violations) == 0 {
+			fmt.Fprintln(&verdicts, "ok   ", v.Promise)
+			continue
+		}
+		exitCode = exitFailed
+		fmt.Fprintf(&verdicts, "FAIL  %s (%d)\n", v.Promise, len(v.Violations))
+		for _, violation := range v.Violations[:min(len(v.Violations), shownViolations)] {
+			fmt.Fprintln(&verdicts, "       ", violation)
+		}
+	}
+	fmt.Printf("\n%s", &verdicts)
+	files["verdicts.txt"] = verdicts.Bytes()
+
+	dir := filepath.Join(o.out, fmt.Sprint("seed-", run.Seed))
+	if err := save(dir, run, exitCode == 0, files); err != nil {
+		fmt.Println("cannot save the report:", err)
+		return exitFailed
+	}
+	fmt.Printf("Timeline: %s\n\n", filepath.Join(dir, "timeline.html"))
+	return exitCode
+}
+
+// save writes a run's timeline and, if it failed, all the evidence.
+func save(dir string, run *evidence.Run, passed bool, files map[string][]byte) error {
+	var timeline, order bytes.Buffer
+	verdict := "passed"
+	if passed {
+		clear(files)
+	} else {
+		verdict = "FAILED"
+		history, err := json.Marshal(run)
+		if err != nil {
+			return err
+		}
+		files["history.json"] = history
+		if found, err := checks.Visualize(run, &order); err != nil {
+			return err
+		} else if found {
+			files["linearizability.html"] = order.Bytes()
+		}
+	}
+	err := errors.Join(report.Timeline(&timeline, run, verdict), os.MkdirAll(dir, 0o755))
+	files["timeline.html"] = timeline.Bytes()
+	for name, data := range files {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), data, 0o644))
+	}
+	return err
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/test/chaos/evidence"
+	"github.com/drover/drover/test/chaos/faults"
+	"github.com/drover/drover/test/chaos/workload"
+	"github.com/drover/drover/test/harness"
+)
+
+const grace = 3 * time.Second
+
+// These are small, so that faults outlast the deadlines, and so that jobs are retired
+// and snapshots installed while they do.
+var (
+	settings = []string{
+		"tracker.grace=" + grace.String(), "tracker.expiry=8s", "launch.timeout=8s",
+		"retire.after=2s", "retire.check=1s", "retire.cache=20",
+	}
+	jobtrackerFlags = []string{"--log-json", "--snapshot-bytes=64KiB"}
+	trackerFlags    = []string{"--log-json", "--slots=4", "--stop-timeout=300ms"}
+)
+
+// exercise runs a cluster under faults, and fills in the run as far as it gets. It
+// hands each daemon's log to keep.
+func exercise(t harness.T, o options, isolated bool, run *evidence.Run, keep func(name, log string)) {
+	c := harness.New(t, harness.Config{
+		Binary: o.binary, Jobtrackers: run.Jobtrackers, Trackers: run.Trackers, JobtrackerFlags: jobtrackerFlags, TrackerFlags: trackerFlags,
+	})
+	founders := c.Nodes()
+	c.AddJobtracker()
+	c.PointAt(c.Jobtrackers...)
+	var site *faults.Site
+	if isolated {
+		site = faults.NewSite(t, c)
+	}
+	t.Cleanup(func() {
+		for _, n := range c.Nodes() {
+			readLog(n, run)
+			keep(n.Name, n.Log())
+		}
+	})
+	for _, n := range founders {
+		n.Start()
+	}
+	c.WaitHealthy(run.Trackers)
+	c.Set(settings...)
+
+	key, err := identity.Load(c.KeyFile(identity.Admin))
+	harness.Must(t, err)
+	run.Began = time.Now()
+	load, err := workload.Start(t.Context(), workload.Config{Addrs: c.Addrs(), Key: key, Dir: c.Dir, Seed: run.Seed})
+	harness.Must(t, err)
+	t.Cleanup(func() { _ = load.Stop(0, run) }) // for the history of a run that is cut short
+
+	faults.Inject(t, faults.Config{Cluster: c, Site: site, Only: o.only, Duration: o.duration}, run)
+	harness.Must(t, load.Stop(harness.Patience, run))
+	run.Ended = time.Now()
+	harness.Must(t, load.Collect(t.Context(), c.Client(), harness.Patience, run))
+	c.Check()
+
+	// Trackers clean up with their next heartbeats.
+	for deadline := time.Now().Add(2 * grace); ; time.Sleep(50 * time.Millisecond) {
+		if run.Litter = litter(c); len(run.Litter) == 0 || time.Now().After(deadline) {
+			return
+		}
+	}
+}
+
+func readLog(n *harness.Node, run *evidence.Run) {
+	for line := range strings.Lines(n.Log()) {
+		var entry struct {
+			Message string    `json:"@message"`
+			At      time.Time `json:"@timestamp"`
+			Leader  string
+			Term    uint64
+		}
+		_ = json.Unmarshal([]byte(line), &entry) // last words are not JSON
+		if entry.Message == "the cluster has a leader" && entry.Leader == n.Name {
+			run.Leaders = append(run.Leaders, evidence.Leader{Name: n.Name, Term: entry.Term, At: entry.At})
+		} else if entry.Message == "sent a snapshot" {
+			run.SnapshotInstalls++
+		}
+	}
+}
+
+// lasting matches the files that a daemon with no job may have.
+var lasting = regexp.MustCompile(`^(lock|node\.json|raft\.db|snapshots/[\d-]+/(meta\.json|state\.bin)` +
+	`|history/(catalog\.db|\d+/\d+/job_[\d_]+\.record)|tasks/spool/.*)$`)
+
+// litter lists the processes and files of a cluster whose jobs have all ended.
+func litter(c *harness.Cluster) (found []string) {
+	for _, n := range c.Nodes() {
+		_ = filepath.WalkDir(n.Data, func(path string, file fs.DirEntry, err error) error {
+			if name, _ := filepath.Rel(n.Data, path); err == nil && !file.IsDir() && !lasting.MatchString(name) {
+				found = append(found, fmt.Sprintf("%s has the file %s", n.Name, name))
+			}
+			return nil // one that has just gone is no litter
+		})
+	}
+	for _, n := range c.Trackers {
+		for _, runner := range harness.Children(n.PID()) {
+			if tasks := harness.Children(runner); len(tasks) > 0 {
+				found = append(found, fmt.Sprintf("%s still runs the processes %v", n.Name, tasks))
+			}
+		}
+	}
+	return found
+}
