@@ -9,7 +9,7 @@ func TestInstalledUnits(t *testing.T) {
 unconfigured jobtracker, stopped: 0
 unconfigured tasktracker: 2
 task: drover-task writes its home, and reads no key
-job that outruns its time limit: 1
+end of a killed task's processes: 0
 stopped tasktracker: 0
 crashed jobtracker: 134
 setting after an upgrade: DROVER_JOIN=127.0.0.1:7420

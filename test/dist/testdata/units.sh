@@ -59,7 +59,11 @@ drover run --file input --shell -- 'set -e; mkdir locked; cp input locked/; cp i
 		test ! -r $secret
 	done
 	echo "task: $(id -un) writes its home, and reads no key"'
-tell "job that outruns its time limit" drover run --time-limit 100ms -- sleep 600
+
+job=$(drover submit --shell -- 'echo began; sleep 600')
+until drover job logs "$job" 1 --stdout | grep began >&2; do :; done
+drover job kill "$job" >&2
+tell "end of a killed task's processes" drover tracker drain "$(uname -n)" --wait --timeout 20s
 
 kill -s TERM $tasktracker
 tell "stopped tasktracker" wait $tasktracker
