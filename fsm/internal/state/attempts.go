@@ -66,7 +66,7 @@ func (s *State) launch(id model.AttemptID, tracker string) bool {
 	if !s.pending.has(id.Task) {
 		return false
 	}
-	task := decodeTask(s.resting.At(id.Task))
+	task := decodeTask(s.resting.at(id.Task))
 	if id.Number != s.NextAttempt(id.Task.Job, task) {
 		return false
 	}

@@ -50,7 +50,7 @@ func (c *checker) checkAttempts() {
 		c.require(c.RunsOn(id, last.GetTracker()) && c.trackerToAttempts.Has(last.GetTracker(), id),
 			"attempt %s is not indexed under its tracker", id)
 		c.require(c.trackerToJobs.Has(last.GetTracker(), id.Task.Job), "attempt %s is on a tracker that lacks its job", id)
-		c.require(id.Task != previous && !c.resting.Has(id.Task) && !c.pending.has(id.Task),
+		c.require(id.Task != previous && c.resting.at(id.Task) == nil && !c.pending.has(id.Task),
 			"task %s is running, and has a second place", id.Task)
 		previous = id.Task
 	}
@@ -91,7 +91,7 @@ func (c *checker) checkTasks() {
 	for id := range c.jobs.All() {
 		sums[id] = &model.Job{Counts: new(model.Counts)}
 	}
-	for _, tasks := range []iter.Seq2[model.TaskID, []byte]{c.resting.All(), c.runningTasks} {
+	for _, tasks := range []iter.Seq2[model.TaskID, []byte]{c.resting.from(0), c.runningTasks} {
 		for id, encoded := range tasks {
 			sum, known := sums[id.Job]
 			if c.require(known, "task %s has no job", id); known {
@@ -176,7 +176,7 @@ func (c *checker) checkBytes() {
 			claims[string(ref.Digest)]++
 		}
 	}
-	for _, encoded := range c.resting.All() {
+	for _, encoded := range c.resting.from(0) {
 		bytes += taskBytes(encoded)
 	}
 	for slot, notice := range c.notices.All() {

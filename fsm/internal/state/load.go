@@ -138,8 +138,7 @@ func (s *State) loadTasks(r *record.Tasks) error {
 		if task.State == model.State_RUNNING {
 			s.indexAttempt(model.AttemptID{Task: id, Number: task.Last().Number}, task)
 		} else {
-			s.resting.Set(id, encoded)
-			s.pack(job, id)
+			s.keepRecord(job, id, encoded)
 		}
 	}
 	return nil

@@ -91,7 +91,7 @@ func (s *State) removeJob(job Job) {
 	s.finished.Delete(endOf(job))
 	s.unarchived.Delete(endOf(job))
 	s.seqToJob.Delete(job.Archive.GetSeq())
-	s.resting.DeleteRange(model.TaskID{Job: id}, model.TaskID{Job: id, Index: math.MaxUint32})
+	s.resting.removeJob(id)
 	s.bytes -= specBytes(job.Spec) + job.RecordBytes
 	s.releaseChunks(job.Spec)
 	s.dropNotices(id)

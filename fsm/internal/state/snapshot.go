@@ -49,7 +49,7 @@ func (s *State) Save(to io.Writer) error {
 			Marked:         attemptRefs(slices.Collect(s.trackerToMarkedAttempts.Values(name))),
 		}}})
 	}
-	w.writeTasks(s.resting.All())
+	w.writeTasks(s.resting.from(0))
 	w.writeTasks(s.runningTasks)
 	for attempt, at := range s.launching.All() {
 		w.write(&record.Record{Kind: &record.Record_Launch{Launch: &record.Launch{Attempt: attempt.Ref(), AssignedAt: int64(at)}}})

@@ -61,7 +61,7 @@ type State struct {
 	launching tree.Map[model.AttemptID, time.Duration]
 	// Tasks that have had an attempt and have none running. They are most of a
 	// large state, so they are kept encoded.
-	resting tree.Map[model.TaskID, []byte]
+	resting records
 	// Pieces of specs, by digest.
 	chunks        tree.Map[string, chunk]
 	notices       tree.Map[ringSlot, *model.Notice]
@@ -107,7 +107,7 @@ func New() *State {
 		trackerToJobs:              tree.NewMultimap[string](compareJobs),
 		jobToTrackers:              tree.NewMultimap[model.JobID](strings.Compare),
 		launching:                  tree.NewMap[model.AttemptID, time.Duration](model.AttemptID.Compare),
-		resting:                    tree.NewMap[model.TaskID, []byte](model.TaskID.Compare),
+		resting:                    newRecords(),
 		chunks:                     tree.NewMap[string, chunk](strings.Compare),
 		pending:                    newTaskSet(),
 		unfinished:                 tree.NewMap[model.JobID, struct{}](compareJobs),
@@ -150,7 +150,7 @@ func (s *State) Clone() *State {
 		trackerToJobs:              s.trackerToJobs.Copy(),
 		jobToTrackers:              s.jobToTrackers.Copy(),
 		launching:                  s.launching.Copy(),
-		resting:                    s.resting.Copy(),
+		resting:                    s.resting.copy(),
 		chunks:                     s.chunks.Copy(),
 		pending:                    taskSet{s.pending.runs.Copy()},
 		unfinished:                 s.unfinished.Copy(),

@@ -18,7 +18,7 @@ func (s *State) Task(id model.TaskID) *model.Task {
 		}
 		break
 	}
-	task := decodeTask(s.resting.At(id))
+	task := decodeTask(s.resting.at(id))
 	if task.State == model.State_PENDING && s.jobs.At(id.Job).GetState().Finished() {
 		// A kill does not visit each of what may be millions of pending tasks.
 		task.State = model.State_KILLED
@@ -29,7 +29,7 @@ func (s *State) Task(id model.TaskID) *model.Task {
 // EncodedTasks yields the tasks of a finished job that have a record.
 func (s *State) EncodedTasks(job model.JobID) iter.Seq2[uint32, []byte] {
 	return func(yield func(uint32, []byte) bool) {
-		for id, encoded := range s.resting.From(model.TaskID{Job: job}) {
+		for id, encoded := range s.resting.from(job) {
 			if id.Job != job || !yield(id.Index, encoded) {
 				return
 			}
@@ -44,19 +44,18 @@ func (s *State) rest(job Job, id model.TaskID, task *model.Task) {
 	}
 	if len(task.Attempts) > 0 || task.State != model.State_PENDING {
 		encoded := encodeTask(task)
-		s.resting.Set(id, encoded)
+		s.keepRecord(job, id, encoded)
 		job.RecordBytes += taskBytes(encoded)
 		s.bytes += taskBytes(encoded)
-		s.pack(job, id)
 	}
 }
 
 // rouse undoes rest for a pending task.
 func (s *State) rouse(job Job, id model.TaskID) {
-	freed := taskBytes(s.resting.At(id))
+	freed := taskBytes(s.resting.at(id))
 	job.RecordBytes -= freed
 	s.bytes -= freed
-	s.resting.Delete(id)
+	s.resting.loose.Delete(id)
 	s.pending.remove(id)
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 func TestFinishedNeighboursShareABlock(t *testing.T) {
-	const tasks = packedTasks + 7
+	const tasks = blockTasks + 7
 	s := New()
 	s.Begin(1, &model.Entry{WallMs: 1e12})
 	job, err := s.submitJob(&model.SubmitJob{IdempotencyKey: "k", Spec: &model.JobSpec{Ranges: []*model.Range{{First: 1, Last: tasks, Step: 1}}}})
@@ -23,6 +23,9 @@ func TestFinishedNeighboursShareABlock(t *testing.T) {
 			id := model.AttemptID{Task: model.TaskID{Job: job, Index: uint32(i)}, Number: uint32(number)}
 			s.launch(id, "t1")
 			s.finishAttempt(id, &model.Result{Outcome: outcome, Stdout: fmt.Append(nil, i)}, "")
+			if err := s.Check(); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
 
@@ -32,12 +35,12 @@ func TestFinishedNeighboursShareABlock(t *testing.T) {
 			t.Fatalf("task %d printed %q", i, stdout)
 		}
 		start := uintptr(unsafe.Pointer(&encoded[0]))
-		if i%packedTasks > 0 && start != end {
+		if i%blockTasks > 0 && start != end {
 			t.Fatalf("the record of task %d does not follow its neighbour's", i)
 		}
 		end = start + uintptr(len(encoded))
 	}
-	if err := s.Check(); err != nil || s.resting.Len() != tasks {
-		t.Errorf("%d records: %v", s.resting.Len(), err)
+	if err := s.Check(); err != nil || s.resting.loose.Len() != 0 || s.resting.blocks.Len() != 2 {
+		t.Errorf("%d loose records and %d blocks: %v", s.resting.loose.Len(), s.resting.blocks.Len(), err)
 	}
 }
