@@ -9,11 +9,13 @@ import (
 // A slot that waited for a commit between tasks of a millisecond would be idle
 // most of the time. So a tracker may queue about queueSpan of work for each.
 const (
-	queueSpan = 50 * time.Millisecond
-	maxDepth  = 16
+	queueSpan = 120 * time.Millisecond
+	maxDepth  = 32
+	// short is the slowest pace at which a job's tasks are queued.
+	short = 50 * time.Millisecond
 	// unproved is the pace that a job starts with. It takes six instant tasks to
-	// bring it under queueSpan.
-	unproved = 5 * queueSpan
+	// make it short.
+	unproved = 5 * short
 )
 
 // paces holds a moving average of how long each running job's tasks take.
@@ -38,4 +40,9 @@ func (p paces) of(job model.JobID) time.Duration {
 }
 
 // depth is how many of a job's tasks may wait behind each slot.
-func (p paces) depth(job model.JobID) int { return int(queueSpan / max(p.of(job), queueSpan/maxDepth)) }
+func (p paces) depth(job model.JobID) int {
+	if p.of(job) > short {
+		return 0
+	}
+	return int(queueSpan / max(p.of(job), queueSpan/maxDepth))
+}

@@ -10,7 +10,7 @@ import (
 
 // linger is how long a busy tracker waits for more to tell. A commit costs much
 // the same for one report as for fifty.
-const linger = 20 * time.Millisecond
+const linger = 60 * time.Millisecond
 
 // An outbox decides when the next heartbeat goes.
 type outbox struct {
