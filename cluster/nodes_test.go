@@ -67,6 +67,7 @@ type testNode struct {
 	name, dir string
 	key       *identity.Key
 	expect    int
+	joinNames []string
 	port      *transport.Port
 	journal   *journal
 	vetoes    atomic.Bool  // every promotion
@@ -103,7 +104,7 @@ func (n *testNode) open(join ...*testNode) (err error) {
 	}
 	n.journal = new(journal)
 	config := Config{
-		Name: n.name, Dir: n.dir, Address: n.port.Addr().String(), Port: n.port, Key: n.key, Expect: n.expect,
+		Name: n.name, Dir: n.dir, Address: n.port.Addr().String(), Port: n.port, Key: n.key, Expect: n.expect, Join: n.joinNames,
 		FSM: n.journal, Lead: n.lead, MayVote: func(context.Context, Member) bool {
 			n.asked.Add(1)
 			return !n.vetoes.Load()

@@ -219,3 +219,36 @@ func TestBudgetsRefuseByName(t *testing.T) {
 	r.do(changeSetting("jobs.max-unfinished", "2"))
 	refusedBy("jobs.max-unfinished", submitJob("ann", "third", arraySpec(1)))
 }
+
+// A restart reads a snapshot, so its size stands for memory, disk and start-up time alike.
+func TestSnapshotLevelsOffOverManyJobs(t *testing.T) {
+	const batch = 500
+	f, index := newFSM(t), uint64(0)
+	commit := func(draft func(*fsm.Plan)) {
+		index++
+		plan := f.View().Plan(term, time.Duration(index)*time.Second, epoch)
+		if draft(plan); plan.Entry() != nil {
+			f.Apply(logOf(t, index, plan.Entry()))
+		}
+	}
+	commit(func(p *fsm.Plan) { p.Add(changeSetting("history.active", "false")) })
+	sizes := map[uint64]int{}
+	for jobs := uint64(0); jobs < 20_000; {
+		commit(func(p *fsm.Plan) {
+			for range batch {
+				jobs++
+				p.Add(submitJob("ann", fmt.Sprintf("key-%05d", jobs), arraySpec(1)))
+				p.Add(killJob(model.NewJobID(epoch, jobs)))
+			}
+		})
+		for more := true; more; {
+			commit(func(p *fsm.Plan) { more = p.RetireJobs() })
+		}
+		if jobs%(10*batch) == 0 {
+			sizes[jobs] = len(snapshotOf(t, f))
+		}
+	}
+	if sizes[15_000] <= sizes[5_000] || sizes[20_000] > sizes[15_000]*105/100 {
+		t.Errorf("the snapshot's size, by the jobs run, is %v", sizes)
+	}
+}

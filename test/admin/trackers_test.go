@@ -102,6 +102,18 @@ func TestDrainLosesNoWorkAndOutlastsRestarts(t *testing.T) {
 	s.Check()
 }
 
+func TestDrainThatIsTakenBackStartsNothingAgain(t *testing.T) {
+	t.Parallel()
+	s := startScene(t, 1, 2)
+	client := s.RunSweep(slots)
+	busy := s.Ledger.Wait(slots)[0].Tracker
+	s.Run("tracker", "drain", busy)
+	s.Run("tracker", "resume", busy)
+	s.Gate.Admit(slots)
+	s.ExpectResults(client, slots)
+	s.ExpectUndisturbed(slots)
+}
+
 func TestDrainNowMovesAttemptsAtNoCharge(t *testing.T) {
 	t.Parallel()
 	const tasks = 2 * slots
