@@ -14,7 +14,8 @@ BENCH     ?=
 # How long `make sim` runs, and `make fuzz` for each target; or one seed to replay.
 FOR       ?= 1m
 SEED      ?= 0
-# How long `make failover` injects faults, for how many seeds from SEED, and which.
+# How long `make failover` injects faults, for how many seeds from SEED, and which. ALL=1
+# refuses to leave any out.
 DURATION  ?= 3m
 SEEDS     ?= 1
 ONLY      ?=
@@ -35,11 +36,11 @@ dist:
 	@GO='$(GO)' deploy/package/build.sh '$(VERSION)' '$(DIST)' $(PLATFORMS)
 
 # The race detector makes real daemons four times as slow, so of the tests that start
-# them it gets only those about leaders. `make test-race` gives it all. The simulation has
-# one thread, and leaves itself out.
+# them it gets only those about leaders. `make test-race` gives it all. The simulation and
+# jobspec are costly, and have one thread.
 test:
-	$(STATIC) $(TEST) ./test/... ./node/internal/sim
-	$(GO) $(TEST) $(RACE) ./cluster/... ./cmd/... ./fsm/... ./node/...
+	$(STATIC) $(TEST) ./test/... ./node/internal/sim ./node/jobspec
+	$(GO) $(TEST) $(RACE) $$($(GO) list ./cluster/... ./cmd/... ./fsm/... ./node/... | grep -v /jobspec)
 	$(if $(RACE),$(GO) $(TEST) $(RACE) -run Leader ./test/failover)
 
 test-race:
@@ -70,7 +71,7 @@ sim:
 
 failover: build
 	@$(STATIC) build -o bin/chaos ./test/chaos
-	@bin/chaos -seed $(SEED) -seeds $(SEEDS) -duration $(DURATION) -only '$(ONLY)'
+	@bin/chaos -seed $(SEED) -seeds $(SEEDS) -duration $(DURATION) -only '$(ONLY)' $(if $(ALL),-all)
 
 fuzz:
 	@for package in $$($(GO) list ./fsm/... ./node/...); do \

@@ -58,6 +58,21 @@ func TestClusterTimeIgnoresTheWallClock(t *testing.T) {
 	}
 }
 
+func TestSteppedClockRetiresNothing(t *testing.T) {
+	r := newReplicas(t)
+	r.do(changeSetting("history.active", "false"), submitJob("ann", "k", arraySpec(1)), killJob(model.NewJobID(epoch, 1)))
+	for _, c := range []struct {
+		now, wall time.Duration
+		left      int
+	}{{time.Minute, 2 * 365 * 24 * time.Hour, 1}, {2 * time.Minute, 0, 1}, {25 * time.Hour, 0, 0}} {
+		plan := r.View().Plan(term, c.now, epoch.Add(c.wall))
+		plan.RetireJobs()
+		if r.commit(plan.Entry()); r.View().Totals().FinishedJobs != c.left {
+			t.Errorf("after %s, with the clock %s on: %+v", c.now, c.wall, r.View().Totals())
+		}
+	}
+}
+
 func TestUnreadableEntryHaltsTheReplica(t *testing.T) {
 	unknown := new(model.Command)
 	unknown.ProtoReflect().SetUnknown(protowire.AppendBytes(protowire.AppendTag(nil, 999, protowire.BytesType), nil))

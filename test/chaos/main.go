@@ -37,6 +37,9 @@ type options struct {
 	binary, only, out string
 	seed, seeds       uint64
 	duration          time.Duration
+
+	isolated bool
+	kinds    faults.Kinds
 }
 
 func main() {
@@ -47,12 +50,24 @@ func main() {
 	flag.DurationVar(&o.duration, "duration", 3*time.Minute, "how long each injects faults")
 	flag.StringVar(&o.only, "only", "", "inject only the faults with this `TEXT` in their names")
 	flag.StringVar(&o.out, "out", "bin/failover", "the `FOLDER` for timelines, and the evidence of failures")
+	needAll := flag.Bool("all", false, "refuse to run if this machine cannot inject every kind of fault")
 	flag.Parse()
 	if flag.NArg() > 0 || o.seeds == 0 || o.duration < time.Second {
 		fmt.Fprintln(os.Stderr, "give a -duration of 1s or more, -seeds of 1 or more, and no other arguments")
 		os.Exit(exitUsage)
 	}
-	os.Exit(runSeeds(o, faults.Isolate()))
+	noIsolation := faults.Isolate()
+	var err error
+	if o.isolated = noIsolation == nil; !o.isolated && *needAll {
+		err = fmt.Errorf("cannot inject partitions: %w", noIsolation)
+	} else {
+		o.kinds, err = faults.Choose(o.only, o.isolated)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(exitUsage)
+	}
+	os.Exit(runSeeds(o, noIsolation))
 }
 
 func runSeeds(o options, noIsolation error) (exitCode int) {
@@ -68,7 +83,7 @@ func runSeeds(o options, noIsolation error) (exitCode int) {
 			run.LeftOut = fmt.Sprintf("Partitions, packet loss and full disks were left out: %v.", noIsolation)
 		}
 		fmt.Printf("Seed %d: %d jobtrackers and %d trackers, for %s\n", seed, run.Jobtrackers, run.Trackers, o.duration)
-		switch runSeed(o, noIsolation == nil, run) {
+		switch runSeed(o, run) {
 		case exitInterrupted:
 			fmt.Println("INTERRUPTED: nothing was checked")
 			return exitInterrupted
@@ -80,17 +95,22 @@ func runSeeds(o options, noIsolation error) (exitCode int) {
 
 	table.Print(os.Stdout)
 	if len(failed) > 0 {
-		fmt.Printf("FAIL: seed %s; the evidence is in %s. Again: make failover SEED=%s DURATION=%s\n", strings.Join(failed, ", "), o.out, failed[0], o.duration)
+		fmt.Printf("FAIL: seed %s; the evidence is in %s. Again: make failover SEED=%s DURATION=%s ONLY='%s'\n",
+			strings.Join(failed, ", "), o.out, failed[0], o.duration, o.only)
 		return exitFailed
 	}
-	fmt.Println("PASS: no promise was broken")
+	if o.isolated {
+		fmt.Println("PASS: no promise was broken")
+	} else {
+		fmt.Println("PASS: no promise was broken, but some kinds of fault were left out")
+	}
 	return 0
 }
 
-func runSeed(o options, isolated bool, run *evidence.Run) (exitCode int) {
+func runSeed(o options, run *evidence.Run) (exitCode int) {
 	files := map[string][]byte{}
 	exitCode = harness.Main(func(t harness.T) {
-		exercise(t, o, isolated, run, func(name, log string) { files[name+".log"] = []byte(log) })
+		exercise(t, o, run, func(name, log string) { files[name+".log"] = []byte(log) })
 	})
 	if exitCode == exitInterrupted {
 		return exitCode
@@ -104,7 +124,10 @@ func runSeed(o options, isolated bool, run *evidence.Run) (exitCode int) {
 		fmt.Fprintln(&verdicts, "ok    the cluster heals, no daemon crashes, and the replicas agree")
 	}
 	for _, v := range checks.All(run) {
-		if len(v.Violations) == 0 {
+		if v.Unchecked {
+			fmt.Fprintln(&verdicts, "?    ", v.Promise)
+			continue
+		} else if len(v.Violations) == 0 {
 			fmt.Fprintln(&verdicts, "ok   ", v.Promise)
 			continue
 		}

@@ -31,7 +31,7 @@ var (
 
 // exercise runs a cluster under faults, and fills in the run as far as it gets. It
 // hands each daemon's log to keep.
-func exercise(t harness.T, o options, isolated bool, run *evidence.Run, keep func(name, log string)) {
+func exercise(t harness.T, o options, run *evidence.Run, keep func(name, log string)) {
 	c := harness.New(t, harness.Config{
 		Binary: o.binary, Jobtrackers: run.Jobtrackers, Trackers: run.Trackers, JobtrackerFlags: jobtrackerFlags, TrackerFlags: trackerFlags,
 	})
@@ -39,7 +39,7 @@ func exercise(t harness.T, o options, isolated bool, run *evidence.Run, keep fun
 	c.AddJobtracker()
 	c.PointAt(c.Jobtrackers...)
 	var site *faults.Site
-	if isolated {
+	if o.isolated {
 		site = faults.NewSite(t, c)
 	}
 	t.Cleanup(func() {
@@ -61,10 +61,11 @@ func exercise(t harness.T, o options, isolated bool, run *evidence.Run, keep fun
 	harness.Must(t, err)
 	t.Cleanup(func() { _ = load.Stop(0, run) }) // for the history of a run that is cut short
 
-	faults.Inject(t, faults.Config{Cluster: c, Site: site, Only: o.only, Duration: o.duration}, run)
+	faults.Inject(t, faults.Config{Cluster: c, Site: site, Kinds: o.kinds, Duration: o.duration}, run)
 	harness.Must(t, load.Stop(harness.Patience, run))
 	run.Ended = time.Now()
 	harness.Must(t, load.Collect(t.Context(), c.Client(), harness.Patience, run))
+	run.Collected = true
 	c.Check()
 
 	// Trackers clean up with their next heartbeats.
@@ -106,12 +107,8 @@ func litter(c *harness.Cluster) (found []string) {
 			return nil // one that has just gone is no litter
 		})
 	}
-	for _, n := range c.Trackers {
-		for _, runner := range harness.Children(n.PID()) {
-			if tasks := harness.Children(runner); len(tasks) > 0 {
-				found = append(found, fmt.Sprintf("%s still runs the processes %v", n.Name, tasks))
-			}
-		}
+	for _, pid := range harness.TaskProcesses(c.Dir) {
+		found = append(found, fmt.Sprintf("process %d outlives its task", pid))
 	}
 	return found
 }

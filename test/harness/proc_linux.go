@@ -29,6 +29,18 @@ func Children(pid int) (children []int) {
 	return children
 }
 
+// TaskProcesses returns those of the tasks whose trackers keep their data below dir.
+func TaskProcesses(dir string) (pids []int) {
+	procs, _ := procfs.AllProcs()
+	for _, proc := range procs {
+		env, _ := proc.Environ()
+		if slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "DROVER_OUT="+dir+"/") }) {
+			pids = append(pids, proc.PID)
+		}
+	}
+	return pids
+}
+
 // checkStopped fails while a SIGSTOP has yet to reach any thread of a process.
 func checkStopped(pid int) error {
 	threads, err := procfs.AllThreads(pid)

@@ -14,3 +14,6 @@ func checkNoStrays(_, _ string) error { return nil }
 
 // Children finds none without Linux's /proc.
 func Children(int) []int { return nil }
+
+// TaskProcesses finds none without Linux's /proc.
+func TaskProcesses(string) []int { return nil }

@@ -12,28 +12,34 @@ import (
 type Verdict struct {
 	Promise    string
 	Violations []string
+	// Unchecked means that the run lacks the evidence.
+	Unchecked bool
 }
 
 // All runs every check.
 func All(run *evidence.Run) []Verdict {
 	var verdicts []Verdict
 	for _, c := range []struct {
-		promise string
-		check   func(*evidence.Run, complain)
+		promise   string
+		check     func(*evidence.Run, complain)
+		needsJobs bool
 	}{
-		{"the clients' history is linearizable", linearizable},
-		{"no call is refused, and every wait ends", everyCallWorks},
-		{"no acknowledged job is lost or doubled", oneJobPerKey},
-		{"every job finishes", everyJobFinishes},
-		{"each task has one counted result, and it is right", resultsAreRight},
-		{"only a fault of its tracker loses an attempt", lossesHaveCauses},
-		{"a task starts again only after a loss, or as a retry", restartsHaveCauses},
-		{"an --on-lost fail task never starts twice", fragileTasksStartOnce},
-		{"a term has one leader", oneLeaderPerTerm},
-		{"no process or file is left behind", nothingIsLeft},
+		{"the clients' history is linearizable", linearizable, false},
+		{"a term has one leader", oneLeaderPerTerm, false},
+		{"no call is refused, and every wait ends", everyCallWorks, true},
+		{"no acknowledged job is lost or doubled", oneJobPerKey, true},
+		{"every job finishes", everyJobFinishes, true},
+		{"each task has one counted result, and it is right", resultsAreRight, true},
+		{"only a fault of its tracker loses an attempt", lossesHaveCauses, true},
+		{"a task starts again only after a loss, or as a retry", restartsHaveCauses, true},
+		{"an --on-lost fail task never starts twice", fragileTasksStartOnce, true},
+		{"no process or file is left behind", nothingIsLeft, true},
+		{"there was something to check", somethingHappened, true},
 	} {
-		v := Verdict{Promise: c.promise}
-		c.check(run, func(format string, args ...any) { v.Violations = append(v.Violations, fmt.Sprintf(format, args...)) })
+		v := Verdict{Promise: c.promise, Unchecked: c.needsJobs && !run.Collected}
+		if !v.Unchecked {
+			c.check(run, func(format string, args ...any) { v.Violations = append(v.Violations, fmt.Sprintf(format, args...)) })
+		}
 		verdicts = append(verdicts, v)
 	}
 	return verdicts
@@ -77,10 +83,14 @@ func oneJobPerKey(run *evidence.Run, complain complain) {
 	}
 }
 
-func everyJobFinishes(run *evidence.Run, complain complain) {
-	if len(run.Jobs) == 0 {
-		complain("no job ran at all")
+// somethingHappened keeps the other checks from passing for want of evidence.
+func somethingHappened(run *evidence.Run, complain complain) {
+	if min(len(run.Jobs), len(run.Ledger), len(run.Faults), len(run.Leaders)) == 0 {
+		complain("there are %d jobs, %d lines in the ledger, %d faults and %d leaders", len(run.Jobs), len(run.Ledger), len(run.Faults), len(run.Leaders))
 	}
+}
+
+func everyJobFinishes(run *evidence.Run, complain complain) {
 	for _, job := range run.Jobs {
 		if !job.State.Finished() {
 			complain("%s is still %s: %v", job.Id, job.State, job.Counts)

@@ -34,7 +34,7 @@ func soundRun() *evidence.Run {
 	calls[set].Value, calls[lostSet].Value, calls[lostSet].Unknown, calls[get].Value = "1", "2", true, "2"
 
 	return &evidence.Run{
-		Began: at(0), Calls: calls, Orders: map[string]evidence.Order{"k": {Tasks: 1}},
+		Began: at(0), Collected: true, Calls: calls, Orders: map[string]evidence.Order{"k": {Tasks: 1}},
 		Ledger: []evidence.Mark{
 			{Job: "j1", Task: 1, Tracker: "t1"}, {Job: "j1", Task: 1, Attempt: 1, Tracker: "t2"}, {End: true, Job: "j1", Task: 1, Attempt: 1, Tracker: "t2"},
 		},
@@ -110,6 +110,7 @@ func TestEveryCheckCanFail(t *testing.T) {
 		{"a rerun of a killed attempt", "starts again", func(r *run) { attempt(r, 0).Result.Outcome = model.Result_KILLED }},
 		{"a fragile task rerun", "never starts twice", func(r *run) { r.Orders["k"] = evidence.Order{Tasks: 1, OnLostFail: true} }},
 		{"a split brain", "one leader", func(r *run) { r.Leaders[1].Term = 2 }},
+		{"a log that is not understood", "something to check", func(r *run) { r.Leaders = nil }},
 		{"a stray file", "left behind", func(r *run) { r.Litter = []string{"t1 has the file x"} }},
 	} {
 		r := soundRun()

@@ -37,7 +37,8 @@ func step(o object, c evidence.Call) (bool, object) {
 	case evidence.Get:
 		return o.value == c.Value || o.value == "", object{value: c.Value}
 	case evidence.Submit:
-		legal := c.Unknown || !(c.Created && o.exists) && (o.job.ID == "" || o.job.ID == c.Job.ID)
+		twice := c.Created && o.exists
+		legal := c.Unknown || !twice && (o.job.ID == "" || o.job.ID == c.Job.ID)
 		if o.exists = true; !c.Unknown {
 			o.job.ID = c.Job.ID
 		}

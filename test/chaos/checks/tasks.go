@@ -119,7 +119,7 @@ func (t task) whyWrong() string {
 		return "an attempt succeeded"
 	case t.State == model.State_KILLED && t.job.State != model.State_KILLED:
 		return "its job is " + t.job.State.String()
-	case t.State == model.State_FAILED && failures <= t.order.Retries && losses < poisonLosses && !(t.order.OnLostFail && losses > 0):
+	case t.State == model.State_FAILED && failures <= t.order.Retries && losses < poisonLosses && (!t.order.OnLostFail || losses == 0):
 		return fmt.Sprintf("it had a right to another attempt: %v", t.Attempts)
 	case t.State != model.State_SUCCEEDED:
 		return ""

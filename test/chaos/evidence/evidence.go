@@ -23,7 +23,9 @@ type Run struct {
 	Ledger []Mark
 	Faults []Fault
 
-	// These are read from the healed cluster, and from its logs.
+	// These are read from the healed cluster, and from its logs. A run that is cut
+	// short has not Collected its jobs, ledger or litter.
+	Collected        bool
 	Jobs             []Job
 	Leaders          []Leader
 	SnapshotInstalls int

@@ -28,9 +28,8 @@ type Config struct {
 	// Cluster is whole, except that its last jobtracker is a spare that has never run.
 	Cluster *harness.Cluster
 	// Site is nil if the daemons share this machine's network and disk.
-	Site *Site
-	// Only keeps to the kinds whose names hold this text.
-	Only     string
+	Site     *Site
+	Kinds    Kinds
 	Duration time.Duration
 }
 
@@ -59,11 +58,7 @@ func Inject(t harness.T, config Config, run *evidence.Run) {
 		Cluster: c, t: t, site: config.Site, admin: c.Client(), random: rand.New(rand.NewPCG(run.Seed, 1)),
 		members: slices.Clone(c.Jobtrackers[:last]), spare: c.Jobtrackers[last],
 	}
-	kinds := slices.DeleteFunc(allKinds(), func(k kind) bool { return k.needsSite && s.site == nil || !strings.Contains(k.name, config.Only) })
-	if len(kinds) == 0 {
-		t.Fatalf("no fault that this machine can inject has %q in its name", config.Only)
-	}
-	for r := range schedule(run.Seed, kinds, run.Grace) {
+	for r := range schedule(run.Seed, config.Kinds, run.Grace) {
 		if s.wait(calm); time.Since(run.Began) >= config.Duration {
 			return
 		}
@@ -112,9 +107,7 @@ func (s *stage) play(r round, run *evidence.Run) {
 		if victims := k.choose(s); len(victims) > 0 {
 			fault := evidence.Fault{Kind: k.name, Victims: strings.Join(names(victims), " "), Began: time.Now(), Survivable: !k.total}
 			if in := k.inject(s, victims); in.heal != nil {
-				if !in.harmless {
-					fault.Harms = names(without(victims, s.Jobtrackers...))
-				}
+				fault.Harms = names(without(victims, s.Jobtrackers...))
 				s.t.Logf("%s  %s: %s", fault.Began.Format("15:04:05.000"), k.name, fault.Victims)
 				s.taken, injections, run.Faults = append(s.taken, victims...), append(injections, in), append(run.Faults, fault)
 			}
@@ -125,7 +118,13 @@ func (s *stage) play(r round, run *evidence.Run) {
 	faults := run.Faults[first:]
 	for i, in := range injections {
 		in.heal()
-		faults[i].Healed, faults[i].Alone = time.Now(), len(faults) == 1
+		f := &faults[i]
+		if f.Healed, f.Alone = time.Now(), len(faults) == 1; in.instant {
+			f.Healed = f.Began.Add(calm)
+		}
+		if f.Alone && (in.harm == never || in.harm == ifLong && f.Healed.Sub(f.Began) < run.Grace/2) {
+			f.Harms = nil
+		}
 	}
 	for _, in := range injections {
 		if in.finish != nil {

@@ -1,8 +1,10 @@
 package faults
 
 import (
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/drover/drover/test/harness"
@@ -25,8 +27,37 @@ type injection struct {
 	heal func()
 	// finish, if set, runs after every heal, since it needs a leader.
 	finish func()
-	// harmless means that it must cost the victims no attempt.
-	harmless bool
+	harm   harm
+	// instant means that it is over at once.
+	instant bool
+}
+
+// A harm says when a fault may cost its victims attempts. Beside another, it always may.
+type harm int
+
+const (
+	always harm = iota
+	ifLong      // only if it lasts half the grace, since a tracker is often silent for a third
+	never
+)
+
+// Kinds is a choice among the faults.
+type Kinds []kind
+
+// Choose returns the faults with a text in their names, in any letter case.
+func Choose(text string, hasSite bool) (Kinds, error) {
+	possible := slices.DeleteFunc(allKinds(), func(k kind) bool { return k.needsSite && !hasSite })
+	var chosen Kinds
+	var names []string
+	for _, k := range possible {
+		if names = append(names, k.name); strings.Contains(strings.ToLower(k.name), strings.ToLower(text)) {
+			chosen = append(chosen, k)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("no fault has %q in its name; this machine can inject:\n  %s", text, strings.Join(names, "\n  "))
+	}
+	return chosen, nil
 }
 
 func allKinds() []kind {
@@ -50,7 +81,8 @@ func allKinds() []kind {
 		kind{name: "partition: minority", choose: aMinority, inject: cutOff, needsSite: true},
 		kind{name: "partition: one-way", choose: theLeader, inject: cutOneWay, needsSite: true},
 		kind{name: "partition: bridge", choose: theLeader, inject: leaveBridge, needsSite: true},
-		kind{name: "partition: gossip only", choose: anyDaemon, inject: cutGossip, needsSite: true},
+		kind{name: "partition: gossip only", choose: aTracker, inject: cutGossip, needsSite: true},
+		kind{name: "partition: UDP only", choose: anyDaemon, inject: cutUDP, needsSite: true},
 		kind{name: "partition: API only", choose: theLeader, inject: cutAPI, needsSite: true},
 		kind{name: "packet loss, 10%", choose: (*stage).free, inject: losePackets, needsSite: true},
 		kind{name: "full disk: leader", choose: theLeader, inject: fillDisk, needsSite: true},
@@ -76,12 +108,12 @@ func terminate(_ *stage, victims nodes) injection {
 
 func freeze(_ *stage, victims nodes) injection {
 	harness.Freeze(victims...)
-	return injection{heal: func() { harness.Thaw(victims...) }}
+	return injection{heal: func() { harness.Thaw(victims...) }, harm: ifLong}
 }
 
 func signalRunner(signal syscall.Signal) func(*stage, nodes) injection {
 	return func(s *stage, tracker nodes) injection {
-		runners := harness.Children(tracker[0].PID())
+		runners := busyRunners(tracker[0])
 		if len(runners) == 0 {
 			return injection{}
 		}
@@ -89,13 +121,16 @@ func signalRunner(signal syscall.Signal) func(*stage, nodes) injection {
 		runner, err := os.FindProcess(runners[s.random.IntN(len(runners))])
 		harness.Must(s.t, err)
 		_ = runner.Signal(signal) // its tracker may end it at any time
-		return injection{heal: func() { _ = runner.Signal(syscall.SIGCONT) }}
+		if signal != syscall.SIGSTOP {
+			return injection{heal: func() {}, instant: true}
+		}
+		return injection{heal: func() { _ = runner.Signal(syscall.SIGCONT) }, harm: ifLong}
 	}
 }
 
 // cutOff leaves the clients their way to both sides, so that the wrong one could answer.
 func cutOff(s *stage, victims nodes) injection {
-	return injection{heal: s.site.drop(between(hosts(victims), hosts(without(s.Nodes(), victims...)), "")...)}
+	return injection{heal: s.site.drop(between(hosts(victims), hosts(without(s.Nodes(), victims...)), "")...), harm: ifLong}
 }
 
 func cutOneWay(s *stage, leader nodes) injection {
@@ -110,8 +145,15 @@ func leaveBridge(s *stage, leader nodes) injection {
 	return injection{heal: s.site.drop(between(hosts(slices.Concat(leader, others[half:])), hosts(others[:half]), "")...)}
 }
 
-func cutGossip(s *stage, victim nodes) injection {
-	return injection{heal: s.site.drop(between(hosts(victim), hosts(s.Nodes()), "meta l4proto udp")...), harmless: len(s.taken) == 0}
+func cutUDP(s *stage, victim nodes) injection {
+	return injection{heal: s.site.drop(between(hosts(victim), hosts(s.Nodes()), "meta l4proto udp")...), harm: never}
+}
+
+// cutGossip also stops new connections, over which gossip would probe instead.
+// Heartbeats have theirs already.
+func cutGossip(s *stage, tracker nodes) injection {
+	a, b := hosts(tracker), hosts(s.Nodes())
+	return injection{heal: s.site.drop(slices.Concat(between(a, b, "meta l4proto udp"), between(a, b, "tcp flags == syn"))...), harm: never}
 }
 
 // cutAPI leaves the leader only its fellows' connections, and gossip.
@@ -120,7 +162,7 @@ func cutAPI(s *stage, leader nodes) injection {
 }
 
 func losePackets(s *stage, _ nodes) injection {
-	return injection{heal: s.site.drop("numgen random mod 10 0")}
+	return injection{heal: s.site.drop("numgen random mod 10 0"), harm: ifLong}
 }
 
 func fillDisk(s *stage, victim nodes) injection {
@@ -140,19 +182,26 @@ func wipeJobtracker(s *stage, victim nodes) injection {
 }
 
 func wipeTracker(s *stage, victim nodes) injection {
-	defer victim[0].Wipe()
-	return kill(s, victim)
+	runners := harness.Children(victim[0].PID())
+	killed := kill(s, victim)
+	harness.Eventually(s.t, func() error {
+		if slices.ContainsFunc(runners, harness.Alive) {
+			return fmt.Errorf("some of the runners %v outlive their tracker", runners)
+		}
+		return nil
+	})
+	victim[0].Wipe()
+	return killed
 }
 
 // transfer may find no fit successor beside another fault, but must not fail alone.
 func transfer(s *stage, _ nodes) injection {
-	asked := s.Go("cluster", "transfer", "--timeout=2s")
 	if len(s.taken) == 0 {
-		asked.Expect(0)
-	} else if asked.Wait().Code != 0 {
+		s.Run("cluster", "transfer")
+	} else if s.Go("cluster", "transfer", "--timeout=2s").Wait().Code != 0 {
 		return injection{}
 	}
-	return injection{heal: func() {}}
+	return injection{heal: func() {}, instant: true}
 }
 
 // rotate takes in the spare, and then makes any member the next.

@@ -68,7 +68,12 @@ func NewSite(t harness.T, c *harness.Cluster) *Site {
 			mkdir "$4"
 			mount -t tmpfs -o size=64m disk "$4"`, n.Name, router, host, n.Data)
 		disk := n.Data
-		t.Cleanup(func() { s.shell(`umount --lazy "$1"`, disk) })
+		t.Cleanup(func() {
+			if t.Failed() {
+				s.shell(`cp -a "$1/data" "$1.kept" || true`, disk) // the daemon may still be deleting files
+			}
+			s.shell(`umount --lazy "$1"`, disk)
+		})
 		n.Addr, n.Data = host+":7420", filepath.Join(disk, "data")
 		n.Launcher = []string{"nsenter", "--net=/run/netns/" + n.Name}
 		s.clients = append(s.clients, router)

@@ -38,7 +38,11 @@ func aTracker(s *stage) nodes  { return s.oneOf(s.Trackers) }
 func anyDaemon(s *stage) nodes { return s.oneOf(s.free()) }
 
 func aTrackerWithRunners(s *stage) nodes {
-	return s.oneOf(slices.DeleteFunc(without(s.Trackers, s.taken...), func(n *harness.Node) bool { return len(harness.Children(n.PID())) == 0 }))
+	return s.oneOf(slices.DeleteFunc(without(s.Trackers, s.taken...), func(n *harness.Node) bool { return len(busyRunners(n)) == 0 }))
+}
+
+func busyRunners(tracker *harness.Node) []int {
+	return slices.DeleteFunc(harness.Children(tracker.PID()), func(runner int) bool { return len(harness.Children(runner)) == 0 })
 }
 
 // aMinority is as many jobtrackers as the cluster can spare, and a tracker.

@@ -16,10 +16,11 @@ import (
 )
 
 // script is every task. Its arguments are the ledger, the job's key, the doomed task,
-// the seconds to take, and a file that must have been shipped.
+// the seconds to take, and a file that must have been shipped. Task 2 leaves a daemon behind.
 const script = `
 mark() { echo "$1 $DROVER_JOB $DROVER_TRACKER $DROVER_TASK $DROVER_ATTEMPT ${EPOCHREALTIME/[.,]/}" >>"$0"; }
 mark start
+[ "$DROVER_TASK" != 2 ] || setsid sleep 600 >/dev/null 2>&1 &
 [ "$3" = 0 ] || sleep "$3" || exit
 [ -z "$4" ] || [ -s "$4" ] || exit 9
 mark end
@@ -49,6 +50,9 @@ func newJob(dir, key string, random *rand.Rand) (*job, error) {
 		order.Retries, order.Doomed = 1, 1
 	case 4:
 		file = shippedName
+	}
+	if random.IntN(25) == 0 {
+		order.Tasks, order.Doomed, seconds = 1, 0, "5" // it outlasts the grace
 	}
 
 	spec := jobspec.New("bash", "-c", script, filepath.Join(dir, ledgerName), key, strconv.Itoa(order.Doomed), seconds, file)

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/google/renameio/v2"
@@ -88,7 +87,7 @@ func backupTarget(name string) (string, error) {
 	}
 	defer old.Close()
 	// One slip of the shell's completion could cost the keys that a restore needs.
-	if start, err := io.ReadAll(io.LimitReader(old, int64(len(api.BackupMagic)))); err != nil || !strings.HasPrefix(api.BackupMagic, string(start)) {
+	if start, err := io.ReadAll(io.LimitReader(old, int64(len(api.BackupMagic)))); err != nil || string(start) != api.BackupMagic[:len(start)] {
 		return "", fmt.Errorf("%s exists and is not a backup, so it was left as it is; name another file, or delete it", name)
 	}
 	return filepath.EvalSymlinks(name)
