@@ -72,7 +72,7 @@ func NewSite(t harness.T, c *harness.Cluster) *Site {
 			if t.Failed() {
 				s.shell(`cp -a "$1/data" "$1.kept" || true`, disk) // the daemon may still be deleting files
 			}
-			s.shell(`umount --lazy "$1"`, disk)
+			s.shell(`umount --lazy "$1"; ip link delete "$2"; ip netns delete "$2"`, disk, n.Name)
 		})
 		n.Addr, n.Data = host+":7420", filepath.Join(disk, "data")
 		n.Launcher = []string{"nsenter", "--net=/run/netns/" + n.Name}
