@@ -74,11 +74,9 @@ failover: build
 	@bin/chaos -seed $(SEED) -seeds $(SEEDS) -duration $(DURATION) -only '$(ONLY)' $(if $(ALL),-all)
 
 fuzz:
-	@for package in $$($(GO) list ./fsm/... ./node/...); do \
-		for target in $$($(STATIC) test -vet=off -list '^Fuzz' $$package | grep '^Fuzz'); do \
-			echo "$$package $$target"; \
-			$(STATIC) test -vet=off -run '^$$' -fuzz "^$$target$$" -fuzztime $(FOR) $$package || exit; \
-		done; \
+	@grep -r -o --include='*_test.go' '^func Fuzz[A-Za-z]*' fsm node | while IFS=': ' read -r file _ target; do \
+		echo "$$target, in $$file"; \
+		$(STATIC) test -vet=off -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FOR) "./$${file%/*}" </dev/null || exit; \
 	done
 
 demo: build
