@@ -77,9 +77,7 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 	if leading {
 		r.explainIdleness()
 	}
-	for _, name := range s.Deaf() {
-		r.warn("%s gets no UDP packets, so its death would be noticed late; open UDP to and from its port", name)
-	}
+	r.addDeaf(s.Deaf())
 	if more := len(r.Warnings) - maxWarnings; more > 0 {
 		r.Warnings = append(r.Warnings[:maxWarnings], fmt.Sprintf("and %d more; see `drover tracker list`", more))
 	}
@@ -172,6 +170,12 @@ func (r report) addTracker(status leader.TrackerStatus) {
 		}
 	}
 	r.checkKey("the key of tracker "+status.Name, time.UnixMilli(status.KeyExpiresMs), founder(identity.Tasktracker))
+}
+
+func (r report) addDeaf(daemons []string) {
+	for _, name := range daemons {
+		r.warn("%s gets no UDP packets, and stays in gossip only over TCP; open UDP to and from its port", name)
+	}
 }
 
 // explainIdleness warns of a cluster that an admin has left with no tracker to use.
