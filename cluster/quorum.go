@@ -120,16 +120,22 @@ func (n *Node) callRoll(ctx context.Context) (roll, error) {
 		for !answered() && !n.link.follower(server.ID, term).unreachable && pause(patience, 5*time.Millisecond) {
 			continue
 		}
-		// One that has just started takes a moment more.
-		r[i].name = nameOf(server.ID)
-		for waiting := answered(); waiting; waiting = !r[i].fit && pause(patience, 50*time.Millisecond) {
-			r[i].fit = n.config.MayVote(ctx, n.member(server))
-		}
+		r[i].name, r[i].fit = nameOf(server.ID), answered() && n.soonMayVote(ctx, patience, server)
 	}
 	if !n.replicatesTo(n.id, term) {
 		return nil, ErrNotLeader
 	}
 	return r, ctx.Err()
+}
+
+// soonMayVote asks until patience ends, since one that has just started takes a moment.
+func (n *Node) soonMayVote(ctx, patience context.Context, server raft.Server) bool {
+	for !n.config.MayVote(ctx, n.member(server)) {
+		if !pause(patience, 50*time.Millisecond) {
+			return false
+		}
+	}
+	return true
 }
 
 // without requires a quorum of that many voters among those that are not named.

@@ -45,7 +45,7 @@ func Recover(dir string, fsm raft.FSM, amend func(name string)) (name string, er
 
 	c := raft.DefaultConfig()
 	c.LocalID, c.Logger = serverID(name, disk.Identity().Nonce), log
-	// It records its address when it leads.
+	// Those who join it learn its address from its greetings.
 	alone := raft.Configuration{Servers: []raft.Server{{ID: c.LocalID, Address: serverAddress(c.LocalID, "")}}}
 	_, encoder := raft.NewInmemTransport("")
 	err = raft.RecoverCluster(c, recovering{fsm, disk, func() { amend(name) }}, disk.Log, disk.Log, disk.Snapshots, encoder, alone)

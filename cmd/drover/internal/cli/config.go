@@ -83,10 +83,9 @@ func (configSet) define() *cobra.Command {
 }
 
 func (configSet) run(ctx context.Context, c *connection, args []string) error {
-	before, err := c.Setting(ctx, args[0])
-	if err != nil {
-		return err
-	} else if before.Type != "hosts" {
+	// A key that this build does not know is the cluster's to judge.
+	setting, _ := model.LookupSetting(args[0])
+	if setting.Type != "hosts" {
 		return c.confirm(c.Set(ctx, args[0], args[1]))
 	}
 
@@ -98,7 +97,7 @@ func (configSet) run(ctx context.Context, c *connection, args []string) error {
 	if err := c.confirm(c.Set(ctx, args[0], args[1])); err != nil {
 		return err
 	}
-	c.tellWhoIsShutOut(before.Key, args[1], trackers)
+	c.tellWhoIsShutOut(setting.Key, args[1], trackers)
 	return nil
 }
 
