@@ -39,6 +39,8 @@ type Cluster struct {
 	keeper  *exec.Cmd
 	running sync.WaitGroup
 	gates   []*os.File
+	// binaries holds every drover that the cluster has run.
+	binaries map[string]bool
 }
 
 // Start starts a cluster, and waits until it is healthy and has all its trackers.
@@ -58,7 +60,7 @@ func New(t T, config Config) *Cluster {
 	}
 	config.Binary, err = filepath.Abs(config.Binary)
 	Must(t, err)
-	c := &Cluster{t: t, config: config, Keys: config.Keys}
+	c := &Cluster{t: t, config: config, Keys: config.Keys, binaries: map[string]bool{config.Binary: true}}
 
 	// Cleanups run in reverse: processes end first, then ports and files are freed.
 	c.Dir, err = os.MkdirTemp("", "drover-cluster-")
@@ -157,7 +159,7 @@ func (c *Cluster) stop(leash io.Closer) {
 	leash.Close()
 	_ = c.keeper.Wait() // it kills itself with the rest
 	c.running.Wait()
-	if err := poll(context.Background(), func() error { return checkNoStrays(c.config.Binary, c.Dir) }); err != nil {
+	if err := poll(context.Background(), func() error { return checkNoStrays(c.binaries, c.Dir) }); err != nil {
 		c.t.Errorf("%v", err)
 	}
 	for _, gate := range c.gates { // only now, or a stray task would slip away through one

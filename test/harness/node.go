@@ -15,6 +15,9 @@ import (
 // A Node is a daemon, which keeps its address, data and log across restarts.
 type Node struct {
 	Name, Addr, Data string
+	// Binary is the absolute path of the drover to run, at first the cluster's. A
+	// change takes effect at the next Start.
+	Binary string
 	// Flags go last on the command line, so they override the others or, like
 	// --join, add to them. A change takes effect at the next Start.
 	Flags []string
@@ -32,7 +35,10 @@ type Node struct {
 func (c *Cluster) newNode(role, name string, flags []string) *Node {
 	c.t.Helper()
 	data := filepath.Join(c.Dir, name)
-	return &Node{Name: name, Addr: ReserveAddr(c.t), Data: data, Flags: flags, cluster: c, t: c.t, role: role, logFile: data + ".log"}
+	return &Node{
+		Name: name, Addr: ReserveAddr(c.t), Data: data, Binary: c.config.Binary, Flags: flags,
+		cluster: c, t: c.t, role: role, logFile: data + ".log",
+	}
 }
 
 // Start starts the daemon, and does not wait for it to be ready.
@@ -46,8 +52,9 @@ func (n *Node) Start() {
 	defer log.Close()
 
 	c := n.cluster
+	c.binaries[n.Binary] = true
 	args := slices.Concat(n.Launcher, []string{
-		c.config.Binary, n.role, "--name", n.Name, "--data", n.Data, "--listen", n.Addr,
+		n.Binary, n.role, "--name", n.Name, "--data", n.Data, "--listen", n.Addr,
 		"--key", filepath.Join(c.Keys, n.role+".key"), "--join", c.addrs,
 	}, n.Flags)
 	cmd := exec.Command(args[0], args[1:]...)

@@ -83,15 +83,17 @@ func checkStopped(pid int) error {
 	return err
 }
 
-// checkNoStrays fails while a task works in dir, or a runner has it in its arguments.
-func checkNoStrays(binary, dir string) error {
+// checkNoStrays fails while a task works in dir, or a process of one of the binaries,
+// such as a runner, has dir in its arguments.
+func checkNoStrays(binaries map[string]bool, dir string) error {
 	procs, err := procfs.AllProcs()
 	for _, proc := range procs {
 		// A process that has just gone, or is another user's, yields nothing.
 		cwd, _ := proc.Cwd()
 		args, _ := proc.CmdLine()
 		inDir := func(path string) bool { return strings.HasPrefix(path+"/", dir+"/") }
-		if inDir(cwd) || slices.Contains(args, binary) && slices.ContainsFunc(args, inDir) {
+		isDrover := slices.ContainsFunc(args, func(arg string) bool { return binaries[arg] })
+		if inDir(cwd) || isDrover && slices.ContainsFunc(args, inDir) {
 			return fmt.Errorf("process %d outlives its cluster: %q", proc.PID, args)
 		}
 	}

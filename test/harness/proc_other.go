@@ -9,8 +9,8 @@ func Alive(pid int) bool { return syscall.Kill(pid, 0) == nil }
 
 // These checks take Linux's /proc, and are left out elsewhere.
 
-func checkStopped(int) error          { return nil }
-func checkNoStrays(_, _ string) error { return nil }
+func checkStopped(int) error                      { return nil }
+func checkNoStrays(map[string]bool, string) error { return nil }
 
 // Children finds none without Linux's /proc.
 func Children(int) []int { return nil }
