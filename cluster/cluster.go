@@ -102,6 +102,9 @@ type Node struct {
 	changed      chan struct{} // closed and replaced when the leader changes
 }
 
+// ErrUnusableStore means that Config.Dir holds a damaged store, or another node's.
+var ErrUnusableStore = store.ErrUnusable
+
 // Start opens the node's store, and begins to look for its cluster.
 func Start(config Config) (*Node, error) {
 	raftLog := quietLogger{config.Log.Named("raft")}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -8,54 +9,92 @@ import (
 	"github.com/drover/drover/cluster/transport"
 )
 
-// advertised returns the address at which others reach a bound port.
+// checkAdvertise checks the form of Advertise, if it is given.
+func (c *Config) checkAdvertise() error {
+	if c.Advertise == "" {
+		return nil
+	}
+	addr := withDefaultPort(c.Advertise, 1)
+	if host, _, _ := net.SplitHostPort(addr); net.ParseIP(host).IsUnspecified() {
+		return fmt.Errorf("--advertise: nobody can reach %s; give an address of this machine", host)
+	}
+	if transport.CheckAddress(addr) != nil {
+		return fmt.Errorf("--advertise %q is not an address: give HOST or HOST:PORT, such as 10.0.0.1", c.Advertise)
+	}
+	return nil
+}
+
+// withDefaultPort makes a HOST:PORT of a HOST or a HOST:PORT.
+func withDefaultPort(addr string, port int) string {
+	if _, _, err := net.SplitHostPort(addr); err == nil {
+		return addr
+	}
+	return net.JoinHostPort(addr, strconv.Itoa(port))
+}
+
+// advertised returns the address at which others reach a bound port. A daemon keeps
+// that address for as long as it runs, so while the network is not up, this fails
+// rather than guess.
 func (c *Config) advertised(bound *net.TCPAddr) (string, error) {
-	host, port := c.Advertise, strconv.Itoa(bound.Port)
-	if h, p, err := net.SplitHostPort(c.Advertise); err == nil {
-		host, port = h, p
+	if c.Advertise != "" {
+		return withDefaultPort(c.Advertise, bound.Port), nil
 	}
-	if c.Advertise == "" && bound.IP.IsUnspecified() {
-		host = outwardIP(c.Join).String()
-	} else if c.Advertise == "" {
-		host = bound.IP.String()
+	ip := bound.IP
+	if ip.IsUnspecified() {
+		var err error
+		if ip, err = outwardIP(c.Join); err != nil {
+			return "", fmt.Errorf("cannot tell at which address others reach this machine: %w; start again when the network is up, or give --advertise (127.0.0.1 for a cluster on this machine alone)", err)
+		}
 	}
-	if net.ParseIP(host).IsUnspecified() {
-		return "", fmt.Errorf("--advertise: nobody can reach %s; give an address of this machine", host)
+	return withDefaultPort(ip.String(), bound.Port), nil
+}
+
+// checkResolves fails if the host in an advertised address has no IP address. Gossip
+// would find that out too, but only after Raft had begun to take part in the cluster.
+func checkResolves(addr string) error {
+	if _, err := net.ResolveUDPAddr("udp", addr); err != nil {
+		return fmt.Errorf("cannot advertise %s: %w; give --advertise an address of this machine", addr, err)
 	}
-	addr := net.JoinHostPort(host, port)
-	if err := transport.CheckAddress(addr); err != nil {
-		return "", fmt.Errorf("--advertise: %w", err)
-	}
-	return addr, nil
+	return nil
 }
 
 // outwardIP returns the address of ours by which the peers are reached. Loopback
 // counts only if they are all given as that: many a host's own name resolves to it.
-func outwardIP(peers []string) net.IP {
+// If no peer is on another machine, any address of ours but loopback will do.
+func outwardIP(peers []string) (net.IP, error) {
+	var unreachable error
 	onLoopback := 0
 	for _, peer := range peers {
 		// Connecting a UDP socket picks a route, and sends nothing.
 		conn, err := net.Dial("udp", peer)
 		if err != nil {
+			unreachable = fmt.Errorf("--join %s: %w", peer, err)
 			continue
 		}
 		ip := conn.LocalAddr().(*net.UDPAddr).IP
 		conn.Close()
 		if !ip.IsLoopback() {
-			return ip
+			return ip, nil
 		}
 		if host, _, _ := net.SplitHostPort(peer); host == "localhost" || net.ParseIP(host) != nil {
 			onLoopback++
 		}
 		if onLoopback == len(peers) {
-			return ip
+			return ip, nil
 		}
 	}
-	addrs, _ := net.InterfaceAddrs() // without any, loopback is all that there is
+	if unreachable != nil {
+		return nil, unreachable
+	}
+
+	addrs, err := net.InterfaceAddrs()
+	if err != nil {
+		return nil, err
+	}
 	for _, addr := range addrs {
 		if network, ok := addr.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
-			return network.IP
+			return network.IP, nil
 		}
 	}
-	return net.IPv4(127, 0, 0, 1)
+	return nil, errors.New("it has no address but loopback")
 }

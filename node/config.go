@@ -1,8 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 
@@ -33,7 +35,8 @@ type Config struct {
 	Log hclog.Logger
 }
 
-// settle fills in the defaults, and checks the rest.
+// settle fills in the defaults, and checks the rest. It asks nothing of the network or
+// the disk, so its errors do not pass with time.
 func (c *Config) settle(role identity.Role) (err error) {
 	if c.Log == nil {
 		c.Log = hclog.NewNullLogger()
@@ -56,9 +59,24 @@ func (c *Config) settle(role identity.Role) (err error) {
 			return fmt.Errorf("--join: %w", err)
 		}
 	}
+	if err := cmp.Or(checkListenAddress("--listen", c.Listen), checkListenAddress("--metrics", c.Metrics), c.checkAdvertise()); err != nil {
+		return err
+	}
 	if c.DataDir == "" {
 		return errors.New("no data directory was given; give --data DIR")
 	}
 	c.DataDir, err = filepath.Abs(c.DataDir)
 	return err
+}
+
+// checkListenAddress checks the form of a flag's HOST:PORT, if one is given.
+func checkListenAddress(flag, addr string) error {
+	_, port, err := net.SplitHostPort(addr)
+	if err == nil {
+		_, err = net.LookupPort("tcp", port)
+	}
+	if addr != "" && (err != nil || port == "") {
+		return fmt.Errorf("%s %q is not an address: give HOST:PORT, such as 127.0.0.1:9100", flag, addr)
+	}
+	return nil
 }

@@ -85,7 +85,7 @@ func StartJobtracker(ctx context.Context, config JobtrackerConfig, hooks *lifecy
 
 func startJobtracker(ctx context.Context, config JobtrackerConfig, hooks *lifecycle.Hooks, b base) (*jobtracker, error) {
 	if err := config.settle(); err != nil {
-		return nil, err
+		return nil, refusal{err}
 	}
 	b.config, b.incarnation = config.Config, newIncarnation()
 	j := &jobtracker{base: b, machine: fsm.New(b.fail), started: make(chan struct{})}
@@ -105,7 +105,7 @@ func startJobtracker(ctx context.Context, config JobtrackerConfig, hooks *lifecy
 	if err := launch(ctx, hooks, services, stepDown, priorityJobtrackerService); err != nil {
 		select {
 		case halt := <-j.failed:
-			return nil, halt // the state machine knows better than Raft what was wrong
+			return nil, refuseIfDamaged(halt) // the state machine knows better than Raft what was wrong
 		default:
 			return nil, err
 		}
@@ -129,7 +129,7 @@ func (j *jobtracker) raftService(c JobtrackerConfig) *lifecycle.Service {
 func (j *jobtracker) historyService() *lifecycle.Service {
 	return service("history", func() (stop func() error, err error) {
 		if j.history, err = history.Open(filepath.Join(j.config.DataDir, "history"), j.otherJobtrackers, j.config.Log); err != nil {
-			return nil, err
+			return nil, refuseIfDamaged(err)
 		}
 		wait := background(func(ctx context.Context) { j.history.Follow(ctx, j.machine.View) })
 		return func() error {

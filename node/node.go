@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"syscall"
 	"time"
 
 	"github.com/drover/drover/cluster"
@@ -20,9 +21,10 @@ import (
 	"github.com/drover/drover/node/lifecycle"
 )
 
-// ErrRefused means that the cluster will not have a daemon, so that starting it
-// again the same way is of no use.
-var ErrRefused = errors.New("refused by the cluster")
+// ErrRefused means that starting a daemon again the same way is of no use: its
+// configuration or its stored state is wrong, or the cluster will not have it. Any
+// other error, from a Start function or from Failed, may pass, and is worth a restart.
+var ErrRefused = errors.New("refused")
 
 // Hooks run in this order, highest first. In a local cluster the tracker must say
 // goodbye while its jobtracker still listens.
@@ -75,16 +77,28 @@ func (d *Daemon) fail(err error) {
 	}
 }
 
+// A refusal is an error that also matches ErrRefused, with its message unchanged.
 type refusal struct{ error }
 
 func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
+
+// refuseIfDamaged takes an error from reading stored state. Unless a system call
+// failed, as on a full disk, the state itself is at fault, and the error is a refusal.
+func refuseIfDamaged(err error) error {
+	if _, isSystem := errors.AsType[syscall.Errno](err); isSystem {
+		return err
+	}
+	return refusal{err}
+}
 
 // launch starts a daemon's services, and has the hooks run first and then stop them.
 func launch(ctx context.Context, hooks *lifecycle.Hooks, services *lifecycle.Service, first lifecycle.Hook, priority int) error {
 	if err := services.Init(ctx); err != nil {
 		return err
 	}
-	if err := services.Start(ctx); err != nil {
+	if err := services.Start(ctx); errors.Is(err, cluster.ErrUnusableStore) {
+		return refusal{err}
+	} else if err != nil {
 		return err
 	}
 	stop := lifecycle.Hook{Name: services.Name() + ": stop services", Priority: priority, Timeout: servicesTimeout, Run: services.Stop}

@@ -188,8 +188,14 @@ func TestAdvertisedAddress(t *testing.T) {
 		{Config{Advertise: "jt1.example:9"}, one, "jt1.example:9"},
 		{Config{Advertise: "0.0.0.0:9"}, one, ""},
 		{Config{Advertise: "jt1:http"}, one, ""},
+		// A resolver fails a name with an empty label without sending a query.
+		{Config{Join: []string{"127.0.0.1:1", "no..such:1"}}, anywhere, ""},
 	} {
-		if got, err := c.config.advertised(c.bound); got != c.want || (err == nil) == (got == "") {
+		got, err := "", c.config.checkAdvertise()
+		if err == nil {
+			got, err = c.config.advertised(c.bound)
+		}
+		if got != c.want || (err == nil) == (got == "") {
 			t.Errorf("%+v on %s: %q, %v", c.config, c.bound, got, err)
 		}
 	}

@@ -1,13 +1,16 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -58,9 +61,11 @@ func background(work func(context.Context)) (stop func()) {
 	}
 }
 
+const lockFile = "lock"
+
 // lockDir makes a data directory, and keeps other processes out of it.
 func lockDir(dir string, mode fs.FileMode) (unlock func() error, err error) {
-	lock, locked := flock.New(filepath.Join(dir, "lock")), false
+	lock, locked := flock.New(filepath.Join(dir, lockFile)), false
 	if err = os.MkdirAll(dir, mode); err == nil {
 		locked, err = lock.TryLock()
 	}
@@ -73,7 +78,31 @@ func lockDir(dir string, mode fs.FileMode) (unlock func() error, err error) {
 }
 
 func (b *base) dataService(mode fs.FileMode) *lifecycle.Service {
-	return service("data directory", func() (func() error, error) { return lockDir(b.config.DataDir, mode) })
+	return service("data directory", func() (unlock func() error, err error) {
+		if unlock, err = lockDir(b.config.DataDir, mode); err != nil {
+			return nil, err
+		}
+		if err := checkRoomIfNew(b.config.DataDir); err != nil {
+			return nil, errors.Join(fmt.Errorf("cannot use the data directory: %w; make room on its disk, or give --data another", err), unlock())
+		}
+		return unlock, nil
+	})
+}
+
+// checkRoomIfNew fails if a data directory is unused and its disk is full. Bolt does not
+// create a database atomically, and one that is cut short can never be opened. A used
+// directory is let through, since its daemon frees room as it starts.
+func checkRoomIfNew(dir string) error {
+	const probeFile, probeBytes = "probe", 1 << 20
+	entries, err := os.ReadDir(dir)
+	isState := func(e fs.DirEntry) bool {
+		return !slices.Contains([]string{lockFile, probeFile, "lost+found"}, e.Name())
+	}
+	if err != nil || slices.ContainsFunc(entries, isState) {
+		return err
+	}
+	probe := filepath.Join(dir, probeFile)
+	return cmp.Or(os.WriteFile(probe, make([]byte, probeBytes), 0o600), os.Remove(probe))
 }
 
 func (b *base) portService() *lifecycle.Service {
@@ -81,7 +110,10 @@ func (b *base) portService() *lifecycle.Service {
 		if b.port, err = transport.Listen(b.config.Listen, b.config.Key, b.config.Log); err != nil {
 			return nil, err
 		}
-		if b.addr, err = b.config.advertised(b.port.Addr()); err != nil {
+		if b.addr, err = b.config.advertised(b.port.Addr()); err == nil {
+			err = checkResolves(b.addr)
+		}
+		if err != nil {
 			b.port.Close()
 			return nil, err
 		}

@@ -119,7 +119,7 @@ type tracker struct {
 // its attempts finish, and say goodbye.
 func StartTasktracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycle.Hooks) (*Daemon, error) {
 	if os.Geteuid() == 0 && config.RunAs == "" {
-		return nil, errors.New("started as root, a tracker would run every task as root; give --run-as USER, or --run-as root if you mean it")
+		return nil, refusal{errors.New("started as root, a tracker would run every task as root; give --run-as USER, or --run-as root if you mean it")}
 	}
 	t, err := startTracker(ctx, config, hooks, base{Daemon: newDaemon()}, false)
 	if err != nil {
@@ -130,7 +130,7 @@ func StartTasktracker(ctx context.Context, config TasktrackerConfig, hooks *life
 
 func startTracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycle.Hooks, b base, inheritEnv bool) (*tracker, error) {
 	if err := config.settle(); err != nil {
-		return nil, err
+		return nil, refusal{err}
 	}
 	router, err := route.New(config.Join, config.Key)
 	if err != nil {

@@ -15,10 +15,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 const (
@@ -28,6 +30,15 @@ const (
 	// The log does not reach back to an older snapshot, so it would be of no use.
 	keptSnapshots = 1
 )
+
+// ErrUnusable means that a store is damaged or is another node's, so that opening it
+// again cannot help. Other errors, such as a full disk's, may pass.
+var ErrUnusable = errors.New("the store is unusable")
+
+// unusable makes an error match ErrUnusable, with its message unchanged.
+type unusable struct{ error }
+
+func (u unusable) Unwrap() []error { return []error{u.error, ErrUnusable} }
 
 // An Identity is minted with the store, and lives and dies with it.
 type Identity struct {
@@ -62,7 +73,7 @@ func Open(dir, name string, log hclog.Logger) (*Store, error) {
 		return nil, err
 	}
 	if known && s.identity.Name != name {
-		return nil, fmt.Errorf("%s belongs to jobtracker %q, not %q; give that --name, or another --data", dir, s.identity.Name, name)
+		return nil, unusable{fmt.Errorf("%s belongs to jobtracker %q, not %q; give that --name, or another --data", dir, s.identity.Name, name)}
 	}
 	if s.Snapshots, err = openSnapshots(dir, log); err != nil {
 		return nil, err
@@ -116,9 +127,15 @@ func (s *Store) Close() error { return s.Log.Close() }
 // DamagedSnapshots explains that no snapshot could be restored.
 func (s *Store) DamagedSnapshots(cause error) error { return s.damaged(snapshotDir, cause) }
 
+// damaged explains that a file is not as it was written. If the system only failed to
+// read the file, it says that instead, so that nobody discards a sound store.
 func (s *Store) damaged(name string, cause error) error {
-	return fmt.Errorf("%s is damaged: %w; if the cluster has other jobtrackers, run `drover cluster remove %s`, move %s aside and start this one again; if not, start it with an empty --data and use `drover cluster restore`",
-		s.path(name), cause, cmp.Or(s.identity.Name, "NAME"), s.dir)
+	errno, isSystem := errors.AsType[syscall.Errno](cause)
+	if isSystem && errno != syscall.ENOENT || errors.Is(cause, bolterrors.ErrTimeout) {
+		return fmt.Errorf("cannot read %s: %w; check the disk, the file's permissions, and that no other process has it open", s.path(name), cause)
+	}
+	return unusable{fmt.Errorf("%s is damaged: %w; if the cluster has other jobtrackers, run `drover cluster remove %s`, move %s aside and start this one again; if not, start it with an empty --data and use `drover cluster restore`",
+		s.path(name), cause, cmp.Or(s.identity.Name, "NAME"), s.dir)}
 }
 
 func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }

@@ -56,9 +56,6 @@ type Server struct {
 // /readyz calls ready, which must be quick and safe for concurrent use, and
 // answers 503 with its error, which anyone may read.
 func Listen(addr string, ready func() error, log hclog.Logger) (*Server, error) {
-	if _, port, err := net.SplitHostPort(addr); err != nil || port == "" {
-		return nil, fmt.Errorf("--metrics %q is not an address: give HOST:PORT, such as 127.0.0.1:9100", addr)
-	}
 	if err := installSink(); err != nil {
 		return nil, fmt.Errorf("set up metrics: %w", err)
 	}

@@ -117,11 +117,3 @@ func TestPortIsHeldUntilClose(t *testing.T) {
 	must(t, s.Close())
 	expect(t, listen(t, s.Addr(), alwaysReady), "GET /healthz", http.StatusOK)
 }
-
-func TestBadAddressNamesTheFlag(t *testing.T) {
-	for _, addr := range []string{"", "9100", "127.0.0.1", "127.0.0.1:", "http://127.0.0.1:9100", "127.0.0.1:99999"} {
-		if _, err := telemetry.Listen(addr, alwaysReady, hclog.NewNullLogger()); err == nil || !strings.Contains(err.Error(), "--metrics") {
-			t.Errorf("%q: got error %v, want one that names --metrics", addr, err)
-		}
-	}
-}

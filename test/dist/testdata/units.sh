@@ -36,6 +36,9 @@ systemd-analyze security --offline=true --threshold=20 "/lib/systemd/system/${un
 drover init /etc/drover
 chown drover /etc/drover/jobtracker.key
 
+# With no --join and no address but loopback, a jobtracker exits to wait for the network.
+ip address add 192.0.2.1/32 dev lo
+
 # Started as installed, a jobtracker must not form a cluster of its own.
 become jobtracker &
 until drover cluster status --addr 127.0.0.1:7420 --key /etc/drover/admin.key | grep 'is in no cluster yet' >&2; do :; done

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
@@ -46,7 +47,9 @@ func (f *daemonFlags) config(s *session, role identity.Role) (node.Config, error
 		return node.Config{}, fmt.Errorf("--key is missing; give it, or DROVER_KEY, the %s that `drover init DIR` writes", role.File())
 	}
 	key, err := identity.Load(f.keyFile)
-	if err != nil {
+	if _, unread := errors.AsType[*fs.PathError](err); unread {
+		return node.Config{}, daemonExit(err) // the file's disk may be mounted later
+	} else if err != nil {
 		return node.Config{}, err
 	}
 	return node.Config{
@@ -56,12 +59,12 @@ func (f *daemonFlags) config(s *session, role identity.Role) (node.Config, error
 	}, nil
 }
 
-// cannotStart returns err, unless it only means that we were told to stop.
+// cannotStart returns the exit for err, unless err only means that we were told to stop.
 func cannotStart(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	return exitWith(exitRefused, "%v", err)
+	return daemonExit(err)
 }
 
 // serve waits for a signal or a fatal error. The hooks then stop the daemon.
@@ -70,9 +73,15 @@ func serve(ctx context.Context, daemon *node.Daemon) error {
 	case <-ctx.Done():
 		return nil
 	case err := <-daemon.Failed():
-		if errors.Is(err, node.ErrRefused) {
-			return exitWith(exitRefused, "%v", err)
-		}
-		return exitWith(exitFailed, "%v", err)
+		return daemonExit(err)
 	}
+}
+
+// daemonExit tells a supervisor whether to start the daemon again. The systemd units
+// do so after exitFailed, and not after exitRefused.
+func daemonExit(err error) error {
+	if errors.Is(err, node.ErrRefused) {
+		return exitWith(exitRefused, "%v", err)
+	}
+	return exitWith(exitFailed, "%v", err)
 }

@@ -14,7 +14,7 @@ import (
 // Scripts depend on these.
 const (
 	exitDone        = 0
-	exitFailed      = 1 // the job, the check or the running daemon
+	exitFailed      = 1 // the job, the check, or a daemon that is worth restarting
 	exitRefused     = 2 // also bad usage, and not found
 	exitKilled      = 3
 	exitNoAnswer    = 4
