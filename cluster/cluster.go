@@ -55,10 +55,14 @@ type Config struct {
 	Timeout time.Duration
 	// SnapshotBytes is how much log is applied between snapshots, at least.
 	SnapshotBytes int64
-	// Version and Format are advertised to the others.
+	// Version is advertised to the others, and so is Format: the newest format of entries
+	// and snapshots that the FSM supports.
 	Version string
 	Format  uint32
-	Log     hclog.Logger
+	// ActiveFormat returns the format that the FSM has reached. A node that does not support
+	// it cannot join.
+	ActiveFormat func() uint32
+	Log          hclog.Logger
 }
 
 const (

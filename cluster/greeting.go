@@ -140,6 +140,8 @@ func (n *Node) admit(caller greeting) error {
 		return errors.New("it carries on the cluster from before this one was recovered; stop this one, or else start that one with an empty --data")
 	case ours.isRival(caller):
 		return errors.New("it is in another cluster, and clusters never merge; correct --join, or start this one with an empty --data")
+	case caller.Format < n.config.ActiveFormat():
+		return fmt.Errorf("the cluster is at format %d, and this build supports only format %d; upgrade this jobtracker", n.config.ActiveFormat(), caller.Format)
 	// A deposed leader may not have heard of a newer member.
 	case caller.Member && !includes(members, caller.ID) && n.raft.State() == raft.Leader && caller.Term <= ours.Term:
 		return ErrRemoved

@@ -42,6 +42,19 @@ func (n *Node) Members() []Member {
 	return members
 }
 
+// CommonFormat returns the newest format that every member supports, voter or not. It is 0
+// while any is down, since that one may come back with an older build.
+func (n *Node) CommonFormat() uint32 {
+	common := n.config.Format
+	for _, m := range n.Members() {
+		if !m.Up && time.Since(m.Heard) > recently {
+			return 0
+		}
+		common = min(common, m.Format)
+	}
+	return common
+}
+
 // Addresses returns where the cluster's nodes are.
 func (n *Node) Addresses() []string {
 	var addresses []string
@@ -130,7 +143,7 @@ func (n *Node) nextChange(ctx context.Context) raft.Future {
 	}
 	for _, p := range n.peers.since(time.Now().Add(-recently)) {
 		name := nameOf(p.ID)
-		if !p.Member && !slices.ContainsFunc(servers, func(s raft.Server) bool { return nameOf(s.ID) == name }) {
+		if !p.Member && p.Format >= n.config.ActiveFormat() && !slices.ContainsFunc(servers, func(s raft.Server) bool { return nameOf(s.ID) == name }) {
 			log.Info("taking in a jobtracker", "name", name, "address", p.Address)
 			return n.raft.AddNonvoter(p.ID, serverAddress(p.ID, p.Address), 0, 0)
 		}

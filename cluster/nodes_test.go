@@ -115,6 +115,7 @@ func (n *testNode) open(join ...*testNode) (err error) {
 		},
 		Fail:    func(err error) { n.fail(err) },
 		Timeout: 500 * time.Millisecond, SnapshotBytes: 2 << 10, Log: log,
+		Format: 1, ActiveFormat: func() uint32 { return 1 },
 	}
 	for _, other := range join {
 		config.Join = append(config.Join, other.port.Addr().String())

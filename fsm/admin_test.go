@@ -58,15 +58,19 @@ func (s *story) takeBackup(t *testing.T) {
 }
 
 // loseCluster leaves jobtrackers with empty disks, and trackers as they were.
-func (s *story) loseCluster(t *testing.T) {
-	now := s.now
-	s.replicas = newReplicas(t)
-	s.now = now
+func (s *story) loseCluster(t *testing.T, d *datadriven.TestData) {
+	s.replicas = &replicas{FSM: newFSM(t), t: t, now: s.now}
+	if !d.HasArg("first-format") {
+		s.raiseFormat()
+	}
 	s.say("the state is empty")
 }
 
 func (s *story) restore(d *datadriven.TestData) {
-	restore, file := &model.Restore{Token: d.Pos, By: admin}, s.backup
+	restore, file := &model.Restore{Token: d.Pos, By: admin, HistoryWriter: d.Pos}, s.backup
+	for _, key := range list(d, "key") {
+		restore.Key = []byte(key)
+	}
 	if d.HasArg("cut") {
 		file = file[:len(file)/2]
 	}
@@ -76,4 +80,16 @@ func (s *story) restore(d *datadriven.TestData) {
 		restore.Snapshot = append(restore.Snapshot, chunk.Ref())
 	}
 	s.narrate(s.do(&model.Command{Kind: &model.Command_Restore{Restore: restore}}))
+}
+
+func (s *story) listKeys() {
+	for key, user := range s.View().Users() {
+		state := "works"
+		if user.RevokedBy != "" {
+			state = "is revoked"
+		} else if s.View().KeySuspended(key) {
+			state = "is suspended"
+		}
+		s.say("key %s of %s %s", key, user.Name, state)
+	}
 }

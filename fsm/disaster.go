@@ -25,13 +25,17 @@ func (v *View) HasJobs() bool { return v.state.HasJobs() }
 // RestoreToken is that of the last Restore command, if there has been one.
 func (v *View) RestoreToken() string { return v.state.RestoreToken() }
 
-// Recover begins a new epoch outside the log. It is for the replica of a lone
-// survivor, whose snapshot is to found the cluster anew.
-func (f *FSM) Recover(survivor string, wall time.Time) {
+// Recover begins a new epoch outside the log. It is for the replica of a lone survivor,
+// whose snapshot is to found the cluster anew. No older jobtracker is left, so the format
+// rises too. historyWriter is a new random id: see View.HistoryWriter.
+func (f *FSM) Recover(survivor, historyWriter string, wall time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.apply(f.state.Index(), &model.Entry{
-		WallMs:   wall.UnixMilli(),
-		Commands: []*model.Command{{Kind: &model.Command_Recover{Recover: &model.Recover{By: survivor}}}},
+		WallMs: wall.UnixMilli(),
+		Commands: []*model.Command{
+			{Kind: &model.Command_RaiseFormat{RaiseFormat: &model.RaiseFormat{Format: model.Format, HistoryWriter: historyWriter}}},
+			{Kind: &model.Command_Recover{Recover: &model.Recover{By: survivor, HistoryWriter: historyWriter}}},
+		},
 	})
 }

@@ -72,7 +72,7 @@ func (v *View) dress(tracker string, reply *model.Reply) *model.Orders {
 			Attempt:    ref,
 			TaskNumber: job.Spec.TaskNumber(ref.Task),
 			Item:       v.Item(job, ref.Task),
-			Inline:     job.InlineBytes < model.MaxInlineBytes && !isFull(v.state),
+			Inline:     job.InlineBytes < model.MaxInlineBytes && !v.state.Full(),
 			Claim:      v.state.Running(attempt).Claim,
 		}
 		if ref.Task < job.Counts.Total() {

@@ -19,6 +19,13 @@ type Watermarks = state.Watermarks
 // History returns the history's watermarks.
 func (v *View) History() Watermarks { return v.state.History() }
 
+// HistoryWriter is the random id under which this cluster writes to a history.dir, so that
+// it never overwrites the records of another. It is empty in format 1.
+func (v *View) HistoryWriter() string { return v.state.HistoryWriter() }
+
+// Wrote reports whether this cluster wrote a record itself, and so may delete it.
+func (v *View) Wrote(record *model.Archive) bool { return v.state.Wrote(record) }
+
 // Archived yields the jobs in memory with places after the given one, in order.
 func (v *View) Archived(after uint64) iter.Seq[Job] { return v.state.Archived(after) }
 

@@ -60,7 +60,7 @@ func (v *View) Plan(term uint64, now time.Duration, wall time.Time) *Plan {
 	defer v.cloning.Unlock()
 	p := &Plan{
 		base: v, draft: v.state.Clone(),
-		entry: &model.Entry{Format: model.Format, Term: term, Now: int64(now), WallMs: wall.UnixMilli()},
+		entry: &model.Entry{Format: v.Format(), Term: term, Now: int64(now), WallMs: wall.UnixMilli()},
 		idle:  now - v.Now(),
 		size:  headerBytes,
 	}

@@ -2,6 +2,8 @@ package fsm_test
 
 import (
 	"bytes"
+	"encoding/base32"
+	"fmt"
 	"io"
 	"testing"
 	"time"
@@ -27,7 +29,18 @@ type replicas struct {
 	now   time.Duration
 }
 
-func newReplicas(t *testing.T) *replicas { return &replicas{FSM: newFSM(t), t: t} }
+// newReplicas returns a new cluster, which is at the newest format.
+func newReplicas(t *testing.T) *replicas {
+	r := &replicas{FSM: newFSM(t), t: t}
+	r.raiseFormat()
+	return r
+}
+
+func (r *replicas) raiseFormat() []fsm.Result {
+	plan := r.plan()
+	plan.RaiseFormat(model.Format, "first")
+	return r.commit(plan.Entry())
+}
 
 func newFSM(t *testing.T) *fsm.FSM {
 	return fsm.New(func(err error) { t.Errorf("halted: %v", err) })
@@ -41,6 +54,12 @@ func (r *replicas) do(commands ...*model.Command) []fsm.Result {
 		plan.Add(command)
 	}
 	return r.commit(plan.Entry())
+}
+
+// doUnchecked is do for a state that is too large to check after every entry.
+func (r *replicas) doUnchecked(commands ...*model.Command) {
+	r.index++
+	r.Apply(logOf(r.t, r.index, &model.Entry{Term: term, Now: int64(r.now), WallMs: epoch.UnixMilli(), Commands: commands}))
 }
 
 func (r *replicas) commit(entry *model.Entry) []fsm.Result {
@@ -115,4 +134,9 @@ func submitJob(user, key string, spec *model.JobSpec, chunks ...*model.Chunk) *m
 
 func killJob(id model.JobID) *model.Command {
 	return &model.Command{Kind: &model.Command_KillJob{KillJob: &model.KillJob{Job: uint64(id), Reason: "killed by ann"}}}
+}
+
+// generatedKey returns the nth of some idempotency keys that look like a client's own.
+func generatedKey(n uint64) string {
+	return base32.StdEncoding.EncodeToString(fmt.Appendf(nil, "%016d", n))[:26]
 }

@@ -139,7 +139,7 @@ func TestRetirementGoesInBatchesAndKeysAreBounded(t *testing.T) {
 	// Too many for the twin's checks after each entry.
 	f, index := newFSM(t), uint64(0)
 	commit := func(fill func(*fsm.Plan)) []fsm.Result {
-		plan := f.View().Plan(term, 0, epoch)
+		plan := f.View().Plan(term, time.Duration(index)*time.Hour, epoch)
 		fill(plan)
 		index++
 		return f.Apply(logOf(t, index, plan.Entry())).([]fsm.Result)
@@ -147,7 +147,7 @@ func TestRetirementGoesInBatchesAndKeysAreBounded(t *testing.T) {
 	commit(func(p *fsm.Plan) {
 		p.Add(changeSetting("history.active", "false"))
 		for i := range uint64(jobs) {
-			p.Add(submitJob("ann", fmt.Sprint(i+1), arraySpec(1)))
+			p.Add(submitJob("ann", generatedKey(i+1), arraySpec(1)))
 			p.Add(killJob(model.NewJobID(epoch, i+1)))
 		}
 	})
@@ -160,8 +160,8 @@ func TestRetirementGoesInBatchesAndKeysAreBounded(t *testing.T) {
 	}
 
 	results := commit(func(p *fsm.Plan) {
-		p.Add(submitJob("ann", "500", arraySpec(1)))
-		p.Add(submitJob("ann", "501", arraySpec(1)))
+		p.Add(submitJob("ann", generatedKey(500), arraySpec(1)))
+		p.Add(submitJob("ann", generatedKey(501), arraySpec(1)))
 	})
 	totals := f.View().Totals()
 	if totals.FinishedJobs != 100 || totals.RetiredJobs != 1000 || results[0].Job.Number() != jobs+1 || results[1].Job.Number() != 501 {
@@ -226,7 +226,7 @@ func TestSnapshotLevelsOffOverManyJobs(t *testing.T) {
 	f, index := newFSM(t), uint64(0)
 	commit := func(draft func(*fsm.Plan)) {
 		index++
-		plan := f.View().Plan(term, time.Duration(index)*time.Second, epoch)
+		plan := f.View().Plan(term, time.Duration(index)*time.Minute, epoch)
 		if draft(plan); plan.Entry() != nil {
 			f.Apply(logOf(t, index, plan.Entry()))
 		}
@@ -237,7 +237,7 @@ func TestSnapshotLevelsOffOverManyJobs(t *testing.T) {
 		commit(func(p *fsm.Plan) {
 			for range batch {
 				jobs++
-				p.Add(submitJob("ann", fmt.Sprintf("key-%05d", jobs), arraySpec(1)))
+				p.Add(submitJob("ann", generatedKey(jobs), arraySpec(1)))
 				p.Add(killJob(model.NewJobID(epoch, jobs)))
 			}
 		})

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/datadriven"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
@@ -17,7 +18,7 @@ import (
 // TestTranscripts runs the stories in testdata; -rewrite records them anew. Job j1
 // is the first submitted, and j1/2.0 is the first attempt at its second task.
 //
-//	submit [tasks=N] [retries=N] [on-lost=fail] [user=U] [key=K]
+//	submit [tasks=N] [retries=N] [on-lost=fail] [user=U] [key=K] [format=N]
 //	       [maps=N] [reduces=N] [tolerate=PERCENT] [output=URL]
 //	       [CONTROL...] [require=(K=V,...)] [near=HOST] [after=JOB] [after-any=JOB] [speculate] [inherits=(TASK,...)]
 //	update JOB CONTROL...
@@ -30,8 +31,10 @@ import (
 //	add-user NAME key=KEY
 //	revoke KEY
 //	backup
-//	lose-cluster
-//	restore [cut]
+//	lose-cluster [first-format]
+//	raise-format
+//	restore [cut] [key=KEY]
+//	keys
 //	show JOB
 //	set KEY=VALUE...
 //	wait DURATION
@@ -43,9 +46,10 @@ import (
 //	heartbeat TRACKER[@RUN] [slots=N] [depth=N] [replaces=RUN] [OUTCOME=(ATTEMPT,...)]
 //	          [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost] [ack=N]
 //	          [counts=(NAME,...)] [counters=N] [unfetched=(ATTEMPT,...)]
-//	          [host=H] [rack=R] [gpus=(ID,...)] [memory=N] [labels=(K=V,...)] [took=DURATION] [beside=(TRACKER,...)]
+//	          [format=N] [host=H] [rack=R] [gpus=(ID,...)] [memory=N] [labels=(K=V,...)] [took=DURATION] [beside=(TRACKER,...)]
 //
 // A CONTROL is a field of model.Controls, as in cpus=2. The trackers beside one have heartbeats waiting too.
+// A submit with a format has a field that only that format knows.
 // A MapReduce job's tasks are its maps, its reduces and its publisher, in that order. counts,
 // counters (that many new ones) and unfetched go with each report of their heartbeat.
 // sweep, store and retire run the sweepers; the first of the catalogs is the leader's.
@@ -86,7 +90,11 @@ func (s *story) step(t *testing.T, d *datadriven.TestData) string {
 	case "backup":
 		s.takeBackup(t)
 	case "lose-cluster":
-		s.loseCluster(t)
+		s.loseCluster(t, d)
+	case "raise-format":
+		s.narrate(s.raiseFormat())
+	case "keys":
+		s.listKeys()
 	case "restore":
 		s.restore(d)
 	case "update":
@@ -135,8 +143,12 @@ func (s *story) submit(t *testing.T, d *datadriven.TestData) {
 	if spec.Retries = uint32(retries); d.HasArg("on-lost") {
 		spec.OnLost = model.JobSpec_FAIL
 	}
-	plan := s.plan()
-	if err := plan.Admit(submitJob(user, key, spec, append(makeMapReduce(t, d, spec), setPolicy(t, d, spec)...)...)); err != nil {
+	var format int
+	if d.MaybeScanArgs(t, "format", &format) {
+		spec.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, protowire.Number(100*format), protowire.VarintType), 1))
+	}
+	plan, submit := s.plan(), submitJob(user, key, spec, append(makeMapReduce(t, d, spec), setPolicy(t, d, spec)...)...)
+	if err := plan.Admit(submit); err != nil {
 		s.say("refused: %v", err)
 		return
 	}
@@ -188,6 +200,9 @@ func (s *story) tracker(t *testing.T, d *datadriven.TestData) *tracker {
 		self := &model.Tracker{
 			Name: name, Incarnation: uint64(cmp.Or(run, "1")[0] - '0'), Host: "host-" + name, Slots: uint32(slots), Gpus: list(d, "gpus"), Labels: list(d, "labels"),
 		}
+		var format uint64
+		d.MaybeScanArgs(t, "format", &format)
+		self.Format = uint32(format)
 		d.MaybeScanArgs(t, "host", &self.Host)
 		d.MaybeScanArgs(t, "rack", &self.Rack)
 		d.MaybeScanArgs(t, "memory", &self.MemoryBytes)

@@ -148,6 +148,9 @@ func (v *View) SafeMode() string { return v.state.SafeMode() }
 // User returns the key that has a fingerprint, or nil if none was issued.
 func (v *View) User(fingerprint string) *model.User { return v.state.User(fingerprint) }
 
+// KeySuspended reports whether a key is refused until safe mode is left, after a restore or a recovery.
+func (v *View) KeySuspended(fingerprint string) bool { return v.state.KeySuspended(fingerprint) }
+
 // Users yields every key that was issued, revoked ones included, by fingerprint.
 func (v *View) Users() iter.Seq2[string, *model.User] { return v.state.Users() }
 
@@ -166,7 +169,7 @@ type Totals struct {
 // Totals visits every tracker and every unfinished job.
 func (v *View) Totals() Totals {
 	sizes := v.state.Sizes()
-	t := Totals{Hosts: v.state.Hosts(), FinishedJobs: sizes.Finished, RetiredJobs: sizes.Retired, Bytes: v.state.Bytes()}
+	t := Totals{Hosts: v.state.Hosts(), FinishedJobs: sizes.Finished, RetiredJobs: sizes.Retired, Bytes: v.state.CommittedBytes()}
 	if v.Settings().HistoryActive {
 		t.UnstoredJobs = int(v.state.Unstored())
 	}
@@ -193,7 +196,7 @@ func (v *View) Rack(host string) string { return v.state.Node(host).Rack }
 // Check tests every invariant of the state. It takes time in proportion to its size.
 func (v *View) Check() error { return v.state.Check() }
 
-// Digest is the same for all replicas of one release at one index.
+// Digest is the same for all replicas at one index.
 func (v *View) Digest() string {
 	hash := xxhash.New()
 	_ = v.state.Save(hash) // a hash takes every write

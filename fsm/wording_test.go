@@ -50,6 +50,8 @@ func describeEvent(e model.Event) string {
 		return fmt.Sprintf("%d pruned: %s", e.Count, e.Reason)
 	case model.Notice_SETTING_CHANGED:
 		return "set " + e.Reason
+	case model.Notice_FORMAT_RAISED:
+		return fmt.Sprintf("format %d is active", e.Count)
 	case model.Notice_TASK_KILLED:
 		return fmt.Sprintf("task j%d/%d killed by %s", e.Job.Number(), e.Attempt.Task.Index+1, e.By)
 	}

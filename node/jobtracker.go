@@ -120,7 +120,8 @@ func (j *jobtracker) raftService(c JobtrackerConfig) *lifecycle.Service {
 		j.cluster, err = cluster.Start(cluster.Config{
 			Name: c.Name, Dir: c.DataDir, Address: j.addr, Port: j.port, Key: c.Key, Join: c.Join, Expect: c.Expect,
 			FSM: j.machine, Lead: j.lead, MayVote: j.mayVote, Fail: j.fail,
-			Timeout: c.RaftTimeout, SnapshotBytes: c.SnapshotBytes, Version: c.Version, Format: model.Format, Log: c.Log,
+			Timeout: c.RaftTimeout, SnapshotBytes: c.SnapshotBytes, Version: c.Version, Log: c.Log,
+			Format: model.Format, ActiveFormat: func() uint32 { return j.machine.View().Format() },
 		})
 		return func() error { return j.cluster.Stop() }, err
 	})
@@ -188,9 +189,10 @@ func (j *jobtracker) lead(leadership *cluster.Leadership) {
 	j.gossip.SetLeading(true)
 	defer j.gossip.SetLeading(false)
 	j.leader.Run(leadership, leader.Surroundings{
-		Name:     j.config.Name,
-		InGossip: func(t *model.Tracker) bool { return j.gossip.Has(t.Name, t.Incarnation) },
-		History:  leader.History{Store: j.history, Peers: j.otherJobtrackers, HandOver: j.cluster.Transfer},
+		Name:         j.config.Name,
+		InGossip:     func(t *model.Tracker) bool { return j.gossip.Has(t.Name, t.Incarnation) },
+		History:      leader.History{Store: j.history, Peers: j.otherJobtrackers, HandOver: j.cluster.Transfer},
+		CommonFormat: j.cluster.CommonFormat,
 	})
 }
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -41,7 +42,7 @@ func Recover(dataDir string) (r Recovery, err error) {
 	machine := fsm.New(func(error) {}) // a halted one refuses the snapshot, with the reason
 	r.Name, err = cluster.Recover(dataDir, machine, func(name string) {
 		r.Index = machine.View().Index()
-		machine.Recover(name, time.Now())
+		machine.Recover(name, rand.Text(), time.Now())
 	})
 	totals := machine.View().Totals()
 	r.Jobs, r.UnfinishedJobs = totals.UnfinishedJobs+totals.FinishedJobs, totals.UnfinishedJobs

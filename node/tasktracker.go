@@ -100,7 +100,7 @@ func (c *TasktrackerConfig) settle() (err error) {
 func (c *TasktrackerConfig) describe() *model.Tracker {
 	return &model.Tracker{
 		Name: c.Name, Host: c.Host, Rack: c.Rack, Labels: c.Labels, Slots: uint32(c.Slots), MemoryBytes: c.Memory, Gpus: c.GPUs,
-		Version: c.Version, KeyExpiresMs: c.Key.Expires().UnixMilli(),
+		Version: c.Version, Format: model.Format, KeyExpiresMs: c.Key.Expires().UnixMilli(),
 	}
 }
 

@@ -22,10 +22,12 @@ const (
 )
 
 // Entry is one Raft log entry: a batch of the leader's decisions. Field numbers
-// are permanent, since users' logs hold them.
+// are permanent, since users' logs hold them. In all of this package's messages,
+// what format N adds is numbered from N*100: see FormatOf.
 type Entry struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Format uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster's active format.
+	Format uint32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	// The Raft term in which the commands were decided.
 	Term uint64 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
 	// Cluster time, in nanoseconds.
@@ -132,6 +134,7 @@ type Command struct {
 	//	*Command_Restore
 	//	*Command_Recover
 	//	*Command_UpdateJob
+	//	*Command_RaiseFormat
 	Kind isCommand_Kind `protobuf_oneof:"kind"`
 	// Tells a caller's request from all others, for a command that a later one can undo.
 	// A copy that comes late then changes nothing.
@@ -402,6 +405,15 @@ func (x *Command) GetUpdateJob() *UpdateJob {
 	return nil
 }
 
+func (x *Command) GetRaiseFormat() *RaiseFormat {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RaiseFormat); ok {
+			return x.RaiseFormat
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetRequest() uint64 {
 	if x != nil {
 		return x.Request
@@ -513,6 +525,10 @@ type Command_UpdateJob struct {
 	UpdateJob *UpdateJob `protobuf:"bytes,25,opt,name=update_job,json=updateJob,proto3,oneof"`
 }
 
+type Command_RaiseFormat struct {
+	RaiseFormat *RaiseFormat `protobuf:"bytes,200,opt,name=raise_format,json=raiseFormat,proto3,oneof"`
+}
+
 func (*Command_PutChunk) isCommand_Kind() {}
 
 func (*Command_SubmitJob) isCommand_Kind() {}
@@ -562,6 +578,8 @@ func (*Command_Restore) isCommand_Kind() {}
 func (*Command_Recover) isCommand_Kind() {}
 
 func (*Command_UpdateJob) isCommand_Kind() {}
+
+func (*Command_RaiseFormat) isCommand_Kind() {}
 
 // SubmitJob creates a job, unless the user has one with this key.
 type SubmitJob struct {
@@ -1379,7 +1397,11 @@ type Restore struct {
 	Snapshot []*ChunkRef `protobuf:"bytes,2,rep,name=snapshot,proto3" json:"snapshot,omitempty"`
 	By       string      `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
 	// When the backup was taken.
-	TakenMs       int64 `protobuf:"varint,4,opt,name=taken_ms,json=takenMs,proto3" json:"taken_ms,omitempty"`
+	TakenMs int64 `protobuf:"varint,4,opt,name=taken_ms,json=takenMs,proto3" json:"taken_ms,omitempty"`
+	// A new random id: see RaiseFormat.
+	HistoryWriter string `protobuf:"bytes,200,opt,name=history_writer,json=historyWriter,proto3" json:"history_writer,omitempty"`
+	// The fingerprint of the key that restores, unless it is a founding one.
+	Key           []byte `protobuf:"bytes,201,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1442,11 +1464,27 @@ func (x *Restore) GetTakenMs() int64 {
 	return 0
 }
 
+func (x *Restore) GetHistoryWriter() string {
+	if x != nil {
+		return x.HistoryWriter
+	}
+	return ""
+}
+
+func (x *Restore) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
 // Recover begins a new epoch, in safe mode, since entries may have been lost.
 type Recover struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The jobtracker that survived.
-	By            string `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	By string `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	// A new random id: see RaiseFormat.
+	HistoryWriter string `protobuf:"bytes,200,opt,name=history_writer,json=historyWriter,proto3" json:"history_writer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1488,6 +1526,68 @@ func (x *Recover) GetBy() string {
 	return ""
 }
 
+func (x *Recover) GetHistoryWriter() string {
+	if x != nil {
+		return x.HistoryWriter
+	}
+	return ""
+}
+
+// RaiseFormat makes a newer format the active one.
+type RaiseFormat struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Format uint32                 `protobuf:"varint,200,opt,name=format,proto3" json:"format,omitempty"`
+	// A random id that tells this cluster's records in a history.dir from those of any
+	// other. It is taken only when format 1, which had none, is left.
+	HistoryWriter string `protobuf:"bytes,201,opt,name=history_writer,json=historyWriter,proto3" json:"history_writer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RaiseFormat) Reset() {
+	*x = RaiseFormat{}
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RaiseFormat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RaiseFormat) ProtoMessage() {}
+
+func (x *RaiseFormat) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RaiseFormat.ProtoReflect.Descriptor instead.
+func (*RaiseFormat) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RaiseFormat) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *RaiseFormat) GetHistoryWriter() string {
+	if x != nil {
+		return x.HistoryWriter
+	}
+	return ""
+}
+
 // Checkpoint has every replica keep its state as of this entry, for comparison.
 type Checkpoint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1497,7 +1597,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1609,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1622,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
 }
 
 // ChangeSetting records a setting. Settings guide the leader's decisions, and are
@@ -1539,7 +1639,7 @@ type ChangeSetting struct {
 
 func (x *ChangeSetting) Reset() {
 	*x = ChangeSetting{}
-	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	mi := &file_fsm_model_entry_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1551,7 +1651,7 @@ func (x *ChangeSetting) String() string {
 func (*ChangeSetting) ProtoMessage() {}
 
 func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	mi := &file_fsm_model_entry_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1564,7 +1664,7 @@ func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeSetting.ProtoReflect.Descriptor instead.
 func (*ChangeSetting) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ChangeSetting) GetKey() string {
@@ -1600,7 +1700,7 @@ type ExpireLaunches struct {
 
 func (x *ExpireLaunches) Reset() {
 	*x = ExpireLaunches{}
-	mi := &file_fsm_model_entry_proto_msgTypes[19]
+	mi := &file_fsm_model_entry_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1612,7 +1712,7 @@ func (x *ExpireLaunches) String() string {
 func (*ExpireLaunches) ProtoMessage() {}
 
 func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[19]
+	mi := &file_fsm_model_entry_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1625,7 +1725,7 @@ func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireLaunches.ProtoReflect.Descriptor instead.
 func (*ExpireLaunches) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{19}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ExpireLaunches) GetTracker() string {
@@ -1661,7 +1761,7 @@ type RetireJobs struct {
 
 func (x *RetireJobs) Reset() {
 	*x = RetireJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[20]
+	mi := &file_fsm_model_entry_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1673,7 +1773,7 @@ func (x *RetireJobs) String() string {
 func (*RetireJobs) ProtoMessage() {}
 
 func (x *RetireJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[20]
+	mi := &file_fsm_model_entry_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1686,7 +1786,7 @@ func (x *RetireJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireJobs.ProtoReflect.Descriptor instead.
 func (*RetireJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{20}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RetireJobs) GetJobs() []uint64 {
@@ -1720,7 +1820,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_fsm_model_entry_proto_msgTypes[21]
+	mi := &file_fsm_model_entry_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +1832,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[21]
+	mi := &file_fsm_model_entry_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +1845,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{21}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Forget) GetRetired() []uint64 {
@@ -1787,7 +1887,7 @@ type JobEnd struct {
 
 func (x *JobEnd) Reset() {
 	*x = JobEnd{}
-	mi := &file_fsm_model_entry_proto_msgTypes[22]
+	mi := &file_fsm_model_entry_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +1899,7 @@ func (x *JobEnd) String() string {
 func (*JobEnd) ProtoMessage() {}
 
 func (x *JobEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[22]
+	mi := &file_fsm_model_entry_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +1912,7 @@ func (x *JobEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnd.ProtoReflect.Descriptor instead.
 func (*JobEnd) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{22}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *JobEnd) GetAt() int64 {
@@ -1838,14 +1938,16 @@ type ArchiveJobs struct {
 	Dir  string   `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
 	Jobs []uint64 `protobuf:"fixed64,2,rep,packed,name=jobs,proto3" json:"jobs,omitempty"`
 	// With a dir, the size of each record.
-	Bytes         []uint64 `protobuf:"varint,3,rep,packed,name=bytes,proto3" json:"bytes,omitempty"`
+	Bytes []uint64 `protobuf:"varint,3,rep,packed,name=bytes,proto3" json:"bytes,omitempty"`
+	// With a dir, the id under which the records were written.
+	Writer        string `protobuf:"bytes,200,opt,name=writer,proto3" json:"writer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ArchiveJobs) Reset() {
 	*x = ArchiveJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[23]
+	mi := &file_fsm_model_entry_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1857,7 +1959,7 @@ func (x *ArchiveJobs) String() string {
 func (*ArchiveJobs) ProtoMessage() {}
 
 func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[23]
+	mi := &file_fsm_model_entry_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1870,7 +1972,7 @@ func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveJobs.ProtoReflect.Descriptor instead.
 func (*ArchiveJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{23}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ArchiveJobs) GetDir() string {
@@ -1894,6 +1996,13 @@ func (x *ArchiveJobs) GetBytes() []uint64 {
 	return nil
 }
 
+func (x *ArchiveJobs) GetWriter() string {
+	if x != nil {
+		return x.Writer
+	}
+	return ""
+}
+
 // MarkStored records that a majority of jobtrackers has the history up to a place.
 type MarkStored struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1904,7 +2013,7 @@ type MarkStored struct {
 
 func (x *MarkStored) Reset() {
 	*x = MarkStored{}
-	mi := &file_fsm_model_entry_proto_msgTypes[24]
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1916,7 +2025,7 @@ func (x *MarkStored) String() string {
 func (*MarkStored) ProtoMessage() {}
 
 func (x *MarkStored) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[24]
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1929,7 +2038,7 @@ func (x *MarkStored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkStored.ProtoReflect.Descriptor instead.
 func (*MarkStored) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{24}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *MarkStored) GetThrough() uint64 {
@@ -1950,7 +2059,7 @@ type PruneHistory struct {
 
 func (x *PruneHistory) Reset() {
 	*x = PruneHistory{}
-	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	mi := &file_fsm_model_entry_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2071,7 @@ func (x *PruneHistory) String() string {
 func (*PruneHistory) ProtoMessage() {}
 
 func (x *PruneHistory) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	mi := &file_fsm_model_entry_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2084,7 @@ func (x *PruneHistory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneHistory.ProtoReflect.Descriptor instead.
 func (*PruneHistory) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PruneHistory) GetThrough() uint64 {
@@ -2007,7 +2116,7 @@ type Announce struct {
 
 func (x *Announce) Reset() {
 	*x = Announce{}
-	mi := &file_fsm_model_entry_proto_msgTypes[26]
+	mi := &file_fsm_model_entry_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2128,7 @@ func (x *Announce) String() string {
 func (*Announce) ProtoMessage() {}
 
 func (x *Announce) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[26]
+	mi := &file_fsm_model_entry_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2141,7 @@ func (x *Announce) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announce.ProtoReflect.Descriptor instead.
 func (*Announce) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{26}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Announce) GetKind() Notice_Kind {
@@ -2080,7 +2189,7 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x17\n" +
 	"\awall_ms\x18\x04 \x01(\x03R\x06wallMs\x121\n" +
-	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xa8\f\n" +
+	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xe9\f\n" +
 	"\aCommand\x122\n" +
 	"\tput_chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkH\x00R\bputChunk\x128\n" +
 	"\n" +
@@ -2114,7 +2223,8 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\arestore\x18\x17 \x01(\v2\x15.drover.model.RestoreH\x00R\arestore\x121\n" +
 	"\arecover\x18\x18 \x01(\v2\x15.drover.model.RecoverH\x00R\arecover\x128\n" +
 	"\n" +
-	"update_job\x18\x19 \x01(\v2\x17.drover.model.UpdateJobH\x00R\tupdateJob\x12\x18\n" +
+	"update_job\x18\x19 \x01(\v2\x17.drover.model.UpdateJobH\x00R\tupdateJob\x12?\n" +
+	"\fraise_format\x18\xc8\x01 \x01(\v2\x19.drover.model.RaiseFormatH\x00R\vraiseFormat\x12\x18\n" +
 	"\arequest\x18d \x01(\x06R\arequestB\x06\n" +
 	"\x04kind\"\xa9\x02\n" +
 	"\tSubmitJob\x12\x12\n" +
@@ -2175,14 +2285,20 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\n" +
 	"RevokeUser\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\x12\x0e\n" +
-	"\x02by\x18\x02 \x01(\tR\x02by\"~\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\"\xb9\x01\n" +
 	"\aRestore\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x122\n" +
 	"\bsnapshot\x18\x02 \x03(\v2\x16.drover.model.ChunkRefR\bsnapshot\x12\x0e\n" +
 	"\x02by\x18\x03 \x01(\tR\x02by\x12\x19\n" +
-	"\btaken_ms\x18\x04 \x01(\x03R\atakenMs\"\x19\n" +
+	"\btaken_ms\x18\x04 \x01(\x03R\atakenMs\x12&\n" +
+	"\x0ehistory_writer\x18\xc8\x01 \x01(\tR\rhistoryWriter\x12\x11\n" +
+	"\x03key\x18\xc9\x01 \x01(\fR\x03key\"A\n" +
 	"\aRecover\x12\x0e\n" +
-	"\x02by\x18\x01 \x01(\tR\x02by\"\f\n" +
+	"\x02by\x18\x01 \x01(\tR\x02by\x12&\n" +
+	"\x0ehistory_writer\x18\xc8\x01 \x01(\tR\rhistoryWriter\"N\n" +
+	"\vRaiseFormat\x12\x17\n" +
+	"\x06format\x18\xc8\x01 \x01(\rR\x06format\x12&\n" +
+	"\x0ehistory_writer\x18\xc9\x01 \x01(\tR\rhistoryWriter\"\f\n" +
 	"\n" +
 	"Checkpoint\"Z\n" +
 	"\rChangeSetting\x12\x10\n" +
@@ -2205,11 +2321,12 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x05hosts\x18\x04 \x03(\tR\x05hosts\"*\n" +
 	"\x06JobEnd\x12\x0e\n" +
 	"\x02at\x18\x01 \x01(\x03R\x02at\x12\x10\n" +
-	"\x03job\x18\x02 \x01(\x06R\x03job\"I\n" +
+	"\x03job\x18\x02 \x01(\x06R\x03job\"b\n" +
 	"\vArchiveJobs\x12\x10\n" +
 	"\x03dir\x18\x01 \x01(\tR\x03dir\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\x06R\x04jobs\x12\x14\n" +
-	"\x05bytes\x18\x03 \x03(\x04R\x05bytes\"&\n" +
+	"\x05bytes\x18\x03 \x03(\x04R\x05bytes\x12\x17\n" +
+	"\x06writer\x18\xc8\x01 \x01(\tR\x06writer\"&\n" +
 	"\n" +
 	"MarkStored\x12\x18\n" +
 	"\athrough\x18\x01 \x01(\x04R\athrough\"@\n" +
@@ -2235,7 +2352,7 @@ func file_fsm_model_entry_proto_rawDescGZIP() []byte {
 	return file_fsm_model_entry_proto_rawDescData
 }
 
-var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_fsm_model_entry_proto_goTypes = []any{
 	(*Entry)(nil),           // 0: drover.model.Entry
 	(*Command)(nil),         // 1: drover.model.Command
@@ -2254,76 +2371,78 @@ var file_fsm_model_entry_proto_goTypes = []any{
 	(*RevokeUser)(nil),      // 14: drover.model.RevokeUser
 	(*Restore)(nil),         // 15: drover.model.Restore
 	(*Recover)(nil),         // 16: drover.model.Recover
-	(*Checkpoint)(nil),      // 17: drover.model.Checkpoint
-	(*ChangeSetting)(nil),   // 18: drover.model.ChangeSetting
-	(*ExpireLaunches)(nil),  // 19: drover.model.ExpireLaunches
-	(*RetireJobs)(nil),      // 20: drover.model.RetireJobs
-	(*Forget)(nil),          // 21: drover.model.Forget
-	(*JobEnd)(nil),          // 22: drover.model.JobEnd
-	(*ArchiveJobs)(nil),     // 23: drover.model.ArchiveJobs
-	(*MarkStored)(nil),      // 24: drover.model.MarkStored
-	(*PruneHistory)(nil),    // 25: drover.model.PruneHistory
-	(*Announce)(nil),        // 26: drover.model.Announce
-	nil,                     // 27: drover.model.SubmitJob.EndedEntry
-	(*Chunk)(nil),           // 28: drover.model.Chunk
-	(*User)(nil),            // 29: drover.model.User
-	(*JobSpec)(nil),         // 30: drover.model.JobSpec
-	(*Controls)(nil),        // 31: drover.model.Controls
-	(*Tracker)(nil),         // 32: drover.model.Tracker
-	(*AttemptRef)(nil),      // 33: drover.model.AttemptRef
-	(*Report)(nil),          // 34: drover.model.Report
-	(*ChunkRef)(nil),        // 35: drover.model.ChunkRef
-	(Notice_Kind)(0),        // 36: drover.model.Notice.Kind
-	(State)(0),              // 37: drover.model.State
+	(*RaiseFormat)(nil),     // 17: drover.model.RaiseFormat
+	(*Checkpoint)(nil),      // 18: drover.model.Checkpoint
+	(*ChangeSetting)(nil),   // 19: drover.model.ChangeSetting
+	(*ExpireLaunches)(nil),  // 20: drover.model.ExpireLaunches
+	(*RetireJobs)(nil),      // 21: drover.model.RetireJobs
+	(*Forget)(nil),          // 22: drover.model.Forget
+	(*JobEnd)(nil),          // 23: drover.model.JobEnd
+	(*ArchiveJobs)(nil),     // 24: drover.model.ArchiveJobs
+	(*MarkStored)(nil),      // 25: drover.model.MarkStored
+	(*PruneHistory)(nil),    // 26: drover.model.PruneHistory
+	(*Announce)(nil),        // 27: drover.model.Announce
+	nil,                     // 28: drover.model.SubmitJob.EndedEntry
+	(*Chunk)(nil),           // 29: drover.model.Chunk
+	(*User)(nil),            // 30: drover.model.User
+	(*JobSpec)(nil),         // 31: drover.model.JobSpec
+	(*Controls)(nil),        // 32: drover.model.Controls
+	(*Tracker)(nil),         // 33: drover.model.Tracker
+	(*AttemptRef)(nil),      // 34: drover.model.AttemptRef
+	(*Report)(nil),          // 35: drover.model.Report
+	(*ChunkRef)(nil),        // 36: drover.model.ChunkRef
+	(Notice_Kind)(0),        // 37: drover.model.Notice.Kind
+	(State)(0),              // 38: drover.model.State
 }
 var file_fsm_model_entry_proto_depIdxs = []int32{
 	1,  // 0: drover.model.Entry.commands:type_name -> drover.model.Command
-	28, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
+	29, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
 	2,  // 2: drover.model.Command.submit_job:type_name -> drover.model.SubmitJob
 	4,  // 3: drover.model.Command.kill_job:type_name -> drover.model.KillJob
 	6,  // 4: drover.model.Command.register_tracker:type_name -> drover.model.RegisterTracker
 	8,  // 5: drover.model.Command.update_tracker:type_name -> drover.model.UpdateTracker
 	9,  // 6: drover.model.Command.answer_tracker:type_name -> drover.model.AnswerTracker
 	10, // 7: drover.model.Command.lose_tracker:type_name -> drover.model.LoseTracker
-	17, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
-	18, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
-	19, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
-	20, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
-	21, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
-	23, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
-	24, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
-	25, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
-	26, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
+	18, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
+	19, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
+	20, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
+	21, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
+	22, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
+	24, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
+	25, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
+	26, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
+	27, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
 	5,  // 17: drover.model.Command.kill_task:type_name -> drover.model.KillTask
 	11, // 18: drover.model.Command.drain_trackers:type_name -> drover.model.DrainTrackers
 	12, // 19: drover.model.Command.resume_trackers:type_name -> drover.model.ResumeTrackers
 	13, // 20: drover.model.Command.set_safe_mode:type_name -> drover.model.SetSafeMode
-	29, // 21: drover.model.Command.add_user:type_name -> drover.model.User
+	30, // 21: drover.model.Command.add_user:type_name -> drover.model.User
 	14, // 22: drover.model.Command.revoke_user:type_name -> drover.model.RevokeUser
 	15, // 23: drover.model.Command.restore:type_name -> drover.model.Restore
 	16, // 24: drover.model.Command.recover:type_name -> drover.model.Recover
 	3,  // 25: drover.model.Command.update_job:type_name -> drover.model.UpdateJob
-	30, // 26: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
-	28, // 27: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
-	27, // 28: drover.model.SubmitJob.ended:type_name -> drover.model.SubmitJob.EndedEntry
-	31, // 29: drover.model.UpdateJob.change:type_name -> drover.model.Controls
-	32, // 30: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
-	7,  // 31: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
-	33, // 32: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
-	34, // 33: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
-	33, // 34: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
-	7,  // 35: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
-	33, // 36: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
-	35, // 37: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
-	33, // 38: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
-	22, // 39: drover.model.Forget.keys:type_name -> drover.model.JobEnd
-	36, // 40: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
-	37, // 41: drover.model.SubmitJob.EndedEntry.value:type_name -> drover.model.State
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	17, // 26: drover.model.Command.raise_format:type_name -> drover.model.RaiseFormat
+	31, // 27: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
+	29, // 28: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
+	28, // 29: drover.model.SubmitJob.ended:type_name -> drover.model.SubmitJob.EndedEntry
+	32, // 30: drover.model.UpdateJob.change:type_name -> drover.model.Controls
+	33, // 31: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
+	7,  // 32: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
+	34, // 33: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
+	35, // 34: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
+	34, // 35: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
+	7,  // 36: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
+	34, // 37: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
+	36, // 38: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
+	34, // 39: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
+	23, // 40: drover.model.Forget.keys:type_name -> drover.model.JobEnd
+	37, // 41: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
+	38, // 42: drover.model.SubmitJob.EndedEntry.value:type_name -> drover.model.State
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_entry_proto_init() }
@@ -2361,16 +2480,17 @@ func file_fsm_model_entry_proto_init() {
 		(*Command_Restore)(nil),
 		(*Command_Recover)(nil),
 		(*Command_UpdateJob)(nil),
+		(*Command_RaiseFormat)(nil),
 	}
 	file_fsm_model_entry_proto_msgTypes[5].OneofWrappers = []any{}
-	file_fsm_model_entry_proto_msgTypes[18].OneofWrappers = []any{}
+	file_fsm_model_entry_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_entry_proto_rawDesc), len(file_fsm_model_entry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

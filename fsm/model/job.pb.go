@@ -1836,7 +1836,9 @@ type Archive struct {
 	// The URL of the folder that holds its record. Empty means each jobtracker's disk.
 	Dir string `protobuf:"bytes,2,opt,name=dir,proto3" json:"dir,omitempty"`
 	// The record's size. With an empty dir, only the catalogs have it.
-	Bytes         uint64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Bytes uint64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// With a dir, the id of the cluster that wrote the record there. Format 1 has none.
+	Writer        string `protobuf:"bytes,200,opt,name=writer,proto3" json:"writer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1890,6 +1892,13 @@ func (x *Archive) GetBytes() uint64 {
 		return x.Bytes
 	}
 	return 0
+}
+
+func (x *Archive) GetWriter() string {
+	if x != nil {
+		return x.Writer
+	}
+	return ""
 }
 
 // JobSummary is what lists show of a job that has left memory.
@@ -2585,11 +2594,12 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"durationUs\x12!\n" +
 	"\fstdout_bytes\x18\x06 \x01(\x04R\vstdoutBytes\x12!\n" +
 	"\fstderr_bytes\x18\a \x01(\x04R\vstderrBytes\x12\x18\n" +
-	"\aspooled\x18\b \x01(\x04R\aspooled\"C\n" +
+	"\aspooled\x18\b \x01(\x04R\aspooled\"\\\n" +
 	"\aArchive\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\tR\x03dir\x12\x14\n" +
-	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\"E\n" +
+	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\x12\x17\n" +
+	"\x06writer\x18\xc8\x01 \x01(\tR\x06writer\"E\n" +
 	"\n" +
 	"JobSummary\x12#\n" +
 	"\x03job\x18\x01 \x01(\v2\x11.drover.model.JobR\x03job\x12\x12\n" +

@@ -1,9 +1,5 @@
 package model
 
-// Format is the version of the log entries and snapshots that this build
-// writes, and the newest that it reads.
-const Format = 1
-
 // Limits on what users submit. They are enforced before a command enters the
 // log and never while it is applied, so a later release may raise them.
 const (

@@ -26,68 +26,70 @@ type Notice_Kind int32
 
 const (
 	Notice_UNKNOWN                Notice_Kind = 0
-	Notice_JOB_SUBMITTED          Notice_Kind = 1  // jobs, by
-	Notice_JOB_STARTED            Notice_Kind = 2  // jobs, tracker
-	Notice_JOB_ENDED              Notice_Kind = 3  // jobs, state, reason
-	Notice_ATTEMPT_LAUNCHED       Notice_Kind = 4  // never kept
-	Notice_ATTEMPT_ENDED          Notice_Kind = 5  // attempt, tracker, outcome, the task's new state, by, reason
-	Notice_TRACKER_JOINED         Notice_Kind = 6  // tracker
-	Notice_TRACKER_LOST           Notice_Kind = 7  // tracker, count of attempts, by, reason
-	Notice_LAUNCHES_EXPIRED       Notice_Kind = 8  // tracker, count, by, reason
-	Notice_JOBS_RETIRED           Notice_Kind = 9  // the first few jobs, count, by, reason
-	Notice_HISTORY_PRUNED         Notice_Kind = 10 // count, by, reason
-	Notice_HISTORY_FAILING        Notice_Kind = 11 // by, reason
-	Notice_HISTORY_RECOVERED      Notice_Kind = 12 // by
-	Notice_SETTING_CHANGED        Notice_Kind = 13 // by, the change as the reason
-	Notice_LEADER_ELECTED         Notice_Kind = 14 // by, the term as the count
-	Notice_TASK_KILLED            Notice_Kind = 15 // attempt, of which only the task counts, by
-	Notice_TRACKER_DRAINED        Notice_Kind = 16 // tracker, count of attempts ended, by
-	Notice_TRACKER_RESUMED        Notice_Kind = 17 // tracker, by
-	Notice_SAFE_MODE_ENTERED      Notice_Kind = 18 // by, reason
-	Notice_SAFE_MODE_LEFT         Notice_Kind = 19 // by
-	Notice_USER_ADDED             Notice_Kind = 20 // subject, the role as the reason, by
-	Notice_USER_REVOKED           Notice_Kind = 21 // subject, by
-	Notice_LEADERSHIP_TRANSFERRED Notice_Kind = 22 // subject if one was named, by
-	Notice_JOBTRACKER_REMOVED     Notice_Kind = 23 // subject, by
-	Notice_BACKUP_TAKEN           Notice_Kind = 24 // by, the log index as the count
-	Notice_BACKUP_RESTORED        Notice_Kind = 25 // by, the backup's time in ms as the count
-	Notice_CLUSTER_RECOVERED      Notice_Kind = 26 // by
-	Notice_OTHERS_JOB_KILLED      Notice_Kind = 27 // the job or its task as the subject, by, reason
-	Notice_JOB_UPDATED            Notice_Kind = 28 // jobs, by, the change as the reason
+	Notice_JOB_SUBMITTED          Notice_Kind = 1   // jobs, by
+	Notice_JOB_STARTED            Notice_Kind = 2   // jobs, tracker
+	Notice_JOB_ENDED              Notice_Kind = 3   // jobs, state, reason
+	Notice_ATTEMPT_LAUNCHED       Notice_Kind = 4   // never kept
+	Notice_ATTEMPT_ENDED          Notice_Kind = 5   // attempt, tracker, outcome, the task's new state, by, reason
+	Notice_TRACKER_JOINED         Notice_Kind = 6   // tracker
+	Notice_TRACKER_LOST           Notice_Kind = 7   // tracker, count of attempts, by, reason
+	Notice_LAUNCHES_EXPIRED       Notice_Kind = 8   // tracker, count, by, reason
+	Notice_JOBS_RETIRED           Notice_Kind = 9   // the first few jobs, count, by, reason
+	Notice_HISTORY_PRUNED         Notice_Kind = 10  // count, by, reason
+	Notice_HISTORY_FAILING        Notice_Kind = 11  // by, reason
+	Notice_HISTORY_RECOVERED      Notice_Kind = 12  // by
+	Notice_SETTING_CHANGED        Notice_Kind = 13  // by, the change as the reason
+	Notice_LEADER_ELECTED         Notice_Kind = 14  // by, the term as the count
+	Notice_TASK_KILLED            Notice_Kind = 15  // attempt, of which only the task counts, by
+	Notice_TRACKER_DRAINED        Notice_Kind = 16  // tracker, count of attempts ended, by
+	Notice_TRACKER_RESUMED        Notice_Kind = 17  // tracker, by
+	Notice_SAFE_MODE_ENTERED      Notice_Kind = 18  // by, reason
+	Notice_SAFE_MODE_LEFT         Notice_Kind = 19  // by
+	Notice_USER_ADDED             Notice_Kind = 20  // subject, the role as the reason, by
+	Notice_USER_REVOKED           Notice_Kind = 21  // subject, by
+	Notice_LEADERSHIP_TRANSFERRED Notice_Kind = 22  // subject if one was named, by
+	Notice_JOBTRACKER_REMOVED     Notice_Kind = 23  // subject, by
+	Notice_BACKUP_TAKEN           Notice_Kind = 24  // by, the log index as the count
+	Notice_BACKUP_RESTORED        Notice_Kind = 25  // by, the backup's time in ms as the count
+	Notice_CLUSTER_RECOVERED      Notice_Kind = 26  // by
+	Notice_OTHERS_JOB_KILLED      Notice_Kind = 27  // the job or its task as the subject, by, reason
+	Notice_JOB_UPDATED            Notice_Kind = 28  // jobs, by, the change as the reason
+	Notice_FORMAT_RAISED          Notice_Kind = 200 // the format as the count
 )
 
 // Enum value maps for Notice_Kind.
 var (
 	Notice_Kind_name = map[int32]string{
-		0:  "UNKNOWN",
-		1:  "JOB_SUBMITTED",
-		2:  "JOB_STARTED",
-		3:  "JOB_ENDED",
-		4:  "ATTEMPT_LAUNCHED",
-		5:  "ATTEMPT_ENDED",
-		6:  "TRACKER_JOINED",
-		7:  "TRACKER_LOST",
-		8:  "LAUNCHES_EXPIRED",
-		9:  "JOBS_RETIRED",
-		10: "HISTORY_PRUNED",
-		11: "HISTORY_FAILING",
-		12: "HISTORY_RECOVERED",
-		13: "SETTING_CHANGED",
-		14: "LEADER_ELECTED",
-		15: "TASK_KILLED",
-		16: "TRACKER_DRAINED",
-		17: "TRACKER_RESUMED",
-		18: "SAFE_MODE_ENTERED",
-		19: "SAFE_MODE_LEFT",
-		20: "USER_ADDED",
-		21: "USER_REVOKED",
-		22: "LEADERSHIP_TRANSFERRED",
-		23: "JOBTRACKER_REMOVED",
-		24: "BACKUP_TAKEN",
-		25: "BACKUP_RESTORED",
-		26: "CLUSTER_RECOVERED",
-		27: "OTHERS_JOB_KILLED",
-		28: "JOB_UPDATED",
+		0:   "UNKNOWN",
+		1:   "JOB_SUBMITTED",
+		2:   "JOB_STARTED",
+		3:   "JOB_ENDED",
+		4:   "ATTEMPT_LAUNCHED",
+		5:   "ATTEMPT_ENDED",
+		6:   "TRACKER_JOINED",
+		7:   "TRACKER_LOST",
+		8:   "LAUNCHES_EXPIRED",
+		9:   "JOBS_RETIRED",
+		10:  "HISTORY_PRUNED",
+		11:  "HISTORY_FAILING",
+		12:  "HISTORY_RECOVERED",
+		13:  "SETTING_CHANGED",
+		14:  "LEADER_ELECTED",
+		15:  "TASK_KILLED",
+		16:  "TRACKER_DRAINED",
+		17:  "TRACKER_RESUMED",
+		18:  "SAFE_MODE_ENTERED",
+		19:  "SAFE_MODE_LEFT",
+		20:  "USER_ADDED",
+		21:  "USER_REVOKED",
+		22:  "LEADERSHIP_TRANSFERRED",
+		23:  "JOBTRACKER_REMOVED",
+		24:  "BACKUP_TAKEN",
+		25:  "BACKUP_RESTORED",
+		26:  "CLUSTER_RECOVERED",
+		27:  "OTHERS_JOB_KILLED",
+		28:  "JOB_UPDATED",
+		200: "FORMAT_RAISED",
 	}
 	Notice_Kind_value = map[string]int32{
 		"UNKNOWN":                0,
@@ -119,6 +121,7 @@ var (
 		"CLUSTER_RECOVERED":      26,
 		"OTHERS_JOB_KILLED":      27,
 		"JOB_UPDATED":            28,
+		"FORMAT_RAISED":          200,
 	}
 )
 
@@ -291,7 +294,7 @@ var File_fsm_model_notice_proto protoreflect.FileDescriptor
 
 const file_fsm_model_notice_proto_rawDesc = "" +
 	"\n" +
-	"\x16fsm/model/notice.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xc6\a\n" +
+	"\x16fsm/model/notice.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xda\a\n" +
 	"\x06Notice\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x13\n" +
 	"\x05at_ms\x18\x02 \x01(\x03R\x04atMs\x12-\n" +
@@ -305,7 +308,7 @@ const file_fsm_model_notice_proto_rawDesc = "" +
 	"\aoutcome\x18\n" +
 	" \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12\x14\n" +
 	"\x05count\x18\v \x01(\x04R\x05count\x12\x18\n" +
-	"\asubject\x18\f \x01(\tR\asubject\"\xc8\x04\n" +
+	"\asubject\x18\f \x01(\tR\asubject\"\xdc\x04\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\x11\n" +
 	"\rJOB_SUBMITTED\x10\x01\x12\x0f\n" +
@@ -337,7 +340,8 @@ const file_fsm_model_notice_proto_rawDesc = "" +
 	"\x0fBACKUP_RESTORED\x10\x19\x12\x15\n" +
 	"\x11CLUSTER_RECOVERED\x10\x1a\x12\x15\n" +
 	"\x11OTHERS_JOB_KILLED\x10\x1b\x12\x0f\n" +
-	"\vJOB_UPDATED\x10\x1cB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
+	"\vJOB_UPDATED\x10\x1c\x12\x12\n" +
+	"\rFORMAT_RAISED\x10\xc8\x01B+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (
 	file_fsm_model_notice_proto_rawDescOnce sync.Once

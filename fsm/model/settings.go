@@ -23,6 +23,7 @@ type Settings struct {
 	HistoryRetain     time.Duration
 	ExcludedHosts     Hosts
 	IncludedHosts     Hosts
+	KeysPerUser       int
 	MaxUnfinishedJobs int
 	LaunchTimeout     time.Duration
 	NearWait          time.Duration
@@ -66,6 +67,8 @@ var settings = []Setting{
 		"refuse the trackers on these hosts, and end their attempts at once"),
 	define("hosts.include", "", hosts, "", "", func(s *Settings) *Hosts { return &s.IncludedHosts },
 		"admit only the trackers on these hosts; unset, on any"),
+	define("idempotency.per-user", "100000", count, "1", "10000000", func(s *Settings) *int { return &s.KeysPerUser },
+		"how many idempotency keys of a user's own choosing are remembered; past it, submits with a new one are refused"),
 	define("jobs.max-unfinished", "100000", count, "1", "1000000", func(s *Settings) *int { return &s.MaxUnfinishedJobs },
 		"refuse submits while this many jobs are pending or running"),
 	define("launch.timeout", "60s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.LaunchTimeout },
@@ -87,7 +90,7 @@ var settings = []Setting{
 	define("speculate.after", "10s", duration, "1s", "720h", func(s *Settings) *time.Duration { return &s.SpeculateAfter },
 		"no attempt counts as a straggler before it has run this long"),
 	define("state.max-bytes", "2GiB", size, "1MiB", "1TiB", func(s *Settings) *uint64 { return &s.StateMaxBytes },
-		"retire jobs as the state nears this size; past it, refuse submits and leave output on the trackers"),
+		"retire jobs as the state nears this size; refuse a job whose tasks would not fit in it"),
 	define("tracker.expiry", "60s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.TrackerExpiry },
 		"give up any tracker that has been silent this long"),
 	define("tracker.grace", "10s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.TrackerGrace },

@@ -98,7 +98,10 @@ type Tracker struct {
 	// What it has for tasks.
 	MemoryBytes uint64 `protobuf:"varint,10,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
 	// As CUDA_VISIBLE_DEVICES names them.
-	Gpus          []string `protobuf:"bytes,11,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	Gpus []string `protobuf:"bytes,11,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	// The newest format that it supports, or 0 for format 1. It is stored whatever the
+	// active format: a jobtracker that does not know the field passes it on unchanged.
+	Format        uint32 `protobuf:"varint,200,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -208,6 +211,13 @@ func (x *Tracker) GetGpus() []string {
 		return x.Gpus
 	}
 	return nil
+}
+
+func (x *Tracker) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
 }
 
 // HostFaults holds when a host was last found to be what failed a job's tasks.
@@ -917,7 +927,7 @@ var File_fsm_model_tracker_proto protoreflect.FileDescriptor
 
 const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\n" +
-	"\x17fsm/model/tracker.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xa6\x02\n" +
+	"\x17fsm/model/tracker.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xbf\x02\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x18\n" +
@@ -930,7 +940,8 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x06labels\x18\t \x03(\tR\x06labels\x12!\n" +
 	"\fmemory_bytes\x18\n" +
 	" \x01(\x04R\vmemoryBytes\x12\x12\n" +
-	"\x04gpus\x18\v \x03(\tR\x04gpus\"0\n" +
+	"\x04gpus\x18\v \x03(\tR\x04gpus\x12\x17\n" +
+	"\x06format\x18\xc8\x01 \x01(\rR\x06format\"0\n" +
 	"\n" +
 	"HostFaults\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x0e\n" +

@@ -183,7 +183,9 @@ type StatusResponse struct {
 	// Trackers that are drained, and not registered at present.
 	AbsentDrained []string `protobuf:"bytes,22,rep,name=absent_drained,json=absentDrained,proto3" json:"absent_drained,omitempty"`
 	// The users who have unfinished jobs, by name.
-	Shares        []*Share `protobuf:"bytes,23,rep,name=shares,proto3" json:"shares,omitempty"`
+	Shares []*Share `protobuf:"bytes,23,rep,name=shares,proto3" json:"shares,omitempty"`
+	// The format that the cluster writes. It rises once every jobtracker supports a newer one.
+	Format        uint32 `protobuf:"varint,24,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +379,13 @@ func (x *StatusResponse) GetShares() []*Share {
 		return x.Shares
 	}
 	return nil
+}
+
+func (x *StatusResponse) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
 }
 
 // Share is what one user has of the cluster.
@@ -792,6 +801,8 @@ type Tracker struct {
 	Faults     uint32 `protobuf:"varint,22,opt,name=faults,proto3" json:"faults,omitempty"`
 	// The unfinished jobs whose last four attempts on its host failed. At most 10 are listed.
 	BlacklistedBy []string `protobuf:"bytes,23,rep,name=blacklisted_by,json=blacklistedBy,proto3" json:"blacklisted_by,omitempty"`
+	// The newest format that it supports. It runs no job that uses a feature of a newer one.
+	Format        uint32 `protobuf:"varint,24,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -985,6 +996,13 @@ func (x *Tracker) GetBlacklistedBy() []string {
 		return x.BlacklistedBy
 	}
 	return nil
+}
+
+func (x *Tracker) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
 }
 
 type GetTrackerRequest struct {
@@ -1710,9 +1728,11 @@ type BackupSummary struct {
 	// Jobs in the history. The records of those in history.dir stay there.
 	HistoryJobs uint64 `protobuf:"varint,4,opt,name=history_jobs,json=historyJobs,proto3" json:"history_jobs,omitempty"`
 	// From Backup only: those of them whose records no jobtracker could read.
-	LostRecords   uint64 `protobuf:"varint,5,opt,name=lost_records,json=lostRecords,proto3" json:"lost_records,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LostRecords uint64 `protobuf:"varint,5,opt,name=lost_records,json=lostRecords,proto3" json:"lost_records,omitempty"`
+	// From Restore only: the users whose keys will work again once safe mode is left.
+	ReturningUsers []string `protobuf:"bytes,6,rep,name=returning_users,json=returningUsers,proto3" json:"returning_users,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *BackupSummary) Reset() {
@@ -1778,6 +1798,13 @@ func (x *BackupSummary) GetLostRecords() uint64 {
 		return x.LostRecords
 	}
 	return 0
+}
+
+func (x *BackupSummary) GetReturningUsers() []string {
+	if x != nil {
+		return x.ReturningUsers
+	}
+	return nil
 }
 
 type TransferRequest struct {
@@ -2463,7 +2490,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x0eLeaderResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x0f\n" +
-	"\rStatusRequest\"\xab\x06\n" +
+	"\rStatusRequest\"\xc3\x06\n" +
 	"\x0eStatusResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -2490,7 +2517,8 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"free_slots\x18\x14 \x01(\rR\tfreeSlots\x12!\n" +
 	"\fpending_jobs\x18\x15 \x01(\rR\vpendingJobs\x12%\n" +
 	"\x0eabsent_drained\x18\x16 \x03(\tR\rabsentDrained\x12(\n" +
-	"\x06shares\x18\x17 \x03(\v2\x10.drover.v1.ShareR\x06shares\"\x97\x01\n" +
+	"\x06shares\x18\x17 \x03(\v2\x10.drover.v1.ShareR\x06shares\x12\x16\n" +
+	"\x06format\x18\x18 \x01(\rR\x06format\"\x97\x01\n" +
 	"\x05Share\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\rR\x05slots\x12\x16\n" +
@@ -2522,7 +2550,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"_silent_ms\"\x15\n" +
 	"\x13ListTrackersRequest\"F\n" +
 	"\x14ListTrackersResponse\x12.\n" +
-	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\x8c\x05\n" +
+	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xa4\x05\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -2551,7 +2579,8 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"graylisted\x18\x15 \x01(\bR\n" +
 	"graylisted\x12\x16\n" +
 	"\x06faults\x18\x16 \x01(\rR\x06faults\x12%\n" +
-	"\x0eblacklisted_by\x18\x17 \x03(\tR\rblacklistedBy\"'\n" +
+	"\x0eblacklisted_by\x18\x17 \x03(\tR\rblacklistedBy\x12\x16\n" +
+	"\x06format\x18\x18 \x01(\rR\x06format\"'\n" +
 	"\x11GetTrackerRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"y\n" +
 	"\x12GetTrackerResponse\x12,\n" +
@@ -2591,13 +2620,14 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\asummary\x18\x02 \x01(\v2\x18.drover.v1.BackupSummaryR\asummary\":\n" +
 	"\x0eRestoreRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\xad\x01\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\xd6\x01\n" +
 	"\rBackupSummary\x12\x19\n" +
 	"\btaken_ms\x18\x01 \x01(\x03R\atakenMs\x12\x12\n" +
 	"\x04jobs\x18\x02 \x01(\x04R\x04jobs\x12'\n" +
 	"\x0funfinished_jobs\x18\x03 \x01(\x04R\x0eunfinishedJobs\x12!\n" +
 	"\fhistory_jobs\x18\x04 \x01(\x04R\vhistoryJobs\x12!\n" +
-	"\flost_records\x18\x05 \x01(\x04R\vlostRecords\"5\n" +
+	"\flost_records\x18\x05 \x01(\x04R\vlostRecords\x12'\n" +
+	"\x0freturning_users\x18\x06 \x03(\tR\x0ereturningUsers\"5\n" +
 	"\x0fTransferRequest\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\"*\n" +

@@ -39,7 +39,14 @@ type Header struct {
 	// That of the last restore.
 	RestoreToken string `protobuf:"bytes,11,opt,name=restore_token,json=restoreToken,proto3" json:"restore_token,omitempty"`
 	// The latest commands' requests, oldest first.
-	Requests      []uint64 `protobuf:"fixed64,12,rep,packed,name=requests,proto3" json:"requests,omitempty"`
+	Requests []uint64 `protobuf:"fixed64,12,rep,packed,name=requests,proto3" json:"requests,omitempty"`
+	// The id under which the cluster writes to a history.dir.
+	HistoryWriter string `protobuf:"bytes,200,opt,name=history_writer,json=historyWriter,proto3" json:"history_writer,omitempty"`
+	// The state was restored or recovered from that of another cluster.
+	Copied bool `protobuf:"varint,201,opt,name=copied,proto3" json:"copied,omitempty"`
+	// Users' keys are refused until safe mode is left, except the one with this fingerprint.
+	KeysSuspended bool   `protobuf:"varint,202,opt,name=keys_suspended,json=keysSuspended,proto3" json:"keys_suspended,omitempty"`
+	RestoringKey  []byte `protobuf:"bytes,203,opt,name=restoring_key,json=restoringKey,proto3" json:"restoring_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +161,34 @@ func (x *Header) GetRestoreToken() string {
 func (x *Header) GetRequests() []uint64 {
 	if x != nil {
 		return x.Requests
+	}
+	return nil
+}
+
+func (x *Header) GetHistoryWriter() string {
+	if x != nil {
+		return x.HistoryWriter
+	}
+	return ""
+}
+
+func (x *Header) GetCopied() bool {
+	if x != nil {
+		return x.Copied
+	}
+	return false
+}
+
+func (x *Header) GetKeysSuspended() bool {
+	if x != nil {
+		return x.KeysSuspended
+	}
+	return false
+}
+
+func (x *Header) GetRestoringKey() []byte {
+	if x != nil {
+		return x.RestoringKey
 	}
 	return nil
 }
@@ -868,10 +903,12 @@ func (x *Setting) GetValue() string {
 
 // Key is the idempotency key of a finished job, which may have been retired.
 type Key struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	End           *model.JobEnd          `protobuf:"bytes,3,opt,name=end,proto3" json:"end,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Key   string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	End   *model.JobEnd          `protobuf:"bytes,3,opt,name=end,proto3" json:"end,omitempty"`
+	// The WorkDigest of a job that has been retired.
+	Work          uint64 `protobuf:"fixed64,200,opt,name=work,proto3" json:"work,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -925,6 +962,13 @@ func (x *Key) GetEnd() *model.JobEnd {
 		return x.End
 	}
 	return nil
+}
+
+func (x *Key) GetWork() uint64 {
+	if x != nil {
+		return x.Work
+	}
+	return 0
 }
 
 type Notice struct {
@@ -1020,7 +1064,7 @@ var File_fsm_internal_record_snapshot_proto protoreflect.FileDescriptor
 
 const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\xcd\x02\n" +
+	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\xdc\x03\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x10\n" +
@@ -1036,7 +1080,11 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\tsafe_mode\x18\n" +
 	" \x01(\tR\bsafeMode\x12#\n" +
 	"\rrestore_token\x18\v \x01(\tR\frestoreToken\x12\x1a\n" +
-	"\brequests\x18\f \x03(\x06R\brequests\"\xaf\x05\n" +
+	"\brequests\x18\f \x03(\x06R\brequests\x12&\n" +
+	"\x0ehistory_writer\x18\xc8\x01 \x01(\tR\rhistoryWriter\x12\x17\n" +
+	"\x06copied\x18\xc9\x01 \x01(\bR\x06copied\x12&\n" +
+	"\x0ekeys_suspended\x18\xca\x01 \x01(\bR\rkeysSuspended\x12$\n" +
+	"\rrestoring_key\x18\xcb\x01 \x01(\fR\frestoringKey\"\xaf\x05\n" +
 	"\x06Record\x12,\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x14.drover.record.ChunkH\x00R\x05chunk\x12&\n" +
 	"\x03job\x18\x02 \x01(\v2\x12.drover.record.JobH\x00R\x03job\x122\n" +
@@ -1085,11 +1133,12 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\tsucceeded\x18\x04 \x01(\bR\tsucceeded\"1\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"S\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"h\n" +
 	"\x03Key\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12&\n" +
-	"\x03end\x18\x03 \x01(\v2\x14.drover.model.JobEndR\x03end\"F\n" +
+	"\x03end\x18\x03 \x01(\v2\x14.drover.model.JobEndR\x03end\x12\x13\n" +
+	"\x04work\x18\xc8\x01 \x01(\x06R\x04work\"F\n" +
 	"\x06Notice\x12\x0e\n" +
 	"\x02of\x18\x01 \x01(\x06R\x02of\x12,\n" +
 	"\x06notice\x18\x02 \x01(\v2\x14.drover.model.NoticeR\x06notice\"\x05\n" +

@@ -28,6 +28,9 @@ func (r *round) candidate(id model.JobID) *candidate {
 	if r.candidates[id] == nil {
 		job, _ := r.state.Job(id)
 		r.candidates[id] = &candidate{Job: job, need: job.Need(), allowance: job.Allowance()}
+		if r.state.Overruns(job) {
+			r.candidates[id].allowance = 0
+		}
 		if r.crowded {
 			r.candidates[id].helping = job.Startable() / r.Hungry
 		}
@@ -35,7 +38,9 @@ func (r *round) candidate(id model.JobID) *candidate {
 	return r.candidates[id]
 }
 
-func (c *candidate) suits(t *model.Tracker) bool { return t.Suits(c.need, c.Spec.Require) }
+func (c *candidate) suits(t *model.Tracker) bool {
+	return t.NewestFormat() >= c.Format() && t.Suits(c.need, c.Spec.Require)
+}
 
 // An outcome is what came of a job's turn.
 type outcome int

@@ -36,6 +36,10 @@ func (r *round) whyNotAllowed(c *candidate) (reasons []string) {
 	if c.Spec.Controls.GetHeld() && !c.Verdict.Finished() {
 		say("it is held; `drover job update %d --release` lets it go on", c.ID().Number())
 	}
+	if r.state.Overruns(c.Job) {
+		say("the records of its attempts take %s, which is more than was reserved for them, and state.max-bytes is used up; wait for other jobs to end, or have an admin raise it with `drover cluster config set`",
+			humanize.IBytes(c.RecordBytes))
+	}
 	for _, id := range c.Awaits[:min(len(c.Awaits), 10)] {
 		verb := "end"
 		if slices.ContainsFunc(c.Spec.After, func(d *model.Dependency) bool { return d.Job == id && !d.Any }) {
@@ -57,6 +61,7 @@ func (r *round) whyNotAllowed(c *candidate) (reasons []string) {
 func (r *round) whyUnplaceable(c *candidate) string {
 	var all, labelled, suited, usable int
 	var most model.Amount
+	var outdated []string
 	for _, t := range r.state.Trackers() {
 		if all++; !t.Suits(model.Amount{}, c.Spec.Require) {
 			continue
@@ -65,6 +70,8 @@ func (r *round) whyUnplaceable(c *candidate) string {
 		labelled, most = labelled+1, model.Amount{Slots: max(most.Slots, has.Slots), GPUs: max(most.GPUs, has.GPUs), Memory: max(most.Memory, has.Memory)}
 		if c.suits(t) {
 			suited++
+		} else if t.Suits(c.need, c.Spec.Require) {
+			outdated = append(outdated, t.Host)
 		}
 		if r.usable(c, t) {
 			usable++
@@ -85,6 +92,8 @@ func (r *round) whyUnplaceable(c *candidate) string {
 		return fmt.Sprintf("it needs %s; %s has %d", plural(c.need.Slots, "CPU"), largest, most.Slots)
 	case c.need.Memory > most.Memory:
 		return fmt.Sprintf("it needs %s of memory; %s has %s", humanize.IBytes(uint64(c.need.Memory)), largest, humanize.IBytes(uint64(most.Memory)))
+	case usable == 0 && len(outdated) > 0:
+		return fmt.Sprintf("it uses a feature of format %d; upgrade the trackers on %s", c.Format(), hostList(outdated))
 	case suited == 0:
 		return fmt.Sprintf("it needs %s, and no one of %s has all that", describe(c.need), plural(labelled, "tracker"))
 	case usable == 0:

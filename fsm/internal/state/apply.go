@@ -99,11 +99,13 @@ func (s *State) dispatch(command *model.Command) Result {
 		r.Err = s.restoreBackup(c.Restore)
 	case *model.Command_Recover:
 		s.recoverAlone(c.Recover)
+	case *model.Command_RaiseFormat:
+		r.Err = s.raiseFormat(c.RaiseFormat)
 	case *model.Command_Checkpoint: // package fsm keeps the state as it is
 	default:
 		r.Err = ErrInvalid
 	}
-	s.reissueTickets()
+	s.reindexEdited()
 	r.Events, s.events = s.events, nil
 	return r
 }

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/drover/drover/fsm/internal/tree"
 	"github.com/drover/drover/fsm/model"
 )
 
@@ -71,24 +72,25 @@ func runningOf(id model.TaskID, task *model.Task) (attempts []model.AttemptID) {
 
 func (s *State) indexAttempt(job Job, id model.AttemptID, task *model.Task) {
 	a := task.Attempt(id.Number)
-	s.addSlots(job.User, a.Need().Slots)
+	addTo(s.userToSlots, job.User, a.Need().Slots)
 	s.trackerToAttempts.Add(a.Tracker, id)
 	s.attemptToTracker.Set(id, a.Tracker)
 	s.attemptToTask.Set(id, task)
 }
 
 func (s *State) unindexAttempt(job Job, id model.AttemptID, a *model.Attempt) {
-	s.addSlots(job.User, -a.Need().Slots)
+	addTo(s.userToSlots, job.User, -a.Need().Slots)
 	s.trackerToAttempts.Remove(a.Tracker, id)
 	s.attemptToTracker.Delete(id)
 	s.attemptToTask.Delete(id)
 	s.launching.Delete(id)
 }
 
-func (s *State) addSlots(user string, slots int) {
-	if sum := s.userToSlots.At(user) + slots; sum != 0 {
-		s.userToSlots.Set(user, sum)
+// addTo changes a user's count in a map that leaves out zeros.
+func addTo(counts tree.Map[string, int], user string, change int) {
+	if sum := counts.At(user) + change; sum != 0 {
+		counts.Set(user, sum)
 	} else {
-		s.userToSlots.Delete(user)
+		counts.Delete(user)
 	}
 }

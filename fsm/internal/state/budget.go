@@ -1,6 +1,8 @@
 package state
 
 import (
+	"math"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
@@ -17,9 +19,41 @@ const (
 	counterOverhead = 96
 )
 
+const (
+	// taskAllowance is what is reserved for the record of each task that has yet to end. It
+	// covers one successful attempt on a tracker with a name of 40 bytes, without its output.
+	taskAllowance = 192
+	// jobAllowance is what a job's records may take beyond that, for failures and retries.
+	jobAllowance = 1 << 20
+)
+
 // Bytes is about how much memory the jobs take, with their specs, tasks, output and
 // notices. All else in the state has a bound of its own.
 func (s *State) Bytes() uint64 { return s.bytes }
+
+// CommittedBytes is what counts against state.max-bytes: Bytes, and the room that is
+// reserved for the tasks that have yet to end.
+func (s *State) CommittedBytes() uint64 { return s.bytes + s.reservedBytes }
+
+// Full reports whether the jobs have used up state.max-bytes.
+func (s *State) Full() bool { return s.CommittedBytes()-s.unclaimedBytes >= s.settings.StateMaxBytes }
+
+// BytesNeeded is the room that a submit would reserve for its tasks. A retry needs none for
+// those that it inherits.
+func (s *State) BytesNeeded(c *model.SubmitJob) uint64 {
+	if c.Spec.GetRetry() != nil && s.checkChunks(c.Spec, nil) == nil {
+		return uint64(s.ownTasks(c.Spec)) * taskAllowance
+	}
+	return min(c.Spec.TaskCount(), math.MaxUint32) * taskAllowance
+}
+
+func (j Job) reservedBytes() uint64 { return uint64(j.Counts.Pending+j.Counts.Running) * taskAllowance }
+
+// Overruns reports whether the job must start no more tasks, because the state is full and
+// the job's records have taken much more than was reserved for them.
+func (s *State) Overruns(j Job) bool {
+	return s.Full() && j.Counts.Pending > 0 && j.RecordBytes > j.InlineBytes+uint64(j.Counts.Finished())*taskAllowance+jobAllowance
+}
 
 // UnclaimedBytes is the part of Bytes in chunks that no job has claimed.
 func (s *State) UnclaimedBytes() uint64 { return s.unclaimedBytes }

@@ -20,7 +20,7 @@ func (s *State) updateJob(c *model.UpdateJob) error {
 
 	job = s.editJob(job.ID())
 	s.bytes -= job.ownBytes()
-	job.Spec = spec
+	job.Spec, job.format = spec, model.FormatOf(spec)
 	s.bytes += job.ownBytes()
 	s.jobs.Set(job.ID(), job)
 	s.emit(model.Event{Kind: model.Notice_JOB_UPDATED, Job: job.ID(), By: c.By, Reason: c.Summary})

@@ -101,7 +101,7 @@ func (s *State) endJob(job Job, final model.State) {
 	s.unfinished.Delete(id)
 	s.outputToJob.Remove(job.Spec.Output.GetUrl(), id)
 	s.indexFinished(job)
-	s.endToKey.Set(endOf(job), userKey{job.User, job.IdempotencyKey})
+	s.startKeyExpiry(keyOf(job), endOf(job))
 	for _, tracker := range s.jobToTrackers.Drain(id) {
 		s.trackerToJobs.Remove(tracker, id)
 		s.trackerToJobsToCleanup.Add(tracker, id)

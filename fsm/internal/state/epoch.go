@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/drover/drover/fsm/model"
@@ -34,8 +35,11 @@ func (s *State) restoreBackup(c *model.Restore) error {
 	old, err := s.loadChunks(c.Snapshot)
 	if err != nil {
 		return err
+	} else if old.format > s.format {
+		return fmt.Errorf("%w: the backup has format %d, and the cluster is at format %d; upgrade all its jobtrackers", ErrConflict, old.format, s.format)
 	}
 
+	old.format = s.format
 	old.index, old.now, old.wallMS, old.restoreToken = s.index, max(old.now, s.now), s.wallMS, c.Token
 	old.lastJob, old.lastReply, old.lastNotice = max(old.lastJob, s.lastJob), max(old.lastReply, s.lastReply), max(old.lastNotice, s.lastNotice)
 	for _, name := range slices.Sorted(maps.Keys(maps.Collect(old.trackers.All()))) {
@@ -45,10 +49,13 @@ func (s *State) restoreBackup(c *model.Restore) error {
 		old.addTracker(t, s.Reply(name))
 	}
 	old.events = nil // those trackers may have the names of ours
+	if s.format >= 2 {
+		old.keepKeysOf(s, string(c.Key))
+	}
 
 	*s = *old
 	s.emit(model.Event{Kind: model.Notice_BACKUP_RESTORED, By: c.By, Count: uint64(c.TakenMs)})
-	s.beginEpoch("restored from a backup", c.By)
+	s.beginEpoch("restored from a backup", c.By, c.HistoryWriter)
 	return nil
 }
 
@@ -77,19 +84,28 @@ func (s *State) loadChunks(refs []*model.ChunkRef) (*State, error) {
 }
 
 func (s *State) recoverAlone(c *model.Recover) {
+	s.restoringKey = ""
 	s.emit(model.Event{Kind: model.Notice_CLUSTER_RECOVERED, By: c.By})
-	s.beginEpoch("recovered from one survivor", c.By)
+	s.beginEpoch("recovered from one survivor", c.By, c.HistoryWriter)
 }
 
-// beginEpoch moves all ids past those that a lost part of the log may have given out,
-// and enters safe mode. Ids go by the clock, since one backup may be restored twice.
-func (s *State) beginEpoch(why, by string) {
+// beginEpoch makes a cluster of its own out of a copy of another's state, and enters safe mode.
+// It moves all ids past those that a lost part of the log may have given out.
+func (s *State) beginEpoch(why, by, historyWriter string) {
 	const (
 		// attemptsAMinute is as many as a task has retries.
 		attemptsAMinute = 1000
 		maxMinutes      = 1_000_000
+		// epochChoices is about two years' worth of minutes.
+		epochChoices = 1 << 20
 	)
 	began := time.UnixMilli(max(s.wallMS, s.lastJob.Epoch().UnixMilli())).Add(time.Minute)
+	if s.format >= 2 {
+		// Other copies may be made in the same minute, and nothing connects us to them. Only
+		// chance can keep their job ids from ours, so the epoch is a random later minute.
+		began = began.Add(time.Duration(xxhash.Sum64String(historyWriter)%epochChoices) * time.Minute)
+		s.historyWriter, s.copied, s.keysSuspended = historyWriter, true, true
+	}
 	s.lastJob = model.NewJobID(began, s.lastJob.Number())
 	for id := range s.unfinished.All() {
 		job := s.editJob(id)

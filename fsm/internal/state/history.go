@@ -22,6 +22,22 @@ type Watermarks struct {
 // History returns the history's watermarks.
 func (s *State) History() Watermarks { return s.history }
 
+// HistoryWriter is the id under which this cluster writes to a history.dir. Format 1 has none.
+func (s *State) HistoryWriter() string { return s.historyWriter }
+
+// Wrote reports whether this cluster wrote a record itself, and so may delete it. A restored
+// or recovered cluster knows of records in a history.dir that its original wrote, and may still need.
+func (s *State) Wrote(record *model.Archive) bool {
+	switch {
+	case record.GetDir() == "":
+		return true
+	case record.Writer == "": // format 1
+		return !s.copied && s.restoreToken == ""
+	default:
+		return record.Writer == s.historyWriter
+	}
+}
+
 // Unarchived yields the finished jobs that have no place in the history, the first
 // to end first.
 func (s *State) Unarchived() iter.Seq[Job] { return s.jobsAt(s.unarchived.All()) }
@@ -49,7 +65,7 @@ func (s *State) archiveJobs(c *model.ArchiveJobs) {
 		}
 		s.history.Archived++
 		job := s.editJob(model.JobID(id))
-		job.Archive = &model.Archive{Seq: s.history.Archived, Dir: c.Dir}
+		job.Archive = &model.Archive{Seq: s.history.Archived, Dir: c.Dir, Writer: c.Writer}
 		if i < len(c.Bytes) {
 			job.Archive.Bytes = c.Bytes[i]
 		}

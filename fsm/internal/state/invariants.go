@@ -23,6 +23,7 @@ func (s *State) Check() error {
 	c.checkMapOutputs()
 	c.checkTrackers()
 	c.checkRetired()
+	c.checkKeys()
 	c.checkHistory()
 	c.checkBytes()
 	return errors.Join(c.problems...)
@@ -76,7 +77,7 @@ func (c *checker) checkJobs() {
 	for id, job := range c.jobs.All() {
 		finished := job.State.Finished()
 		c.require(id == job.ID() && id <= c.lastJob, "job %s has an id that was not given out", id)
-		c.require(finished || c.keyToJob.At(userKey{job.User, job.IdempotencyKey}) == id, "job %s is not under its key", id)
+		c.require(finished || c.keyToJob.At(keyOf(job)).id == id, "job %s is not under its key", id)
 		c.require(c.unfinished.Has(id) != finished && c.userToJobs.Has(job.User, endOf(job)) == finished && c.finished.Has(endOf(job)) == finished,
 			"job %s is %s, but not listed so", id, job.State)
 		done, output := job.Counts.Finished() == job.Counts.Total(), job.Spec.Output
@@ -111,18 +112,33 @@ func (c *checker) checkLines() {
 	}
 }
 
-// checkRetired requires what outlives a job to be indexed both ways, and the
-// retired cache to be apart from the jobs.
+// checkRetired requires the retired cache to be indexed both ways, and apart from the jobs.
 func (c *checker) checkRetired() {
 	c.require(c.retired.Len() == c.retiredOrder.Len(), "the retired cache and its order differ in size")
 	for id, job := range c.retired.All() {
 		c.require(!c.jobs.Has(id) && job.Job.State.Finished() && c.retiredOrder.At(job.turn) == id, "job %s is wrongly in the retired cache", id)
 		c.require(job.Job.Archive.GetSeq() <= c.history.Stored, "job %s was retired before its record was stored", id)
 	}
+}
+
+// checkKeys requires each idempotency key to be listed for expiry once its job has ended,
+// and to count against its user's quota unless it is generated.
+func (c *checker) checkKeys() {
 	c.require(c.keyToJob.Len() == c.unfinished.Len()+c.endToKey.Len(), "the maps of idempotency keys differ in size")
+	generated, chosen := 0, map[string]int{}
 	for end, key := range c.endToKey.All() {
-		c.require(c.keyToJob.At(key) == end.job && !c.unfinished.Has(end.job), "the key of job %s does not name it, or it is not finished", end.job)
+		c.require(c.keyToJob.At(key).id == end.job && !c.unfinished.Has(end.job), "the key of job %s does not name it, or it is not finished", end.job)
+		if model.IsGeneratedKey(key.key) {
+			generated++
+			c.require(c.generatedKeys.Has(end), "the key of job %s is generated, but not listed so", end.job)
+		}
 	}
+	for key := range c.keyToJob.All() {
+		if !model.IsGeneratedKey(key.key) {
+			chosen[key.user]++
+		}
+	}
+	c.require(generated == c.generatedKeys.Len() && maps.Equal(chosen, maps.Collect(c.userToChosenKeys.All())), "the idempotency keys are miscounted")
 }
 
 // checkHistory requires each finished job to have its own place or to wait for one.
@@ -146,10 +162,10 @@ func (c *checker) checkHistory() {
 
 // checkBytes adds up the budget afresh, and counts the claims on each chunk.
 func (c *checker) checkBytes() {
-	var bytes, unclaimed uint64
+	var bytes, unclaimed, reserved uint64
 	claims := map[string]int{}
 	for _, job := range c.jobs.All() {
-		bytes += job.ownBytes()
+		bytes, reserved = bytes+job.ownBytes(), reserved+job.reservedBytes()
 		for _, ref := range chunkRefs(job.Spec) {
 			claims[string(ref.Digest)]++
 		}
@@ -169,6 +185,7 @@ func (c *checker) checkBytes() {
 	}
 	c.require(bytes == c.bytes && unclaimed == c.unclaimedBytes,
 		"the state counts %d bytes and %d unclaimed, but has %d and %d", c.bytes, c.unclaimedBytes, bytes, unclaimed)
+	c.require(reserved == c.reservedBytes, "the state has reserved %d bytes, but its tasks need %d", c.reservedBytes, reserved)
 }
 
 // checkTrackers requires every map to name registered trackers only.

@@ -14,7 +14,12 @@ import (
 type Job struct {
 	*model.Job
 	Spec *model.JobSpec
+
+	format uint32 // derived from Spec
 }
+
+// Format is the one that a tracker must support to run the job.
+func (j Job) Format() uint32 { return j.format }
 
 // Summary returns what lists show of the job.
 func (j Job) Summary() *model.JobSummary { return &model.JobSummary{Job: j.Job, Name: j.Spec.Name} }
@@ -33,13 +38,6 @@ func (a jobEnd) message() *model.JobEnd { return &model.JobEnd{At: a.at, Job: ui
 
 func endOf(job Job) jobEnd { return jobEnd{job.EndedAt, job.ID()} }
 
-// A userKey is an idempotency key, which is unique only for its user.
-type userKey struct{ user, key string }
-
-func (a userKey) compare(b userKey) int {
-	return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.key, b.key))
-}
-
 // Job returns a job by its id. Given a bare number, it returns the newest job
 // that has it.
 func (s *State) Job(id model.JobID) (Job, bool) { return lookUp(s.jobs, id) }
@@ -49,11 +47,6 @@ func lookUp[V any](jobs tree.Map[model.JobID, V], id model.JobID) (V, bool) {
 		floor, _, _ := jobs.Floor(at)
 		return floor
 	}))
-}
-
-// JobWithKey returns the job that a user's idempotency key names, if it does.
-func (s *State) JobWithKey(user, key string) (model.JobID, bool) {
-	return s.keyToJob.Get(userKey{user, key})
 }
 
 func (s *State) jobsAt(ends iter.Seq2[jobEnd, struct{}]) iter.Seq[Job] {
@@ -93,14 +86,16 @@ func (s *State) FinishedJobs(user string) iter.Seq2[model.JobID, Job] {
 
 // addJob indexes a job as if none of its tasks had started.
 func (s *State) addJob(job Job) {
+	job.format = model.FormatOf(job.Spec)
 	s.jobs.Set(job.ID(), job)
 	s.bytes += job.ownBytes() + job.RecordBytes
+	s.reservedBytes += job.reservedBytes()
 	s.claimChunks(job.Spec)
 	if job.State.Finished() {
 		s.indexFinished(job)
 		return
 	}
-	s.keyToJob.Set(userKey{job.User, job.IdempotencyKey}, job.ID())
+	s.addKey(keyOf(job), keyedJob{id: job.ID()})
 	s.unfinished.Set(job.ID(), struct{}{})
 	if !job.Verdict.Finished() {
 		for start, end := range s.ownRuns(job.Spec) {
@@ -127,6 +122,16 @@ func (s *State) indexFinished(job Job) {
 	} else {
 		s.seqToJob.Set(job.Archive.Seq, job.ID())
 	}
+}
+
+// reindexEdited brings what is derived from jobs up to date with those that a command has edited.
+func (s *State) reindexEdited() {
+	for id, before := range s.edited {
+		after := s.jobs.At(id)
+		s.reissueTicket(before, after)
+		s.reservedBytes += after.reservedBytes() - before.reservedBytes()
+	}
+	clear(s.edited)
 }
 
 // editJob replaces a job's progress with a copy, which the caller may change

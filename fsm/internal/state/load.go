@@ -18,17 +18,6 @@ import (
 // maxRecordBytes keeps a damaged length from exhausting memory.
 const maxRecordBytes = 64 << 20
 
-// ErrNewerFormat means that a later release wrote an entry or a snapshot.
-var ErrNewerFormat = errors.New("it was written by a newer Drover; upgrade this jobtracker")
-
-// CheckFormat reports whether this build reads a format.
-func CheckFormat(format uint32) error {
-	if format > model.Format {
-		return fmt.Errorf("it has format %d, and this build reads up to %d: %w", format, model.Format, ErrNewerFormat)
-	}
-	return nil
-}
-
 // Load reads a snapshot, and rebuilds the derived maps.
 func Load(from io.Reader) (*State, error) {
 	r, options := bufio.NewReader(from), protodelim.UnmarshalOptions{MaxSize: maxRecordBytes}
@@ -45,6 +34,8 @@ func Load(from io.Reader) (*State, error) {
 	s.lastJob, s.lastReply = model.JobID(header.LastJob), header.LastReply
 	s.lastNotice, s.history = header.LastNotice, Watermarks{header.Archived, header.Stored, header.Pruned}
 	s.safeMode, s.restoreToken, s.requests = header.SafeMode, header.RestoreToken, header.Requests
+	s.format, s.historyWriter, s.copied = max(header.Format, model.FirstFormat), header.HistoryWriter, header.Copied
+	s.keysSuspended, s.restoringKey = header.KeysSuspended, string(header.RestoringKey)
 	for n := 1; ; n++ {
 		var next record.Record
 		err := options.UnmarshalFrom(r, &next)
@@ -69,7 +60,7 @@ func (s *State) load(next *record.Record) error {
 			(r.Job.Job.Maps == nil) != (r.Job.Spec.MapReduce == nil) {
 			return errors.New("a job is incomplete")
 		}
-		s.addJob(Job{r.Job.Job, r.Job.Spec})
+		s.addJob(Job{Job: r.Job.Job, Spec: r.Job.Spec})
 	case *record.Record_Tracker:
 		return s.loadTracker(r.Tracker)
 	case *record.Record_Tasks:
@@ -92,8 +83,8 @@ func (s *State) load(next *record.Record) error {
 		s.cacheRetired(r.Retired)
 	case *record.Record_Key:
 		key, end := userKey{r.Key.User, r.Key.Key}, jobEnd{r.Key.End.GetAt(), model.JobID(r.Key.End.GetJob())}
-		s.keyToJob.Set(key, end.job)
-		s.endToKey.Set(end, key)
+		s.addKey(key, keyedJob{end.job, r.Key.Work})
+		s.startKeyExpiry(key, end)
 	default:
 		return errors.New("it is of no known kind")
 	}

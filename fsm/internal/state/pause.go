@@ -58,7 +58,7 @@ func (s *State) setSafeMode(c *model.SetSafeMode) {
 		s.safeMode = "entered by " + c.By
 		s.emit(model.Event{Kind: model.Notice_SAFE_MODE_ENTERED, By: c.By})
 	case on && !c.On:
-		s.safeMode = ""
+		s.safeMode, s.keysSuspended, s.restoringKey = "", false, ""
 		s.emit(model.Event{Kind: model.Notice_SAFE_MODE_LEFT, By: c.By})
 	}
 }

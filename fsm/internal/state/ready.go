@@ -93,25 +93,21 @@ func (j Job) Need() model.Amount {
 // Ticket is the job's, while it is Ready.
 func (j Job) Ticket() Ticket {
 	t := Ticket{User: j.User, priority: j.Spec.Controls.GetPriority(), Job: j.ID()}
-	if j.Need() != model.OneSlot || len(j.Spec.Require) > 0 {
-		t.shape = fmt.Sprintf("%v%q", j.Need(), j.Spec.Require)
+	if j.Need() != model.OneSlot || len(j.Spec.Require) > 0 || j.format > model.FirstFormat {
+		t.shape = fmt.Sprintf("%v%q%d", j.Need(), j.Spec.Require, j.format)
 	}
 	return t
 }
 
-// reissueTickets brings the lines up to date with the jobs that a command has edited.
-func (s *State) reissueTickets() {
-	for id, before := range s.edited {
-		after := s.jobs.At(id)
-		if before.Ready() == after.Ready() && before.Spec == after.Spec && before.publishing() == after.publishing() {
-			continue
-		}
-		if before.Ready() {
-			s.ready.Delete(before.Ticket())
-		}
-		if after.Ready() {
-			s.ready.Set(after.Ticket(), struct{}{})
-		}
+// reissueTicket brings the lines up to date with a job that a command has edited.
+func (s *State) reissueTicket(before, after Job) {
+	if before.Ready() == after.Ready() && before.Spec == after.Spec && before.publishing() == after.publishing() {
+		return
 	}
-	clear(s.edited)
+	if before.Ready() {
+		s.ready.Delete(before.Ticket())
+	}
+	if after.Ready() {
+		s.ready.Set(after.Ticket(), struct{}{})
+	}
 }

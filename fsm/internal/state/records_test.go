@@ -23,7 +23,7 @@ func TestFinishedNeighboursShareABlock(t *testing.T) {
 			id := model.AttemptID{Task: model.TaskID{Job: job, Index: uint32(i)}, Number: uint32(number)}
 			s.launch(id, "t1")
 			s.finishAttempt(id, &model.Result{Outcome: outcome, Stdout: fmt.Append(nil, i)}, "")
-			s.reissueTickets()
+			s.reindexEdited()
 			if err := s.Check(); err != nil {
 				t.Fatal(err)
 			}

@@ -46,24 +46,12 @@ func (s *State) RetiredJobs(from model.JobID) iter.Seq[*model.JobSummary] {
 // RetiredOrder yields the retired cache's ids, the first to enter first.
 func (s *State) RetiredOrder() iter.Seq2[uint64, model.JobID] { return s.retiredOrder.All() }
 
-// FinishedKeys yields the ends of the finished jobs whose idempotency keys are
-// still known, earliest first.
-func (s *State) FinishedKeys() iter.Seq[*model.JobEnd] {
-	return func(yield func(*model.JobEnd) bool) {
-		for end := range s.endToKey.All() {
-			if !yield(end.message()) {
-				return
-			}
-		}
-	}
-}
-
 // Sizes says how many there are of some things.
-type Sizes struct{ Unfinished, Finished, Retired, FinishedKeys, Drains, Users int }
+type Sizes struct{ Unfinished, Finished, Retired, GeneratedKeys, Drains, Users int }
 
 // Sizes takes constant time.
 func (s *State) Sizes() Sizes {
-	return Sizes{s.unfinished.Len(), s.finished.Len(), s.retired.Len(), s.endToKey.Len(), s.drains.Len(), s.users.Len()}
+	return Sizes{s.unfinished.Len(), s.finished.Len(), s.retired.Len(), s.generatedKeys.Len(), s.drains.Len(), s.users.Len()}
 }
 
 func (s *State) retireJobs(c *model.RetireJobs) {
@@ -86,6 +74,7 @@ func (s *State) retireJobs(c *model.RetireJobs) {
 // does the order to clean it up, for a tracker that has yet to hear.
 func (s *State) removeJob(job Job) {
 	id := job.ID()
+	s.keepWorkDigest(job)
 	s.jobs.Delete(id)
 	s.userToJobs.Remove(job.User, endOf(job))
 	s.finished.Delete(endOf(job))
@@ -111,11 +100,7 @@ func (s *State) forget(c *model.Forget) {
 		}
 	}
 	for _, m := range c.Keys {
-		end := jobEnd{m.At, model.JobID(m.Job)}
-		if key, ok := s.endToKey.Get(end); ok {
-			s.keyToJob.Delete(key)
-			s.endToKey.Delete(end)
-		}
+		s.forgetKey(jobEnd{m.At, model.JobID(m.Job)})
 	}
 	for _, digest := range c.Chunks {
 		s.dropChunk(string(digest))

@@ -16,13 +16,14 @@ import (
 // taskBatchBytes is about how much of its tasks one record holds.
 const taskBatchBytes = 256 << 10
 
-// Save writes a snapshot. Equal states give equal bytes.
+// Save writes a snapshot, in the active format. Equal states give equal bytes.
 func (s *State) Save(to io.Writer) error {
 	w := &recordWriter{to: bufio.NewWriter(to)}
 	w.write(&record.Header{
-		Format: model.Format, Index: s.index, Now: int64(s.now), LastJob: uint64(s.lastJob), LastReply: s.lastReply,
+		Format: s.format, Index: s.index, Now: int64(s.now), LastJob: uint64(s.lastJob), LastReply: s.lastReply,
 		LastNotice: s.lastNotice, Archived: s.history.Archived, Stored: s.history.Stored, Pruned: s.history.Pruned,
 		SafeMode: s.safeMode, RestoreToken: s.restoreToken, Requests: s.requests,
+		HistoryWriter: s.historyWriter, Copied: s.copied, KeysSuspended: s.keysSuspended, RestoringKey: []byte(s.restoringKey),
 	})
 	for _, drain := range s.drains.All() {
 		w.write(&record.Record{Kind: &record.Record_Drain{Drain: drain}})
@@ -70,7 +71,7 @@ func (s *State) Save(to io.Writer) error {
 		w.write(&record.Record{Kind: &record.Record_Retired{Retired: s.retired.At(id).JobSummary}})
 	}
 	for end, key := range s.endToKey.All() {
-		w.write(&record.Record{Kind: &record.Record_Key{Key: &record.Key{User: key.user, Key: key.key, End: end.message()}}})
+		w.write(&record.Record{Kind: &record.Record_Key{Key: &record.Key{User: key.user, Key: key.key, End: end.message(), Work: s.keyToJob.At(key).work}}})
 	}
 	w.write(&record.Record{Kind: &record.Record_End{End: &record.End{}}})
 	if w.err != nil {

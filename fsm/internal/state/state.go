@@ -22,6 +22,7 @@ import (
 // State is one replica's state. Maps marked "derived" are left out of snapshots
 // and rebuilt on restore.
 type State struct {
+	format     uint32
 	index      uint64        // of the last entry
 	now        time.Duration // cluster time
 	lastJob    model.JobID
@@ -32,6 +33,14 @@ type State struct {
 	safeMode     string
 	restoreToken string
 	requests     []uint64 // of the latest commands that had one, oldest first
+	// historyWriter is the id under which this cluster writes to a history.dir.
+	historyWriter string
+	// copied means that the state was restored or recovered from that of another cluster,
+	// which may still be running.
+	copied bool
+	// keysSuspended means that users' keys are refused, but for restoringKey.
+	keysSuspended bool
+	restoringKey  string
 
 	// Hadoop's eleven object maps.
 
@@ -84,13 +93,16 @@ type State struct {
 	unfinished            tree.Map[model.JobID, struct{}]
 	finished, unarchived  tree.Map[jobEnd, struct{}]
 	seqToJob              tree.Map[uint64, model.JobID]
-	keyToJob              tree.Map[userKey, model.JobID]
+	keyToJob              tree.Map[userKey, keyedJob]
+	generatedKeys         tree.Map[jobEnd, struct{}] // of finished jobs
+	userToChosenKeys      tree.Map[string, int]
 	outputToJob           tree.Multimap[string, model.JobID] // unfinished; one at most
 	ready                 tree.Map[Ticket, struct{}]
 	userToSlots           tree.Map[string, int]
 	jobToDependents       tree.Multimap[model.JobID, model.JobID]
 	settings              *model.Settings
 	bytes, unclaimedBytes uint64
+	reservedBytes         uint64
 
 	// These last only while an entry is being applied.
 	wallMS int64
@@ -102,6 +114,8 @@ type State struct {
 func New() *State {
 	compareJobs := cmp.Compare[model.JobID]
 	s := &State{
+		format: model.FirstFormat,
+
 		jobs:                       tree.NewMap[model.JobID, Job](compareJobs),
 		userToJobs:                 tree.NewMultimap[string](jobEnd.compare),
 		trackerToJobsToCleanup:     tree.NewMultimap[string](compareJobs),
@@ -128,7 +142,9 @@ func New() *State {
 		chunks:                     tree.NewMap[string, chunk](strings.Compare),
 		pending:                    newTaskSet(),
 		unfinished:                 tree.NewMap[model.JobID, struct{}](compareJobs),
-		keyToJob:                   tree.NewMap[userKey, model.JobID](userKey.compare),
+		keyToJob:                   tree.NewMap[userKey, keyedJob](userKey.compare),
+		generatedKeys:              tree.NewMap[jobEnd, struct{}](jobEnd.compare),
+		userToChosenKeys:           tree.NewMap[string, int](strings.Compare),
 		notices:                    tree.NewMap[ringSlot, *model.Notice](ringSlot.compare),
 		settingValues:              tree.NewMap[string, string](strings.Compare),
 		drains:                     tree.NewMap[string, *model.Drain](strings.Compare),
@@ -150,7 +166,8 @@ func (s *State) Clone() *State {
 	return &State{
 		index: s.index, now: s.now, lastJob: s.lastJob, lastReply: s.lastReply, lastNotice: s.lastNotice,
 		history: s.history, settings: s.settings, bytes: s.bytes, unclaimedBytes: s.unclaimedBytes,
-		safeMode: s.safeMode, restoreToken: s.restoreToken, requests: s.requests,
+		safeMode: s.safeMode, restoreToken: s.restoreToken, requests: s.requests, reservedBytes: s.reservedBytes,
+		format: s.format, historyWriter: s.historyWriter, copied: s.copied, keysSuspended: s.keysSuspended, restoringKey: s.restoringKey,
 
 		jobs:                       s.jobs.Copy(),
 		userToJobs:                 s.userToJobs.Copy(),
@@ -179,6 +196,8 @@ func (s *State) Clone() *State {
 		pending:                    taskSet{s.pending.runs.Copy()},
 		unfinished:                 s.unfinished.Copy(),
 		keyToJob:                   s.keyToJob.Copy(),
+		generatedKeys:              s.generatedKeys.Copy(),
+		userToChosenKeys:           s.userToChosenKeys.Copy(),
 		notices:                    s.notices.Copy(),
 		settingValues:              s.settingValues.Copy(),
 		drains:                     s.drains.Copy(),

@@ -25,6 +25,7 @@ func busy(t *testing.T) (s *State, running model.AttemptID) {
 	done, running := model.AttemptID{Task: model.TaskID{Job: job}}, model.AttemptID{Task: model.TaskID{Job: job, Index: 1}}
 	must(s.answerTracker(&model.AnswerTracker{Turn: &model.Turn{Tracker: "t1", Ack: 1}, Launch: []*model.AttemptRef{done.Ref(), running.Ref()}}))
 	s.finishAttempt(done, &model.Result{Outcome: model.Result_SUCCEEDED}, "")
+	s.reindexEdited()
 	must(s.Check())
 	return s, running
 }

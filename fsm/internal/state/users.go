@@ -16,6 +16,39 @@ func (s *State) User(fingerprint string) *model.User { return s.users.At(fingerp
 // Users yields every key that was issued, by fingerprint.
 func (s *State) Users() iter.Seq2[string, *model.User] { return s.users.All() }
 
+// KeySuspended reports whether a key is refused until safe mode is left. A state that was
+// restored or recovered may lack revocations, which an admin must first make again.
+func (s *State) KeySuspended(fingerprint string) bool {
+	return s.keysSuspended && fingerprint != s.restoringKey
+}
+
+// keepKeysOf carries over to a restored state what the one that it replaces knows better:
+// the keys that were revoked, and the key that restores. That takes the place of any other
+// key of its name.
+func (s *State) keepKeysOf(replaced *State, restoringKey string) {
+	if restorer := replaced.users.At(restoringKey); restorer != nil {
+		if other := s.goodKeyOf(restorer.Name); other != nil && string(other.Fingerprint) != restoringKey {
+			s.revoke(other, restorer.Name)
+		}
+	}
+	for fingerprint, user := range replaced.users.All() {
+		if user.RevokedBy != "" || fingerprint == restoringKey {
+			s.users.Set(fingerprint, user)
+		}
+	}
+	s.restoringKey = restoringKey
+}
+
+// goodKeyOf returns the key of a name that is not revoked, or nil.
+func (s *State) goodKeyOf(name string) *model.User {
+	for _, user := range s.users.All() {
+		if user.RevokedBy == "" && strings.EqualFold(user.Name, name) {
+			return user
+		}
+	}
+	return nil
+}
+
 func (s *State) addUser(c *model.User) error {
 	if c.Name == "" || len(c.Fingerprint) == 0 {
 		return fmt.Errorf("%w: a user needs a name and a key", ErrInvalid)
@@ -26,10 +59,8 @@ func (s *State) addUser(c *model.User) error {
 		}
 		return nil
 	}
-	for _, other := range s.users.All() {
-		if other.RevokedBy == "" && strings.EqualFold(other.Name, c.Name) {
-			return fmt.Errorf("%w: user %s has a key; to replace it, first run `drover user revoke %[2]s`", ErrConflict, other.Name)
-		}
+	if other := s.goodKeyOf(c.Name); other != nil {
+		return fmt.Errorf("%w: user %s has a key; to replace it, first run `drover user revoke %[2]s`", ErrConflict, other.Name)
 	}
 
 	user := proto.CloneOf(c)
@@ -40,17 +71,20 @@ func (s *State) addUser(c *model.User) error {
 }
 
 func (s *State) revokeUser(c *model.RevokeUser) error {
-	user := proto.CloneOf(s.users.At(string(c.Fingerprint)))
-	switch {
+	switch user := s.users.At(string(c.Fingerprint)); {
 	case user == nil:
 		return fmt.Errorf("revoke key %.6x: %w", c.Fingerprint, ErrNotFound)
 	case c.By == "":
 		return fmt.Errorf("%w: a revocation needs an author", ErrInvalid)
-	case user.RevokedBy != "":
-		return nil
+	case user.RevokedBy == "":
+		s.revoke(user, c.By)
 	}
-	user.RevokedBy, user.RevokedMs = c.By, s.wallMS
-	s.users.Set(string(c.Fingerprint), user)
-	s.emit(model.Event{Kind: model.Notice_USER_REVOKED, Subject: user.Name, By: c.By})
 	return nil
+}
+
+func (s *State) revoke(user *model.User, by string) {
+	user = proto.CloneOf(user)
+	user.RevokedBy, user.RevokedMs = by, s.wallMS
+	s.users.Set(string(user.Fingerprint), user)
+	s.emit(model.Event{Kind: model.Notice_USER_REVOKED, Subject: user.Name, By: by})
 }

@@ -15,10 +15,11 @@ const (
 	// MaxJobs is how many jobs, keys or chunks one sweep deals with.
 	MaxJobs = 1000
 
-	// An idempotency key outlives its job by keyLife, while there are no more than
-	// maxKeys such.
-	keyLife = 24 * time.Hour
-	maxKeys = 10_000
+	// An idempotency key outlives its job by keyLife. A generated one goes sooner once there
+	// are more than maxGeneratedKeys such, but not while its client may still be retrying.
+	keyLife          = 24 * time.Hour
+	maxGeneratedKeys = 10_000
+	generatedKeyLife = 5 * time.Minute
 
 	// How long a chunk waits for its submit: as a rule, and while the state is crowded.
 	chunkLife        = 10 * time.Minute
@@ -27,23 +28,23 @@ const (
 
 // Crowded reports whether the state is near its budget. Jobs are then retired
 // until it is clearly below.
-func Crowded(s *state.State) bool { return s.Bytes() > s.Settings().StateMaxBytes/10*9 }
+func Crowded(s *state.State) bool { return s.CommittedBytes() > s.Settings().StateMaxBytes/10*9 }
 
 // RetireJobs returns the jobs to retire, by cause: age, their user's cap, and the
 // state's budget.
 func RetireJobs(s *state.State) []*model.RetireJobs {
-	if s.Settings().HistoryActive && uint64(s.Sizes().Finished) == s.Unstored() {
-		return nil // while the store is down, there may be very many to look at
+	if !anyMayLeaveMemory(s) {
+		return nil
 	}
 	settings, perUser := s.Settings(), s.FinishedByUser()
 	old := &model.RetireJobs{Reason: fmt.Sprintf("ended more than %s ago (retire.after)", settings.RetireAfter)}
 	surplus := &model.RetireJobs{Reason: fmt.Sprintf("their user had more than %d finished jobs (retire.per-user)", settings.RetirePerUser)}
 	heavy := &model.RetireJobs{Reason: fmt.Sprintf("the state held %s of its %s (state.max-bytes)",
-		humanize.IBytes(s.Bytes()), humanize.IBytes(settings.StateMaxBytes))}
+		humanize.IBytes(s.CommittedBytes()), humanize.IBytes(settings.StateMaxBytes))}
 
 	var excess, freed uint64
 	if Crowded(s) {
-		excess = s.Bytes() - settings.StateMaxBytes/4*3
+		excess = s.CommittedBytes() - settings.StateMaxBytes/4*3
 	}
 	left := MaxJobs
 	for job := range s.Finished() {
@@ -78,6 +79,28 @@ func RetireJobs(s *state.State) []*model.RetireJobs {
 	return commands
 }
 
+// CanFree reports whether RetireJobs could free so many bytes now.
+func CanFree(s *state.State, bytes uint64) bool {
+	if !anyMayLeaveMemory(s) {
+		return false
+	}
+	var freed uint64
+	for job := range s.Finished() {
+		if mayLeaveMemory(s, job) {
+			freed += job.Bytes()
+		}
+		if freed >= bytes {
+			return true
+		}
+	}
+	return false
+}
+
+// anyMayLeaveMemory saves a look at each finished job. While the history is down, there may be very many.
+func anyMayLeaveMemory(s *state.State) bool {
+	return !s.Settings().HistoryActive || uint64(s.Sizes().Finished) > s.Unstored()
+}
+
 // mayLeaveMemory reports whether retiring a finished job would lose no record that
 // is wanted. One that has its place in the history waits even if that is off now,
 // since the jobtrackers write their records from memory.
@@ -98,12 +121,7 @@ func Forget(s *state.State) *model.Forget {
 		}
 		f.Retired = append(f.Retired, uint64(id))
 	}
-	for end := range s.FinishedKeys() {
-		if sizes.FinishedKeys-len(f.Keys) <= maxKeys && s.Now()-time.Duration(end.At) <= keyLife || len(f.Keys) == MaxJobs {
-			break
-		}
-		f.Keys = append(f.Keys, end)
-	}
+	f.Keys = expiredKeys(s)
 	life := chunkLife
 	if Crowded(s) {
 		life = crowdedChunkLife
@@ -122,4 +140,24 @@ func Forget(s *state.State) *model.Forget {
 		return nil
 	}
 	return f
+}
+
+// expiredKeys returns the ends of the jobs whose idempotency keys are to be forgotten.
+func expiredKeys(s *state.State) (ends []*model.JobEnd) {
+	for end := range s.FinishedKeys() {
+		if s.Now()-time.Duration(end.At) <= keyLife || len(ends) == MaxJobs {
+			break
+		}
+		ends = append(ends, end)
+	}
+	surplus := s.Sizes().GeneratedKeys - maxGeneratedKeys
+	for end := range s.GeneratedKeys() {
+		age := s.Now() - time.Duration(end.At)
+		if surplus--; surplus < 0 || age <= generatedKeyLife || len(ends) == MaxJobs {
+			break
+		} else if age <= keyLife { // or else it is listed already
+			ends = append(ends, end)
+		}
+	}
+	return ends
 }

@@ -144,6 +144,9 @@ func (s *Server) checkIssued(who identity.Identity) error {
 	if user := s.FSM.View().User(who.Fingerprint); user == nil || user.Name != who.Name || user.Role != string(who.Role) {
 		return denied("this cluster has no record of this key of %s; ask an admin to run `drover user add %[1]s`", who.Name)
 	}
+	if view := s.FSM.View(); view.KeySuspended(who.Fingerprint) && view.User(who.Fingerprint).RevokedBy == "" {
+		return denied("the cluster was %s, and refuses users' keys until an admin has checked them and run `drover cluster safemode leave`; an admin can use admin.key", view.SafeMode())
+	}
 	return s.checkNotRevoked(who)
 }
 

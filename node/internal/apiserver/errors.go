@@ -21,7 +21,11 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 // explainErrors gives the errors of the layers below their codes.
 func (s *Server) explainErrors(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
-		switch err := next(ctx, spec, stream); {
+		err := next(ctx, spec, stream)
+		if tooNew, ok := errors.AsType[*fsm.FormatError](err); ok {
+			return connect.Errorf(connect.CodeFailedPrecondition, "%v; %s", tooNew, howToReach(tooNew.Needed, s.Cluster.Members()))
+		}
+		switch {
 		case errors.Is(err, cluster.ErrNotLeader):
 			return connect.Errorf(connect.CodeUnavailable, "jobtracker %s has ceased to lead; see `drover cluster status`", s.Name)
 		case errors.Is(err, cluster.ErrNoSuccessor), errors.Is(err, cluster.ErrNeeded), errors.Is(err, fsm.ErrConflict):

@@ -141,6 +141,8 @@ func adminHeadline(n *model.Notice) string {
 		return "restored the backup of " + time.UnixMilli(int64(n.Count)).UTC().Format(time.RFC3339)
 	case model.Notice_CLUSTER_RECOVERED:
 		return fmt.Sprintf("cluster recovered from jobtracker %s alone", n.By)
+	case model.Notice_FORMAT_RAISED:
+		return fmt.Sprintf("the cluster is now at format %d, which all jobtrackers support", n.Count)
 	case model.Notice_OTHERS_JOB_KILLED:
 		return n.Subject + " killed"
 	default:

@@ -3,6 +3,7 @@ package apiserver
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -47,13 +48,21 @@ func (s clusterService) Restore(ctx context.Context, stream api.ClusterRestoreSe
 		summary, err = s.verifyBackup(upload)
 	case view.HasJobs():
 		err = fsm.ErrHasJobs
+	case view.Format() < model.Format: // the log would refuse it, but only after the upload
+		err = &fsm.FormatError{Needed: model.Format, Active: view.Format()}
 	default:
 		summary, err = s.restore(ctx, first.Token, upload)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return summary, s.awaitHistory(ctx, s.FSM.View().History().Stored)
+	view := s.FSM.View()
+	for _, user := range usersByName(view) {
+		if user.RevokedBy == "" && view.KeySuspended(string(user.Fingerprint)) {
+			summary.ReturningUsers = append(summary.ReturningUsers, user.Name)
+		}
+	}
+	return summary, s.awaitHistory(ctx, view.History().Stored)
 }
 
 func (s *Server) restore(ctx context.Context, token string, upload io.Reader) (summary *api.BackupSummary, err error) {
@@ -74,7 +83,10 @@ func (s *Server) restore(ctx context.Context, token string, upload io.Reader) (s
 		return nil, err
 	}
 	defer done() //nolint:errcheck // it was only read
-	command := &model.Restore{Token: token, By: callerIn(ctx).Name, TakenMs: r.TakenMs}
+	command := &model.Restore{Token: token, By: callerIn(ctx).Name, TakenMs: r.TakenMs, HistoryWriter: rand.Text()}
+	if restorer := callerIn(ctx); !restorer.IsFounding() {
+		command.Key = []byte(restorer.Fingerprint)
+	}
 	for piece := range r.Snapshot {
 		chunk := &model.Chunk{Data: piece}
 		if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_PutChunk{PutChunk: chunk}}); err != nil {

@@ -80,6 +80,7 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 	}
 	if leading {
 		r.explainIdleness()
+		r.explainUpgrade(members, trackers)
 	}
 	r.addDeaf(s.Deaf())
 	if more := len(r.Warnings) - maxWarnings; more > 0 {
@@ -102,7 +103,7 @@ func newReport(view *fsm.View) report {
 		RunningTasks: uint64(totals.RunningTasks), PendingTasks: uint64(totals.PendingTasks),
 		StateBytes: totals.Bytes, MaxStateBytes: settings.StateMaxBytes, FinishedJobs: uint32(totals.FinishedJobs), RetiredJobs: uint32(totals.RetiredJobs),
 		History:  &api.History{Active: settings.HistoryActive, Dir: settings.HistoryDir, Unstored: uint64(totals.UnstoredJobs)},
-		SafeMode: describeSafeMode(view), Shares: sharesOf(view),
+		SafeMode: describeSafeMode(view), Shares: sharesOf(view), Format: view.Format(),
 	}}
 	for name := range view.Drains() {
 		if view.Tracker(name) == nil {
@@ -113,7 +114,7 @@ func newReport(view *fsm.View) report {
 		r.warn("the cluster is in safe mode (%s), and takes no jobs and assigns no tasks; end it with `drover cluster safemode leave`", r.SafeMode.Reason)
 	}
 	if view.Crowded() {
-		r.warn("the state holds %s of the %s of state.max-bytes, past which submits are refused", humanize.IBytes(totals.Bytes), humanize.IBytes(settings.StateMaxBytes))
+		r.warn("jobs hold or have reserved %s of the %s of state.max-bytes, past which submits are refused", humanize.IBytes(totals.Bytes), humanize.IBytes(settings.StateMaxBytes))
 	}
 	return r
 }

@@ -78,7 +78,7 @@ func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
 		Name: status.Name, Fault: status.Fault, Address: status.Address, Host: status.Host, Rack: view.Rack(status.Host),
 		Slots: status.Slots, Attempts: uint32(len(slices.Collect(view.Attempts(status.Name)))),
 		SilentMs: status.Liveness.Silent.Milliseconds(), InGossip: status.Liveness.InGossip,
-		Version: status.Version, KeyExpiresMs: status.KeyExpiresMs, DrainedBy: drain.GetBy(), DrainedMs: drain.GetSinceMs(),
+		Version: status.Version, Format: status.NewestFormat(), KeyExpiresMs: status.KeyExpiresMs, DrainedBy: drain.GetBy(), DrainedMs: drain.GetSinceMs(),
 		Labels: status.Labels, MemoryBytes: status.MemoryBytes, Gpus: status.Gpus, Used: view.Used(status.Name).Message(),
 		Graylisted: status.Graylisted, Faults: uint32(status.Faults),
 	}

@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
@@ -74,6 +75,8 @@ type Surroundings struct {
 	Name     string
 	InGossip func(*model.Tracker) bool
 	History  History
+	// CommonFormat returns the newest format that every jobtracker supports, or 0 if that is not known.
+	CommonFormat func() uint32
 }
 
 // Run leads until the leadership ends. The sweepers run only inside it.
@@ -81,6 +84,13 @@ func (l *Leader) Run(leadership *cluster.Leadership, around Surroundings) {
 	loop := NewLoop(leadership.Term(), l.machine.View(), time.Now(), around.InGossip)
 	elected := &model.Announce{Kind: model.Notice_LEADER_ELECTED, By: around.Name, Count: leadership.Term()}
 	loop.Request(Request{&model.Command{Kind: &model.Command_Announce{Announce: elected}}, func(fsm.Result, uint64) {}})
+	// The first look comes before any request, so that a new cluster refuses no feature.
+	considerUpgrade := func() {
+		if l.machine.View().Format() < model.Format {
+			loop.RaiseFormat(around.CommonFormat(), rand.Text())
+		}
+	}
+	considerUpgrade()
 
 	var archiving sync.WaitGroup
 	defer archiving.Wait()
@@ -115,6 +125,7 @@ func (l *Leader) Run(leadership *cluster.Leadership, around Surroundings) {
 			report.results(c.results)
 		case now := <-tick.C:
 			report.gauges(now)
+			considerUpgrade()
 			tick.Reset(loop.Tick())
 		case <-r.Done():
 			return

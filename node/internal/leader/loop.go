@@ -60,6 +60,11 @@ type Loop struct {
 	paces     paces
 	scheduler fsm.Scheduler
 	timetable timetable
+	// upgrade is the format that the next plan is to make the active one.
+	upgrade struct {
+		format        uint32
+		historyWriter string
+	}
 }
 
 // An arrival is a request or a call that no plan has taken yet.
@@ -96,6 +101,11 @@ func (l *Loop) ClusterTime(now time.Time) time.Duration {
 // Request takes a command that costs at most fsm.MaxCost.
 func (l *Loop) Request(r Request) {
 	l.arrivals = append(l.arrivals, arrival{request: &r, cost: fsm.CostOf(r.Command)})
+}
+
+// RaiseFormat has the next plan make a format the active one: see fsm.Plan.RaiseFormat.
+func (l *Loop) RaiseFormat(format uint32, historyWriter string) {
+	l.upgrade.format, l.upgrade.historyWriter = format, historyWriter
 }
 
 // Call takes a heartbeat that costs at most fsm.MaxCost. It replaces any that the
@@ -169,6 +179,7 @@ func (l *Loop) release(before time.Time) {
 
 // fill drafts the next entry: the sweep, then the arrivals that fit, then the answers.
 func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
+	plan.RaiseFormat(l.upgrade.format, l.upgrade.historyWriter)
 	l.sweep(plan, now)
 
 	b := &batch{requests: map[int]*Request{}}

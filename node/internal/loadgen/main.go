@@ -58,7 +58,7 @@ func main() {
 	joining := make(chan struct{}, joiningAtOnce)
 	for i, router := range routers {
 		name := fmt.Sprint("sim", *first+i)
-		self := &model.Tracker{Name: name, Incarnation: rand.Uint64(), Host: name, Address: "127.0.0.1:1", Slots: uint32(*slots)}
+		self := &model.Tracker{Name: name, Incarnation: rand.Uint64(), Host: name, Address: "127.0.0.1:1", Slots: uint32(*slots), Format: model.Format}
 		if *inGossip {
 			err = joinGossip(self, key, seeds, router)
 			time.Sleep(gossipPause)

@@ -53,6 +53,7 @@ func (w *world) started(id model.AttemptID, a *model.Assignment) *work {
 
 // audit holds a committed entry against the ledger.
 func (w *world) audit(entry *model.Entry, results []fsm.Result, before, after *fsm.View) {
+	w.require(results == nil || max(entry.Format, model.FormatOf(entry)) == after.Format(), "an entry is not in the active format, %d", after.Format())
 	// An entry's sweeps come before any change of settings in it.
 	settings := before.Settings()
 	w.counts[recordStored] += int(after.History().Stored - before.History().Stored)
@@ -66,6 +67,8 @@ func (w *world) audit(entry *model.Entry, results []fsm.Result, before, after *f
 				w.auditEnd(e, after)
 			case model.Notice_ATTEMPT_LAUNCHED:
 				w.auditLaunch(e, before, after)
+			case model.Notice_FORMAT_RAISED:
+				w.count(formatRaised)
 			case model.Notice_TRACKER_DRAINED:
 				w.count(trackerDrained)
 			case model.Notice_SAFE_MODE_ENTERED:

@@ -41,6 +41,7 @@ const (
 	safeModeEntered = "admin: safe mode entered"
 	taskKilled      = "admin: task killed"
 	attemptKilled   = "admin: attempt killed"
+	formatRaised    = "admin: jobtrackers upgraded to a new format"
 
 	jobEnded      = "work: job ended"
 	jobKilled     = "work: job killed"
@@ -68,7 +69,7 @@ func Happenings() []string {
 		trackersCutOff, trackerSick, trackerDoubled, gossipWrong, launchIgnored, runnerKilled, uploadAbandoned,
 		expiredByGossip, expiredByBackstop, launchExpired, retiredByAge, retiredByUser, retiredByBudget,
 		recordStored, prunedByAge, prunedByBudget, jobEnded, jobKilled, submitRefused, taskStarted, taskReturned,
-		trackerDrained, hostExcluded, safeModeEntered, taskKilled, attemptKilled, mapOutputLost, mapUnfetched, outputPublished,
+		trackerDrained, hostExcluded, safeModeEntered, taskKilled, attemptKilled, formatRaised, mapOutputLost, mapUnfetched, outputPublished,
 		wideLaunched, twinLaunched, blacklistKept, neverStarts, gaveUp, floodOutlived,
 	}
 }
@@ -124,7 +125,7 @@ func (w *world) injectFault() {
 func (w *world) heal() {
 	w.say("healing")
 	w.healed, w.roughness = true, 0
-	w.setAll("retire.after", "2s", "history.retain", "5s", "state.max-bytes", "1GiB", "jobs.max-unfinished", "1000")
+	w.setAll("retire.after", "2s", "history.retain", "5s", "state.max-bytes", "2GiB", "jobs.max-unfinished", "1000")
 }
 
 // A span is a stretch of time.

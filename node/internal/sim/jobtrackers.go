@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"maps"
 	"time"
@@ -175,6 +176,9 @@ func (w *world) reigns(l *reign) bool { return l != nil && (l == w.leader || l =
 
 func (w *world) tick(l *reign) {
 	if w.reigns(l) {
+		if w.chance(0.01) { // the last jobtracker has been upgraded
+			l.RaiseFormat(model.Format, fmt.Sprint("term ", l.term))
+		}
 		w.advance(l)
 		w.after(l.Tick(), func() { w.tick(l) })
 	}

@@ -116,6 +116,10 @@ func wideOn(view *fsm.View, tracker string) (sum model.Amount) {
 // flood has one user submit more than will ever be done, and another a task that needs a
 // whole tracker. All other jobs must end regardless, and only then is the flood killed.
 func (w *world) flood() {
+	if w.truth.View().Settings().StateMaxBytes < 2<<30 { // the healing has yet to make room for it
+		w.after(100*time.Millisecond, w.flood)
+		return
+	}
 	add := func(user string, tasks uint64, controls *model.Controls) *work {
 		k := &work{key: fmt.Sprint("key", len(w.works)), duration: pick(w, 60*time.Millisecond, 2*time.Second, 2*time.Second), spec: &model.JobSpec{
 			Ranges: []*model.Range{{First: 1, Last: tasks, Step: 1}}, Controls: controls,

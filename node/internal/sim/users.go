@@ -41,7 +41,7 @@ func (w *world) configure() {
 		"history.dir", pick(w, "", "s3://history"), "state.max-bytes", pick(w, "1MiB", "1GiB", "1GiB", "1GiB"),
 		"jobs.max-unfinished", pick(w, "5", "1000"), "speculate.after", "1s", "near.wait", pick(w, "0s", "1s"), "users.weights", pick(w, "", "ann=3"),
 	}
-	entry := &model.Entry{Format: model.Format}
+	entry := &model.Entry{Format: model.FirstFormat}
 	for pair := range slices.Chunk(values, 2) {
 		entry.Commands = append(entry.Commands, setting(pair[0], pair[1]))
 	}

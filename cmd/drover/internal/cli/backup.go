@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/google/renameio/v2"
@@ -108,8 +109,10 @@ same keys as the one backed up. The leader needs disk for twice the file. A back
 that is cut short, damaged or from other keys is refused, and nothing changes.
 
 All that happened after the backup is lost: later jobs are gone, tasks that ran since
-run again, users added since are refused, and those revoked since are let in again.
-The cluster is left in safe mode, so that you can put that right before anything runs.`,
+run again, users added since are unknown, and revocations made since are forgotten.
+The cluster is left in safe mode, so that you can put that right before anything runs.
+Until you leave safe mode, only your own key and those from "drover init" work. The
+command lists the users whose keys will work again after that.`,
 		Example: "  drover cluster restore drover-2026-12-25.backup\n  drover cluster safemode leave",
 		Args:    operands("FILE"),
 	}
@@ -135,11 +138,16 @@ func (clusterRestore) run(ctx context.Context, c *connection, args []string) err
 	case err != nil:
 		return err
 	}
+	returning := "no user's key will work again when you leave safe mode"
+	if users := summary.ReturningUsers; len(users) > 0 {
+		returning = "these users' keys are refused now, and will work again when you leave safe mode: " + strings.Join(users, ", ")
+	}
 	c.screen.Say(`restored the backup of %s: %s
+  %s
   the cluster is in safe mode, and tasks that ran after the backup will run again. Next:
   1. drover job list                 kill what must not run again
   2. drover user list                revoke and add again as you did after the backup
   3. drover tracker list             restart any tracker that is missing
-  4. drover cluster safemode leave`, localTime(summary.TakenMs), describeBackup(summary))
+  4. drover cluster safemode leave`, localTime(summary.TakenMs), describeBackup(summary), returning)
 	return nil
 }

@@ -23,9 +23,10 @@ func (s *clusterStatus) define() *cobra.Command {
 with 0, even without a leader; it then gives one jobtracker's view, and says what to do.
 
 Healthy means that there is a leader, and that every voter is up and caught up. LAG
-is how many log entries a jobtracker is behind. Usable slots are those of the
-trackers that take work. The last table has the share of each user with unfinished
-jobs; its SLOTS count queued tasks too.`,
+is how many log entries a jobtracker is behind. FORMAT is the newest format of stored
+data that it supports; the cluster writes the newest that all support. Usable slots
+are those of the trackers that take work. The last table has the share of each user
+with unfinished jobs; its SLOTS count queued tasks too.`,
 		Example: "  drover cluster status\n  drover cluster status --json | jq -e .healthy",
 	})
 }
@@ -44,13 +45,13 @@ func (s *clusterStatus) run(ctx context.Context, c *connection, _ []string) erro
 	}
 
 	fmt.Fprintln(c.screen)
-	table := screen.NewTable(c.screen, "JOBTRACKER", "ADDRESS", "ROLE", "UP", "CAUGHT-UP", "LAG", "LAST-CONTACT", "VERSION")
+	table := screen.NewTable(c.screen, "JOBTRACKER", "ADDRESS", "ROLE", "UP", "CAUGHT-UP", "LAG", "LAST-CONTACT", "VERSION", "FORMAT")
 	for _, j := range status.Jobtrackers {
 		var contact string
 		if j.SilentMs != nil {
 			contact = silence(*j.SilentMs)
 		}
-		table.Row(j.Name, j.Address, j.Role, yesNo(j.Up), yesNo(j.CaughtUp), j.Lag, contact, j.Version)
+		table.Row(j.Name, j.Address, j.Role, yesNo(j.Up), yesNo(j.CaughtUp), j.Lag, contact, j.Version, when(j.Format > 0, fmt.Sprint(j.Format)))
 	}
 	table.End()
 	printShares(c.screen, status.Shares)
@@ -80,6 +81,7 @@ func statusFacts(s *api.StatusResponse) [][2]string {
 		{"leader", leader},
 		{"healthy", yesNo(s.Healthy)},
 		{"tolerates", tolerates},
+		{"format", when(s.Format > 0, fmt.Sprint(s.Format))},
 		{"safe mode", onOff(s.SafeMode.GetOn())},
 		{"trackers", fmt.Sprintf("%d on %s", s.Trackers, plural(int(s.Hosts), "host"))},
 		{"drained, absent", strings.Join(s.AbsentDrained, ", ")},

@@ -45,6 +45,7 @@ type statusJSON struct {
 	PendingJobs    uint32           `json:"pending_jobs"`
 	AbsentDrained  []string         `json:"absent_drained"`
 	Shares         []shareJSON      `json:"shares"`
+	Format         uint32           `json:"format"`
 }
 
 type shareJSON struct {
@@ -71,7 +72,7 @@ type historyJSON struct {
 func newStatusJSON(s *api.StatusResponse) statusJSON {
 	h := s.History
 	return statusJSON{
-		Leader: s.Leader, Healthy: s.Healthy, Term: s.Term, Tolerates: s.Tolerates, SafeMode: newSafeModeJSON(s.SafeMode),
+		Leader: s.Leader, Healthy: s.Healthy, Term: s.Term, Format: s.Format, Tolerates: s.Tolerates, SafeMode: newSafeModeJSON(s.SafeMode),
 		Jobtrackers: convert(s.Jobtrackers, newJobtrackerJSON), Shares: convert(s.Shares, newShareJSON),
 		Trackers: s.Trackers, Hosts: s.Hosts, AbsentDrained: append([]string{}, s.AbsentDrained...),
 		Slots: s.Slots, UsableSlots: s.UsableSlots, FreeSlots: s.FreeSlots,
@@ -159,12 +160,13 @@ type trackerJSON struct {
 	Graylisted      bool       `json:"graylisted"`
 	Faults          uint32     `json:"faults"`
 	BlacklistedBy   []string   `json:"blacklisted_by"`
+	Format          uint32     `json:"format"`
 }
 
 func newTrackerJSON(t *api.Tracker) trackerJSON {
 	return trackerJSON{
 		Name: t.Name, State: t.State, Fault: t.Fault, Address: t.Address, Host: t.Host, Rack: t.Rack, Slots: t.Slots, Attempts: t.Attempts,
-		SilentSeconds: float64(t.SilentMs) / 1e3, InGossip: t.InGossip, Version: t.Version, KeyExpires: instant(t.KeyExpiresMs),
+		SilentSeconds: float64(t.SilentMs) / 1e3, InGossip: t.InGossip, Version: t.Version, Format: t.Format, KeyExpires: instant(t.KeyExpiresMs),
 		DrainedBy: t.DrainedBy, Drained: instant(t.DrainedMs), Busy: t.Busy, HoldsOutputOf: append([]string{}, t.HoldsOutputOf...),
 		Labels: append([]string{}, t.Labels...), MemoryBytes: t.MemoryBytes, GPUs: append([]string{}, t.Gpus...),
 		UsedSlots: usedSlots(t), UsedMemoryBytes: t.Used.GetMemoryBytes(), UsedGPUs: t.Used.GetGpus(),

@@ -117,6 +117,7 @@ func (s *trackerShow) run(ctx context.Context, c *connection, args []string) err
 		{"last heartbeat", silence(t.SilentMs) + " ago"},
 		{"in gossip", yesNo(t.InGossip)},
 		{"version", t.Version},
+		{"format", when(t.Format > 0, fmt.Sprint(t.Format))},
 		{"key expires", localDate(t.KeyExpiresMs)},
 	})
 	if len(detail.Attempts) == 0 {

@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
@@ -47,7 +49,7 @@ type Job struct {
 func (l Launcher) Submit(ctx context.Context, job *jobspec.Job, output, key string) (Job, error) {
 	if output != "" {
 		if err := job.ClaimOutput(ctx, output); err != nil {
-			return l.earlierJob(ctx, key, err)
+			return l.earlierJob(ctx, key, job.Spec, err)
 		}
 	}
 	return l.create(ctx, job.Spec, key, func(ctx context.Context) (*api.SubmitResponse, error) {
@@ -65,7 +67,10 @@ func (l Launcher) Retry(ctx context.Context, old *api.Job, spec *model.JobSpec, 
 	// The cluster says why any other job cannot be retried, and its folder is not ours to touch.
 	if spec.GetOutput() != nil && Retriable(old) {
 		if err := amendments.ReclaimOutput(ctx, spec); err != nil {
-			return l.earlierJob(ctx, key, err)
+			id, _ := model.ParseJobID(old.Id) // the cluster wrote it
+			wanted := proto.CloneOf(spec)
+			wanted.Retry = &model.Retry{Of: uint64(id)}
+			return l.earlierJob(ctx, key, wanted, err)
 		}
 	}
 	retry, err := l.create(ctx, amendments.Spec, key, func(ctx context.Context) (*api.SubmitResponse, error) {
@@ -79,7 +84,7 @@ func (l Launcher) Retry(ctx context.Context, old *api.Job, spec *model.JobSpec, 
 
 // earlierJob returns the job that has a key, if that explains why an output could not be
 // claimed: the call is a repeat, and the first has published there.
-func (l Launcher) earlierJob(ctx context.Context, key string, unclaimed error) (Job, error) {
+func (l Launcher) earlierJob(ctx context.Context, key string, wanted *model.JobSpec, unclaimed error) (Job, error) {
 	if key == "" || !errors.Is(unclaimed, jobspec.ErrOutputExists) {
 		return Job{}, unclaimed
 	}
@@ -90,6 +95,9 @@ func (l Launcher) earlierJob(ctx context.Context, key string, unclaimed error) (
 		return Job{}, err
 	}
 	spec, err := l.Client.Spec(ctx, job.Id)
+	if spec != nil && spec.WorkDigest() != wanted.WorkDigest() {
+		return Job{}, &model.KeyReusedError{Key: key, Job: job.Id}
+	}
 	return Job{ID: job.Id, Spec: spec, Existed: true}, err
 }
 
