@@ -84,6 +84,7 @@ func measures() []measure {
 		{"array", "submitting a million-task array, slowest", plain, 10, target{100, false, "%.0f ms"}, submitArray},
 		{"why", "job status or job why on that array, slowest", bare, 10, target{200, false, "%.0f ms"}, askAboutArray},
 		{"failover", "SIGKILL of the leader to the next acknowledged submit, median", plain, 11, target{1, false, "%.2f s"}, failover},
+		{"slow-disk", "SIGKILL of the leader to a new one, at 100 ms an fsync, slowest", harness.Config{Jobtrackers: 3}, 5, target{5, false, "%.1f s"}, slowDiskFailover},
 		{"handover", "slowest drover submit across a SIGTERM of the leader", plain, 5, target{250, false, "%.0f ms"}, handover},
 		{"tracker", "SIGKILL of a tracker to its tasks starting elsewhere, slowest", plain, 3, target{15, false, "%.1f s"}, trackerLoss},
 		{"levelling", "change in a jobtracker's memory or disk as the tasks run double, worst", metered, 1, target{25, false, "%.1f%%"}, levelling},
