@@ -40,10 +40,14 @@ type Job struct {
 	Maps    *Phase `protobuf:"bytes,11,opt,name=maps,proto3" json:"maps,omitempty"`
 	Reduces *Phase `protobuf:"bytes,12,opt,name=reduces,proto3" json:"reduces,omitempty"`
 	// These two are set while the job is unfinished.
-	Priority      model.Priority `protobuf:"varint,13,opt,name=priority,proto3,enum=drover.model.Priority" json:"priority,omitempty"`
-	Held          bool           `protobuf:"varint,14,opt,name=held,proto3" json:"held,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Priority model.Priority `protobuf:"varint,13,opt,name=priority,proto3,enum=drover.model.Priority" json:"priority,omitempty"`
+	Held     bool           `protobuf:"varint,14,opt,name=held,proto3" json:"held,omitempty"`
+	// If the job's record was too large for history.max-bytes, a sentence that says what it
+	// lacks. Only calls that read the record set this, such as GetJob with_spec and ListTasks.
+	// Of such a job only the first failed tasks can be read.
+	RecordReduction string `protobuf:"bytes,15,opt,name=record_reduction,json=recordReduction,proto3" json:"record_reduction,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -172,6 +176,13 @@ func (x *Job) GetHeld() bool {
 		return x.Held
 	}
 	return false
+}
+
+func (x *Job) GetRecordReduction() string {
+	if x != nil {
+		return x.RecordReduction
+	}
+	return ""
 }
 
 // Phase is the maps of a job, or its reduces. Maps have the first task numbers.
@@ -1134,7 +1145,7 @@ type ExplainJobResponse struct {
 	Waits []string `protobuf:"bytes,2,rep,name=waits,proto3" json:"waits,omitempty"`
 	// The largest first, and at most 20.
 	Failures []*FailureGroup `protobuf:"bytes,3,rep,name=failures,proto3" json:"failures,omitempty"`
-	// How many of the failed tasks are in no group, for their number.
+	// How many of the failed tasks are in no group, for their number or for want of a record.
 	Ungrouped     uint32 `protobuf:"varint,4,opt,name=ungrouped,proto3" json:"ungrouped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2042,7 +2053,7 @@ var File_node_api_jobs_proto protoreflect.FileDescriptor
 
 const file_node_api_jobs_proto_rawDesc = "" +
 	"\n" +
-	"\x13node/api/jobs.proto\x12\tdrover.v1\x1a\x13fsm/model/job.proto\x1a\x14node/api/event.proto\"\xbd\x03\n" +
+	"\x13node/api/jobs.proto\x12\tdrover.v1\x1a\x13fsm/model/job.proto\x1a\x14node/api/event.proto\"\xe8\x03\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2059,7 +2070,8 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x04maps\x18\v \x01(\v2\x10.drover.v1.PhaseR\x04maps\x12*\n" +
 	"\areduces\x18\f \x01(\v2\x10.drover.v1.PhaseR\areduces\x122\n" +
 	"\bpriority\x18\r \x01(\x0e2\x16.drover.model.PriorityR\bpriority\x12\x12\n" +
-	"\x04held\x18\x0e \x01(\bR\x04held\"I\n" +
+	"\x04held\x18\x0e \x01(\bR\x04held\x12)\n" +
+	"\x10record_reduction\x18\x0f \x01(\tR\x0frecordReduction\"I\n" +
 	"\x05Phase\x12,\n" +
 	"\x06counts\x18\x01 \x01(\v2\x14.drover.model.CountsR\x06counts\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x02R\x04done\"\xa3\x02\n" +

@@ -238,7 +238,7 @@ func TestOldRecordsLeaveEveryDisk(t *testing.T) {
 	shared := s.RunToEnd(1)
 	scenario.WaitRetired(t, s.Cluster)
 	sharedRecords := func() int {
-		records, _ := filepath.Glob(dir + "/*/*/*.record")
+		records, _ := filepath.Glob(dir + "/*/*/*/*.record")
 		return len(records)
 	}
 	scenario.ExpectEqual(t, "the records in history.dir", sharedRecords(), 1)

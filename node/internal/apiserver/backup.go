@@ -8,6 +8,7 @@ import (
 
 	"connectrpc.com/connect/v2"
 
+	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/backup"
@@ -26,11 +27,7 @@ func (s clusterService) Backup(ctx context.Context, _ *api.BackupRequest, stream
 		return err
 	}
 
-	totals := view.Totals()
-	header := &backup.Header{
-		Format: model.Format, Authority: s.Key.Authority(), TakenMs: time.Now().UnixMilli(),
-		Jobs: uint64(totals.UnfinishedJobs + totals.FinishedJobs), UnfinishedJobs: uint64(totals.UnfinishedJobs), Through: view.History().Stored,
-	}
+	header := backupHeader(view, s.Key.Authority())
 	out := bufio.NewWriterSize(backupSender{stream}, backup.PieceBytes)
 	w := backup.NewWriter(out, header)
 	if err := w.Snapshot(view.Backup); err != nil {
@@ -46,6 +43,16 @@ func (s clusterService) Backup(ctx context.Context, _ *api.BackupRequest, stream
 	summary := summarise(header, historyJobs)
 	summary.LostRecords = lost
 	return stream.Send(&api.BackupResponse{Summary: summary})
+}
+
+// backupHeader gives a backup the cluster's active format, so that one taken in the middle of
+// an upgrade can be restored by the older release.
+func backupHeader(view *fsm.View, authority []byte) *backup.Header {
+	totals := view.Totals()
+	return &backup.Header{
+		Format: view.Format(), Authority: authority, TakenMs: time.Now().UnixMilli(),
+		Jobs: uint64(totals.UnfinishedJobs + totals.FinishedJobs), UnfinishedJobs: uint64(totals.UnfinishedJobs), Through: view.History().Stored,
+	}
 }
 
 type backupSender struct{ stream api.ClusterBackupServerStream }

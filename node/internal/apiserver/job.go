@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"errors"
 	"slices"
 
 	"connectrpc.com/connect/v2"
@@ -9,6 +10,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/history"
+	"github.com/drover/drover/node/internal/history/record"
 )
 
 // Where a job may be, in the order of the search.
@@ -48,7 +50,7 @@ func (j job) describe() *api.Job {
 	return &api.Job{
 		Id: j.ID().String(), Name: j.name, User: j.User, State: j.State, Reason: j.Reason, Counts: j.Counts,
 		SubmittedMs: j.SubmittedMs, StartedMs: j.StartedMs, EndedMs: j.EndedMs, Source: j.source, Maps: maps, Reduces: reduces,
-		Priority: controls.GetPriority(), Held: controls.GetHeld(),
+		Priority: controls.GetPriority(), Held: controls.GetHeld(), RecordReduction: j.describeReduction(),
 	}
 }
 
@@ -90,9 +92,12 @@ func (j job) notices(after uint64) []*model.Notice {
 	return slices.DeleteFunc(j.record.Notices, func(n *model.Notice) bool { return n.Seq <= after })
 }
 
+// unreadable turns an error of reading the job's record into a call's.
 func (j job) unreadable(err error) error {
 	if err == nil {
 		return nil
+	} else if errors.Is(err, record.ErrReduced) {
+		return j.reducedError()
 	}
 	return connect.Errorf(connect.CodeDataLoss, "the leader cannot read the record of %s: %s", j.ID(), text(err))
 }

@@ -78,7 +78,7 @@ func (s jobsService) GetJob(ctx context.Context, req *api.GetJobRequest) (*api.G
 		defer cancel()
 		j, _ = s.openRecord(ctx, j)
 		if j.spec != nil {
-			res.Spec = withoutSecrets(j.spec)
+			res.Job, res.Spec = j.describe(), withoutSecrets(j.spec)
 		}
 	}
 	return res, nil

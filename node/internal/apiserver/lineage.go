@@ -42,7 +42,10 @@ func (l *lineage) origin(ctx context.Context, index uint32, task *model.Task) (j
 			return l.jobs[i], task, nil
 		}
 		var err error
-		if task, err = l.jobs[i+1].task(index); err != nil {
+		if task, err = l.jobs[i+1].task(index); connect.CodeOf(err) == connect.CodeNotFound {
+			return job{}, nil, connect.Errorf(connect.CodeNotFound, "task %s of %s is inherited, but %s",
+				l.jobs[0].spec.TaskName(index), l.jobs[0].ID(), l.jobs[i+1].reducedMessage())
+		} else if err != nil {
 			return job{}, nil, err
 		}
 	}

@@ -30,10 +30,13 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	if err := requireOwner(ctx, j, "retry it"); err != nil {
 		return nil, err
 	}
-	if !j.State.Finished() {
+	switch {
+	case !j.State.Finished():
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s has not ended; wait for it, or kill it first", j.ID())
-	} else if j.State == model.State_SUCCEEDED {
+	case j.State == model.State_SUCCEEDED:
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s succeeded, so there is nothing to retry", j.ID())
+	case j.reduction() != nil:
+		return nil, j.reducedError()
 	}
 	spec, err := amend(j, req.Amendments)
 	if err != nil {

@@ -30,6 +30,9 @@ func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (
 	if err := requireOwner(ctx, j, readItsOutput); req.WithOutput && err != nil {
 		return nil, err
 	}
+	if err := j.checkListable(req); err != nil {
+		return nil, err
+	}
 
 	if j, err = s.withProgress(ctx, j); err != nil {
 		return nil, err
@@ -44,6 +47,15 @@ func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (
 	end, wanted := res.Next+min(total-res.Next, pageVisited), int(min(cmp.Or(req.PageSize, pageTasks), pageTasks))
 	for size := 0; res.Next < end && len(res.Tasks) < wanted && size < pageBytes; res.Next++ {
 		task, err := j.task(res.Next)
+		if j.reduction() != nil && connect.CodeOf(err) == connect.CodeNotFound {
+			// Only failed tasks are wanted. Where those that were kept end, so does the
+			// page, and the call for the next one fails.
+			if j.checkListable(req) == nil && res.Next < j.reduction().FailedBelow {
+				continue
+			} else if len(res.Tasks) > 0 {
+				break
+			}
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -45,6 +45,7 @@ func (s jobsService) ExplainJob(ctx context.Context, req *api.ExplainJobRequest)
 	} else if err != nil {
 		return nil, err
 	}
+	res.Job = j.describe()
 	owned := requireOwner(ctx, j, readItsOutput) == nil
 	groups, err := groupFailures(j, owned)
 	if err != nil {
@@ -96,6 +97,9 @@ func groupFailures(j job, withEndings bool) (groups []*group, err error) {
 		left--
 		return left > 0
 	})
+	if connect.CodeOf(err) == connect.CodeNotFound {
+		err = nil // the failures that a reduced record lacks count as ungrouped
+	}
 	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.Tasks, a.Tasks) })
 	return groups, cmp.Or(err, j.unreadable(damaged))
 }

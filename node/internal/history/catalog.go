@@ -160,15 +160,19 @@ func (c catalog) resize(id model.JobID, bytes uint64) error {
 	})
 }
 
-// discard moves jobs from the catalog to the trash.
-func (c catalog) discard(jobs []*model.JobSummary) error {
+// discard takes jobs out of the catalog, and puts in the trash those whose records are deletable.
+func (c catalog) discard(jobs []*model.JobSummary, deletable func(*model.Archive) bool) error {
 	return c.update(func(tx *bbolt.Tx, totals *Totals) error {
 		for _, job := range jobs {
 			id := key(job.Job.Id)
-			value, err := proto.Marshal(job)
-			if err = errors.Join(err, tx.Bucket(trashBucket).Put(id, value), tx.Bucket(jobsBucket).Delete(id),
-				tx.Bucket(placesBucket).Delete(key(job.Job.Archive.Seq))); err != nil {
+			if err := errors.Join(tx.Bucket(jobsBucket).Delete(id), tx.Bucket(placesBucket).Delete(key(job.Job.Archive.Seq))); err != nil {
 				return err
+			}
+			if deletable(job.Job.Archive) {
+				value, err := proto.Marshal(job)
+				if err = errors.Join(err, tx.Bucket(trashBucket).Put(id, value)); err != nil {
+					return err
+				}
 			}
 			totals.Jobs--
 			totals.Bytes -= min(totals.Bytes, job.Job.Archive.Footprint())

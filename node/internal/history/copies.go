@@ -49,8 +49,8 @@ func (r *Record) Item(index uint32) ([]byte, error) {
 
 func readMending[T any](r *Record, read func(*record.Reader, uint32) (T, error), index uint32) (T, error) {
 	value, err := read(r.Reader, index)
-	if err == nil {
-		return value, nil
+	if err == nil || errors.Is(err, record.ErrReduced) {
+		return value, err
 	}
 	mended, err := r.mend(err)
 	if err != nil {
@@ -65,14 +65,14 @@ func (s *Store) open(ctx context.Context, job *model.Job) (*record.Reader, error
 	if err != nil {
 		return nil, err
 	}
-	return record.Open(file{ctx, folder, recordName(job.ID())}, job.Archive.Bytes)
+	return record.Open(file{ctx, folder, archivedName(job)}, job.Archive.Bytes)
 }
 
 // mend replaces our copy of a record, if that is the cure for cause. Its error names the file.
 func (s *Store) mend(ctx context.Context, job *model.Job, cause error) (*record.Reader, error) {
 	switch missing := errors.Is(cause, fs.ErrNotExist); {
 	case job.Archive.Dir != "" && missing:
-		return nil, fmt.Errorf("%s is missing; every jobtracker must see the same history.dir", s.where(job))
+		return nil, fmt.Errorf("%s is missing; every jobtracker must see the same history.dir, and a cluster restored from a backup loses the records that its original deletes", s.where(job))
 	case job.Archive.Dir != "", !missing && !errors.Is(cause, record.ErrDamaged):
 		return nil, fmt.Errorf("%s: %w", s.where(job), cause)
 	case missing:

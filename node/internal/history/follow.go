@@ -83,7 +83,7 @@ func (s *Store) catchUp(ctx context.Context, view *fsm.View) (bool, error) {
 	if err != nil {
 		return false, err
 	} else if len(pruned) > 0 {
-		return true, s.catalog.discard(pruned)
+		return true, s.discard(view, pruned)
 	}
 
 	totals, err := s.catalog.totals()

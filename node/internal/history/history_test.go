@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,7 +48,7 @@ func (r replica) do(command *model.Command) fsm.Result {
 }
 
 func (r replica) submit(spec *model.JobSpec, chunks ...*model.Chunk) model.JobID {
-	submit := &model.SubmitJob{IdempotencyKey: fmt.Sprint(r.View().Index()), Spec: spec, Chunks: chunks}
+	submit := &model.SubmitJob{IdempotencyKey: rand.Text(), Spec: spec, Chunks: chunks}
 	return r.do(&model.Command{Kind: &model.Command_SubmitJob{SubmitJob: submit}}).Job
 }
 
@@ -59,13 +60,20 @@ func (r replica) kill(id model.JobID) fsm.Job {
 
 // archive ends n jobs and gives them places, as a leader with that store would.
 func (r replica) archive(t *testing.T, leader *Store, url string, n int) {
-	command := &model.ArchiveJobs{Dir: url}
 	var jobs []fsm.Job
 	for range n {
 		jobs = append(jobs, r.kill(r.submit(&model.JobSpec{Name: "short"})))
-		command.Jobs = append(command.Jobs, jobs[len(jobs)-1].Id)
+	}
+	r.archiveJobs(t, leader, url, jobs...)
+}
+
+func (r replica) archiveJobs(t *testing.T, leader *Store, url string, jobs ...fsm.Job) {
+	command := &model.ArchiveJobs{Dir: url}
+	for _, job := range jobs {
+		command.Jobs = append(command.Jobs, job.Id)
 	}
 	if url != "" {
+		command.Writer = r.View().HistoryWriter()
 		var err error
 		if _, command.Bytes, err = leader.WriteRecords(t.Context(), url, r.View(), jobs); err != nil {
 			t.Fatal(err)

@@ -116,7 +116,7 @@ func TestDamagedRecordIsNeverMisread(t *testing.T) {
 			}
 		}
 	}
-	data[len(data)-9]++
+	data[len(data)-9] = model.Format + 1
 	if _, err := readsAsMemory(data, r.View(), job); err == nil || !strings.Contains(err.Error(), "upgrade this jobtracker") {
 		t.Errorf("a newer format gave %v", err)
 	}

@@ -7,7 +7,8 @@
 // The log decides what enters the history and what leaves it. A Store follows the
 // log, on leader and followers alike: it takes each job from its own replica, or
 // from a peer once the job has been retired, and deletes only below the committed
-// watermark.
+// watermark. From a history.dir, which clusters may share, it deletes only what its own
+// cluster wrote.
 package history
 
 import (
@@ -18,6 +19,7 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"path"
 	"path/filepath"
 	"sync"
 	"time"
@@ -51,10 +53,10 @@ func Open(dir string, peers func() []Peer, log hclog.Logger) (*Store, error) {
 	for _, name := range unfinished {
 		_ = os.Remove(filepath.Join(dir, name)) // or else storage does, a day later
 	}
-	path := filepath.Join(dir, "catalog.db")
-	c, err := openCatalog(path)
+	catalogPath := filepath.Join(dir, "catalog.db")
+	c, err := openCatalog(catalogPath)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; move %s aside, and this jobtracker will fetch the history from the others; if there are none, only a backup has the retired jobs", path, err, dir)
+		return nil, fmt.Errorf("%s is damaged: %w; move %s aside, and this jobtracker will fetch the history from the others; if there are none, only a backup has the retired jobs", catalogPath, err, dir)
 	}
 	return &Store{dir: dir, catalog: c, own: storage.Local(dir), peers: peers, log: log, remote: map[string]*storage.Folder{}}, nil
 }
@@ -112,7 +114,7 @@ func (s *Store) where(job *model.Job) string {
 	if err != nil {
 		return job.Archive.Dir
 	}
-	return folder.URL(recordName(job.ID()))
+	return folder.URL(archivedName(job))
 }
 
 // ReadOwn reads from a record on this jobtracker's disk. It returns less than
@@ -129,6 +131,21 @@ func (s *Store) ReadOwn(ctx context.Context, job model.JobID, offset uint64, lim
 // recordName puts a thousand records in a folder at most.
 func recordName(id model.JobID) string {
 	return fmt.Sprintf("%s/%06d/%s.record", id.Epoch().Format("200601021504"), id.Number()/1000, id)
+}
+
+// nameIn returns the name of a record in the folder at a URL or, given none, on this
+// jobtracker's disk. Clusters may share a history.dir and have jobs with equal ids, so there
+// each writer has a subfolder. Records of format 1 have no writer.
+func nameIn(url, writer string, id model.JobID) string {
+	if url == "" {
+		return recordName(id)
+	}
+	return path.Join(writer, recordName(id))
+}
+
+// archivedName is nameIn for a job that has its place in the history.
+func archivedName(job *model.Job) string {
+	return nameIn(job.Archive.Dir, job.Archive.Writer, job.ID())
 }
 
 // stallTimeout is how long a store may take over one small step.

@@ -2,8 +2,10 @@ package history
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/storage"
 )
@@ -18,6 +20,23 @@ type round struct {
 	// is in one.
 	spurned map[string]bool
 	passed  model.JobID
+}
+
+// discard takes pruned jobs out of the catalog, and puts in the trash those whose records
+// are ours to delete. A cluster restored from a backup lists records in history.dir that its
+// original wrote, and may still need.
+//
+// The view that pruned the jobs decides. By the time that the trash is emptied the jobtracker
+// may have restarted, and be replaying entries from before the restore.
+func (s *Store) discard(view *fsm.View, jobs []*model.JobSummary) error {
+	if err := s.catalog.discard(jobs, view.Wrote); err != nil {
+		return err
+	}
+	foreign := slices.DeleteFunc(slices.Clone(jobs), func(job *model.JobSummary) bool { return view.Wrote(job.Job.Archive) })
+	if len(foreign) > 0 {
+		s.log.Info("left pruned records in history.dir, since another cluster wrote them", "records", len(foreign), "first", s.where(foreign[0].Job))
+	}
+	return nil
 }
 
 // emptyTrash deletes the records of some pruned jobs, and reports whether it found any.
@@ -48,7 +67,7 @@ func (s *Store) emptyTrash(ctx context.Context, r *round) bool {
 	done, err := s.changeFiles(ctx, dir, len(jobs), func(folder *storage.Folder, i int) error {
 		ctx, cancel := patientFor(ctx, 0)
 		defer cancel()
-		return folder.Remove(ctx, recordName(jobs[i].Job.ID()))
+		return folder.Remove(ctx, archivedName(jobs[i].Job))
 	})
 	if failure := s.catalog.forget(those(jobs, done)); failure != nil {
 		err = failure

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
@@ -24,14 +25,13 @@ const (
 )
 
 // WriteRecords writes the records of finished jobs to the folder at a URL or, given
-// none, to this jobtracker's disk. It returns the jobs that it wrote and their sizes,
-// also beside an error.
+// none, to this jobtracker's disk. In a folder they go under the view's HistoryWriter, which
+// the command that archives them must name. It returns the jobs that it wrote and their
+// sizes, also beside an error.
 func (s *Store) WriteRecords(ctx context.Context, url string, view *fsm.View, jobs []fsm.Job) ([]fsm.Job, []uint64, error) {
 	sizes := make([]uint64, len(jobs))
 	done, err := s.changeFiles(ctx, url, len(jobs), func(folder *storage.Folder, i int) error {
-		ctx, cancel := patientFor(ctx, jobs[i].Bytes())
-		defer cancel()
-		size, err := folder.Write(ctx, recordName(jobs[i].ID()), func(w io.Writer) error { return record.Write(w, view, jobs[i]) })
+		size, err := s.writeRecord(ctx, folder, nameIn(url, view.HistoryWriter(), jobs[i].ID()), view, jobs[i])
 		if err != nil {
 			return fmt.Errorf("cannot store the record of %s: %w", jobs[i].ID(), err)
 		}
@@ -39,6 +39,22 @@ func (s *Store) WriteRecords(ctx context.Context, url string, view *fsm.View, jo
 		return nil
 	})
 	return those(jobs, done), those(sizes, done), err
+}
+
+// writeRecord writes a job's whole record or, if that proves too large, a reduced one. A write
+// that fails leaves nothing in the folder.
+func (s *Store) writeRecord(ctx context.Context, folder *storage.Folder, name string, view *fsm.View, job fsm.Job) (size int64, err error) {
+	ctx, cancel := patientFor(ctx, job.Bytes())
+	defer cancel()
+	size, err = folder.Write(ctx, name, func(w io.Writer) error { return record.Write(w, view, job) })
+	if !errors.Is(err, record.ErrTooLarge) {
+		return size, err
+	}
+	size, err = folder.Write(ctx, name, func(w io.Writer) error { return record.WriteReduced(w, view, job) })
+	if err == nil {
+		s.log.Warn("reduced a job's record, which would have taken over half of history.max-bytes", "job", job.ID().String())
+	}
+	return size, err
 }
 
 func patientFor(ctx context.Context, bytes uint64) (context.Context, context.CancelFunc) {

@@ -75,6 +75,7 @@ func (a *archivist) archive(ctx context.Context) chore.Rest {
 	command := &model.ArchiveJobs{Dir: view.Settings().HistoryDir}
 	var err error
 	if len(jobs) > 0 && command.Dir != "" {
+		command.Writer = view.HistoryWriter()
 		jobs, command.Bytes, err = a.Store.WriteRecords(ctx, command.Dir, view, jobs)
 	}
 	if ctx.Err() != nil {

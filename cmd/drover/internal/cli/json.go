@@ -33,6 +33,7 @@ type jobJSON struct {
 type jobDetailJSON struct {
 	jobJSON
 	*specJSON
+	RecordReduced bool `json:"record_reduced"`
 }
 
 type specJSON struct {
@@ -54,7 +55,7 @@ type specJSON struct {
 }
 
 func newJobDetailJSON(job *api.Job, spec *model.JobSpec) jobDetailJSON {
-	detail := jobDetailJSON{jobJSON: newJobJSON(job)}
+	detail := jobDetailJSON{jobJSON: newJobJSON(job), RecordReduced: job.RecordReduction != ""}
 	if spec == nil {
 		return detail
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover/cmd/drover/internal/screen"
+	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 )
 
@@ -35,11 +36,15 @@ func (j *jobStatus) run(ctx context.Context, c *connection, args []string) error
 	if err != nil {
 		return err
 	}
+	if job.RecordReduction, err = c.recordReduction(ctx, job, spec); err != nil {
+		return err
+	}
 	if j.json {
 		return screen.JSON(c.screen, newJobDetailJSON(job, spec))
 	}
 	mapper, combiner, reducer := describeSteps(spec.GetMapReduce())
-	var details, failures, held string
+	var failures, held string
+	details := job.RecordReduction
 	if spec == nil {
 		details = "none: " + noRecord
 	} else if job.Counts.GetFailed() > 0 {
@@ -82,6 +87,16 @@ func (j *jobStatus) run(ctx context.Context, c *connection, args []string) error
 		{"failures", failures},
 	})
 	return nil
+}
+
+// recordReduction says what a job's record lacks, if that is a reduced one. It asks for the
+// empty page after the job's last task, which even such a record can give.
+func (c *connection) recordReduction(ctx context.Context, job *api.Job, spec *model.JobSpec) (string, error) {
+	if spec == nil || job.Source == "memory" {
+		return "", nil
+	}
+	page, err := c.TaskPage(ctx, job.Id, job.Counts.Total(), 0)
+	return page.GetJob().GetRecordReduction(), err
 }
 
 // describePhase gives, for example, "37%: 3 succeeded, 2 running, 5 pending".

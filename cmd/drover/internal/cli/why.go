@@ -56,6 +56,9 @@ func (j *jobWhy) run(ctx context.Context, c *connection, args []string) (err err
 	if d.spec, err = c.Spec(ctx, job.Id); err != nil {
 		return err
 	}
+	if job.RecordReduction, err = c.recordReduction(ctx, job, d.spec); err != nil {
+		return err
+	}
 	if j.json {
 		return screen.JSON(c.screen, newWhyJSON(d))
 	}
@@ -89,13 +92,13 @@ func (d diagnosis) describe() string {
 	text.fact("waits:", d.Waits...)
 	text.fact("running:", d.stragglers()...)
 	text.fact("setbacks:", d.setbacks())
-	text.fact("details:", when(d.spec == nil, "none: "+noRecord))
+	text.fact("details:", when(d.spec == nil, "none: "+noRecord), job.RecordReduction)
 
 	for _, group := range d.Failures {
 		text.line("")
 		d.describeGroup(&text, group)
 	}
-	if d.Ungrouped > 0 && d.spec != nil {
+	if d.Ungrouped > 0 && d.spec != nil && job.RecordReduction == "" {
 		text.line("")
 		text.line("and %s: drover job tasks %s --state failed", plural(int(d.Ungrouped), "more failed task"), job.Id)
 	}
@@ -173,7 +176,7 @@ func (d diagnosis) describeGroup(text *account, g *api.FailureGroup) {
 
 // retryCommand returns "" for a job that cannot be retried.
 func (d diagnosis) retryCommand() string {
-	if !launch.Retriable(d.Job) || d.spec == nil {
+	if !launch.Retriable(d.Job) || d.spec == nil || d.Job.RecordReduction != "" {
 		return ""
 	}
 	ranInto := func(limit func(*model.Result) bool) bool {

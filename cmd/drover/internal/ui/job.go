@@ -27,7 +27,8 @@ type jobBody struct {
 	Phases            []phase
 	Counters          []counterGroup
 	Spec              []fact
-	// Gone, if set, is why the job's tasks cannot be had, and so none of what follows.
+	// Gone, if set, is why the job's tasks cannot be had, and so none of what follows but
+	// for the Why and Events of a reduced record.
 	Gone string
 
 	SurveyedMs int64 // if what follows, but for Tasks, is older than the page
@@ -91,8 +92,20 @@ func (s *Server) jobPage(ctx context.Context, r *http.Request, _ *api.StatusResp
 	err = calls.Wait()
 	if errors.Is(err, client.ErrNotFound) || errors.Is(err, client.ErrOutputLost) {
 		b.Gone, b.CanRetry, err = err.Error(), false, nil
+		if spec != nil {
+			s.addWithoutTasks(ctx, b)
+		}
 	}
 	return &page{Title: titleOf(job), template: "job", Body: b}, err
+}
+
+// addWithoutTasks adds the failures and events of a job whose tasks cannot be listed, as far
+// as its record has them. The page says already that something is missing.
+func (s *Server) addWithoutTasks(ctx context.Context, b *jobBody) {
+	b.Tasks = nil
+	b.Why, _ = s.client.Explain(ctx, b.Id)
+	events, _ := newestFirst(s.client.JobEvents(ctx, b.Id, false))
+	b.Events = first(events, jobEvents)
 }
 
 func (b *jobBody) draw(found *survey) {

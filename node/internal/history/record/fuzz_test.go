@@ -2,7 +2,6 @@ package record
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"testing"
 
@@ -17,8 +16,8 @@ func assemble(header *Header, tasks *Tasks, items *model.Chunk) []byte {
 	var file bytes.Buffer
 	w := &blockWriter{to: &file}
 	header.Tasks, header.Items = append(header.Tasks, w.write(0, tasks)), append(header.Items, w.write(0, items))
-	footer := binary.BigEndian.AppendUint32(nil, w.write(0, header).Size)
-	w.put(append(binary.BigEndian.AppendUint32(footer, model.Format), magic...))
+	header.Failed = append(header.Failed, w.write(0, tasks))
+	_ = w.finish(header, model.Format) // a buffer takes anything
 	return file.Bytes()
 }
 
@@ -56,12 +55,14 @@ func FuzzBlocks(f *testing.F) {
 	header, tasks, items := sample()
 	f.Add(encode(header), encode(tasks), encode(items))
 	f.Add(encode(header), encode(tasks), encode(&model.Chunk{ItemEnds: []uint32{9, 2}}))
+	header.Reduction = &Reduction{FailedTasks: 1}
+	f.Add(encode(header), encode(tasks), encode(items))
 	f.Fuzz(func(t *testing.T, a, b, c []byte) {
 		header, tasks, items := new(Header), new(Tasks), new(model.Chunk)
 		if errors.Join(proto.Unmarshal(a, header), proto.Unmarshal(b, tasks), proto.Unmarshal(c, items)) != nil {
 			return
 		}
-		if err := readSome(assemble(header, tasks, items)); err != nil && !errors.Is(err, ErrDamaged) {
+		if err := readSome(assemble(header, tasks, items)); err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrReduced) {
 			t.Errorf("%v is not known for damage, so no copy would be fetched", err)
 		}
 	})

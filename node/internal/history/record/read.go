@@ -29,6 +29,8 @@ var decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 
 // A Reader reads one record. It keeps the last block of each kind, so tasks are
 // best read in order. It is not safe for concurrent use.
+//
+// Its methods fail with ErrReduced when they need what a reduced record lacks.
 type Reader struct {
 	*Header
 	from   io.ReaderAt
@@ -82,6 +84,10 @@ func Verify(from io.ReaderAt, size uint64) error {
 
 // Task returns the task at an index below the job's number of tasks.
 func (r *Reader) Task(index uint32) (*model.Task, error) {
+	if r.Reduction != nil {
+		task, _, err := r.keptFailure(index)
+		return task, err
+	}
 	task := new(model.Task)
 	if block := blockOf(r.Tasks, index); block != nil {
 		if err := r.switchTo(block, &r.tasks, &r.taskBlock); err != nil {
@@ -109,7 +115,8 @@ func (r *Reader) Task(index uint32) (*model.Task, error) {
 }
 
 // EncodedTasks hands visit, by index, each encoded model.Task that has had an attempt and is
-// in a state, for as long as that returns true.
+// in a state, for as long as that returns true. Of a reduced record it hands over those
+// that were kept, and then fails unless they were all.
 func (r *Reader) EncodedTasks(state model.State, visit func(index uint32, task []byte) bool) error {
 	blocks := r.Tasks
 	if state == model.State_FAILED && len(r.Failed) > 0 {
@@ -126,11 +133,17 @@ func (r *Reader) EncodedTasks(state model.State, visit func(index uint32, task [
 			}
 		}
 	}
+	if r.Reduction != nil && (state != model.State_FAILED || r.Reduction.FailedTasks < r.Job.Counts.Failed) {
+		return ErrReduced
+	}
 	return nil
 }
 
 // Chunks returns the chunks in some blocks, such as those of the job's items.
 func (r *Reader) Chunks(blocks []*Block) ([]*model.Chunk, error) {
+	if r.Reduction != nil {
+		return nil, ErrReduced
+	}
 	chunks := make([]*model.Chunk, len(blocks))
 	for i, block := range blocks {
 		chunks[i] = new(model.Chunk)
@@ -143,6 +156,10 @@ func (r *Reader) Chunks(blocks []*Block) ([]*model.Chunk, error) {
 
 // Item returns what stood for {} in that task.
 func (r *Reader) Item(index uint32) ([]byte, error) {
+	if r.Reduction != nil {
+		_, item, err := r.keptFailure(index)
+		return item, err
+	}
 	if len(r.Spec.Ranges) > 0 {
 		return strconv.AppendUint(nil, r.Spec.TaskNumber(index), 10), nil
 	}

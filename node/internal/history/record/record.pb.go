@@ -35,7 +35,11 @@ type Header struct {
 	Inherited []*Block `protobuf:"bytes,6,rep,name=inherited,proto3" json:"inherited,omitempty"`
 	// Each holds Tasks: together, a second copy of all that failed, so that they are
 	// found without reading the rest. There are none where that would save little.
-	Failed        []*Block `protobuf:"bytes,7,rep,name=failed,proto3" json:"failed,omitempty"`
+	Failed []*Block `protobuf:"bytes,7,rep,name=failed,proto3" json:"failed,omitempty"`
+	// Set in a reduced record, from format 2 on. Such a record has no blocks but failed,
+	// which then hold the first tasks that failed. Its spec has only the names of its
+	// variables and settings.
+	Reduction     *Reduction `protobuf:"bytes,8,opt,name=reduction,proto3" json:"reduction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -119,6 +123,76 @@ func (x *Header) GetFailed() []*Block {
 	return nil
 }
 
+func (x *Header) GetReduction() *Reduction {
+	if x != nil {
+		return x.Reduction
+	}
+	return nil
+}
+
+type Reduction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The setting for which the whole record was too large.
+	HistoryMaxBytes uint64 `protobuf:"varint,1,opt,name=history_max_bytes,json=historyMaxBytes,proto3" json:"history_max_bytes,omitempty"`
+	// How many failed tasks the record holds.
+	FailedTasks uint32 `protobuf:"varint,2,opt,name=failed_tasks,json=failedTasks,proto3" json:"failed_tasks,omitempty"`
+	// It holds every failed task whose index is below this.
+	FailedBelow   uint32 `protobuf:"varint,3,opt,name=failed_below,json=failedBelow,proto3" json:"failed_below,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reduction) Reset() {
+	*x = Reduction{}
+	mi := &file_node_internal_history_record_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reduction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reduction) ProtoMessage() {}
+
+func (x *Reduction) ProtoReflect() protoreflect.Message {
+	mi := &file_node_internal_history_record_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reduction.ProtoReflect.Descriptor instead.
+func (*Reduction) Descriptor() ([]byte, []int) {
+	return file_node_internal_history_record_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Reduction) GetHistoryMaxBytes() uint64 {
+	if x != nil {
+		return x.HistoryMaxBytes
+	}
+	return 0
+}
+
+func (x *Reduction) GetFailedTasks() uint32 {
+	if x != nil {
+		return x.FailedTasks
+	}
+	return 0
+}
+
+func (x *Reduction) GetFailedBelow() uint32 {
+	if x != nil {
+		return x.FailedBelow
+	}
+	return 0
+}
+
 type Block struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The index of its first task or item.
@@ -131,7 +205,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_node_internal_history_record_record_proto_msgTypes[1]
+	mi := &file_node_internal_history_record_record_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -143,7 +217,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_node_internal_history_record_record_proto_msgTypes[1]
+	mi := &file_node_internal_history_record_record_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -156,7 +230,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_node_internal_history_record_record_proto_rawDescGZIP(), []int{1}
+	return file_node_internal_history_record_record_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Block) GetFirst() uint32 {
@@ -185,14 +259,16 @@ type Tasks struct {
 	// Rising.
 	Indexes []uint32 `protobuf:"varint,1,rep,packed,name=indexes,proto3" json:"indexes,omitempty"`
 	// Each is an encoded model.Task.
-	Tasks         [][]byte `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Tasks [][]byte `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// Each task's item, in a reduced record only.
+	Items         [][]byte `protobuf:"bytes,3,rep,name=items,proto3" json:"items,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tasks) Reset() {
 	*x = Tasks{}
-	mi := &file_node_internal_history_record_record_proto_msgTypes[2]
+	mi := &file_node_internal_history_record_record_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -204,7 +280,7 @@ func (x *Tasks) String() string {
 func (*Tasks) ProtoMessage() {}
 
 func (x *Tasks) ProtoReflect() protoreflect.Message {
-	mi := &file_node_internal_history_record_record_proto_msgTypes[2]
+	mi := &file_node_internal_history_record_record_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -217,7 +293,7 @@ func (x *Tasks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tasks.ProtoReflect.Descriptor instead.
 func (*Tasks) Descriptor() ([]byte, []int) {
-	return file_node_internal_history_record_record_proto_rawDescGZIP(), []int{2}
+	return file_node_internal_history_record_record_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Tasks) GetIndexes() []uint32 {
@@ -234,11 +310,18 @@ func (x *Tasks) GetTasks() [][]byte {
 	return nil
 }
 
+func (x *Tasks) GetItems() [][]byte {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
 var File_node_internal_history_record_record_proto protoreflect.FileDescriptor
 
 const file_node_internal_history_record_record_proto_rawDesc = "" +
 	"\n" +
-	")node/internal/history/record/record.proto\x12\x0edrover.history\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\"\xc6\x02\n" +
+	")node/internal/history/record/record.proto\x12\x0edrover.history\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\"\xff\x02\n" +
 	"\x06Header\x12#\n" +
 	"\x03job\x18\x01 \x01(\v2\x11.drover.model.JobR\x03job\x12)\n" +
 	"\x04spec\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x04spec\x12.\n" +
@@ -246,14 +329,20 @@ const file_node_internal_history_record_record_proto_rawDesc = "" +
 	"\x05tasks\x18\x04 \x03(\v2\x15.drover.history.BlockR\x05tasks\x12+\n" +
 	"\x05items\x18\x05 \x03(\v2\x15.drover.history.BlockR\x05items\x123\n" +
 	"\tinherited\x18\x06 \x03(\v2\x15.drover.history.BlockR\tinherited\x12-\n" +
-	"\x06failed\x18\a \x03(\v2\x15.drover.history.BlockR\x06failed\"I\n" +
+	"\x06failed\x18\a \x03(\v2\x15.drover.history.BlockR\x06failed\x127\n" +
+	"\treduction\x18\b \x01(\v2\x19.drover.history.ReductionR\treduction\"}\n" +
+	"\tReduction\x12*\n" +
+	"\x11history_max_bytes\x18\x01 \x01(\x04R\x0fhistoryMaxBytes\x12!\n" +
+	"\ffailed_tasks\x18\x02 \x01(\rR\vfailedTasks\x12!\n" +
+	"\ffailed_below\x18\x03 \x01(\rR\vfailedBelow\"I\n" +
 	"\x05Block\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\rR\x05first\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x12\n" +
-	"\x04size\x18\x03 \x01(\rR\x04size\"7\n" +
+	"\x04size\x18\x03 \x01(\rR\x04size\"M\n" +
 	"\x05Tasks\x12\x18\n" +
 	"\aindexes\x18\x01 \x03(\rR\aindexes\x12\x14\n" +
-	"\x05tasks\x18\x02 \x03(\fR\x05tasksB>Z<github.com/drover/drover/node/internal/history/recordb\x06proto3"
+	"\x05tasks\x18\x02 \x03(\fR\x05tasks\x12\x14\n" +
+	"\x05items\x18\x03 \x03(\fR\x05itemsB>Z<github.com/drover/drover/node/internal/history/recordb\x06proto3"
 
 var (
 	file_node_internal_history_record_record_proto_rawDescOnce sync.Once
@@ -267,28 +356,30 @@ func file_node_internal_history_record_record_proto_rawDescGZIP() []byte {
 	return file_node_internal_history_record_record_proto_rawDescData
 }
 
-var file_node_internal_history_record_record_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_node_internal_history_record_record_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_node_internal_history_record_record_proto_goTypes = []any{
 	(*Header)(nil),        // 0: drover.history.Header
-	(*Block)(nil),         // 1: drover.history.Block
-	(*Tasks)(nil),         // 2: drover.history.Tasks
-	(*model.Job)(nil),     // 3: drover.model.Job
-	(*model.JobSpec)(nil), // 4: drover.model.JobSpec
-	(*model.Notice)(nil),  // 5: drover.model.Notice
+	(*Reduction)(nil),     // 1: drover.history.Reduction
+	(*Block)(nil),         // 2: drover.history.Block
+	(*Tasks)(nil),         // 3: drover.history.Tasks
+	(*model.Job)(nil),     // 4: drover.model.Job
+	(*model.JobSpec)(nil), // 5: drover.model.JobSpec
+	(*model.Notice)(nil),  // 6: drover.model.Notice
 }
 var file_node_internal_history_record_record_proto_depIdxs = []int32{
-	3, // 0: drover.history.Header.job:type_name -> drover.model.Job
-	4, // 1: drover.history.Header.spec:type_name -> drover.model.JobSpec
-	5, // 2: drover.history.Header.notices:type_name -> drover.model.Notice
-	1, // 3: drover.history.Header.tasks:type_name -> drover.history.Block
-	1, // 4: drover.history.Header.items:type_name -> drover.history.Block
-	1, // 5: drover.history.Header.inherited:type_name -> drover.history.Block
-	1, // 6: drover.history.Header.failed:type_name -> drover.history.Block
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	4, // 0: drover.history.Header.job:type_name -> drover.model.Job
+	5, // 1: drover.history.Header.spec:type_name -> drover.model.JobSpec
+	6, // 2: drover.history.Header.notices:type_name -> drover.model.Notice
+	2, // 3: drover.history.Header.tasks:type_name -> drover.history.Block
+	2, // 4: drover.history.Header.items:type_name -> drover.history.Block
+	2, // 5: drover.history.Header.inherited:type_name -> drover.history.Block
+	2, // 6: drover.history.Header.failed:type_name -> drover.history.Block
+	1, // 7: drover.history.Header.reduction:type_name -> drover.history.Reduction
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_node_internal_history_record_record_proto_init() }
@@ -302,7 +393,7 @@ func file_node_internal_history_record_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_internal_history_record_record_proto_rawDesc), len(file_node_internal_history_record_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

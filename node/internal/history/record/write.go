@@ -32,11 +32,16 @@ var encoder = sync.OnceValues(func() (*zstd.Encoder, error) {
 		zstd.WithWindowSize(blockBytes), zstd.WithZeroFrames(true))
 })
 
-// Write writes the record of a finished job that a view holds. The files that the
-// job shipped are left out, and so are the values of its secrets.
+// Write writes the record of a finished job that a view holds, in the view's active format.
+// The files that the job shipped are left out, and so are the values of its secrets.
+//
+// If the record turns out to need over half of history.max-bytes, Write stops with
+// ErrTooLarge. The caller must then discard what was written, and call WriteReduced.
 func Write(to io.Writer, view *fsm.View, job fsm.Job) error {
-	w := &blockWriter{to: to}
-	header := &Header{Job: job.Job, Spec: job.Spec.WithoutSecrets(), Notices: view.JobNotices(job, 0)}
+	if view.Format() >= reducedFormat {
+		to = &limitedWriter{to, view.Settings().HistoryMaxBytes / wholeDivisor}
+	}
+	w, header := &blockWriter{to: to}, newHeader(view, job)
 
 	var first uint32
 	for _, ref := range job.Spec.Items {
@@ -51,16 +56,16 @@ func Write(to io.Writer, view *fsm.View, job fsm.Job) error {
 	}
 
 	header.Tasks = w.writeTasks(view.EncodedTasks(job))
-	if job.Counts.Failed > 0 && len(header.Tasks) > 1 {
+	if w.err == nil && job.Counts.Failed > 0 && len(header.Tasks) > 1 {
 		if failed := onlyFailed(view.EncodedTasks(job)); 2*bytesOf(failed) <= bytesOf(view.EncodedTasks(job)) {
 			header.Failed = w.writeTasks(failed)
 		}
 	}
+	return w.finish(header, view.Format())
+}
 
-	footer := binary.BigEndian.AppendUint32(nil, w.write(0, header).Size)
-	footer = binary.BigEndian.AppendUint32(footer, model.Format)
-	w.put(append(footer, magic...))
-	return w.err
+func newHeader(view *fsm.View, job fsm.Job) *Header {
+	return &Header{Job: job.Job, Spec: job.Spec.WithoutSecrets(), Notices: view.JobNotices(job, 0)}
 }
 
 func onlyFailed(tasks iter.Seq2[uint32, []byte]) iter.Seq2[uint32, []byte] {
@@ -85,22 +90,22 @@ type blockWriter struct {
 	err    error
 }
 
-func (w *blockWriter) writeTasks(all iter.Seq2[uint32, []byte]) (blocks []*Block) {
-	tasks, size := new(Tasks), 0
-	flush := func() {
-		if len(tasks.Tasks) > 0 {
-			blocks = append(blocks, w.write(tasks.Indexes[0], tasks))
-		}
-		tasks.Indexes, tasks.Tasks, size = tasks.Indexes[:0], tasks.Tasks[:0], 0
-	}
+func (w *blockWriter) writeTasks(all iter.Seq2[uint32, []byte]) []*Block {
+	tasks := taskWriter{blockWriter: w}
 	for index, task := range all {
-		tasks.Indexes, tasks.Tasks = append(tasks.Indexes, index), append(tasks.Tasks, task)
-		if size += len(task); size >= blockBytes {
-			flush()
+		if tasks.add(index, task); w.err != nil {
+			break
 		}
 	}
-	flush()
-	return blocks
+	return tasks.close()
+}
+
+// finish ends a record with its header and footer.
+func (w *blockWriter) finish(header *Header, format uint32) error {
+	footer := binary.BigEndian.AppendUint32(nil, w.write(0, header).Size)
+	footer = binary.BigEndian.AppendUint32(footer, format)
+	w.put(append(footer, magic...))
+	return w.err
 }
 
 func (w *blockWriter) write(first uint32, m proto.Message) *Block {
@@ -125,4 +130,37 @@ func (w *blockWriter) put(data []byte) {
 		_, w.err = w.to.Write(data)
 		w.offset += uint64(len(data))
 	}
+}
+
+// A taskWriter gathers tasks into blocks.
+type taskWriter struct {
+	*blockWriter
+	blocks []*Block
+	next   Tasks
+	size   int // of next
+}
+
+func (w *taskWriter) add(index uint32, task []byte) {
+	w.next.Indexes, w.next.Tasks = append(w.next.Indexes, index), append(w.next.Tasks, task)
+	if w.size += len(task); w.size >= blockBytes {
+		w.flush()
+	}
+}
+
+func (w *taskWriter) addWithItem(index uint32, task, item []byte) {
+	w.next.Items, w.size = append(w.next.Items, item), w.size+len(item)
+	w.add(index, task)
+}
+
+func (w *taskWriter) flush() {
+	if len(w.next.Tasks) > 0 {
+		w.blocks = append(w.blocks, w.write(w.next.Indexes[0], &w.next))
+	}
+	w.next.Indexes, w.next.Tasks, w.next.Items, w.size = w.next.Indexes[:0], w.next.Tasks[:0], w.next.Items[:0], 0
+}
+
+// close writes what is left, and returns all the blocks.
+func (w *taskWriter) close() []*Block {
+	w.flush()
+	return w.blocks
 }
