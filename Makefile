@@ -32,7 +32,7 @@ TEST    = test -vet=off -parallel 4 $(TESTFLAGS)
 SHARED := env DROVER_TEST_BINARY='$(CURDIR)/bin/test/drover'
 BROWSER_FOR_TESTS ?= chromium
 
-.PHONY: build bin/test/drover dist test test-race test-services services lint sim failover fuzz demo bench bench-peers generate
+.PHONY: build bin/test/drover dist test test-race test-upgrade test-services services lint sim failover fuzz demo bench bench-peers generate
 
 build:
 	$(STATIC) build -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
@@ -47,12 +47,16 @@ dist:
 # them it gets only those about leaders. `make test-race` gives it all. The simulation, fsm
 # and jobspec are costly, and have one thread.
 test: bin/test/drover
-	$(SHARED) $(STATIC) $(TEST) ./test/... ./fsm/... ./node/internal/sim ./node/jobspec/...
+	$(SHARED) $(STATIC) $(TEST) $$($(GO) list ./test/... | grep -v /test/upgrade) ./fsm/... ./node/internal/sim ./node/jobspec/...
 	$(GO) $(TEST) $(RACE) $$($(GO) list ./cluster/... ./cmd/... ./node/... | grep -v /jobspec)
 	$(if $(RACE),$(GO) $(TEST) $(RACE) -run Leader ./test/failover)
 
 test-race:
 	$(GO) test -race -timeout 30m $(TESTFLAGS) ./...
+
+# It needs git, and a clone whose history has the last release.
+test-upgrade: bin/test/drover
+	$(SHARED) $(STATIC) $(TEST) -count=1 ./test/upgrade
 
 # It needs Linux, root and the programs that .ci/run installs. See also docs/storage.md.
 test-services: bin/test/drover

@@ -17,7 +17,7 @@ import (
 
 // Go starts a drover command against the cluster. Any goroutine may call it.
 func (c *Cluster) Go(args ...string) *Process {
-	return c.Spawn(exec.Command(c.config.Binary, args...))
+	return c.Spawn(exec.Command(c.CLI, args...))
 }
 
 // Run runs a drover command that must succeed, and returns its stdout.
@@ -74,6 +74,7 @@ type Status struct {
 	Leader      string
 	Healthy     bool
 	Term        uint64
+	Format      int
 	Jobtrackers []Member
 	Warnings    []string
 	Shares      []struct {
@@ -105,8 +106,9 @@ func (s Status) Voters() []string {
 
 // A Member is a jobtracker in a Status.
 type Member struct {
-	Name, Role string
-	Up         bool
+	Name, Role, Version string
+	Up                  bool
+	Format              int
 }
 
 // A Tracker is a row of `drover tracker list`.
@@ -116,6 +118,8 @@ type Tracker struct {
 	InGossip             bool     `json:"in_gossip"`
 	SilentSeconds        float64  `json:"silent_seconds"`
 	BlacklistedBy        []string `json:"blacklisted_by"`
+	Version              string
+	Format               int
 }
 
 // A Job is a row of `drover job list`.

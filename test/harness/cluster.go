@@ -32,6 +32,9 @@ type Config struct {
 type Cluster struct {
 	Dir, Keys             string
 	Jobtrackers, Trackers []*Node
+	// CLI is the absolute path of the drover that [Cluster.Go] and the methods built on it
+	// run, at first Config.Binary. Change it only while no other goroutine calls them.
+	CLI string
 
 	t       T
 	config  Config
@@ -60,7 +63,7 @@ func New(t T, config Config) *Cluster {
 	}
 	config.Binary, err = filepath.Abs(config.Binary)
 	Must(t, err)
-	c := &Cluster{t: t, config: config, Keys: config.Keys, binaries: map[string]bool{config.Binary: true}}
+	c := &Cluster{t: t, config: config, Keys: config.Keys, CLI: config.Binary, binaries: map[string]bool{config.Binary: true}}
 
 	// Cleanups run in reverse: processes end first, then ports and files are freed.
 	c.Dir, err = os.MkdirTemp("", "drover-cluster-")
