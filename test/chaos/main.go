@@ -38,14 +38,14 @@ type options struct {
 	seed, seeds       uint64
 	duration          time.Duration
 
-	isolated bool
-	kinds    faults.Kinds
+	machine faults.Machine
+	kinds   faults.Kinds
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.binary, "drover", "bin/drover", "the `FILE` to run")
-	flag.Uint64Var(&o.seed, "seed", 0, "the first seed; one that 3 divides has five jobtrackers (default: any)")
+	flag.Uint64Var(&o.seed, "seed", 0, "the first seed; multiples of 2 prune the history, of 3 have five jobtrackers, and of 5 upgrade (default: any)")
 	flag.Uint64Var(&o.seeds, "seeds", 1, "how many seeds to run in turn")
 	flag.DurationVar(&o.duration, "duration", 3*time.Minute, "how long each injects faults")
 	flag.StringVar(&o.only, "only", "", "inject only the faults with this `TEXT` in their names")
@@ -56,33 +56,51 @@ func main() {
 		fmt.Fprintln(os.Stderr, "give a -duration of 1s or more, -seeds of 1 or more, and no other arguments")
 		os.Exit(exitUsage)
 	}
-	noIsolation := faults.Isolate()
+	o.machine = faults.Survey()
 	var err error
-	if o.isolated = noIsolation == nil; !o.isolated && *needAll {
-		err = fmt.Errorf("cannot inject partitions: %w", noIsolation)
+	if leftOut := o.machine.LeftOut(); leftOut != "" && *needAll {
+		err = fmt.Errorf("this machine cannot inject every kind of fault:\n%s", leftOut)
 	} else {
-		o.kinds, err = faults.Choose(o.only, o.isolated)
+		o.kinds, err = faults.Choose(o.only, o.machine)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(exitUsage)
 	}
-	os.Exit(runSeeds(o, noIsolation))
+	os.Exit(runSeeds(o))
 }
 
-func runSeeds(o options, noIsolation error) (exitCode int) {
+// plan returns a run that has yet to begin, with the cluster that its seed calls for.
+func plan(o options, seed uint64) *evidence.Run {
+	run := &evidence.Run{Seed: seed, Jobtrackers: 3, Trackers: 3, Grace: grace, Began: time.Now(), LeftOut: o.machine.LeftOut()}
+	if seed%2 == 0 {
+		run.Retain = retain
+	}
+	if seed%3 == 0 {
+		run.Jobtrackers = 5
+	}
+	run.Upgrades = seed%5 == 0 && o.machine.Release != "" || o.kinds.OnlyUpgrade()
+	return run
+}
+
+func announce(run *evidence.Run, duration time.Duration) {
+	fmt.Printf("Seed %d: %d jobtrackers and %d trackers, for %s", run.Seed, run.Jobtrackers, run.Trackers, duration)
+	if run.Retain > 0 {
+		fmt.Printf(", with history.retain at %s", run.Retain)
+	}
+	if run.Upgrades {
+		fmt.Printf(", starting on release %s", harness.ReleaseVersion)
+	}
+	fmt.Println()
+}
+
+func runSeeds(o options) (exitCode int) {
 	var table report.Table
 	var failed []string
 	first := cmp.Or(o.seed, 1+rand.Uint64N(1_000_000))
 	for seed := first; seed-first < o.seeds; seed++ {
-		run := &evidence.Run{Seed: seed, Jobtrackers: 3, Trackers: 3, Grace: grace, Began: time.Now()}
-		if seed%3 == 0 {
-			run.Jobtrackers = 5
-		}
-		if noIsolation != nil {
-			run.LeftOut = fmt.Sprintf("Partitions, packet loss and full disks were left out: %v.", noIsolation)
-		}
-		fmt.Printf("Seed %d: %d jobtrackers and %d trackers, for %s\n", seed, run.Jobtrackers, run.Trackers, o.duration)
+		run := plan(o, seed)
+		announce(run, o.duration)
 		switch runSeed(o, run) {
 		case exitInterrupted:
 			fmt.Println("INTERRUPTED: nothing was checked")
@@ -99,7 +117,7 @@ func runSeeds(o options, noIsolation error) (exitCode int) {
 			strings.Join(failed, ", "), o.out, failed[0], o.duration, o.only)
 		return exitFailed
 	}
-	if o.isolated {
+	if o.machine.LeftOut() == "" {
 		fmt.Println("PASS: no promise was broken")
 	} else {
 		fmt.Println("PASS: no promise was broken, but some kinds of fault were left out")

@@ -16,7 +16,12 @@ import (
 	"github.com/drover/drover/test/harness"
 )
 
-const grace = 3 * time.Second
+const (
+	grace = 3 * time.Second
+	// retain is history.retain in the runs that prune. Each record must be read before it
+	// goes, so this is well over the longest round of faults.
+	retain = 25 * time.Second
+)
 
 // These are small, so that faults outlast the deadlines, and so that jobs are retired
 // and snapshots installed while they do.
@@ -38,10 +43,7 @@ func exercise(t harness.T, o options, run *evidence.Run, keep func(name, log str
 	founders := c.Nodes()
 	c.AddJobtracker()
 	c.PointAt(c.Jobtrackers...)
-	var site *faults.Site
-	if o.isolated {
-		site = faults.NewSite(t, c)
-	}
+	site := faults.NewSite(t, c, o.machine)
 	t.Cleanup(func() {
 		for _, n := range c.Nodes() {
 			readLog(n, run)
@@ -49,15 +51,21 @@ func exercise(t harness.T, o options, run *evidence.Run, keep func(name, log str
 		}
 	})
 	for _, n := range founders {
+		if run.Upgrades {
+			n.Binary = o.machine.Release
+		}
 		n.Start()
 	}
 	c.WaitHealthy(run.Trackers)
 	c.Set(settings...)
+	if run.Retain > 0 {
+		c.Set("history.retain=" + run.Retain.String())
+	}
 
 	key, err := identity.Load(c.KeyFile(identity.Admin))
 	harness.Must(t, err)
 	run.Began = time.Now()
-	load, err := workload.Start(t.Context(), workload.Config{Addrs: c.Addrs(), Key: key, Dir: c.Dir, Seed: run.Seed})
+	load, err := workload.Start(t.Context(), workload.Config{Addrs: c.Addrs(), Key: key, Dir: c.Dir, Seed: run.Seed, Prunes: run.Retain > 0})
 	harness.Must(t, err)
 	t.Cleanup(func() { _ = load.Stop(0, run) }) // for the history of a run that is cut short
 
@@ -68,9 +76,9 @@ func exercise(t harness.T, o options, run *evidence.Run, keep func(name, log str
 	run.Collected = true
 	c.Check()
 
-	// Trackers clean up with their next heartbeats.
+	// Trackers clean up with their next heartbeats, and jobtrackers soon after they prune.
 	for deadline := time.Now().Add(2 * grace); ; time.Sleep(50 * time.Millisecond) {
-		if run.Litter = litter(c); len(run.Litter) == 0 || time.Now().After(deadline) {
+		if run.Litter = litter(c, run); len(run.Litter) == 0 || time.Now().After(deadline) {
 			return
 		}
 	}
@@ -98,10 +106,14 @@ var lasting = regexp.MustCompile(`^(lock|node\.json|raft\.db|snapshots/[\d-]+/(m
 	`|history/(catalog\.db|\d+/\d+/job_[\d_]+\.record)|tasks/spool/.*)$`)
 
 // litter lists the processes and files of a cluster whose jobs have all ended.
-func litter(c *harness.Cluster) (found []string) {
+func litter(c *harness.Cluster, run *evidence.Run) (found []string) {
+	pruned := map[string]bool{}
+	for _, job := range run.Jobs {
+		pruned[job.Id+".record"] = !job.Missed.IsZero()
+	}
 	for _, n := range c.Nodes() {
 		_ = filepath.WalkDir(n.Data, func(path string, file fs.DirEntry, err error) error {
-			if name, _ := filepath.Rel(n.Data, path); err == nil && !file.IsDir() && !lasting.MatchString(name) {
+			if name, _ := filepath.Rel(n.Data, path); err == nil && !file.IsDir() && (!lasting.MatchString(name) || pruned[file.Name()]) {
 				found = append(found, fmt.Sprintf("%s has the file %s", n.Name, name))
 			}
 			return nil // one that has just gone is no litter

@@ -30,6 +30,7 @@ func All(run *evidence.Run) []Verdict {
 		{"a term has one leader", oneLeaderPerTerm, false},
 		{"no call is refused, and every wait ends", everyCallWorks, true},
 		{"no acknowledged job is lost or doubled", oneJobPerKey, true},
+		{"a record stays as it was until history.retain has passed, and then goes", recordsAreKept, true},
 		{"every job finishes", everyJobFinishes, true},
 		{"each task has one counted result, and it is right", resultsAreRight, true},
 		{"every MapReduce job has the same bytes and counters as with no fault", outputsAreRight, true},
@@ -54,8 +55,14 @@ type complain func(format string, args ...any)
 const clock = "15:04:05.000"
 
 func everyCallWorks(run *evidence.Run, complain complain) {
+	jobs := map[string]evidence.Job{}
+	for _, job := range run.Jobs {
+		jobs[job.Name] = job
+	}
 	for _, c := range run.Calls {
-		if c.Err != "" {
+		if job, known := jobs[c.Key]; known && c.NotFound && mayBePruned(run, job, c.Ended) {
+			continue
+		} else if c.Err != "" {
 			complain("%s %s at %s: %s", c.Verb, c.Key, c.Ended.Format(clock), c.Err)
 		} else if c.Verb == evidence.Wait && c.Unknown {
 			complain("the wait for %s from %s never ended", c.Key, c.Began.Format(clock))

@@ -75,6 +75,15 @@ func TestSoundRunPasses(t *testing.T) {
 	}
 }
 
+func TestPrunedRunPasses(t *testing.T) {
+	run := soundRun()
+	run.Retain, run.Ended, run.Jobs[0].Missed, run.Jobs[1].Missed = 20*time.Second, at(100), at(101), at(101)
+	run.Calls = append(run.Calls, evidence.Call{Verb: evidence.Read, Key: "k", Began: at(40), Ended: at(41), Err: "there is no job", NotFound: true})
+	if promises := broken(run); len(promises) > 0 {
+		t.Errorf("it breaks %q", promises)
+	}
+}
+
 func TestEveryCheckCanFail(t *testing.T) {
 	type run = evidence.Run
 	attempt := func(r *run, number int) *model.Attempt { return r.Jobs[0].Tasks[0].Attempts[number] }
@@ -102,6 +111,16 @@ func TestEveryCheckCanFail(t *testing.T) {
 			r.Jobs = slices.Insert(r.Jobs, 0, evidence.Job{Job: twin})
 		}},
 		{"a task of no job", "lost or doubled", func(r *run) { r.Ledger = append(r.Ledger, evidence.Mark{Job: "j2"}) }},
+		{"a job that is not found while its record is due", "refused", func(r *run) {
+			r.Retain, r.Calls[firstRead].Err, r.Calls[firstRead].NotFound = 20*time.Second, "there is no job", true
+		}},
+		{"a record that goes with no history.retain", "record stays", func(r *run) { r.Jobs[0].Missed = at(100) }},
+		{"a record that goes too soon", "record stays", func(r *run) { r.Retain, r.Jobs[0].Missed = 20*time.Second, at(25) }},
+		{"a record that never goes", "record stays", func(r *run) { r.Retain, r.Ended = 20*time.Second, at(100) }},
+		{"a record that changes", "record stays", func(r *run) {
+			r.Jobs[0].Early = &evidence.Job{Job: r.Jobs[0].Job, Tasks: []*api.Task{proto.CloneOf(r.Jobs[0].Tasks[0])}}
+			attempt(r, 0).Tracker = "t3"
+		}},
 		{"a stuck job", "finishes", func(r *run) { r.Jobs[0].State = model.State_RUNNING }},
 		{"a loser's output", "counted result", func(r *run) { attempt(r, 1).Result.Stdout, r.Calls[wait].Printed[1] = []byte("k 1 0\n"), "k 1 0\n" }},
 		{"two winners", "counted result", func(r *run) { attempt(r, 0).Result.Outcome = model.Result_SUCCEEDED }},

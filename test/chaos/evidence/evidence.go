@@ -15,6 +15,10 @@ type Run struct {
 	Began, Ended          time.Time
 	// Grace is the cluster's tracker.grace.
 	Grace time.Duration
+	// Retain is its history.retain, or 0 if the history keeps every record.
+	Retain time.Duration
+	// Upgrades means that its daemons begin on the last release.
+	Upgrades bool
 	// LeftOut says which faults this machine could not inject, and why.
 	LeftOut string
 
@@ -54,6 +58,8 @@ type Call struct {
 	// Unknown means that it had no answer, and may take effect at any later time.
 	Unknown bool   `json:",omitempty"`
 	Err     string `json:",omitempty"` // a refusal
+	// NotFound means that the refusal was for a job that the cluster does not have.
+	NotFound bool `json:",omitempty"`
 
 	Value   string         `json:",omitempty"` // that a setting was given, or had
 	Job     Progress       `json:",omitzero"`
@@ -93,11 +99,17 @@ type Mark struct {
 	At            time.Time
 }
 
-// A Job is one of the healed cluster's. Its name is its idempotency key.
+// A Job is the cluster's record of one. Its name is its idempotency key. It is read from the
+// healed cluster, and also soon after its end in a run that prunes the history.
 type Job struct {
 	*api.Job
 	Tasks []*api.Task
 	Yield *Yield `json:",omitempty"`
+	// Missed is when the healed cluster turned out to have the record no longer. The fields
+	// above are then from the early reading.
+	Missed time.Time `json:",omitzero"`
+	// Early is that reading, if the healed cluster gave another.
+	Early *Job `json:",omitempty"`
 }
 
 // A Fault is one injection.

@@ -26,8 +26,8 @@ const calm = 500 * time.Millisecond
 // Config says what to inject.
 type Config struct {
 	// Cluster is whole, except that its last jobtracker is a spare that has never run.
-	Cluster *harness.Cluster
-	// Site is nil if the daemons share this machine's network and disk.
+	// The spare has this tree's binary, and daemons with another are upgraded to that.
+	Cluster  *harness.Cluster
 	Site     *Site
 	Kinds    Kinds
 	Duration time.Duration
@@ -43,11 +43,13 @@ type stage struct {
 
 	members nodes
 	spare   *harness.Node
+	binary  string // this tree's
 
 	// These last for a round.
-	taken     nodes // the victims
-	frail     nodes // may exit by themselves, and are then started again
-	reshaping bool
+	injections []injection
+	taken      nodes // the victims that no other fault may have
+	frail      nodes // may exit by themselves, and are then started again
+	reshaping  bool
 }
 
 // Inject runs rounds for as long as asked, and adds their faults to a run.
@@ -56,13 +58,18 @@ func Inject(t harness.T, config Config, run *evidence.Run) {
 	last := len(c.Jobtrackers) - 1
 	s := &stage{
 		Cluster: c, t: t, site: config.Site, admin: c.Client(), random: rand.New(rand.NewPCG(run.Seed, 1)),
-		members: slices.Clone(c.Jobtrackers[:last]), spare: c.Jobtrackers[last],
+		members: slices.Clone(c.Jobtrackers[:last]), spare: c.Jobtrackers[last], binary: c.Jobtrackers[last].Binary,
 	}
-	for r := range schedule(run.Seed, config.Kinds, run.Grace) {
-		if s.wait(calm); time.Since(run.Began) >= config.Duration {
+	// The upgrade has a schedule of its own.
+	kinds := slices.DeleteFunc(slices.Clone(config.Kinds), func(k kind) bool { return k.name == upgradeKind.name })
+	for r := range schedule(run.Seed, kinds, run.Grace) {
+		s.wait(calm)
+		if s.continueUpgrade(run, config.Duration); time.Since(run.Began) >= config.Duration {
 			return
 		}
-		s.play(r, run)
+		if len(r.kinds) > 0 {
+			s.play(r, run)
+		}
 	}
 }
 
@@ -72,7 +79,8 @@ type round struct {
 	holds []time.Duration
 }
 
-// schedule deals the first kind of each round from a deck, so that all come up.
+// schedule deals the first kind of each round from a deck, so that all come up. With
+// no kinds, the rounds are empty.
 func schedule(seed uint64, kinds []kind, grace time.Duration) iter.Seq[round] {
 	return func(yield func(round) bool) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -80,6 +88,9 @@ func schedule(seed uint64, kinds []kind, grace time.Duration) iter.Seq[round] {
 			return time.Duration(float64(grace) * (least + random.Float64()*(most-least)))
 		}
 		for {
+			if len(kinds) == 0 && !yield(round{}) {
+				return
+			}
 			for _, i := range random.Perm(len(kinds)) {
 				hold := graces(0.3, 0.8)
 				if dice := random.IntN(20); dice == 0 {
@@ -100,23 +111,15 @@ func schedule(seed uint64, kinds []kind, grace time.Duration) iter.Seq[round] {
 }
 
 func (s *stage) play(r round, run *evidence.Run) {
-	s.taken, s.frail, s.reshaping = nil, nil, false
-	var injections []injection
+	s.injections, s.taken, s.frail, s.reshaping = nil, nil, nil, false
 	first := len(run.Faults)
 	for i, k := range r.kinds {
-		if victims := k.choose(s); len(victims) > 0 {
-			fault := evidence.Fault{Kind: k.name, Victims: strings.Join(names(victims), " "), Began: time.Now(), Survivable: !k.total}
-			if in := k.inject(s, victims); in.heal != nil {
-				fault.Harms = names(without(victims, s.Jobtrackers...))
-				s.t.Logf("%s  %s: %s", fault.Began.Format("15:04:05.000"), k.name, fault.Victims)
-				s.taken, injections, run.Faults = append(s.taken, victims...), append(injections, in), append(run.Faults, fault)
-			}
-		}
+		s.begin(k, run)
 		s.wait(r.holds[i])
 	}
 
 	faults := run.Faults[first:]
-	for i, in := range injections {
+	for i, in := range s.injections {
 		in.heal()
 		f := &faults[i]
 		if f.Healed, f.Alone = time.Now(), len(faults) == 1; in.instant {
@@ -126,7 +129,7 @@ func (s *stage) play(r round, run *evidence.Run) {
 			f.Harms = nil
 		}
 	}
-	for _, in := range injections {
+	for _, in := range s.injections {
 		if in.finish != nil {
 			in.finish()
 		}
@@ -136,6 +139,30 @@ func (s *stage) play(r round, run *evidence.Run) {
 		faults[i].Settled = time.Now()
 	}
 	s.Check()
+}
+
+// begin injects a fault, unless it cannot be had at present.
+func (s *stage) begin(k kind, run *evidence.Run) {
+	if k.breaksRelease && len(s.outdated(s.members)) > 0 {
+		return
+	}
+	victims := k.choose(s)
+	if len(victims) == 0 {
+		return
+	}
+	fault := evidence.Fault{
+		Kind: k.name, Victims: strings.Join(names(victims), " "), Began: time.Now(),
+		Survivable: !k.total, Harms: names(without(victims, s.Jobtrackers...)),
+	}
+	in := k.inject(s, victims)
+	if in.heal == nil {
+		return
+	}
+	s.t.Logf("%s  %s: %s", fault.Began.Format("15:04:05.000"), k.name, fault.Victims)
+	s.injections, run.Faults = append(s.injections, in), append(run.Faults, fault)
+	if !in.shared {
+		s.taken = append(s.taken, victims...)
+	}
 }
 
 // settle waits until every member is caught up, and every tracker has been heard from.

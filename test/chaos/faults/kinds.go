@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/drover/drover/test/harness"
 )
@@ -18,8 +19,12 @@ type kind struct {
 	// choose returns the victims, or none if those that it needs are taken.
 	choose func(*stage) nodes
 	inject func(*stage, nodes) injection
-	// needsSite is for what takes root, and total for what leaves no majority.
-	needsSite, total bool
+	needs  need
+	// total means that it leaves no majority.
+	total bool
+	// breaksRelease means that the last release is known not to survive it. It is left
+	// out for as long as a jobtracker runs that.
+	breaksRelease bool
 }
 
 // An injection is a fault in force.
@@ -30,6 +35,8 @@ type injection struct {
 	harm   harm
 	// instant means that it is over at once.
 	instant bool
+	// shared means that its victims go on working, and may be the next fault's too.
+	shared bool
 }
 
 // A harm says when a fault may cost its victims attempts. Beside another, it always may.
@@ -45,8 +52,8 @@ const (
 type Kinds []kind
 
 // Choose returns the faults with a text in their names, in any letter case.
-func Choose(text string, hasSite bool) (Kinds, error) {
-	possible := slices.DeleteFunc(allKinds(), func(k kind) bool { return k.needsSite && !hasSite })
+func Choose(text string, m Machine) (Kinds, error) {
+	possible := slices.DeleteFunc(append(allKinds(), upgradeKind), func(k kind) bool { return !m.has(k.needs) })
 	var chosen Kinds
 	var names []string
 	for _, k := range possible {
@@ -76,18 +83,31 @@ func allKinds() []kind {
 		)
 	}
 	return append(kinds,
-		kind{name: "partition: leader alone", choose: theLeader, inject: cutOff, needsSite: true},
-		kind{name: "partition: tracker alone", choose: aTracker, inject: cutOff, needsSite: true},
-		kind{name: "partition: minority", choose: aMinority, inject: cutOff, needsSite: true},
-		kind{name: "partition: one-way", choose: theLeader, inject: cutOneWay, needsSite: true},
-		kind{name: "partition: bridge", choose: theLeader, inject: leaveBridge, needsSite: true},
-		kind{name: "partition: gossip only", choose: aTracker, inject: cutGossip, needsSite: true},
-		kind{name: "partition: UDP only", choose: anyDaemon, inject: cutUDP, needsSite: true},
-		kind{name: "partition: API only", choose: theLeader, inject: cutAPI, needsSite: true},
-		kind{name: "packet loss, 10%", choose: (*stage).free, inject: losePackets, needsSite: true},
-		kind{name: "full disk: leader", choose: theLeader, inject: fillDisk, needsSite: true},
-		kind{name: "full disk: follower", choose: aFollower, inject: fillDisk, needsSite: true},
-		kind{name: "full disk: tracker", choose: aTracker, inject: fillDisk, needsSite: true},
+		kind{name: "partition: leader alone", choose: theLeader, inject: cutOff, needs: namespaces},
+		kind{name: "partition: tracker alone", choose: aTracker, inject: cutOff, needs: namespaces},
+		kind{name: "partition: minority", choose: aMinority, inject: cutOff, needs: namespaces},
+		kind{name: "partition: one-way", choose: theLeader, inject: cutOneWay, needs: namespaces},
+		kind{name: "partition: bridge", choose: theLeader, inject: leaveBridge, needs: namespaces},
+		kind{name: "partition: gossip only", choose: aTracker, inject: cutGossip, needs: namespaces},
+		kind{name: "partition: UDP only", choose: anyDaemon, inject: cutUDP, needs: namespaces},
+		kind{name: "partition: API only", choose: theLeader, inject: cutAPI, needs: namespaces},
+		kind{name: "packet loss, 10%", choose: (*stage).free, inject: losePackets, needs: namespaces},
+		kind{name: "link delay: all, 5-50 ms", choose: (*stage).free, inject: delayAll, needs: relays},
+		kind{name: "link delay: leader, 50-800 ms", choose: theLeader, inject: delayRaft, needs: relays, breaksRelease: true},
+		kind{name: "link delay: follower, 50-800 ms", choose: aFollower, inject: delayRaft, needs: relays, breaksRelease: true},
+		kind{name: "slow disk: leader", choose: theLeader, inject: slowDisks, needs: syncs, breaksRelease: true},
+		kind{name: "slow disk: follower", choose: aFollower, inject: slowDisks, needs: syncs, breaksRelease: true},
+		kind{name: "slow disk: all", choose: allJobtrackers, inject: slowDisks, needs: syncs, breaksRelease: true},
+		kind{name: "slow disk: all, SIGKILL the leader", choose: theLeader, inject: killOnSlowDisks, needs: syncs, breaksRelease: true},
+		kind{name: "stalled disk: leader", choose: theLeader, inject: stallDisk, needs: syncs},
+		kind{name: "stalled disk: follower", choose: aFollower, inject: stallDisk, needs: syncs},
+		kind{name: "power cut: leader", choose: theLeader, inject: cutPower, needs: volumes},
+		kind{name: "power cut: follower", choose: aFollower, inject: cutPower, needs: volumes},
+		kind{name: "power cut: all jobtrackers", choose: allJobtrackers, inject: cutPower, needs: volumes, total: true},
+		kind{name: "power cut: everything", choose: (*stage).free, inject: cutPower, needs: volumes, total: true},
+		kind{name: "full disk: leader", choose: theLeader, inject: fillDisk, needs: namespaces},
+		kind{name: "full disk: follower", choose: aFollower, inject: fillDisk, needs: namespaces},
+		kind{name: "full disk: tracker", choose: aTracker, inject: fillDisk, needs: namespaces},
 		kind{name: "wiped disk: jobtracker", choose: aVoterToLose, inject: wipeJobtracker},
 		kind{name: "wiped disk: tracker", choose: aTracker, inject: wipeTracker},
 		kind{name: "leadership transfer", choose: theLeader, inject: transfer},
@@ -165,18 +185,24 @@ func losePackets(s *stage, _ nodes) injection {
 	return injection{heal: s.site.drop("numgen random mod 10 0"), harm: ifLong}
 }
 
-func fillDisk(s *stage, victim nodes) injection {
-	if slices.Contains(s.members, victim[0]) {
-		s.frail = append(s.frail, victim[0])
-	}
-	return injection{heal: s.site.fill(victim[0])}
+// delayAll makes the links between all daemons those of a wide network.
+func delayAll(s *stage, _ nodes) injection {
+	all := hosts(s.Nodes())
+	return injection{heal: s.site.delay(5*time.Millisecond, 50*time.Millisecond, packets(all, all)), harm: never, shared: true}
+}
+
+// delayRaft has some messages between one jobtracker and the others come after Raft has
+// stopped waiting for them.
+func delayRaft(s *stage, victim nodes) injection {
+	ways := between(hosts(victim), hosts(s.Jobtrackers), "")
+	return injection{heal: s.site.delay(50*time.Millisecond, 800*time.Millisecond, ways...), shared: true}
 }
 
 // wipeJobtracker starts it again at once. It must stay out until it has been removed.
 func wipeJobtracker(s *stage, victim nodes) injection {
 	s.reshaping = true
 	harness.Kill(victim...)
-	victim[0].Wipe()
+	s.reinstall(victim[0])
 	victim[0].Start()
 	return injection{heal: func() {}, finish: func() { s.remove(victim[0]) }}
 }
@@ -196,7 +222,7 @@ func wipeTracker(s *stage, victim nodes) injection {
 
 // transfer may find no fit successor beside another fault, but must not fail alone.
 func transfer(s *stage, _ nodes) injection {
-	if len(s.taken) == 0 {
+	if len(s.injections) == 0 {
 		s.Run("cluster", "transfer")
 	} else if s.Go("cluster", "transfer", "--timeout=2s").Wait().Code != 0 {
 		return injection{}
@@ -215,7 +241,7 @@ func rotate(s *stage, spare nodes) injection {
 		s.members = without(s.members, s.spare)
 		s.remove(s.spare)
 		s.spare.ExpectExit(2)
-		s.spare.Wipe()
+		s.reinstall(s.spare)
 	}}
 }
 

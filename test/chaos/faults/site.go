@@ -1,85 +1,80 @@
 package faults
 
 import (
-	"errors"
 	"fmt"
-	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/drover/drover/test/disk"
 	"github.com/drover/drover/test/harness"
 )
 
-// isolatedMark is in the environment of a process that Isolate has started.
-const isolatedMark = "CHAOS_ISOLATED"
-
-// Isolate starts this program afresh with a network and mounts of its own, so that no
-// fault reaches the machine and none needs undoing after a crash. It returns nil in
-// that new run, or else why there can be none.
-func Isolate() error {
-	if os.Getenv(isolatedMark) != "" {
-		if links, err := net.Interfaces(); err != nil || len(links) > 1 && links[1].Flags&net.FlagUp != 0 {
-			return fmt.Errorf("%s is set outside a new network namespace", isolatedMark)
-		}
-		return nil
-	}
-	if os.Geteuid() != 0 {
-		return errors.New("they need root")
-	}
-	if said, err := exec.Command("unshare", "--net", "--mount", "sh", "-c", "ip link set lo up && nft list ruleset").CombinedOutput(); err != nil {
-		return fmt.Errorf("they need namespaces, iproute2 and nftables: %w: %s", err, strings.TrimSpace(string(said)))
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	unshare, err := exec.LookPath("unshare")
-	if err != nil {
-		return err
-	}
-	return syscall.Exec(unshare, append([]string{unshare, "--net", "--mount", self}, os.Args[1:]...), append(os.Environ(), isolatedMark+"=1"))
-}
-
-// A Site gives each daemon a network namespace and a small disk. This process is the
-// clients' machine, and the router between all.
+// A Site is the network and the disks of a cluster. As far as the machine allows, each
+// daemon has a network namespace and a small disk, and each jobtracker's syncs are under
+// our control. This process is the clients' machine, and the router between all.
 type Site struct {
-	t       harness.T
-	clients []string // the router's addresses
-	tables  int
+	t              harness.T
+	clients        []string // the router's addresses
+	tables, relays int      // how many have been made
+	volumes        map[*harness.Node]*disk.Volume
+	syncs          map[*harness.Node]*disk.Syncs
 }
 
-// NewSite moves the daemons of a cluster that has yet to start. It needs Isolate.
-func NewSite(t harness.T, c *harness.Cluster) *Site {
-	s := &Site{t: t}
-	s.shell("mount -t tmpfs run /run; ip link set lo up; echo 1 >/proc/sys/net/ipv4/ip_forward")
-	for i, n := range c.Nodes() {
-		router, host := fmt.Sprintf("10.99.%d.1", i), fmt.Sprintf("10.99.%d.2", i)
-		s.shell(`ip netns add "$1"
-			ip link add "$1" type veth peer name eth0 netns "$1"
-			ip address add "$2/24" dev "$1"
-			ip link set "$1" up
-			ip -n "$1" address add "$3/24" dev eth0
-			ip -n "$1" link set eth0 up
-			ip -n "$1" link set lo up
-			ip -n "$1" route add default via "$2"
-			mkdir "$4"
-			mount -t tmpfs -o size=64m disk "$4"`, n.Name, router, host, n.Data)
-		disk := n.Data
-		t.Cleanup(func() {
-			if t.Failed() {
-				s.shell(`cp -a "$1/data" "$1.kept" || true`, disk) // the daemon may still be deleting files
-			}
-			s.shell(`umount --lazy "$1"; ip link delete "$2"; ip netns delete "$2"`, disk, n.Name)
-		})
-		n.Addr, n.Data = host+":7420", filepath.Join(disk, "data")
-		n.Launcher = []string{"nsenter", "--net=/run/netns/" + n.Name}
-		s.clients = append(s.clients, router)
+// NewSite moves the daemons of a cluster that has yet to start.
+func NewSite(t harness.T, c *harness.Cluster, m Machine) *Site {
+	s := &Site{t: t, volumes: map[*harness.Node]*disk.Volume{}, syncs: map[*harness.Node]*disk.Syncs{}}
+	if m.has(namespaces) {
+		// A packet that comes back from a relay would fail the reverse path filter.
+		s.shell(`mount -t tmpfs run /run; ip link set lo up; cd /proc/sys/net/ipv4
+			echo 1 >ip_forward; echo 0 >conf/all/rp_filter; echo 0 >conf/default/rp_filter`)
+		for i, n := range c.Nodes() {
+			s.connect(n, fmt.Sprint("10.99.", i))
+			s.giveDisk(n, m)
+		}
+		c.PointAt(c.Jobtrackers...)
 	}
-	c.PointAt(c.Jobtrackers...)
+	if m.has(syncs) {
+		for _, n := range c.Jobtrackers {
+			s.syncs[n] = disk.NewSyncs(t)
+			n.Launcher = slices.Concat(n.Launcher, s.syncs[n].Launcher)
+		}
+	}
 	return s
+}
+
+// connect gives a daemon a network namespace, and a link to the router.
+func (s *Site) connect(n *harness.Node, subnet string) {
+	router, host := subnet+".1", subnet+".2"
+	s.shell(`ip netns add "$1"
+		ip link add "$1" type veth peer name eth0 netns "$1"
+		ip address add "$2/24" dev "$1"
+		ip link set "$1" up
+		ip -n "$1" address add "$3/24" dev eth0
+		ip -n "$1" link set eth0 up
+		ip -n "$1" link set lo up
+		ip -n "$1" route add default via "$2"`, n.Name, router, host)
+	s.t.Cleanup(func() { s.shell(`ip link delete "$1"; ip netns delete "$1"`, n.Name) })
+	n.Addr, n.Launcher = host+":7420", []string{"nsenter", "--net=/run/netns/" + n.Name}
+	s.clients = append(s.clients, router)
+}
+
+// giveDisk puts a daemon's data on a small disk in memory.
+func (s *Site) giveDisk(n *harness.Node, m Machine) {
+	dir := n.Data
+	if m.has(volumes) {
+		s.volumes[n] = disk.NewVolume(s.t, dir)
+	} else {
+		s.shell(`mkdir "$1"; mount -t tmpfs -o size=64m disk "$1"`, dir)
+		s.t.Cleanup(func() { s.shell(`umount --lazy "$1"`, dir) })
+	}
+	s.t.Cleanup(func() {
+		if s.t.Failed() {
+			s.shell(`cp -a "$1/data" "$1.kept" || true`, dir) // the daemon may still be deleting files
+		}
+	})
+	n.Data = filepath.Join(dir, "data")
 }
 
 func (s *Site) shell(script string, args ...string) {
@@ -89,10 +84,14 @@ func (s *Site) shell(script string, args ...string) {
 }
 
 // drop has the router drop the packets that match any of some nftables expressions.
-func (s *Site) drop(matches ...string) (heal func()) {
+func (s *Site) drop(matches ...string) (heal func()) { return s.filter("drop", matches) }
+
+// filter has the router apply an nftables statement to the packets that match.
+func (s *Site) filter(statement string, matches []string) (remove func()) {
 	s.tables++
 	table := fmt.Sprint("table ip fault", s.tables)
-	s.shell(`nft "$1"`, table+" { chain in { type filter hook prerouting priority 0; "+strings.Join(matches, " drop; ")+" drop; }; }")
+	rules := strings.Join(matches, " "+statement+"; ") + " " + statement
+	s.shell(`nft "$1"`, table+" { chain in { type filter hook prerouting priority 0; "+rules+"; }; }")
 	return func() { s.shell(`nft "$1"`, "delete "+table) }
 }
 
@@ -117,5 +116,6 @@ func hosts(nodes []*harness.Node) (addresses []string) {
 func (s *Site) fill(n *harness.Node) (heal func()) {
 	ballast := filepath.Join(filepath.Dir(n.Data), "ballast")
 	s.shell(`! cat /dev/zero >"$1"`, ballast)
-	return func() { harness.Must(s.t, os.Remove(ballast)) }
+	// Without the sync, a power cut could bring it back.
+	return func() { s.shell(`rm "$1"; sync "${1%/*}"`, ballast) }
 }

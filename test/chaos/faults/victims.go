@@ -37,6 +37,8 @@ func aFollower(s *stage) nodes { return s.oneOf(without(s.members, s.leader()...
 func aTracker(s *stage) nodes  { return s.oneOf(s.Trackers) }
 func anyDaemon(s *stage) nodes { return s.oneOf(s.free()) }
 
+func allJobtrackers(s *stage) nodes { return without(s.members, s.taken...) }
+
 func aTrackerWithRunners(s *stage) nodes {
 	return s.oneOf(slices.DeleteFunc(without(s.Trackers, s.taken...), func(n *harness.Node) bool { return len(busyRunners(n)) == 0 }))
 }

@@ -22,7 +22,7 @@ type Table struct {
 	rows    map[string]*row
 	leftOut string
 
-	calls, unknown, jobs, retired, starts, restarts, terms, snapshots int
+	calls, unknown, jobs, retired, pruned, starts, restarts, terms, snapshots int
 }
 
 type row struct {
@@ -55,6 +55,7 @@ func (t *Table) Add(run *evidence.Run) {
 	t.unknown += count(run.Calls, func(c evidence.Call) bool { return c.Unknown })
 	t.jobs += len(run.Jobs)
 	t.retired += count(run.Jobs, func(j evidence.Job) bool { return j.Source != "memory" })
+	t.pruned += count(run.Jobs, func(j evidence.Job) bool { return !j.Missed.IsZero() })
 	t.starts += count(run.Ledger, func(m evidence.Mark) bool { return !m.End })
 	t.restarts += count(run.Ledger, func(m evidence.Mark) bool { return !m.End && m.Attempt > 0 })
 	t.terms += len(run.Leaders)
@@ -93,8 +94,8 @@ func (t *Table) Print(to io.Writer) {
 	if t.leftOut != "" {
 		fmt.Fprintln(to, t.leftOut)
 	}
-	fmt.Fprintf(to, "%d calls, %d with no answer; %d jobs, %d retired; %d task starts, %d not the first; %d leaders; %d snapshots installed.\n",
-		t.calls, t.unknown, t.jobs, t.retired, t.starts, t.restarts, t.terms, t.snapshots)
+	fmt.Fprintf(to, "%d calls, %d with no answer; %d jobs, %d retired, %d pruned; %d task starts, %d not the first; %d leaders; %d snapshots installed.\n",
+		t.calls, t.unknown, t.jobs, t.retired, t.pruned, t.starts, t.restarts, t.terms, t.snapshots)
 }
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds()) }

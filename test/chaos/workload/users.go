@@ -77,7 +77,7 @@ func (u *user) call(verb evidence.Verb, key string, do func(*evidence.Call) erro
 	err := do(&call)
 	call.Ended, call.Unknown = time.Now(), errors.Is(err, client.ErrNoAnswer)
 	if err != nil && !call.Unknown {
-		call.Err = err.Error()
+		call.Err, call.NotFound = err.Error(), errors.Is(err, client.ErrNotFound)
 	}
 	u.record(call)
 	return err == nil

@@ -4,8 +4,6 @@ package workload
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -15,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover/drover/cluster/identity"
-	"github.com/drover/drover/node/client"
 	"github.com/drover/drover/test/chaos/evidence"
 )
 
@@ -26,6 +23,8 @@ type Config struct {
 	// Dir is a folder that the tasks share with us.
 	Dir  string
 	Seed uint64
+	// Prunes means that the history keeps a record only for some seconds.
+	Prunes bool
 }
 
 // A Workload is a set of clients at work.
@@ -34,6 +33,9 @@ type Workload struct {
 	clients *errgroup.Group
 	// stop has the clients begin nothing more, and abandon has them stop waiting.
 	stop, abandon context.CancelFunc
+
+	// early holds, by id, the jobs that readEarly has read. Only it may use this until Stop.
+	early map[string]evidence.Job
 
 	mu       sync.Mutex
 	calls    []evidence.Call
@@ -51,7 +53,7 @@ func Start(ctx context.Context, config Config) (*Workload, error) {
 	if err := os.WriteFile(filepath.Join(config.Dir, shippedName), []byte("cargo\n"), 0o644); err != nil {
 		return nil, err
 	}
-	w := &Workload{config: config, orders: map[string]evidence.Order{}}
+	w := &Workload{config: config, orders: map[string]evidence.Order{}, early: map[string]evidence.Job{}}
 	ctx, w.abandon = context.WithCancel(ctx)
 	w.clients, ctx = errgroup.WithContext(ctx)
 	going, stop := context.WithCancel(ctx)
@@ -59,6 +61,9 @@ func Start(ctx context.Context, config Config) (*Workload, error) {
 	for number, act := range cast {
 		u := &user{Workload: w, number: number, random: rand.New(rand.NewPCG(config.Seed, uint64(number)))}
 		w.clients.Go(func() error { return u.repeat(ctx, going, act) })
+	}
+	if config.Prunes {
+		w.clients.Go(func() error { return w.readEarly(going) })
 	}
 	return w, nil
 }
@@ -70,41 +75,6 @@ func (w *Workload) Stop(patience time.Duration, run *evidence.Run) error {
 	defer time.AfterFunc(patience, w.abandon).Stop()
 	err := w.clients.Wait()
 	run.Calls, run.Orders = w.calls, w.orders
-	return err
-}
-
-// Collect adds to a run every job that the cluster has, once it has ended or ctx has,
-// and then the ledger.
-func (w *Workload) Collect(ctx context.Context, c *client.Client, patience time.Duration, run *evidence.Run) (err error) {
-	patient, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for job, err := range c.Jobs(ctx, client.JobFilter{All: true}) {
-		if err != nil {
-			return fmt.Errorf("cannot list the jobs: %w", err)
-		}
-		if !job.State.Finished() {
-			if ended, err := c.Wait(patient, job.Id, nil); err == nil {
-				job = ended
-			} else if !errors.Is(err, client.ErrNoAnswer) {
-				return err
-			}
-		}
-		found := evidence.Job{Job: job}
-		for number := range uint64(job.Counts.Total()) {
-			task, err := c.Task(ctx, job.Id, number+1)
-			if err != nil {
-				return fmt.Errorf("cannot read task %d of %s: %w", number+1, job.Id, err)
-			}
-			found.Tasks = append(found.Tasks, task)
-		}
-		if job.Maps != nil {
-			if found.Yield, err = readYield(ctx, c, w.config.Dir, found); err != nil {
-				return fmt.Errorf("cannot read the output of %s: %w", job.Id, err)
-			}
-		}
-		run.Jobs = append(run.Jobs, found)
-	}
-	run.Ledger, err = readLedger(w.config.Dir)
 	return err
 }
 
