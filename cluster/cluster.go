@@ -9,11 +9,16 @@
 //
 // Leadership is a context: see Config.Lead. To stop a node without disturbing
 // its cluster, call StepDown and then Stop.
+//
+// hashicorp/raft is not used bare. The inbox, the link, the disk and the election timer
+// each wrap one side of it, and say which of its faults they make up for. The simulation
+// in sim_test.go runs them all under late messages, slow disks and power cuts.
 package cluster
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -73,23 +78,25 @@ const (
 	// commitTimeout is how soon followers hear of a commit that no entry follows. Raft
 	// repeats that call for ever, so it is much of what an idle cluster costs.
 	commitTimeout = 200 * time.Millisecond
-	// leaderStretch multiplies a leader's own timeout, which only paces its heartbeats: Raft
-	// sends five to ten in each. So they come within 0.6 of the followers' timeout.
-	leaderStretch = 3
 )
 
 // A Node is one member of a cluster, or one that hopes to be.
 type Node struct {
-	config Config
-	id     raft.ServerID
-	store  *store.Store
-	peers  *addressBook
-	stream *peerStream
-	link   *link
-	raft   *raft.Raft
+	config    Config
+	id        raft.ServerID
+	env       environment
+	peers     *addressBook
+	stream    *peerStream
+	link      *link
+	inbox     *inbox
+	disk      *disk
+	elections *electionTimer
+	raft      *raft.Raft
 
 	reloading sync.Mutex // held to read and rewrite Raft's configuration
 	reshaping sync.Mutex // held to judge a change of members and make it
+	// proposing holds a token while an entry is in flight, or while leadership is handed over.
+	proposing chan struct{}
 	hadLeader atomic.Bool
 	replayed  chan struct{}
 	stop      context.CancelFunc
@@ -111,59 +118,71 @@ var ErrUnusableStore = store.ErrUnusable
 
 // Start opens the node's store, and begins to look for its cluster.
 func Start(config Config) (*Node, error) {
-	raftLog := quietLogger{config.Log.Named("raft")}
-	disk, err := store.Open(config.Dir, config.Name, raftLog)
+	env, err := openEnvironment(config)
 	if err != nil {
 		return nil, err
 	}
+	return start(config, env)
+}
+
+func start(config Config, env environment) (_ *Node, err error) {
+	self := env.directory.Identity()
 	n := &Node{
-		config:   config,
-		id:       serverID(config.Name, disk.Identity().Nonce),
-		store:    disk,
-		peers:    newAddressBook(disk.Log),
-		cluster:  disk.Identity().Cluster,
-		changed:  make(chan struct{}),
-		replayed: make(chan struct{}),
+		config:    config,
+		id:        serverID(config.Name, self.Nonce),
+		env:       env,
+		peers:     newAddressBook(env.log),
+		cluster:   self.Cluster,
+		changed:   make(chan struct{}),
+		replayed:  make(chan struct{}),
+		proposing: make(chan struct{}, 1),
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	n.stop = stop
-	n.stream = newPeerStream(ctx, n)
-	n.link = newLink(n.stream, config.Timeout, n.replicatesTo, raftLog, config.Log)
+	n.disk = newDisk(env.log, config.Dir, config.Fail, func() uint64 { return n.raft.AppliedIndex() })
+	n.stream, n.inbox, n.elections = newPeerStream(ctx, n), newInbox(ctx, n), newElectionTimer(n)
+	n.link = newLink(n)
 	machine := newMeteredFSM(config.FSM, config.SnapshotBytes, n.noticeMembership)
 
-	if n.raft, err = n.startRaft(machine, raftLog); err != nil {
+	if n.raft, err = n.startRaft(machine); err != nil {
 		stop()
-		return nil, errors.Join(err, n.link.Close(), disk.Close())
+		return nil, errors.Join(err, n.link.Close(), env.directory.Close())
 	}
 	n.raft.RegisterObserver(raft.NewObserver(nil, false, n.observe))
-	n.workers.Go(func() { n.stream.serve(config.Port.Listener(transport.Peer)) })
+	n.workers.Go(func() { n.stream.serve(env.listener) })
+	n.workers.Go(func() { n.inbox.serve(n.link.NetworkTransport.Consumer()) })
+	n.workers.Go(n.inbox.relayHeartbeats)
+	n.workers.Go(func() { n.elections.run(ctx) })
 	n.workers.Go(func() { n.greetPeers(ctx) })
 	n.workers.Go(func() { n.holdOffice(ctx) })
 	n.workers.Go(func() { n.awaitReplay(ctx, machine) })
 	n.workers.Go(func() { n.takeSnapshots(ctx, machine) })
 	if servers := n.servers(); len(servers) == 1 && servers[0].ID == n.id {
-		n.campaign()
+		n.elections.campaign()
 	}
 	return n, nil
 }
 
-func (n *Node) startRaft(machine *meteredFSM, log hclog.Logger) (*raft.Raft, error) {
+func (n *Node) startRaft(machine *meteredFSM) (*raft.Raft, error) {
 	c := raft.DefaultConfig()
-	c.LocalID, c.Logger, c.NoLegacyTelemetry = n.id, log, true
+	c.LocalID, c.Logger, c.NoLegacyTelemetry = n.id, raftLogger(n.config.Log), true
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = n.config.Timeout, n.config.Timeout, n.config.Timeout
 	c.MaxAppendEntries, c.CommitTimeout = maxAppendEntries, commitTimeout
 	c.SnapshotThreshold = math.MaxUint64 // takeSnapshots goes by bytes instead
 	if err := raft.ValidateConfig(c); err != nil {
 		return nil, err
 	}
-	cache, err := raft.NewLogCache(cachedEntries, n.store.Log)
+	if err := n.disk.dropSupersededEntries(n.lastSnapshot()); err != nil {
+		return nil, fmt.Errorf("cannot write to %s: %w", n.config.Dir, err)
+	}
+	cache, err := raft.NewLogCache(cachedEntries, n.disk)
 	if err != nil {
 		return nil, err
 	}
-	r, err := raft.NewRaft(c, machine, cache, termStore{n.store.Log, n.config.Dir, n.config.Fail}, n.store.Snapshots, n.link)
+	r, err := raft.NewRaft(c, machine, cache, n.disk, n.env.snapshots, n.link)
 	if err != nil {
 		// The log has been verified, which leaves the snapshots.
-		return nil, n.store.DamagedSnapshots(err)
+		return nil, n.env.directory.DamagedSnapshots(err)
 	}
 	return r, nil
 }
@@ -171,11 +190,11 @@ func (n *Node) startRaft(machine *meteredFSM, log hclog.Logger) (*raft.Raft, err
 // Stop ends the node and closes its store. To the others it looks like a crash.
 func (n *Node) Stop() error {
 	n.stop()
-	n.config.Port.Listener(transport.Peer).Close()
+	n.env.listener.Close()
 	stopped := n.raft.Shutdown()
 	n.stream.Close() // or Raft would wait out its calls to a frozen peer
 	n.workers.Wait()
-	return errors.Join(stopped.Error(), n.store.Close())
+	return errors.Join(stopped.Error(), n.env.directory.Close())
 }
 
 // reload changes Raft's configuration.
@@ -189,27 +208,20 @@ func (n *Node) reload(change func(*raft.ReloadableConfig)) {
 	}
 }
 
-// campaign stands for election now, for when nobody else can be leading.
-// Raft fires its timer at once when the timeout shrinks.
-func (n *Node) campaign() {
-	n.setTimeout(n.config.Timeout + 1)
-	n.setTimeout(n.config.Timeout)
-}
-
-func (n *Node) setTimeout(timeout time.Duration) {
-	n.reload(func(c *raft.ReloadableConfig) { c.HeartbeatTimeout, c.ElectionTimeout = timeout, timeout })
-}
-
 // await waits for a future. One may never be answered once Raft has shut down.
 func await(ctx context.Context, future raft.Future) error {
-	done := make(chan error, 1)
-	go func() { done <- future.Error() }()
 	select {
-	case err := <-done:
+	case err := <-outcomeOf(future):
 		return err
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+func outcomeOf(future raft.Future) <-chan error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	return done
 }
 
 // pause waits for d, and reports whether ctx outlived it.

@@ -104,7 +104,7 @@ func TestLatecomerCatchesUpFromASnapshotAndIsPromoted(t *testing.T) {
 	leader, followers := c.healthy()
 	eventually(t, "the log to be cut", func() bool {
 		c.write("more")
-		first, _ := leader.store.Log.FirstIndex()
+		first, _ := leader.env.log.FirstIndex()
 		return first > 1
 	})
 
@@ -240,7 +240,7 @@ func TestDamagedStoreNeverStartsEmpty(t *testing.T) {
 			one := form(t, newKey(t), "a")
 			eventually(t, "the log to be cut", func() bool {
 				one.write(filler(10)...)
-				first, _ := one[0].store.Log.FirstIndex()
+				first, _ := one[0].env.log.FirstIndex()
 				return first > 1
 			})
 			one.write("needle")

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/internal/simulated"
 )
 
 // Each of these has gone wrong in another service that is built on Raft.
@@ -16,13 +18,9 @@ import (
 func TestLeaderWhoseTransferLostTheQuorumLeadsAgain(t *testing.T) {
 	c := form(t, newKey(t), "a", "b", "c")
 	leader, followers := c.healthy()
-	target, err := leader.successor(followers[0].name)
-	if err != nil {
-		t.Fatal(err)
-	}
 	followers[0].halt()
 	followers[1].halt()
-	if err := leader.raft.LeadershipTransferToServer(target.ID, target.Address).Error(); err == nil {
+	if err := leader.Transfer(t.Context(), followers[0].name); err == nil {
 		t.Fatal("a transfer to a dead node succeeded")
 	}
 	eventually(t, "it to step down", func() bool { return leader.raft.State() != raft.Leader })
@@ -55,7 +53,7 @@ func TestDeposedLeaderWithStrayEntriesNeedsOneSnapshot(t *testing.T) {
 	eventually(t, "their logs to be cut past the stray entries", func() bool {
 		others.write(filler(10)...)
 		return !slices.ContainsFunc(others, func(n *testNode) bool {
-			first, _ := n.store.Log.FirstIndex()
+			first, _ := n.env.log.FirstIndex()
 			return first <= last+50
 		})
 	})
@@ -88,7 +86,7 @@ func TestNewcomerIsPromotedUnderConstantWrites(t *testing.T) {
 
 func TestTermThatCannotBeStoredFailsTheNode(t *testing.T) {
 	failed := make(chan error, 1)
-	terms := termStore{fullDisk{raft.NewInmemStore()}, "DIR", func(err error) { failed <- err }}
+	terms := newDisk(fullDisk{simulated.NewDisk(nil, "a").Open()}, "DIR", func(err error) { failed <- err }, nil)
 	if err := terms.SetUint64([]byte("CurrentTerm"), 0); err != nil {
 		t.Errorf("starting on a full disk gave %v", err)
 	}
@@ -105,6 +103,6 @@ func TestTermThatCannotBeStoredFailsTheNode(t *testing.T) {
 
 var errFull = errors.New("no space left")
 
-type fullDisk struct{ raft.StableStore }
+type fullDisk struct{ logStore }
 
 func (fullDisk) SetUint64([]byte, uint64) error { return errFull }

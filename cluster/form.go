@@ -158,7 +158,7 @@ func (n *Node) found(ctx context.Context, servers []raft.Server, names []string)
 	n.foundedAlone = len(servers) == 1
 	n.mu.Unlock()
 	n.config.Log.Info("formed a new cluster", "jobtrackers", strings.Join(names, ","))
-	n.campaign()
+	n.elections.campaign()
 	return nil
 }
 

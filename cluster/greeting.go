@@ -11,19 +11,18 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/drover/drover/cluster/transport"
 )
 
 // Every connection between nodes opens with one greeting each way, in JSON. If
 // the caller's names a callee and is not refused, Raft's RPCs follow.
 type greeting struct {
-	ID         raft.ServerID `json:"id"`
-	Address    string        `json:"address"`
-	Version    string        `json:"version"`
-	Format     uint32        `json:"format"`
-	KeyExpires time.Time     `json:"key_expires"`
-	Replaying  bool          `json:"replaying,omitempty"`
+	ID           raft.ServerID `json:"id"`
+	Address      string        `json:"address"`
+	Version      string        `json:"version"`
+	Format       uint32        `json:"format"`
+	KeyExpires   time.Time     `json:"key_expires"`
+	Replaying    bool          `json:"replaying,omitempty"`
+	WriteLatency time.Duration `json:"write_latency,omitempty"`
 
 	// A node in a cluster gives these.
 	Cluster string `json:"cluster,omitempty"`
@@ -52,7 +51,8 @@ func (n *Node) greeting() greeting {
 	defer n.mu.Unlock()
 	g := greeting{
 		ID: n.id, Address: n.config.Address, Version: n.config.Version, Format: n.config.Format, KeyExpires: n.config.Key.Expires(),
-		Cluster: n.cluster, Term: n.raft.CurrentTerm(), Member: n.store.Identity().Member, Replaying: n.Replaying(),
+		Cluster: n.cluster, Term: n.raft.CurrentTerm(), Member: n.env.directory.Identity().Member, Replaying: n.Replaying(),
+		WriteLatency: n.disk.writes.latency(),
 	}
 	if n.cluster == "" {
 		g.Expect, g.Met = n.config.Expect, n.met
@@ -65,7 +65,7 @@ func (n *Node) greeting() greeting {
 func (n *Node) call(ctx context.Context, hostPort string, callee raft.ServerID) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
-	conn, err := transport.Dial(ctx, n.config.Key, hostPort, transport.Peer)
+	conn, err := n.env.dial(ctx, hostPort)
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +175,7 @@ func (n *Node) joinCluster(cluster string) error {
 	if n.cluster != "" {
 		return nil
 	}
-	if err := n.store.SetCluster(cluster); err != nil {
+	if err := n.env.directory.SetCluster(cluster); err != nil {
 		return err
 	}
 	n.cluster = cluster

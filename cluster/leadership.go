@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -14,11 +13,17 @@ import (
 // that fails with it may still be committed.
 var ErrNotLeader = errors.New("this jobtracker is not the leader")
 
-// stallTimeout is how long a leader may fail to commit. Its heartbeats go on when
-// its disk hangs, so nobody else would depose it.
-const stallTimeout = 10 * time.Second
+// A leader's heartbeats go on when it cannot commit, so nobody else would depose it. It gives up
+// when its own disk is stuck in a write, or when a commit takes long for any other reason. Both
+// limits grow with the time that writes have been taking, so a slow disk is not taken for a stuck one.
+const (
+	stuckDiskTimeout = 3 * time.Second
+	stallTimeout     = 10 * time.Second
+	stallPoll        = 250 * time.Millisecond
+)
 
-var errStalled = fmt.Errorf("%w: it has committed nothing for %s", ErrNotLeader, stallTimeout)
+// verifyPoll is how often a read looks for heartbeats while Raft's main loop is busy.
+const verifyPoll = 20 * time.Millisecond
 
 // A Leadership is one unbroken spell of leading. As a context, it ends with it.
 type Leadership struct {
@@ -45,16 +50,53 @@ func (l *Leadership) Propose(data []byte) (any, error) {
 }
 
 func (l *Leadership) commit(start func() raft.Future) error {
-	if l.Err() != nil {
+	resume, err := l.node.pauseProposals(l)
+	if err != nil {
 		return ErrNotLeader
 	}
-	watchdog := time.AfterFunc(stallTimeout, func() { l.end(errStalled) })
-	defer watchdog.Stop()
-	if err := await(l, lazily(start)); err != nil {
-		l.end(err)
-		return ErrNotLeader
+	defer resume()
+	began, outcome := time.Now(), outcomeOf(lazily(start))
+	for {
+		select {
+		case err := <-outcome:
+			if err == nil {
+				return nil
+			}
+			l.end(err)
+		case <-time.After(stallPoll):
+			l.giveUpIfStalled(time.Since(began))
+		case <-l.Done():
+			return ErrNotLeader
+		}
 	}
-	return nil
+}
+
+// pauseProposals waits for the entry in flight, and keeps any other from starting.
+func (n *Node) pauseProposals(ctx context.Context) (resume func(), err error) {
+	if ctx.Err() == nil {
+		select {
+		case n.proposing <- struct{}{}:
+			return func() { <-n.proposing }, nil
+		case <-ctx.Done():
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// giveUpIfStalled ends a leadership whose commit has taken too long. It stops the heartbeats, so that
+// the others elect a new leader. Unlike a transfer, that needs nothing of Raft's main loop or of the disk.
+func (l *Leadership) giveUpIfStalled(waited time.Duration) {
+	n := l.node
+	_, usual := n.disk.writes.recently()
+	if stuck, _ := n.disk.writes.waiting(); stuck > stuckDiskTimeout+3*usual {
+		n.config.Log.Error("giving up leadership, since a write to the disk has not ended", "data", n.config.Dir, "waited", stuck.Round(time.Second))
+	} else if waited > stallTimeout+4*max(usual, n.slowestWrite()) {
+		n.config.Log.Error("giving up leadership, since nothing is committed", "waited", waited.Round(time.Second))
+	} else {
+		return
+	}
+	n.link.mutedTerm.Store(l.term)
+	l.end(ErrNotLeader)
 }
 
 // lazily is a future that starts when it is awaited. Starting one blocks while
@@ -66,18 +108,25 @@ func (start lazily) Error() error { return start().Error() }
 // Verify returns nil if this node still led at some time during the call. What
 // its FSM holds afterwards is therefore a linearizable read.
 func (l *Leadership) Verify(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(l, cancel)()
-
-	// Raft's own verdict counts non-voters, and heartbeats that left before we
-	// asked. We use it only to have some sent.
+	// Raft's own verdict counts non-voters, and heartbeats that left before we asked. We use it
+	// only to have some sent at once. While Raft is writing to a slow disk, the regular ones will do.
+	var verdict <-chan error
 	for asked := time.Now(); l.Err() == nil; {
 		if l.followedSince(asked) {
 			return nil
 		}
-		if await(ctx, lazily(l.node.raft.VerifyLeader)) != nil {
-			break
+		if verdict == nil {
+			verdict = outcomeOf(lazily(l.node.raft.VerifyLeader))
+		}
+		select {
+		case err := <-verdict:
+			if verdict = nil; err != nil {
+				return ErrNotLeader
+			}
+		case <-time.After(verifyPoll):
+		case <-l.Done():
+		case <-ctx.Done():
+			return ErrNotLeader
 		}
 	}
 	return ErrNotLeader
@@ -105,6 +154,9 @@ func (n *Node) Leader() Member {
 
 // Term is the latest Raft term that this node has seen.
 func (n *Node) Term() uint64 { return n.raft.CurrentTerm() }
+
+// leads reports whether Raft is the leader in a term.
+func (n *Node) leads(term uint64) bool { return n.raft.State() == raft.Leader && n.Term() == term }
 
 // LeaderChanged returns a channel that is closed when Leader next changes.
 func (n *Node) LeaderChanged() <-chan struct{} {
@@ -152,10 +204,7 @@ func (n *Node) holdOffice(ctx context.Context) {
 			continue
 		}
 		n.lead(l)
-		if errors.Is(context.Cause(l), errStalled) {
-			n.escapeStall(ctx)
-		}
-		// We may still be the leader, in a transfer that will fail.
+		// Raft may take a moment to notice that it has ceased to lead.
 		pause(ctx, 5*time.Millisecond)
 	}
 }
@@ -163,10 +212,11 @@ func (n *Node) holdOffice(ctx context.Context) {
 func (n *Node) beginLeadership(ctx context.Context) *Leadership {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.resigned || n.raft.State() != raft.Leader {
+	term := n.Term()
+	if n.resigned || !n.leads(term) {
 		return nil
 	}
-	l := &Leadership{term: n.raft.CurrentTerm(), node: n}
+	l := &Leadership{term: term, node: n}
 	l.Context, l.end = context.WithCancelCause(ctx)
 	n.abdicate = l.end
 	return l
@@ -179,22 +229,12 @@ func (n *Node) lead(l *Leadership) {
 	if l.commit(n.barrier) == nil {
 		tending.Go(func() { n.tendMembers(l) })
 		tending.Go(func() {
-			n.setTimeout(leaderStretch * n.config.Timeout)
+			n.elections.setLeading(true)
 			<-l.Done()
-			n.setTimeout(n.config.Timeout)
+			n.elections.setLeading(false)
 		})
 		n.config.Lead(l)
 	}
 }
 
 func (n *Node) barrier() raft.Future { return n.raft.Barrier(0) }
-
-func (n *Node) escapeStall(ctx context.Context) {
-	n.config.Log.Error("giving up leadership", "reason", errStalled)
-	attempt, cancel := context.WithTimeout(ctx, stallTimeout/2)
-	defer cancel()
-	if err := n.handOver(attempt, ""); err != nil && ctx.Err() == nil && n.raft.State() == raft.Leader {
-		n.config.Fail(fmt.Errorf("nothing has been committed for %s, and leadership cannot be handed over (%w); check the disk under %s",
-			stallTimeout, err, n.config.Dir))
-	}
-}

@@ -1,22 +1,22 @@
 package cluster
 
 import (
-	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 )
 
-// A link is Raft's transport. It watches a leader's RPCs, to learn what Raft
-// does not tell: how each follower is doing.
+// A link is Raft's transport. It watches the RPCs that go out, to learn what Raft does not
+// tell: how each follower is doing, and how an election goes. Those that come in it leaves
+// to the inbox.
 type link struct {
 	*raft.NetworkTransport
-	timeout      time.Duration
-	replicatesTo func(id raft.ServerID, term uint64) bool
-	log          hclog.Logger
+	node *Node
+	// mutedTerm is one in which we have given up leading, and send nothing more.
+	mutedTerm atomic.Uint64
 
 	mu        sync.Mutex
 	followers map[raft.ServerID]follower
@@ -32,16 +32,26 @@ type follower struct {
 	unreachable bool
 }
 
-func newLink(stream raft.StreamLayer, timeout time.Duration, replicatesTo func(raft.ServerID, uint64) bool, raftLog, log hclog.Logger) *link {
-	return &link{
-		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-			Stream: stream, Logger: raftLog, MaxPool: 3, Timeout: rpcTimeout, MsgpackUseNewTimeFormat: true,
-			// No pipeline: it would bypass AppendEntries, and one entry is in flight anyway.
-			MaxRPCsInFlight: 1,
-		}),
-		timeout: timeout, replicatesTo: replicatesTo, log: log, followers: map[raft.ServerID]follower{},
-	}
+func newLink(node *Node) *link {
+	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: node.stream, Logger: raftLogger(node.config.Log), MaxPool: 3, Timeout: rpcTimeout, MsgpackUseNewTimeFormat: true,
+		// No pipeline: it would bypass AppendEntries, and one entry is in flight anyway.
+		MaxRPCsInFlight: 1,
+	})
+	network.SetHeartbeatHandler(node.inbox.answerHeartbeat)
+	return &link{NetworkTransport: network, node: node, followers: map[raft.ServerID]follower{}}
 }
+
+// rpcHeader is what Raft puts on its own RPCs.
+func (n *Node) rpcHeader() raft.RPCHeader {
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(n.id), Addr: []byte(n.link.LocalAddr())}
+}
+
+// Consumer gives Raft the RPCs that have passed the inbox.
+func (l *link) Consumer() <-chan raft.RPC { return l.node.inbox.toRaft }
+
+// SetHeartbeatHandler declines Raft's fast path: see inbox.answerHeartbeat.
+func (*link) SetHeartbeatHandler(func(raft.RPC)) {}
 
 func (l *link) follower(id raft.ServerID, term uint64) follower {
 	l.mu.Lock()
@@ -52,7 +62,14 @@ func (l *link) follower(id raft.ServerID, term uint64) follower {
 	return follower{}
 }
 
+// maySend reports whether we still speak as the leader of a term. Raft's replication can outlive
+// its leadership, and would pair the old term with the entries and commit index of a newer one.
+func (l *link) maySend(term uint64) bool { return l.node.leads(term) && l.mutedTerm.Load() != term }
+
 func (l *link) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, res *raft.AppendEntriesResponse) error {
+	if !l.maySend(req.Term) {
+		return ErrNotLeader
+	}
 	sent := time.Now()
 	err := l.NetworkTransport.AppendEntries(id, to, req, res)
 	heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
@@ -77,7 +94,7 @@ func (l *link) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, req *raf
 	if err != nil {
 		l.awaitReturn(id, req.Term)
 	} else if res.Success {
-		l.log.Info("sent a snapshot", "to", nameOf(id), "index", req.LastLogIndex, "bytes", req.Size)
+		l.node.config.Log.Info("sent a snapshot", "to", nameOf(id), "index", req.LastLogIndex, "bytes", req.Size)
 	}
 	return err
 }
@@ -96,9 +113,9 @@ func (l *link) update(id raft.ServerID, term uint64, err error, learn func(*foll
 		learn(&f)
 	}
 	if err != nil && !f.unreachable {
-		l.log.Warn("cannot reach a jobtracker", "name", nameOf(id), "error", err)
+		l.node.config.Log.Warn("cannot reach a jobtracker", "name", nameOf(id), "error", err)
 	} else if err == nil && f.unreachable {
-		l.log.Info("reached a jobtracker again", "name", nameOf(id))
+		l.node.config.Log.Info("reached a jobtracker again", "name", nameOf(id))
 	}
 	f.unreachable = err != nil
 	l.followers[id] = f
@@ -109,19 +126,27 @@ func (l *link) update(id raft.ServerID, term uint64, err error, learn func(*foll
 // back would wait that long for its entries.
 func (l *link) awaitReturn(id raft.ServerID, term uint64) {
 	failed := time.Now()
-	for l.replicatesTo(id, term) && l.follower(id, term).followed.Before(failed) {
+	for l.node.leads(term) && includes(l.node.servers(), id) && l.follower(id, term).followed.Before(failed) {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
 
-// TimeoutNow gives up early, since Raft refuses all writes until it returns.
-func (l *link) TimeoutNow(id raft.ServerID, to raft.ServerAddress, req *raft.TimeoutNowRequest, _ *raft.TimeoutNowResponse) error {
-	done := make(chan error, 1)
-	go func() { done <- l.NetworkTransport.TimeoutNow(id, to, req, new(raft.TimeoutNowResponse)) }()
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(l.timeout):
-		return errors.New("no answer")
+func (l *link) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, res *raft.RequestPreVoteResponse) error {
+	answered := l.node.elections.askingPreVote(id)
+	err := l.NetworkTransport.RequestPreVote(id, to, req, res)
+	answered(err == nil && res.Granted)
+	return err
+}
+
+// RequestVote asks again if the call times out, since a voter's three writes can take longer
+// than that on a slow disk. A voter confirms the vote that it has given.
+func (l *link) RequestVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestVoteRequest, res *raft.RequestVoteResponse) error {
+	defer l.node.elections.askingVote(id)()
+	for {
+		sent := time.Now()
+		err := l.NetworkTransport.RequestVote(id, to, req, res)
+		if err == nil || time.Since(sent) < rpcTimeout || l.node.raft.State() != raft.Candidate || l.node.Term() != req.Term {
+			return err
+		}
 	}
 }

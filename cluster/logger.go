@@ -20,6 +20,8 @@ var routineErrors = []string{
 // A quietLogger leaves Raft's running commentary to the debug level.
 type quietLogger struct{ hclog.Logger }
 
+func raftLogger(log hclog.Logger) hclog.Logger { return quietLogger{log.Named("raft")} }
+
 func (l quietLogger) Info(msg string, args ...any) { l.Debug(msg, args...) }
 func (l quietLogger) Warn(msg string, args ...any) { l.Debug(msg, args...) }
 

@@ -30,6 +30,8 @@ type Member struct {
 	Heard, KeyExpires time.Time
 	Version           string
 	Format            uint32
+	// WriteLatency is what a write to its log takes at present, or 0 if it has made none of late.
+	WriteLatency time.Duration
 }
 
 // Members returns the cluster's nodes, by name. There are none before it forms.
@@ -87,19 +89,20 @@ func (n *Node) member(server raft.Server) Member {
 	if server.ID == n.id {
 		m.Address, m.Version, m.Format = n.config.Address, n.config.Version, n.config.Format
 		m.Up, m.CaughtUp, m.Heard, m.KeyExpires = true, leading, time.Now(), n.config.Key.Expires()
+		m.WriteLatency = n.disk.writes.latency()
 		return m
 	}
 
 	p := n.peers.get(server.ID)
 	m.Address, m.Version, m.Format = n.peers.locate(server.Address), p.Version, p.Format
-	m.Heard, m.KeyExpires, m.Replaying = p.heard, p.KeyExpires, p.Replaying
+	m.Heard, m.KeyExpires, m.Replaying, m.WriteLatency = p.heard, p.KeyExpires, p.Replaying, p.WriteLatency
 	if !leading {
 		m.Up = time.Since(p.heard) < recently || m.Name == n.Leader().Name
 		return m
 	}
 	f, fresh := n.link.follower(server.ID, n.raft.CurrentTerm()), max(time.Second, n.config.Timeout)
 	m.Up = !f.unreachable && time.Since(f.followed) < fresh
-	m.CaughtUp = m.Up && !m.Replaying && time.Since(f.current) < fresh
+	m.CaughtUp = m.Up && !m.Replaying && time.Since(f.current) < fresh+3*n.slowestWrite()
 	if f.followed.After(m.Heard) {
 		m.Heard = f.followed
 	}
@@ -107,8 +110,15 @@ func (n *Node) member(server raft.Server) Member {
 	return m
 }
 
-func (n *Node) replicatesTo(id raft.ServerID, term uint64) bool {
-	return n.raft.State() == raft.Leader && n.raft.CurrentTerm() == term && includes(n.servers(), id)
+// slowestWrite is the longest that any member is known to take over a write. It stretches the
+// timeouts of what waits for disks, and so is bounded: a stuck disk is not to be waited for.
+func (n *Node) slowestWrite() time.Duration {
+	const bound = 3 * time.Second
+	slowest := n.disk.writes.latency()
+	for _, p := range n.peers.since(time.Now().Add(-2 * settledInterval)) {
+		slowest = max(slowest, p.WriteLatency)
+	}
+	return min(slowest, bound)
 }
 
 // tendMembers takes in the nodes that greet us, and promotes them when they have

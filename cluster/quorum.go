@@ -110,7 +110,7 @@ type roll []struct {
 // What was last heard of one may be from before it froze.
 func (n *Node) callRoll(ctx context.Context) (roll, error) {
 	asked, term := time.Now(), n.raft.CurrentTerm()
-	patience, cancel := context.WithTimeout(ctx, max(rollTimeout, n.config.Timeout))
+	patience, cancel := context.WithTimeout(ctx, max(rollTimeout, n.config.Timeout)+2*n.slowestWrite())
 	defer cancel()
 
 	voters := slices.DeleteFunc(slices.Clone(n.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
@@ -122,7 +122,7 @@ func (n *Node) callRoll(ctx context.Context) (roll, error) {
 		}
 		r[i].name, r[i].fit = nameOf(server.ID), answered() && n.soonMayVote(ctx, patience, server)
 	}
-	if !n.replicatesTo(n.id, term) {
+	if !n.leads(term) {
 		return nil, ErrNotLeader
 	}
 	return r, ctx.Err()
@@ -167,10 +167,10 @@ func (r roll) without(names []string, voters int) error {
 func (n *Node) noticeMembership(c raft.Configuration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.store.Identity().Member || !includes(c.Servers, n.id) {
+	if n.env.directory.Identity().Member || !includes(c.Servers, n.id) {
 		return
 	}
-	if err := n.store.SetMember(); err != nil {
+	if err := n.env.directory.SetMember(); err != nil {
 		n.config.Log.Warn("if this jobtracker is removed while it runs, it will join again", "error", err)
 	}
 }

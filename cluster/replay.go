@@ -34,7 +34,7 @@ func (n *Node) awaitReplay(ctx context.Context, m *meteredFSM) {
 // An entry that has gone from it is in a snapshot.
 func (n *Node) hasCommands(after, through uint64) bool {
 	var entry raft.Log
-	for i := through; i > after && n.store.Log.GetLog(i, &entry) == nil; i-- {
+	for i := through; i > after && n.env.log.GetLog(i, &entry) == nil; i-- {
 		if entry.Type == raft.LogCommand {
 			return true
 		}

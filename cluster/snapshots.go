@@ -89,7 +89,7 @@ func (n *Node) takeSnapshots(ctx context.Context, m *meteredFSM) {
 
 // lastSnapshot describes the latest snapshot. It is zero if there is none.
 func (n *Node) lastSnapshot() raft.SnapshotMeta {
-	if snapshots, _ := n.store.Snapshots.List(); len(snapshots) > 0 {
+	if snapshots, _ := n.env.snapshots.List(); len(snapshots) > 0 {
 		return *snapshots[0]
 	}
 	return raft.SnapshotMeta{}

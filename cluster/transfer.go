@@ -18,7 +18,7 @@ func (n *Node) Transfer(ctx context.Context, to string) error {
 	if err := n.CanTransfer(to); err != nil {
 		return err
 	}
-	return n.drainAndHandOver(ctx, to)
+	return n.handOver(ctx, to)
 }
 
 // CanTransfer returns why Transfer would refuse at once, if it would.
@@ -41,7 +41,7 @@ func (n *Node) StepDown(ctx context.Context) error {
 	const tries = 3
 	var err error
 	for try := 0; try < tries && n.raft.State() == raft.Leader && ctx.Err() == nil; try++ {
-		if err = n.drainAndHandOver(ctx, ""); err == nil {
+		if err = n.handOver(ctx, ""); err == nil {
 			n.config.Log.Info("handed leadership over", "to", n.Leader().Name)
 		}
 	}
@@ -51,27 +51,43 @@ func (n *Node) StepDown(ctx context.Context) error {
 	return err
 }
 
-func (n *Node) drainAndHandOver(ctx context.Context, to string) error {
+// handOver does what Raft's LeadershipTransfer does: it holds back new entries, lets the successor
+// catch up, and tells it to stand for election.
+//
+// We never call Raft's. It can block for ever on a follower that does not answer, and the node then
+// refuses all writes, in this term and in every later one that it leads (hashicorp/raft#696).
+func (n *Node) handOver(ctx context.Context, to string) error {
+	term := n.Term()
 	// The barrier settles the proposals in flight. It also sets a dead follower
 	// apart from the live ones, which an idle log does not.
 	if err := await(ctx, lazily(n.barrier)); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotLeader, err)
 	}
-	return n.handOver(ctx, to)
-}
-
-func (n *Node) handOver(ctx context.Context, to string) error {
 	server, err := n.successor(to)
 	if err != nil {
 		return err
 	}
-	transfer := func() raft.Future { return n.raft.LeadershipTransferToServer(server.ID, server.Address) }
-	if err := await(ctx, lazily(transfer)); err != nil {
-		return fmt.Errorf("transfer leadership to %s: %w", nameOf(server.ID), err)
+	// Writes go on until the successor has shown that it answers, so a frozen one holds up none.
+	if err := n.awaitCatchUp(ctx, server.ID, term); err != nil {
+		return err
+	}
+	resume, err := n.pauseProposals(ctx)
+	if err != nil {
+		return err
+	}
+	defer resume()
+	if err := n.awaitCatchUp(ctx, server.ID, term); err != nil {
+		return err
 	}
 
-	// So far we only know that we have stopped leading, and our vote may be needed.
-	deadline := time.After(3 * n.config.Timeout)
+	refusal := make(chan error, 1)
+	go func() {
+		if err := n.link.TimeoutNow(server.ID, server.Address, &raft.TimeoutNowRequest{RPCHeader: n.rpcHeader()}, new(raft.TimeoutNowResponse)); err != nil {
+			refusal <- err
+		}
+	}()
+	// An election takes up to six writes in a row. We stay for it, since our vote may be needed.
+	deadline := time.After(n.patienceFor(8))
 	for {
 		changed := n.LeaderChanged()
 		if leader := n.Leader().Name; leader != "" && leader != n.config.Name {
@@ -79,12 +95,35 @@ func (n *Node) handOver(ctx context.Context, to string) error {
 		}
 		select {
 		case <-changed:
+		case err := <-refusal:
+			return fmt.Errorf("transfer leadership to %s: %w", nameOf(server.ID), err)
 		case <-deadline:
 			return fmt.Errorf("transfer leadership to %s: it has not taken over", nameOf(server.ID))
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+}
+
+// patienceFor is how long a transfer waits for a step that takes so many writes to disk.
+func (n *Node) patienceFor(writes time.Duration) time.Duration {
+	return 3*n.config.Timeout + writes*n.slowestWrite()
+}
+
+// awaitCatchUp waits for a follower to have every entry that we have now.
+func (n *Node) awaitCatchUp(ctx context.Context, id raft.ServerID, term uint64) error {
+	last, deadline := n.raft.LastIndex(), time.Now().Add(n.patienceFor(3))
+	for n.link.follower(id, term).match < last {
+		switch {
+		case !n.leads(term):
+			return ErrNotLeader
+		case n.link.follower(id, term).unreachable || time.Now().After(deadline):
+			return fmt.Errorf("%w: %s does not answer, or cannot keep up; see `drover cluster status`", ErrNoSuccessor, nameOf(id))
+		case !pause(ctx, time.Millisecond):
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 // successor picks the named voter, or the one that is furthest ahead.

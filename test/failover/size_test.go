@@ -18,6 +18,7 @@ import (
 
 func TestPollingHugeJobsHoldsUpNobody(t *testing.T) {
 	s := startScene(t, 0)
+	s.Set("state.max-bytes=8GiB")
 	before, admin := s.Status(), s.Client()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()

@@ -28,7 +28,9 @@ const (
 	// gossipSettles is how long the news of a tracker may take to arrive.
 	gossipSettles = 10 * time.Second
 	// keyNotice is how long before a key expires we begin to warn.
-	keyNotice   = 90 * 24 * time.Hour
+	keyNotice = 90 * 24 * time.Hour
+	// slowWrite is two fsyncs of 50 ms. A spinning disk that has nothing else to do is well below it.
+	slowWrite   = 100 * time.Millisecond
 	maxWarnings = 20
 )
 
@@ -156,6 +158,10 @@ func (r report) addJobtracker(m cluster.Member) {
 
 	keyIsGood := r.checkKey("the key of jobtracker "+m.Name, m.KeyExpires, founder(identity.Jobtracker))
 	r.Healthy = r.Healthy && (m.CaughtUp && keyIsGood || !m.Voter)
+	if m.WriteLatency >= slowWrite && m.Up {
+		r.warn("jobtracker %s has a slow disk: a write to its log takes %s, so commits and elections that wait for it are slow; give its --data a disk that is faster or less busy",
+			m.Name, m.WriteLatency.Round(10*time.Millisecond))
+	}
 	switch {
 	case r.Leader == "": // only a leader knows how the others fare
 	case !m.Up:

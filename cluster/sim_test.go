@@ -1,0 +1,243 @@
+package cluster
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cluster/internal/simulated"
+)
+
+// The simulation runs real Raft under random faults. A seed fixes the cluster and the kinds
+// and lengths of its faults. Raft's own timers and Go's scheduler add chance of their own, so a
+// seed that has failed may take several runs to fail again.
+
+var (
+	soakFor = flag.Duration("for", 0, "run random seeds for this long")
+	replay  = flag.Uint64("seed", 0, "run this seed until it fails, and print that run's logs")
+)
+
+const roundsPerSeed = 8
+
+// The faults of whole nodes.
+const (
+	nodeIsolated = "node: cut off from all"
+	routeCut     = "node: cut off from one other, in one direction"
+	powerCut     = "node: power cut"
+	diskStalled  = "disk: stalled"
+	diskSlow     = "disk: slow"
+	transfers    = "admin: leadership transfers"
+	minorityLost = "work: progress while a minority stays away"
+)
+
+var happenings = []string{
+	simulated.MessageDelayed, simulated.MessageDropped, simulated.MessageRepeated, simulated.StreamStalled, simulated.ConnectionReset,
+	nodeIsolated, routeCut, powerCut, simulated.WriteLost, diskStalled, diskSlow, transfers,
+	leaderElected, snapshotInstalled, writeAcknowledged, readVerified, minorityLost,
+}
+
+// A faultSchedule injects one seed's faults.
+type faultSchedule struct {
+	*simCluster
+	// plan is apart from the cluster's source of choices, which goroutines draw on in any order.
+	plan     *simulated.Random
+	slowSync time.Duration
+}
+
+func runSeed(t *testing.T, key *identity.Key, seed uint64, log io.Writer) (violations []string, counts map[string]int) {
+	plan := simulated.NewRandom(seed, 1)
+	config := simConfig{
+		seed: seed, key: key, log: log, nodes: simulated.Pick(plan, 3, 3, 3, 5),
+		timeout: simulated.Pick(plan, 300, 300, 200, time.Duration(100)) * time.Millisecond,
+	}
+	return simulate(t, config, func(c *simCluster) {
+		s := &faultSchedule{simCluster: c, plan: plan}
+		for range roundsPerSeed {
+			if s.injectFaults(); !s.requireProgress() {
+				return
+			}
+		}
+		s.setSlowDisks(0)
+		s.reviveAll()
+		c.awaitAgreement("all faults have ended")
+	})
+}
+
+// injectFaults runs one round of faults of single messages, among faults of whole nodes.
+func (s *faultSchedule) injectFaults() {
+	often := func() float64 { return simulated.Pick(s.plan, 0, 0, 0.01, 0.05) }
+	faults := simulated.MessageFaults{
+		Delay: simulated.Pick(s.plan, 0, 0.1, 0.3, 0.5), Drop: often() / 2, Repeat: 4 * often(), Stall: 4 * often(), Reset: often(),
+		LongestDelay: simulated.Pick(s.plan, s.timeout/2, s.timeout, 2*s.timeout, 4*s.timeout, 8*time.Second),
+	}
+	s.log.Info("FAULT", "messages", fmt.Sprintf("%+v", faults))
+	s.network.SetFaults(faults)
+	s.setSlowDisks(simulated.Pick(s.plan, 0, 0, 0, 0, 10*time.Millisecond, 50*time.Millisecond, 100*time.Millisecond, time.Second))
+	for range 2 + s.plan.Below(12) {
+		time.Sleep(s.plan.UpTo(simulated.Pick(s.plan, 100*time.Millisecond, time.Second, 3*time.Second)))
+		s.injectNodeFault()
+	}
+	time.Sleep(s.plan.UpTo(300 * time.Millisecond))
+	s.network.SetFaults(simulated.MessageFaults{})
+}
+
+func (s *faultSchedule) setSlowDisks(sync time.Duration) {
+	s.slowSync = sync
+	all := s.plan.Chance(0.5)
+	for _, n := range s.nodes {
+		if n.disk.SetSyncTime(100 * time.Microsecond); sync > 0 && (all || s.plan.Chance(0.5)) {
+			s.log.Info("FAULT "+diskSlow, "node", n.name, "sync", sync)
+			s.random.Count(diskSlow)
+			n.disk.SetSyncTime(sync)
+		}
+	}
+}
+
+// victim picks the leader as often as all the others together.
+func (s *faultSchedule) victim() *simNode {
+	other := simulated.Pick(s.plan, s.nodes...)
+	if leader := s.leader(); s.plan.Chance(0.5) && leader != nil {
+		return leader
+	}
+	return other
+}
+
+func (s *faultSchedule) injectNodeFault() {
+	const revival = "all nodes and routes come back"
+	n, other := s.victim(), simulated.Pick(s.plan, s.nodes...)
+	fault := simulated.Pick(s.plan, nodeIsolated, routeCut, powerCut, diskStalled, transfers, revival, revival, revival)
+	s.log.Info("FAULT "+fault, "node", n.name, "other", other.name)
+	switch fault {
+	case nodeIsolated:
+		s.setIsolated(n, true)
+	case routeCut:
+		s.network.SetCut(n.name, other.name, true)
+	case powerCut:
+		s.cutPower(n)
+	case diskStalled:
+		n.disk.Stall(s.plan.UpTo(simulated.Pick(s.plan, time.Second, 12*time.Second)))
+	case transfers:
+		s.transferRepeatedly(other, s.plan.Chance(0.5))
+	case revival:
+		s.reviveAll()
+		return
+	}
+	s.random.Count(fault)
+}
+
+// transferRepeatedly is an admin who tries three times, perhaps just as the target drops out.
+func (s *faultSchedule) transferRepeatedly(to *simNode, dropsOut bool) {
+	leader := s.leader()
+	if leader == nil {
+		return
+	}
+	if dropsOut {
+		s.setIsolated(to, true)
+	}
+	go func(node *Node) {
+		for range 3 {
+			ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+			_ = node.Transfer(ctx, to.name) // it may fail, and the cluster must go on
+			cancel()
+		}
+	}(leader.Node)
+}
+
+func (s *faultSchedule) reviveAll() {
+	for _, n := range s.nodes {
+		s.setIsolated(n, false)
+		s.start(n)
+	}
+}
+
+// requireProgress ends all faults but slow disks, and perhaps the absence of one node, and
+// then requires a write to succeed. The time allows for calls that the faults have left
+// hanging to time out.
+func (s *faultSchedule) requireProgress() bool {
+	s.reviveAll()
+	for _, n := range s.nodes {
+		n.disk.Stall(0)
+	}
+	if s.plan.Chance(0.7) {
+		time.Sleep(s.plan.UpTo(simulated.Pick(s.plan, 0, 200*time.Millisecond, time.Second)))
+		absent := s.victim()
+		s.log.Info("FAULTS END but one", "absent", absent.name)
+		s.random.Count(minorityLost)
+		s.setIsolated(absent, true)
+	} else {
+		s.log.Info("FAULTS END")
+	}
+	defer s.reviveAll()
+	return s.awaitWrite(30*time.Second+60*s.slowSync, "a majority was left in peace")
+}
+
+// runSeeds takes seeds on every core until there are no more, or one fails.
+func runSeeds(t *testing.T, next func() (uint64, bool)) (seeds int, totals map[string]int) {
+	key, totals := newKey(t), map[string]int{}
+	var mu sync.Mutex
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for seed, ok := next(); ok && (!t.Failed() || os.Getenv("ALL") != ""); seed, ok = next() {
+				violations, counts := runSeed(t, key, seed, nil)
+				if len(violations) > 0 {
+					t.Errorf("seed %d, %s\nrun it again with: make sim-raft SEED=%[1]d", seed, violations[0])
+				}
+				mu.Lock()
+				seeds++
+				for happening, n := range counts {
+					totals[happening] += n
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	workers.Wait()
+	for _, happening := range happenings {
+		if totals[happening] == 0 && !t.Failed() {
+			t.Errorf("in %d seeds, never: %s", seeds, happening)
+		}
+	}
+	return seeds, totals
+}
+
+func TestSimulation(t *testing.T) {
+	var last atomic.Uint64
+	runSeeds(t, func() (uint64, bool) {
+		seed := last.Add(1)
+		return seed, seed <= 12
+	})
+}
+
+// TestSoak is what `make sim-raft` runs.
+func TestSoak(t *testing.T) {
+	if *soakFor == 0 {
+		t.Skip("give -for, as `make sim-raft` does")
+	}
+	deadline := time.Now().Add(*soakFor)
+	if *replay == 0 {
+		seeds, totals := runSeeds(t, func() (uint64, bool) { return rand.Uint64() | 1, time.Now().Before(deadline) })
+		fmt.Printf("%d seeds in %s, each of %d rounds of faults\n", seeds, *soakFor, roundsPerSeed)
+		for _, happening := range happenings {
+			fmt.Printf("%12d  %s\n", totals[happening], happening)
+		}
+		return
+	}
+	for key := newKey(t); time.Now().Before(deadline); {
+		var log strings.Builder
+		if violations, _ := runSeed(t, key, *replay, &log); len(violations) > 0 {
+			fmt.Print(log.String())
+			t.Fatal(violations[0])
+		}
+	}
+}
