@@ -63,13 +63,18 @@ func Inject(t harness.T, config Config, run *evidence.Run) {
 	// The upgrade has a schedule of its own.
 	kinds := slices.DeleteFunc(slices.Clone(config.Kinds), func(k kind) bool { return k.name == upgradeKind.name })
 	for r := range schedule(run.Seed, kinds, run.Grace) {
-		s.wait(calm)
-		if s.continueUpgrade(run, config.Duration); time.Since(run.Began) >= config.Duration {
-			return
+		if s.wait(calm); time.Since(run.Began) >= config.Duration {
+			break
+		}
+		if s.continueUpgrade(run, config.Duration) {
+			s.wait(calm)
 		}
 		if len(r.kinds) > 0 {
 			s.play(r, run)
 		}
+	}
+	if run.Upgrades {
+		s.finishUpgrade(run)
 	}
 }
 

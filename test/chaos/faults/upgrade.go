@@ -17,24 +17,26 @@ var upgradeKind = kind{name: "upgrade a daemon", choose: theNextToUpgrade, injec
 // OnlyUpgrade reports whether the upgrade was chosen, and no other fault.
 func (k Kinds) OnlyUpgrade() bool { return len(k) == 1 && k[0].name == upgradeKind.name }
 
-// continueUpgrade upgrades the daemons that are due. They are spread evenly over the
-// first two thirds of a run, which leaves the rest for the upgraded cluster.
-func (s *stage) continueUpgrade(run *evidence.Run, duration time.Duration) {
-	interval := duration * 2 / 3 / time.Duration(run.Jobtrackers+run.Trackers)
-	for {
-		left := len(s.outdated(slices.Concat(s.members, s.Trackers)))
-		if left == 0 || time.Since(run.Began) < duration*2/3-time.Duration(left-1)*interval {
-			return
-		}
-		s.play(round{[]kind{upgradeKind}, []time.Duration{0}}, run)
-		if len(s.outdated(s.members)) == 0 {
-			s.awaitNewestFormat()
-		}
+// continueUpgrade upgrades one daemon if it is due, and reports whether it did. They are
+// due at even intervals over the first two thirds of a run, which leaves the rest for the
+// upgraded cluster.
+func (s *stage) continueUpgrade(run *evidence.Run, duration time.Duration) bool {
+	all := slices.Concat(s.members, s.Trackers)
+	done := len(all) - len(s.outdated(all))
+	due := duration * 2 / 3 * time.Duration(done+1) / time.Duration(len(all))
+	if done == len(all) || time.Since(run.Began) < due {
+		return false
 	}
+	s.play(round{[]kind{upgradeKind}, []time.Duration{0}}, run)
+	return true
 }
 
-// awaitNewestFormat requires the cluster to raise its format unasked.
-func (s *stage) awaitNewestFormat() {
+// finishUpgrade upgrades the daemons that a run has had no time for, and requires the
+// cluster to have raised its format unasked.
+func (s *stage) finishUpgrade(run *evidence.Run) {
+	for s.continueUpgrade(run, 0) {
+		s.wait(calm)
+	}
 	harness.Eventually(s.t, func() error {
 		status, err := s.admin.Status(s.t.Context())
 		if err == nil && status.Format != model.Format {
