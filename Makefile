@@ -13,7 +13,7 @@ LINTER    ?= bin/golangci-lint
 BENCH     ?=
 # Where `make bench-peers` installs the peers.
 PEERS     ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/drover/peers
-# How long `make sim` runs, and `make fuzz` for each target; or one seed to replay.
+# How long `make sim` runs each simulation, and `make fuzz` each target; or one seed to replay.
 FOR       ?= 1m
 SEED      ?= 0
 # How long `make failover` injects faults, for how many seeds from SEED, and which. ALL=1
@@ -28,11 +28,12 @@ export GOFLAGS := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 STATIC := env CGO_ENABLED=0 $(GO)
 # Vet is left to `make lint`. Most tests spend their time waiting, and not on a core.
 TEST    = test -vet=off -parallel 4 $(TESTFLAGS)
+SOAK    = -count 1 -timeout 0 -run TestSoak -v -for $(FOR) -seed $(SEED)
 # The black-box tests share one binary, which each package would otherwise link for itself.
 SHARED := env DROVER_TEST_BINARY='$(CURDIR)/bin/test/drover'
 BROWSER_FOR_TESTS ?= chromium
 
-.PHONY: build bin/test/drover dist test test-race test-upgrade test-services services lint sim failover fuzz demo bench bench-peers generate
+.PHONY: build bin/test/drover dist test test-race test-upgrade test-services services lint sim sim-jobs sim-raft failover fuzz demo bench bench-peers generate
 
 build:
 	$(STATIC) build -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
@@ -80,8 +81,13 @@ lint: $(filter bin/golangci-lint,$(LINTER))
 bin/golangci-lint: test/tools/lint/go.mod
 	$(STATIC) build -modfile=$< -o $@ tool
 
-sim:
-	$(STATIC) test ./node/internal/sim -count 1 -timeout 0 -run TestSoak -v -for $(FOR) -seed $(SEED)
+sim: sim-jobs sim-raft
+
+sim-jobs:
+	$(STATIC) test ./node/internal/sim $(SOAK)
+
+sim-raft:
+	$(STATIC) test ./cluster $(SOAK)
 
 failover: build
 	@$(STATIC) build -o bin/chaos ./test/chaos

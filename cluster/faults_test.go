@@ -97,10 +97,11 @@ func TestLateVoteDoesNotWinANewerTerm(t *testing.T) {
 		c.network.SetCut(voter.name, candidate.name, true)
 		time.Sleep(200 * time.Millisecond)
 
-		// A heartbeat of the next term comes first.
-		c.network.SetCut(rival.name, candidate.name, false)
-		c.network.SetCut(candidate.name, rival.name, false)
-		rival.sendEntries(candidate, &raft.AppendEntriesRequest{Term: term + 1})
+		// The rival wins the next term, and its heartbeat comes first. The candidate's own link
+		// carries that, since opening the rival's route would let older messages through too.
+		heartbeat := &raft.AppendEntriesRequest{RPCHeader: rival.rpcHeader(), Term: term + 1}
+		err := candidate.link.NetworkTransport.AppendEntries(candidate.id, candidate.address(), heartbeat, new(raft.AppendEntriesResponse))
+		c.require(err == nil, "the heartbeat did not arrive: %v", err)
 		c.elected(rival.name, term+1)
 		time.Sleep(100 * time.Millisecond)
 		c.network.SetCut(voter.name, candidate.name, false)
@@ -151,7 +152,7 @@ func TestLeaderIsElectedOnSlowDisks(t *testing.T) {
 					c.require(!m.Up || m.CaughtUp && m.WriteLatency >= 2*sync && m.WriteLatency < 3*sync, "%s is seen as %+v", m.Name, m)
 				}
 				err := successor.Transfer(context.Background(), "")
-				c.require(err == nil && c.leader().Term() == term+1, "a transfer gave %v, or took more than one election", err)
+				c.require(err == nil && c.leader() != nil && c.leader().Term() == term+1, "a transfer gave %v, or took more than one election", err)
 			})
 		})
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -52,6 +51,8 @@ type faultSchedule struct {
 	// plan is apart from the cluster's source of choices, which goroutines draw on in any order.
 	plan     *simulated.Random
 	slowSync time.Duration
+	// lastIsolated is the node that was cut off last, while it still is.
+	lastIsolated *simNode
 }
 
 func runSeed(t *testing.T, key *identity.Key, seed uint64, log io.Writer) (violations []string, counts map[string]int) {
@@ -119,7 +120,7 @@ func (s *faultSchedule) injectNodeFault() {
 	s.log.Info("FAULT "+fault, "node", n.name, "other", other.name)
 	switch fault {
 	case nodeIsolated:
-		s.setIsolated(n, true)
+		s.isolate(n)
 	case routeCut:
 		s.network.SetCut(n.name, other.name, true)
 	case powerCut:
@@ -135,6 +136,11 @@ func (s *faultSchedule) injectNodeFault() {
 	s.random.Count(fault)
 }
 
+func (s *faultSchedule) isolate(n *simNode) {
+	s.setIsolated(n, true)
+	s.lastIsolated = n
+}
+
 // transferRepeatedly is an admin who tries three times, perhaps just as the target drops out.
 func (s *faultSchedule) transferRepeatedly(to *simNode, dropsOut bool) {
 	leader := s.leader()
@@ -142,7 +148,7 @@ func (s *faultSchedule) transferRepeatedly(to *simNode, dropsOut bool) {
 		return
 	}
 	if dropsOut {
-		s.setIsolated(to, true)
+		s.isolate(to)
 	}
 	go func(node *Node) {
 		for range 3 {
@@ -153,31 +159,41 @@ func (s *faultSchedule) transferRepeatedly(to *simNode, dropsOut bool) {
 	}(leader.Node)
 }
 
-func (s *faultSchedule) reviveAll() {
+func (s *faultSchedule) reviveAll() { s.reviveAllBut(nil) }
+
+func (s *faultSchedule) reviveAllBut(absent *simNode) {
 	for _, n := range s.nodes {
-		s.setIsolated(n, false)
-		s.start(n)
+		if n != absent {
+			s.start(n)
+		}
+		for _, other := range s.nodes {
+			s.network.SetCut(n.name, other.name, n == absent || other == absent)
+		}
 	}
+	s.lastIsolated = absent
 }
 
 // requireProgress ends all faults but slow disks, and perhaps the absence of one node, and
 // then requires a write to succeed. The time allows for calls that the faults have left
 // hanging to time out.
 func (s *faultSchedule) requireProgress() bool {
-	s.reviveAll()
 	for _, n := range s.nodes {
 		n.disk.Stall(0)
 	}
-	if s.plan.Chance(0.7) {
+	if s.lastIsolated != nil && s.plan.Chance(0.5) {
+		s.reviveAllBut(s.lastIsolated) // it stays away
+	} else if s.reviveAll(); s.plan.Chance(0.7) {
 		time.Sleep(s.plan.UpTo(simulated.Pick(s.plan, 0, 200*time.Millisecond, time.Second)))
-		absent := s.victim()
-		s.log.Info("FAULTS END but one", "absent", absent.name)
+		s.reviveAllBut(s.victim()) // another goes, while the rest catch up
+	}
+	if s.lastIsolated != nil {
+		s.log.Info("FAULTS END but one", "absent", s.lastIsolated.name)
 		s.random.Count(minorityLost)
-		s.setIsolated(absent, true)
 	} else {
 		s.log.Info("FAULTS END")
 	}
 	defer s.reviveAll()
+	time.Sleep(s.plan.UpTo(2 * time.Second)) // for an admin's last tries
 	return s.awaitWrite(30*time.Second+60*s.slowSync, "a majority was left in peace")
 }
 
@@ -188,7 +204,7 @@ func runSeeds(t *testing.T, next func() (uint64, bool)) (seeds int, totals map[s
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for seed, ok := next(); ok && (!t.Failed() || os.Getenv("ALL") != ""); seed, ok = next() {
+			for seed, ok := next(); ok && !t.Failed(); seed, ok = next() {
 				violations, counts := runSeed(t, key, seed, nil)
 				if len(violations) > 0 {
 					t.Errorf("seed %d, %s\nrun it again with: make sim-raft SEED=%[1]d", seed, violations[0])

@@ -37,7 +37,7 @@ func (sum *tally) run(t *testing.T, next func() (uint64, bool)) {
 			for seed, ok := next(); ok && !t.Failed(); seed, ok = next() {
 				report, err := Run(seed, steps, nil)
 				if err != nil {
-					t.Errorf("%v\nreplay it with: make sim SEED=%d", err, seed)
+					t.Errorf("%v\nreplay it with: make sim-jobs SEED=%d", err, seed)
 				}
 				sum.add(report)
 			}
@@ -85,7 +85,7 @@ func TestSeedReplaysExactly(t *testing.T) {
 	}
 }
 
-// TestSoak is what `make sim` runs.
+// TestSoak is what `make sim-jobs` runs.
 func TestSoak(t *testing.T) {
 	if *replay != 0 {
 		if _, err := Run(*replay, steps, func(format string, args ...any) { fmt.Printf(format+"\n", args...) }); err != nil {
@@ -94,7 +94,7 @@ func TestSoak(t *testing.T) {
 		return
 	}
 	if *soakFor == 0 {
-		t.Skip("give -for or -seed, as `make sim` does")
+		t.Skip("give -for or -seed, as `make sim-jobs` does")
 	}
 
 	var sum tally
