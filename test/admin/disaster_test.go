@@ -123,6 +123,48 @@ func TestBackupUnderLoadRestoresIntoAFreshCluster(t *testing.T) {
 	s.Check()
 }
 
+func TestRestoreRevivesNoKeyUntilSafeModeIsLeft(t *testing.T) {
+	t.Parallel()
+	old := startScene(t, 1, 0)
+	leaked, ann := old.AddUser("leaked", identity.Admin), old.AddUser("ann", identity.User)
+	backup := old.backUp()
+	old.Run("user", "revoke", "leaked")
+
+	s := newScene(t, harness.Config{Jobtrackers: 1, Keys: old.Keys})
+	s.StartAll()
+	restorer := s.AddUser("restorer", identity.Admin)
+	expectPhrases(t, s.Go("cluster", "restore", backup, "--key", restorer).Expect(0).Stderr, "when you leave safe mode: ann, leaked\n")
+	for _, key := range []string{leaked, ann} {
+		expectPhrases(t, s.Go("job", "list", "--key", key).Expect(2).Stderr, "safemode leave")
+	}
+	s.refuse("cluster", "safemode", "leave", "--key", leaked)
+
+	s.Run("user", "list") // with the founding key
+	s.Run("user", "revoke", "leaked", "--key", restorer)
+	s.Run("cluster", "safemode", "leave", "--key", restorer)
+	s.Run("job", "list", "--key", ann)
+	s.refuse("job", "list", "--key", leaked)
+}
+
+func TestRestoredCopiesGiveOutDifferentJobIDs(t *testing.T) {
+	t.Parallel()
+	original := startScene(t, 1, 0)
+	original.Submit("--", "true")
+	backup := original.backUp()
+	ids := []string{original.Submit("--", "true")}
+	for range 2 {
+		restored := newScene(t, harness.Config{Jobtrackers: 1, Keys: original.Keys})
+		restored.StartAll()
+		restored.Run("cluster", "restore", backup)
+		restored.Run("cluster", "safemode", "leave")
+		if id := restored.Submit("--", "true"); slices.Contains(ids, id) {
+			t.Errorf("the id %s was given out twice", id)
+		} else {
+			ids = append(ids, id)
+		}
+	}
+}
+
 func TestRefusedRestoreChangesNothing(t *testing.T) {
 	t.Parallel()
 	source, stranger := startScene(t, 1, 1), startScene(t, 1, 0)

@@ -12,10 +12,12 @@
 package upgrade_test
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/drover/drover/test/harness"
@@ -38,6 +40,7 @@ func TestRollingUpgrade(t *testing.T) {
 		c.restartJobtracker(jt1, c.current)
 	})
 	c.lead(jt1)
+	c.Set("idempotency.per-user=50000") // which the release must replicate, though it does not know it
 	c.expectBackupRestoresIntoRelease()
 	c.step("jt2 is upgraded while it follows", releaseFormat, func() {
 		c.lead(jt3)
@@ -123,6 +126,29 @@ func TestOldNonVoterHoldsTheFormatBack(t *testing.T) {
 		c.Run("cluster", "wait", "--jobtrackers", "2")
 	})
 	c.expectNothingLostOrRerun()
+}
+
+func TestFeatureOfTheNewFormatNamesTheJobtrackersToUpgrade(t *testing.T) {
+	t.Parallel()
+	c := &cluster{t: t, release: harness.Release(t), current: harness.Build(t)}
+	c.Cluster = harness.Start(t, harness.Config{Binary: c.release, Jobtrackers: 3, JobtrackerFlags: []string{scenario.SteadyRaft}})
+	c.CLI = c.current
+	backup := filepath.Join(t.TempDir(), "backup")
+	c.Run("cluster", "backup", backup)
+
+	c.restartJobtracker(c.Node("jt2"), c.current)
+	c.lead(c.Node("jt2"))
+	harness.Eventually(t, func() error {
+		if refusal := c.Go("cluster", "restore", backup).Expect(2).Stderr; !strings.Contains(refusal, "upgrade jobtrackers jt1 and jt3") {
+			return errors.New(refusal)
+		}
+		return nil
+	})
+
+	c.restartJobtracker(c.Node("jt1"), c.current)
+	c.restartJobtracker(c.Node("jt3"), c.current)
+	c.awaitFormat(currentFormat)
+	c.Run("cluster", "restore", backup)
 }
 
 // expectBackupRestoresIntoRelease restores a backup from the leader into a second cluster.

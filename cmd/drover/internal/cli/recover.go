@@ -29,7 +29,8 @@ and users, even those that were confirmed. Tasks whose results are lost run agai
 A change that had reached it but was never confirmed takes effect.
 
 Started again, it leads alone, in safe mode. It refuses its old peers until their
---data is emptied.`,
+--data is emptied. It may have missed a revocation, so until you leave safe mode it
+accepts only the keys from "drover init": have admin.key at hand.`,
 		Example: "  drover cluster recover --data /var/lib/drover/jobtracker",
 		PreRunE: fromEnvironment,
 	}
@@ -46,7 +47,8 @@ func (r *clusterRecover) run(_ context.Context, s *session, _ []string) error {
 		return err
 	}
 	s.screen.Say(`%s is now a cluster of one, with %s in memory, %d of them unfinished, as of log entry %d
-  whatever had not reached it is lost, and tasks whose results are lost will run again. Next:
+  whatever had not reached it is lost, and tasks whose results are lost will run again
+  users' keys are refused until you leave safe mode, so give --key admin.key below. Next:
   1. start %[1]s as before; it leads, in safe mode
   2. empty the --data of every other jobtracker, and start it with %[1]s in its --join
   3. drover job list; drover user list     make any lost kill, submit or revoke again
