@@ -10,7 +10,19 @@ import (
 
 // runInstantTasks times a job over a thousand simulated trackers, from its submit to its end.
 func (b *bench) runInstantTasks() (rate float64, detail string) {
-	tasks, trackers := b.scaled(million), b.scaled(1000)
+	return b.runInstantArray(b.scaled(million))
+}
+
+// largestJob runs as many tasks as a job may have, and returns the size of the state that they leave.
+func largestJob(b *bench) (gibibytes float64, detail string) {
+	_, detail = b.runInstantArray(b.scaled(10 * million))
+	b.cost = cost{} // its tenth is the million
+	b.expectAllInMemory()
+	return float64(b.Status().StateBytes) / (1 << 30), fmt.Sprintf("%s, and hold %.1f GiB each", detail, b.sum(rssMetric)/3/(1<<30))
+}
+
+func (b *bench) runInstantArray(tasks int) (rate float64, detail string) {
+	trackers := b.scaled(1000)
 	b.simulate(trackers)
 	term, cpu, beats, began := b.Status().Term, b.sum(cpuMetric), b.sum("drover_heartbeats"), time.Now()
 	job := b.Submit("--array", fmt.Sprint("1-", tasks), "--", "true")
