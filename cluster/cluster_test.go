@@ -144,7 +144,7 @@ func TestRestartedNodeIsNotCaughtUpUntilItHasAppliedItsLog(t *testing.T) {
 	if err := leader.OkToStop(t.Context(), other.name); !errors.Is(err, ErrNeeded) {
 		t.Errorf("stopping the other follower: %v", err)
 	}
-	if err := leader.CanTransfer(slow.name); !errors.Is(err, ErrNoSuccessor) || !slow.Replaying() {
+	if err := leader.CanTransfer(t.Context(), slow.name); !errors.Is(err, ErrNoSuccessor) || !slow.Replaying() {
 		t.Errorf("handing over to it: %v", err)
 	}
 	release()

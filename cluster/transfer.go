@@ -15,19 +15,21 @@ var ErrNoSuccessor = errors.New("cannot transfer leadership")
 // Transfer hands leadership to the named node or, given no name, to the one that
 // is furthest ahead. It returns when another node leads.
 func (n *Node) Transfer(ctx context.Context, to string) error {
-	if err := n.CanTransfer(to); err != nil {
+	if err := n.CanTransfer(ctx, to); err != nil {
 		return err
 	}
 	return n.handOver(ctx, to)
 }
 
-// CanTransfer returns why Transfer would refuse at once, if it would.
-func (n *Node) CanTransfer(to string) error {
-	if n.raft.State() != raft.Leader {
-		return ErrNotLeader
+// CanTransfer returns why Transfer would refuse, if it would. It gives the successor a moment to
+// catch up, since a leader that was just elected has yet to hear from some of its followers.
+func (n *Node) CanTransfer(ctx context.Context, to string) error {
+	for deadline := time.Now().Add(n.patienceFor(2)); n.raft.State() == raft.Leader; {
+		if _, err := n.successor(to); err == nil || time.Now().After(deadline) || !pause(ctx, 10*time.Millisecond) {
+			return err
+		}
 	}
-	_, err := n.successor(to)
-	return err
+	return ErrNotLeader
 }
 
 // StepDown ends this node's leadership for good, and hands it over if a follower

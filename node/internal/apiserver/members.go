@@ -19,7 +19,7 @@ func (s clusterService) Transfer(ctx context.Context, req *api.TransferRequest) 
 		return &api.TransferResponse{Leader: s.Name}, nil
 	}
 	// Afterwards we could commit nothing, so the event tells of the request.
-	if err := s.Cluster.CanTransfer(req.To); err != nil {
+	if err := s.Cluster.CanTransfer(ctx, req.To); err != nil {
 		return nil, err
 	}
 	if err := s.announce(ctx, &model.Announce{Kind: model.Notice_LEADERSHIP_TRANSFERRED, Subject: req.To}); err != nil {
