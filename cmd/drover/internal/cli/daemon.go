@@ -59,12 +59,12 @@ func (f *daemonFlags) config(s *session, role identity.Role) (node.Config, error
 	}, nil
 }
 
-// cannotStart returns the exit for err, unless err only means that we were told to stop.
+// cannotStart returns err, unless it only means that we were told to stop.
 func cannotStart(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	return daemonExit(err)
+	return err
 }
 
 // serve waits for a signal or a fatal error. The hooks then stop the daemon.

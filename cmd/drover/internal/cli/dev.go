@@ -48,10 +48,8 @@ func (c *devCommand) run(ctx context.Context, s *session, _ []string) error {
 	local, err := node.StartLocal(ctx, node.LocalConfig{
 		DataDir: data, Slots: c.slots.value, GPUs: c.gpus, Version: s.Version, Log: c.log.open(s, s.Stderr),
 	}, s.Hooks)
-	if err != nil && ctx.Err() != nil {
-		return nil // we were told to stop
-	} else if err != nil {
-		return exitWith(exitRefused, "%v", err)
+	if err != nil {
+		return cannotStart(ctx, exitWith(exitRefused, "%v", err))
 	}
 	if unfindable == nil {
 		unfindable = pointer.publish(endpointOf(local))

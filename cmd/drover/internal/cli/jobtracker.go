@@ -52,7 +52,7 @@ func (c *jobtrackerCommand) run(ctx context.Context, s *session, _ []string) err
 		SnapshotBytes: int64(c.snapshotBytes),
 	}, s.Hooks)
 	if err != nil {
-		return cannotStart(ctx, err)
+		return cannotStart(ctx, daemonExit(err))
 	}
 	return serve(ctx, daemon)
 }

@@ -83,7 +83,7 @@ func (c *tasktrackerCommand) run(ctx context.Context, s *session, _ []string) er
 		StopTimeout:    time.Duration(c.stopTimeout),
 	}, s.Hooks)
 	if err != nil {
-		return cannotStart(ctx, err)
+		return cannotStart(ctx, daemonExit(err))
 	}
 	return serve(ctx, daemon)
 }

@@ -57,7 +57,7 @@ func (u *uiCommand) run(ctx context.Context, s *session, _ []string) error {
 		server, err = ui.Listen(ctx, config)
 	}
 	if err != nil {
-		return cannotStart(ctx, err)
+		return cannotStart(ctx, exitWith(exitRefused, "%v", err))
 	}
 	if _, err := fmt.Fprintln(s.screen.Stdout(), server.URL()); err != nil {
 		return err
