@@ -48,7 +48,7 @@ dist:
 # them it gets only those about leaders. `make test-race` gives it all. The simulation, fsm
 # and jobspec are costly, and have one thread.
 test: bin/test/drover
-	$(SHARED) $(STATIC) $(TEST) $$($(GO) list ./test/... | grep -v /test/upgrade) ./fsm/... ./node/internal/sim ./node/jobspec/...
+	$(SHARED) $(STATIC) $(TEST) $$($(GO) list ./test/... | grep -v /test/upgrade) ./fsm/... ./node/internal/testing/sim ./node/jobspec/...
 	$(GO) $(TEST) $(RACE) $$($(GO) list ./cluster/... ./cmd/... ./node/... | grep -v /jobspec)
 	$(if $(RACE),$(GO) $(TEST) $(RACE) -run Leader ./test/failover)
 
@@ -65,8 +65,8 @@ test-services: bin/test/drover
 	$(STATIC) build -o bin/services ./test/services/serve
 	$(SHARED) DROVER_TEST_DIST='$(CURDIR)/bin/dist' DROVER_TEST_BROWSER='$(BROWSER_FOR_TESTS)' \
 		bin/services $(STATIC) $(TEST) -count=1 -tags browser \
-		./test/hosts/... ./node/internal/outdir ./node/storage/... ./test/services/... ./test/dist/... ./test/ui/browser \
-		./node/internal/attach ./cmd/drover/internal/hadoop/fsshell
+		./test/hosts/... ./node/internal/jobfiles/outdir ./node/storage/... ./test/services/... ./test/dist/... ./test/ui/browser \
+		./node/internal/jobfiles/attach ./cmd/drover/internal/hadoop/fsshell
 
 services:
 	@$(STATIC) build -o bin/services ./test/services/serve
@@ -84,7 +84,7 @@ bin/golangci-lint: test/tools/lint/go.mod
 sim: sim-jobs sim-raft
 
 sim-jobs:
-	$(STATIC) test ./node/internal/sim $(SOAK)
+	$(STATIC) test ./node/internal/testing/sim $(SOAK)
 
 sim-raft:
 	$(STATIC) test ./cluster $(SOAK)
@@ -103,7 +103,7 @@ demo: build
 	@$(STATIC) run ./test/demo -drover bin/drover
 
 bench: build
-	@$(STATIC) build -o bin/loadgen ./node/internal/loadgen
+	@$(STATIC) build -o bin/loadgen ./node/internal/testing/loadgen
 	@$(STATIC) run ./test/bench -drover bin/drover $(BENCH)
 
 # It needs Debian and micromamba.

@@ -14,9 +14,9 @@ import (
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/apiserver"
-	"github.com/drover/drover/node/internal/history"
-	"github.com/drover/drover/node/internal/leader"
+	"github.com/drover/drover/node/internal/jobtracker/apiserver"
+	"github.com/drover/drover/node/internal/jobtracker/history"
+	"github.com/drover/drover/node/internal/jobtracker/leader"
 	"github.com/drover/drover/node/lifecycle"
 )
 

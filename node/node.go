@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/node/internal/mapreduce/worker"
 	"github.com/drover/drover/node/internal/route"
-	"github.com/drover/drover/node/internal/runner"
-	"github.com/drover/drover/node/internal/tasktracker"
-	"github.com/drover/drover/node/internal/worker"
+	"github.com/drover/drover/node/internal/tasktracker/runner"
+	"github.com/drover/drover/node/internal/tasktracker/session"
 	"github.com/drover/drover/node/lifecycle"
 )
 
@@ -68,7 +68,7 @@ func (d *Daemon) Failed() <-chan error { return d.failed }
 
 func (d *Daemon) fail(err error) {
 	if errors.Is(err, cluster.ErrForeignKey) || errors.Is(err, cluster.ErrSquatting) || errors.Is(err, cluster.ErrRemoved) ||
-		errors.Is(err, route.ErrForeignKey) || errors.Is(err, tasktracker.ErrNameTaken) {
+		errors.Is(err, route.ErrForeignKey) || errors.Is(err, session.ErrNameTaken) {
 		err = refusal{err}
 	}
 	select {

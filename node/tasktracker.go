@@ -11,11 +11,11 @@ import (
 
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/executor"
-	"github.com/drover/drover/node/internal/health"
+	"github.com/drover/drover/node/internal/mapreduce/shuffle"
 	"github.com/drover/drover/node/internal/route"
-	"github.com/drover/drover/node/internal/shuffle"
-	"github.com/drover/drover/node/internal/tasktracker"
+	"github.com/drover/drover/node/internal/tasktracker/executor"
+	"github.com/drover/drover/node/internal/tasktracker/health"
+	"github.com/drover/drover/node/internal/tasktracker/session"
 	"github.com/drover/drover/node/lifecycle"
 )
 
@@ -109,7 +109,7 @@ type tracker struct {
 	router   *route.Router
 	executor *executor.Executor
 	health   *health.Monitor // nil without a script
-	tracker  *tasktracker.Tracker
+	tracker  *session.Tracker
 
 	started chan struct{} // closed when all services are
 	done    chan struct{} // closed when the heartbeats have ended
@@ -146,11 +146,11 @@ func startTracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycl
 		t.executorService(config, inheritEnv),
 		t.healthService(config),
 		t.gossipService(func() []string { return config.Join }, router.Suggest),
-		service("spool and shuffle", func() (func() error, error) { return t.serveHTTP(tasktracker.Handler(t.executor), nil), nil }),
+		service("spool and shuffle", func() (func() error, error) { return t.serveHTTP(session.Handler(t.executor), nil), nil }),
 		t.heartbeatService(config),
 	)
 	drain := lifecycle.Hook{
-		Name: "finish attempts", Priority: priorityDrainTracker, Timeout: config.StopTimeout + killTimeout + tasktracker.GoodbyeTimeout,
+		Name: "finish attempts", Priority: priorityDrainTracker, Timeout: config.StopTimeout + killTimeout + session.GoodbyeTimeout,
 		Run: func(ctx context.Context) error { return t.drain(ctx, config.StopTimeout) },
 	}
 	if err := launch(ctx, hooks, services, drain, priorityTrackerServices); err != nil {
@@ -164,7 +164,7 @@ func (t *tracker) executorService(c TasktrackerConfig, inheritEnv bool) *lifecyc
 	return service("executor", func() (stop func() error, err error) {
 		t.executor, err = executor.Open(executor.Config{
 			Tracker: c.Name, Dir: filepath.Join(c.DataDir, "tasks"), RunAs: c.RunAs, PassEnv: c.PassEnv, InheritEnv: inheritEnv,
-			HasGPUs: len(c.GPUs) > 0, FetchChunk: tasktracker.ChunkFetcher(t.router), ListWinners: tasktracker.WinnerLister(t.router),
+			HasGPUs: len(c.GPUs) > 0, FetchChunk: session.ChunkFetcher(t.router), ListWinners: session.WinnerLister(t.router),
 			Trackers: shuffle.NewClient(c.Key), Log: c.Log,
 		})
 		return func() error { return t.executor.Close() }, err
@@ -187,7 +187,7 @@ func (t *tracker) heartbeatService(c TasktrackerConfig) *lifecycle.Service {
 		c.Log.Info("tracker started", "name", c.Name, "address", t.addr, "data", c.DataDir, "version", c.Version)
 		self := c.describe()
 		self.Incarnation, self.Address = t.incarnation, t.addr
-		t.tracker = tasktracker.New(self, t.router, t.executor, t.health, c.Log)
+		t.tracker = session.NewTracker(self, t.router, t.executor, t.health, c.Log)
 		stop := background(func(ctx context.Context) {
 			defer close(t.done)
 			if err := t.tracker.Run(ctx); err != nil {

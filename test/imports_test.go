@@ -44,7 +44,7 @@ var rules = []rule{
 
 	// A tracker shares the vocabulary, and nothing of the state.
 	{
-		from:  []string{"@node/internal/tasktracker", "@node/internal/executor", "@node/internal/runner", "@node/internal/spool", "@node/internal/worker"},
+		from:  []string{"@node/internal/tasktracker/session", "@node/internal/tasktracker/executor", "@node/internal/tasktracker/runner", "@node/internal/tasktracker/spool", "@node/internal/mapreduce/worker"},
 		never: []string{"@fsm"}, except: []string{"@fsm/model"},
 	},
 }
@@ -69,15 +69,15 @@ func TestImports(t *testing.T) {
 func TestViolationsAreFound(t *testing.T) {
 	tree := fstest.MapFS{}
 	for name, source := range map[string]string{
-		"cluster/gossip/a.go":            `import "@fsm/model"`,
-		"fsm/a.go":                       `import ("net/http"; "time"; "@fsm/model"); var d time.Duration`,
-		"fsm/a_test.go":                  `import "os"`,
-		"fsm/internal/sweep/a_darwin.go": `import clock "time"; var now = clock.Now`,
-		"node/a.go":                      `import ("@cluster"; "@fsm"; "@cmd/drover")`,
-		"node/api/a.go":                  `import ("@fsm"; "@fsm/model")`,
-		"node/internal/spool/a.go":       `import "@fsm/model"`,
-		"node/internal/tasktracker/a.go": `import "@node/api"`,
-		"util/a.go":                      ``,
+		"cluster/gossip/a.go":                    `import "@fsm/model"`,
+		"fsm/a.go":                               `import ("net/http"; "time"; "@fsm/model"); var d time.Duration`,
+		"fsm/a_test.go":                          `import "os"`,
+		"fsm/internal/sweep/a_darwin.go":         `import clock "time"; var now = clock.Now`,
+		"node/a.go":                              `import ("@cluster"; "@fsm"; "@cmd/drover")`,
+		"node/api/a.go":                          `import ("@fsm"; "@fsm/model")`,
+		"node/internal/tasktracker/spool/a.go":   `import "@fsm/model"`,
+		"node/internal/tasktracker/session/a.go": `import "@node/api"`,
+		"util/a.go":                              ``,
 	} {
 		tree[name] = &fstest.MapFile{Data: []byte("package p; " + strings.ReplaceAll(source, "@", module))}
 	}
@@ -86,7 +86,7 @@ func TestViolationsAreFound(t *testing.T) {
 		"@fsm -> net/http is not allowed",
 		"@fsm/internal/sweep -> time.Now is not allowed",
 		"@node -> @cmd/drover is not allowed",
-		"@node/internal/tasktracker -> @node/api -> @fsm is not allowed",
+		"@node/internal/tasktracker/session -> @node/api -> @fsm is not allowed",
 		"@util is outside the top-level folders",
 	}
 	if diff := cmp.Diff(want, violations(readUses(t, tree))); diff != "" {

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/jobconf"
-	"github.com/drover/drover/node/internal/outdir"
+	"github.com/drover/drover/node/internal/jobfiles/outdir"
+	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
 func validateMapReduce(spec *model.JobSpec) error {

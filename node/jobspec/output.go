@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/outdir"
+	"github.com/drover/drover/node/internal/jobfiles/outdir"
 )
 
 // ErrOutputExists is the refusal of an output that is there already.

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/attach"
+	"github.com/drover/drover/node/internal/jobfiles/attach"
 	"github.com/drover/drover/node/storage"
 )
 

@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/attach"
-	"github.com/drover/drover/node/internal/outdir"
+	"github.com/drover/drover/node/internal/jobfiles/attach"
+	"github.com/drover/drover/node/internal/jobfiles/outdir"
 )
 
 // What Linux takes, less the closing NUL. A job past these could only fail.

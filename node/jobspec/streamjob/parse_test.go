@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/jobconf"
+	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
 // inFolder makes a working directory with these files.

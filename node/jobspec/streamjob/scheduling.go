@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/jobconf"
+	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 	"github.com/drover/drover/node/jobspec"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/drover/drover/node/internal/jobconf"
+	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/jobconf"
+	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
 // Unless a job says otherwise, its splits are large enough to make a map's start

@@ -12,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/internal/jobconf"
+	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 	"github.com/drover/drover/node/jobspec"
 )
 

@@ -1,0 +1,165 @@
+package apiserver
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"regexp"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/jobtracker/backup"
+)
+
+// restoreToken is strict, since a token becomes a file's name.
+var restoreToken = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9]{16,64}$`) })
+
+// Restore checks the whole file before it changes anything. The state then goes through
+// the log, as a job's files do, and one entry makes it the cluster's.
+func (s clusterService) Restore(ctx context.Context, stream api.ClusterRestoreServerStream) (*api.BackupSummary, error) {
+	first, err := stream.Receive()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	} else if !restoreToken().MatchString(first.GetToken()) {
+		return nil, invalid(errors.New("a restore must begin with a token of 16 to 64 letters and digits"))
+	}
+	end, err := takeTurn(ctx, s.restoring)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	if err := s.Server.Leader.Verify(ctx); err != nil {
+		return nil, err
+	}
+
+	var summary *api.BackupSummary
+	upload := &upload{stream, first.Data}
+	switch view := s.FSM.View(); {
+	case view.RestoreToken() == first.Token:
+		summary, err = s.verifyBackup(upload)
+	case view.HasJobs():
+		err = fsm.ErrHasJobs
+	case view.Format() < model.Format: // the log would refuse it, but only after the upload
+		err = &fsm.FormatError{Needed: model.Format, Active: view.Format()}
+	default:
+		summary, err = s.restore(ctx, first.Token, upload)
+	}
+	if err != nil {
+		return nil, err
+	}
+	view := s.FSM.View()
+	for _, user := range usersByName(view) {
+		if user.RevokedBy == "" && view.KeySuspended(string(user.Fingerprint)) {
+			summary.ReturningUsers = append(summary.ReturningUsers, user.Name)
+		}
+	}
+	return summary, s.awaitHistory(ctx, view.History().Stored)
+}
+
+func (s *Server) restore(ctx context.Context, token string, upload io.Reader) (summary *api.BackupSummary, err error) {
+	err = s.History.Stage(token, func(file io.Writer) (err error) {
+		summary, err = s.verifyBackup(io.TeeReader(upload, file))
+		return err
+	})
+	if _, ofDisk := errors.AsType[*fs.PathError](err); ofDisk {
+		return nil, connect.Errorf(connect.CodeResourceExhausted, "jobtracker %s cannot keep the backup: %s; its --data needs room for twice the file", s.Name, text(err))
+	} else if err != nil {
+		return nil, err
+	}
+
+	r, done, err := s.History.OpenStaged(token)
+	if errors.Is(err, fs.ErrNotExist) { // it goes as soon as there is a job
+		return nil, fsm.ErrHasJobs
+	} else if err != nil {
+		return nil, err
+	}
+	defer done() //nolint:errcheck // it was only read
+	command := &model.Restore{Token: token, By: callerIn(ctx).Name, TakenMs: r.TakenMs, HistoryWriter: rand.Text()}
+	if restorer := callerIn(ctx); !restorer.IsFounding() {
+		command.Key = []byte(restorer.Fingerprint)
+	}
+	for piece := range r.Snapshot {
+		chunk := &model.Chunk{Data: piece}
+		if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_PutChunk{PutChunk: chunk}}); err != nil {
+			return nil, err
+		}
+		command.Snapshot = append(command.Snapshot, chunk.Ref())
+	}
+	_, err = s.propose(ctx, &model.Command{Kind: &model.Command_Restore{Restore: command}})
+	return summary, err
+}
+
+// verifyBackup reads a backup to its end.
+func (s *Server) verifyBackup(from io.Reader) (*api.BackupSummary, error) {
+	r, err := backup.NewReader(from)
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.Equal(r.Authority, s.Key.Authority()) {
+		return nil, fmt.Errorf("%w: it is from another cluster, with other keys; start the jobtrackers with that one's jobtracker.key", backup.ErrUnusable)
+	}
+	var historyJobs uint64
+	for range r.Jobs {
+		historyJobs++
+	}
+	return summarise(r.Header, historyJobs), r.Verify()
+}
+
+// awaitHistory waits until a majority has the history up to a place.
+func (s *Server) awaitHistory(ctx context.Context, through uint64) error {
+	for {
+		var voters, have int
+		for _, m := range s.Cluster.Members() {
+			if !m.Voter {
+				continue
+			}
+			if voters++; m.Up && s.Peers.HasHistory(ctx, m, through) {
+				have++
+			}
+		}
+		if have > voters/2 {
+			return nil
+		}
+		if err := s.Leader.Verify(ctx); err != nil {
+			return err
+		}
+		if fault := s.History.Fault(); fault != nil {
+			return connect.Errorf(connect.CodeDataLoss, "the state is restored, but jobtracker %s has yet to store its history, and keeps trying: %s", s.Name, text(fault))
+		}
+		select {
+		case <-time.After(eventPoll):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// An upload reads the pieces of a restore as one file.
+type upload struct {
+	stream api.ClusterRestoreServerStream
+	rest   []byte
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	for len(u.rest) == 0 {
+		next, err := u.stream.Receive()
+		if errors.Is(err, io.EOF) {
+			return 0, io.EOF
+		} else if err != nil {
+			return 0, err
+		}
+		u.rest = next.Data
+	}
+	n := copy(p, u.rest)
+	u.rest = u.rest[n:]
+	return n, nil
+}

@@ -1,0 +1,232 @@
+package apiserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"github.com/dustin/go-humanize"
+
+	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/jobtracker/leader"
+)
+
+const (
+	// statusTimeout is how long a follower waits for the leader's view before it
+	// gives its own.
+	statusTimeout = time.Second
+	// gossipSettles is how long the news of a tracker may take to arrive.
+	gossipSettles = 10 * time.Second
+	// keyNotice is how long before a key expires we begin to warn.
+	keyNotice = 90 * 24 * time.Hour
+	// slowWrite is two fsyncs of 50 ms. A spinning disk that has nothing else to do is well below it.
+	slowWrite   = 100 * time.Millisecond
+	maxWarnings = 20
+)
+
+type clusterService struct{ *Server }
+
+func (s clusterService) Leader(context.Context, *api.LeaderRequest) (*api.LeaderResponse, error) {
+	leader := s.Cluster.Leader()
+	return &api.LeaderResponse{Name: leader.Name, Address: leader.Address}, nil
+}
+
+func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*api.StatusResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	from := callerIn(ctx)
+	if leader := s.Cluster.Leader(); leader.Name != "" && leader.Name != s.Name && !from.forwarded {
+		ctx, call := connect.NewClientContext(ctx)
+		call.RequestHeader().Set(callerHeader, from.header())
+		res, err := api.NewClusterClient(s.Peers.dial(leader)).Status(ctx, req)
+		if refusal, ok := errors.AsType[*connect.Error](err); ok && refusal.Code() == connect.CodePermissionDenied {
+			return nil, denied("%s", refusal.Message())
+		} else if err == nil {
+			return res, nil
+		}
+	}
+
+	trackers, err := s.trackerStatuses(ctx)
+	leading := err == nil
+	if err := s.checkIssued(from.Identity); leading && err != nil {
+		return nil, err
+	}
+	r := newReport(s.FSM.View())
+	r.Term, r.Healthy = s.Cluster.Term(), leading
+	members := s.Cluster.Members()
+	if leading {
+		r.Leader, r.Tolerates = s.Name, uint32(cluster.Tolerates(members))
+	} else {
+		r.warn("%s", s.whyNoLeader())
+	}
+	if len(members) > 0 {
+		r.Warnings = append(r.Warnings, s.Cluster.Trouble()...)
+	}
+	for _, m := range members {
+		r.addJobtracker(m)
+	}
+	s.reportHistory(r)
+	r.checkKey("your key", from.Expires, from.Identity)
+	for _, t := range trackers {
+		r.addTracker(t)
+	}
+	if leading {
+		r.explainIdleness()
+		r.explainUpgrade(members, trackers)
+	}
+	r.addDeaf(s.Deaf())
+	if more := len(r.Warnings) - maxWarnings; more > 0 {
+		r.Warnings = append(r.Warnings[:maxWarnings], fmt.Sprintf("and %d more; see `drover tracker list`", more))
+	}
+	return r.StatusResponse, nil
+}
+
+// A report is a status that is being drawn up.
+type report struct {
+	*api.StatusResponse
+	view *fsm.View
+}
+
+func newReport(view *fsm.View) report {
+	totals, settings := view.Totals(), view.Settings()
+	r := report{view: view, StatusResponse: &api.StatusResponse{
+		Trackers: uint32(totals.Trackers), Hosts: uint32(totals.Hosts), Slots: uint32(totals.Slots),
+		UnfinishedJobs: uint32(totals.UnfinishedJobs), PendingJobs: uint32(totals.PendingJobs),
+		RunningTasks: uint64(totals.RunningTasks), PendingTasks: uint64(totals.PendingTasks),
+		StateBytes: totals.Bytes, MaxStateBytes: settings.StateMaxBytes, FinishedJobs: uint32(totals.FinishedJobs), RetiredJobs: uint32(totals.RetiredJobs),
+		History:  &api.History{Active: settings.HistoryActive, Dir: settings.HistoryDir, Unstored: uint64(totals.UnstoredJobs)},
+		SafeMode: describeSafeMode(view), Shares: sharesOf(view), Format: view.Format(),
+	}}
+	for name := range view.Drains() {
+		if view.Tracker(name) == nil {
+			r.AbsentDrained = append(r.AbsentDrained, name)
+		}
+	}
+	if r.SafeMode.On {
+		r.warn("the cluster is in safe mode (%s), and takes no jobs and assigns no tasks; end it with `drover cluster safemode leave`", r.SafeMode.Reason)
+	}
+	if view.Crowded() {
+		r.warn("jobs hold or have reserved %s of the %s of state.max-bytes, past which submits are refused", humanize.IBytes(totals.Bytes), humanize.IBytes(settings.StateMaxBytes))
+	}
+	return r
+}
+
+func (r report) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// checkKey warns of a key that is near its end, and reports whether it is still good.
+func (r report) checkKey(whose string, expires time.Time, holder identity.Identity) bool {
+	left, verb := time.Until(expires), "expires"
+	if expires.Unix() <= 0 || left > keyNotice {
+		return true
+	} else if left <= 0 {
+		verb = "expired"
+	}
+	r.warn("%s %s on %s; %s", whose, verb, expires.UTC().Format(time.DateOnly), holder.HowToRenew())
+	return left > 0
+}
+
+func founder(role identity.Role) identity.Identity {
+	return identity.Identity{Name: string(role), Role: role}
+}
+
+func (r report) addJobtracker(m cluster.Member) {
+	j := &api.Jobtracker{
+		Name: m.Name, Id: m.ID, Address: m.Address, Role: "non-voter", Up: m.Up, CaughtUp: m.CaughtUp, Lag: m.Lag, Version: m.Version, Format: m.Format,
+	}
+	if m.Name == r.Leader {
+		j.Role = "leader"
+	} else if m.Voter {
+		j.Role = "voter"
+	}
+	if !m.Heard.IsZero() {
+		j.SilentMs = new(time.Since(m.Heard).Milliseconds())
+	}
+	j.KeyExpiresMs = max(0, m.KeyExpires.UnixMilli())
+	r.Jobtrackers = append(r.Jobtrackers, j)
+
+	keyIsGood := r.checkKey("the key of jobtracker "+m.Name, m.KeyExpires, founder(identity.Jobtracker))
+	r.Healthy = r.Healthy && (m.CaughtUp && keyIsGood || !m.Voter)
+	if m.WriteLatency >= slowWrite && m.Up {
+		r.warn("jobtracker %s has a slow disk: a write to its log takes %s, so commits and elections that wait for it are slow; give its --data a disk that is faster or less busy",
+			m.Name, m.WriteLatency.Round(10*time.Millisecond))
+	}
+	switch {
+	case r.Leader == "": // only a leader knows how the others fare
+	case !m.Up:
+		r.warn("jobtracker %s is down, or cannot be reached at %s; start or reconnect it or, if it has lost its data, run `drover cluster remove %[1]s`", m.Name, m.Address)
+	case m.Replaying:
+		r.warn("jobtracker %s has just started, and is applying its log; wait for it with `drover cluster wait`", m.Name)
+	case !m.CaughtUp:
+		r.warn("jobtracker %s is %d log entries behind; if that lasts, read its log", m.Name, m.Lag)
+	}
+}
+
+func (r report) addTracker(status leader.TrackerStatus) {
+	switch t := describeTracker(r.view, status); t.State {
+	case "unhealthy":
+		r.warn("tracker %s takes no work: %s", t.Name, t.Fault)
+	case "active":
+		r.UsableSlots += t.Slots
+		r.FreeSlots += t.Slots - min(t.Slots, t.Used.Slots)
+		if !t.InGossip && status.Known > gossipSettles {
+			r.warn("tracker %s sends heartbeats but is not in gossip; open UDP to and from %s", t.Name, t.Address)
+		}
+	}
+	r.checkKey("the key of tracker "+status.Name, time.UnixMilli(status.KeyExpiresMs), founder(identity.Tasktracker))
+}
+
+func (r report) addDeaf(daemons []string) {
+	for _, name := range daemons {
+		r.warn("%s gets no UDP packets, and stays in gossip only over TCP; open UDP to and from its port", name)
+	}
+}
+
+// explainIdleness warns of a cluster that an admin has left with no tracker to use.
+func (r report) explainIdleness() {
+	switch settings := r.view.Settings(); {
+	case r.Trackers == 0 && len(settings.IncludedHosts)+len(settings.ExcludedHosts) > 0:
+		r.warn("there is no tracker, and hosts.include or hosts.exclude may be refusing them; see `drover cluster config list`")
+	case r.Trackers > 0 && r.UsableSlots == 0 && r.PendingTasks > 0:
+		r.warn("tasks are waiting, and no tracker takes work; see `drover tracker list`, and `drover tracker resume` a drained one")
+	}
+}
+
+func (s *Server) reportHistory(r report) {
+	stored, err := s.History.Totals()
+	r.History.Jobs, r.History.Bytes = stored.Jobs, stored.Bytes
+	if fault := cmp.Or(err, s.Leader.HistoryFault()); fault != nil {
+		r.History.Fault = text(fault)
+		r.warn("the history cannot be stored, so finished jobs stay in memory (%d now): %s", r.History.Unstored, r.History.Fault)
+	}
+	faults := s.Leader.FollowerFaults()
+	for _, j := range r.Jobtrackers {
+		if fault := faults[j.Name]; fault != "" {
+			j.CaughtUp, r.Healthy = false, r.Healthy && j.Role == "non-voter"
+			r.warn("jobtracker %s cannot keep up with the history: %s", j.Name, fault)
+		}
+	}
+}
+
+func sharesOf(view *fsm.View) []*api.Share {
+	shares := map[string]*api.Share{}
+	for _, job := range view.UnfinishedJobs(math.MaxUint64) {
+		if shares[job.User] == nil {
+			shares[job.User] = &api.Share{User: job.User, Slots: uint32(view.SlotsOf(job.User)), Weight: view.Settings().UserWeights.Of(job.User)}
+		}
+		shares[job.User].UnfinishedJobs++
+		shares[job.User].PendingTasks += uint64(job.Counts.Pending)
+	}
+	return slices.SortedFunc(maps.Values(shares), func(a, b *api.Share) int { return strings.Compare(a.User, b.User) })
+}

@@ -1,0 +1,168 @@
+package apiserver
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/jobtracker/leader"
+)
+
+const maxNamedJobs = 10
+
+func (s *Server) trackerStatuses(ctx context.Context) ([]leader.TrackerStatus, error) {
+	if err := s.Leader.Verify(ctx); err != nil {
+		return nil, err
+	}
+	return s.Leader.Trackers(ctx)
+}
+
+func (s clusterService) ListTrackers(ctx context.Context, _ *api.ListTrackersRequest) (*api.ListTrackersResponse, error) {
+	trackers, err := s.trackerStatuses(ctx)
+	return &api.ListTrackersResponse{Trackers: describeTrackers(s.FSM.View(), trackers...)}, err
+}
+
+// describeTrackers adds what takes a pass over all jobs.
+func describeTrackers(view *fsm.View, trackers ...leader.TrackerStatus) (all []*api.Tracker) {
+	blacklists := map[string][]string{}
+	for job, host := range view.Blacklists() {
+		if len(blacklists[host]) < maxNamedJobs {
+			blacklists[host] = append(blacklists[host], job.String())
+		}
+	}
+	for _, status := range trackers {
+		t := describeTracker(view, status)
+		t.BlacklistedBy = blacklists[t.Host]
+		all = append(all, t)
+	}
+	return all
+}
+
+func (s clusterService) GetTracker(ctx context.Context, req *api.GetTrackerRequest) (*api.GetTrackerResponse, error) {
+	trackers, err := s.trackerStatuses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(trackers, func(t leader.TrackerStatus) bool { return t.Name == req.Name })
+	if i < 0 {
+		return nil, noTracker(req.Name, false)
+	}
+	view := s.FSM.View()
+	res := &api.GetTrackerResponse{Tracker: describeTrackers(view, trackers[i])[0]}
+	for id := range view.Attempts(req.Name) {
+		job, _ := view.Job(id.Task.Job)
+		res.Attempts = append(res.Attempts, &api.RunningAttempt{
+			Job: job.ID().String(), User: job.User, Task: job.Spec.TaskNumber(id.Task.Index), Attempt: id.Number,
+			AssignedMs: view.Task(job, id.Task.Index).Attempt(id.Number).AssignedMs, TaskName: job.Spec.TaskName(id.Task.Index),
+		})
+	}
+	return res, nil
+}
+
+func noTracker(name string, orHost bool) error {
+	kind := "tracker"
+	if orHost {
+		kind = "host or tracker"
+	}
+	return connect.Errorf(connect.CodeNotFound, "there is no %s %.300q; `drover tracker list` shows them", kind, name)
+}
+
+func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
+	drain := view.Drain(status.Name)
+	t := &api.Tracker{
+		Name: status.Name, Fault: status.Fault, Address: status.Address, Host: status.Host, Rack: view.Rack(status.Host),
+		Slots: status.Slots, Attempts: uint32(len(slices.Collect(view.Attempts(status.Name)))),
+		SilentMs: status.Liveness.Silent.Milliseconds(), InGossip: status.Liveness.InGossip,
+		Version: status.Version, Format: status.NewestFormat(), KeyExpiresMs: status.KeyExpiresMs, DrainedBy: drain.GetBy(), DrainedMs: drain.GetSinceMs(),
+		Labels: status.Labels, MemoryBytes: status.MemoryBytes, Gpus: status.Gpus, Used: view.Used(status.Name).Message(),
+		Graylisted: status.Graylisted, Faults: uint32(status.Faults),
+	}
+	t.Busy = t.Attempts > 0 || !status.Idle
+	if drain != nil {
+		feeds := map[model.JobID]bool{}
+		for attempt := range view.MapOutputs(t.Name) {
+			feeds[attempt.Task.Job] = true
+		}
+		for id := range view.JobsOn(t.Name) {
+			if job, _ := view.Job(id); (job.Tally.Spooled > 0 || feeds[id]) && len(t.HoldsOutputOf) < maxNamedJobs {
+				t.HoldsOutputOf = append(t.HoldsOutputOf, id.String())
+			}
+		}
+	}
+
+	switch {
+	case status.Overdue:
+		t.State = "silent"
+	case status.Stopping:
+		t.State = "stopping"
+	case drain != nil && t.Busy:
+		t.State = "draining"
+	case drain != nil:
+		t.State = "drained"
+	case t.Fault != "":
+		t.State = "unhealthy"
+	default:
+		t.State = "active"
+	}
+	return t
+}
+
+func (s clusterService) DrainTrackers(ctx context.Context, req *api.DrainTrackersRequest) (*api.TrackerNames, error) {
+	names, err := s.findTrackers(ctx, req.Name, req.Host)
+	if err == nil {
+		drain := &model.DrainTrackers{Trackers: names, Now: req.Now, By: callerIn(ctx).Name}
+		_, err = s.proposeOnce(ctx, &model.Command{Kind: &model.Command_DrainTrackers{DrainTrackers: drain}})
+	}
+	return &api.TrackerNames{Names: names}, err
+}
+
+func (s clusterService) ResumeTrackers(ctx context.Context, req *api.ResumeTrackersRequest) (*api.TrackerNames, error) {
+	names, err := s.findTrackers(ctx, req.Name, req.Host)
+	if err == nil {
+		resume := &model.ResumeTrackers{Trackers: names, By: callerIn(ctx).Name}
+		_, err = s.proposeOnce(ctx, &model.Command{Kind: &model.Command_ResumeTrackers{ResumeTrackers: resume}})
+	}
+	return &api.TrackerNames{Names: names}, err
+}
+
+// findTrackers returns the tracker of a name, or all on the host that has the name or
+// that tracker. It finds those that are registered or drained.
+func (s *Server) findTrackers(ctx context.Context, name string, wholeHost bool) ([]string, error) {
+	if err := s.Leader.Verify(ctx); err != nil {
+		return nil, err
+	}
+	view, hostOf := s.FSM.View(), map[string]string{}
+	for tracker, drain := range view.Drains() {
+		hostOf[tracker] = drain.Host
+	}
+	for tracker, t := range view.Trackers() {
+		hostOf[tracker] = t.Host
+	}
+	on := func(host string) (names []string) {
+		for tracker := range hostOf {
+			if strings.EqualFold(hostOf[tracker], host) {
+				names = append(names, tracker)
+			}
+		}
+		slices.Sort(names)
+		return names
+	}
+
+	switch host, known := hostOf[name]; {
+	case wholeHost && len(on(name)) > 0:
+		return on(name), nil
+	case wholeHost && known:
+		return on(host), nil
+	case known:
+		return []string{name}, nil
+	case len(on(name)) > 0:
+		return nil, connect.Errorf(connect.CodeNotFound, "%s is a host and not a tracker; give --host to mean all of its trackers", name)
+	default:
+		return nil, noTracker(name, wholeHost)
+	}
+}

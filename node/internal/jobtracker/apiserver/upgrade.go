@@ -1,0 +1,61 @@
+package apiserver
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobtracker/leader"
+)
+
+// howToReach says what keeps the cluster from a newer format.
+func howToReach(format uint32, jobtrackers []cluster.Member) string {
+	var old, down []string
+	for _, m := range jobtrackers {
+		if m.Format != 0 && m.Format < format {
+			old = append(old, m.Name)
+		} else if !m.Up {
+			down = append(down, m.Name)
+		}
+	}
+	switch {
+	case len(old) > 0:
+		return "upgrade " + named("jobtracker", old)
+	case len(down) > 0:
+		return "upgrade and start " + named("jobtracker", down)
+	default:
+		return "all jobtrackers are upgraded, so it will rise in a moment"
+	}
+}
+
+// explainUpgrade warns of the daemons that an upgrade has yet to reach.
+func (r report) explainUpgrade(jobtrackers []cluster.Member, trackers []leader.TrackerStatus) {
+	var newest uint32
+	for _, m := range jobtrackers {
+		newest = max(newest, m.Format)
+	}
+	if r.Format < newest {
+		r.warn("the cluster stays at format %d, without the features of format %d, until every jobtracker supports that; %s", r.Format, newest, howToReach(newest, jobtrackers))
+	}
+	var old []string
+	for _, t := range trackers {
+		if t.NewestFormat() < model.Format {
+			old = append(old, t.Name)
+		}
+	}
+	if len(old) > 0 {
+		r.warn("upgrade %s; a tracker of an older release runs only the jobs that use no newer feature", named("tracker", old))
+	}
+}
+
+// named gives, for example, "trackers a and b". It cuts a long list short.
+func named(noun string, names []string) string {
+	const most = 5
+	noun = english.PluralWord(len(names), noun, "")
+	if len(names) > most {
+		names = append(names[:most:most], fmt.Sprint(len(names)-most, " more"))
+	}
+	return noun + " " + english.WordSeries(names, "and")
+}

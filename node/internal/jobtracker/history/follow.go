@@ -1,0 +1,169 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/jobtracker/chore"
+)
+
+const (
+	followInterval = 100 * time.Millisecond
+	retryInterval  = time.Second
+	// batchJobs is how many jobs one transaction of the catalog deals with.
+	batchJobs = 1000
+)
+
+// A Peer is another jobtracker.
+type Peer struct {
+	cluster.Member
+	api.ReplicaClient
+}
+
+// Follow keeps the store in step with a replica until ctx ends.
+func (s *Store) Follow(ctx context.Context, view func() *fsm.View) {
+	var emptying sync.WaitGroup
+	defer emptying.Wait()
+	// On its own, so that a dead store that was once history.dir holds up nothing.
+	emptying.Go(func() {
+		r := new(round)
+		chore.Repeat(ctx, func() chore.Rest {
+			if s.emptyTrash(ctx, r) {
+				return chore.Rest{}
+			}
+			return chore.Rest{For: retryInterval}
+		})
+	})
+	chore.Repeat(ctx, func() chore.Rest {
+		latest := view()
+		more, err := s.catchUp(ctx, latest)
+		if ctx.Err() == nil {
+			s.setFault(err)
+		}
+		switch {
+		case err != nil:
+			return chore.Rest{For: retryInterval}
+		case more:
+			return chore.Rest{}
+		default:
+			return chore.Rest{For: followInterval, Until: latest.Outdated()}
+		}
+	})
+}
+
+func (s *Store) setFault(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil && s.fault == nil {
+		s.log.Warn("cannot keep up with the history, and will keep trying", "error", err)
+	} else if err == nil && s.fault != nil {
+		s.log.Info("keeping up with the history again")
+	}
+	s.fault = err
+}
+
+// catchUp takes one step towards a view, and reports whether it found any to take.
+func (s *Store) catchUp(ctx context.Context, view *fsm.View) (bool, error) {
+	if settled, err := s.settleStaged(ctx, view); settled || err != nil {
+		return settled, err
+	}
+	marks := view.History()
+	// Deleting comes first, since it may be what makes room.
+	pruned, err := s.catalog.first(placesAfter(0), batchJobs, func(job *model.Job) bool { return job.Archive.Seq <= marks.Pruned })
+	if err != nil {
+		return false, err
+	} else if len(pruned) > 0 {
+		return true, s.discard(view, pruned)
+	}
+
+	totals, err := s.catalog.totals()
+	if err != nil || totals.Through >= marks.Archived {
+		return false, err
+	}
+	have, inMemory := max(totals.Through, marks.Pruned), marks.Archived+1
+	var jobs []fsm.Job
+	for job := range view.Archived(have) {
+		if inMemory = min(inMemory, job.Archive.Seq); len(jobs) == batchJobs || job.Archive.Seq != have+uint64(len(jobs))+1 {
+			break
+		}
+		jobs = append(jobs, job)
+	}
+	if len(jobs) > 0 || have == marks.Archived {
+		return true, s.enter(ctx, view, jobs, have+uint64(len(jobs)))
+	}
+	return true, s.fetch(ctx, s.peers(), have, inMemory-1)
+}
+
+// enter takes jobs from our own replica.
+func (s *Store) enter(ctx context.Context, view *fsm.View, jobs []fsm.Job, through uint64) error {
+	own := slices.DeleteFunc(slices.Clone(jobs), func(job fsm.Job) bool { return job.Archive.Dir != "" })
+	_, sizes, err := s.WriteRecords(ctx, "", view, own)
+	if err != nil {
+		return err
+	}
+	summaries := make([]*model.JobSummary, len(jobs))
+	for i, job := range jobs {
+		if summaries[i] = proto.CloneOf(job.Summary()); job.Archive.Dir == "" {
+			summaries[i].Job.Archive.Bytes, sizes = sizes[0], sizes[1:]
+		}
+	}
+	return s.catalog.add(summaries, through)
+}
+
+// fetch takes the jobs after a place from the first peer that has them. Those up to
+// gapEnd have been retired.
+func (s *Store) fetch(ctx context.Context, peers []Peer, have, gapEnd uint64) error {
+	var failures error
+	for _, peer := range peers {
+		fetched, err := s.fetchFrom(ctx, peer, peers, have)
+		if fetched {
+			return nil
+		} else if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", peer.Name, err))
+		}
+	}
+	if failures != nil {
+		return fmt.Errorf("cannot fetch the records of retired jobs: %w", failures)
+	}
+	s.log.Error("no jobtracker has the records of some retired jobs; going on without them", "jobs", gapEnd-have)
+	return s.catalog.add(nil, gapEnd)
+}
+
+// fetchFrom takes a page of one peer's catalog, and each record from any.
+func (s *Store) fetchFrom(ctx context.Context, peer Peer, peers []Peer, have uint64) (bool, error) {
+	listing, cancel := patientFor(ctx, 0)
+	defer cancel()
+	page, err := peer.ListCatalog(listing, &api.ListCatalogRequest{After: have, Limit: batchJobs})
+	if err != nil || page.Through <= have {
+		return false, err
+	}
+	through := page.Through
+	if len(page.Jobs) > 0 {
+		through = page.Jobs[len(page.Jobs)-1].Job.GetArchive().GetSeq()
+	}
+	_, err = inParallel(ctx, len(page.Jobs), func(i int) (err error) {
+		job := page.Jobs[i].Job
+		if job.Archive.Dir != "" {
+			return nil
+		}
+		if job.Archive.Bytes, err = s.copyFromAny(ctx, peers, job); errors.Is(err, errLost) {
+			s.log.Error("no jobtracker has a sound record of a job; keeping only its status", "job", job.ID().String())
+			return nil
+		}
+		return err
+	})
+	if err == nil {
+		err = s.catalog.add(page.Jobs, through)
+	}
+	return err == nil, err
+}

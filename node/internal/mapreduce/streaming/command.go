@@ -1,0 +1,186 @@
+package streaming
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/node/internal/mapreduce/extsort"
+	"github.com/drover/drover/node/internal/mapreduce/jobconf"
+)
+
+// A command is one run of a mapper, a combiner or a reducer.
+type command struct {
+	role string
+	step *jobconf.Step
+	feed func(stdin io.Writer) error
+	sink extsort.Sink
+	// unheard drops what it prints and reports, as Hadoop does for a reducer with no records.
+	unheard bool
+}
+
+func (c command) String() string {
+	return fmt.Sprintf("%s %.200q", c.role, strings.Join(c.step.Args, " "))
+}
+
+// An ExitError says that a command failed.
+type ExitError struct {
+	// Code is its exit status, or 128 plus the signal that ended it.
+	Code    int
+	command string
+	signal  syscall.Signal
+}
+
+func (e *ExitError) Error() string {
+	if e.signal != 0 {
+		return fmt.Sprintf("%s was ended by signal %d (%s)", e.command, int(e.signal), unix.SignalName(e.signal))
+	}
+	return fmt.Sprintf("%s exited with status %d", e.command, e.Code)
+}
+
+// run runs a command to its end. Once it returns, neither feed nor sink is in use.
+func (t *task) run(c command) error {
+	p, err := startProcess(c.step.Args, t.Env)
+	if err != nil {
+		return fmt.Errorf("%s cannot start: %w", c, err)
+	}
+	defer p.closePipes()
+	defer context.AfterFunc(t.ctx, p.closePipes)()
+
+	var stages sync.WaitGroup
+	start := func(stage func() error) <-chan struct{} {
+		done := make(chan struct{})
+		stages.Go(func() {
+			defer close(done)
+			if err := stage(); err != nil {
+				t.fail(err)
+			}
+		})
+		return done
+	}
+	start(func() error { return t.feed(c, p) })
+	printed := start(func() error { return t.collect(c, p) })
+	logged := start(func() error { return t.listen(c, p) })
+
+	err = t.await(c, p)
+	if err == nil {
+		p.expectEndOfStdout()
+		<-printed
+	}
+	p.expectEndOfStderr()
+	<-logged
+	if err != nil {
+		t.fail(err)
+	}
+	p.stdin.Close()
+	stages.Wait()
+	return t.pulse()
+}
+
+// await waits for a command to exit, and judges how it did.
+func (t *task) await(c command, p *process) error {
+	var look <-chan time.Time
+	if t.Plan.Timeout > 0 {
+		look = time.Tick(t.lookEvery())
+	}
+	for waiting := 0; ; {
+		select {
+		case <-look:
+			// A command that works through what is already in its pipe is making progress.
+			if now := unread(p.theirStdin); now != waiting {
+				waiting = now
+				t.moved.Store(true)
+			}
+		case <-t.ctx.Done():
+			if t.caller.Err() == nil { // otherwise the caller decides how gently it ends
+				_ = p.cmd.Process.Kill() // it may have exited
+			}
+			return context.Cause(t.ctx)
+		case err := <-p.exited:
+			exit, failed := errors.AsType[*exec.ExitError](err)
+			switch {
+			case err == nil || failed && t.Plan.TolerateExit:
+				return nil
+			case !failed:
+				return fmt.Errorf("cannot wait for %s: %w", c, err)
+			}
+			if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+				return &ExitError{128 + int(status.Signal()), c.String(), status.Signal()}
+			}
+			return &ExitError{Code: exit.ExitCode(), command: c.String()}
+		}
+	}
+}
+
+// alwaysFed is how much input is read even for a command that wants none of it. So a
+// small corrupt file fails its task every time, however soon the command exits.
+const alwaysFed = 1 << 20
+
+var errUnwanted = errors.New("the command reads no more")
+
+// feed writes a command's input. If that fails, the command sees no end of it.
+func (t *task) feed(c command, p *process) error {
+	var fed int64
+	err := c.feed(writerFunc(func(block []byte) (int, error) {
+		fed += int64(len(block))
+		if _, err := p.stdin.Write(block); err != nil && fed > alwaysFed {
+			return 0, errUnwanted
+		}
+		return len(block), t.pulse()
+	}))
+	if err != nil && !errors.Is(err, errUnwanted) {
+		return err
+	}
+	p.stdin.Close()
+	return nil
+}
+
+// collect gives a command's sink the lines that it prints.
+func (t *task) collect(c command, p *process) error {
+	lines := newScanner(readerFunc(func(block []byte) (int, error) {
+		defer t.moved.Store(true)
+		return p.readStdout(block)
+	}), nil)
+	batch := make([]extsort.Record, 0, extsort.BatchRecords)
+	for {
+		block, err := lines.next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return fmt.Errorf("cannot read the output of %s: %w", c, err)
+		}
+		for len(block) > 0 && !c.unheard {
+			for batch = batch[:0]; len(block) > 0 && len(batch) < cap(batch); {
+				var line []byte
+				line, block = lines.cut(block)
+				key, value := parseLine(c.step, line)
+				batch = append(batch, extsort.Record{Key: key, Value: value})
+			}
+			if err := c.sink(batch); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// listen passes a command's stderr to the log and the meter.
+func (t *task) listen(c command, p *process) error {
+	r := reporter{prefix: t.Plan.ReporterPrefix, log: t.Stderr, meter: t.Meter}
+	if c.unheard {
+		r.meter = new(Meter)
+	}
+	err := p.copyStderr(writerFunc(func(text []byte) (int, error) {
+		t.moved.Store(true)
+		return len(text), r.write(text)
+	}))
+	return errors.Join(err, r.close())
+}

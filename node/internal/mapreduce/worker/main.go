@@ -1,0 +1,106 @@
+package worker
+
+import (
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobfiles/attach"
+	"github.com/drover/drover/node/internal/mapreduce/extsort"
+	"github.com/drover/drover/node/internal/mapreduce/streaming"
+	"github.com/drover/drover/node/jobspec"
+)
+
+const newsInterval = time.Second
+
+// A worker is an order, and how far it has come.
+type worker struct {
+	Order
+	spec  model.JobSpec
+	meter streaming.Meter
+}
+
+// Main carries out the order on stdin, and returns the process's exit status.
+func Main() int {
+	// Without this, ps and top on Linux would call the process "exe".
+	_ = os.WriteFile("/proc/self/comm", []byte("drover-task"), 0)
+	w := new(worker)
+	if gob.NewDecoder(os.Stdin).Decode(&w.Order) != nil || proto.Unmarshal(w.Spec, &w.spec) != nil {
+		fmt.Fprintln(os.Stderr, "only a tasktracker can start a task")
+		return 2
+	}
+	// The runner's grace is the time that we have to clean up.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	var reporting sync.WaitGroup
+	reporting.Go(func() { w.report(ctx) })
+	err := w.work(ctx)
+	stop()
+	reporting.Wait()
+
+	if w.tell(failureOf(err)) != nil || err != nil {
+		return 1
+	}
+	return 0
+}
+
+func (w *worker) work(ctx context.Context) error {
+	switch role, _ := w.spec.Role(w.Attempt.Task.Index); {
+	case w.Errand == Attach:
+		return blameDisk(attach.Prepare(ctx, w.spec.Attachments, ".", w.Attachments))
+	case w.Errand == Discard:
+		return jobspec.DiscardOutput(ctx, w.spec.Output)
+	case role == model.Publish:
+		return w.publish(ctx)
+	default:
+		return w.stream(ctx)
+	}
+}
+
+func (w *worker) report(ctx context.Context) {
+	for ticks := time.Tick(newsInterval); ; {
+		select {
+		case <-ticks:
+			_ = w.tell(nil) // the last news will fail too
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (w *worker) tell(failure *Failure) error {
+	news := News{Failure: failure}
+	news.Done, news.Status, news.Counters = w.meter.Read()
+	return json.NewEncoder(os.Stdout).Encode(news)
+}
+
+func blameDisk(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return &extsort.DiskError{Err: err}
+	}
+	return err
+}
+
+func failureOf(err error) *Failure {
+	if err == nil {
+		return nil
+	}
+	failure := &Failure{Cause: err.Error()}
+	_, failure.Fault = errors.AsType[*extsort.DiskError](err)
+	if exit, ok := errors.AsType[*streaming.ExitError](err); ok {
+		failure.ExitCode = new(int32(exit.Code))
+	}
+	if corrupt, ok := errors.AsType[*extsort.CorruptError](err); ok {
+		failure.BadRun = &corrupt.Run
+	}
+	return failure
+}

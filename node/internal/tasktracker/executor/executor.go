@@ -1,0 +1,243 @@
+// Package executor is everything on a tasktracker between "start this attempt"
+// and "this is how it ended": runners, environments, shipped files, output, and
+// the blame for a failure.
+//
+// The caller owes it three things: a main that calls runner.Main and worker.Main,
+// AddJob before a job's first Start, and no more attempts at once than it has slots.
+//
+// An Executor is safe for concurrent use, and a process may hold several.
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/mapreduce/shuffle"
+	"github.com/drover/drover/node/internal/tasktracker/runner"
+	"github.com/drover/drover/node/internal/tasktracker/spool"
+)
+
+// The folders within Config.Dir. Only the spool outlives the executor.
+const (
+	spoolDir   = "spool"
+	filesDir   = "files"   // jobs' archives
+	scratchDir = "scratch" // a folder for each runner and each job's attachments, owned by the tasks' user
+	shuffleDir = "shuffle" // maps' output, and what reduces have fetched
+)
+
+// Config describes an executor.
+type Config struct {
+	// Tracker is the tracker's name, for DROVER_TRACKER.
+	Tracker string
+	// Dir is a folder of the executor's own. The RunAs user must be able to
+	// search the folders above it.
+	Dir string
+	// RunAs is the name of the tasks' user. Empty means the current user.
+	RunAs string
+	// PassEnv names the variables that tasks get from this process.
+	PassEnv []string
+	// InheritEnv gives them all. DROVER_KEY is never passed on either way.
+	InheritEnv bool
+	// HasGPUs says that tasks must see only the GPUs of their assignments.
+	HasGPUs bool
+	// FetchChunk returns a chunk of a job's files. It retries until ctx ends.
+	FetchChunk func(context.Context, *model.ChunkRef) (*model.Chunk, error)
+	// ListWinners returns one page. It too retries until ctx ends.
+	ListWinners func(context.Context, *api.ListWinnersRequest) (*api.ListWinnersResponse, error)
+	// Trackers reaches the other trackers: see shuffle.NewClient.
+	Trackers *http.Client
+	Log      hclog.Logger
+}
+
+// Executor runs attempts.
+type Executor struct {
+	config  Config
+	user    account
+	env     environment // what all tasks get
+	dir     *os.Root
+	spool   *spool.Spool
+	shuffle shuffle.Fetcher
+	runners pool
+	fault   atomic.Pointer[error]
+
+	sweeper   *spool.Sweeper
+	retention atomic.Pointer[spool.Retention]
+	full      atomic.Pointer[error] // a fault that no probe clears
+	// faultChanged has room for one signal.
+	faultChanged chan struct{}
+
+	// ctx ends at Close, under mu, after which only a goroutine that work counts
+	// may add to it.
+	ctx  context.Context
+	stop context.CancelFunc
+	work sync.WaitGroup
+	// resting is read by the goroutines whose attempts have ended.
+	resting chan func()
+
+	mu   sync.Mutex
+	jobs map[model.JobID]*job
+	// progress is that of the running attempts that tell of any. Values are replaced.
+	progress map[model.AttemptID]*model.Progress
+
+	release func() error // runs once
+}
+
+// Open returns an executor that has proved able to start a runner. It clears
+// what a predecessor left in the folder, except for its output.
+func Open(config Config) (*Executor, error) {
+	if config.Log == nil {
+		config.Log = hclog.NewNullLogger()
+	}
+	user, err := lookupAccount(config.RunAs)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := openFolder(config.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use %s for tasks: %w", config.Dir, err)
+	}
+	e := &Executor{
+		config: config,
+		user:   user,
+		env:    baseEnvironment(config, user),
+		dir:    dir,
+		spool:  spool.New(dir, spoolDir),
+		shuffle: shuffle.Fetcher{
+			Tracker: config.Tracker, Store: shuffle.NewStore(dir, shuffleDir, user.credential), Client: config.Trackers, Patience: shuffle.DefaultPatience,
+		},
+		faultChanged: make(chan struct{}, 1),
+		resting:      make(chan func()),
+		jobs:         map[model.JobID]*job{},
+		progress:     map[model.AttemptID]*model.Progress{},
+	}
+	e.sweeper = spool.NewSweeper(e.spool)
+	e.retention.Store(&spool.Forever)
+	e.runners.config = runner.Config{Scratch: filepath.Join(dir.Name(), scratchDir), User: user.credential, Log: config.Log.Named("runner")}
+	e.ctx, e.stop = context.WithCancel(context.Background())
+	e.release = sync.OnceValue(func() error {
+		e.runners.close()
+		e.sweeper.Close()
+		e.clear()
+		return dir.Close()
+	})
+	e.clear()
+	if err := e.probe(); err != nil {
+		if user.credential != nil {
+			err = fmt.Errorf("cannot run tasks as %q, who must be able to run this program and to search %s and every folder above it (chmod o+x): %w",
+				config.RunAs, e.dir.Name(), err)
+		} else {
+			err = fmt.Errorf("cannot run tasks: %w", err)
+		}
+		return nil, errors.Join(err, e.Close())
+	}
+	e.work.Go(e.keepRetention)
+	return e, nil
+}
+
+func openFolder(path string) (*os.Root, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, 0o711); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(path)
+}
+
+// makeFolders makes the working folders that are missing.
+func (e *Executor) makeFolders() error {
+	return cmp.Or(
+		e.dir.MkdirAll(filesDir, 0o700),
+		e.dir.MkdirAll(scratchDir, 0o700),
+		e.dir.MkdirAll(shuffleDir, 0o700),
+		// The tasks' user passes through these, whatever the umask.
+		e.dir.Chmod(".", 0o711),
+		e.dir.Chmod(scratchDir, 0o711),
+		e.dir.Chmod(shuffleDir, 0o711),
+	)
+}
+
+// clear removes all working files. What it cannot remove is in nobody's way,
+// since no name is used twice.
+func (e *Executor) clear() {
+	for _, name := range []string{scratchDir, filesDir, shuffleDir} {
+		if err := runner.RemoveAll(e.dir, name); err != nil {
+			e.config.Log.Warn("cannot remove old working files", "dir", e.dir.Name(), "error", err)
+		}
+	}
+}
+
+// Start runs an attempt in the background, and kills it when ctx ends. It calls
+// done exactly once, from another goroutine, when the attempt's processes have
+// all gone and its output can be read.
+func (e *Executor) Start(ctx context.Context, a *model.Assignment, done func(*model.Result)) {
+	id := a.GetAttempt().ID().Task.Job
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	j := e.jobs[id]
+	switch {
+	case e.ctx.Err() != nil:
+		go done(ended(model.Result_RETURNED, "the tracker has stopped"))
+	case j == nil:
+		e.work.Go(func() { done(ended(model.Result_RETURNED, "the tracker does not know "+id.String())) })
+	default:
+		j.attempts.Add(1)
+		e.goReusing(func() {
+			result := e.run(ctx, j, a)
+			j.attempts.Done()
+			done(result)
+		})
+	}
+}
+
+// goReusing is work.Go on a goroutine that an earlier attempt has left, if there is one.
+// Growing a new one's stack is a tenth of what a short task costs the tracker.
+func (e *Executor) goReusing(work func()) {
+	select {
+	case e.resting <- work:
+	default:
+		e.work.Go(func() {
+			for {
+				work()
+				select {
+				case work = <-e.resting:
+				case <-e.ctx.Done():
+					return
+				}
+			}
+		})
+	}
+}
+
+// Read returns up to 1 MiB of an attempt's output, also while it runs. The data
+// begins at the offset returned, which is past the one given where the middle of
+// a long stderr was dropped. It is empty if nothing is kept at or past offset,
+// as with a stdout that went into the result of a job of several tasks.
+func (e *Executor) Read(attempt model.AttemptID, stream model.Stream, offset uint64) (data []byte, at uint64, err error) {
+	return e.spool.Read(attempt, stream, offset)
+}
+
+// Shuffle serves the output of finished maps. The caller must admit only trackers.
+func (e *Executor) Shuffle() http.Handler { return e.shuffle.Store }
+
+// Close kills the running attempts as the end of their contexts would, waits for
+// their done functions to return, and ends all runners. It is safe to repeat.
+func (e *Executor) Close() error {
+	e.mu.Lock()
+	e.stop()
+	e.mu.Unlock()
+	e.work.Wait()
+	return e.release()
+}

@@ -1,0 +1,112 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/mapreduce/shuffle"
+	"github.com/drover/drover/node/internal/mapreduce/worker"
+)
+
+// fetchShare is the part of a reduce's progress that fetching stands for, as in Hadoop.
+const fetchShare = 1.0 / 3
+
+func (a *attempt) runMap(ctx context.Context) *model.Result {
+	order := &worker.Order{Item: a.assignment.GetItem()}
+	if a.job.spec.MapReduce.Reduces == 0 {
+		result, _ := a.employ(ctx, order, 0)
+		return result
+	}
+
+	sorted, err := a.shuffle.Store.Create()
+	if err != nil {
+		return a.blameTracker(model.Result_RETURNED, err)
+	}
+	order.Sorted = sorted.Path()
+	result, _ := a.employ(ctx, order, 0)
+	if result.Outcome == model.Result_SUCCEEDED {
+		a.job.removeLater(a.shuffle.Store.Keep(a.id, sorted))
+	} else {
+		sorted.Remove()
+	}
+	return result
+}
+
+func (a *attempt) runReduce(ctx context.Context) *model.Result {
+	began := time.Now()
+	maps, _, failure := a.winners(ctx, a.job.spec.Maps())
+	if failure != nil {
+		return failure
+	}
+	defer a.setProgress(a.id, nil)
+	_, partition := a.job.spec.Role(a.id.Task.Index)
+	input, err := a.shuffle.Fetch(ctx, maps, partition, func(done float32) {
+		a.setProgress(a.id, &model.Progress{Done: done * fetchShare, Status: "fetching its input"})
+	})
+	switch unfetched, ok := errors.AsType[*shuffle.UnfetchedError](err); {
+	case err == nil:
+		defer input.Remove()
+	case ctx.Err() != nil:
+		return ended(model.Result_RETURNED, notStarted)
+	case ok:
+		return giveUpSlot(unfetched.Maps, err.Error())
+	default:
+		// It is not handed back, since a partition may be too large for every tracker.
+		return a.blameTracker(model.Result_LOST, fmt.Errorf("cannot store a reduce's input: %w", err))
+	}
+
+	result, why := a.employ(ctx, &worker.Order{Runs: input.Runs}, fetchShare)
+	if why != nil && why.BadRun != nil && *why.BadRun >= 0 && *why.BadRun < len(maps) {
+		bad := maps[*why.BadRun]
+		return giveUpSlot([]*model.AttemptRef{bad.Attempt},
+			fmt.Sprintf("the output of %s from tracker %s is damaged: %s", a.job.spec.TaskName(bad.Attempt.Task), bad.Tracker, why.Cause))
+	}
+	if result.StartedMs != 0 {
+		result.StartedMs, result.DurationUs = began.UnixMilli(), time.Since(began).Microseconds()
+	}
+	return result
+}
+
+// giveUpSlot ends a reduce at no charge, and has some maps run again.
+func giveUpSlot(maps []*model.AttemptRef, cause string) *model.Result {
+	result := ended(model.Result_STOPPED, cause)
+	result.Unfetched = maps
+	return result
+}
+
+// publish moves the winners' files into the job's output.
+func (a *attempt) publish(ctx context.Context) *model.Result {
+	winners, complete, failure := a.winners(ctx, a.id.Task.Index)
+	if failure != nil {
+		return failure
+	}
+	order := &worker.Order{Complete: complete}
+	for _, winner := range winners {
+		order.Winners = append(order.Winners, winner.Attempt.ID())
+	}
+	result, _ := a.employ(ctx, order, 0)
+	return result
+}
+
+// winners lists those of the job's first tasks, and says whether the job is to succeed.
+// Or else it returns how the attempt ends.
+func (a *attempt) winners(ctx context.Context, tasks uint32) (all []*api.Winner, complete bool, failure *model.Result) {
+	complete = true
+	for from := uint32(0); from < tasks; {
+		page, err := a.config.ListWinners(ctx, &api.ListWinnersRequest{Job: uint64(a.job.id), From: from, To: tasks})
+		switch {
+		case ctx.Err() != nil:
+			return nil, false, ended(model.Result_RETURNED, notStarted)
+		case err != nil:
+			return nil, false, ended(model.Result_LOST, "cannot learn where its input is: "+err.Error())
+		case page.Unsettled:
+			return nil, false, ended(model.Result_RETURNED, "a map has to run again")
+		}
+		all, from, complete = append(all, page.Winners...), page.Next, complete && page.Complete
+	}
+	return all, complete, nil
+}

@@ -1,0 +1,129 @@
+package runner
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/drover/drover/node/internal/jobfiles/outdir"
+)
+
+// cancelInterval is how often a runner that is busy with files looks for word from the tracker.
+const cancelInterval = 100 * time.Millisecond
+
+// collect deals with the results of a command that has ended by itself or at a limit.
+func (s *server) collect(c *Command, exit *Exit, stdout *stdoutCopy) {
+	hasFiles := !s.folders.takeBack(&s.folders.out)
+	wanted := hasFiles
+	if c.Staging != nil {
+		wanted = exit.Status == 0 && exit.Exceeded == NoLimit
+	}
+	if !wanted {
+		return
+	}
+	if stdout != nil && stdout.err != nil {
+		exit.Fault = "cannot hold a task's stdout: " + stdout.err.Error()
+		return
+	}
+
+	cancelled, err := s.untilCancelled(func(ctx context.Context) (err error) {
+		var files *os.Root
+		if hasFiles {
+			if files, err = os.OpenRoot(s.folders.path(&s.folders.out)); err == nil {
+				defer files.Close()
+			} else if !errors.Is(err, fs.ErrNotExist) { // a command may remove it
+				return fmt.Errorf("cannot open $DROVER_OUT: %w", errors.Unwrap(err))
+			}
+		}
+		if c.Staging != nil {
+			return s.stage(ctx, c.Staging, stdout, files)
+		} else if files != nil {
+			return s.sendFiles(ctx, files)
+		}
+		return nil
+	})
+	if exit.Cancelled = cancelled; err != nil {
+		exit.Unsaved = err.Error()
+	}
+}
+
+// untilCancelled does work whose context ends on word from the tracker, which is left unread.
+func (s *server) untilCancelled(work func(context.Context) error) (cancelled bool, err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	done := make(chan error)
+	go func() { done <- work(ctx) }()
+	for {
+		select {
+		case err := <-done:
+			return ctx.Err() != nil, err
+		case <-time.After(cancelInterval):
+			if s.hasOrder() {
+				cancel()
+			}
+		}
+	}
+}
+
+// sendFiles passes a folder to the tracker as a tar archive, unless there is nothing in it.
+func (s *server) sendFiles(ctx context.Context, files *os.Root) error {
+	buffered := bufio.NewWriterSize(filesWriter{ctx, s}, len(s.buffer))
+	archive, empty := tar.NewWriter(buffered), true
+	err := outdir.Walk(files, func(name string, info fs.FileInfo) error {
+		empty = false
+		return addToArchive(archive, files, name, info, s.buffer)
+	})
+	if err == nil && !empty {
+		err = errors.Join(archive.Close(), buffered.Flush())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot keep what it left in $DROVER_OUT: %w", err)
+	}
+	return nil
+}
+
+func addToArchive(archive *tar.Writer, files *os.Root, name string, info fs.FileInfo, buffer []byte) (err error) {
+	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime().Truncate(time.Second)}
+	switch info.Mode().Type() {
+	case fs.ModeDir:
+		header.Typeflag, header.Name = tar.TypeDir, name+"/"
+		return archive.WriteHeader(header)
+	case fs.ModeSymlink:
+		header.Typeflag = tar.TypeSymlink
+		if header.Linkname, err = files.Readlink(name); err != nil {
+			return err
+		}
+		return archive.WriteHeader(header)
+	}
+	f, err := files.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	header.Typeflag, header.Size = tar.TypeReg, info.Size()
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err = io.CopyBuffer(archive, io.LimitReader(f, header.Size), buffer)
+	return err
+}
+
+// A filesWriter turns an archive into events.
+type filesWriter struct {
+	ctx    context.Context
+	server *server
+}
+
+func (w filesWriter) Write(data []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil || len(data) == 0 {
+		return 0, err
+	}
+	w.server.send(event{Files: data})
+	return len(data), nil
+}

@@ -1,0 +1,243 @@
+package runner
+
+import (
+	"bufio"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/node/internal/jobfiles/outdir"
+	"github.com/drover/drover/node/jobspec"
+)
+
+// Main serves the tracker that started this process until the tracker goes,
+// and returns the process's exit status.
+func Main() int {
+	s, err := newServer()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "runner:", err)
+		return 2
+	}
+	// A task's parent-death signal is tied to the thread that forked it.
+	runtime.LockOSThread()
+	for !s.abandoned {
+		s.awaitOrder(brief) // on a busy tracker the next comes at once
+		if command := s.receive(); command != nil {
+			exit := s.run(command)
+			s.send(event{Exit: &exit})
+		}
+	}
+	return 0
+}
+
+// server is a runner's side of the socket. It works on one thread, with
+// blocking system calls: waking goroutines would cost a short task more than
+// all the rest of its bookkeeping.
+type server struct {
+	in      *bufio.Reader
+	orders  *gob.Decoder
+	events  *gob.Encoder
+	dir     *os.Root // where tasks' folders are made
+	devNull *os.File
+	buffer  []byte // for output on its way through
+	folders workspace
+	outputs map[outputKey]*outdir.Dir
+	peaks   peakFilter
+	// abandoned says that the tracker has gone.
+	abandoned bool
+}
+
+func newServer() (*server, error) {
+	if _, err := syscall.Getsockname(trackerFD); err != nil || len(os.Args) != 3 {
+		return nil, errors.New("only a tasktracker can start one")
+	}
+	syscall.CloseOnExec(trackerFD)
+	if err := errors.Join(closeInherited(), becomeRunner()); err != nil {
+		return nil, err
+	}
+	dir, err := os.OpenRoot(os.Args[2])
+	if err != nil {
+		return nil, err
+	}
+	devNull, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	socket := os.NewFile(trackerFD, "tracker")
+	in := bufio.NewReader(socket)
+	return &server{
+		in:      in,
+		orders:  gob.NewDecoder(in),
+		events:  gob.NewEncoder(socket),
+		dir:     dir,
+		devNull: devNull,
+		folders: newWorkspace(dir),
+		outputs: map[outputKey]*outdir.Dir{},
+		buffer:  make([]byte, 64<<10),
+	}, nil
+}
+
+// closeInherited closes what the tracker's own parent left open, which would
+// otherwise pass to every task. All that Go opens is close-on-exec.
+func closeInherited() error {
+	entries, err := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > trackerFD {
+			if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+				unix.Close(fd)
+			}
+		}
+	}
+	return err
+}
+
+// receive waits for an order. It returns nil if the order is to cancel, or if
+// the tracker has gone.
+func (s *server) receive() *Command {
+	var o order
+	if err := s.orders.Decode(&o); err != nil {
+		s.abandoned = true
+		return nil
+	}
+	return o.Command
+}
+
+func (s *server) send(e event) {
+	if err := s.events.Encode(e); err != nil {
+		s.abandoned = true
+	}
+}
+
+// run takes a command from its first folder to the removal of its last.
+func (s *server) run(c *Command) Exit {
+	defer s.folders.vacate()
+	archive := io.LimitReader(s.in, c.ArchiveSize)
+	err := s.prepare(c, archive)
+	if _, skipErr := io.Copy(io.Discard, archive); skipErr != nil {
+		s.abandoned = true
+	}
+	var stdout *stdoutCopy
+	if err == nil && c.Staging != nil {
+		stdout, err = &stdoutCopy{dir: s.dir}, s.checkOutput(c.Staging)
+		defer stdout.close()
+	}
+	switch {
+	case err != nil:
+		return unstarted(err)
+	case len(c.Args) == 0:
+		return unstarted(checkSpace(s.dir))
+	case s.abandoned || s.hasOrder():
+		return Exit{Cancelled: true}
+	}
+
+	t, err := s.launch(c)
+	if err != nil {
+		return unstarted(err)
+	}
+	exit := s.watch(t, c.Limits, stdout)
+	if exit.Status != 0 && !exit.Cancelled && exit.Exceeded == NoLimit {
+		// A task that failed on our full disk is not to blame.
+		if err := checkSpace(s.dir); errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+			exit.Fault = err.Error()
+		}
+	}
+	if c.Out && !exit.Cancelled && exit.Fault == "" {
+		s.collect(c, &exit, stdout)
+	}
+	return exit
+}
+
+func (s *server) launch(c *Command) (task, error) {
+	if len(c.Input) == 0 {
+		return launch(c.Args, c.Env, c.Cwd, s.devNull)
+	}
+	stdin, feed, err := os.Pipe()
+	if err != nil {
+		return task{}, err
+	}
+	defer stdin.Close()
+	go func() {
+		defer feed.Close()
+		_, _ = feed.Write(c.Input) // a command need not read it
+	}()
+	return launch(c.Args, c.Env, c.Cwd, stdin)
+}
+
+// prepare makes a command's folders, and fills in their paths.
+func (s *server) prepare(c *Command, archive io.Reader) error {
+	tmp, err := s.folders.lend(&s.folders.tmp)
+	if err != nil {
+		return err
+	}
+	if _, ok := lookupEnv(c.Env, "TMPDIR"); !ok {
+		c.Env = append(c.Env, "TMPDIR="+tmp)
+	}
+	if c.Out {
+		out, err := s.folders.lend(&s.folders.out)
+		if err != nil {
+			return err
+		}
+		c.Env = append(c.Env, "DROVER_OUT="+out)
+	}
+	if c.Cwd != "" {
+		return nil
+	}
+	if c.Cwd, err = s.folders.lend(&s.folders.cwd); err != nil {
+		return err
+	}
+	err = furnish(c, archive)
+	if err != nil && !isExhaustion(err) {
+		return refusal{err}
+	}
+	return err
+}
+
+// furnish puts the job's files in a fresh working directory.
+func furnish(c *Command, archive io.Reader) error {
+	for name, target := range c.Links {
+		if err := os.Symlink(target, filepath.Join(c.Cwd, name)); err != nil {
+			return err
+		}
+	}
+	if c.ArchiveSize == 0 {
+		return nil
+	}
+	return jobspec.Unpack(archive, c.Cwd)
+}
+
+// A refusal is an error for which the job is to blame, not the machine.
+type refusal struct{ error }
+
+func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
+
+// unstarted is the end of a command that err, if any, kept from starting.
+func unstarted(err error) Exit {
+	switch {
+	case err == nil:
+		return Exit{}
+	case errors.As(err, new(refusal)):
+		return Exit{Refusal: err.Error()}
+	default:
+		return Exit{Fault: err.Error()}
+	}
+}
+
+// isExhaustion reports whether err means that the machine has run out of
+// something, whatever was asked of it.
+func isExhaustion(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch errno {
+	case syscall.ENOSPC, syscall.EDQUOT, syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,62 @@
+package session
+
+import (
+	"context"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/route"
+	"github.com/drover/drover/node/internal/tasktracker/executor"
+)
+
+// A machine is the Machine that runs real processes.
+type machine struct {
+	*executor.Executor
+	ctx      context.Context
+	kills    map[model.AttemptID]context.CancelFunc
+	finished chan finished
+}
+
+type finished struct {
+	id     model.AttemptID
+	result *model.Result
+}
+
+func newMachine(ctx context.Context, e *executor.Executor, slots int) *machine {
+	// With room for every slot's result, no attempt waits to hand one in.
+	return &machine{Executor: e, ctx: ctx, kills: map[model.AttemptID]context.CancelFunc{}, finished: make(chan finished, slots)}
+}
+
+func (m *machine) Start(a *model.Assignment) {
+	id := a.Attempt.ID()
+	ctx, kill := context.WithCancel(m.ctx)
+	m.kills[id] = kill
+	m.Executor.Start(ctx, a, func(result *model.Result) { m.finished <- finished{id, result} })
+}
+
+func (m *machine) Kill(id model.AttemptID) { m.kills[id]() }
+
+func (m *machine) release(id model.AttemptID) {
+	m.kills[id]()
+	delete(m.kills, id)
+}
+
+// ChunkFetcher returns a function that gets a piece of a job from the cluster.
+func ChunkFetcher(router *route.Router) func(context.Context, *model.ChunkRef) (*model.Chunk, error) {
+	return func(ctx context.Context, ref *model.ChunkRef) (*model.Chunk, error) {
+		return route.Call(ctx, router, route.Held, func(ctx context.Context, c *connect.Client) (*model.Chunk, error) {
+			return api.NewWorkClient(c).GetChunk(ctx, ref)
+		})
+	}
+}
+
+// WinnerLister returns a function that asks the cluster which attempts count.
+func WinnerLister(router *route.Router) func(context.Context, *api.ListWinnersRequest) (*api.ListWinnersResponse, error) {
+	return func(ctx context.Context, req *api.ListWinnersRequest) (*api.ListWinnersResponse, error) {
+		return route.Call(ctx, router, patience, func(ctx context.Context, c *connect.Client) (*api.ListWinnersResponse, error) {
+			return api.NewWorkClient(c).ListWinners(ctx, req)
+		})
+	}
+}
