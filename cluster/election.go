@@ -34,12 +34,12 @@ type electionTimer struct {
 	leading, suspended bool
 	// unwilling holds the voters that have not granted our last pre-vote. A dead one is among them.
 	unwilling map[raft.ServerID]bool
-	// awaited counts the calls for votes that are out to the others.
-	awaited int
+	// awaited counts, by voter, the calls for votes that have yet to be answered.
+	awaited map[raft.ServerID]int
 }
 
 func newElectionTimer(node *Node) *electionTimer {
-	return &electionTimer{node: node, suspensions: make(chan struct{}, 1), unwilling: map[raft.ServerID]bool{}}
+	return &electionTimer{node: node, suspensions: make(chan struct{}, 1), unwilling: map[raft.ServerID]bool{}, awaited: map[raft.ServerID]int{}}
 }
 
 // run resumes the timeout after each suspension, once there is nothing more to wait for.
@@ -75,9 +75,16 @@ func (t *electionTimer) collectingVotes() bool {
 	return t.suspended && t.votesPending()
 }
 
+// votesPending reports whether a vote for us is being written to some disk. A voter that has
+// fallen silent, or whose disk is stuck, is not waited for: the others may elect without it.
 func (t *electionTimer) votesPending() bool {
-	_, writing := t.node.disk.writes.waiting()
-	return t.node.raft.State() == raft.Candidate && (writing || t.awaited > 0)
+	_, pending := t.node.disk.writes.waiting()
+	for id, calls := range t.awaited {
+		if voter := t.node.peers.get(id); calls > 0 && !voter.DiskStuck && time.Since(voter.heard) < 2*recently {
+			pending = true
+		}
+	}
+	return pending && t.node.raft.State() == raft.Candidate
 }
 
 // askingPreVote notes a call for a pre-vote. answered must be called before Raft sees the
@@ -110,11 +117,11 @@ func (t *electionTimer) askingVote(voter raft.ServerID) (answered func()) {
 	if t.unwilling[voter] {
 		return func() {}
 	}
-	t.awaited++
+	t.awaited[voter]++
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.awaited--
+		t.awaited[voter]--
 	}
 }
 

@@ -167,6 +167,32 @@ func TestLeaderWithAStuckDiskIsReplaced(t *testing.T) {
 	})
 }
 
+func TestVoterWithAStuckDiskHoldsUpNoElection(t *testing.T) {
+	script(t, 6, func(c *simCluster, leader *simNode, followers []*simNode) {
+		c.stopWriting()
+		followers[0].disk.Stall(time.Hour) // it still grants pre-votes, which are not stored
+		c.cutPower(leader)
+		time.Sleep(2 * time.Second)
+		c.start(leader)
+		c.resumeWriting()
+		c.awaitWrite(5*time.Second, "two of the three were sound again")
+	})
+}
+
+func TestLoneLeaderTakesInOthersAfterItsDiskWasStuck(t *testing.T) {
+	var log strings.Builder
+	violations, _ := simulate(t, simConfig{nodes: 1, timeout: 300 * time.Millisecond, key: newKey(t), log: &log}, func(c *simCluster) {
+		lone := c.leader()
+		lone.disk.Stall(2 * stuckDiskTimeout)
+		time.Sleep(2 * stuckDiskTimeout)
+		c.awaitWrite(time.Second, "the disk came back")
+		c.require(lone.link.maySend(lone.Term()), "it would send nothing to a newcomer")
+	})
+	if len(violations) > 0 || strings.Count(log.String(), "giving up leadership") != 1 {
+		t.Fatalf("%s\n%s", &log, strings.Join(violations, "\n"))
+	}
+}
+
 func TestLeaderThatFallsSilentInMidSnapshotIsReplaced(t *testing.T) {
 	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
 		late := followers[0]

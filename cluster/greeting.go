@@ -23,6 +23,7 @@ type greeting struct {
 	KeyExpires   time.Time     `json:"key_expires"`
 	Replaying    bool          `json:"replaying,omitempty"`
 	WriteLatency time.Duration `json:"write_latency,omitempty"`
+	DiskStuck    bool          `json:"disk_stuck,omitempty"`
 
 	// A node in a cluster gives these.
 	Cluster string `json:"cluster,omitempty"`
@@ -52,7 +53,7 @@ func (n *Node) greeting() greeting {
 	g := greeting{
 		ID: n.id, Address: n.config.Address, Version: n.config.Version, Format: n.config.Format, KeyExpires: n.config.Key.Expires(),
 		Cluster: n.cluster, Term: n.raft.CurrentTerm(), Member: n.env.directory.Identity().Member, Replaying: n.Replaying(),
-		WriteLatency: n.disk.writes.latency(),
+		WriteLatency: n.disk.writes.latency(), DiskStuck: n.disk.writes.isStuck(),
 	}
 	if n.cluster == "" {
 		g.Expect, g.Met = n.config.Expect, n.met

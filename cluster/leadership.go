@@ -14,12 +14,11 @@ import (
 var ErrNotLeader = errors.New("this jobtracker is not the leader")
 
 // A leader's heartbeats go on when it cannot commit, so nobody else would depose it. It gives up
-// when its own disk is stuck in a write, or when a commit takes long for any other reason. Both
-// limits grow with the time that writes have been taking, so a slow disk is not taken for a stuck one.
+// when its own disk is stuck in a write, or when a commit takes longer than stallTimeout plus a
+// few writes for any other reason.
 const (
-	stuckDiskTimeout = 3 * time.Second
-	stallTimeout     = 10 * time.Second
-	stallPoll        = 250 * time.Millisecond
+	stallTimeout = 10 * time.Second
+	stallPoll    = 250 * time.Millisecond
 )
 
 // verifyPoll is how often a read looks for heartbeats while Raft's main loop is busy.
@@ -88,14 +87,13 @@ func (n *Node) pauseProposals(ctx context.Context) (resume func(), err error) {
 func (l *Leadership) giveUpIfStalled(waited time.Duration) {
 	n := l.node
 	_, usual := n.disk.writes.recently()
-	if stuck, _ := n.disk.writes.waiting(); stuck > stuckDiskTimeout+3*usual {
-		n.config.Log.Error("giving up leadership, since a write to the disk has not ended", "data", n.config.Dir, "waited", stuck.Round(time.Second))
-	} else if waited > stallTimeout+4*max(usual, n.slowestWrite()) {
-		n.config.Log.Error("giving up leadership, since nothing is committed", "waited", waited.Round(time.Second))
-	} else {
+	stuck := n.disk.writes.isStuck()
+	if !stuck && waited <= stallTimeout+4*max(usual, n.slowestWrite()) {
 		return
 	}
-	n.link.mutedTerm.Store(l.term)
+	if n.link.mutedTerm.Swap(l.term) != l.term {
+		n.config.Log.Error("giving up leadership, since nothing is committed", "waited", waited.Round(time.Second), "disk_is_stuck", stuck, "data", n.config.Dir)
+	}
 	l.end(ErrNotLeader)
 }
 
@@ -227,6 +225,8 @@ func (n *Node) lead(l *Leadership) {
 	defer tending.Wait()
 	defer l.end(ErrNotLeader)
 	if l.commit(n.barrier) == nil {
+		// A lone voter that gave up is never deposed, and goes on in the same term once it can commit.
+		n.link.mutedTerm.Store(0)
 		tending.Go(func() { n.tendMembers(l) })
 		tending.Go(func() {
 			n.elections.setLeading(true)

@@ -97,8 +97,11 @@ func (n *Node) server(name string) (raft.Server, error) {
 	return raft.Server{}, fmt.Errorf("%.300q: %w; `drover cluster status` lists them", name, ErrNoMember)
 }
 
-// rollTimeout is within the time after which a client asks a second jobtracker.
-const rollTimeout = 1500 * time.Millisecond
+// catchUpTimeout is how long an admin's call waits for a follower to show that it has caught up.
+// On fast disks it is within the time after which a client asks a second jobtracker.
+func (n *Node) catchUpTimeout() time.Duration {
+	return max(1500*time.Millisecond, n.config.Timeout) + 2*n.slowestWrite()
+}
 
 // A roll tells of each voter whether the cluster can count on it.
 type roll []struct {
@@ -110,7 +113,7 @@ type roll []struct {
 // What was last heard of one may be from before it froze.
 func (n *Node) callRoll(ctx context.Context) (roll, error) {
 	asked, term := time.Now(), n.raft.CurrentTerm()
-	patience, cancel := context.WithTimeout(ctx, max(rollTimeout, n.config.Timeout)+2*n.slowestWrite())
+	patience, cancel := context.WithTimeout(ctx, n.catchUpTimeout())
 	defer cancel()
 
 	voters := slices.DeleteFunc(slices.Clone(n.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })

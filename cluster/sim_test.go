@@ -37,12 +37,13 @@ const (
 	diskSlow     = "disk: slow"
 	transfers    = "admin: leadership transfers"
 	minorityLost = "work: progress while a minority stays away"
+	diskStuck    = "work: an election while one disk stays stuck"
 )
 
 var happenings = []string{
 	simulated.MessageDelayed, simulated.MessageDropped, simulated.MessageRepeated, simulated.StreamStalled, simulated.ConnectionReset,
 	nodeIsolated, routeCut, powerCut, simulated.WriteLost, diskStalled, diskSlow, transfers,
-	leaderElected, snapshotInstalled, writeAcknowledged, readVerified, minorityLost,
+	leaderElected, snapshotInstalled, writeAcknowledged, readVerified, minorityLost, diskStuck,
 }
 
 // A faultSchedule injects one seed's faults.
@@ -194,7 +195,33 @@ func (s *faultSchedule) requireProgress() bool {
 	}
 	defer s.reviveAll()
 	time.Sleep(s.plan.UpTo(2 * time.Second)) // for an admin's last tries
-	return s.awaitWrite(30*time.Second+60*s.slowSync, "a majority was left in peace")
+	if !s.awaitWrite(s.progressLimit(), "a majority was left in peace") {
+		return false
+	}
+	return s.lastIsolated != nil || s.requireElectionBesideAStuckDisk()
+}
+
+func (s *faultSchedule) progressLimit() time.Duration { return 30*time.Second + 60*s.slowSync }
+
+// requireElectionBesideAStuckDisk restarts the leader while the disk of some node is stuck for good.
+func (s *faultSchedule) requireElectionBesideAStuckDisk() bool {
+	stuck, leader := simulated.Pick(s.plan, s.nodes...), s.leader()
+	if leader == nil {
+		return true
+	}
+	s.log.Info("FAULT "+diskStuck, "node", stuck.name)
+	s.random.Count(diskStuck)
+	s.stopWriting()
+	stuck.disk.Stall(time.Hour)
+	defer stuck.disk.Stall(0)
+	defer s.cutPower(stuck)
+	if leader != stuck {
+		s.cutPower(leader)
+		time.Sleep(s.plan.UpTo(3 * time.Second))
+		s.start(leader)
+	}
+	s.resumeWriting()
+	return s.awaitWrite(s.progressLimit(), "only one disk was stuck")
 }
 
 // runSeeds takes seeds on every core until there are no more, or one fails.

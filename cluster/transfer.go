@@ -24,7 +24,7 @@ func (n *Node) Transfer(ctx context.Context, to string) error {
 // CanTransfer returns why Transfer would refuse, if it would. It gives the successor a moment to
 // catch up, since a leader that was just elected has yet to hear from some of its followers.
 func (n *Node) CanTransfer(ctx context.Context, to string) error {
-	for deadline := time.Now().Add(n.patienceFor(2)); n.raft.State() == raft.Leader; {
+	for deadline := time.Now().Add(n.catchUpTimeout()); n.raft.State() == raft.Leader; {
 		if _, err := n.successor(to); err == nil || time.Now().After(deadline) || !pause(ctx, 10*time.Millisecond) {
 			return err
 		}

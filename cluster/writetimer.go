@@ -9,6 +9,9 @@ import (
 // writeMemory is how long a write tells of a disk's speed. An idle cluster writes nothing.
 const writeMemory = time.Minute
 
+// stuckDiskTimeout is how much longer than usual a write must take for the disk to count as stuck.
+const stuckDiskTimeout = 3 * time.Second
+
 // A writeTimer knows how long a disk takes over a write. It is safe for concurrent use.
 type writeTimer struct {
 	mu sync.Mutex
@@ -64,4 +67,12 @@ func (w *writeTimer) latency() time.Duration {
 		return max(stuck, shortest)
 	}
 	return shortest
+}
+
+// isStuck reports whether a write has been under way for far longer than the last ones took.
+// So a disk that is always slow does not count as stuck.
+func (w *writeTimer) isStuck() bool {
+	_, usual := w.recently()
+	waited, _ := w.waiting()
+	return waited > stuckDiskTimeout+3*usual
 }

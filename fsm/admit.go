@@ -12,7 +12,7 @@ import (
 )
 
 // ErrFull means that a submit is past one of the cluster's budgets.
-var ErrFull = errors.New("the cluster is full")
+var ErrFull = errors.New("the cluster is at a limit")
 
 // Admit adds a user's command, unless it needs a newer format, is new work in safe mode, or
 // is past a budget. Give the refusal only once the entry is committed: a deposed leader's
@@ -75,7 +75,7 @@ func hasRoom(s *state.State, more uint64) bool {
 }
 
 func stateIsFull(s *state.State, refused string) error {
-	advice := "wait for jobs to end and be retired"
+	advice := "wait for jobs to end and be retired, kill some"
 	if s.UnclaimedBytes() > s.CommittedBytes()/2 {
 		advice = "most of that is uploads of the last minute, so send fewer items and files"
 	} else if s.HistoryFailing() {

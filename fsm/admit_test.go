@@ -145,5 +145,8 @@ func TestJobsStayWithinTheBudget(t *testing.T) {
 		if why := fmt.Sprint(r.plan().Why(new(fsm.Scheduler), conditions(0), id)); !strings.Contains(why, "state.max-bytes is used up") {
 			t.Errorf("the job waits because %s", why)
 		}
+		if job, _ := r.View().Job(id); !r.View().Overruns(job) {
+			t.Error("the status would not name the job")
+		}
 	})
 }

@@ -151,6 +151,12 @@ func (v *View) User(fingerprint string) *model.User { return v.state.User(finger
 // KeySuspended reports whether a key is refused until safe mode is left, after a restore or a recovery.
 func (v *View) KeySuspended(fingerprint string) bool { return v.state.KeySuspended(fingerprint) }
 
+// KeysSuspended reports whether users' keys are refused, after a restore or a recovery.
+func (v *View) KeysSuspended() bool { return v.state.KeysSuspended() }
+
+// Overruns reports whether a job starts no more tasks, because their records have filled the state.
+func (v *View) Overruns(job Job) bool { return v.state.Overruns(job) }
+
 // Users yields every key that was issued, revoked ones included, by fingerprint.
 func (v *View) Users() iter.Seq2[string, *model.User] { return v.state.Users() }
 

@@ -37,7 +37,7 @@ func (r *round) whyNotAllowed(c *candidate) (reasons []string) {
 		say("it is held; `drover job update %d --release` lets it go on", c.ID().Number())
 	}
 	if r.state.Overruns(c.Job) {
-		say("the records of its attempts take %s, which is more than was reserved for them, and state.max-bytes is used up; wait for other jobs to end, or have an admin raise it with `drover cluster config set`",
+		say("the records of its attempts take %s, which is more than was reserved for them, and state.max-bytes is used up; kill this job or another, or have an admin raise the budget with `drover cluster config set`",
 			humanize.IBytes(c.RecordBytes))
 	}
 	for _, id := range c.Awaits[:min(len(c.Awaits), 10)] {

@@ -16,6 +16,9 @@ func (s *State) User(fingerprint string) *model.User { return s.users.At(fingerp
 // Users yields every key that was issued, by fingerprint.
 func (s *State) Users() iter.Seq2[string, *model.User] { return s.users.All() }
 
+// KeysSuspended reports whether KeySuspended is true of users' keys.
+func (s *State) KeysSuspended() bool { return s.keysSuspended }
+
 // KeySuspended reports whether a key is refused until safe mode is left. A state that was
 // restored or recovered may lack revocations, which an admin must first make again.
 func (s *State) KeySuspended(fingerprint string) bool {

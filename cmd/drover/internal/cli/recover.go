@@ -30,7 +30,9 @@ A change that had reached it but was never confirmed takes effect.
 
 Started again, it leads alone, in safe mode. It refuses its old peers until their
 --data is emptied. It may have missed a revocation, so until you leave safe mode it
-accepts only the keys from "drover init": have admin.key at hand.`,
+accepts only the keys from "drover init": have admin.key at hand.
+
+Its data is written in this release's format, so an older release cannot open it.`,
 		Example: "  drover cluster recover --data /var/lib/drover/jobtracker",
 		PreRunE: fromEnvironment,
 	}

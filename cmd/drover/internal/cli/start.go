@@ -20,7 +20,7 @@ import (
 const (
 	localHelp       = "use a throwaway cluster on this machine"
 	secretHelp      = "pass on your variable `KEY`, whose value is never shown and never enters the history (repeatable)"
-	idempotencyHelp = "create no job if you have used `KEY` before, but take that one"
+	idempotencyHelp = "make the call safe to repeat: a second one with this `KEY` gives the first job, or is refused if its command or items differ"
 )
 
 // readSecrets returns the KEY=VALUE pairs of the caller's variables.

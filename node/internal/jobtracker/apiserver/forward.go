@@ -105,6 +105,6 @@ func (s *Server) whyNoLeader() string {
 	case voters == 0 && len(trouble) > 0:
 		return fmt.Sprintf("jobtracker %s is in no cluster yet: %s", s.Name, strings.Join(trouble, "; "))
 	default:
-		return fmt.Sprintf("jobtracker %s knows of no leader that is ready; see `drover cluster status`", s.Name)
+		return fmt.Sprintf("jobtracker %s knows of no leader that is ready; if that lasts, read the jobtrackers' logs", s.Name)
 	}
 }

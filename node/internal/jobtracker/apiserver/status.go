@@ -115,6 +115,14 @@ func newReport(view *fsm.View) report {
 	if r.SafeMode.On {
 		r.warn("the cluster is in safe mode (%s), and takes no jobs and assigns no tasks; end it with `drover cluster safemode leave`", r.SafeMode.Reason)
 	}
+	if view.KeysSuspended() {
+		r.warn("users' keys are refused until safe mode is left; then every key that `drover user list` shows as active works again, so first revoke any that must not")
+	}
+	for id, job := range view.UnfinishedJobs(math.MaxUint64) {
+		if view.Overruns(job) {
+			r.warn("%s starts no more tasks, since its failed attempts have filled state.max-bytes; kill it, or raise that with `drover cluster config set`", id)
+		}
+	}
 	if view.Crowded() {
 		r.warn("jobs hold or have reserved %s of the %s of state.max-bytes, past which submits are refused", humanize.IBytes(totals.Bytes), humanize.IBytes(settings.StateMaxBytes))
 	}
