@@ -97,10 +97,12 @@ type Node struct {
 	reshaping sync.Mutex // held to judge a change of members and make it
 	// proposing holds a token while an entry is in flight, or while leadership is handed over.
 	proposing chan struct{}
-	hadLeader atomic.Bool
-	replayed  chan struct{}
-	stop      context.CancelFunc
-	workers   sync.WaitGroup
+	// handingOver means that we have told a successor to stand for election, and wait for it to win.
+	handingOver atomic.Bool
+	hadLeader   atomic.Bool
+	replayed    chan struct{}
+	stop        context.CancelFunc
+	workers     sync.WaitGroup
 
 	mu       sync.Mutex
 	cluster  string   // the cluster's id, once we have one

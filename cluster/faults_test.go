@@ -229,14 +229,14 @@ func TestRepeatedTransferToAFrozenFollowerHoldsUpNoWrite(t *testing.T) {
 	})
 }
 
-func TestNewLeaderHandsOverToAFollowerThatItHasYetToHearFrom(t *testing.T) {
+func TestNewLeaderHandsOverToASlowFollowerThatItHasYetToHearFrom(t *testing.T) {
 	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
 		c.stopWriting()
 		followers[1].disk.SetSyncTime(100 * time.Millisecond)
 		err := leader.Transfer(context.Background(), followers[0].name)
 		c.require(err == nil, "the first transfer gave %v", err)
 		err = followers[0].Transfer(context.Background(), followers[1].name)
-		c.require(err == nil, "the second transfer gave %v", err)
+		c.require(err == nil && followers[0].Leader().Name == followers[1].name, "the second transfer gave %v", err)
 	})
 }
 

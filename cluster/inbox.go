@@ -100,8 +100,8 @@ func (in *inbox) handle(rpc raft.RPC) raft.RPCResponse {
 	case *raft.TimeoutNowRequest:
 		return in.inTurn(func() raft.RPCResponse { return in.timeoutNow(req) })
 	case *raft.RequestPreVoteRequest:
-		// A voter with a faster disk than ours must not start a new election over the one that we are winning.
-		if in.node.elections.collectingVotes() {
+		// A voter with a faster disk than ours must not start a new election over the one that we, or our successor, are winning.
+		if in.node.elections.collectingVotes() || in.node.handingOver.Load() {
 			return raft.RPCResponse{Response: &raft.RequestPreVoteResponse{Term: req.Term}}
 		}
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -132,6 +133,9 @@ func (l *link) awaitReturn(id raft.ServerID, term uint64) {
 }
 
 func (l *link) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, res *raft.RequestPreVoteResponse) error {
+	if l.node.handingOver.Load() {
+		return errors.New("leadership is being handed over")
+	}
 	answered := l.node.elections.askingPreVote(id)
 	err := l.NetworkTransport.RequestPreVote(id, to, req, res)
 	answered(err == nil && res.Granted)

@@ -82,6 +82,10 @@ func (n *Node) handOver(ctx context.Context, to string) error {
 		return err
 	}
 
+	// We cease to lead as soon as the successor stands. If its disk is the slowest, we or another
+	// node would time out and win first. So for now we neither ask for pre-votes nor grant them.
+	n.handingOver.Store(true)
+	defer n.handingOver.Store(false)
 	refusal := make(chan error, 1)
 	go func() {
 		if err := n.link.TimeoutNow(server.ID, server.Address, &raft.TimeoutNowRequest{RPCHeader: n.rpcHeader()}, new(raft.TimeoutNowResponse)); err != nil {
