@@ -225,13 +225,3 @@ func outcomeOf(future raft.Future) <-chan error {
 	go func() { done <- future.Error() }()
 	return done
 }
-
-// pause waits for d, and reports whether ctx outlived it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -50,7 +52,7 @@ func (t *electionTimer) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		for pause(ctx, votePoll) && !t.resume() {
+		for wait.For(ctx, votePoll) && !t.resume() {
 			continue
 		}
 	}

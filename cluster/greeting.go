@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover/drover/cluster/transport"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -134,9 +136,9 @@ func (n *Node) admit(caller greeting) error {
 	}
 	ours, name, members := n.greeting(), nameOf(caller.ID), n.servers()
 	switch {
-	case Succeeds(ours.Cluster, caller.Cluster):
+	case transport.RecoveredFrom(ours.Cluster, caller.Cluster):
 		return errors.New("it was recovered without this one; if that was a mistake stop it, and if not start this one with an empty --data")
-	case Succeeds(caller.Cluster, ours.Cluster):
+	case transport.RecoveredFrom(caller.Cluster, ours.Cluster):
 		n.noticeRecovery(ours, caller)
 		return errors.New("it carries on the cluster from before this one was recovered; stop this one, or else start that one with an empty --data")
 	case ours.isRival(caller):

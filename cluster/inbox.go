@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -138,7 +140,7 @@ func (in *inbox) awaitIdleRaft() {
 		Command:  &raft.AppendEntriesRequest{RPCHeader: in.node.rpcHeader()}, // its term is stale
 		RespChan: make(chan raft.RPCResponse, 1),
 	}
-	for wait := 10 * time.Microsecond; pause(in.ctx, wait); wait = min(2*wait, 10*time.Millisecond) {
+	for delay := 10 * time.Microsecond; wait.For(in.ctx, delay); delay = min(2*delay, 10*time.Millisecond) {
 		select {
 		case in.toRaft <- ignored:
 			return
@@ -213,7 +215,7 @@ func (in *inbox) installSnapshot(req *raft.InstallSnapshotRequest, body io.Reade
 // and false if ctx ends first.
 func (in *inbox) awaitSilence(ctx context.Context, term uint64, stream *watchedReader) bool {
 	heard, moved := time.Now(), time.Now()
-	for pause(ctx, silencePoll) {
+	for wait.For(ctx, silencePoll) {
 		if last := in.lastHeartbeat.Load(); last != nil && last.term == term && last.arrived.After(heard) {
 			heard = last.arrived
 		}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -203,7 +205,7 @@ func (n *Node) holdOffice(ctx context.Context) {
 		}
 		n.lead(l)
 		// Raft may take a moment to notice that it has ceased to lead.
-		pause(ctx, 5*time.Millisecond)
+		wait.For(ctx, 5*time.Millisecond)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	metrics "github.com/hashicorp/go-metrics/compat"
 	"github.com/hashicorp/raft"
 )
@@ -125,7 +127,7 @@ func (n *Node) slowestWrite() time.Duration {
 // caught up.
 func (n *Node) tendMembers(ctx context.Context) {
 	defer setMemberGauges(nil)
-	for interval := searchInterval; pause(ctx, interval); {
+	for interval := searchInterval; wait.For(ctx, interval); {
 		members := n.Members()
 		setMemberGauges(members)
 		if interval = tendInterval; slices.ContainsFunc(members, func(m Member) bool { return !m.Voter || !m.CaughtUp }) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -120,7 +122,7 @@ func (n *Node) callRoll(ctx context.Context) (roll, error) {
 	r := make(roll, len(voters))
 	for i, server := range voters {
 		answered := func() bool { return server.ID == n.id || n.link.follower(server.ID, term).current.After(asked) }
-		for !answered() && !n.link.follower(server.ID, term).unreachable && pause(patience, 5*time.Millisecond) {
+		for !answered() && !n.link.follower(server.ID, term).unreachable && wait.For(patience, 5*time.Millisecond) {
 			continue
 		}
 		r[i].name, r[i].fit = nameOf(server.ID), answered() && n.soonMayVote(ctx, patience, server)
@@ -134,7 +136,7 @@ func (n *Node) callRoll(ctx context.Context) (roll, error) {
 // soonMayVote asks until patience ends, since one that has just started takes a moment.
 func (n *Node) soonMayVote(ctx, patience context.Context, server raft.Server) bool {
 	for m := n.member(server); m.Replaying || !n.config.MayVote(ctx, m); m = n.member(server) {
-		if !pause(patience, 50*time.Millisecond) {
+		if !wait.For(patience, 50*time.Millisecond) {
 			return false
 		}
 	}

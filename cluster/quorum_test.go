@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/drover/drover/cluster/transport"
 )
 
 func TestNoStepMayLoseTheQuorum(t *testing.T) {
@@ -103,7 +105,7 @@ func TestRecoveredSurvivorLeadsAndStopsItsOldPeers(t *testing.T) {
 	if entries, _ := survivor.journal.read(); !slices.Equal(slices.Compact(entries), []string{"before", "amended by a", "after"}) {
 		t.Errorf("entries: %q", entries)
 	}
-	if !Succeeds(survivor.ID(), oldID) || Succeeds(oldID, survivor.ID()) {
+	if !transport.RecoveredFrom(survivor.ID(), oldID) || transport.RecoveredFrom(oldID, survivor.ID()) {
 		t.Errorf("the cluster %s became %s", oldID, survivor.ID())
 	}
 

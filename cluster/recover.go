@@ -3,7 +3,8 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"strings"
+
+	"github.com/drover/drover/cluster/transport"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -11,16 +12,11 @@ import (
 	"github.com/drover/drover/cluster/internal/store"
 )
 
-// Succeeds reports whether one cluster's id comes from another's by recovery.
-func Succeeds(later, earlier string) bool {
-	return earlier != "" && strings.HasPrefix(later, earlier+".")
-}
-
 // noticeRecovery stops a node that was left behind. With enough of its like, it would
 // carry on the old cluster beside the new. But a cluster that works is never given up
 // for a recovered one, which may be from a stale copy.
 func (n *Node) noticeRecovery(ours, theirs greeting) {
-	if Succeeds(theirs.Cluster, ours.Cluster) && includes(n.servers(), theirs.ID) && !n.hadLeader.Load() {
+	if transport.RecoveredFrom(theirs.Cluster, ours.Cluster) && includes(n.servers(), theirs.ID) && !n.hadLeader.Load() {
 		n.config.Fail(fmt.Errorf("%w: the cluster was recovered without this one, says %s at %s; to have this one join it, start it with an empty --data; if that recovery was a mistake, stop %[2]s instead, and start this one as it is",
 			ErrRemoved, nameOf(theirs.ID), theirs.Address))
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -22,7 +24,7 @@ func (n *Node) Replaying() bool {
 
 // awaitReplay ends the replay once the FSM is no more than one poll behind.
 func (n *Node) awaitReplay(ctx context.Context, m *meteredFSM) {
-	for committed := n.raft.CommitIndex(); pause(ctx, replayPoll); committed = n.raft.CommitIndex() {
+	for committed := n.raft.CommitIndex(); wait.For(ctx, replayPoll); committed = n.raft.CommitIndex() {
 		if committed > 0 && !n.hasCommands(max(m.applied.Load(), n.lastSnapshot().Index), committed) {
 			close(n.replayed)
 			return

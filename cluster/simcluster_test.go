@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
@@ -209,11 +211,11 @@ func (c *simCluster) lead(l *Leadership, j *journal) {
 	var reader sync.WaitGroup
 	defer reader.Wait()
 	reader.Go(func() {
-		for pause(l, c.random.UpTo(time.Second)) {
+		for wait.For(l, c.random.UpTo(time.Second)) {
 			c.read(l, j)
 		}
 	})
-	for pause(l, c.random.UpTo(200*time.Millisecond)) {
+	for wait.For(l, c.random.UpTo(200*time.Millisecond)) {
 		c.write(l)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -82,7 +84,7 @@ func (n *Node) takeSnapshots(ctx context.Context, m *meteredFSM) {
 			m.entries.Add(-entries)
 		} else if ctx.Err() == nil {
 			n.config.Log.Error("cannot take a snapshot, so the log goes on growing", "error", err)
-			pause(ctx, snapshotRetry)
+			wait.For(ctx, snapshotRetry)
 		}
 	}
 }

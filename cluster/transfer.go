@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -25,7 +27,7 @@ func (n *Node) Transfer(ctx context.Context, to string) error {
 // catch up, since a leader that was just elected has yet to hear from some of its followers.
 func (n *Node) CanTransfer(ctx context.Context, to string) error {
 	for deadline := time.Now().Add(n.catchUpTimeout()); n.raft.State() == raft.Leader; {
-		if _, err := n.successor(to); err == nil || time.Now().After(deadline) || !pause(ctx, 10*time.Millisecond) {
+		if _, err := n.successor(to); err == nil || time.Now().After(deadline) || !wait.For(ctx, 10*time.Millisecond) {
 			return err
 		}
 	}
@@ -125,7 +127,7 @@ func (n *Node) awaitCatchUp(ctx context.Context, id raft.ServerID, term uint64) 
 			return ErrNotLeader
 		case n.link.follower(id, term).unreachable || time.Now().After(deadline):
 			return fmt.Errorf("%w: %s does not answer, or cannot keep up; see `drover cluster status`", ErrNoSuccessor, nameOf(id))
-		case !pause(ctx, time.Millisecond):
+		case !wait.For(ctx, time.Millisecond):
 			return ctx.Err()
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/memberlist"
 
@@ -147,9 +149,7 @@ func (g *Gossip) rejoin(ctx context.Context, seeds func() []string) {
 			joins.Wait()
 		}
 		interval := rejoinInterval + time.Duration(size)*rejoinPerMember
-		select {
-		case <-time.After(interval/2 + rand.N(interval)):
-		case <-ctx.Done():
+		if !wait.For(ctx, interval/2+rand.N(interval)) {
 			return
 		}
 	}

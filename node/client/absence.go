@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/drover/drover/node/api"
 )
 
@@ -63,9 +65,7 @@ func (c *Client) awaitTracker(ctx context.Context, name string) (bool, error) {
 		}) {
 			return true, nil
 		}
-		select {
-		case <-time.After(restartPoll):
-		case <-ctx.Done():
+		if !wait.For(ctx, restartPoll) {
 			return false, ctx.Err()
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"connectrpc.com/connect/v2"
 
 	"github.com/drover/drover/node/api"
@@ -95,9 +97,7 @@ func stream[T any](ctx context.Context, c *Client, call func(context.Context, ap
 		if giveUp = cmp.Or(giveUp, time.Now().Add(c.timeout)); !errors.Is(err, ErrNoAnswer) || time.Now().After(giveUp) {
 			return value, cmp.Or(failure, translate(err))
 		}
-		select {
-		case <-time.After(streamPause):
-		case <-ctx.Done():
+		if !wait.For(ctx, streamPause) {
 			return value, err
 		}
 	}

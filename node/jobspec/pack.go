@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/drover/drover/cluster/pkg/fileutil"
+
 	"github.com/drover/drover/fsm/model"
 )
 
@@ -94,15 +96,7 @@ func packFile(archive *tar.Writer, header *tar.Header, path string) error {
 }
 
 func cannotShip(path string, err error) error {
-	return fmt.Errorf("cannot ship %q: %w", path, withoutPath(err))
-}
-
-// withoutPath keeps an error from repeating a path, unquoted.
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
+	return fmt.Errorf("cannot ship %q: %w", path, fileutil.WithoutPath(err))
 }
 
 // fileMode keeps nothing of a mode but whether its owner may execute.

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"github.com/drover/drover/cluster/pkg/fileutil"
 )
 
 // Unpack writes one of Drover's own tar archives into dir, which must exist: the data of
@@ -33,7 +35,7 @@ func Unpack(r io.Reader, dir string) error {
 			return fmt.Errorf("unpack the files: %w", err)
 		}
 		if err := unpackEntry(root, header, archive); err != nil {
-			return fmt.Errorf("unpack %.200q: %w", header.Name, withoutPath(err))
+			return fmt.Errorf("unpack %.200q: %w", header.Name, fileutil.WithoutPath(err))
 		}
 	}
 }

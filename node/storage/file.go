@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/drover/drover/cluster/pkg/fileutil"
 )
 
 // Local returns a directory of this machine as a Folder, whatever characters its path
@@ -55,7 +57,7 @@ func (s fileStore) put(ctx context.Context, name string, r io.Reader) (err error
 	}
 	// Even a parent that was there may be new: another writer may not have synced it yet.
 	for _, dir := range append(parents(name), "") {
-		if err := ignoreMissing(syncDir(s.path(dir))); err != nil {
+		if err := ignoreMissing(fileutil.SyncDir(s.path(dir))); err != nil {
 			return err
 		}
 	}
@@ -94,16 +96,7 @@ func makeDurably(dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	return syncDir(parent)
-}
-
-func syncDir(name string) error {
-	dir, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return fileutil.SyncDir(parent)
 }
 
 func (s fileStore) get(_ context.Context, name string, offset, _ int64) (io.ReadCloser, error) {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/drover/drover/cluster/pkg/fileutil"
 )
 
 func (s fileStore) tree(ctx context.Context, top string) ([]Entry, error) {
@@ -20,7 +22,7 @@ func (s fileStore) makeDir(_ context.Context, name string, perm fs.FileMode) err
 		return err
 	}
 	// A parent may be open for writing and yet not for reading.
-	if err := syncDir(filepath.Dir(s.path(name))); !errors.Is(err, fs.ErrPermission) {
+	if err := fileutil.SyncDir(filepath.Dir(s.path(name))); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	return nil
@@ -93,7 +95,7 @@ func (s fileStore) rename(_ context.Context, moves []Move, outcome func(Move, er
 		changed[filepath.Dir(to)] = true
 	}
 	for dir := range changed {
-		if err := ignoreMissing(missingIfNotDir(syncDir(dir))); err != nil {
+		if err := ignoreMissing(missingIfNotDir(fileutil.SyncDir(dir))); err != nil {
 			return err
 		}
 	}

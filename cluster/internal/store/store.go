@@ -17,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/drover/drover/cluster/pkg/fileutil"
+
 	"github.com/google/renameio/v2"
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -159,22 +161,13 @@ func (s *Store) writeIdentity(next Identity) error {
 		err = renameio.WriteFile(s.path(identityFile), append(data, '\n'), 0o600, renameio.WithTempDir(s.dir))
 	}
 	if err == nil {
-		err = syncDir(s.dir)
+		err = fileutil.SyncDir(s.dir)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", s.path(identityFile), err)
 	}
 	s.identity = next
 	return nil
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
 }
 
 func (s *Store) settleIdentity(name string, known bool) error {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"connectrpc.com/connect/v2"
 	"github.com/cenkalti/backoff/v5"
 
@@ -37,7 +39,7 @@ func Call[T any](ctx context.Context, r *Router, patience time.Duration, call fu
 		// Each jobtracker gets a try before we pause.
 		_, addrs, _ := r.current()
 		for range addrs {
-			if !sleep(ctx, r.untilTurn()) {
+			if !wait.For(ctx, r.untilTurn()) {
 				return none, failures.noAnswer(addrs, ctx.Err())
 			}
 			a := race(ctx, r, patience, &failures, call)
@@ -53,7 +55,7 @@ func Call[T any](ctx context.Context, r *Router, patience time.Duration, call fu
 		if err := failures.foreignKey(); err != nil {
 			return none, err
 		}
-		if !sleep(ctx, pause.NextBackOff()) {
+		if !wait.For(ctx, pause.NextBackOff()) {
 			return none, failures.noAnswer(addrs, ctx.Err())
 		}
 	}
@@ -103,7 +105,7 @@ func race[T any](ctx context.Context, r *Router, patience time.Duration, failure
 		}
 		trying[addr] = true
 		go func() {
-			if sleep(ctx, after) {
+			if wait.For(ctx, after) {
 				send(ctx, answers, callAt(ctx, r, addr, call))
 			}
 		}()
@@ -170,18 +172,5 @@ func send[T any](ctx context.Context, to chan<- T, value T) {
 	select {
 	case to <- value:
 	case <-ctx.Done():
-	}
-}
-
-// sleep waits for d, and returns false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return true
-	}
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

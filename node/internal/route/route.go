@@ -16,7 +16,6 @@ import (
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
 
-	"github.com/drover/drover/cluster"
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/cluster/transport"
 )
@@ -146,9 +145,9 @@ func (r *Router) met(addr, id string, served bool) {
 	defer r.mu.Unlock()
 	switch {
 	case id == "":
-	case r.cluster == "" && served, cluster.Succeeds(id, r.cluster):
+	case r.cluster == "" && served, transport.RecoveredFrom(id, r.cluster):
 		r.cluster = id
-	case cluster.Succeeds(r.cluster, id): // it was left behind
+	case transport.RecoveredFrom(r.cluster, id): // it was left behind
 	case r.cluster == "" || r.cluster == id:
 		delete(r.rivals, addr)
 	case slices.Contains(r.addrs[:r.seeds], addr):

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/drover/drover/cluster/pkg/fileutil"
+
 	"github.com/dustin/go-humanize"
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -45,7 +47,7 @@ func (clusterBackup) run(ctx context.Context, c *connection, args []string) erro
 	}
 	file, err := renameio.TempFile(filepath.Dir(path), path)
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w; name a file in a folder that you can write to", name, withoutPath(err))
+		return fmt.Errorf("cannot write %s: %w; name a file in a folder that you can write to", name, fileutil.WithoutPath(err))
 	}
 	defer file.Cleanup() //nolint:errcheck // there is already an error to report, or nothing to clean
 
@@ -58,9 +60,9 @@ func (clusterBackup) run(ctx context.Context, c *connection, args []string) erro
 		err = file.CloseAtomicallyReplace()
 	}
 	if err != nil {
-		return fmt.Errorf("%s was not written: %w", name, withoutPath(err))
+		return fmt.Errorf("%s was not written: %w", name, fileutil.WithoutPath(err))
 	}
-	if err := syncDir(filepath.Dir(path)); err != nil {
+	if err := fileutil.SyncDir(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("%s was written, but may not outlast a power cut: %w", name, err)
 	}
 	c.screen.Say("wrote %s (%s): %s", name, humanize.IBytes(uint64(info.Size())), describeBackup(summary))

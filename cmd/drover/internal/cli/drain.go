@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover/node/api"
@@ -106,9 +108,7 @@ func (w *drainWait) await(ctx context.Context) error {
 			said, quietUntil = w.obstacles, time.Now().Add(drainNews)
 		}
 
-		select {
-		case <-time.After(drainPoll):
-		case <-ctx.Done():
+		if !wait.For(ctx, drainPoll) {
 			return ctx.Err()
 		}
 	}

@@ -1,11 +1,11 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/drover/drover/cluster/pkg/fileutil"
 )
 
 // userDir is Drover's folder within one of the user's XDG base directories.
@@ -24,7 +24,7 @@ func configDir() (string, error) { return userDir("XDG_CONFIG_HOME", ".config") 
 func requireFile(path string) error {
 	switch info, err := os.Stat(path); {
 	case err != nil:
-		return fmt.Errorf("%s: %w", path, withoutPath(err))
+		return fmt.Errorf("%s: %w", path, fileutil.WithoutPath(err))
 	case info.IsDir():
 		return fmt.Errorf("%s is a folder; name a file", path)
 	case !info.Mode().IsRegular():
@@ -32,21 +32,4 @@ func requireFile(path string) error {
 	default:
 		return nil
 	}
-}
-
-// withoutPath leaves out the call and the path, for when those are not the user's.
-func withoutPath(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
-}
-
-// syncDir makes a rename in dir outlast a power cut.
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

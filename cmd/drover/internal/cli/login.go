@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/drover/drover/cluster/pkg/fileutil"
+
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
@@ -115,7 +117,7 @@ func savedLogin() (e endpoint, err error) {
 		err = e.Addrs.Set(strings.TrimPrefix(string(addrs), "\ufeff"))
 	}
 	if err != nil {
-		return e, fmt.Errorf("cannot use the login saved in %s: %w; run `drover login` again, or `drover logout`", path, withoutPath(err))
+		return e, fmt.Errorf("cannot use the login saved in %s: %w; run `drover login` again, or `drover logout`", path, fileutil.WithoutPath(err))
 	}
 	e.KeyFile = word(filepath.Join(dir, loginKey))
 	return e, nil

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/drover/drover/cluster/pkg/fileutil"
+
 	"github.com/drover/drover/node/jobspec"
 )
 
@@ -20,7 +22,7 @@ type resultDir struct{ *os.Root }
 
 func newResultDir(name string) (*resultDir, error) {
 	if err := os.MkdirAll(name, fs.ModePerm); err != nil {
-		return nil, fmt.Errorf("cannot make the folder %s: %w", name, withoutPath(err))
+		return nil, fmt.Errorf("cannot make the folder %s: %w", name, fileutil.WithoutPath(err))
 	}
 	if entries, err := os.ReadDir(name); err != nil {
 		return nil, err

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/fileutil"
+
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover/cluster/identity"
@@ -50,7 +52,7 @@ func (a *userAdd) run(ctx context.Context, s *session, args []string) error {
 		return fmt.Errorf("a private key is not printed on a terminal, so no user was added; repeat this with > %s", shellWord(name+".key"))
 	}
 	if err := makePrivate(s.Stdout); err != nil {
-		return fmt.Errorf("no user was added, since others could read the key: %w; redirect it to a file of your own", withoutPath(err))
+		return fmt.Errorf("no user was added, since others could read the key: %w; redirect it to a file of your own", fileutil.WithoutPath(err))
 	}
 	return a.cluster.use(ctx, s, func(c *connection) error {
 		again := fmt.Sprintf("run `drover user revoke %s`, and add it again", shellWord(name))
@@ -61,7 +63,7 @@ func (a *userAdd) run(ctx context.Context, s *session, args []string) error {
 			return err
 		}
 		if _, err := c.screen.Stdout().Write(key); err != nil {
-			return exitWith(exitRefused, "%s was added, but the key could not be written (%v); %s", name, withoutPath(err), again)
+			return exitWith(exitRefused, "%s was added, but the key could not be written (%v); %s", name, fileutil.WithoutPath(err), again)
 		}
 		c.screen.Say("added %s, with the role %s; hand the key over in private. With it they run:\n  drover login %s %s",
 			name, &a.role, shellWord(c.addrs.String()), shellWord(name+".key"))

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/drover/drover/node/storage"
 )
 
@@ -39,9 +41,7 @@ func (t *tool) safeMode(ctx context.Context, args []string) error {
 			t.printf("Safe mode is ON")
 			return nil
 		}
-		select {
-		case <-time.After(250 * time.Millisecond):
-		case <-ctx.Done():
+		if !wait.For(ctx, 250*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

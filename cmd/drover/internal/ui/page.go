@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
@@ -70,7 +72,7 @@ func (s *Server) show(load view) http.HandlerFunc {
 		defer cancel()
 		lost := make(chan func(), 1)
 		go func() {
-			for sleep(ctx, leaderCheck) {
+			for wait.For(ctx, leaderCheck) {
 				if status, err := s.status(ctx); status.GetLeader() == "" && ctx.Err() == nil {
 					lost <- func() { s.render(w, r, status, leaderlessPage(r, status, err)) }
 					cancel()
@@ -172,14 +174,4 @@ func parseTemplates() map[string]*template.Template {
 		all[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(layout.Clone()).ParseFS(files, name))
 	}
 	return all
-}
-
-// sleep reports whether ctx has outlasted a pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/dustin/go-humanize"
 
 	"github.com/drover/drover/node/api"
@@ -54,7 +56,7 @@ func (s *Server) measureThroughput(ctx context.Context) {
 		} else if before.jobs != nil {
 			s.throughput.add(now.since(before))
 		}
-		if before = now; !sleep(ctx, readingEvery) {
+		if before = now; !wait.For(ctx, readingEvery) {
 			return
 		}
 	}

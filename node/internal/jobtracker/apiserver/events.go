@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/drover/drover/fsm/model"
@@ -34,10 +36,7 @@ func (s clusterService) ListEvents(ctx context.Context, req *api.ListEventsReque
 		if notices := s.FSM.View().ClusterNotices(req.After); len(notices) > 0 || hold.Err() != nil {
 			return &api.ListEventsResponse{Events: describeNotices(notices, nil)}, nil
 		}
-		select {
-		case <-time.After(eventPoll):
-		case <-hold.Done():
-		}
+		wait.For(hold, eventPoll)
 	}
 }
 

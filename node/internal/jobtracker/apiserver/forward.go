@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"connectrpc.com/connect/v2"
 	"github.com/hashicorp/go-hclog"
 
@@ -76,10 +78,7 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, from caller, le
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			// The leader has probably died, and a retry is best made when we know.
-			select {
-			case <-ctx.Done():
-			case <-time.After(leaderWait):
-			}
+			wait.For(ctx, leaderWait)
 			s.refuse(w, r, connect.Errorf(connect.CodeUnavailable, "jobtracker %s cannot reach its leader %s: %v", s.Name, leader.Name, err))
 		},
 	}

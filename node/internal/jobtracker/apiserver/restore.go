@@ -10,7 +10,8 @@ import (
 	"io/fs"
 	"regexp"
 	"sync"
-	"time"
+
+	"github.com/drover/drover/cluster/pkg/wait"
 
 	"connectrpc.com/connect/v2"
 
@@ -135,9 +136,7 @@ func (s *Server) awaitHistory(ctx context.Context, through uint64) error {
 		if fault := s.History.Fault(); fault != nil {
 			return connect.Errorf(connect.CodeDataLoss, "the state is restored, but jobtracker %s has yet to store its history, and keeps trying: %s", s.Name, text(fault))
 		}
-		select {
-		case <-time.After(eventPoll):
-		case <-ctx.Done():
+		if !wait.For(ctx, eventPoll) {
 			return ctx.Err()
 		}
 	}

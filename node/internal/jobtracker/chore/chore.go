@@ -5,6 +5,8 @@ package chore
 import (
 	"context"
 	"time"
+
+	"github.com/drover/drover/cluster/pkg/wait"
 )
 
 // Idle is the longest that a chore waits for news. It is how soon one notices what
@@ -24,19 +26,12 @@ func Repeat(ctx context.Context, step func() Rest) {
 		rest := step()
 		over := time.Now().Add(rest.For)
 		if rest.Until != nil {
-			wait(ctx, Idle, rest.Until)
+			select {
+			case <-rest.Until:
+			case <-time.After(Idle):
+			case <-ctx.Done():
+			}
 		}
-		wait(ctx, time.Until(over), nil)
-	}
-}
-
-func wait(ctx context.Context, d time.Duration, news <-chan struct{}) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-time.After(d):
-	case <-news:
-	case <-ctx.Done():
+		wait.For(ctx, time.Until(over))
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/protobuf/proto"
 
@@ -63,10 +65,7 @@ func (d *download) persist(ctx context.Context, patience time.Duration) error {
 		case errors.Is(err, errStalled), time.Now().After(giveUp):
 			return d.unfetched(slices.Concat(d.gone, d.wanted), err)
 		}
-		select {
-		case <-time.After(pace.NextBackOff()):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, pace.NextBackOff())
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/tasktracker/runner"
 )
@@ -51,10 +53,8 @@ func fitForHeartbeat(err error) error { return errors.New(shorten(err.Error(), m
 
 func (e *Executor) awaitRecovery(d demand) {
 	for {
-		select {
-		case <-e.ctx.Done():
+		if !wait.For(e.ctx, probeInterval) {
 			return
-		case <-time.After(probeInterval):
 		}
 		if e.unmet(d) != nil {
 			continue

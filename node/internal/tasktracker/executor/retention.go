@@ -5,6 +5,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/dustin/go-humanize"
 	metrics "github.com/hashicorp/go-metrics/compat"
 
@@ -29,10 +31,8 @@ func (e *Executor) SetRetention(retain time.Duration, maxBytes uint64) {
 func (e *Executor) keepRetention() {
 	var complained string
 	for {
-		select {
-		case <-e.ctx.Done():
+		if !wait.For(e.ctx, sweepInterval) {
 			return
-		case <-time.After(sweepInterval):
 		}
 		retention := *e.retention.Load()
 		usage, err := e.sweeper.Sweep(e.ctx, time.Now(), retention)

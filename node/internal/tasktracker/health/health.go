@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"github.com/hashicorp/go-hclog"
 )
 
@@ -68,9 +70,7 @@ func (m *Monitor) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		select {
-		case <-time.After(m.config.Interval):
-		case <-ctx.Done():
+		if !wait.For(ctx, m.config.Interval) {
 			return
 		}
 	}

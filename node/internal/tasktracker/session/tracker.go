@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/cluster/pkg/wait"
+
 	"connectrpc.com/connect/v2"
 	"github.com/hashicorp/go-hclog"
 	metrics "github.com/hashicorp/go-metrics/compat"
@@ -176,10 +178,7 @@ func (d *drive) send(ctx context.Context, hb *model.Heartbeat) (<-chan answer, c
 			return api.NewWorkClient(c).Heartbeat(ctx, hb)
 		})
 		if err != nil && !errors.Is(err, route.ErrNoAnswer) {
-			select {
-			case <-time.After(refusalPause):
-			case <-ctx.Done():
-			}
+			wait.For(ctx, refusalPause)
 		}
 		answers <- answer{orders, err}
 	}()
