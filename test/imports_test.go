@@ -20,7 +20,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-const module = "github.com/drover/drover/"
+const (
+	module = "github.com/drover/drover/"
+	raft   = "github.com/hashicorp/raft"
+)
 
 // A rule keeps some packages from using others, even by way of a third in this
 // module. A name stands for all below it too; "@" is the module, and "time.Now" is
@@ -42,10 +45,21 @@ var rules = []rule{
 		"time.Now", "time.Since", "time.Until", "time.Sleep", "time.After", "time.AfterFunc", "time.Tick", "time.NewTicker", "time.NewTimer",
 	}},
 
-	// A tracker shares the vocabulary, and nothing of the state.
+	// A folder under node/internal tells which process runs its packages. The two daemons share
+	// only what is in neither's folder, and a tracker knows the records but nothing of the state.
+	{from: []string{"@node/internal/jobtracker"}, never: []string{"@node/internal/tasktracker", "@node/internal/mapreduce/worker"}},
+	{from: []string{"@node/internal/tasktracker"}, never: []string{"@node/internal/jobtracker", "@fsm", raft}, except: []string{"@fsm/model"}},
 	{
-		from:  []string{"@node/internal/tasktracker/session", "@node/internal/tasktracker/executor", "@node/internal/tasktracker/runner", "@node/internal/tasktracker/spool", "@node/internal/mapreduce/worker"},
-		never: []string{"@fsm"}, except: []string{"@fsm/model"},
+		from:  []string{"@node/internal/mapreduce", "@node/internal/jobfiles"},
+		never: []string{"@node/internal/jobtracker", "@node/internal/tasktracker", "@fsm"}, except: []string{"@fsm/model"},
+	},
+	{from: []string{"@cmd"}, never: []string{"@node/internal/testing"}},
+
+	// The packages for users' programs are built on node/internal, and link nothing of a daemon.
+	{from: []string{"@node/internal"}, never: []string{"@node/client", "@node/jobspec", "@node/launch"}},
+	{
+		from:  []string{"@node/client", "@node/jobspec", "@node/launch", "@node/storage"},
+		never: []string{raft, "github.com/hashicorp/raft-boltdb", "go.etcd.io/bbolt", "github.com/hashicorp/memberlist"},
 	},
 }
 
@@ -77,6 +91,9 @@ func TestViolationsAreFound(t *testing.T) {
 		"node/api/a.go":                          `import ("@fsm"; "@fsm/model")`,
 		"node/internal/tasktracker/spool/a.go":   `import "@fsm/model"`,
 		"node/internal/tasktracker/session/a.go": `import "@node/api"`,
+		"node/client/a.go":                       `import "@cluster"`,
+		"cluster/a.go":                           `import "go.etcd.io/bbolt"`,
+		"node/internal/jobtracker/leader/a.go":   `import ("@node/internal/tasktracker/spool"; "@node/jobspec")`,
 		"util/a.go":                              ``,
 	} {
 		tree[name] = &fstest.MapFile{Data: []byte("package p; " + strings.ReplaceAll(source, "@", module))}
@@ -86,6 +103,9 @@ func TestViolationsAreFound(t *testing.T) {
 		"@fsm -> net/http is not allowed",
 		"@fsm/internal/sweep -> time.Now is not allowed",
 		"@node -> @cmd/drover is not allowed",
+		"@node/client -> @cluster -> go.etcd.io/bbolt is not allowed",
+		"@node/internal/jobtracker/leader -> @node/internal/tasktracker/spool is not allowed",
+		"@node/internal/jobtracker/leader -> @node/jobspec is not allowed",
 		"@node/internal/tasktracker/session -> @node/api -> @fsm is not allowed",
 		"@util is outside the top-level folders",
 	}

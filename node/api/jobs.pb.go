@@ -1027,11 +1027,13 @@ type RetryJobRequest struct {
 	IdempotencyKey string `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// What is to differ. It may have only controls, secrets, files, attachments and an output.
 	// Files and attachments replace all of the job's. A job that has left memory needs its
-	// secrets and files again, and a job with an output needs that claimed again. An empty
-	// retry says that the folder holds no parts, so that a job which would inherit some is refused.
+	// secrets and files again, and a job with an output needs that claimed again.
 	Amendments *model.JobSpec `protobuf:"bytes,3,opt,name=amendments,proto3" json:"amendments,omitempty"`
 	// As in a submit.
-	Chunks        []*model.Chunk `protobuf:"bytes,4,rep,name=chunks,proto3" json:"chunks,omitempty"`
+	Chunks []*model.Chunk `protobuf:"bytes,4,rep,name=chunks,proto3" json:"chunks,omitempty"`
+	// Set this if the output folder holds no parts. The retry is then refused if it would skip
+	// tasks because the earlier job had published theirs.
+	OutputIsEmpty bool `protobuf:"varint,5,opt,name=output_is_empty,json=outputIsEmpty,proto3" json:"output_is_empty,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1092,6 +1094,13 @@ func (x *RetryJobRequest) GetChunks() []*model.Chunk {
 		return x.Chunks
 	}
 	return nil
+}
+
+func (x *RetryJobRequest) GetOutputIsEmpty() bool {
+	if x != nil {
+		return x.OutputIsEmpty
+	}
+	return false
 }
 
 type ExplainJobRequest struct {
@@ -2128,14 +2137,15 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12.\n" +
 	"\x06change\x18\x02 \x01(\v2\x16.drover.model.ControlsR\x06change\"5\n" +
 	"\x11UpdateJobResponse\x12 \n" +
-	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\"\xb0\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\"\xd8\x01\n" +
 	"\x0fRetryJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x125\n" +
 	"\n" +
 	"amendments\x18\x03 \x01(\v2\x15.drover.model.JobSpecR\n" +
 	"amendments\x12+\n" +
-	"\x06chunks\x18\x04 \x03(\v2\x13.drover.model.ChunkR\x06chunks\"%\n" +
+	"\x06chunks\x18\x04 \x03(\v2\x13.drover.model.ChunkR\x06chunks\x12&\n" +
+	"\x0foutput_is_empty\x18\x05 \x01(\bR\routputIsEmpty\"%\n" +
 	"\x11ExplainJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\"\x9f\x01\n" +
 	"\x12ExplainJobResponse\x12 \n" +

@@ -26,16 +26,6 @@ func bind[Service any, Req proto.Message, Res any](service func(*connect.Client)
 	}}
 }
 
-// once has a call take effect once at most, however late a try of it arrives.
-func once[Res any](call rpc[Res]) rpc[Res] {
-	id := rand.Text()
-	return rpc[Res]{call.request, func(ctx context.Context, conn *connect.Client) (Res, error) {
-		info, _ := connect.CallInfoForClientContext(ctx) // route gives each try its own
-		info.RequestHeader().Set(route.RequestHeader, id)
-		return call.try(ctx, conn)
-	}}
-}
-
 // ask repeats a call until it is answered or the client's timeout has passed.
 func ask[Res any](ctx context.Context, c *Client, call rpc[Res]) (Res, error) {
 	return askWithin(ctx, c, c.timeout, route.Quick, call)
@@ -63,7 +53,13 @@ func repeat[Res any](ctx context.Context, c *Client, patience time.Duration, cal
 	if err := checkText(call.request.ProtoReflect()); err != nil {
 		return res, err
 	}
-	res, err = route.Call(ctx, c.router, patience, call.try)
+	// All tries carry one request id, so that a try which arrives late cannot undo a later call.
+	id := rand.Text()
+	res, err = route.Call(ctx, c.router, patience, func(ctx context.Context, conn *connect.Client) (Res, error) {
+		info, _ := connect.CallInfoForClientContext(ctx) // route gives each try its own
+		info.RequestHeader().Set(route.RequestHeader, id)
+		return call.try(ctx, conn)
+	})
 	return res, translate(err)
 }
 

@@ -66,7 +66,7 @@ func (c *Client) SafeMode(ctx context.Context) (*api.SafeMode, error) {
 
 // SetSafeMode stops submits and assignments, or allows them again.
 func (c *Client) SetSafeMode(ctx context.Context, on bool) (*api.SafeMode, error) {
-	return ask(ctx, c, once(bind(api.NewClusterClient, api.ClusterClient.SetSafeMode, &api.SetSafeModeRequest{On: on})))
+	return ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.SetSafeMode, &api.SetSafeModeRequest{On: on}))
 }
 
 // RemoveJobtracker takes a jobtracker out of the cluster, and frees its name. One that

@@ -51,7 +51,7 @@ func (c *Client) Wait(ctx context.Context, job string, progress func(*api.Job)) 
 // Kill ends a job and returns it. A job that has ended already stays as it is. A command
 // job with an output goes on until it has published what had succeeded, or is killed again.
 func (c *Client) Kill(ctx context.Context, job string) (*api.Job, error) {
-	res, err := ask(ctx, c, once(bind(api.NewJobsClient, api.JobsClient.KillJob, &api.KillJobRequest{Job: job})))
+	res, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.KillJob, &api.KillJobRequest{Job: job}))
 	return res.GetJob(), err
 }
 
@@ -72,7 +72,7 @@ func (c *Client) Explain(ctx context.Context, job string) (*api.ExplainJobRespon
 
 // Update sets those controls of an unfinished job that a change has.
 func (c *Client) Update(ctx context.Context, job string, change *model.Controls) (*api.Job, error) {
-	res, err := ask(ctx, c, once(bind(api.NewJobsClient, api.JobsClient.UpdateJob, &api.UpdateJobRequest{Job: job, Change: change})))
+	res, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.UpdateJob, &api.UpdateJobRequest{Job: job, Change: change}))
 	return res.GetJob(), err
 }
 

@@ -37,6 +37,6 @@ func (c *Client) Unset(ctx context.Context, key string) (*api.Setting, error) {
 }
 
 func (c *Client) set(ctx context.Context, req *api.SetSettingRequest) (*api.Setting, error) {
-	res, err := ask(ctx, c, once(bind(api.NewClusterClient, api.ClusterClient.SetSetting, req)))
+	res, err := ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.SetSetting, req))
 	return res.GetSetting(), err
 }

@@ -44,7 +44,7 @@ func (c *Client) Retry(ctx context.Context, job string, amendments *jobspec.Job,
 		return nil, err
 	}
 	return c.create(ctx, amendments, idempotencyKey, func(key string, chunks []*model.Chunk) (*api.SubmitResponse, error) {
-		req := &api.RetryJobRequest{Job: whole.Id, IdempotencyKey: key, Amendments: amendments.Spec, Chunks: chunks}
+		req := &api.RetryJobRequest{Job: whole.Id, IdempotencyKey: key, Amendments: amendments.Spec, Chunks: chunks, OutputIsEmpty: amendments.OutputIsEmpty}
 		return askWithin(ctx, c, c.timeout, c.timeout/3, bind(api.NewJobsClient, api.JobsClient.RetryJob, req))
 	})
 }

@@ -23,12 +23,12 @@ func (c *Client) Tracker(ctx context.Context, name string) (*api.GetTrackerRespo
 
 // Drain has trackers take no more work until they are resumed, and returns their names.
 func (c *Client) Drain(ctx context.Context, req *api.DrainTrackersRequest) ([]string, error) {
-	res, err := ask(ctx, c, once(bind(api.NewClusterClient, api.ClusterClient.DrainTrackers, req)))
+	res, err := ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.DrainTrackers, req))
 	return res.GetNames(), err
 }
 
 // Resume undoes Drain, and returns the names of the trackers.
 func (c *Client) Resume(ctx context.Context, req *api.ResumeTrackersRequest) ([]string, error) {
-	res, err := ask(ctx, c, once(bind(api.NewClusterClient, api.ClusterClient.ResumeTrackers, req)))
+	res, err := ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.ResumeTrackers, req))
 	return res.GetNames(), err
 }

@@ -30,5 +30,5 @@ func (c *Client) Users(ctx context.Context) ([]*api.User, error) {
 
 // RevokeUser refuses a user's key from now on. The user's jobs go on.
 func (c *Client) RevokeUser(ctx context.Context, name string) (*api.User, error) {
-	return ask(ctx, c, once(bind(api.NewUsersClient, api.UsersClient.RevokeUser, &api.RevokeUserRequest{Name: name})))
+	return ask(ctx, c, bind(api.NewUsersClient, api.UsersClient.RevokeUser, &api.RevokeUserRequest{Name: name}))
 }

@@ -1,7 +1,6 @@
 package jobspec
 
 import (
-	"container/heap"
 	"errors"
 	"fmt"
 	"math"
@@ -10,14 +9,14 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/drover/drover/node/internal/validate"
+
 	"github.com/drover/drover/fsm/model"
 )
 
 var rangeSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d+)(?:\s*-\s*(\d+)(?:\s*:\s*(\d+))?)?$`) })
 
 const arrayForm = "write numbers and ranges between commas, such as 7,10-20,100-200:5"
-
-var errTooManyRanges = fmt.Errorf("the array has more than the limit of %s parts: join them into ranges, or list the numbers in a file for --each-line", count(model.MaxRanges))
 
 // SetArray gives the job one task for each number of an array such as
 // "7,10-20,100-200:5", in that order. No number may appear twice.
@@ -26,7 +25,7 @@ func (j *Job) SetArray(text string) error {
 		return errors.New("the array is empty: " + arrayForm)
 	}
 	if strings.Count(text, ",") >= model.MaxRanges {
-		return errTooManyRanges
+		return validate.ErrTooManyRanges
 	}
 	var ranges []*model.Range
 	for part := range strings.SplitSeq(text, ",") {
@@ -36,7 +35,7 @@ func (j *Job) SetArray(text string) error {
 		}
 		ranges = append(ranges, r)
 	}
-	if err := validateRanges(ranges); err != nil {
+	if err := validate.Ranges(ranges); err != nil {
 		return err
 	}
 	j.Spec.Ranges = ranges
@@ -66,82 +65,4 @@ func parseRange(part string) (*model.Range, error) {
 		}
 	}
 	return &model.Range{First: numbers[0], Last: numbers[1], Step: numbers[2]}, nil
-}
-
-func formatRange(r *model.Range) string {
-	switch {
-	case r.GetStep() != 1:
-		return fmt.Sprintf("%d-%d:%d", r.GetFirst(), r.GetLast(), r.GetStep())
-	case r.First != r.Last:
-		return fmt.Sprintf("%d-%d", r.First, r.Last)
-	}
-	return strconv.FormatUint(r.First, 10)
-}
-
-func validateRanges(ranges []*model.Range) error {
-	if len(ranges) > model.MaxRanges {
-		return errTooManyRanges
-	}
-	var tasks uint64
-	for _, r := range ranges {
-		switch {
-		case r.GetStep() == 0:
-			return fmt.Errorf("range %s has a step of 0: give a step of 1 or more", formatRange(r))
-		case r.Last < r.First:
-			forwards := &model.Range{First: r.Last, Last: r.First, Step: r.Step}
-			return fmt.Errorf("range %s runs backwards: write %s", formatRange(r), formatRange(forwards))
-		case r.Len() > model.MaxTasks-tasks:
-			return fmt.Errorf("range %s takes the job past the limit of %s tasks: split it into several jobs", formatRange(r), count(model.MaxTasks))
-		}
-		tasks += r.Len()
-	}
-	return checkDisjoint(ranges)
-}
-
-// checkDisjoint looks for a number in two ranges by merging them. The lowest
-// range leaps to where the next one stands, so numbers are visited one by one
-// only where ranges interleave, and no memory is spent on them.
-func checkDisjoint(ranges []*model.Range) error {
-	h := make(cursors, len(ranges))
-	for i, r := range ranges {
-		h[i] = cursor{at: r.First, of: r}
-	}
-	heap.Init(&h)
-	for len(h) > 1 {
-		low, next := &h[0], h[1]
-		if len(h) > 2 && h[2].at < next.at {
-			next = h[2]
-		}
-		if low.at == next.at {
-			return fmt.Errorf("the array has %d twice, in %s and in %s: give each number once", low.at, formatRange(low.of), formatRange(next.of))
-		}
-		steps := (next.at-low.at-1)/low.of.Step + 1
-		if steps > (low.of.Last-low.at)/low.of.Step {
-			heap.Pop(&h)
-			continue
-		}
-		low.at += steps * low.of.Step
-		heap.Fix(&h, 0)
-	}
-	return nil
-}
-
-// A cursor stands at one number of a range.
-type cursor struct {
-	at uint64
-	of *model.Range
-}
-
-// cursors is a heap with the lowest number on top.
-type cursors []cursor
-
-func (h cursors) Len() int           { return len(h) }
-func (h cursors) Less(i, j int) bool { return h[i].at < h[j].at }
-func (h cursors) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *cursors) Push(c any)        { *h = append(*h, c.(cursor)) }
-
-func (h *cursors) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/drover/drover/node/internal/command"
+
 	"github.com/drover/drover/fsm/model"
 )
 
@@ -28,7 +30,7 @@ func (j *Job) SetCSV(r io.Reader) (remark string, err error) {
 	if err != nil {
 		return "", err
 	}
-	how, err := findHeader(text, namesIn(j.Spec.Command))
+	how, err := findHeader(text, command.NamesIn(j.Spec.Command))
 	if err != nil {
 		return "", err
 	}
@@ -92,7 +94,7 @@ func newTable(header record) (*table, error) {
 			t.names, t.needed = append(t.names, bytes.Clone(bytes.TrimSpace(name))), i+1
 		}
 	}
-	if _, err := newColumns(t.names); err != nil {
+	if err := command.CheckColumns(t.names); err != nil {
 		return nil, fmt.Errorf("line %d: %w", header.line, err)
 	}
 	return t, nil
@@ -157,7 +159,7 @@ func (t *table) checkWidth(row record) error {
 // hold its own name, but at its top that is more likely a header below a title.
 func (t *table) repeatsHeader(row record) bool {
 	if len(t.names) == 1 {
-		return t.items.count == 0 && columnKey(string(row.cells[t.needed-1])) == columnKey(string(t.names[0]))
+		return t.items.count == 0 && command.ColumnKey(string(row.cells[t.needed-1])) == command.ColumnKey(string(t.names[0]))
 	}
 	first := bytes.TrimPrefix(row.cells[0], []byte("\uFEFF"))
 	return bytes.Equal(first, t.header.cells[0]) && slices.EqualFunc(row.cells[1:t.needed], t.header.cells[1:t.needed], bytes.Equal)

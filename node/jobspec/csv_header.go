@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/drover/drover/node/internal/command"
 )
 
 const (
@@ -61,7 +63,7 @@ func findHeader(text []byte, names []string) (reading, error) {
 	}
 	wanted := make(map[string]bool)
 	for _, name := range names {
-		wanted[columnKey(name)] = true
+		wanted[command.ColumnKey(name)] = true
 	}
 	var all []reading
 	for _, separator := range separators {
@@ -92,10 +94,10 @@ func findHeader(text []byte, names []string) (reading, error) {
 func countNamed(r record, wanted map[string]bool) int {
 	found := make(map[string]bool)
 	for _, cell := range r.cells {
-		if len(cell) > maxArgBytes {
+		if len(cell) > command.MaxArgBytes {
 			continue // no command can name it
 		}
-		if key := columnKey(string(cell)); wanted[key] {
+		if key := command.ColumnKey(string(cell)); wanted[key] {
 			found[key] = true
 		}
 	}
@@ -146,15 +148,15 @@ func guessHeader(all []reading, names []string) (reading, error) {
 	header, first := r.header(), r.head[0]
 
 	const nameOne = "name a column in the command, as {name}"
-	switch word := slices.IndexFunc(names, oneWord().MatchString); {
+	switch word := slices.IndexFunc(names, command.IsOneWord); {
 	case first.err != nil:
 		return r, first.err
 	case word >= 0:
 		var seen []string
 		for _, at := range slices.Compact([]int{0, r.at}) {
-			seen = append(seen, fmt.Sprintf("line %d has %s", r.head[at].line, listNames(r.head[at].cells)))
+			seen = append(seen, fmt.Sprintf("line %d has %s", r.head[at].line, command.ListNames(r.head[at].cells)))
 		}
-		return r, errNoColumn(names[word], strings.Join(seen, "; "))
+		return r, command.NoColumnError(names[word], strings.Join(seen, "; "))
 	case r.at > 0 && !r.setOff(r.at-1):
 		return r, fmt.Errorf("line %d may be the header, or a title above the header on line %d: %s", first.line, header.line, nameOne)
 	case slices.ContainsFunc(header.cells, numeric().Match):
@@ -171,7 +173,7 @@ func (r reading) remarks() (remarks []string) {
 	if r.at > 0 {
 		remarks = append(remarks, fmt.Sprintf("the header is line %d, and what is above it makes no task", header.line))
 	} else if r.named == 0 {
-		remarks = append(remarks, fmt.Sprintf("line %d is taken for the header, and makes no task: %s", header.line, listNames(header.cells)))
+		remarks = append(remarks, fmt.Sprintf("line %d is taken for the header, and makes no task: %s", header.line, command.ListNames(header.cells)))
 	}
 	if spaced(header) && r.at+1 < len(r.head) && spaced(r.head[r.at+1]) {
 		remarks = append(remarks, "the space after each separator is part of its cell, and the tasks get it")

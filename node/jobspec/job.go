@@ -1,9 +1,5 @@
-// Package jobspec turns what users type into a job's spec and chunks, and a
-// spec back into the arguments of each task.
-//
-// A client builds a [Job]. A jobtracker trusts nothing that it is sent, and
-// calls [Validate] and [ValidateChunk]. A tracker calls [Compile] once for a
-// job, and [Command.Args], [Command.Env] and [Unpack] for each attempt.
+// Package jobspec builds a [Job] from what users type: a command, an array or a list of
+// items, files to ship and an output folder. Package client submits it.
 //
 // Errors are worded for the user who submitted the job. They do not name the
 // flag or the item file, which only the caller knows.
@@ -24,6 +20,8 @@ import (
 type Job struct {
 	Spec   *model.JobSpec
 	Chunks []*model.Chunk
+	// OutputIsEmpty is set by ReclaimOutput if the folder holds no part of the earlier job.
+	OutputIsEmpty bool
 }
 
 // New returns a job that runs the command once.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover/drover/node/internal/validate"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/node/jobspec"
@@ -42,7 +44,7 @@ func checkAccepted(t testing.TB, job *jobspec.Job) {
 	must(t, jobspec.Validate(job.Spec))
 	carried := make(map[string]int)
 	for _, chunk := range job.Chunks {
-		must(t, jobspec.ValidateChunk(chunk))
+		must(t, validate.Chunk(chunk))
 		carried[chunk.Ref().String()]++
 	}
 	for _, ref := range append(job.Spec.Items, job.Spec.Files...) {

@@ -95,3 +95,5 @@ func (c *itemChunks) addRow(item []byte) error {
 	c.bytes += len(item)
 	return nil
 }
+
+func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }

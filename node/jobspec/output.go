@@ -12,7 +12,8 @@ var ErrOutputExists = outdir.ErrExists
 
 // ClaimOutput makes the folder at a storage URL, in which the job's results will be
 // published. A path that exists is [ErrOutputExists], and is left alone. If the job is
-// then refused, or ends without publishing, the caller owes a [DiscardOutput].
+// then refused, or ends without publishing, the caller owes a [DiscardOutput]. Package
+// launch does both for you.
 func (j *Job) ClaimOutput(ctx context.Context, url string) error {
 	output, err := outdir.Claim(ctx, url)
 	if err == nil {
@@ -43,9 +44,7 @@ func (j *Job) ReclaimOutput(ctx context.Context, retried *model.JobSpec) error {
 		_ = dir.Discard(ctx)
 		return err
 	}
-	if j.Spec.Output = output; !hasParts {
-		j.Spec.Retry = new(model.Retry) // which says that there is nothing to inherit
-	}
+	j.Spec.Output, j.OutputIsEmpty = output, !hasParts
 	return nil
 }
 
@@ -53,13 +52,5 @@ func (j *Job) ReclaimOutput(ctx context.Context, retried *model.JobSpec) error {
 // that is empty. The job must be over, or never have been accepted. With a nil output
 // it does nothing.
 func DiscardOutput(ctx context.Context, output *model.Output) error {
-	if output == nil {
-		return nil
-	}
-	dir, err := outdir.Open(output)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Discard(ctx)
+	return outdir.Discard(ctx, output)
 }

@@ -10,12 +10,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/drover/drover/node/internal/validate"
+
 	"github.com/drover/drover/cluster/pkg/fileutil"
 
 	"github.com/drover/drover/fsm/model"
 )
-
-var errFilesTooLarge = fmt.Errorf("the job's files pass the limit of %s: ship fewer, and keep large ones where the trackers can read them", size(model.MaxFilesBytes))
 
 // A source is a file, folder or link on the submitter's disk.
 type source struct {
@@ -78,7 +78,7 @@ func packEntry(archive *tar.Writer, name string, src source) ([]fs.DirEntry, err
 
 func packFile(archive *tar.Writer, header *tar.Header, path string) error {
 	if header.Size > model.MaxFilesBytes {
-		return errFilesTooLarge
+		return validate.ErrFilesTooLarge
 	}
 	f, err := os.Open(path)
 	if err != nil {
@@ -148,7 +148,7 @@ func (c *fileChunks) finish() []*model.Chunk {
 
 func (c *fileChunks) Write(p []byte) (int, error) {
 	if c.bytes+len(p)+trailerBytes > model.MaxFilesBytes {
-		return 0, errFilesTooLarge
+		return 0, validate.ErrFilesTooLarge
 	}
 	c.append(p)
 	return len(p), nil

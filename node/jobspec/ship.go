@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover/drover/node/internal/validate"
+
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/jobfiles/attach"
 	"github.com/drover/drover/node/storage"
@@ -185,7 +187,7 @@ func (s *shipment) pack(frozen *fileChunks, archiveName string) (*model.Attachme
 		name = archiveName
 	}
 	switch err := frozen.add(name, s.source); {
-	case errors.Is(err, errFilesTooLarge) && s.url != "":
+	case errors.Is(err, validate.ErrFilesTooLarge) && s.url != "":
 		return attachment, nil
 	case err != nil, s.packing == model.Attachment_PLAIN:
 		return nil, err

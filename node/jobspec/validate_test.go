@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover/drover/node/internal/validate"
+
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
@@ -93,7 +95,7 @@ func TestValidateChunkRefuses(t *testing.T) {
 		"after its last item": {Data: []byte("ab"), ItemEnds: []uint32{1}},
 		"64 KiB":              {Data: bytes.Repeat([]byte("x"), model.MaxItemBytes+1), ItemEnds: []uint32{model.MaxItemBytes + 1}},
 	} {
-		wantError(t, jobspec.ValidateChunk(chunk), want)
+		wantError(t, validate.Chunk(chunk), want)
 	}
 }
 

@@ -110,6 +110,14 @@ func (s *session) mendJobs() {
 	s.expect(0, `^result 1\nresult 2\n$`, "job", "output", strings.TrimSpace(retry))
 	ledger.ExpectOnce(3)
 
+	out := filepath.Join(s.Dir, "out")
+	half := s.Submit("--array", "1-2", "--output", out, "--", "test", "{}", "=", "1")
+	s.expect(1, ``, "job", "wait", half)
+	harness.Must(s.t, os.RemoveAll(out))
+	if refusal := s.Go("job", "retry", half).Expect(2).Stderr; !strings.Contains(refusal, "is gone") {
+		s.t.Errorf("a retry whose earlier parts are gone: %s", refusal)
+	}
+
 	held := s.Submit("--hold", "--", "true")
 	s.Run("job", "update", held, "--priority", "high")
 	s.expect(0, `"priority": *"HIGH"`, "job", "status", held, "--json")

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover/drover/cmd/drover/internal/launch"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/client"
 	"github.com/drover/drover/node/jobspec"
@@ -69,6 +68,7 @@ func (c *runCommand) runOn(ctx context.Context, s *session, conn *connection, jo
 	if err != nil {
 		return err
 	}
+	defer started.Close(ctx)
 
 	w := conn.watch(started.ID)
 	err = s.interruptibly(waitCtx, func() error {
@@ -82,17 +82,14 @@ func (c *runCommand) runOn(ctx context.Context, s *session, conn *connection, jo
 
 	_, isOutcome := errors.AsType[*exitError](err)
 	switch {
-	case err == nil:
-		return nil
-	case isOutcome: // the job is over, and may have had nothing to publish
-		conn.launcher().Discard(ctx, started.Spec.GetOutput())
+	case err == nil, isOutcome:
 		return err
 	case ctx.Err() != nil:
-		return conn.abort(ctx, started, "interrupted")
+		return conn.abort(ctx, started.ID, "interrupted")
 	case readerLeft(err):
-		return conn.abort(ctx, started, "")
+		return conn.abort(ctx, started.ID, "")
 	case conn.throwaway && waitCtx.Err() != nil:
-		return conn.abort(ctx, started, fmt.Sprintf("--timeout %s has passed", conn.waitLimit))
+		return conn.abort(ctx, started.ID, fmt.Sprintf("--timeout %s has passed", conn.waitLimit))
 	case conn.throwaway, errors.Is(err, client.ErrNotFound):
 		return err
 	default:
@@ -101,8 +98,7 @@ func (c *runCommand) runOn(ctx context.Context, s *session, conn *connection, jo
 }
 
 // abort kills the job of a run that cannot go on, and says why unless why is empty.
-func (c *connection) abort(ctx context.Context, started launch.Job, why string) error {
-	id := started.ID
+func (c *connection) abort(ctx context.Context, id, why string) error {
 	job, err := c.killAbandoned(ctx, id)
 	if err == nil && !job.State.Finished() {
 		if why != "" {
@@ -113,7 +109,6 @@ func (c *connection) abort(ctx context.Context, started launch.Job, why string) 
 	if err != nil {
 		return err
 	}
-	c.launcher().Discard(ctx, started.Spec.GetOutput())
 	switch {
 	case why == "":
 		return &exitError{code: exitCodeOf(job)}

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/cmd/drover/internal/launch"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
 	"github.com/drover/drover/node/jobspec"
+	"github.com/drover/drover/node/launch"
 )
 
 // The help of the flags that all commands that launch a job share.
@@ -99,7 +99,8 @@ func (c *connection) start(ctx context.Context, job *jobspec.Job, output string,
 		return started, err
 	}
 	if err = c.checkFit(ctx, started); err != nil {
-		c.launcher().Discard(ctx, job.Spec.Output) // no task has run, and the cluster ends with us
+		_, _ = c.Kill(context.WithoutCancel(ctx), started.ID) // at worst an empty folder stays
+		started.Close(ctx)
 	}
 	return started, err
 }

@@ -187,6 +187,7 @@ func (r *streamingRun) runOn(ctx context.Context, conn *connection, job *jobspec
 	if spec.GetMapReduce() == nil {
 		return fmt.Errorf("%s is no streaming job, or has left no record; give another --idempotency-key", id)
 	}
+	defer started.Close(ctx)
 	if r.line.Background {
 		r.log.Print("INFO", hadoop.StreamingLogger, "Job is running in background.")
 		_, err = fmt.Fprintln(r.screen.Stdout(), id)
@@ -214,6 +215,5 @@ func (r *streamingRun) follow(ctx, waitCtx context.Context, w *watch, spec *mode
 	if job.State == model.State_SUCCEEDED {
 		return nil
 	}
-	w.launcher().Discard(ctx, spec.Output)
 	return exitWith(streamingFailed, "Job not successful! %v", w.outcome(ctx, job))
 }

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover/drover/cmd/drover/internal/launch"
 	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/launch"
 )
 
 const (

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/drover/drover/cmd/drover/internal/launch"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
 	"github.com/drover/drover/node/jobspec"
+	"github.com/drover/drover/node/launch"
 	"github.com/drover/drover/node/storage"
 )
 

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/drover/drover/cmd/drover/internal/launch"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
+	"github.com/drover/drover/node/launch"
 )
 
 const jobEvents = 20

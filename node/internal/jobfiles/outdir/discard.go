@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+
+	"github.com/drover/drover/fsm/model"
 )
 
 // Discard removes what the job has staged and then, if that leaves it empty, the output
@@ -46,4 +48,17 @@ func (d *Dir) leaveToOwner(ctx context.Context) error {
 		return err
 	}
 	return makeShared(ctx, d.out, d.staging)
+}
+
+// Discard opens an output, which may be nil, and calls [Dir.Discard].
+func Discard(ctx context.Context, output *model.Output) error {
+	if output == nil {
+		return nil
+	}
+	dir, err := Open(output)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Discard(ctx)
 }

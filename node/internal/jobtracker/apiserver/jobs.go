@@ -8,18 +8,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/node/internal/validate"
+
 	"connectrpc.com/connect/v2"
 	"github.com/dustin/go-humanize"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/jobspec"
 )
 
 type jobsService struct{ *Server }
 
 func (s jobsService) UpdateJob(ctx context.Context, req *api.UpdateJobRequest) (*api.UpdateJobResponse, error) {
-	if err := jobspec.ValidateControls(req.Change); err != nil {
+	if err := validate.Controls(req.Change); err != nil {
 		return nil, invalid(err)
 	}
 	j, err := s.watchJob(ctx, req.Job, 0, nil)
@@ -30,7 +31,7 @@ func (s jobsService) UpdateJob(ctx context.Context, req *api.UpdateJobRequest) (
 		return nil, err
 	}
 	update := &model.UpdateJob{Job: j.Id, Change: req.Change, By: callerIn(ctx).Name, Summary: describeChange(req.Change)}
-	if _, err := s.proposeOnce(ctx, &model.Command{Kind: &model.Command_UpdateJob{UpdateJob: update}}); err != nil {
+	if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_UpdateJob{UpdateJob: update}}); err != nil {
 		return nil, err
 	}
 	if j, err = s.findJob(s.FSM.View(), j.ID()); err != nil {

@@ -58,7 +58,7 @@ func (s *Server) kill(ctx context.Context, j job, what string, command *model.Co
 	if err := requireOwner(ctx, j, "kill it"); err != nil || j.State.Finished() {
 		return j, err
 	}
-	outcome, err := s.proposeOnce(ctx, command) // a second kill of a job does more than the first
+	outcome, err := s.propose(ctx, command)
 	if err == nil && len(outcome.Events) > 0 && callerIn(ctx).Name != j.User {
 		err = s.announce(ctx, &model.Announce{Kind: model.Notice_OTHERS_JOB_KILLED, Subject: what, Reason: "it belongs to " + j.User})
 	}

@@ -13,18 +13,23 @@ import (
 )
 
 // propose commits a command, and returns its refusal as an error.
+//
+// The command takes effect once for each request id. Otherwise a try that its caller had given up
+// could arrive late, and undo a later command. So a call must propose only one that is not idempotent.
 func (s *Server) propose(ctx context.Context, command *model.Command) (leader.Outcome, error) {
+	if call, ok := connect.CallInfoForServerContext(ctx); ok && !isIdempotent(command) {
+		if id := call.RequestHeader().Get(route.RequestHeader); id != "" {
+			command.Request = xxhash.Sum64String(callerIn(ctx).Name + " " + id)
+		}
+	}
 	outcome, err := s.Leader.Propose(ctx, command)
 	return outcome, cmp.Or(err, outcome.Err)
 }
 
-// proposeOnce is for a command that a later one can undo. A try that its caller gave up
-// may still be on its way, and must not then undo that one in turn.
-func (s *Server) proposeOnce(ctx context.Context, command *model.Command) (leader.Outcome, error) {
-	if call, ok := connect.CallInfoForServerContext(ctx); ok && call.RequestHeader().Get(route.RequestHeader) != "" {
-		command.Request = xxhash.Sum64String(callerIn(ctx).Name + " " + call.RequestHeader().Get(route.RequestHeader))
-	}
-	return s.propose(ctx, command)
+// isIdempotent reports whether a command does no harm however late it is repeated. Such commands
+// are many, and would crowd the others out of the request ids that the state remembers.
+func isIdempotent(c *model.Command) bool {
+	return c.GetSubmitJob() != nil || c.GetPutChunk() != nil || c.GetRestore() != nil || c.GetAnnounce() != nil || c.GetCheckpoint() != nil
 }
 
 // announce adds the caller's act to the cluster's events.

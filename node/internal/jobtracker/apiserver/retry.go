@@ -8,12 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover/drover/node/internal/validate"
+
 	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/jobspec"
 )
 
 // bitmapChunk is how many bytes of a retry's bits one chunk holds.
@@ -38,6 +39,9 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	case j.reduction() != nil:
 		return nil, j.reducedError()
 	}
+	if a := req.Amendments; a.GetOutput() != nil && proto.Equal(a.Retry, new(model.Retry)) {
+		req.OutputIsEmpty, a.Retry = true, nil // as the command line of format 1 says it
+	}
 	spec, err := amend(j, req.Amendments)
 	if err != nil {
 		return nil, invalid(err)
@@ -47,7 +51,7 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	if err != nil {
 		return nil, err
 	}
-	if req.Amendments.GetRetry() != nil && slices.ContainsFunc(bits, func(b byte) bool { return b != 0 }) {
+	if req.OutputIsEmpty && slices.ContainsFunc(bits, func(b byte) bool { return b != 0 }) {
 		return nil, connect.Errorf(connect.CodeFailedPrecondition,
 			"what %s published in %q is gone, and a retry would not run those tasks again; put it back, or submit a new job", j.ID(), spec.Output.GetUrl())
 	}
@@ -80,9 +84,6 @@ func amend(j job, a *model.JobSpec) (*model.JobSpec, error) {
 		a = new(model.JobSpec)
 	}
 	allowed := &model.JobSpec{Controls: a.Controls, Secrets: a.Secrets, Files: a.Files, Attachments: a.Attachments, Output: a.Output}
-	if a.Output != nil && a.Retry != nil {
-		allowed.Retry = new(model.Retry) // the folder holds nothing to inherit
-	}
 	if !proto.Equal(a, allowed) {
 		return nil, errors.New("a retry can have other controls, secrets and files, and nothing else; submit a new job")
 	}
@@ -115,7 +116,7 @@ func amend(j job, a *model.JobSpec) (*model.JobSpec, error) {
 		return nil, fmt.Errorf("the output of %s is %q; claim that again for its retry", j.ID(), spec.Output.GetUrl())
 	}
 	spec.Output = a.Output
-	return spec, jobspec.Validate(spec)
+	return spec, validate.Spec(spec)
 }
 
 // successes returns a bit for each task of an ended job that need not run again. Of a job that

@@ -14,7 +14,7 @@ func (s clusterService) GetSafeMode(ctx context.Context, _ *api.GetSafeModeReque
 }
 
 func (s clusterService) SetSafeMode(ctx context.Context, req *api.SetSafeModeRequest) (*api.SafeMode, error) {
-	_, err := s.proposeOnce(ctx, &model.Command{Kind: &model.Command_SetSafeMode{SetSafeMode: &model.SetSafeMode{On: req.On, By: callerIn(ctx).Name}}})
+	_, err := s.propose(ctx, &model.Command{Kind: &model.Command_SetSafeMode{SetSafeMode: &model.SetSafeMode{On: req.On, By: callerIn(ctx).Name}}})
 	return describeSafeMode(s.FSM.View()), err
 }
 

@@ -50,7 +50,7 @@ func (s clusterService) SetSetting(ctx context.Context, req *api.SetSettingReque
 		}
 		change.Value = &value
 	}
-	if _, err := s.proposeOnce(ctx, &model.Command{Kind: &model.Command_ChangeSetting{ChangeSetting: change}}); err != nil {
+	if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_ChangeSetting{ChangeSetting: change}}); err != nil {
 		return nil, err
 	}
 	return &api.SetSettingResponse{Setting: describeSetting(s.FSM.View(), setting)}, nil

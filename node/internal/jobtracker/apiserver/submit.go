@@ -6,15 +6,16 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/drover/drover/node/internal/validate"
+
 	"connectrpc.com/connect/v2"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/jobspec"
 )
 
 func (s jobsService) PutChunk(ctx context.Context, req *api.PutChunkRequest) (*api.PutChunkResponse, error) {
-	if err := jobspec.ValidateChunk(req.Chunk); err != nil {
+	if err := validate.Chunk(req.Chunk); err != nil {
 		return nil, invalid(err)
 	}
 	return &api.PutChunkResponse{}, s.putChunk(ctx, req.Chunk)
@@ -26,7 +27,7 @@ func (s *Server) putChunk(ctx context.Context, chunk *model.Chunk) error {
 }
 
 func (s jobsService) Submit(ctx context.Context, req *api.SubmitRequest) (*api.SubmitResponse, error) {
-	if err := cmp.Or(validateParcel(req.IdempotencyKey, req.Chunks), jobspec.Validate(req.Spec)); err != nil {
+	if err := cmp.Or(validateParcel(req.IdempotencyKey, req.Chunks), validate.Spec(req.Spec)); err != nil {
 		return nil, invalid(err)
 	} else if req.Spec.Retry != nil {
 		return nil, invalid(errors.New("a submit cannot inherit another job's tasks; call RetryJob"))
@@ -52,7 +53,7 @@ func validateParcel(key string, chunks []*model.Chunk) error {
 		return fmt.Errorf("the idempotency key has %d bytes; give one of 1 to %d", n, model.MaxNameBytes)
 	}
 	for _, chunk := range chunks {
-		if err := jobspec.ValidateChunk(chunk); err != nil {
+		if err := validate.Chunk(chunk); err != nil {
 			return err
 		}
 	}

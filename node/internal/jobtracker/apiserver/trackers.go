@@ -116,7 +116,7 @@ func (s clusterService) DrainTrackers(ctx context.Context, req *api.DrainTracker
 	names, err := s.findTrackers(ctx, req.Name, req.Host)
 	if err == nil {
 		drain := &model.DrainTrackers{Trackers: names, Now: req.Now, By: callerIn(ctx).Name}
-		_, err = s.proposeOnce(ctx, &model.Command{Kind: &model.Command_DrainTrackers{DrainTrackers: drain}})
+		_, err = s.propose(ctx, &model.Command{Kind: &model.Command_DrainTrackers{DrainTrackers: drain}})
 	}
 	return &api.TrackerNames{Names: names}, err
 }
@@ -125,7 +125,7 @@ func (s clusterService) ResumeTrackers(ctx context.Context, req *api.ResumeTrack
 	names, err := s.findTrackers(ctx, req.Name, req.Host)
 	if err == nil {
 		resume := &model.ResumeTrackers{Trackers: names, By: callerIn(ctx).Name}
-		_, err = s.proposeOnce(ctx, &model.Command{Kind: &model.Command_ResumeTrackers{ResumeTrackers: resume}})
+		_, err = s.propose(ctx, &model.Command{Kind: &model.Command_ResumeTrackers{ResumeTrackers: resume}})
 	}
 	return &api.TrackerNames{Names: names}, err
 }

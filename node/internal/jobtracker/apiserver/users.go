@@ -62,7 +62,7 @@ func (s usersService) RevokeUser(ctx context.Context, req *api.RevokeUserRequest
 	}
 
 	revoke := &model.RevokeUser{Fingerprint: user.Fingerprint, By: callerIn(ctx).Name}
-	if _, err := s.proposeOnce(ctx, &model.Command{Kind: &model.Command_RevokeUser{RevokeUser: revoke}}); err != nil {
+	if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_RevokeUser{RevokeUser: revoke}}); err != nil {
 		return nil, err
 	}
 	return describeUser(s.FSM.View().User(string(user.Fingerprint))), nil

@@ -12,13 +12,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/drover/drover/node/internal/jobfiles/outdir"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/jobfiles/attach"
 	"github.com/drover/drover/node/internal/mapreduce/extsort"
 	"github.com/drover/drover/node/internal/mapreduce/streaming"
-	"github.com/drover/drover/node/jobspec"
 )
 
 const newsInterval = time.Second
@@ -58,7 +59,7 @@ func (w *worker) work(ctx context.Context) error {
 	case w.Errand == Attach:
 		return blameDisk(attach.Prepare(ctx, w.spec.Attachments, ".", w.Attachments))
 	case w.Errand == Discard:
-		return jobspec.DiscardOutput(ctx, w.spec.Output)
+		return outdir.Discard(ctx, w.spec.Output)
 	case role == model.Publish:
 		return w.publish(ctx)
 	default:

@@ -18,7 +18,7 @@ func BenchmarkTrue(b *testing.B) {
 	program, err := exec.LookPath("true")
 	check(b, err)
 	r := newRig(b, Config{})
-	spec := sweep(command(program))
+	spec := sweep(commandJob(program))
 	spec.Cwd = []byte(b.TempDir())
 	a := r.assign(spec)
 

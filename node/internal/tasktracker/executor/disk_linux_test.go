@@ -74,7 +74,7 @@ func TestFullDiskIsNotTheTasksFault(t *testing.T) {
 	}
 
 	// Output that fills the disk is dropped, so that the tracker can go on.
-	r.run(command("yes")).ends(model.Result_LOST, "no space left")
+	r.run(commandJob("yes")).ends(model.Result_LOST, "no space left")
 	recovers()
 }
 

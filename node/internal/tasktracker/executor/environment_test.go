@@ -34,7 +34,7 @@ func TestEnvironment(t *testing.T) {
 	me, err := user.Current()
 	check(t, err)
 	r := newRig(t, Config{Tracker: "t1", PassEnv: []string{"PASSED", "OVERRIDDEN", "UNSET", "DROVER_KEY"}})
-	spec := sweep(command("env", "-0"))
+	spec := sweep(commandJob("env", "-0"))
 	spec.Env = [][]byte{[]byte("OVERRIDDEN=job's"), []byte("RAW=a=\xff"), []byte("DROVER_TASK=0"), []byte("DROVER_TRACKER=x"), []byte("DROVER_OUT=/")}
 	a := r.assign(spec)
 	a.TaskNumber, a.Item, a.Attempt.Number = 12, []byte("an \xff item"), 3
@@ -59,7 +59,7 @@ func TestInheritedEnvironment(t *testing.T) {
 	for _, name := range []string{"OTHER", "HOME", "PWD", "TMPDIR", "DROVER_KEY", "DROVER_ITEM"} {
 		t.Setenv(name, "caller's")
 	}
-	r, spec := newRig(t, Config{Dir: dir, InheritEnv: true}), command("env", "-0")
+	r, spec := newRig(t, Config{Dir: dir, InheritEnv: true}), commandJob("env", "-0")
 	spec.Cwd = []byte(cwd)
 	got := r.environmentOf(r.assign(spec))
 	mentions(t, got["TMPDIR"], dir)
@@ -75,7 +75,7 @@ func TestJobsPathFindsTheCommand(t *testing.T) {
 	check(t, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
 	check(t, os.WriteFile(filepath.Join(dir, "bin", "false"), []byte("#!/bin/sh\nprintf '[%s]' \"$@\"\n"), 0o755))
 	for _, path := range []string{dir + "/bin:/bin", "absent:bin:/bin"} {
-		spec := sweep(command("false", "{}", "{#}"))
+		spec := sweep(commandJob("false", "{}", "{#}"))
 		spec.Cwd, spec.Env = []byte(dir), [][]byte{[]byte("PATH=" + path)}
 		a := r.assign(spec)
 		a.Item = []byte("$(a) b")
@@ -109,7 +109,7 @@ func TestRunAsNobody(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	for _, dir := range []string{spoolDir, filesDir, scratchDir} {
-		r.run(command("ls", filepath.Join(config.Dir, dir))).ends(model.Result_FAILED, "exited")
+		r.run(commandJob("ls", filepath.Join(config.Dir, dir))).ends(model.Result_FAILED, "exited")
 	}
 
 	// After a runner's death it is root that cleans up, and follows no link.
@@ -155,7 +155,7 @@ func TestTasksSeeOnlyTheirOwnGPUs(t *testing.T) {
 }
 
 func TestRowsReachAScript(t *testing.T) {
-	r, spec := newRig(t, Config{}), command(`printf '%s|' {b} "$DROVER_ITEM"`)
+	r, spec := newRig(t, Config{}), commandJob(`printf '%s|' {b} "$DROVER_ITEM"`)
 	spec.Shell, spec.Columns, spec.Items = true, [][]byte{[]byte("a"), []byte("b")}, []*model.ChunkRef{{Items: 1}}
 	a := r.assign(spec)
 	a.Item = model.Row([][]byte{[]byte("007"), []byte("x, $y")})

@@ -80,9 +80,9 @@ func newRig(t testing.TB, config Config) *rig {
 	return &rig{Executor: e, t: t, lastJob: testJob - 1}
 }
 
-func command(args ...string) *model.JobSpec { return jobspec.New(args...).Spec }
+func commandJob(args ...string) *model.JobSpec { return jobspec.New(args...).Spec }
 
-func script(text string) *model.JobSpec { return command("sh", "-c", text) }
+func script(text string) *model.JobSpec { return commandJob("sh", "-c", text) }
 
 // sweep makes spec a job of several tasks.
 func sweep(spec *model.JobSpec) *model.JobSpec {

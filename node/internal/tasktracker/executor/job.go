@@ -7,8 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drover/drover/node/internal/command"
+
 	"github.com/drover/drover/fsm/model"
-	"github.com/drover/drover/node/jobspec"
 )
 
 // maxTitleBytes leaves room in a cause for what happened to the command.
@@ -21,7 +22,7 @@ type job struct {
 	// title is the command as typed, quoted. It has no item in it, so that tasks
 	// which fail alike have the same cause.
 	title   string
-	compile func() (*jobspec.Command, error) // runs once
+	compile func() (*command.Command, error) // runs once
 	env     []string
 	// storageEnv is for whoever does its I/O on storage. It too runs once.
 	storageEnv func() []string
@@ -51,7 +52,7 @@ func (e *Executor) AddJob(id model.JobID, spec *model.JobSpec) {
 		spec:       spec,
 		title:      titleOf(spec),
 		attaching:  make(chan struct{}, 1),
-		compile:    sync.OnceValues(func() (*jobspec.Command, error) { return jobspec.Compile(spec) }),
+		compile:    sync.OnceValues(func() (*command.Command, error) { return command.Compile(spec) }),
 		env:        e.env.forJob(id, spec, e.config.HasGPUs),
 		storageEnv: sync.OnceValue(func() []string { return storageEnvironment(e.user, spec) }),
 	}

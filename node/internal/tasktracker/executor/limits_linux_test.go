@@ -41,7 +41,7 @@ func TestTimeLimit(t *testing.T) {
 		t.Errorf("it was killed after only %s", took)
 	}
 	allGone(t, numbers(t, string(result.Stdout)))
-	r.runWithin(1<<63-1, 1<<50, command("sleep", "0.1")).succeeds()
+	r.runWithin(1<<63-1, 1<<50, commandJob("sleep", "0.1")).succeeds()
 }
 
 func TestLimitsReadAsTyped(t *testing.T) {

@@ -32,12 +32,12 @@ func TestFailure(t *testing.T) {
 		code  int32
 		cause string
 	}{
-		{command("false"), 1, `"false" exited with status 1`},
-		{sweep(command("false", "{}")), 1, `"false {}" exited with status 1`},
+		{commandJob("false"), 1, `"false" exited with status 1`},
+		{sweep(commandJob("false", "{}")), 1, `"false {}" exited with status 1`},
 		{script("exit 255"), 255, "exited with status 255"},
 		{script("kill -9 $$"), 137, "was ended by SIGKILL"},
 		{script("kill 0"), 143, "was ended by SIGTERM"}, // its group does not include the runner
-		{command("false", strings.Repeat("é\xff\x1b", 3000)), 1, "exited with status 1"},
+		{commandJob("false", strings.Repeat("é\xff\x1b", 3000)), 1, "exited with status 1"},
 	} {
 		if result := r.run(test.spec).ends(model.Result_FAILED, test.cause); result.GetExitCode() != test.code {
 			t.Errorf("want exit code %d, got %v", test.code, result)
@@ -66,7 +66,7 @@ func TestCommandThatCannotStart(t *testing.T) {
 		{"huge item", "true", dir, strings.Repeat("x", 8<<20), "argument list too long"},
 	} {
 		t.Log(test.name)
-		spec := command(test.program)
+		spec := commandJob(test.program)
 		spec.Cwd, spec.Env = []byte(test.cwd), [][]byte{[]byte("PATH=/usr/bin:/bin:" + dir)}
 		a := r.assign(spec)
 		a.Item = []byte(test.item)
@@ -74,7 +74,7 @@ func TestCommandThatCannotStart(t *testing.T) {
 			t.Errorf("%s: a command that never ran has an exit code: %v", test.name, result)
 		}
 	}
-	r.run(command()).ends(model.Result_FAILED, "command")
+	r.run(commandJob()).ends(model.Result_FAILED, "command")
 	check(t, r.Fault())
 }
 
@@ -93,10 +93,10 @@ func TestCancelledTaskIsNeverASuccess(t *testing.T) {
 // attempt does not suffer for it.
 func TestCancelRacesWithStartAndExit(t *testing.T) {
 	r, dir := newRig(t, Config{}), t.TempDir()
-	next := r.assign(command("true"))
+	next := r.assign(commandJob("true"))
 	for i := range 150 {
 		mark := filepath.Join(dir, strconv.Itoa(i))
-		a := r.run(command("touch", mark))
+		a := r.run(commandJob("touch", mark))
 		time.AfterFunc(time.Duration(i*i)*time.Microsecond/5, a.cancel)
 		result := <-a.done
 		switch ran := exists(mark); {
@@ -113,7 +113,7 @@ func TestCancelRacesWithStartAndExit(t *testing.T) {
 func TestReturnedUnstarted(t *testing.T) {
 	r := newRig(t, Config{})
 	mark := filepath.Join(t.TempDir(), "ran")
-	a := r.assign(command("touch", mark))
+	a := r.assign(commandJob("touch", mark))
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	r.startIn(cancelled, a).ends(model.Result_RETURNED, "cancelled")
@@ -149,13 +149,13 @@ func TestFaultWhileNoRunnerCanStart(t *testing.T) {
 	}
 	obstacle := filepath.Join(r.config.Dir, scratchDir)
 	check(t, os.WriteFile(obstacle, nil, 0o600))
-	r.run(command("true")).ends(model.Result_RETURNED, "start a runner")
+	r.run(commandJob("true")).ends(model.Result_RETURNED, "start a runner")
 	if r.Fault() == nil {
 		t.Fatal("no fault is reported")
 	}
 	check(t, os.Remove(obstacle))
 	eventually(t, "the fault clears", func() bool { return r.Fault() == nil })
-	r.run(command("echo")).succeeds()
+	r.run(commandJob("echo")).succeeds()
 }
 
 func TestFaultWhileOutputCannotBeKept(t *testing.T) {
@@ -170,16 +170,16 @@ func TestFaultWhileOutputCannotBeKept(t *testing.T) {
 	if r.Fault() == nil {
 		t.Fatal("no fault is reported")
 	}
-	r.run(command("true")).ends(model.Result_RETURNED, "cannot keep a task's output")
+	r.run(commandJob("true")).ends(model.Result_RETURNED, "cannot keep a task's output")
 
 	check(t, os.RemoveAll(filepath.Join(r.config.Dir, spoolDir, "probe")))
 	eventually(t, "the fault clears", func() bool { return r.Fault() == nil })
-	r.run(command("echo")).succeeds()
+	r.run(commandJob("echo")).succeeds()
 }
 
 func TestTaskThatSpoilsItsRunnersFolderHarmsNoOther(t *testing.T) {
 	r := newRig(t, Config{})
 	r.run(script(`cd /; rm -r "${TMPDIR%/*/*}"`)).succeeds()
-	r.run(command("true")).succeeds()
+	r.run(commandJob("true")).succeeds()
 	check(t, r.Fault())
 }

@@ -38,7 +38,7 @@ func TestWhereStdoutGoes(t *testing.T) {
 		{size: model.MaxInlineStdout + 1, inline: true, wantSpool: true},
 		{size: 20<<20 + 1, inline: true, alone: true, wantSpool: true},
 	} {
-		spec, want := command("cat", noiseFile(t, test.size)), noise(test.size)
+		spec, want := commandJob("cat", noiseFile(t, test.size)), noise(test.size)
 		if !test.alone {
 			spec = sweep(spec)
 		}
@@ -102,7 +102,7 @@ func TestLongStderrKeepsItsHeadAndTail(t *testing.T) {
 }
 
 func TestStdinIsEmpty(t *testing.T) {
-	if got := newRig(t, Config{}).run(command("cat")).succeeds(); got != "" {
+	if got := newRig(t, Config{}).run(commandJob("cat")).succeeds(); got != "" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -35,7 +35,7 @@ func TestUnreadStdoutPastTheBudgetIsAFault(t *testing.T) {
 	}
 
 	becomes(true)
-	r.run(command("true")).ends(model.Result_RETURNED, "output.max-bytes (1.0 MiB)")
+	r.run(commandJob("true")).ends(model.Result_RETURNED, "output.max-bytes (1.0 MiB)")
 	eventually(t, "the log goes", func() bool { return big.read(model.Stream_STDERR) == "" })
 	if n := len(big.read(model.Stream_STDOUT)); n != 2000000 {
 		t.Fatalf("%d bytes are left of a result that nobody has read", n)
@@ -47,5 +47,5 @@ func TestUnreadStdoutPastTheBudgetIsAFault(t *testing.T) {
 	becomes(true)
 	r.RemoveJob(big.id.Task.Job, true)
 	becomes(false)
-	r.run(command("true")).succeeds()
+	r.run(commandJob("true")).succeeds()
 }

@@ -152,13 +152,13 @@ func TestKilledRunner(t *testing.T) {
 	open()
 	neighbour.succeeds()
 	check(t, r.Fault())
-	r.run(command("true")).succeeds()
+	r.run(commandJob("true")).succeeds()
 }
 
 func TestTaskThatKillsItsRunnerRunsOnce(t *testing.T) {
 	r, ledger := newRig(t, Config{}), filepath.Join(t.TempDir(), "ledger")
 	for range 10 {
-		r.run(command("true")).succeeds() // so that the runner is a reused one
+		r.run(commandJob("true")).succeeds() // so that the runner is a reused one
 		r.run(script("echo >>" + ledger + "; kill -9 $PPID")).ends(model.Result_LOST)
 	}
 	if starts, err := os.ReadFile(ledger); len(starts) != 10 {
@@ -305,8 +305,8 @@ func TestRunnerLeaksNoDescriptors(t *testing.T) {
 	}
 	before := count()
 	r.run(script("echo; touch file")).succeeds()
-	r.run(command("false")).ends(model.Result_FAILED)
-	r.run(command("/")).ends(model.Result_FAILED)
+	r.run(commandJob("false")).ends(model.Result_FAILED)
+	r.run(commandJob("/")).ends(model.Result_FAILED)
 	if after := count(); after != before {
 		t.Errorf("the runner had %d descriptors, and now has %d", before, after)
 	}

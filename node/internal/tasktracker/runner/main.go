@@ -12,10 +12,11 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/drover/drover/node/internal/jobfiles/attach"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
-	"github.com/drover/drover/node/jobspec"
 )
 
 // Main serves the tracker that started this process until the tracker goes,
@@ -210,7 +211,7 @@ func furnish(c *Command, archive io.Reader) error {
 	if c.ArchiveSize == 0 {
 		return nil
 	}
-	return jobspec.Unpack(archive, c.Cwd)
+	return attach.Unpack(archive, c.Cwd)
 }
 
 // A refusal is an error for which the job is to blame, not the machine.

@@ -1,4 +1,4 @@
-package jobspec
+package command
 
 import (
 	"regexp"
@@ -64,7 +64,7 @@ func parseTemplate(arg string, sweep bool, names columns) (template, error) {
 			t.text, t.holes = append(t.text, text.String()), append(t.holes, placeholder{match, source})
 			text.Reset()
 		case len(names.typed) > 0 && names.couldMean(name):
-			return t, errNoColumn(name, "the columns are "+listNames(names.typed))
+			return t, NoColumnError(name, "the columns are "+ListNames(names.typed))
 		default:
 			text.WriteString(match)
 		}
@@ -87,11 +87,11 @@ func (t template) fill(value func(i int) string) string {
 	return b.String()
 }
 
-// namesIn returns what a command has in braces that could be the names of columns.
-func namesIn(command [][]byte) (names []string) {
+// NamesIn returns what a command has in braces that could be the names of columns.
+func NamesIn(command [][]byte) (names []string) {
 	for _, arg := range command {
 		for _, match := range braces().FindAllString(string(arg), -1) {
-			if name := strings.Trim(match, "{}"); match[0] != '$' && match[1] != '{' && name != "#" && columnKey(name) != "" {
+			if name := strings.Trim(match, "{}"); match[0] != '$' && match[1] != '{' && name != "#" && ColumnKey(name) != "" {
 				names = append(names, name)
 			}
 		}

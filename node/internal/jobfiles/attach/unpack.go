@@ -1,4 +1,4 @@
-package jobspec
+package attach
 
 import (
 	"archive/tar"

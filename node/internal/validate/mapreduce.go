@@ -1,4 +1,4 @@
-package jobspec
+package validate
 
 import (
 	"cmp"
@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/drover/drover/node/internal/command"
+
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
-func validateMapReduce(spec *model.JobSpec) error {
+func checkMapReduce(spec *model.JobSpec) error {
 	mr := spec.MapReduce
 	switch {
 	case len(spec.Command)+len(spec.Ranges)+len(spec.Cwd) > 0 || spec.Shell || spec.OnLost != model.JobSpec_RERUN:
@@ -22,10 +24,10 @@ func validateMapReduce(spec *model.JobSpec) error {
 		return errors.New("a MapReduce job needs an output folder: claim one")
 	}
 	for _, arg := range slices.Concat(mr.Mapper, mr.Combiner, mr.Reducer) {
-		if err := validateArg(arg); err != nil {
+		if err := command.CheckArg(arg); err != nil {
 			return fmt.Errorf("a word of the mapper, the combiner or the reducer %w", err)
 		}
 	}
 	_, err := jobconf.Compile(mr)
-	return cmp.Or(validateEnv(mr.Settings, "setting"), err, outdir.Validate(spec.Output))
+	return cmp.Or(checkEnv(mr.Settings, "setting"), err, outdir.Validate(spec.Output))
 }

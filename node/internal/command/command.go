@@ -1,16 +1,24 @@
-package jobspec
+// Package command fills in the placeholders of a job's command, such as {} and {name}, to give
+// each task its arguments. Clients and jobtrackers use it to check a job, and trackers to run one.
+package command
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/drover/drover/fsm/model"
 )
 
 // maxPlaceholders bounds how far one item can inflate a command.
 const maxPlaceholders = 1000
+
+// MaxArgBytes is the longest argument or environment variable that Linux takes, less the closing NUL.
+const MaxArgBytes = 128<<10 - 1
 
 // A Command makes the arguments of a job's tasks. It is safe for concurrent use.
 type Command struct {
@@ -48,7 +56,7 @@ func Compile(spec *model.JobSpec) (*Command, error) {
 	args := make([]template, len(command))
 	holes := 0
 	for i, arg := range command {
-		if err := validateArg(arg); err != nil {
+		if err := CheckArg(arg); err != nil {
 			return nil, fmt.Errorf("word %d of the command %w", i+1, err)
 		}
 		if args[i], err = parseTemplate(string(arg), spec.IsSweep(), names); err != nil {
@@ -106,4 +114,16 @@ func (c *Command) Env(item []byte) []string {
 		env[i] = column.variable() + "=" + string(cells[column.source])
 	}
 	return env
+}
+
+// CheckArg checks a string that is handed to a process. Its error lacks a
+// subject.
+func CheckArg(arg []byte) error {
+	switch {
+	case bytes.IndexByte(arg, 0) >= 0:
+		return errors.New("has a NUL byte, which no process can be given: remove it")
+	case len(arg) > MaxArgBytes:
+		return fmt.Errorf("reaches the limit of %s: ship large text with --file", humanize.IBytes(MaxArgBytes+1))
+	}
+	return nil
 }

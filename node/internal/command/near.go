@@ -1,4 +1,4 @@
-package jobspec
+package command
 
 import (
 	"fmt"
@@ -6,30 +6,28 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// SetNear has each task prefer a host, whose name may have the placeholders of a
-// command. The job must have its tasks already.
-func (j *Job) SetNear(host string) error {
-	names, err := newColumns(j.Spec.Columns)
+// ParseHost splits the host name of --near into its text and its placeholders.
+func ParseHost(spec *model.JobSpec, host string) ([]*model.Piece, error) {
+	names, err := newColumns(spec.Columns)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	t, err := parseTemplate(host, j.Spec.IsSweep(), names)
+	t, err := parseTemplate(host, spec.IsSweep(), names)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var pieces []*model.Piece
 	for i, text := range t.text {
 		if stray := braces().FindString(text); stray != "" {
-			return fmt.Errorf("%.60q stands for nothing in this job: {} needs --array, --each-line or --csv, and a column needs --csv", stray)
+			return nil, fmt.Errorf("%.60q stands for nothing in this job: {} needs --array, --each-line or --csv, and a column needs --csv", stray)
 		} else if text != "" {
 			pieces = append(pieces, &model.Piece{Kind: &model.Piece_Text{Text: []byte(text)}})
 		}
 		if i < len(t.holes) {
-			pieces = append(pieces, t.holes[i].piece(len(j.Spec.Ranges) > 0))
+			pieces = append(pieces, t.holes[i].piece(len(spec.Ranges) > 0))
 		}
 	}
-	j.Spec.Near = pieces
-	return nil
+	return pieces, nil
 }
 
 func (p placeholder) piece(itemIsNumber bool) *model.Piece {

@@ -1,27 +1,19 @@
-package jobspec
+package validate
 
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/drover/drover/fsm/model"
 )
 
 const maxTimeLimit = 10 * 365 * 24 * time.Hour
 
-// ParsePriority reads one of Hadoop's five priorities, such as VERY_HIGH or very-high.
-func ParsePriority(text string) (model.Priority, error) {
-	priority, ok := model.Priority_value[strings.ToUpper(strings.ReplaceAll(text, "-", "_"))]
-	if !ok {
-		return 0, errors.New("give very-low, low, normal, high or very-high")
-	}
-	return model.Priority(priority), nil
-}
-
-// ValidateControls reports the first reason why a job cannot have some controls.
-func ValidateControls(c *model.Controls) error {
+// Controls reports the first reason why a job cannot have some controls.
+func Controls(c *model.Controls) error {
 	switch {
 	case model.Priority_name[int32(c.GetPriority())] == "":
 		return fmt.Errorf("the priority %d is unknown: give VERY_LOW, LOW, NORMAL, HIGH or VERY_HIGH", c.GetPriority())
@@ -30,7 +22,7 @@ func ValidateControls(c *model.Controls) error {
 	case c.GetGpus() > model.MaxGPUs:
 		return fmt.Errorf("no tracker can have %d GPUs: ask for at most %d", c.GetGpus(), model.MaxGPUs)
 	case c.GetMemoryBytes() > model.MaxMemoryBytes:
-		return fmt.Errorf("no tracker can have %s of memory: ask for at most %s", size(c.GetMemoryBytes()), size(model.MaxMemoryBytes))
+		return fmt.Errorf("no tracker can have %s of memory: ask for at most %s", humanize.IBytes(c.GetMemoryBytes()), humanize.IBytes(model.MaxMemoryBytes))
 	case c.GetTimeLimitMs() < 0 || c.GetTimeLimitMs() > maxTimeLimit.Milliseconds():
 		return errors.New("the time limit is negative, or more than ten years: give another, or none")
 	case len(c.ProtoReflect().GetUnknown()) > 0:
@@ -39,8 +31,8 @@ func ValidateControls(c *model.Controls) error {
 	return nil
 }
 
-// validatePlacement checks what says when and where a job's tasks run.
-func validatePlacement(spec *model.JobSpec) error {
+// checkPlacement checks what says when and where a job's tasks run.
+func checkPlacement(spec *model.JobSpec) error {
 	switch {
 	case len(spec.After) > model.MaxAfter:
 		return fmt.Errorf("the job is to follow %d others, past the limit of %d: have a job that does nothing follow some, and follow that", len(spec.After), model.MaxAfter)
@@ -61,7 +53,7 @@ func validatePlacement(spec *model.JobSpec) error {
 			return errors.New("the host to be near has too long a name, or is in a column that the job lacks: correct it")
 		}
 	}
-	return ValidateControls(spec.Controls)
+	return Controls(spec.Controls)
 }
 
 const maxNearPieces = 16

@@ -1,8 +1,10 @@
-// Package launch creates jobs for the commands and the UI, and settles their claims on
-// output folders.
+// Package launch creates jobs, and owns their output folders until the jobs publish there.
 //
-// A claim outlasts a call only if a job has it, or may have because no answer came. So
-// what was refused can be asked again, and a repeat with the same key finds the first job.
+// A job's output folder is claimed before the job is submitted, so that two jobs never share one.
+// The claim is given up if the cluster refuses the job, and by [Job.Close] if the job ends without
+// a result. So the same job can always be run again. If no answer comes the claim is kept, since
+// there may be a job: repeat the call with the same idempotency key.
+//
 // A call whose context ends still takes a moment to learn its outcome, and to clean up.
 package launch
 
@@ -43,6 +45,21 @@ type Job struct {
 	// no record, or the call named no output.
 	Spec    *model.JobSpec
 	Existed bool
+
+	launcher Launcher
+}
+
+// Close removes the job's unpublished output if the job has failed or was killed. Call it
+// when you stop following the job. It leaves alone a job that is still running.
+func (j Job) Close(ctx context.Context) {
+	if j.Spec.GetOutput() == nil {
+		return
+	}
+	asking, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerGrace)
+	defer cancel()
+	if job, err := j.launcher.Client.Job(asking, j.ID); err == nil && Retriable(job) {
+		j.launcher.discard(ctx, j.Spec.Output)
+	}
 }
 
 // Submit creates a job, having claimed its output folder unless the URL of that is "".
@@ -77,7 +94,7 @@ func (l Launcher) Retry(ctx context.Context, old *api.Job, spec *model.JobSpec, 
 		return l.Client.Retry(ctx, old.Id, amendments, key)
 	})
 	if err == nil {
-		l.Discard(ctx, spec.GetOutput()) // what the old job staged will never be published
+		l.discard(ctx, spec.GetOutput()) // what the old job staged will never be published
 	}
 	return retry, err
 }
@@ -98,7 +115,7 @@ func (l Launcher) earlierJob(ctx context.Context, key string, wanted *model.JobS
 	if spec != nil && spec.WorkDigest() != wanted.WorkDigest() {
 		return Job{}, &model.KeyReusedError{Key: key, Job: job.Id}
 	}
-	return Job{ID: job.Id, Spec: spec, Existed: true}, err
+	return Job{ID: job.Id, Spec: spec, Existed: true, launcher: l}, err
 }
 
 // create makes a call that sends a spec. It discards the spec's output, unless the job
@@ -113,12 +130,12 @@ func (l Launcher) create(ctx context.Context, sent *model.JobSpec, key string, c
 	case unknown: // there may be a job, which needs its output
 		return Job{}, err
 	case err != nil:
-		l.Discard(ctx, sent.Output)
+		l.discard(ctx, sent.Output)
 		return Job{}, err
 	case !created.Existed, key == "": // a random key can have been used only by an earlier try of this call
-		return Job{ID: created.Job, Spec: sent}, nil
+		return Job{ID: created.Job, Spec: sent, launcher: l}, nil
 	case sent.Output == nil:
-		return Job{ID: created.Job, Existed: true}, nil
+		return Job{ID: created.Job, Existed: true, launcher: l}, nil
 	}
 	spec, err := l.Client.Spec(ctx, created.Job)
 	if err != nil {
@@ -126,13 +143,13 @@ func (l Launcher) create(ctx context.Context, sent *model.JobSpec, key string, c
 	}
 	// The job that existed is our own if it was the answer to an earlier try that got lost.
 	if spec.GetOutput().GetStaging() != sent.Output.Staging {
-		l.Discard(ctx, sent.Output)
+		l.discard(ctx, sent.Output)
 	}
-	return Job{ID: created.Job, Spec: spec, Existed: true}, nil
+	return Job{ID: created.Job, Spec: spec, Existed: true, launcher: l}, nil
 }
 
-// Discard removes what there is of an unpublished output, which may be nil.
-func (l Launcher) Discard(ctx context.Context, output *model.Output) {
+// discard removes what there is of an unpublished output, which may be nil.
+func (l Launcher) discard(ctx context.Context, output *model.Output) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
 	defer cancel()
 	if err := jobspec.DiscardOutput(ctx, output); err != nil && l.Warn != nil {

@@ -1,4 +1,4 @@
-package jobspec
+package command
 
 import (
 	"bytes"
@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
+
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/drover/drover/fsm/model"
@@ -16,34 +18,40 @@ import (
 // columns finds a table's columns by their names. A job with no table has the zero value.
 type columns struct {
 	typed     [][]byte
-	positions map[string]int // by columnKey
+	positions map[string]int // by ColumnKey
 	// phrases are the keys that are long, and more than a word.
 	phrases []string
 }
 
-// columnKey is the same for all ways to write one name.
-func columnKey(name string) string {
+// ColumnKey is the same for all ways to write one name.
+func ColumnKey(name string) string {
 	return norm.NFC.String(strings.ToLower(strings.Join(strings.Fields(name), " ")))
 }
 
 func newColumns(names [][]byte) (columns, error) {
 	if len(names) > model.MaxColumns {
-		return columns{}, fmt.Errorf("%s columns are past the limit of %s: remove some", count(int64(len(names))), count(model.MaxColumns))
+		return columns{}, fmt.Errorf("%s columns are past the limit of %s: remove some", humanize.Comma(int64(len(names))), humanize.Comma(model.MaxColumns))
 	}
 	c := columns{typed: names, positions: make(map[string]int, len(names))}
 	for i, name := range names {
-		key := columnKey(string(name))
+		key := ColumnKey(string(name))
 		if key == "" || bytes.IndexByte(name, 0) >= 0 {
 			return columns{}, errors.New("a column's name is empty, or has a NUL byte: correct it")
 		} else if first, taken := c.positions[key]; taken {
 			return columns{}, fmt.Errorf("the columns %.60q and %.60q have the same name: rename one", names[first], name)
 		}
 		c.positions[key] = i
-		if len(key) > 2*slipBytes+1 && !oneWord().MatchString(key) {
+		if len(key) > 2*slipBytes+1 && !IsOneWord(key) {
 			c.phrases = append(c.phrases, key)
 		}
 	}
 	return c, nil
+}
+
+// CheckColumns reports why a table cannot have these column names, if it cannot.
+func CheckColumns(names [][]byte) error {
+	_, err := newColumns(names)
+	return err
 }
 
 // source returns what a name in braces stands for.
@@ -54,14 +62,14 @@ func (c columns) source(name string) (source int, known bool) {
 	case "#":
 		return theNumber, true
 	}
-	source, known = c.positions[columnKey(name)]
+	source, known = c.positions[ColumnKey(name)]
 	return source, known
 }
 
 // couldMean reports whether text in braces looks meant for a column's name.
 func (c columns) couldMean(text string) bool {
-	key := columnKey(text)
-	return oneWord().MatchString(text) || slices.ContainsFunc(c.phrases, func(phrase string) bool { return oneSlipApart(key, phrase) })
+	key := ColumnKey(text)
+	return IsOneWord(text) || slices.ContainsFunc(c.phrases, func(phrase string) bool { return oneSlipApart(key, phrase) })
 }
 
 // slipBytes covers a letter that is wrong, missing or extra, and two that are swapped.
@@ -77,17 +85,18 @@ func oneSlipApart(a, b string) bool {
 	return max(len(a), len(b)) <= slipBytes
 }
 
-func errNoColumn(name, known string) error {
+// NoColumnError refuses a placeholder that names no column. known says which columns there are.
+func NoColumnError(name, known string) error {
 	return fmt.Errorf("{%.60s} is no column (%s): correct it, or write {{%.60[1]s}} for the braces themselves", name, known)
 }
 
-// listNames quotes the first names that are not empty.
-func listNames(names [][]byte) string {
+// ListNames quotes the first names that are not empty.
+func ListNames(names [][]byte) string {
 	const most = 30
 	var quoted []string
 	for _, name := range names {
-		if !isBlank(name) {
-			quoted = append(quoted, fmt.Sprintf("%.60q", bytes.TrimSpace(name)))
+		if name = bytes.TrimSpace(name); len(name) > 0 {
+			quoted = append(quoted, fmt.Sprintf("%.60q", name))
 		}
 	}
 	list := strings.Join(quoted[:min(len(quoted), most)], ", ")
@@ -100,4 +109,5 @@ func listNames(names [][]byte) string {
 	return list
 }
 
-func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }
+// IsOneWord reports whether text has only letters, digits, hyphens and underscores.
+func IsOneWord(text string) bool { return oneWord().MatchString(text) }

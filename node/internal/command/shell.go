@@ -1,4 +1,4 @@
-package jobspec
+package command
 
 import (
 	"errors"
@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/dustin/go-humanize"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -46,7 +48,7 @@ func rewriteScript(script template, itemIsNumber bool) (string, error) {
 		return script.text[0], nil // Its syntax is then for the shell alone to judge.
 	}
 	if len(script.fill(func(i int) string { return script.holes[i].typed })) > maxScriptBytes {
-		return "", fmt.Errorf("the script is past the limit of %s for one with placeholders: %s", size(maxScriptBytes), useVariables)
+		return "", fmt.Errorf("the script is past the limit of %s for one with placeholders: %s", humanize.IBytes(maxScriptBytes), useVariables)
 	}
 	places, err := locate(script)
 	if err != nil {

@@ -1,4 +1,8 @@
-package jobspec
+// Package validate checks a job's spec and chunks against Drover's limits. A jobtracker trusts
+// nothing that it is sent, and checks it all. A client does too, to fail before it uploads anything.
+//
+// Errors are worded for the user who submitted the job.
+package validate
 
 import (
 	"bytes"
@@ -11,6 +15,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/drover/drover/node/internal/command"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
@@ -18,56 +26,56 @@ import (
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
 )
 
-// What Linux takes, less the closing NUL. A job past these could only fail.
-const (
-	maxArgBytes  = 128<<10 - 1 // one argument or environment variable
-	maxPathBytes = 4<<10 - 1
-)
+// maxPathBytes is the longest path that Linux takes, less the closing NUL.
+const maxPathBytes = 4<<10 - 1
 
 // To run a job without a setting that it asks for would be worse than to refuse it.
 var errUnknownSettings = errors.New("the job has settings that this version of Drover does not know: leave them out, or upgrade the cluster")
 
-// Validate reports the first reason why a spec cannot be accepted. Whether the
+// ErrFilesTooLarge refuses shipped files past model.MaxFilesBytes.
+var ErrFilesTooLarge = fmt.Errorf("the job's files pass the limit of %s: ship fewer, and keep large ones where the trackers can read them", humanize.IBytes(model.MaxFilesBytes))
+
+// Spec reports the first reason why a spec cannot be accepted. Whether the
 // chunks that it names exist, and match their references, is the caller's to
 // check.
-func Validate(spec *model.JobSpec) error {
+func Spec(spec *model.JobSpec) error {
 	if n := proto.Size(spec); n > model.MaxSpecBytes {
-		return fmt.Errorf("the job's command, environment and array take %s, past the limit of %s: ship large text with --file", size(uint64(n)), size(model.MaxSpecBytes))
+		return fmt.Errorf("the job's command, environment and array take %s, past the limit of %s: ship large text with --file", humanize.IBytes(uint64(n)), humanize.IBytes(model.MaxSpecBytes))
 	}
-	if err := validateWork(spec); err != nil {
+	if err := checkWork(spec); err != nil {
 		return err
 	}
 	return cmp.Or(
-		validateName(spec.Name),
-		validateEnv(spec.Env, "environment variable"),
-		validateEnv(spec.Secrets, "secret"),
-		validateCwd(spec),
-		validatePolicy(spec),
-		validateTasks(spec),
-		validateFiles(spec.Files),
-		validateAttachments(spec),
-		validatePlacement(spec),
+		checkName(spec.Name),
+		checkEnv(spec.Env, "environment variable"),
+		checkEnv(spec.Secrets, "secret"),
+		checkCwd(spec),
+		checkPolicy(spec),
+		checkTasks(spec),
+		checkFiles(spec.Files),
+		checkAttachments(spec),
+		checkPlacement(spec),
 	)
 }
 
-func validateWork(spec *model.JobSpec) error {
+func checkWork(spec *model.JobSpec) error {
 	if spec.GetMapReduce() != nil {
-		return validateMapReduce(spec)
+		return checkMapReduce(spec)
 	}
-	if _, err := Compile(spec); err != nil || spec.Output == nil {
+	if _, err := command.Compile(spec); err != nil || spec.Output == nil {
 		return err
 	}
 	return outdir.Validate(spec.Output)
 }
 
-// ValidateChunk reports the first reason why a chunk cannot be accepted.
-func ValidateChunk(c *model.Chunk) error {
+// Chunk reports the first reason why a chunk cannot be accepted.
+func Chunk(c *model.Chunk) error {
 	switch {
 	case len(c.GetData()) == 0:
 		return errors.New("a chunk is empty")
 	case proto.Size(c) > model.MaxChunkBytes:
-		return fmt.Errorf("a chunk is larger than the limit of %s: cut it smaller", size(model.MaxChunkBytes))
-	case !holdsItems(c):
+		return fmt.Errorf("a chunk is larger than the limit of %s: cut it smaller", humanize.IBytes(model.MaxChunkBytes))
+	case len(c.ItemEnds) == 0:
 		return nil
 	}
 	if err := c.Validate(); err != nil {
@@ -78,25 +86,13 @@ func ValidateChunk(c *model.Chunk) error {
 	}
 	for i := range uint32(len(c.ItemEnds)) {
 		if len(c.Item(i)) > model.MaxItemBytes {
-			return fmt.Errorf("an item is longer than the limit of %s: put large data in files, and list their names", size(model.MaxItemBytes))
+			return fmt.Errorf("an item is longer than the limit of %s: put large data in files, and list their names", humanize.IBytes(model.MaxItemBytes))
 		}
 	}
 	return nil
 }
 
-// validateArg checks a string that is handed to a process. Its error lacks a
-// subject.
-func validateArg(arg []byte) error {
-	switch {
-	case bytes.IndexByte(arg, 0) >= 0:
-		return errors.New("has a NUL byte, which no process can be given: remove it")
-	case len(arg) > maxArgBytes:
-		return fmt.Errorf("reaches the limit of %s: ship large text with --file", size(maxArgBytes+1))
-	}
-	return nil
-}
-
-func validateName(name string) error {
+func checkName(name string) error {
 	switch {
 	case len(name) > model.MaxNameBytes:
 		return fmt.Errorf("the job's name is longer than the limit of %d bytes: shorten it", model.MaxNameBytes)
@@ -106,21 +102,21 @@ func validateName(name string) error {
 	return nil
 }
 
-// validateEnv never quotes a value, which may be a secret.
-func validateEnv(env [][]byte, what string) error {
+// checkEnv never quotes a value, which may be a secret.
+func checkEnv(env [][]byte, what string) error {
 	for i, pair := range env {
 		key, _, ok := bytes.Cut(pair, []byte("="))
 		if !ok || len(key) == 0 {
 			return fmt.Errorf("%s %d of the job lacks a name or an equals sign: write KEY=VALUE", what, i+1)
 		}
-		if err := validateArg(pair); err != nil {
+		if err := command.CheckArg(pair); err != nil {
 			return fmt.Errorf("%s %.60q %w", what, key, err)
 		}
 	}
 	return nil
 }
 
-func validateCwd(spec *model.JobSpec) error {
+func checkCwd(spec *model.JobSpec) error {
 	cwd := string(spec.Cwd)
 	switch {
 	case cwd == "":
@@ -137,7 +133,7 @@ func validateCwd(spec *model.JobSpec) error {
 	return nil
 }
 
-func validatePolicy(spec *model.JobSpec) error {
+func checkPolicy(spec *model.JobSpec) error {
 	switch {
 	case spec.Retries > model.MaxRetries:
 		return fmt.Errorf("%d retries are past the limit of %d: ask for fewer", spec.Retries, model.MaxRetries)
@@ -149,7 +145,7 @@ func validatePolicy(spec *model.JobSpec) error {
 	return nil
 }
 
-func validateTasks(spec *model.JobSpec) error {
+func checkTasks(spec *model.JobSpec) error {
 	if len(spec.Ranges) > 0 && len(spec.Items) > 0 {
 		return errors.New("the job has both an array and items: give --array or --each-line, not both")
 	} else if len(spec.Columns) > 0 && (len(spec.Items) == 0 || spec.MapReduce != nil) {
@@ -160,20 +156,20 @@ func validateTasks(spec *model.JobSpec) error {
 	case err != nil:
 		return fmt.Errorf("the job's items: %w", err)
 	case total > model.MaxItemsBytes:
-		return fmt.Errorf("the job is past the limit of %s of items: split it into several jobs", size(model.MaxItemsBytes))
+		return fmt.Errorf("the job is past the limit of %s of items: split it into several jobs", humanize.IBytes(model.MaxItemsBytes))
 	case len(spec.Items) > 0 && spec.TaskCount() > model.MaxTasks:
-		return fmt.Errorf("the job is past the limit of %s tasks: split it into several jobs", count(model.MaxTasks))
+		return fmt.Errorf("the job is past the limit of %s tasks: split it into several jobs", humanize.Comma(model.MaxTasks))
 	}
-	return validateRanges(spec.Ranges)
+	return Ranges(spec.Ranges)
 }
 
-func validateFiles(refs []*model.ChunkRef) error {
+func checkFiles(refs []*model.ChunkRef) error {
 	total, err := totalSize(refs, false)
 	switch {
 	case err != nil:
 		return fmt.Errorf("the job's files: %w", err)
 	case total > model.MaxFilesBytes:
-		return errFilesTooLarge
+		return ErrFilesTooLarge
 	}
 	return nil
 }
@@ -187,7 +183,7 @@ func totalSize(refs []*model.ChunkRef, withItems bool) (uint64, error) {
 		case len(ref.GetDigest()) != sha256.Size:
 			return 0, fmt.Errorf("chunk %d is not named by a SHA-256 digest", i+1)
 		case ref.Size == 0 || uint64(ref.Size)+uint64(ref.Items) > model.MaxChunkBytes:
-			return 0, fmt.Errorf("chunk %d is empty, or larger than the limit of %s", i+1, size(model.MaxChunkBytes))
+			return 0, fmt.Errorf("chunk %d is empty, or larger than the limit of %s", i+1, humanize.IBytes(model.MaxChunkBytes))
 		case (ref.Items > 0) != withItems:
 			return 0, fmt.Errorf("chunk %d cannot hold %d items", i+1, ref.Items)
 		}
@@ -196,7 +192,7 @@ func totalSize(refs []*model.ChunkRef, withItems bool) (uint64, error) {
 	return total, nil
 }
 
-func validateAttachments(spec *model.JobSpec) error {
+func checkAttachments(spec *model.JobSpec) error {
 	names := make(map[string]bool)
 	for _, a := range spec.Attachments {
 		switch err := attach.Validate(a); {
