@@ -32,9 +32,9 @@ func splitAddress(address raft.ServerAddress) (id raft.ServerID, hostPort string
 	return raft.ServerID(before), hostPort
 }
 
-// An addressBook holds what each node last said of itself, and when. That overrides
-// the address in Raft's configuration, which we never change: it takes a quorum, and
-// raft 1.7.3 does so in a data race with its own replication.
+// An addressBook holds each node's latest greeting, and when it came. The address in a greeting overrides
+// the one in Raft's configuration, which we never change: that would take a quorum, and raft 1.7.3 does it
+// in a data race with its own replication.
 type addressBook struct {
 	disk raft.StableStore
 
@@ -63,7 +63,8 @@ func (b *addressBook) get(id raft.ServerID) peer {
 	return b.peers[id]
 }
 
-// locate returns the best HOST:PORT for an address of Raft's.
+// locate returns the HOST:PORT at which to dial a node: the one in its latest greeting, or else the one on
+// disk.
 func (b *addressBook) locate(address raft.ServerAddress) string {
 	id, _ := splitAddress(address)
 	if heard := b.get(id).Address; heard != "" {
@@ -72,7 +73,8 @@ func (b *addressBook) locate(address raft.ServerAddress) string {
 	return b.recorded(address)
 }
 
-// recorded returns where a node was when we last ran.
+// recorded returns a node's HOST:PORT as our disk has it, from recordMoves or else from Raft's
+// configuration.
 func (b *addressBook) recorded(address raft.ServerAddress) string {
 	id, hostPort := splitAddress(address)
 	moved, _ := b.disk.Get(addressKey(id)) // most nodes have never moved

@@ -1,18 +1,20 @@
-// Package cluster replicates a state machine among a few nodes, through Raft.
-// It knows nothing of what the entries mean.
+// Package cluster replicates a state machine among a few nodes, through Raft. It knows nothing of what the
+// entries mean.
 //
-// Nodes find each other by greetings. A cluster forms once, when enough nodes
-// without state have met and none that they reach has any; later nodes join as
-// non-voters and are promoted when they have caught up. A node's Raft id is minted
-// with its data directory, and connections name the id that they are meant for,
-// so addresses may change but a wiped voter cannot vote.
+// Every connection between two nodes opens with a greeting, in which each says who it is and which cluster
+// it is in. That is how nodes find each other. A cluster forms once, when Config.Expect nodes without
+// state have met, and none of the nodes that they reach has any. Later nodes join as non-voters, and are
+// promoted when they have caught up.
 //
-// Leadership is a context: see Config.Lead. To stop a node without disturbing
-// its cluster, call StepDown and then Stop.
+// A node's Raft id is made with its data directory, and each connection names the id that it is meant for.
+// So a node may change its address, but one that has lost its data cannot vote as its old self.
 //
-// hashicorp/raft is not used bare. The inbox, the link, the disk and the election timer
-// each wrap one side of it, and say which of its faults they make up for. The simulation
-// in sim_test.go runs them all under late messages, slow disks and power cuts.
+// Leadership is a context: see Config.Lead. To stop a node without disturbing its cluster, call StepDown
+// and then Stop.
+//
+// hashicorp/raft is not used bare. The types inbox, link, disk and electionTimer each wrap one side of it,
+// and say which of its faults they make up for. The simulation in sim_test.go runs them all under late
+// messages, slow disks and power cuts.
 package cluster
 
 import (
@@ -50,8 +52,8 @@ type Config struct {
 	// Lead runs whenever this node leads and its FSM has applied all earlier
 	// entries. It must return when its leadership ends, or a proposal fails.
 	Lead func(*Leadership)
-	// MayVote is asked about a node whose log has caught up: before it is promoted,
-	// and before the cluster counts on it to do without another.
+	// MayVote can hold back a node whose Raft log has caught up, if it lacks something else. It is asked
+	// before a node is promoted, and before the cluster counts on that node in order to stop another.
 	MayVote func(context.Context, Member) bool
 	// Fail is told why the node cannot go on. It must not block.
 	Fail func(error)
@@ -80,7 +82,7 @@ const (
 	commitTimeout = 200 * time.Millisecond
 )
 
-// A Node is one member of a cluster, or one that hopes to be.
+// A Node is one member of a cluster, or a node that is waiting to form or join one.
 type Node struct {
 	config    Config
 	id        raft.ServerID
@@ -93,8 +95,8 @@ type Node struct {
 	elections *electionTimer
 	raft      *raft.Raft
 
-	reloading sync.Mutex // held to read and rewrite Raft's configuration
-	reshaping sync.Mutex // held to judge a change of members and make it
+	reloading       sync.Mutex // held to read and rewrite Raft's configuration
+	changingMembers sync.Mutex // held while a change of members is checked and made
 	// proposing holds a token while an entry is in flight, or while leadership is handed over.
 	proposing chan struct{}
 	// handingOver means that we have told a successor to stand for election, and wait for it to win.
@@ -104,15 +106,15 @@ type Node struct {
 	stop        context.CancelFunc
 	workers     sync.WaitGroup
 
-	mu       sync.Mutex
-	cluster  string   // the cluster's id, once we have one
-	met      []string // while we have none, the nodes that we would form one with
-	trouble  []string // what the last round of greetings found wrong
-	abdicate context.CancelCauseFunc
-	resigned bool
-	// foundedAlone means that this run has formed a cluster of one.
-	foundedAlone bool
-	changed      chan struct{} // closed and replaced when the leader changes
+	mu               sync.Mutex
+	cluster          string                  // the cluster's id, once we have one
+	met              []string                // while we have none, the nodes that we would form one with
+	problems         []string                // what the last round of greetings found wrong
+	cancelLeadership context.CancelCauseFunc // ends the current leadership
+	steppedDown      bool                    // StepDown was called, so we never lead again
+	// formedAlone means that this run has formed a cluster of one.
+	formedAlone bool
+	changed     chan struct{} // closed and replaced when the leader changes
 }
 
 // ErrUnusableStore means that Config.Dir holds a damaged store, or another node's.
@@ -156,7 +158,7 @@ func start(config Config, env environment) (_ *Node, err error) {
 	n.workers.Go(n.inbox.relayHeartbeats)
 	n.workers.Go(func() { n.elections.run(ctx) })
 	n.workers.Go(func() { n.greetPeers(ctx) })
-	n.workers.Go(func() { n.holdOffice(ctx) })
+	n.workers.Go(func() { n.leadWhenElected(ctx) })
 	n.workers.Go(func() { n.awaitReplay(ctx, machine) })
 	n.workers.Go(func() { n.takeSnapshots(ctx, machine) })
 	if servers := n.servers(); len(servers) == 1 && servers[0].ID == n.id {

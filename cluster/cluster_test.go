@@ -188,7 +188,7 @@ func TestClusterOfOneAtAnothersAddressStops(t *testing.T) {
 	owner, squatter := form(t, key, "a")[0], newTestNode(t, key, "b", 1)
 	squatter.fail = func(err error) { failed <- err }
 	testCluster{squatter.start()}.healthy()
-	if _, err := owner.call(t.Context(), squatter.config.Address, serverID("b", "old")); !errors.Is(err, errRefused) || !errors.Is(<-failed, ErrSquatting) {
+	if _, err := owner.call(t.Context(), squatter.config.Address, serverID("b", "old")); !errors.Is(err, errRefused) || !errors.Is(<-failed, ErrAddressTaken) {
 		t.Errorf("the call gave %v", err)
 	}
 }

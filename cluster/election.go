@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	// leaderStretch multiplies a leader's own timeout, which only paces its heartbeats: Raft
-	// sends five to ten in each. So they come within 0.6 of the followers' timeout.
-	leaderStretch = 3
+	// leaderTimeoutFactor multiplies the timeout while we lead. A leader uses its timeout only to pace its
+	// heartbeats, of which Raft sends five to ten in each. With this factor an idle cluster sends fewer,
+	// and they still come within 0.6 of the followers' timeout.
+	leaderTimeoutFactor = 3
 	// longestVote is how long a candidate waits for votes that are being written to disks.
 	longestVote = time.Minute
 	votePoll    = 10 * time.Millisecond
@@ -167,7 +168,7 @@ func (t *electionTimer) apply() { t.reload(t.node.raft.State() == raft.Candidate
 func (t *electionTimer) reload(restart bool) {
 	heartbeat := t.node.config.Timeout
 	if t.leading {
-		heartbeat *= leaderStretch
+		heartbeat *= leaderTimeoutFactor
 	}
 	election := heartbeat
 	if t.suspended {

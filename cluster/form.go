@@ -17,16 +17,16 @@ import (
 var (
 	// ErrForeignKey means that most nodes to join have keys from another CA.
 	ErrForeignKey = errors.New("the key is from another cluster")
-	// ErrSquatting means that a node has formed a cluster of its own at the address
-	// of another cluster's member.
-	ErrSquatting = errors.New("this address belongs to another cluster")
+	// ErrAddressTaken means that this node has formed a cluster of its own, at an address where another
+	// cluster expects one of its members.
+	ErrAddressTaken = errors.New("this address belongs to another cluster")
 )
 
 const (
 	// How often a node greets the others while it has no leader, and while it has.
 	searchInterval  = 100 * time.Millisecond
 	settledInterval = 3 * time.Second
-	// recently is how long a greeting shows that its sender is there.
+	// recently is how long after a greeting its sender counts as being up.
 	recently = greetingTimeout + searchInterval
 	// forgetAfter is how long we go on greeting a node that never became a member.
 	forgetAfter = time.Minute
@@ -37,7 +37,7 @@ const (
 func (n *Node) greetPeers(ctx context.Context) {
 	for replayed := n.replayed; ; {
 		began, changed := time.Now(), n.LeaderChanged()
-		trouble, foreign := n.greetAll(ctx)
+		problems, foreign := n.greetAll(ctx)
 		if ctx.Err() != nil {
 			return
 		}
@@ -47,13 +47,13 @@ func (n *Node) greetPeers(ctx context.Context) {
 				return
 			}
 			if err := n.form(ctx, n.peers.since(began.Add(-searchInterval))); err != nil {
-				trouble = append(trouble, err.Error())
+				problems = append(problems, err.Error())
 			}
 		}
 		if err := n.peers.recordMoves(n.servers()); err != nil {
-			trouble = append(trouble, err.Error())
+			problems = append(problems, err.Error())
 		}
-		n.setTrouble(trouble)
+		n.setProblems(problems)
 		n.peers.prune(n.servers(), began.Add(-forgetAfter))
 
 		interval := searchInterval
@@ -73,7 +73,7 @@ func (n *Node) greetPeers(ctx context.Context) {
 
 // greetAll greets every address that may have a node. It returns what is wrong
 // beyond their being down, and the addresses whose keys are foreign.
-func (n *Node) greetAll(ctx context.Context) (trouble, foreign []string) {
+func (n *Node) greetAll(ctx context.Context) (problems, foreign []string) {
 	addresses := slices.Concat(n.config.Join, n.Addresses())
 	for _, p := range n.peers.since(time.Time{}) {
 		addresses = append(addresses, p.Address, p.Leader)
@@ -96,30 +96,30 @@ func (n *Node) greetAll(ctx context.Context) (trouble, foreign []string) {
 
 	for i, err := range errs {
 		if errors.Is(err, errRefused) {
-			trouble = append(trouble, err.Error())
+			problems = append(problems, err.Error())
 		} else if on, expired := identity.ExpiredOn(err); expired {
-			trouble = append(trouble, fmt.Sprintf("the jobtracker.key at %s expired on %s; run `drover init DIR --renew`, and restart it with the new one",
+			problems = append(problems, fmt.Sprintf("the jobtracker.key at %s expired on %s; run `drover init DIR --renew`, and restart it with the new one",
 				addresses[i], on.Format(time.DateOnly)))
 		} else if identity.IsForeign(err) {
 			foreign = append(foreign, addresses[i])
-			trouble = append(trouble, fmt.Sprintf("the jobtracker at %s has a key from another cluster; give all jobtrackers the same jobtracker.key", addresses[i]))
+			problems = append(problems, fmt.Sprintf("the jobtracker at %s has a key from another cluster; give all jobtrackers the same jobtracker.key", addresses[i]))
 		}
 	}
-	return trouble, foreign
+	return problems, foreign
 }
 
-// form founds a cluster with the peers, if it is time and falls to us. It returns
-// what stands in the way.
+// form starts a new cluster with the peers, if enough have met and it is this node's job. It returns what
+// stands in the way.
 //
-// Only the node with the lowest id founds, and only when all agree on who has met.
-// Should two still do so, each of the others joins one alone.
+// Only the node with the lowest id bootstraps, and only when all agree on who has met. Should two still do
+// so, each of the others joins just one of the two clusters.
 func (n *Node) form(ctx context.Context, peers []peer) error {
 	servers := []raft.Server{{ID: n.id, Address: serverAddress(n.id, n.config.Address)}}
 	met, names := []string{string(n.id)}, []string{n.config.Name}
 	for _, p := range peers {
 		switch name := nameOf(p.ID); {
 		case p.Cluster != "":
-			return nil // its leader takes us in
+			return nil // there is a cluster already, and its leader will add us
 		case p.Expect != n.config.Expect:
 			return fmt.Errorf("jobtracker %s has --expect %d, and this one has %d; give all the same", name, p.Expect, n.config.Expect)
 		case slices.Contains(names, name):
@@ -140,10 +140,10 @@ func (n *Node) form(ctx context.Context, peers []peer) error {
 	if met[0] != string(n.id) || slices.ContainsFunc(peers, func(p peer) bool { return !slices.Equal(p.Met, met) }) {
 		return nil
 	}
-	return n.found(ctx, servers, names)
+	return n.bootstrap(ctx, servers, names)
 }
 
-func (n *Node) found(ctx context.Context, servers []raft.Server, names []string) error {
+func (n *Node) bootstrap(ctx context.Context, servers []raft.Server, names []string) error {
 	_, nonce, _ := strings.Cut(string(n.id), "/")
 	if err := n.joinCluster(nonce); err != nil || n.ID() != nonce {
 		return err
@@ -155,20 +155,20 @@ func (n *Node) found(ctx context.Context, servers []raft.Server, names []string)
 		return nil
 	}
 	n.mu.Lock()
-	n.foundedAlone = len(servers) == 1
+	n.formedAlone = len(servers) == 1
 	n.mu.Unlock()
 	n.config.Log.Info("formed a new cluster", "jobtrackers", strings.Join(names, ","))
 	n.elections.campaign()
 	return nil
 }
 
-// setTrouble records what is wrong, and logs what is new.
-func (n *Node) setTrouble(trouble []string) {
+// setProblems records what is wrong, and logs what is new.
+func (n *Node) setProblems(problems []string) {
 	n.mu.Lock()
-	before := n.trouble
-	n.trouble = trouble
+	before := n.problems
+	n.problems = problems
 	n.mu.Unlock()
-	for _, sentence := range trouble {
+	for _, sentence := range problems {
 		if !slices.Contains(before, sentence) {
 			n.config.Log.Warn(sentence)
 		}

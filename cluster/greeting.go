@@ -15,8 +15,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Every connection between nodes opens with one greeting each way, in JSON. If
-// the caller's names a callee and is not refused, Raft's RPCs follow.
+// A greeting is what each side sends first on a connection between nodes, in JSON. If the caller's names a
+// Callee and is not refused, Raft's RPCs follow on the same connection.
 type greeting struct {
 	ID           raft.ServerID `json:"id"`
 	Address      string        `json:"address"`
@@ -31,14 +31,14 @@ type greeting struct {
 	Cluster string `json:"cluster,omitempty"`
 	Leader  string `json:"leader,omitempty"` // an address
 	Term    uint64 `json:"term,omitempty"`
-	Member  bool   `json:"member,omitempty"` // as far as it knows
+	Member  bool   `json:"member,omitempty"` // it has seen itself in a committed configuration
 	// A node in none gives these.
 	Expect int      `json:"expect,omitempty"`
 	Met    []string `json:"met,omitempty"`
 
 	Callee  raft.ServerID `json:"callee,omitempty"`
 	Refusal string        `json:"refusal,omitempty"`
-	Removed bool          `json:"removed,omitempty"` // the caller was
+	Removed bool          `json:"removed,omitempty"` // the refusal is that the caller has been removed
 }
 
 const (
@@ -82,7 +82,7 @@ func (n *Node) call(ctx context.Context, hostPort string, callee raft.ServerID) 
 	if !inTime() {
 		return nil, ctx.Err()
 	}
-	if err == nil && theirs.ID != n.id && !ours.isRival(theirs) {
+	if err == nil && theirs.ID != n.id && !ours.inOtherCluster(theirs) {
 		n.peers.note(theirs)
 	}
 	if err == nil {
@@ -122,12 +122,12 @@ func (n *Node) answer(conn net.Conn) bool {
 	return refusal == nil && theirs.Callee != "" && conn.SetDeadline(time.Time{}) == nil
 }
 
-// admit returns why we will not deal with a caller, if there is a reason. A node in
-// no cluster joins the first whose Raft calls it by its id.
+// admit returns why we refuse a caller, or nil. If we are in no cluster yet, we join the first one whose
+// Raft calls us by our id.
 func (n *Node) admit(caller greeting) error {
 	if caller.Callee != "" {
 		if caller.Callee != n.id {
-			n.noticeSquatting(caller)
+			n.failIfAddressTaken(caller)
 			return fmt.Errorf("the call is meant for %s, and this is %s", caller.Callee, n.id)
 		}
 		if err := n.joinCluster(caller.Cluster); err != nil {
@@ -141,7 +141,7 @@ func (n *Node) admit(caller greeting) error {
 	case transport.RecoveredFrom(caller.Cluster, ours.Cluster):
 		n.noticeRecovery(ours, caller)
 		return errors.New("it carries on the cluster from before this one was recovered; stop this one, or else start that one with an empty --data")
-	case ours.isRival(caller):
+	case ours.inOtherCluster(caller):
 		return errors.New("it is in another cluster, and clusters never merge; correct --join, or start this one with an empty --data")
 	case caller.Format < n.config.ActiveFormat():
 		return fmt.Errorf("the cluster is at format %d, and this build supports only format %d; upgrade this jobtracker", n.config.ActiveFormat(), caller.Format)
@@ -156,18 +156,19 @@ func (n *Node) admit(caller greeting) error {
 	return nil
 }
 
-// noticeSquatting stops a node that was started without its --join and its data,
-// before the other cluster's clients mistake it for theirs.
-func (n *Node) noticeSquatting(caller greeting) {
+// failIfAddressTaken handles a call that is meant for another node at our address. If we have just formed
+// a cluster of one, we were probably started without our --join and our data. We then stop, before that
+// node's clients mistake us for their cluster.
+func (n *Node) failIfAddressTaken(caller greeting) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.foundedAlone && caller.Cluster != n.cluster {
+	if n.formedAlone && caller.Cluster != n.cluster {
 		n.config.Fail(fmt.Errorf("%w: %s at %s takes it for its jobtracker %s; give that one's --data, or an empty one and --join, or --listen elsewhere",
-			ErrSquatting, nameOf(caller.ID), caller.Address, nameOf(caller.Callee)))
+			ErrAddressTaken, nameOf(caller.ID), caller.Address, nameOf(caller.Callee)))
 	}
 }
 
-func (g greeting) isRival(other greeting) bool {
+func (g greeting) inOtherCluster(other greeting) bool {
 	return g.Cluster != "" && other.Cluster != "" && g.Cluster != other.Cluster
 }
 

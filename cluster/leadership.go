@@ -26,7 +26,8 @@ const (
 // verifyPoll is how often a read looks for heartbeats while Raft's main loop is busy.
 const verifyPoll = 20 * time.Millisecond
 
-// A Leadership is one unbroken spell of leading. As a context, it ends with it.
+// A Leadership is one unbroken period in which this node leads. It is a context that ends when that period
+// does.
 type Leadership struct {
 	context.Context
 	end  context.CancelCauseFunc
@@ -99,8 +100,8 @@ func (l *Leadership) giveUpIfStalled(waited time.Duration) {
 	l.end(ErrNotLeader)
 }
 
-// lazily is a future that starts when it is awaited. Starting one blocks while
-// Raft's main loop does.
+// lazily is a future that is started only when it is awaited. Starting a Raft future blocks while Raft's
+// main loop is busy, so that must happen in the goroutine that waits.
 type lazily func() raft.Future
 
 func (start lazily) Error() error { return start().Error() }
@@ -108,8 +109,9 @@ func (start lazily) Error() error { return start().Error() }
 // Verify returns nil if this node still led at some time during the call. What
 // its FSM holds afterwards is therefore a linearizable read.
 func (l *Leadership) Verify(ctx context.Context) error {
-	// Raft's own verdict counts non-voters, and heartbeats that left before we asked. We use it
-	// only to have some sent at once. While Raft is writing to a slow disk, the regular ones will do.
+	// Raft's VerifyLeader cannot be trusted: it counts non-voters, and heartbeats that were sent before we
+	// asked. We call it only because it sends heartbeats at once, and count the answers ourselves. While
+	// Raft is busy with a slow disk, the regular heartbeats serve instead.
 	var verdict <-chan error
 	for asked := time.Now(); l.Err() == nil; {
 		if l.followedSince(asked) {
@@ -132,6 +134,7 @@ func (l *Leadership) Verify(ctx context.Context) error {
 	return ErrNotLeader
 }
 
+// followedSince reports whether a majority of voters has acknowledged an RPC that we sent after t.
 func (l *Leadership) followedSince(t time.Time) bool {
 	var voters, following int
 	for _, server := range l.node.servers() {
@@ -145,7 +148,8 @@ func (l *Leadership) followedSince(t time.Time) bool {
 	return following > voters/2
 }
 
-// Leader returns the name and address of whom this node follows, or nothing.
+// Leader returns the name and the address of the leader, as far as this node knows. They are empty if it
+// knows none.
 func (n *Node) Leader() Member {
 	address, id := n.raft.LeaderWithID()
 	_, hostPort := splitAddress(address)
@@ -165,7 +169,8 @@ func (n *Node) LeaderChanged() <-chan struct{} {
 	return n.changed
 }
 
-// observe runs inside Raft as things happen, and so misses none.
+// observe is Raft's observer filter. Raft calls it synchronously, so unlike an observer's channel it
+// misses no event.
 func (n *Node) observe(o *raft.Observation) bool {
 	switch seen := o.Data.(type) {
 	case raft.RaftState:
@@ -186,13 +191,13 @@ func (n *Node) observe(o *raft.Observation) bool {
 func (n *Node) endLeadership() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.abdicate != nil {
-		n.abdicate(ErrNotLeader)
+	if n.cancelLeadership != nil {
+		n.cancelLeadership(ErrNotLeader)
 	}
 }
 
-// holdOffice leads whenever Raft says so.
-func (n *Node) holdOffice(ctx context.Context) {
+// leadWhenElected runs Config.Lead each time that Raft makes this node the leader.
+func (n *Node) leadWhenElected(ctx context.Context) {
 	for ctx.Err() == nil {
 		changed := n.LeaderChanged()
 		l := n.beginLeadership(ctx)
@@ -213,24 +218,24 @@ func (n *Node) beginLeadership(ctx context.Context) *Leadership {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	term := n.Term()
-	if n.resigned || !n.leads(term) {
+	if n.steppedDown || !n.leads(term) {
 		return nil
 	}
 	l := &Leadership{term: term, node: n}
 	l.Context, l.end = context.WithCancelCause(ctx)
-	n.abdicate = l.end
+	n.cancelLeadership = l.end
 	return l
 }
 
 func (n *Node) lead(l *Leadership) {
-	var tending sync.WaitGroup
-	defer tending.Wait()
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
 	defer l.end(ErrNotLeader)
 	if l.commit(n.barrier) == nil {
 		// A lone voter that gave up is never deposed, and goes on in the same term once it can commit.
 		n.link.mutedTerm.Store(0)
-		tending.Go(func() { n.tendMembers(l) })
-		tending.Go(func() {
+		helpers.Go(func() { n.reconcileMembers(l) })
+		helpers.Go(func() {
 			n.elections.setLeading(true)
 			<-l.Done()
 			n.elections.setLeading(false)

@@ -23,12 +23,12 @@ type link struct {
 	followers map[raft.ServerID]follower
 }
 
-// A follower is what one term's RPCs have shown of a node. Times are those at
-// which the requests were sent.
+// A follower is what our RPCs in one term have shown of a node. Its times are those at which the requests
+// were sent.
 type follower struct {
 	term        uint64
-	followed    time.Time // it still took us for its leader
-	current     time.Time // it had every committed entry
+	followed    time.Time // when it last accepted us as its leader
+	current     time.Time // when it last had every committed entry
 	match       uint64    // its last entry that is known to equal ours
 	unreachable bool
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// tendInterval is how often a leader looks for newcomers while all members are well.
-// It must be less than recently.
-const tendInterval = 500 * time.Millisecond
+// reconcileInterval is how often a leader looks for new nodes while all members are well. It must be less
+// than recently, or a node's greeting could be missed.
+const reconcileInterval = 500 * time.Millisecond
 
 // A Member is one node of the cluster, as this node sees it. Only a leader knows
 // whether the others are caught up.
@@ -75,12 +75,12 @@ func (n *Node) ID() string {
 	return n.cluster
 }
 
-// Trouble returns what keeps this node from forming or joining a cluster, or is
-// wrong with those it greets, a sentence each.
-func (n *Node) Trouble() []string {
+// Problems returns what keeps this node from forming or joining a cluster, and what is wrong with the
+// nodes that it greets, with one sentence for each.
+func (n *Node) Problems() []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return slices.Clone(n.trouble)
+	return slices.Clone(n.problems)
 }
 
 func (n *Node) servers() []raft.Server { return n.raft.GetConfiguration().Configuration().Servers }
@@ -123,24 +123,23 @@ func (n *Node) slowestWrite() time.Duration {
 	return min(slowest, bound)
 }
 
-// tendMembers takes in the nodes that greet us, and promotes them when they have
-// caught up.
-func (n *Node) tendMembers(ctx context.Context) {
+// reconcileMembers adds the nodes that greet us as non-voters, and promotes them when they have caught up.
+func (n *Node) reconcileMembers(ctx context.Context) {
 	defer setMemberGauges(nil)
 	for interval := searchInterval; wait.For(ctx, interval); {
 		members := n.Members()
 		setMemberGauges(members)
-		if interval = tendInterval; slices.ContainsFunc(members, func(m Member) bool { return !m.Voter || !m.CaughtUp }) {
+		if interval = reconcileInterval; slices.ContainsFunc(members, func(m Member) bool { return !m.Voter || !m.CaughtUp }) {
 			interval = searchInterval
 		}
-		n.reshaping.Lock()
+		n.changingMembers.Lock()
 		if change := n.nextChange(ctx); change != nil {
 			interval = searchInterval
 			if err := await(ctx, change); err != nil && ctx.Err() == nil {
 				n.config.Log.Warn("cannot change the cluster's members", "error", err)
 			}
 		}
-		n.reshaping.Unlock()
+		n.changingMembers.Unlock()
 	}
 }
 
@@ -156,7 +155,7 @@ func (n *Node) nextChange(ctx context.Context) raft.Future {
 	for _, p := range n.peers.since(time.Now().Add(-recently)) {
 		name := nameOf(p.ID)
 		if !p.Member && p.Format >= n.config.ActiveFormat() && !slices.ContainsFunc(servers, func(s raft.Server) bool { return nameOf(s.ID) == name }) {
-			log.Info("taking in a jobtracker", "name", name, "address", p.Address)
+			log.Info("adding a jobtracker", "name", name, "address", p.Address)
 			return n.raft.AddNonvoter(p.ID, serverAddress(p.ID, p.Address), 0, 0)
 		}
 	}

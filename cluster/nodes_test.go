@@ -160,7 +160,7 @@ func (n *testNode) leading() *Leadership {
 }
 
 func (n *testNode) troubled(by string) func() bool {
-	return func() bool { return strings.Contains(strings.Join(n.Trouble(), "\n"), by) }
+	return func() bool { return strings.Contains(strings.Join(n.Problems(), "\n"), by) }
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {

@@ -22,7 +22,8 @@ var (
 	ErrRemoved = errors.New("this jobtracker has been removed from its cluster")
 )
 
-// Tolerates returns how many more of a leader's members may fail.
+// Tolerates returns how many more voters may fail before the quorum is lost. Only a leader's Members can
+// tell.
 func Tolerates(members []Member) int {
 	var voters, fit int
 	for _, m := range members {
@@ -44,33 +45,34 @@ func (n *Node) OkToStop(ctx context.Context, names ...string) error {
 			return err
 		}
 	}
-	roll, err := n.callRoll(ctx)
+	health, err := n.checkVoters(ctx)
 	if err != nil {
 		return err
 	}
-	return roll.without(names, len(roll))
+	return health.requireQuorumWithout(names, len(health))
 }
 
-// Remove takes a node out of the cluster, and frees its name. If that is this one it
-// only hands over, and returns ErrNotLeader: ask the next leader. Given a Member's ID,
-// it spares any later node of the name.
+// Remove takes a node out of the cluster, and frees its name. If id is not empty it must be that of the
+// Member, which keeps a late call from removing a newer node of the same name.
+//
+// A leader does not remove itself. It hands leadership over and returns ErrNotLeader, so that the caller
+// asks the next leader.
 func (n *Node) Remove(ctx context.Context, name, id string) error {
-	n.reshaping.Lock()
-	defer n.reshaping.Unlock()
+	n.changingMembers.Lock()
+	defer n.changingMembers.Unlock()
 	server, err := n.server(name)
 	if err != nil {
 		return err
 	} else if id != "" && id != string(server.ID) {
 		return fmt.Errorf("%.300q: %w; another has taken its name", id, ErrNoMember)
 	}
-	roll, err := n.callRoll(ctx)
+	health, err := n.checkVoters(ctx)
 	if err != nil {
 		return err
 	}
-	// Raft goes by a configuration before it is committed, so one that cannot be would
-	// leave no way back.
+	// Raft uses a new configuration before it is committed. If that had no quorum, nothing could undo it.
 	if server.Suffrage == raft.Voter {
-		if err := roll.without([]string{name}, len(roll)-1); err != nil {
+		if err := health.requireQuorumWithout([]string{name}, len(health)-1); err != nil {
 			return fmt.Errorf("cannot remove %s: %w", name, err)
 		}
 	}
@@ -105,27 +107,27 @@ func (n *Node) catchUpTimeout() time.Duration {
 	return max(1500*time.Millisecond, n.config.Timeout) + 2*n.slowestWrite()
 }
 
-// A roll tells of each voter whether the cluster can count on it.
-type roll []struct {
+// voterHealth says of each voter whether the cluster can count on it.
+type voterHealth []struct {
 	name string
 	fit  bool
 }
 
-// callRoll waits for the voters to show that they have all that is committed now.
-// What was last heard of one may be from before it froze.
-func (n *Node) callRoll(ctx context.Context) (roll, error) {
+// checkVoters waits for each voter to show that it has all that is committed now. What we last heard from
+// a voter is not enough, since it may have frozen since.
+func (n *Node) checkVoters(ctx context.Context) (voterHealth, error) {
 	asked, term := time.Now(), n.raft.CurrentTerm()
-	patience, cancel := context.WithTimeout(ctx, n.catchUpTimeout())
+	deadline, cancel := context.WithTimeout(ctx, n.catchUpTimeout())
 	defer cancel()
 
 	voters := slices.DeleteFunc(slices.Clone(n.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
-	r := make(roll, len(voters))
+	r := make(voterHealth, len(voters))
 	for i, server := range voters {
 		answered := func() bool { return server.ID == n.id || n.link.follower(server.ID, term).current.After(asked) }
-		for !answered() && !n.link.follower(server.ID, term).unreachable && wait.For(patience, 5*time.Millisecond) {
+		for !answered() && !n.link.follower(server.ID, term).unreachable && wait.For(deadline, 5*time.Millisecond) {
 			continue
 		}
-		r[i].name, r[i].fit = nameOf(server.ID), answered() && n.soonMayVote(ctx, patience, server)
+		r[i].name, r[i].fit = nameOf(server.ID), answered() && n.soonMayVote(ctx, deadline, server)
 	}
 	if !n.leads(term) {
 		return nil, ErrNotLeader
@@ -133,18 +135,20 @@ func (n *Node) callRoll(ctx context.Context) (roll, error) {
 	return r, ctx.Err()
 }
 
-// soonMayVote asks until patience ends, since one that has just started takes a moment.
-func (n *Node) soonMayVote(ctx, patience context.Context, server raft.Server) bool {
+// soonMayVote asks Config.MayVote until it agrees or the deadline passes, since a node that has just
+// started takes a moment.
+func (n *Node) soonMayVote(ctx, deadline context.Context, server raft.Server) bool {
 	for m := n.member(server); m.Replaying || !n.config.MayVote(ctx, m); m = n.member(server) {
-		if !wait.For(patience, 50*time.Millisecond) {
+		if !wait.For(deadline, 50*time.Millisecond) {
 			return false
 		}
 	}
 	return true
 }
 
-// without requires a quorum of that many voters among those that are not named.
-func (r roll) without(names []string, voters int) error {
+// requireQuorumWithout returns ErrNeeded unless the fit voters that are not named make a majority of the
+// given number of voters.
+func (r voterHealth) requireQuorumWithout(names []string, voters int) error {
 	var left int
 	var unfit []string
 	for _, voter := range r {
@@ -168,7 +172,8 @@ func (r roll) without(names []string, voters int) error {
 	return fmt.Errorf("%w: it takes %d voters that are up and caught up, and %d would be left; %s", ErrNeeded, quorumOf(voters), left, advice)
 }
 
-// noticeMembership records that a committed configuration has this node.
+// noticeMembership stores that this node has been in a committed configuration. If it is later missing
+// from one, it has been removed, and must not join again.
 func (n *Node) noticeMembership(c raft.Configuration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

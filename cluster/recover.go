@@ -12,9 +12,11 @@ import (
 	"github.com/drover/drover/cluster/internal/store"
 )
 
-// noticeRecovery stops a node that was left behind. With enough of its like, it would
-// carry on the old cluster beside the new. But a cluster that works is never given up
-// for a recovered one, which may be from a stale copy.
+// noticeRecovery stops this node if its cluster has been recovered without it. Otherwise the nodes that
+// were left out could regain a quorum, and run the old cluster beside the new one.
+//
+// A node that has had a leader since its start is not stopped: its cluster works, so the recovery was
+// probably a mistake.
 func (n *Node) noticeRecovery(ours, theirs greeting) {
 	if transport.RecoveredFrom(theirs.Cluster, ours.Cluster) && includes(n.servers(), theirs.ID) && !n.hadLeader.Load() {
 		n.config.Fail(fmt.Errorf("%w: the cluster was recovered without this one, says %s at %s; to have this one join it, start it with an empty --data; if that recovery was a mistake, stop %[2]s instead, and start this one as it is",
@@ -22,12 +24,12 @@ func (n *Node) noticeRecovery(ours, theirs greeting) {
 	}
 }
 
-// Recover makes a cluster of one of a stopped node, and returns the node's name. The
-// caller must hold the directory's lock.
+// Recover turns the data of a stopped node into a cluster of one, and returns the node's name. The caller
+// must hold the directory's lock.
 //
-// All of the node's log is applied to fsm, committed or not. Then amend may change
-// fsm, and what that leaves is the new cluster's state. The old cluster's other nodes
-// fail if they meet the new before they have a leader.
+// All of the node's log is applied to fsm, committed or not. Then amend may change fsm, and the result is
+// the new cluster's state. The old cluster's other nodes fail if they meet the new one before they have a
+// leader.
 func Recover(dir string, fsm raft.FSM, amend func(name string)) (name string, err error) {
 	if name, err = store.Owner(dir); err != nil {
 		return "", err
@@ -51,7 +53,8 @@ func Recover(dir string, fsm raft.FSM, amend func(name string)) (name string, er
 	return name, nil
 }
 
-// recovering acts between the replay of the log and the first change to the store.
+// recovering wraps the FSM for raft.RecoverCluster. That takes a snapshot after it has replayed the log
+// and before it changes the store, which is when we must act.
 type recovering struct {
 	raft.FSM
 	disk  *store.Store
@@ -64,6 +67,7 @@ func (r recovering) Snapshot() (raft.FSMSnapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	// First, so that no crash leaves the new state in the old cluster.
+	// The new cluster id is stored before the snapshot, so that no crash leaves the new state under the
+	// old id.
 	return snapshot, r.disk.SetCluster(r.disk.Identity().Cluster + "." + store.NewNonce())
 }

@@ -20,8 +20,8 @@ const (
 	replayCost = 4
 )
 
-// A meteredFSM tells when a snapshot is due. Raft would go by the number of
-// entries, whose sizes differ by a factor of thousands.
+// A meteredFSM counts the bytes that are applied, to tell when a snapshot is due. Raft would go by the
+// number of entries, whose sizes differ by a factor of thousands.
 type meteredFSM struct {
 	raft.FSM
 	due        chan struct{}
@@ -59,9 +59,9 @@ func (m *meteredFSM) Restore(snapshot io.ReadCloser) error {
 	return m.FSM.Restore(snapshot)
 }
 
-// takeSnapshots takes one whenever the log has grown by SnapshotBytes, or by a part
-// of the last one's size if that is more. A restart then spends no longer on the log
-// than on the snapshot, and writing snapshots costs a fixed multiple of writing the log.
+// takeSnapshots takes a snapshot whenever the log has grown by SnapshotBytes, or by a quarter of the last
+// snapshot's size if that is more. A restart then spends no longer on the log than on the snapshot, and
+// writing snapshots costs a fixed multiple of writing the log.
 func (n *Node) takeSnapshots(ctx context.Context, m *meteredFSM) {
 	for {
 		size := n.lastSnapshot().Size
@@ -76,7 +76,8 @@ func (n *Node) takeSnapshots(ctx context.Context, m *meteredFSM) {
 			continue
 		}
 
-		// A snapshot's size of log stays, so that a follower can go on after installing one.
+		// Keep about as many bytes of log as the snapshot has. A follower that installs the snapshot then
+		// still finds the entries that were added meanwhile.
 		trailing := max(1, entries, entries*size/bytes)
 		n.reload(func(c *raft.ReloadableConfig) { c.TrailingLogs = uint64(trailing) })
 		if err := await(ctx, n.raft.Snapshot()); err == nil {

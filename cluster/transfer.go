@@ -38,7 +38,7 @@ func (n *Node) CanTransfer(ctx context.Context, to string) error {
 // can take it. It does nothing more on a follower.
 func (n *Node) StepDown(ctx context.Context) error {
 	n.mu.Lock()
-	n.resigned = true
+	n.steppedDown = true
 	n.mu.Unlock()
 	n.endLeadership()
 
@@ -62,8 +62,8 @@ func (n *Node) StepDown(ctx context.Context) error {
 // refuses all writes, in this term and in every later one that it leads (hashicorp/raft#696).
 func (n *Node) handOver(ctx context.Context, to string) error {
 	term := n.Term()
-	// The barrier settles the proposals in flight. It also sets a dead follower
-	// apart from the live ones, which an idle log does not.
+	// The barrier waits for the proposals in flight. It also adds an entry, so that a dead follower falls
+	// behind the live ones, which it would not on an idle log.
 	if err := await(ctx, lazily(n.barrier)); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotLeader, err)
 	}
@@ -95,7 +95,7 @@ func (n *Node) handOver(ctx context.Context, to string) error {
 		}
 	}()
 	// An election takes up to six writes in a row. We stay for it, since our vote may be needed.
-	deadline := time.After(n.patienceFor(8))
+	deadline := time.After(n.timeoutFor(8))
 	for {
 		changed := n.LeaderChanged()
 		if leader := n.Leader().Name; leader != "" && leader != n.config.Name {
@@ -113,14 +113,14 @@ func (n *Node) handOver(ctx context.Context, to string) error {
 	}
 }
 
-// patienceFor is how long a transfer waits for a step that takes so many writes to disk.
-func (n *Node) patienceFor(writes time.Duration) time.Duration {
+// timeoutFor is how long a transfer waits for a step that takes so many writes to disk.
+func (n *Node) timeoutFor(writes time.Duration) time.Duration {
 	return 3*n.config.Timeout + writes*n.slowestWrite()
 }
 
 // awaitCatchUp waits for a follower to have every entry that we have now.
 func (n *Node) awaitCatchUp(ctx context.Context, id raft.ServerID, term uint64) error {
-	last, deadline := n.raft.LastIndex(), time.Now().Add(n.patienceFor(3))
+	last, deadline := n.raft.LastIndex(), time.Now().Add(n.timeoutFor(3))
 	for n.link.follower(id, term).match < last {
 		switch {
 		case !n.leads(term):

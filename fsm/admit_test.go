@@ -85,7 +85,7 @@ func (r *replicas) runJob(self *model.Tracker, result *model.Result) (peak uint6
 	hb := &model.Heartbeat{Tracker: self}
 	for {
 		plan := r.plan()
-		if hearing := plan.Hear(hb); hearing.Current {
+		if hearing := plan.AddHeartbeat(hb); hearing.InSync {
 			plan.Answer(&scheduler, conditions(0, fsm.Offer{Tracker: self.Name, Free: hearing.Free}), func(string) bool { return true })
 		}
 		if plan.Entry() == nil {

@@ -1,15 +1,15 @@
 // Package fsm is the state machine that the jobtrackers replicate.
 //
-// The log holds decisions. The leader takes a View, drafts a Plan against it, and
-// proposes the plan's entry; each replica's FSM then validates and records it.
-// A release with another scheduler therefore replays an old log to the same state.
+// The log holds decisions, such as "launch this attempt on that tracker". The leader takes a [View] of the
+// state, drafts a [Plan] against it, and proposes the plan's entry. Each replica's [FSM] then only
+// validates and records the decisions. So a release with another scheduler replays an old log to the same
+// state.
 //
-// Nothing here reads a clock or does I/O, beyond the snapshot stream. The leader
-// owes the package three things, in this order:
+// Nothing here reads a clock or does I/O, beyond the snapshot stream. The leader must:
 //
-//  1. It waits until its FSM has applied every earlier term's entries.
-//  2. It plans one entry at a time, each against the view that the last one left.
-//  3. It acts on a decision only once the entry is committed.
+//  1. wait until its FSM has applied the entries of every earlier term;
+//  2. plan one entry at a time, each against the view that the last one left;
+//  3. act on a decision only once its entry is committed.
 package fsm
 
 import (
@@ -53,9 +53,10 @@ type FSM struct {
 	checkpoint *View
 	watchers   map[model.JobID]chan struct{}
 	halted     error
-	// expected is the plan whose entry this replica's leader has proposed, as that data.
-	expected     *Plan
-	expectedData []byte
+	// proposed is the plan that this node, as the leader, has last encoded, and proposedData is its
+	// encoding.
+	proposed     *Plan
+	proposedData []byte
 }
 
 // New returns an empty replica. If it meets an entry that it cannot read, it calls
@@ -64,13 +65,14 @@ func New(halt func(error)) *FSM {
 	return &FSM{halt: halt, state: state.New(), watchers: map[model.JobID]chan struct{}{}}
 }
 
-// Encode returns a finished plan's entry as it is to be proposed. If that is the next to be
-// applied here, the replica takes over the plan's draft, and so spares the leader half its work.
+// Encode returns a finished plan's entry, ready to be proposed. The plan has already applied its commands
+// to a copy of the state. If this entry is the next that Apply sees, the replica adopts that copy, and the
+// leader is spared applying them twice.
 func (f *FSM) Encode(p *Plan) ([]byte, error) {
 	data, err := proto.Marshal(p.entry)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.expected, f.expectedData = p, data
+	f.proposed, f.proposedData = p, data
 	return data, err
 }
 
@@ -92,7 +94,8 @@ func (f *FSM) Apply(log *raft.Log) any {
 		return f.halted
 	}
 	if entry.Term != log.Term {
-		// Its leader was deposed and elected again, and has missed what came between.
+		// Its leader lost its leadership and won it back between planning and proposing. The plan knows
+		// nothing of the entries in between.
 		return fmt.Errorf("%w: decided in term %d, but committed in term %d", ErrStale, entry.Term, log.Term)
 	}
 	return f.apply(log.Index, entry)
@@ -104,22 +107,23 @@ func (f *FSM) apply(index uint64, entry *model.Entry) []Result {
 	for i, command := range entry.Commands {
 		results[i] = f.state.Apply(command)
 	}
-	f.announce(entry, results)
+	f.publish(entry, results)
 	return results
 }
 
-// adopt takes the expected plan's draft, if that is what applying a log would come to.
+// adopt replaces the state with the proposed plan's draft, if log is that plan's entry and the state has
+// not changed since it was planned.
 func (f *FSM) adopt(log *raft.Log) ([]Result, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p, data := f.expected, f.expectedData
-	f.expected, f.expectedData = nil, nil
+	p, data := f.proposed, f.proposedData
+	f.proposed, f.proposedData = nil, nil
 	if p == nil || f.halted != nil || p.base != f.view || p.entry.Term != log.Term || !bytes.Equal(data, log.Data) {
 		return nil, false
 	}
 	f.state = p.draft
 	f.state.Begin(log.Index, p.entry)
-	f.announce(p.entry, p.results)
+	f.publish(p.entry, p.results)
 	return p.results, true
 }
 
@@ -139,8 +143,9 @@ func decode(data []byte) (*model.Entry, error) {
 	return entry, nil
 }
 
-// announce lets readers see an entry that has been applied.
-func (f *FSM) announce(entry *model.Entry, results []Result) {
+// publish makes an applied entry visible: it wakes those who watch the state or its jobs, and keeps a
+// checkpoint if the entry asks for one.
+func (f *FSM) publish(entry *model.Entry, results []Result) {
 	f.dropView()
 	for _, result := range results {
 		for _, event := range result.Events {

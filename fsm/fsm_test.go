@@ -199,7 +199,7 @@ func TestPlanFitsInAnEntry(t *testing.T) {
 		if fsm.CostOf(hb) > plan.Room() {
 			break
 		}
-		plan.Hear(hb)
+		plan.AddHeartbeat(hb)
 		offers = append(offers, fsm.Offer{Tracker: name, Free: model.Amount{Slots: model.MaxSlots}})
 	}
 	r.commit(plan.Entry())
@@ -209,9 +209,9 @@ func TestPlanFitsInAnEntry(t *testing.T) {
 		before := r.View().Totals().RunningTasks
 		plan = r.plan()
 		plan.Add(&model.Command{Kind: &model.Command_Announce{Announce: &model.Announce{By: strings.Repeat("x", plan.Room()-c.room)}}})
-		answered := plan.Answer(new(fsm.Scheduler), conditions(0, offers[:fsm.Wave]...), func(string) bool { return true })
+		answered := plan.Answer(new(fsm.Scheduler), conditions(0, offers[:fsm.TrackersPerPlan]...), func(string) bool { return true })
 		r.commit(plan.Entry())
-		if launches := r.View().Totals().RunningTasks - before; len(answered) != fsm.Wave || launches < c.fewest || launches > c.most {
+		if launches := r.View().Totals().RunningTasks - before; len(answered) != fsm.TrackersPerPlan || launches < c.fewest || launches > c.most {
 			t.Errorf("in %d bytes, an entry answered %d trackers, with %d launches", c.room, len(answered), launches)
 		}
 	}

@@ -149,7 +149,7 @@ func FuzzHeartbeat(f *testing.F) {
 		}
 		r := busyReplicas(t)
 		plan := r.plan()
-		plan.Hear(hb)
+		plan.AddHeartbeat(hb)
 		r.commit(plan.Entry())
 		r.View().Orders(hb)
 	})

@@ -5,62 +5,64 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A standing is where a heartbeat's sender is in its chain of replies.
-type standing int
+// A syncState says how a heartbeat relates to the replies that the state has recorded for its tracker.
+// Each reply has an id, and a heartbeat acknowledges the last one that its tracker acted on.
+type syncState int
 
 const (
-	unregistered standing = iota
-	outranked             // another incarnation has the name
-	current               // it has acted on the last reply
-	behind                // it has missed the last reply
-	late                  // it has moved on since it sent this
-	astray                // it has acted on a reply that we know nothing of
+	unregistered syncState = iota
+	nameTaken              // another process is registered under its name
+	inSync                 // it acknowledges the last reply
+	missedReply            // it acknowledges the one before, so the last must be sent again
+	stale                  // it is an old heartbeat that was delayed
+	unknownReply           // it acknowledges a reply that this cluster never made, as after a restore
 )
 
-func standingOf(s *state.State, hb *model.Heartbeat) standing {
+func syncStateOf(s *state.State, hb *model.Heartbeat) syncState {
 	holder, reply := s.Tracker(hb.Tracker.Name), s.Reply(hb.Tracker.Name)
 	switch {
 	case holder == nil:
 		return unregistered
 	case holder.Incarnation != hb.Tracker.Incarnation:
-		return outranked
+		return nameTaken
 	case hb.Ack == reply.Id:
-		return current
+		return inSync
 	case hb.Ack == reply.Previous:
-		return behind
+		return missedReply
 	case hb.Ack < reply.Id: // also from before it last registered
-		return late
+		return stale
 	default:
-		return astray
+		return unknownReply
 	}
 }
 
-// Orders returns the answer to a heartbeat that a plan has heard, or nil if the
-// tracker is up to date and the heartbeat may be held.
+// Orders returns the answer to a heartbeat that has been added to a plan. It returns nil if the tracker
+// has nothing to be told, so that the heartbeat can be held.
 //
-// A verdict other than PROCEED makes a tracker drop its work. Send one only from
-// a view committed after the heartbeat came, since a deposed leader's may be old.
+// A verdict such as REINIT makes a tracker drop all its work, and a deposed leader with an old state could
+// give one wrongly. So call this only on a view that was committed after the heartbeat arrived.
 func (v *View) Orders(hb *model.Heartbeat) *model.Orders {
 	if reason := v.Settings().Bars(hb.Tracker); reason != "" && v.Tracker(hb.Tracker.Name).GetIncarnation() != hb.Tracker.Incarnation {
 		return &model.Orders{Verdict: model.Orders_EXCLUDED, Reason: reason}
 	}
-	switch name := hb.Tracker.Name; standingOf(v.state, hb) {
-	case current:
+	switch name := hb.Tracker.Name; syncStateOf(v.state, hb) {
+	case inSync:
 		return nil
-	case behind:
-		return v.dress(name, v.state.Reply(name))
-	case late:
+	case missedReply:
+		return v.ordersFor(name, v.state.Reply(name))
+	case stale:
 		return &model.Orders{Verdict: model.Orders_OUTDATED}
-	case outranked:
+	case nameTaken:
 		return &model.Orders{Verdict: model.Orders_NAME_TAKEN, Holder: v.state.Tracker(name)}
 	default:
 		return &model.Orders{Verdict: model.Orders_REINIT}
 	}
 }
 
-// dress adds to a reply what it takes to act on it. That is in the state already,
-// and so need not pass through the log again.
-func (v *View) dress(tracker string, reply *model.Reply) *model.Orders {
+// ordersFor expands a recorded reply into what the tracker needs in order to act on it: the item and the
+// limits of each launch, and the specs of jobs that are new to it. Those are in the state already, so the
+// log does not repeat them.
+func (v *View) ordersFor(tracker string, reply *model.Reply) *model.Orders {
 	orders := &model.Orders{Reply: reply}
 	for _, ref := range reply.Launch {
 		attempt := ref.ID()
@@ -91,48 +93,52 @@ func (v *View) dress(tracker string, reply *model.Reply) *model.Orders {
 	return orders
 }
 
-// A Hearing is what a plan made of a heartbeat.
-type Hearing struct {
-	// Current means that the tracker has acted on its last reply, and can take another.
-	Current bool
-	// Free is then what it has less what its attempts take: see Offer.
+// A HeartbeatResult is what a plan has learned from a heartbeat.
+type HeartbeatResult struct {
+	// InSync means that the tracker has acted on its last reply, and can take another.
+	InSync bool
+	// Free is its capacity less what its attempts use. It is set only if InSync.
 	Free model.Amount
 }
 
-// Hear adds whatever commands a heartbeat calls for. The plan must have room for
-// CostOf it, and must not have heard from this tracker's process before.
-func (p *Plan) Hear(hb *model.Heartbeat) Hearing {
+// AddHeartbeat adds the commands that a heartbeat calls for: to register its tracker, to record its
+// reports, or to give the tracker up. The plan must have room for CostOf(hb), and must have no other
+// heartbeat from the same process.
+func (p *Plan) AddHeartbeat(hb *model.Heartbeat) HeartbeatResult {
 	name := hb.Tracker.Name
 	p.reserved += answerBytes
 	if hb.Ack == 0 && p.draft.Settings().Bars(hb.Tracker) != "" {
-		return Hearing{} // it has no work to drop, so its verdict needs no commit
+		return HeartbeatResult{} // it has no work to drop, so its verdict needs no commit
 	}
-	switch standingOf(p.draft, hb) {
-	case current:
+	switch syncStateOf(p.draft, hb) {
+	case inSync:
 		return p.reconcile(hb)
-	case behind:
-		return Hearing{}
-	case astray:
+	case missedReply:
+		return HeartbeatResult{}
+	case unknownReply:
 		p.lose(name, hb.Tracker.Incarnation, "it follows orders that this cluster has no record of")
-	case outranked:
+	case nameTaken:
 		if hb.Ack == 0 && hb.Replaces == p.draft.Tracker(name).Incarnation {
-			p.lose(name, hb.Replaces, "a new process has taken its name")
+			p.lose(name, hb.Replaces, model.TrackerRestarted)
 		}
-	case unregistered, late:
+	case unregistered, stale:
 	}
 	if hb.Ack == 0 && !hb.Goodbye && p.draft.Tracker(name) == nil {
 		p.Add(&model.Command{Kind: &model.Command_RegisterTracker{RegisterTracker: &model.RegisterTracker{Tracker: hb.Tracker}}})
 	}
-	// Even an entry with no command proves that we still lead: see View.Orders.
+	// The answer may be a verdict, so an entry must commit first, even an empty one. That proves that we
+	// still lead: see View.Orders.
 	p.wanted = true
-	return Hearing{}
+	return HeartbeatResult{}
 }
 
-// reconcile records where a current heartbeat differs from the state.
-func (p *Plan) reconcile(hb *model.Heartbeat) Hearing {
+// reconcile compares what a tracker says it holds with what the state has assigned to it, and adds a
+// command for the differences: launches that it has accepted, results, attempts that it should not have,
+// and attempts that it has lost.
+func (p *Plan) reconcile(hb *model.Heartbeat) HeartbeatResult {
 	name := hb.Tracker.Name
 	update := &model.UpdateTracker{Turn: p.turn(name)}
-	hearing := Hearing{Current: true, Free: p.draft.Tracker(name).Capacity().Minus(hb.Used.Amount())}
+	result := HeartbeatResult{InSync: true, Free: p.draft.Tracker(name).Capacity().Minus(hb.Used.Amount())}
 
 	listed := make(map[model.AttemptID]bool, len(hb.Held)+len(hb.Reports))
 	for _, ref := range hb.Held {
@@ -152,7 +158,7 @@ func (p *Plan) reconcile(hb *model.Heartbeat) Hearing {
 		switch {
 		case listed[attempt]:
 		case p.draft.IsLaunching(attempt), missing == maxMissing:
-			hearing.Free = hearing.Free.Minus(p.draft.Running(attempt).Need())
+			result.Free = result.Free.Minus(p.draft.Running(attempt).Need())
 		default:
 			missing++
 			update.Reports = append(update.Reports, &model.Report{Attempt: attempt.Ref(), Result: vanished})
@@ -164,9 +170,9 @@ func (p *Plan) reconcile(hb *model.Heartbeat) Hearing {
 	}
 	if hb.Goodbye {
 		p.lose(name, hb.Tracker.Incarnation, "it was stopped")
-		return Hearing{}
+		return HeartbeatResult{}
 	}
-	return hearing
+	return result
 }
 
 // vanished is the result of an attempt that its tracker accepted and now knows

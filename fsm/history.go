@@ -9,9 +9,9 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A finished job enters the history in three steps. ArchiveJobs gives it a place;
-// each jobtracker enters it in its catalog; and MarkStored records that a majority
-// has. Only then can it be retired.
+// A finished job enters the history in three steps. The command ArchiveJobs gives it a sequence number.
+// Each jobtracker then stores its record. The command MarkStored notes that a majority has done so, and
+// only then can the job be retired.
 
 // Watermarks say how far the history has come.
 type Watermarks = state.Watermarks
@@ -26,20 +26,20 @@ func (v *View) HistoryWriter() string { return v.state.HistoryWriter() }
 // Wrote reports whether this cluster wrote a record itself, and so may delete it.
 func (v *View) Wrote(record *model.Archive) bool { return v.state.Wrote(record) }
 
-// Archived yields the jobs in memory with places after the given one, in order.
+// Archived yields the jobs in memory with sequence numbers above the given one, in order.
 func (v *View) Archived(after uint64) iter.Seq[Job] { return v.state.Archived(after) }
 
 // EncodedTasks yields, by index, each encoded model.Task of a job that has had an attempt, and
 // has none running.
 func (v *View) EncodedTasks(job Job) iter.Seq2[uint32, []byte] { return v.state.EncodedTasks(job.ID()) }
 
-// Unarchived returns the next jobs to give places. There are none while the
-// history is off.
+// Unarchived returns the next finished jobs to add to the history. There are none while the history is
+// off.
 func (v *View) Unarchived() []Job { return sweep.Unarchived(v.state) }
 
-// MarkStored returns the command that says how far the history is safe, or nil if
-// that is no news. own is the place up to which the leader's catalog is complete,
-// and voters the same for every voter, the leader included.
+// MarkStored returns the command that notes up to which sequence number a majority has every record, or
+// nil if that has not risen. own is that number for the leader, and voters holds it for every voter, the
+// leader included.
 func (v *View) MarkStored(own uint64, voters []uint64) *model.Command {
 	if c := sweep.MarkStored(v.state, own, voters); c != nil {
 		return &model.Command{Kind: &model.Command_MarkStored{MarkStored: c}}
@@ -47,9 +47,9 @@ func (v *View) MarkStored(own uint64, voters []uint64) *model.Command {
 	return nil
 }
 
-// PruneHistory returns the command that gives up the records past their retention
-// or the budget, or nil. catalog yields the leader's, oldest first, and bytes is the
-// sum of their footprints. now is cluster time.
+// PruneHistory returns the command that prunes the records past history.retain or history.max-bytes, or
+// nil. catalog yields the leader's records, oldest first, and bytes is their total size. now is cluster
+// time.
 func (v *View) PruneHistory(now time.Duration, catalog iter.Seq[*model.Job], bytes uint64) *model.Command {
 	if c := sweep.PruneHistory(v.state, now, catalog, bytes); c != nil {
 		return &model.Command{Kind: &model.Command_PruneHistory{PruneHistory: c}}
@@ -57,5 +57,5 @@ func (v *View) PruneHistory(now time.Duration, catalog iter.Seq[*model.Job], byt
 	return nil
 }
 
-// HistoryFailing reports whether the last news of history.dir is that it fails.
+// HistoryFailing reports whether the latest event about the history says that it cannot be written.
 func (v *View) HistoryFailing() bool { return v.state.HistoryFailing() }

@@ -20,22 +20,25 @@ const (
 	launchBytes  = 24
 	// answerBytes is an AnswerTracker that launches nothing.
 	answerBytes = model.MaxTrackerNameBytes + 48
-	// dealBytes bounds a plan's launches. With more, a thousand trackers would queue a million tasks.
-	dealBytes = Wave * (answerBytes + 24*launchBytes)
-	// maxMissing is how many vanished attempts one heartbeat gives up on.
+	// maxLaunchBytes limits the launches of one plan to about 24 for each tracker that it answers. Without
+	// a limit, a thousand trackers could queue a million tasks.
+	maxLaunchBytes = TrackersPerPlan * (answerBytes + 24*launchBytes)
+	// maxMissing is the most attempts that one heartbeat can show to be lost. Any others wait for the
+	// next.
 	maxMissing = 16
-	// hearingBytes is what hearing a heartbeat may add to its own size.
-	hearingBytes = 4*answerBytes + maxMissing*64
+	// heartbeatOverhead is how much more than its own size a heartbeat can add to an entry.
+	heartbeatOverhead = 4*answerBytes + maxMissing*64
 )
 
-// Wave is how many trackers one plan should hear, and about the most that it gives work. Answered
-// all at once, thousands would keep the leader's cores from Raft for long enough to depose it.
-const Wave = 128
+// TrackersPerPlan is how many heartbeats one plan should take, and about the most trackers that it gives
+// work. If thousands were answered at once, their next heartbeats would keep the leader's cores from Raft
+// for long enough to depose it.
+const TrackersPerPlan = 128
 
 type (
 	// A Scheduler is what one leader remembers from one plan to the next.
 	Scheduler = schedule.Scheduler
-	// Conditions are what only the leader knows of the trackers and the jobs.
+	// Conditions are the scheduler's inputs that are not in the state. Only the leader knows them.
 	Conditions = schedule.Conditions
 	// An Offer is a tracker that is waiting for work.
 	Offer = schedule.Offer
@@ -50,8 +53,8 @@ type Plan struct {
 	results  []Result
 	idle     time.Duration // since the last entry
 	size     int
-	reserved int  // for the answers to the heartbeats heard
-	wanted   bool // even if it has no command
+	reserved int  // bytes, for the replies to the heartbeats that it has taken
+	wanted   bool // the entry must be proposed even if it has no command
 }
 
 // Plan starts the entry that is to follow the view. now is cluster time.
@@ -71,7 +74,7 @@ func (v *View) Plan(term uint64, now time.Duration, wall time.Time) *Plan {
 // CostOf returns the most room that a command or a heartbeat takes in a plan.
 func CostOf(m proto.Message) int {
 	if _, ok := m.(*model.Heartbeat); ok {
-		return proto.Size(m) + hearingBytes
+		return proto.Size(m) + heartbeatOverhead
 	}
 	return proto.Size(m) + framingBytes
 }
@@ -105,20 +108,22 @@ func (p *Plan) Add(command *model.Command) {
 	p.results = append(p.results, p.draft.Apply(command))
 }
 
-// Answer schedules, and makes a reply for each tracker whose heartbeat is waiting and that
-// has anything to hear. It comes last in its plan, and returns those trackers.
+// Answer runs the scheduler, and adds a reply for each tracker that gets work. It also adds one for each
+// that has other orders, if waiting says that its heartbeat is being held. It returns all those trackers,
+// and must be the plan's last step.
 func (p *Plan) Answer(scheduler *Scheduler, c Conditions, waiting func(tracker string) bool) (answered []string) {
 	p.reserved = 0
-	for _, tracker := range p.draft.Owed() {
-		// A wave has just been heard, and as many again may have waited.
-		if waiting(tracker) && p.Room() >= answerBytes && len(answered) < 2*Wave {
+	for _, tracker := range p.draft.TrackersToAnswer() {
+		// This plan may have taken TrackersPerPlan heartbeats, and as many again may be left from the
+		// last.
+		if waiting(tracker) && p.Room() >= answerBytes && len(answered) < 2*TrackersPerPlan {
 			answered = append(answered, tracker)
 			p.reserved += answerBytes
 		}
 	}
 
 	c.Offers = p.usable(c.Offers)
-	launches := scheduler.Assign(p.draft, c, schedule.Budget{Total: min(p.Room(), dealBytes), PerTracker: answerBytes, PerLaunch: launchBytes, Wave: Wave})
+	launches := scheduler.Assign(p.draft, c, schedule.Budget{Total: min(p.Room(), maxLaunchBytes), PerTracker: answerBytes, PerLaunch: launchBytes, MaxTrackers: TrackersPerPlan})
 	answered = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(answered, maps.Keys(launches)))))
 	for _, tracker := range answered {
 		p.Add(&model.Command{Kind: &model.Command_AnswerTracker{AnswerTracker: &model.AnswerTracker{
@@ -129,7 +134,7 @@ func (p *Plan) Answer(scheduler *Scheduler, c Conditions, waiting func(tracker s
 	return answered
 }
 
-// Why says what a job's pending tasks wait for, a sentence each. It needs no offers.
+// Why explains what a job's pending tasks are waiting for, with one sentence for each reason.
 func (p *Plan) Why(scheduler *Scheduler, c Conditions, id model.JobID) []string {
 	if job, ok := p.draft.Job(id); ok && !job.State.Finished() {
 		return scheduler.Why(p.draft, c, job)
@@ -145,7 +150,7 @@ func (p *Plan) Entry() *model.Entry {
 	return p.entry
 }
 
-// usable yields the offers of trackers that may have work.
+// usable leaves out the offers of trackers that are lost or drained, and all offers in safe mode.
 func (p *Plan) usable(offers iter.Seq[Offer]) iter.Seq[Offer] {
 	return func(yield func(Offer) bool) {
 		if p.draft.SafeMode() != "" {

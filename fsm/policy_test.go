@@ -15,7 +15,7 @@ import (
 )
 
 func conditions(depth int, offers ...fsm.Offer) fsm.Conditions {
-	return fsm.Conditions{Offers: slices.Values(offers), Depth: func(model.JobID) int { return depth }, Healthy: func(string) bool { return true }}
+	return fsm.Conditions{Offers: slices.Values(offers), QueueDepth: func(model.JobID) int { return depth }, Healthy: func(string) bool { return true }}
 }
 
 // controlsOf returns those among a command's arguments, or nil.

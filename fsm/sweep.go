@@ -7,35 +7,36 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// The sweeps of a plan come first in it, and together they fit.
+// Sweeps come first in a plan. Each is bounded, so that together they always fit in an entry.
 
-// Liveness is the leader's evidence on one tracker.
+// Liveness is what the leader has observed of one tracker.
 type Liveness = sweep.Liveness
 
 // MaxSweepJobs is the most jobs that one sweep deals with.
 const MaxSweepJobs = sweep.MaxJobs
 
-// clockInterval bounds the cluster time that an idle leader takes with it when it
-// dies. Without it, restarts would keep finished jobs young for ever.
+// clockInterval is how often an idle leader commits an entry, only to advance cluster time. The time since
+// the last entry is lost when a leader dies. Without these entries, a cluster that restarts often might
+// never find a finished job old enough to retire.
 const clockInterval = 10 * time.Minute
 
-// ExpireTrackers gives up on the trackers that the evidence shows to be gone.
+// ExpireTrackers adds commands that declare the dead trackers lost.
 func (p *Plan) ExpireTrackers(liveness func(*model.Tracker) Liveness) {
 	for _, c := range sweep.ExpireTrackers(p.draft, liveness) {
 		p.Add(&model.Command{Kind: &model.Command_LoseTracker{LoseTracker: c}})
 	}
 }
 
-// ExpireLaunchingTasks gives up on the launches that live trackers have not
-// accepted in time. listening is for how long this leader could have heard of that.
+// ExpireLaunchingTasks adds commands that end the attempts which live trackers have not accepted in time.
+// listening is how long this leader has been receiving heartbeats.
 func (p *Plan) ExpireLaunchingTasks(listening time.Duration, liveness func(*model.Tracker) Liveness) {
 	for _, c := range sweep.ExpireLaunchingTasks(p.draft, listening, liveness) {
 		p.Add(&model.Command{Kind: &model.Command_ExpireLaunches{ExpireLaunches: c}})
 	}
 }
 
-// RetireJobs retires the finished jobs that are due, and forgets what is due of
-// those retired before. It reports whether it has left some for another plan.
+// RetireJobs adds commands that retire the finished jobs that are due, and that drop what is left of jobs
+// retired long ago. It reports whether there is more to do in another plan.
 func (p *Plan) RetireJobs() (more bool) {
 	var retired int
 	for _, c := range sweep.RetireJobs(p.draft) {
@@ -50,6 +51,6 @@ func (p *Plan) RetireJobs() (more bool) {
 	return max(retired, len(c.GetRetired()), len(c.GetKeys()), len(c.GetChunks())) == sweep.MaxJobs
 }
 
-// Crowded reports whether the state is so near its budget that RetireJobs should
-// not wait for its turn.
-func (v *View) Crowded() bool { return sweep.Crowded(v.state) }
+// NearBudget reports whether the state takes over 90% of state.max-bytes. RetireJobs should then run
+// without waiting for retire.check.
+func (v *View) NearBudget() bool { return sweep.NearBudget(v.state) }

@@ -202,7 +202,7 @@ func TestBudgetsRefuseByName(t *testing.T) {
 	for range 2 {
 		hb.Ack = r.View().Orders(hb).GetReply().GetId()
 		plan := r.plan()
-		if plan.Hear(hb).Current {
+		if plan.AddHeartbeat(hb).InSync {
 			plan.Answer(new(fsm.Scheduler), conditions(0, fsm.Offer{Tracker: "t1", Free: model.OneSlot}), nil)
 		}
 		r.commit(plan.Entry())

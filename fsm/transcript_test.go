@@ -170,8 +170,8 @@ func (s *story) heartbeat(t *testing.T, d *datadriven.TestData) {
 	plan, waiting := s.plan(), map[string]bool{}
 	var offers []fsm.Offer
 	for _, hb := range calls {
-		hearing := plan.Hear(hb)
-		if waiting[hb.Tracker.Name] = hearing.Current; hearing.Current && !hb.Stopping {
+		hearing := plan.AddHeartbeat(hb)
+		if waiting[hb.Tracker.Name] = hearing.InSync; hearing.InSync && !hb.Stopping {
 			offers = append(offers, fsm.Offer{Tracker: hb.Tracker.Name, Free: hearing.Free})
 		}
 	}

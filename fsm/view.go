@@ -139,7 +139,7 @@ func (v *View) Faults(now time.Duration) (all, graylisted map[string]int) {
 // Drain returns the drain of a tracker, or nil.
 func (v *View) Drain(tracker string) *model.Drain { return v.state.Drain(tracker) }
 
-// Drains yields them all by tracker, absent ones included.
+// Drains yields every drain by tracker, also those of trackers that are not registered.
 func (v *View) Drains() iter.Seq2[string, *model.Drain] { return v.state.Drains() }
 
 // SafeMode returns why the cluster is in safe mode, or "" if it is not.

@@ -188,7 +188,7 @@ func (j *jobtracker) lead(leadership *cluster.Leadership) {
 	}
 	j.gossip.SetLeading(true)
 	defer j.gossip.SetLeading(false)
-	j.leader.Run(leadership, leader.Surroundings{
+	j.leader.Run(leadership, leader.Deps{
 		Name:         j.config.Name,
 		InGossip:     func(t *model.Tracker) bool { return j.gossip.Has(t.Name, t.Incarnation) },
 		History:      leader.History{Store: j.history, Peers: j.otherJobtrackers, HandOver: j.cluster.Transfer},

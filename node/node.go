@@ -67,7 +67,7 @@ func (d *Daemon) Addr() string { return d.addr }
 func (d *Daemon) Failed() <-chan error { return d.failed }
 
 func (d *Daemon) fail(err error) {
-	if errors.Is(err, cluster.ErrForeignKey) || errors.Is(err, cluster.ErrSquatting) || errors.Is(err, cluster.ErrRemoved) ||
+	if errors.Is(err, cluster.ErrForeignKey) || errors.Is(err, cluster.ErrAddressTaken) || errors.Is(err, cluster.ErrRemoved) ||
 		errors.Is(err, route.ErrForeignKey) || errors.Is(err, session.ErrNameTaken) {
 		err = refusal{err}
 	}

@@ -24,14 +24,14 @@ import (
 )
 
 const (
-	// With these, a dead member of a small cluster is lost in about four seconds.
+	// With these settings, a small cluster notices a dead member in about four seconds.
 	probeInterval = 500 * time.Millisecond
 	probeTimeout  = 250 * time.Millisecond
 	streamTimeout = 3 * time.Second
 	leaveTimeout  = 250 * time.Millisecond
 
-	// A member that has had no packet in so many rounds of rejoining is deaf to UDP.
-	// Memberlist then probes over TCP, and so keeps it alive without a word.
+	// A member that has received no UDP packet for this many rounds of rejoin reports that UDP is blocked.
+	// Nobody would notice otherwise, since memberlist falls back to probing over TCP.
 	deafAfterRounds = 5
 
 	// A rejoin moves the whole member list, so a larger cluster tries less often.
@@ -103,7 +103,7 @@ func (g *Gossip) Has(name string, incarnation uint64) bool {
 	return g.members.has(memberName(name, incarnation))
 }
 
-// Deaf returns the names of the daemons that no UDP reaches.
+// Deaf returns the names of the daemons that receive no UDP packets.
 func (g *Gossip) Deaf() []string { return g.members.deaf() }
 
 // SetLeading announces whether this jobtracker leads.
@@ -126,8 +126,8 @@ func (g *Gossip) Stop() error {
 	return err
 }
 
-// rejoin mends the pool. After a long partition both sides have forgotten each
-// other, and memberlist does not try again.
+// rejoin joins the seeds again whenever one is missing from the member list. After a long partition both
+// sides have forgotten each other, and memberlist does not try again by itself.
 func (g *Gossip) rejoin(ctx context.Context, seeds func() []string) {
 	for silentRounds := 0; ; silentRounds++ {
 		wanted := seeds()

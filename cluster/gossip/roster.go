@@ -16,8 +16,8 @@ type meta struct {
 	Deaf       bool   `json:"deaf,omitempty"` // no UDP reaches it
 }
 
-// A roster is our own copy of the member list. Memberlist calls its methods under
-// its lock, and goes on changing the nodes that it hands out.
+// A roster is our own copy of the member list. We need one because memberlist goes on changing the nodes
+// that it hands out. Memberlist calls its methods under its own lock.
 type roster struct {
 	onLeader func(address string)
 

@@ -44,8 +44,8 @@ func (k *Key) asAuthority() (*authority, error) {
 	return &authority{certificate: k.ca, key: privateKey{signer, k.signer}, gossip: k.gossip}, nil
 }
 
-// certifySelf gives the CA a fresh certificate. With the same name and key as an
-// earlier one, it vouches for all that the other did, and the other for all that it does.
+// certifySelf gives the CA a fresh certificate. It has the same name and key as the earlier one, so keys
+// issued under either are valid under both.
 func (ca *authority) certifySelf(name pkix.Name) (err error) {
 	ca.certificate = &x509.Certificate{Subject: name, KeyUsage: x509.KeyUsageCertSign, BasicConstraintsValid: true, IsCA: true, MaxPathLenZero: true}
 	ca.certificate, err = ca.sign(ca.certificate, &ca.key.PublicKey)

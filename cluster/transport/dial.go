@@ -15,8 +15,8 @@ import (
 
 const (
 	dialTimeout = 5 * time.Second
-	// A ping finds out a connection to a machine that has vanished. It waits longer than a
-	// heartbeat is held, since it would double what an idle tracker costs its leader.
+	// A ping detects a connection to a machine that has vanished. It is sent only after a silence longer
+	// than a heartbeat is held, since more pings would double what an idle tracker costs its leader.
 	pingAfter   = 11 * time.Second
 	pingTimeout = 5 * time.Second
 )

@@ -10,17 +10,19 @@ import (
 
 const (
 	turnsPerCore = 8
-	// longestTurn is all that a stalled caller can cost the others.
+	// longestTurn is how long one handshake may hold its place, so that a stalled caller delays the others
+	// no longer.
 	longestTurn = 500 * time.Millisecond
-	// longestWait is within dialTimeout, so that no work is done for a caller that has left.
+	// longestWait is how long a handshake waits for a place. It is within dialTimeout, so that no work is
+	// done for a caller that has given up.
 	longestWait = 3 * time.Second
 )
 
 var errCrowded = errors.New("too many are connecting")
 
-// paceHandshakes returns a hook that lets only so many callers at once into the costly part of a
-// handshake, so the busier we are, the fewer come in. A crowd would otherwise starve Raft, whose
-// own connections pass.
+// paceHandshakes returns a hook that limits how many TLS handshakes do their costly part at once. After a
+// failover thousands of trackers connect together, and would otherwise leave no CPU for Raft. Connections
+// between jobtrackers are exempt.
 func paceHandshakes(atOnce int) func(*tls.ClientHelloInfo) (*tls.Config, error) {
 	turns := make(chan struct{}, atOnce)
 	return func(hello *tls.ClientHelloInfo) (*tls.Config, error) {

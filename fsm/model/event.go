@@ -24,3 +24,6 @@ type Event struct {
 	Reason  string
 	Subject string
 }
+
+// TrackerRestarted is the reason for the loss of a tracker whose own next process has replaced it.
+const TrackerRestarted = "it restarted"

@@ -37,7 +37,8 @@ func (h Hosts) Has(t *Tracker) bool {
 	return len(h) > 0 && (h[CanonicalHost(t.Host)] || h[CanonicalHost(t.Address[:max(0, strings.LastIndex(t.Address, ":"))])])
 }
 
-// Bars returns why a tracker is not admitted, or "" if it is.
+// Bars returns why hosts.include or hosts.exclude keeps a tracker out of the cluster, or "" if they do
+// not.
 func (s *Settings) Bars(t *Tracker) string {
 	switch {
 	case s.ExcludedHosts.Has(t):

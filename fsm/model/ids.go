@@ -14,8 +14,9 @@ import (
 	"time"
 )
 
-// A JobID holds the minute in which the cluster's epoch began, above the job's
-// number within that epoch. IDs therefore sort in the order of submission.
+// A JobID has two parts, as in job_202612251200_0007. The high bits are the epoch: the minute of the
+// cluster's first job, moved forward by a restore. The low bits are the job's number. So ids sort in the
+// order of submission.
 type JobID uint64
 
 const (

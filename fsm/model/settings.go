@@ -203,5 +203,6 @@ func define[T any](key, initial string, t valueType[T], least, most string, fiel
 	return s
 }
 
-// Patience is the silence after which a tracker may be given up at the earliest.
+// Patience is the shortest silence after which a tracker can be declared lost: the lesser of tracker.grace
+// and tracker.expiry.
 func (s *Settings) Patience() time.Duration { return min(s.TrackerGrace, s.TrackerExpiry) }

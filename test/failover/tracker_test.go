@@ -103,7 +103,7 @@ func TestRestartedTrackerLosesItsAttemptsAtOnce(t *testing.T) {
 	s.expectStarts(job, "task 1 on t1", "task 1 on t1", "task 2 on t1", "task 2 on t1")
 	// The cause shows that it was not the grace that ran out.
 	for _, task := range s.Tasks(job) {
-		expectText(t, task.Attempts[0].Cause, "a new process has taken its name")
+		expectText(t, task.Attempts[0].Cause, "tracker t1 restarted")
 	}
 	s.Check()
 }

@@ -28,9 +28,9 @@ func TestBrokenHostDoesNotEatASweep(t *testing.T) {
 		t.Errorf("the list does not show it:\n%s", list)
 	}
 	expectText(t, s.Run("tracker", "show", "t2"), "blacklisted by:", job)
-	expectText(t, s.Run("job", "why", job), "it keeps from host h2", "running:", " on t1, for ")
+	expectText(t, s.Run("job", "why", job), "it avoids host h2", "running:", " on t1, for ")
 
-	// Only that job keeps from it.
+	// Only that job avoids it.
 	scenario.ExpectEqual(t, "where another job ran", s.Run("run", "--shell", "--", "echo $DROVER_TRACKER"), "t2\n")
 
 	s.Gate.Admit(tasks)

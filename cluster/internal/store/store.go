@@ -42,7 +42,8 @@ type unusable struct{ error }
 
 func (u unusable) Unwrap() []error { return []error{u.error, ErrUnusable} }
 
-// An Identity is minted with the store, and lives and dies with it.
+// An Identity says which node a store belongs to. It is made with the store, so a node that loses its data
+// gets a new one.
 type Identity struct {
 	Name  string `json:"name"`
 	Nonce string `json:"nonce"`
@@ -54,7 +55,7 @@ type Identity struct {
 	Member bool `json:"member,omitempty"`
 }
 
-// NewNonce returns a word that nobody else has.
+// NewNonce returns a random string that no other node will have.
 func NewNonce() string { return strings.ToLower(rand.Text()[:16]) }
 
 // A Store is an open data directory.
@@ -180,7 +181,7 @@ func (s *Store) settleIdentity(name string, known bool) error {
 	case !known:
 		return s.writeIdentity(Identity{Name: name, Nonce: NewNonce()})
 	case !hasState && s.identity.Cluster == s.identity.Nonce:
-		// We died in the act of founding, before anybody heard of it.
+		// We crashed while forming a cluster, before any other node had heard of it.
 		return s.SetCluster("")
 	}
 	return nil

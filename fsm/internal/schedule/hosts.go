@@ -10,36 +10,38 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A rank is how little a job trusts a host. It uses only the best that there is, so one
-// that fails everywhere still comes to its end.
-type rank int
+// A hostRank says how a job has fared on a host; lower is better. A job uses only the hosts of the best
+// rank that it can find. So it avoids a broken host, yet a job that fails everywhere still runs to its
+// end.
+type hostRank int
 
 const (
-	sound  rank = iota
-	lapsed      // it is blacklisted, but has had a success
-	broken      // it has only ever failed
+	trusted     hostRank = iota
+	blacklisted          // the job's last four attempts there failed, but an earlier one succeeded
+	onlyFailed           // it is blacklisted, and no attempt of the job has succeeded there
 )
 
-func (r *round) rank(c *candidate, t *model.Tracker) rank {
-	switch standing := r.state.Standing(c.ID(), t.Host); {
-	case !standing.Blacklisted():
-		return sound
-	case standing.Succeeded:
-		return lapsed
+func (r *round) rank(c *candidate, t *model.Tracker) hostRank {
+	switch record := r.state.HostRecord(c.ID(), t.Host); {
+	case !record.Blacklisted():
+		return trusted
+	case record.Succeeded:
+		return blacklisted
 	default:
-		return broken
+		return onlyFailed
 	}
 }
 
-// bars reports whether a job keeps its tasks from a tracker's host.
-func (r *round) bars(c *candidate, t *model.Tracker) bool {
+// avoidsHost reports whether a job stays off a tracker's host, because a host of a better rank could run
+// it.
+func (r *round) avoidsHost(c *candidate, t *model.Tracker) bool {
 	own := r.rank(c, t)
-	if own == sound {
+	if own == trusted {
 		return false
 	}
 	if c.bestRank == nil {
-		c.bestRank = new(sound)
-		for *c.bestRank < broken && !r.anyUsable(c, func(t *model.Tracker) bool { return r.rank(c, t) == *c.bestRank }) {
+		c.bestRank = new(trusted)
+		for *c.bestRank < onlyFailed && !r.anyUsable(c, func(t *model.Tracker) bool { return r.rank(c, t) == *c.bestRank }) {
 			*c.bestRank++
 		}
 	}
@@ -56,21 +58,23 @@ func (r *round) failedOn(task *model.Task) (hosts []string) {
 	return hosts
 }
 
-// welcome returns a test of whether a task may go to a tracker that suits it. It keeps from
-// the hosts where it has failed, until it has on all that its job would use.
-func (r *round) welcome(c *candidate, task *model.Task) func(*model.Tracker) bool {
+// hostFilter returns a test of whether a task may run on a given tracker. The task stays off the hosts
+// that its job avoids. It also stays off those where it has failed itself, unless it has failed on all
+// that are left.
+func (r *round) hostFilter(c *candidate, task *model.Task) func(*model.Tracker) bool {
 	failed := r.failedOn(task)
-	fresh := func(t *model.Tracker) bool { return !slices.Contains(failed, t.Host) && !r.bars(c, t) }
-	if len(failed) > 0 && !r.anyUsable(c, fresh) {
+	allowed := func(t *model.Tracker) bool { return !slices.Contains(failed, t.Host) && !r.avoidsHost(c, t) }
+	if len(failed) > 0 && !r.anyUsable(c, allowed) {
 		failed = nil
 	}
-	return fresh
+	return allowed
 }
 
 // graylistFaults is the fewest faults that put a host on the graylist.
 const graylistFaults = 4
 
-// Faults returns how many each host has had within the window before a cluster time.
+// Faults counts each host's faults within the last graylist.window. A host gets a fault when a job ends
+// that had blacklisted it, although the job's tasks worked elsewhere. now is cluster time.
 func Faults(s *state.State, now time.Duration) map[string]int {
 	faults := map[string]int{}
 	for host, record := range s.HostFaults() {
@@ -83,8 +87,9 @@ func Faults(s *state.State, now time.Duration) map[string]int {
 	return faults
 }
 
-// Graylist returns the Faults of the hosts that get work last. As in Hadoop, those have
-// half again as many as the average, and are at most half of all.
+// Graylist returns the hosts that get work only when all others are full, with their faults. As in Hadoop,
+// a host is graylisted if it has over 1.5 times the average number of faults, and no more than half of the
+// hosts are.
 func Graylist(s *state.State, now time.Duration) map[string]int {
 	faults, total := Faults(s, now), 0
 	for _, n := range faults {

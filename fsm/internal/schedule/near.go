@@ -7,14 +7,17 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// indexStep is how many more tasks a round sorts by host. It keeps a huge job from stalling the leader.
+// indexStep is how many more of a job's tasks one round adds to locality.byHost. The limit keeps a huge
+// job from stalling the leader.
 const indexStep = 20_000
 
-// A locality is what is remembered of a job whose tasks prefer hosts.
+// A locality is what the scheduler remembers of a job whose tasks prefer hosts (--near).
 type locality struct {
-	// since is when there first was room for one of its tasks, but not near enough.
-	since *time.Duration
-	// byHost holds the tasks below indexed that have yet to be taken, if their hosts differ.
+	// waitingSince is when the job first passed up a free slot because it was on the wrong host. It is in
+	// cluster time.
+	waitingSince *time.Duration
+	// byHost lists the tasks that prefer each host and have not been tried yet. It covers the indexes
+	// below indexed, and is used only if the host differs from task to task.
 	byHost  map[string][]uint32
 	indexed uint32
 }
@@ -33,9 +36,10 @@ func (r *round) nearHost(c *candidate, index uint32) string {
 	return c.Spec.NearHost(index, r.state.Item(c.Spec, index))
 }
 
-// circles returns tests of where a task may run by now, the nearest first. It waits for its
-// host and then for its rack, but for neither if that could not run it.
-func (r *round) circles(c *candidate, id model.TaskID) []func(*model.Tracker) bool {
+// localityLevels returns tests of where a task may run by now, the nearest first. This is delay
+// scheduling: a task waits near.wait for its host, then as long again for any host in the same rack, and
+// then runs anywhere. It does not wait for a host or a rack that could not run it.
+func (r *round) localityLevels(c *candidate, id model.TaskID) []func(*model.Tracker) bool {
 	anywhere := func(*model.Tracker) bool { return true }
 	if len(c.Spec.Near) == 0 {
 		return []func(*model.Tracker) bool{anywhere}
@@ -49,28 +53,29 @@ func (r *round) circles(c *candidate, id model.TaskID) []func(*model.Tracker) bo
 	onRack := func(t *model.Tracker) bool { return r.state.Node(t.Host).Rack == rack }
 
 	l := r.locality(c)
-	if l.since == nil && r.table.find(c, anySeat) != nil && r.table.find(c, func(s *seat) bool { return onHost(s.Tracker) }) == nil {
-		l.since = new(r.state.Now())
+	if l.waitingSince == nil && r.placer.find(c, anyTarget) != nil && r.placer.find(c, func(s *target) bool { return onHost(s.Tracker) }) == nil {
+		l.waitingSince = new(r.state.Now())
 	}
 	left := r.state.Settings().NearWait
-	if l.since != nil {
-		left -= r.state.Now() - *l.since
+	if l.waitingSince != nil {
+		left -= r.state.Now() - *l.waitingSince
 	}
-	would := func(t *model.Tracker) bool { return r.usable(c, t) && !r.bars(c, t) }
-	if slices.ContainsFunc(slices.Collect(r.state.TrackersOn(host)), func(name string) bool { return would(r.state.Tracker(name)) }) {
+	couldRun := func(t *model.Tracker) bool { return r.usable(c, t) && !r.avoidsHost(c, t) }
+	if slices.ContainsFunc(slices.Collect(r.state.TrackersOn(host)), func(name string) bool { return couldRun(r.state.Tracker(name)) }) {
 		if left > 0 {
 			return []func(*model.Tracker) bool{onHost}
 		}
 		left += r.state.Settings().NearWait
 	}
-	if left > 0 && r.anyUsable(c, func(t *model.Tracker) bool { return onRack(t) && !r.bars(c, t) }) {
+	if left > 0 && r.anyUsable(c, func(t *model.Tracker) bool { return onRack(t) && !r.avoidsHost(c, t) }) {
 		return []func(*model.Tracker) bool{onHost, onRack}
 	}
 	return []func(*model.Tracker) bool{onHost, onRack, anywhere}
 }
 
-// placeNearby launches a task on its own host, out of turn, and reports whether it could.
-func (r *round) placeNearby(c *candidate) bool {
+// placeOnOwnHost looks among the free trackers for one that some pending task prefers, and launches that
+// task there, ahead of those before it. It reports whether it did.
+func (r *round) placeOnOwnHost(c *candidate) bool {
 	if !slices.ContainsFunc(c.Spec.Near, func(p *model.Piece) bool { return p.GetText() == nil }) {
 		return false
 	}
@@ -86,9 +91,9 @@ func (r *round) placeNearby(c *candidate) bool {
 
 	var id model.TaskID
 	var task *model.Task
-	to := r.table.find(c, func(s *seat) bool {
-		// One that has run before takes its turn, which may be to keep from this host.
-		for host := model.CanonicalHost(s.Host); len(l.byHost[host]) > 0 && !r.bars(c, s.Tracker); {
+	to := r.placer.find(c, func(s *target) bool {
+		// A task that has run before is left to place, since it may have failed on this very host.
+		for host := model.CanonicalHost(s.Host); len(l.byHost[host]) > 0 && !r.avoidsHost(c, s.Tracker); {
 			id, l.byHost[host] = model.TaskID{Job: c.ID(), Index: l.byHost[host][0]}, l.byHost[host][1:]
 			if task = r.state.Task(id); id.Index >= c.next && task.State == model.State_PENDING && len(task.Attempts) == 0 {
 				return true

@@ -5,23 +5,26 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// lookAhead is how many tasks of a job may be passed over in a round, each for a reason of its own.
+// lookAhead is how many of a job's pending tasks a round may skip. A task is skipped if it cannot use the
+// free trackers but a later one might, as when it has failed on their hosts.
 const lookAhead = 200
 
-// A candidate is a job as the deal goes on.
+// A candidate is a job, with what this round has learned about it.
 type candidate struct {
 	state.Job
-	need      model.Amount
-	allowance int
-	// helping is how many tasks a tracker is dealt at once, if they are too many to go round one by one.
-	helping int
-	// next is the index from which its tasks are yet to be tried, but for those taken out of turn.
+	need      model.Amount // of each task
+	allowance int          // how many more attempts it may start
+	// batchSize is how many of its tasks one tracker gets before the next gets any. It is above 0 only if
+	// the round cannot reach every free tracker, and is then the job's even share for each.
+	batchSize int
+	// next is the index of the first task that this round has not tried. taken holds later ones that
+	// placeOnOwnHost has launched out of order.
 	next    uint32
 	taken   map[uint32]bool
-	skipped int
-	blocked bool
-	// bestRank is the best that a usable host has, once it is known.
-	bestRank *rank
+	skipped int  // see lookAhead
+	blocked bool // it is in round.blocked
+	// bestRank is the best rank among the hosts that could run it. It is nil until it is needed.
+	bestRank *hostRank
 }
 
 func (r *round) candidate(id model.JobID) *candidate {
@@ -31,30 +34,32 @@ func (r *round) candidate(id model.JobID) *candidate {
 		if r.state.Overruns(job) {
 			r.candidates[id].allowance = 0
 		}
-		if r.crowded {
-			r.candidates[id].helping = job.Startable() / r.Hungry
+		if r.manyTrackers {
+			r.candidates[id].batchSize = job.Startable() / r.FreeTrackers
 		}
 	}
 	return r.candidates[id]
 }
 
+// suits reports whether a tracker, if it were idle, would have the capacity, the labels and the release
+// that the job needs.
 func (c *candidate) suits(t *model.Tracker) bool {
 	return t.NewestFormat() >= c.Format() && t.Suits(c.need, c.Spec.Require)
 }
 
-// An outcome is what came of a job's turn.
+// An outcome is the result of trying to place one task of a job.
 type outcome int
 
 const (
 	placed    outcome = iota
 	exhausted         // it has no more tasks that may start
-	refused           // the room that there is will not do for its tasks
-	noRoom            // nor is there any for another job of its shape
+	refused           // some trackers have room, but its tasks may not go there
+	noRoom            // no tracker has room for it, nor for any other job with the same needs
 )
 
-// place launches one of a job's tasks.
+// place launches the first of a job's pending tasks that some tracker can take.
 func (r *round) place(c *candidate) outcome {
-	if c.allowance > 0 && r.placeNearby(c) {
+	if c.allowance > 0 && r.placeOnOwnHost(c) {
 		return placed
 	}
 	for c.allowance > 0 && c.skipped < lookAhead {
@@ -66,16 +71,16 @@ func (r *round) place(c *candidate) outcome {
 			continue
 		}
 		task := r.state.Task(id)
-		if to := r.seatFor(c, id, task); to != nil {
+		if to := r.targetFor(c, id, task); to != nil {
 			c.next = id.Index + 1
 			r.launch(c, id, task, to)
 			return placed
 		}
 
-		if r.table.find(c, anySeat) == nil && r.queueDepth(c) == 0 {
+		if r.placer.find(c, anyTarget) == nil && r.queueDepth(c) == 0 {
 			return noRoom
 		} else if len(task.Attempts) == 0 && len(c.Spec.Near) == 0 {
-			return r.whyNot(c) // the tasks behind it are no less choosy
+			return r.whyBlocked(c) // it has no preference of its own, so the later tasks would not fit either
 		}
 		c.next, c.skipped = id.Index+1, c.skipped+1
 		r.block(c)
@@ -86,24 +91,26 @@ func (r *round) place(c *candidate) outcome {
 	return exhausted
 }
 
-func (r *round) whyNot(c *candidate) outcome {
-	if r.table.find(c, anySeat) == nil {
+func (r *round) whyBlocked(c *candidate) outcome {
+	if r.placer.find(c, anyTarget) == nil {
 		return noRoom
 	}
 	return refused
 }
 
-// seatFor returns where a task is to run or wait in a queue, or nil.
-func (r *round) seatFor(c *candidate, id model.TaskID, task *model.Task) *seat {
-	welcome := r.welcome(c, task)
-	for _, nearEnough := range r.circles(c, id) {
-		if s := r.table.find(c, func(s *seat) bool { return nearEnough(s.Tracker) && welcome(s.Tracker) }); s != nil {
+// targetFor returns the tracker for a task: one with a free slot if possible, and else one that may queue
+// it. It returns nil if there is neither.
+func (r *round) targetFor(c *candidate, id model.TaskID, task *model.Task) *target {
+	mayUse := r.hostFilter(c, task)
+	for _, nearEnough := range r.localityLevels(c, id) {
+		if s := r.placer.find(c, func(s *target) bool { return nearEnough(s.Tracker) && mayUse(s.Tracker) }); s != nil {
 			return s
 		}
 	}
-	// A queued task is lost with its tracker, and must not be blamed for that twice.
+	// A task that has been lost before is not queued. If that tracker died too, the loss would count
+	// against the task although it never ran.
 	if depth := r.queueDepth(c); depth > 0 && task.Losses == 0 {
-		return r.table.findAny(func(s *seat) bool { return r.mayQueue(c, s, depth) && welcome(s.Tracker) })
+		return r.placer.findAny(func(s *target) bool { return r.mayQueue(c, s, depth) && mayUse(s.Tracker) })
 	}
 	return nil
 }

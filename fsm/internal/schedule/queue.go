@@ -2,31 +2,34 @@ package schedule
 
 import "github.com/drover/drover/fsm/model"
 
-// queueDepth is how many of a job's tasks may wait on a tracker behind each slot.
+// queueDepth is how many of a job's tasks may be queued on a tracker behind each slot. Queueing keeps a
+// slot busy with very short tasks, which would otherwise spend most of their time waiting for a commit.
 func (r *round) queueDepth(c *candidate) int {
-	// A queued task counts as started, so the loss of its tracker would fail one that must not run twice.
+	// A queued task counts as started. So jobs are not queued if that would do harm: with --on-lost fail
+	// the loss of the tracker would fail the task, and --max-fails would stop the job too late.
 	if c.need != model.OneSlot || c.Spec.OnLost == model.JobSpec_FAIL || len(c.Spec.Near) > 0 || c.Spec.Controls.GetMaxFails() > 0 {
 		return 0
 	}
-	return r.Depth(c.ID())
+	return r.QueueDepth(c.ID())
 }
 
-// mayQueue reports whether a task may wait at a seat. It waits only for slots that short
-// tasks hold, on a host where its job is succeeding, and never in front of another job.
-func (r *round) mayQueue(c *candidate, s *seat, depth int) bool {
-	if s.hadShort == nil {
-		s.hadShort = new(int)
+// mayQueue reports whether one more of a job's tasks may be queued on a full tracker. The queue may hold
+// depth tasks for each slot that is running a short task. The job's last attempt on that host must have
+// succeeded, and no other job may be waiting for the tracker.
+func (r *round) mayQueue(c *candidate, s *target, depth int) bool {
+	if s.shortBefore == nil {
+		s.shortBefore = new(int)
 		for attempt := range r.state.Attempts(s.Name) {
 			if r.queueDepth(r.candidate(attempt.Task.Job)) > 0 {
-				*s.hadShort++
+				*s.shortBefore++
 			}
 		}
 	}
 	queued := -s.free.Slots
-	if queued < 0 || queued >= min((*s.hadShort+s.dealtShort-queued)*depth, model.MaxAttemptsHeld-model.MaxSlots) {
+	if queued < 0 || queued >= min((*s.shortBefore+s.shortAssigned-queued)*depth, model.MaxAttemptsHeld-model.MaxSlots) {
 		return false
 	}
-	standing := r.state.Standing(c.ID(), s.Host)
-	return standing.Succeeded && standing.Streak == 0 && c.suits(s.Tracker) && r.table.kept[s.Name].Slots == 0 &&
-		!r.contested(s.Tracker, func(*candidate) bool { return true })
+	record := r.state.HostRecord(c.ID(), s.Host)
+	return record.Succeeded && record.Streak == 0 && c.suits(s.Tracker) && r.placer.reserved[s.Name].Slots == 0 &&
+		!r.wantedByBlockedJob(s.Tracker, func(*candidate) bool { return true })
 }

@@ -9,15 +9,16 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// reservePatience is how long a reservation is on one tracker alone. Since a task there may
-// never end, it spreads to one more each time that its age doubles.
-const reservePatience = 10 * time.Second
+// reservationSpreadsAfter is when a reservation takes a second tracker, since a task on the first might
+// never end. It takes a third at 30 s, a fourth at 70 s, and so on.
+const reservationSpreadsAfter = 10 * time.Second
 
-// maxReservations bounds what one user's waiting jobs keep idle.
+// maxReservations is the most that one user's jobs can have. It bounds the capacity that they keep idle.
 const maxReservations = 3
 
-// A reservation keeps what comes free on some trackers for one task that needs more than a
-// slot, which narrower ones would otherwise starve.
+// A reservation protects a task that needs more than one slot from starving. Without it, one-slot tasks
+// would take each slot as it came free, and there would never be enough at once. So what comes free on the
+// reserved trackers is kept for that task.
 type reservation struct {
 	job      model.JobID
 	user     string
@@ -26,7 +27,8 @@ type reservation struct {
 	trackers []string
 }
 
-// honourReservations gives their jobs the first turns, and sets aside what the rest wait for.
+// honourReservations tries to place each job that has a reservation, before any other job. For those that
+// still do not fit, it marks their capacity as reserved.
 func (r *round) honourReservations() {
 	r.reservations = slices.DeleteFunc(r.reservations, func(res *reservation) bool {
 		if job, ok := r.state.Job(res.job); !ok || !job.Ready() || job.Need() != res.need {
@@ -35,26 +37,27 @@ func (r *round) honourReservations() {
 		c := r.candidate(res.job)
 		res.trackers = slices.DeleteFunc(res.trackers, func(name string) bool {
 			t := r.state.Tracker(name)
-			return !r.usable(c, t) || r.bars(c, t)
+			return !r.usable(c, t) || r.avoidsHost(c, t)
 		})
-		// Room that it refuses is of no use to it.
-		if len(res.trackers) == 0 || !r.spent() && r.place(c) != noRoom {
+		// The reservation ends unless the job still waits for capacity. It may have been placed, or have
+		// found room that it may not use.
+		if len(res.trackers) == 0 || !r.budgetSpent() && r.place(c) != noRoom {
 			return true
 		}
 		for _, name := range res.trackers {
-			r.table.keep(name, r.state.Tracker(name).Capacity().Minus(Used(r.state, name)), res.need)
+			r.placer.reserveOn(name, r.state.Tracker(name).Capacity().Minus(Used(r.state, name)), res.need)
 		}
 		return false
 	})
 }
 
-// keep sets a need aside on a tracker that has so much free. Slots do not idle for a task
-// that still lacks GPUs or memory there.
-func (t *table) keep(tracker string, free, need model.Amount) {
-	if room := free.Minus(t.kept[tracker]); need.GPUs > max(room.GPUs, 0) || need.Memory > max(room.Memory, 0) {
+// reserveOn keeps need free on a tracker, for a reservation. While the GPUs or the memory that the task
+// needs are still in use there, the slots are not kept, so that other tasks can go on using them.
+func (p *placer) reserveOn(tracker string, free, need model.Amount) {
+	if room := free.Minus(p.reserved[tracker]); need.GPUs > max(room.GPUs, 0) || need.Memory > max(room.Memory, 0) {
 		need.Slots = 0
 	}
-	t.kept[tracker] = t.kept[tracker].Plus(need)
+	p.reserved[tracker] = p.reserved[tracker].Plus(need)
 }
 
 func (r *round) reservationOf(job model.JobID) *reservation {
@@ -64,9 +67,12 @@ func (r *round) reservationOf(job model.JobID) *reservation {
 	return nil
 }
 
-// reserve finds a job that has no room the tracker that is nearest to having it. It takes none
-// that an earlier job waits for, unless that is another's and its own user has nothing at all.
-func (r *round) reserve(c *candidate, destitute bool) {
+// reserve makes or extends the reservation of a job that did not fit. It picks the tracker that is closest
+// to having room.
+//
+// It leaves alone the trackers that an earlier blocked job wants. The exception is when that job is
+// another user's, and this job's user holds no slots at all.
+func (r *round) reserve(c *candidate, userHasNoSlots bool) {
 	res := cmp.Or(r.reservationOf(c.ID()), &reservation{job: c.ID(), user: c.User, need: c.need, since: r.state.Now()})
 	var others int
 	for _, other := range r.reservations {
@@ -74,18 +80,18 @@ func (r *round) reserve(c *candidate, destitute bool) {
 			others++
 		}
 	}
-	if c.need == model.OneSlot || others >= maxReservations || len(res.trackers) >= bits.Len(uint(1+(r.state.Now()-res.since)/reservePatience)) {
+	if c.need == model.OneSlot || others >= maxReservations || len(res.trackers) >= bits.Len(uint(1+(r.state.Now()-res.since)/reservationSpreadsAfter)) {
 		return
 	}
 
 	id, _ := r.state.NextPending(c.Job, 0)
-	welcome := r.welcome(c, r.state.Task(id))
-	outranks := func(earlier *candidate) bool { return earlier != c && (!destitute || earlier.User == c.User) }
-	var best *seat
-	for _, s := range r.table.seats {
-		lack := shortfall(c.need, r.table.room(s))
-		if lack > 0 && (best == nil || lack < shortfall(c.need, r.table.room(best))) &&
-			c.suits(s.Tracker) && welcome(s.Tracker) && !slices.Contains(res.trackers, s.Name) && !r.contested(s.Tracker, outranks) {
+	mayUse := r.hostFilter(c, r.state.Task(id))
+	goesFirst := func(earlier *candidate) bool { return earlier != c && (!userHasNoSlots || earlier.User == c.User) }
+	var best *target
+	for _, s := range r.placer.targets {
+		lack := shortfall(c.need, r.placer.room(s))
+		if lack > 0 && (best == nil || lack < shortfall(c.need, r.placer.room(best))) &&
+			c.suits(s.Tracker) && mayUse(s.Tracker) && !slices.Contains(res.trackers, s.Name) && !r.wantedByBlockedJob(s.Tracker, goesFirst) {
 			best = s
 		}
 	}
@@ -95,10 +101,11 @@ func (r *round) reserve(c *candidate, destitute bool) {
 	if res.trackers = append(res.trackers, best.Name); len(res.trackers) == 1 {
 		r.reservations = append(r.reservations, res)
 	}
-	r.table.keep(best.Name, best.free, c.need)
+	r.placer.reserveOn(best.Name, best.free, c.need)
 }
 
-// shortfall is the largest share of anything needed that is missing.
+// shortfall says how far room is from need, as the largest missing fraction of the slots, the GPUs or the
+// memory. It is 0 if need fits.
 func shortfall(need, room model.Amount) (most float64) {
 	for _, kind := range [][2]int64{{int64(need.Slots), int64(room.Slots)}, {int64(need.GPUs), int64(room.GPUs)}, {need.Memory, room.Memory}} {
 		if kind[0] > 0 {

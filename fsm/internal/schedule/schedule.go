@@ -1,11 +1,14 @@
-// Package schedule decides which tasks go to which trackers, and explains why a job
-// waits. It only reads the state, and its decisions enter the log, so it may change
-// between releases.
+// Package schedule decides which tasks go to which trackers, and explains why a job waits. It only reads
+// the state. Its decisions enter the log, so they may change between releases.
 //
-// Each slot goes to the user who has the fewest for their weight, and then to that user's
-// job of the highest priority, the oldest first. A job that finds no room holds up no
-// other, but if it needs more than a slot, what comes free on one tracker is kept for it.
-// Nothing that runs is ever ended to make room.
+// The leader calls [Scheduler.Assign] once for each log entry. That is one round, in three steps:
+//
+//  1. Jobs with a reservation get the first turn (reserve.go).
+//  2. Fair share hands out the free slots one task at a time. Each goes to the user who holds the
+//     fewest for their weight, and to that user's oldest job of the highest priority (share.go).
+//  3. Slots that are still free go to second attempts of slow tasks (speculate.go).
+//
+// A job that fits nowhere holds up no other. Nothing that runs is ever ended to make room.
 package schedule
 
 import (
@@ -17,112 +20,125 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// An Offer is a tracker that is waiting for work.
+// An Offer is a tracker whose heartbeat is waiting for a reply, and which can therefore be given work.
 type Offer struct {
 	Tracker string
-	// Free is what it has less what its attempts take. Its slots are negative while some are queued.
+	// Free is its capacity less what its attempts use. Its slots are negative while attempts are queued
+	// there.
 	Free model.Amount
 }
 
-// Conditions are what only the leader knows.
+// Conditions are the inputs of a round that are not in the replicated state. Only the leader knows them.
 type Conditions struct {
-	// Offers yields the trackers that want work now, the best first.
+	// Offers yields the trackers that can take work now, those with the most free slots first.
 	Offers iter.Seq[Offer]
-	// Hungry is about how many of them have a free slot.
-	Hungry int
-	// Healthy reports whether a tracker is heard from and would take work, busy or not.
+	// FreeTrackers is about how many of those have a free slot.
+	FreeTrackers int
+	// Healthy reports whether a tracker's heartbeats are on time and it would take work, even if it is
+	// full now.
 	Healthy func(tracker string) bool
-	// Depth tells how many of a job's tasks may wait behind each slot. It is zero unless
-	// the tasks have proved short.
-	Depth func(model.JobID) int
-	Wall  time.Time
+	// QueueDepth is how many of a job's tasks may be queued behind each slot of a tracker. It is zero
+	// unless the job's tasks have proved to be short.
+	QueueDepth func(model.JobID) int
+	// Wall is the wall-clock time.
+	Wall time.Time
 }
 
-// A Scheduler holds what one leader remembers from one round to the next. The zero value
-// is ready, and losing one costs a few jobs a little time. It is not safe for concurrent use.
+// A Scheduler holds what one leader remembers from one round to the next. None of it is replicated: after
+// a failover, reservations and waits for a host simply start again. The zero value is ready. It is not
+// safe for concurrent use.
 type Scheduler struct {
 	reservations []*reservation // oldest first
 	localities   map[model.JobID]*locality
 	speculatedAt time.Duration
-	// served holds the value of turn at each user's last launch.
-	served map[string]uint64
-	turn   uint64
+	// lastLaunch holds the value of launchCount at each user's last launch. It breaks ties between users.
+	lastLaunch  map[string]uint64
+	launchCount uint64
 }
 
 // Forget drops what is remembered of a job that has ended.
 func (sc *Scheduler) Forget(job model.JobID) { delete(sc.localities, job) }
 
-// A Budget bounds the launches of one round by what they cost and, if more than Wave
-// trackers are hungry, by how many they go to.
-type Budget struct{ Total, PerTracker, PerLaunch, Wave int }
+// A Budget limits one round, so that its launches fit in a log entry.
+type Budget struct {
+	// Total is the bytes that are left in the entry. A tracker that gets work costs PerTracker
+	// of them, and each launch costs PerLaunch.
+	Total, PerTracker, PerLaunch int
+	// MaxTrackers is how many trackers get work, if more than that have a free slot.
+	MaxTrackers int
+}
 
-// Assign returns launches, by tracker. It takes no more offers than it needs.
+// Assign runs one round, and returns the attempts to launch on each tracker. It reads no more offers than
+// it needs.
 func (sc *Scheduler) Assign(s *state.State, c Conditions, budget Budget) map[string][]*model.AttemptRef {
 	r := sc.newRound(s, c)
-	r.budget, r.crowded = budget, c.Hungry > budget.Wave
-	defer r.table.leave()
-	if r.table.hasSeats() {
+	r.budget, r.manyTrackers = budget, c.FreeTrackers > budget.MaxTrackers
+	defer r.placer.close()
+	if r.placer.open() {
 		r.honourReservations()
-		r.share()
+		r.assignFairShares()
 		r.speculate()
 	}
 	return r.launches
 }
 
-// A round is one deal. The state does not show its launches.
+// A round is the working state of one call of Assign. Its launches are not applied to the state until it
+// is over, so it tracks their effect itself.
 type round struct {
 	*Scheduler
 	Conditions
 	state  *state.State
-	table  *table
+	placer *placer
 	budget Budget
-	// crowded means that the budget does not reach round the trackers.
-	crowded bool
+	// manyTrackers means that more trackers have a free slot than the budget can give work to.
+	manyTrackers bool
 
 	candidates map[model.JobID]*candidate
-	// blocked are the jobs that had their turn and found no room.
+	// blocked are the jobs that have had their turn in this round, and could not start a task.
 	blocked  []*candidate
 	launches map[string][]*model.AttemptRef
-	dealt    map[string]int // slots, by user
+	assigned map[string]int // the slots given out in this round, by user
 }
 
 func (sc *Scheduler) newRound(s *state.State, c Conditions) *round {
-	if sc.served == nil {
-		sc.served, sc.localities = map[string]uint64{}, map[model.JobID]*locality{}
+	if sc.lastLaunch == nil {
+		sc.lastLaunch, sc.localities = map[string]uint64{}, map[model.JobID]*locality{}
 	}
 	return &round{
-		Scheduler: sc, Conditions: c, state: s, table: newTable(s, c.Offers),
-		candidates: map[model.JobID]*candidate{}, launches: map[string][]*model.AttemptRef{}, dealt: map[string]int{},
+		Scheduler: sc, Conditions: c, state: s, placer: newPlacer(s, c.Offers),
+		candidates: map[model.JobID]*candidate{}, launches: map[string][]*model.AttemptRef{}, assigned: map[string]int{},
 	}
 }
 
-// spent reports whether the round may launch no more.
-func (r *round) spent() bool {
-	return r.budget.Total < r.budget.PerTracker+r.budget.PerLaunch || r.crowded && len(r.launches) >= r.budget.Wave
+// budgetSpent reports whether the round may launch no more.
+func (r *round) budgetSpent() bool {
+	return r.budget.Total < r.budget.PerTracker+r.budget.PerLaunch || r.manyTrackers && len(r.launches) >= r.budget.MaxTrackers
 }
 
-func (r *round) launch(c *candidate, id model.TaskID, task *model.Task, to *seat) {
+// launch assigns a task's next attempt to a tracker, and charges the budget, the user and the tracker for
+// it.
+func (r *round) launch(c *candidate, id model.TaskID, task *model.Task, to *target) {
 	if r.budget.Total -= r.budget.PerLaunch; r.launches[to.Name] == nil {
 		r.budget.Total -= r.budget.PerTracker
 	}
 	r.launches[to.Name] = append(r.launches[to.Name], model.AttemptID{Task: id, Number: c.NextAttempt(task)}.Ref())
-	r.dealt[c.User] += c.need.Slots
-	r.turn++
-	r.served[c.User] = r.turn
+	r.assigned[c.User] += c.need.Slots
+	r.launchCount++
+	r.lastLaunch[c.User] = r.launchCount
 	c.allowance--
 	to.free = to.free.Minus(c.need)
-	to.dealt++
+	to.assigned++
 	if r.queueDepth(c) > 0 {
-		to.dealtShort++
+		to.shortAssigned++
 	}
 }
 
-// usable reports whether a job's next attempt could run on a tracker, once that has room.
+// usable reports whether a job's next attempt could run on a tracker, once that has free capacity.
 func (r *round) usable(c *candidate, t *model.Tracker) bool {
 	return t != nil && c.suits(t) && r.Healthy(t.Name) && r.state.Drain(t.Name) == nil
 }
 
-// anyUsable reports whether some such tracker passes a test.
+// anyUsable reports whether any tracker of the cluster is usable for a job, and passes a test.
 func (r *round) anyUsable(c *candidate, test func(*model.Tracker) bool) bool {
 	for _, t := range r.state.Trackers() {
 		if test(t) && r.usable(c, t) {
@@ -132,10 +148,11 @@ func (r *round) anyUsable(c *candidate, test func(*model.Tracker) bool) bool {
 	return false
 }
 
-// contested reports whether a job that had its turn earlier, and that counts, waits for room on
-// a tracker. One with a reservation has no need to be let in first.
-func (r *round) contested(t *model.Tracker, counts func(*candidate) bool) bool {
+// wantedByBlockedJob reports whether a tracker could run a job that was blocked earlier in this round.
+// Such a job is first in line for what comes free there. Only jobs that pass the filter count, and none
+// that has a reservation, since capacity is being kept for that elsewhere.
+func (r *round) wantedByBlockedJob(t *model.Tracker, filter func(*candidate) bool) bool {
 	return slices.ContainsFunc(r.blocked, func(c *candidate) bool {
-		return counts(c) && c.suits(t) && !r.bars(c, t) && r.reservationOf(c.ID()) == nil
+		return filter(c) && c.suits(t) && !r.avoidsHost(c, t) && r.reservationOf(c.ID()) == nil
 	})
 }

@@ -9,47 +9,50 @@ import (
 	"github.com/drover/drover/fsm/internal/state"
 )
 
-// maxPassedOver bounds the jobs of one user that a round tries in vain, each for a
-// reason of its own.
+// maxPassedOver is how many of one user's jobs a round tries without placing a task, before it gives up on
+// that user.
 const maxPassedOver = 1000
 
-// A user has a line of jobs for each shape of task.
+// A user is one with jobs that are ready to run. The state keeps those in one queue for each kind of need:
+// see state.QueueEntry.
 type user struct {
 	name  string
-	heads []state.Ticket // of those lines, the most urgent first
-	// share is their slots over their weight.
+	heads []state.QueueEntry // the next job of each queue, in the order in which to try them
+	// share is the slots that they hold, divided by their weight.
 	share      float64
 	passedOver int
 }
 
-// share deals one task at a time to whoever is furthest from their due.
-func (r *round) share() {
-	// Of equals the narrower goes first, so that a wide job reserves no more than its due, and
-	// then whoever was served longest ago, so that more users than slots take turns.
+// assignFairShares launches one task at a time, always for the user with the lowest share, until nothing
+// more fits.
+func (r *round) assignFairShares() {
+	// Between equal shares, the job that needs fewer slots goes first, so that a wide job does not take
+	// more than its share. Then goes the user whose last launch is the oldest, so that users take turns
+	// when there are more of them than slots.
 	turns := btree.NewBTreeGOptions(func(a, b *user) bool {
 		if a.share != b.share {
 			return a.share < b.share
 		}
 		first, second := r.candidate(a.heads[0].Job), r.candidate(b.heads[0].Job)
-		return cmp.Or(cmp.Compare(first.need.Slots, second.need.Slots), cmp.Compare(r.served[a.name], r.served[b.name]), cmp.Compare(first.Id, second.Id)) < 0
+		return cmp.Or(cmp.Compare(first.need.Slots, second.need.Slots), cmp.Compare(r.lastLaunch[a.name], r.lastLaunch[b.name]), cmp.Compare(first.Id, second.Id)) < 0
 	}, btree.Options{NoLocks: true})
-	rejoin := func(u *user) {
+	enqueue := func(u *user) {
 		if len(u.heads) > 0 && u.passedOver < maxPassedOver {
-			u.share = float64(r.state.SlotsOf(u.name)+r.dealt[u.name]) / r.state.Settings().UserWeights.Of(u.name)
+			u.share = float64(r.state.SlotsOf(u.name)+r.assigned[u.name]) / r.state.Settings().UserWeights.Of(u.name)
 			turns.Set(u)
 		}
 	}
 	for _, u := range r.users() {
-		rejoin(u)
+		enqueue(u)
 	}
-	for u, ok := turns.PopMin(); ok && !r.spent(); u, ok = turns.PopMin() {
+	for u, ok := turns.PopMin(); ok && !r.budgetSpent(); u, ok = turns.PopMin() {
 		r.takeTurn(u)
-		rejoin(u)
+		enqueue(u)
 	}
 }
 
 func (r *round) users() (users []*user) {
-	for head := range r.state.Lines() {
+	for head := range r.state.QueueHeads() {
 		if len(users) == 0 || users[len(users)-1].name != head.User {
 			users = append(users, &user{name: head.User})
 		}
@@ -58,12 +61,13 @@ func (r *round) users() (users []*user) {
 	return users
 }
 
-func (u *user) add(head state.Ticket) {
-	at, _ := slices.BinarySearchFunc(u.heads, head, state.Ticket.Urgency)
+func (u *user) add(head state.QueueEntry) {
+	at, _ := slices.BinarySearchFunc(u.heads, head, state.QueueEntry.CompareOrder)
 	u.heads = slices.Insert(u.heads, at, head)
 }
 
-// takeTurn launches a task of the user's most urgent job, or else is done with that job.
+// takeTurn launches one task of the user's next job. If it cannot, the job is passed over for this round.
+// If that was for lack of room, so is the rest of its queue, which has the same needs.
 func (r *round) takeTurn(u *user) {
 	head := u.heads[0]
 	c := r.candidate(head.Job)
@@ -77,7 +81,7 @@ func (r *round) takeTurn(u *user) {
 		r.block(c)
 	}
 	u.heads = u.heads[1:]
-	if next, ok := r.state.Behind(head); ok && outcome != noRoom {
+	if next, ok := r.state.NextInQueue(head); ok && outcome != noRoom {
 		u.add(next)
 	}
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// Why says what an unfinished job's pending tasks wait for, a sentence each. It needs no Offers.
+// Why explains what an unfinished job's pending tasks are waiting for, with one sentence for each reason.
+// It does not read conditions.Offers.
 func (sc *Scheduler) Why(s *state.State, conditions Conditions, job state.Job) []string {
 	r := sc.newRound(s, conditions)
 	c := r.candidate(job.ID())
@@ -23,11 +24,12 @@ func (sc *Scheduler) Why(s *state.State, conditions Conditions, job state.Job) [
 	if never := r.whyUnplaceable(c); never != "" {
 		return append(reasons, never)
 	} else if job.Ready() && len(reasons) == 0 {
-		reasons = append(r.whyChoosy(c), r.whyBusy(c)...)
+		reasons = append(r.whyAvoiding(c), r.whyBusy(c)...)
 	}
 	return reasons
 }
 
+// whyNotAllowed lists what would keep the job from starting a task even on an idle cluster.
 func (r *round) whyNotAllowed(c *candidate) (reasons []string) {
 	say := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
 	if why := r.state.SafeMode(); why != "" {
@@ -103,39 +105,39 @@ func (r *round) whyUnplaceable(c *candidate) string {
 	}
 }
 
-// whyChoosy tells of trackers that could run the job's next task, and that it keeps from.
-func (r *round) whyChoosy(c *candidate) (reasons []string) {
-	var barred []string
+// whyAvoiding lists the trackers that could run the job's next task, but that it stays away from.
+func (r *round) whyAvoiding(c *candidate) (reasons []string) {
+	var avoided []string
 	for _, t := range r.state.Trackers() {
-		if r.usable(c, t) && r.bars(c, t) {
-			barred = append(barred, t.Host)
+		if r.usable(c, t) && r.avoidsHost(c, t) {
+			avoided = append(avoided, t.Host)
 		}
 	}
-	if len(barred) > 0 {
-		reasons = append(reasons, fmt.Sprintf("it keeps from %s, where its last four attempts failed", hostList(barred)))
+	if len(avoided) > 0 {
+		reasons = append(reasons, fmt.Sprintf("it avoids %s, where its last four attempts failed", hostList(avoided)))
 	}
 	id, _ := r.state.NextPending(c.Job, 0)
 	task := r.state.Task(id)
 	failed := r.failedOn(task)
-	if len(failed) > 0 && r.anyUsable(c, func(t *model.Tracker) bool { return !slices.Contains(failed, t.Host) && !r.bars(c, t) }) {
+	if len(failed) > 0 && r.anyUsable(c, func(t *model.Tracker) bool { return !slices.Contains(failed, t.Host) && !r.avoidsHost(c, t) }) {
 		reasons = append(reasons, fmt.Sprintf("task %s has failed on %s, and waits for another host", c.Spec.TaskName(id.Index), hostList(failed)))
 	}
-	if l, wait := r.localities[c.ID()], 2*r.state.Settings().NearWait; l != nil && l.since != nil && r.state.Now()-*l.since < wait {
+	if l, wait := r.localities[c.ID()], 2*r.state.Settings().NearWait; l != nil && l.waitingSince != nil && r.state.Now()-*l.waitingSince < wait {
 		reasons = append(reasons, fmt.Sprintf("task %s waits at most %s for host %s or its rack (near.wait)", c.Spec.TaskName(id.Index), wait, r.nearHost(c, id.Index)))
 	}
 	return reasons
 }
 
-// whyBusy tells who has the room that the job could use.
+// whyBusy says how much of the capacity that the job could use is taken or reserved, and by whom.
 func (r *round) whyBusy(c *candidate) []string {
-	var trackers, roomy int
+	var trackers, withRoom int
 	var has, used model.Amount
 	for name, t := range r.state.Trackers() {
-		if r.usable(c, t) && !r.bars(c, t) {
+		if r.usable(c, t) && !r.avoidsHost(c, t) {
 			taken := Used(r.state, name)
 			taken.Slots = min(taken.Slots, int(t.Slots))
 			if trackers, has, used = trackers+1, has.Plus(t.Capacity()), used.Plus(taken); c.need.FitsIn(t.Capacity().Minus(taken)) {
-				roomy++
+				withRoom++
 			}
 		}
 	}
@@ -147,12 +149,12 @@ func (r *round) whyBusy(c *candidate) []string {
 		use += fmt.Sprintf(", %s of %s of memory", humanize.IBytes(uint64(used.Memory)), humanize.IBytes(uint64(has.Memory)))
 	}
 	reasons := []string{fmt.Sprintf("each task needs %s, which is free on %d of the %s that it can use (in use: %s)",
-		describe(c.need), roomy, plural(trackers, "tracker"), use)}
+		describe(c.need), withRoom, plural(trackers, "tracker"), use)}
 
 	for _, res := range r.reservations {
 		if res.job == c.ID() {
-			reasons = append(reasons, "what comes free on "+english.WordSeries(res.trackers, "and")+" is kept for it")
-		} else if roomy > 0 && slices.ContainsFunc(res.trackers, func(name string) bool { return r.usable(c, r.state.Tracker(name)) }) {
+			reasons = append(reasons, "capacity that comes free on "+english.WordSeries(res.trackers, "and")+" is kept for it")
+		} else if withRoom > 0 && slices.ContainsFunc(res.trackers, func(name string) bool { return r.usable(c, r.state.Tracker(name)) }) {
 			reasons = append(reasons, fmt.Sprintf("room on %s is kept for a task of %s, which needs %s", english.WordSeries(res.trackers, "and"), res.job, describe(res.need)))
 		}
 	}
@@ -161,19 +163,19 @@ func (r *round) whyBusy(c *candidate) []string {
 
 func (r *round) whoIsAhead(c *candidate) (reasons []string) {
 	const counted = 1000
-	rivals, ahead, own := map[string]bool{}, 0, c.Ticket()
-	for t := range r.state.Lines() {
-		if rival := r.candidate(t.Job); !r.anyUsable(c, rival.suits) {
+	waitingUsers, ahead, own := map[string]bool{}, 0, c.QueueEntry()
+	for t := range r.state.QueueHeads() {
+		if other := r.candidate(t.Job); !r.anyUsable(c, other.suits) {
 			continue
 		}
-		rivals[t.User] = true
-		for ok := t.User == c.User; ok && t.Urgency(own) < 0 && ahead < counted; t, ok = r.state.Behind(t) {
+		waitingUsers[t.User] = true
+		for ok := t.User == c.User; ok && t.CompareOrder(own) < 0 && ahead < counted; t, ok = r.state.NextInQueue(t) {
 			ahead++
 		}
 	}
-	if len(rivals) > 1 {
+	if len(waitingUsers) > 1 {
 		reasons = append(reasons, fmt.Sprintf("slots are shared with %s; %s has %d, with the weight %g",
-			plural(len(rivals)-1, "other waiting user"), c.User, r.state.SlotsOf(c.User), r.state.Settings().UserWeights.Of(c.User)))
+			plural(len(waitingUsers)-1, "other waiting user"), c.User, r.state.SlotsOf(c.User), r.state.Settings().UserWeights.Of(c.User)))
 	}
 	if ahead > 0 {
 		number := strings.Replace(plural(ahead, "job"), "1,000", "at least 1,000", 1)
@@ -182,7 +184,7 @@ func (r *round) whoIsAhead(c *candidate) (reasons []string) {
 	return reasons
 }
 
-// Used returns what a tracker's attempts take.
+// Used returns the capacity that a tracker's attempts take, queued ones included.
 func Used(s *state.State, tracker string) (used model.Amount) {
 	for attempt := range s.Attempts(tracker) {
 		used = used.Plus(s.Running(attempt).Need())

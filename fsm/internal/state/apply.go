@@ -33,10 +33,11 @@ func (s *State) Begin(index uint64, entry *model.Entry) {
 	s.wallMS = entry.WallMs
 }
 
-// keptRequests is how many must come between a request and its copy for that to count again.
+// keptRequests is how many request ids the state remembers.
 const keptRequests = 1000
 
-// Apply carries out or refuses one command.
+// Apply carries out or refuses one command. A command with a request id that has been applied before does
+// nothing.
 func (s *State) Apply(command *model.Command) Result {
 	if command.Request != 0 && slices.Contains(s.requests, command.Request) {
 		return Result{}

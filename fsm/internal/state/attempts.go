@@ -29,7 +29,7 @@ type Launch struct {
 	AssignedAt time.Duration
 }
 
-// Launches yields them all.
+// Launches yields every attempt that has been assigned and not accepted yet.
 func (s *State) Launches() iter.Seq[Launch] {
 	return func(yield func(Launch) bool) {
 		for id, at := range s.launching.All() {
@@ -60,7 +60,7 @@ func (s *State) attemptsOfJob(job model.JobID) (attempts []model.AttemptID) {
 	return attempts
 }
 
-// runningOf returns the attempts of a task that run: none, one or two.
+// runningOf returns the running attempts of a task. There are two if one is speculative.
 func runningOf(id model.TaskID, task *model.Task) (attempts []model.AttemptID) {
 	for _, a := range task.GetAttempts() {
 		if a.Result == nil {

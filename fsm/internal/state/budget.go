@@ -8,8 +8,8 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// What a thing costs in memory beyond its encoded size, about. A job's progress
-// holds the sum for its tasks, so changing taskOverhead needs a new format.
+// Roughly what each thing costs in memory, beyond its encoded size. A job's record holds the sum for its
+// tasks, so changing taskOverhead needs a new format.
 const (
 	jobOverhead    = 1500
 	taskOverhead   = 96

@@ -12,12 +12,14 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A chunk is a piece of any number of specs, which name it by its content.
+// A chunk holds a part of a job's items or shipped files. Specs name chunks by digest, so jobs can share
+// them. A large job uploads its chunks with PutChunk before it is submitted; a small one sends them with
+// the submit.
 type chunk struct {
 	*model.Chunk
-	// putAt is when it was last put ahead of a submit, which may be yet to come.
+	// putAt is when it was last uploaded with PutChunk. The submit that needs it may still be to come.
 	putAt  time.Duration
-	claims int // by the specs of jobs; derived
+	claims int // how often the jobs in memory refer to it; derived
 }
 
 // neverPut is the putAt of a chunk that has only come along with submits.
@@ -28,7 +30,7 @@ func (s *State) Chunk(ref *model.ChunkRef) *model.Chunk {
 	return s.chunks.At(string(ref.GetDigest())).Chunk
 }
 
-// UnclaimedChunks yields the digest of each chunk that is no job's, and when it was put.
+// UnclaimedChunks yields the digest of each chunk that no job refers to, and when it was uploaded.
 func (s *State) UnclaimedChunks() iter.Seq2[string, time.Duration] {
 	return func(yield func(string, time.Duration) bool) {
 		for digest, c := range s.chunks.All() {
@@ -108,7 +110,8 @@ func (s *State) dropChunk(digest string) {
 	}
 }
 
-// checkChunks reports whether each chunk of a spec is stored or comes along.
+// checkChunks returns an error unless each chunk of a spec is stored, or is among those sent along with
+// it.
 func (s *State) checkChunks(spec *model.JobSpec, along []*model.Chunk) error {
 	var brought []*model.ChunkRef
 	for _, c := range along {

@@ -34,6 +34,6 @@ func (s *State) enforceMaxFails(job Job) bool {
 	if limit == 0 || job.Counts.Failed < limit || job.Counts.Finished() == job.Counts.Total() {
 		return false
 	}
-	s.windUp(job, model.State_FAILED, fmt.Sprintf("its failures reached --max-fails %d", limit))
+	s.stopAndPublish(job, model.State_FAILED, fmt.Sprintf("its failures reached --max-fails %d", limit))
 	return true
 }

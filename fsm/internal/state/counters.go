@@ -8,12 +8,13 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A job holds the names of its counters and their sums. A task holds only its share of
-// each, so that a map which must run again can take it back.
+// A job holds the names of its counters and their sums. Each task holds what it added to each, so that
+// this can be subtracted again if a map has to rerun.
 
-// takeCounters adds the counters of a successful attempt to its edited job. It returns the
-// result to keep, which is a failure if there are too many, and the task's share.
-func (s *State) takeCounters(job Job, reported *model.Result) (result *model.Result, counted []int64) {
+// addCounters adds the counters of a successful attempt to its job. It returns the result to store,
+// without the counters, and what the task added to each. If the job would have too many counters, the
+// result becomes a failure.
+func (s *State) addCounters(job Job, reported *model.Result) (result *model.Result, counted []int64) {
 	if len(reported.Counters)+len(reported.Unfetched) == 0 {
 		return reported, nil
 	}
@@ -37,8 +38,8 @@ func (s *State) takeCounters(job Job, reported *model.Result) (result *model.Res
 	return result, counted
 }
 
-// dropCounters undoes takeCounters. The names stay.
-func dropCounters(job Job, task *model.Task) {
+// subtractCounters undoes addCounters. The names stay.
+func subtractCounters(job Job, task *model.Task) {
 	for place, value := range task.Counted {
 		job.Counters[place].Value -= value
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// dependencyStates returns how far each dependency of a submit has come.
+// dependencyStates returns the state of each job that a submitted job is to follow.
 func (s *State) dependencyStates(c *model.SubmitJob) (map[uint64]model.State, error) {
 	states := map[uint64]model.State{}
 	for _, d := range c.Spec.After {
@@ -24,7 +24,7 @@ func (s *State) dependencyStates(c *model.SubmitJob) (map[uint64]model.State, er
 	return states, nil
 }
 
-// dependenciesOf returns those of a spec, each once.
+// dependenciesOf returns the ids of the jobs that a spec is to follow, each once.
 func dependenciesOf(spec *model.JobSpec) (ids []uint64) {
 	for _, d := range spec.After {
 		ids = append(ids, d.Job)
@@ -40,7 +40,8 @@ func (s *State) stopAwaiting(job Job) {
 	job.Awaits = nil
 }
 
-// settleDependency has a job stop waiting for another, or ends it if it now never can start.
+// settleDependency tells the job id that a job which it follows has ended. It stops waiting for that one,
+// or is killed if it needed a success and there was none.
 func (s *State) settleDependency(id, ended model.JobID, final model.State) {
 	if s.jobs.At(id).State.Finished() {
 		return

@@ -6,7 +6,8 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// advance ends an edited job, if that follows from what has just become of a task.
+// advance ends a job, if that follows from the new state of one of its tasks. Here and below, the job must
+// come from editJob.
 func (s *State) advance(job Job, id model.TaskID, task *model.Task) {
 	switch {
 	case !task.State.Finished():
@@ -14,10 +15,10 @@ func (s *State) advance(job Job, id model.TaskID, task *model.Task) {
 	case job.isPublisher(id) && task.State != model.State_SUCCEEDED:
 		s.stopJob(job, model.State_FAILED, "cannot publish its output: "+task.Last().GetResult().GetCause())
 	case job.Maps != nil && task.State == model.State_KILLED:
-		// The rest could only give a wrong answer.
+		// A MapReduce job without one of its tasks could only give a wrong answer.
 		s.stopJob(job, model.State_KILLED, job.Spec.TaskName(id.Index)+" was killed")
 	case job.Maps != nil && task.State == model.State_FAILED:
-		if reason := job.intolerance(id, task); reason != "" {
+		if reason := job.tooManyFailures(id, task); reason != "" {
 			s.stopJob(job, model.State_FAILED, reason)
 		}
 	case job.isPublisher(id), job.Spec.Output == nil && job.Counts.Finished() == job.Counts.Total():
@@ -25,8 +26,9 @@ func (s *State) advance(job Job, id model.TaskID, task *model.Task) {
 	}
 }
 
-// intolerance says why the failure of a map or a reduce is one too many, if it is.
-func (j Job) intolerance(id model.TaskID, task *model.Task) string {
+// tooManyFailures returns why a MapReduce job must fail now that one of its tasks has, or "" if its
+// settings tolerate that.
+func (j Job) tooManyFailures(id model.TaskID, task *model.Task) string {
 	reduces := j.Counts.Without(j.Maps)
 	phase, noun, percent := j.Maps, "maps", j.Spec.MapReduce.MapFailuresPercent
 	if !j.isMap(id) {
@@ -46,7 +48,7 @@ func (j Job) intolerance(id model.TaskID, task *model.Task) string {
 	}
 }
 
-// concludeJob ends an edited job whose every task has ended.
+// concludeJob ends a job whose tasks have all ended, in the state that follows from theirs.
 func (s *State) concludeJob(job Job) {
 	switch {
 	case job.Verdict.Finished():
@@ -61,8 +63,9 @@ func (s *State) concludeJob(job Job) {
 	}
 }
 
-// windUp stops an edited job, but lets it first publish the tasks that are of use alone.
-func (s *State) windUp(job Job, final model.State, reason string) {
+// stopAndPublish stops a job's tasks. If it is a command job with an output folder and some tasks have
+// succeeded, it first publishes those, and ends afterwards. Any other job ends at once.
+func (s *State) stopAndPublish(job Job, final model.State, reason string) {
 	if job.Spec.Output == nil || job.Maps != nil || job.Counts.Succeeded == 0 || job.publishing() {
 		s.stopJob(job, final, reason)
 		return
@@ -72,13 +75,14 @@ func (s *State) windUp(job Job, final model.State, reason string) {
 	s.pending.add(job.publisher())
 }
 
-// stopJob ends an edited job at once.
+// stopJob ends a job at once.
 func (s *State) stopJob(job Job, final model.State, reason string) {
 	s.stopTasks(job, reason)
 	s.endJob(job, final)
 }
 
-// stopTasks ends all of an edited job's. Its trackers kill its attempts when they hear.
+// stopTasks kills all of a job's unfinished tasks. Trackers end the processes when they get their next
+// reply.
 func (s *State) stopTasks(job Job, reason string) {
 	killed := &model.Result{Outcome: model.Result_KILLED, Cause: reason}
 	for _, attempt := range s.attemptsOfJob(job.ID()) {

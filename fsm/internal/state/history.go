@@ -7,15 +7,15 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// Watermarks say how far the history has come. Finished jobs take numbered places
-// in it, and Pruned <= Stored <= Archived.
+// Watermarks say how far the history has come. Each finished job gets the next sequence number in it, and
+// Pruned <= Stored <= Archived.
 type Watermarks struct {
-	// Archived is the last place that has been given out.
+	// Archived is the last sequence number that has been given out.
 	Archived uint64
-	// Stored is the last up to which a majority of jobtrackers has everything.
-	// A job with a later place stays in memory.
+	// Stored is the number up to which a majority of jobtrackers has every record. A job with a higher one
+	// must stay in memory.
 	Stored uint64
-	// Pruned is the last whose record may be deleted.
+	// Pruned is the number up to which records may be deleted.
 	Pruned uint64
 }
 
@@ -38,16 +38,15 @@ func (s *State) Wrote(record *model.Archive) bool {
 	}
 }
 
-// Unarchived yields the finished jobs that have no place in the history, the first
-// to end first.
+// Unarchived yields the finished jobs that have no sequence number yet, in the order in which they ended.
 func (s *State) Unarchived() iter.Seq[Job] { return s.jobsAt(s.unarchived.All()) }
 
-// Unstored is the number of finished jobs whose records are not yet safe.
+// Unstored is the number of finished jobs whose records a majority does not have yet.
 func (s *State) Unstored() uint64 {
 	return uint64(s.unarchived.Len()) + s.history.Archived - s.history.Stored
 }
 
-// Archived yields the jobs in memory with places after the given one, in order.
+// Archived yields the jobs in memory with sequence numbers above the given one, in order.
 func (s *State) Archived(after uint64) iter.Seq[Job] {
 	return func(yield func(Job) bool) {
 		for _, id := range s.seqToJob.From(after + 1) {

@@ -18,7 +18,7 @@ func (s *State) Check() error {
 	c := checker{State: s}
 	c.checkAttempts()
 	c.checkJobs()
-	c.checkLines()
+	c.checkQueues()
 	c.checkTasks()
 	c.checkMapOutputs()
 	c.checkTrackers()
@@ -40,21 +40,21 @@ func (c *checker) require(holds bool, otherwise string, args ...any) {
 	}
 }
 
-// checkAttempts requires the three attempt maps to tell one story.
+// checkAttempts requires the three maps of running attempts to agree.
 func (c *checker) checkAttempts() {
-	running := c.attemptToTask.Len()
-	c.require(c.attemptToTracker.Len() == running && c.trackerToAttempts.Len() == running, "the attempt maps differ in size")
+	total := c.attemptToTask.Len()
+	c.require(c.attemptToTracker.Len() == total && c.trackerToAttempts.Len() == total, "the attempt maps differ in size")
 	slots := map[string]int{}
 	for id, task := range c.attemptToTask.All() {
-		attempt, twins := task.Attempt(id.Number), runningOf(id.Task, task)
-		c.require(task.State == model.State_RUNNING && slices.Contains(twins, id) && task.Last().GetResult() == nil,
+		attempt, running := task.Attempt(id.Number), runningOf(id.Task, task)
+		c.require(task.State == model.State_RUNNING && slices.Contains(running, id) && task.Last().GetResult() == nil,
 			"attempt %s is indexed, but its task does not run it", id)
-		c.require(len(twins) == 1 || len(twins) == 2 && task.Speculated && twins[0] != twins[1] && task.Attempts[len(task.Attempts)-2].Result == nil &&
-			c.attemptToTask.At(twins[0]) == c.attemptToTask.At(twins[1]), "task %s runs attempts that it must not", id.Task)
+		c.require(len(running) == 1 || len(running) == 2 && task.Speculated && running[0] != running[1] && task.Attempts[len(task.Attempts)-2].Result == nil &&
+			c.attemptToTask.At(running[0]) == c.attemptToTask.At(running[1]), "task %s runs attempts that it must not", id.Task)
 		c.require(c.RunsOn(id, attempt.GetTracker()) && c.trackerToAttempts.Has(attempt.GetTracker(), id),
 			"attempt %s is not indexed under its tracker", id)
 		c.require(c.trackerToJobs.Has(attempt.GetTracker(), id.Task.Job), "attempt %s is on a tracker that lacks its job", id)
-		c.require(c.resting.at(id.Task) == nil && !c.pending.has(id.Task), "task %s is running, and has a second place", id.Task)
+		c.require(c.taskRecords.at(id.Task) == nil && !c.pending.has(id.Task), "task %s is running, and has a second place", id.Task)
 		slots[c.jobs.At(id.Task.Job).GetUser()] += attempt.Need().Slots
 	}
 	c.require(maps.Equal(slots, maps.Collect(c.userToSlots.All())), "the users' slots are not those of their attempts")
@@ -91,14 +91,14 @@ func (c *checker) checkJobs() {
 	}
 }
 
-// checkLines requires each job to be listed under what it waits for: room, or other jobs.
-func (c *checker) checkLines() {
+// checkQueues requires each waiting job to be in its queue, or listed under the jobs that it follows.
+func (c *checker) checkQueues() {
 	var ready, awaited int
 	for id, job := range c.jobs.All() {
 		if job.Ready() {
 			ready++
 			_, pending := c.NextPending(job, 0)
-			c.require(c.ready.Has(job.Ticket()) && pending, "job %s is ready, but has no ticket or no task to start", id)
+			c.require(c.ready.Has(job.QueueEntry()) && pending, "job %s is ready, but is in no queue or has no task to start", id)
 		}
 		for _, other := range job.Awaits {
 			awaited++
@@ -107,8 +107,8 @@ func (c *checker) checkLines() {
 		}
 	}
 	c.require(ready == c.ready.Len() && awaited == c.jobToDependents.Len(), "a job that does not wait is listed as if it did")
-	for key := range c.standings.All() {
-		c.require(c.unfinished.Has(key.job), "host %s has a standing with %s, which has ended", key.host, key.job)
+	for key := range c.hostRecords.All() {
+		c.require(c.unfinished.Has(key.job), "host %s has a record for %s, which has ended", key.host, key.job)
 	}
 }
 
@@ -116,7 +116,7 @@ func (c *checker) checkLines() {
 func (c *checker) checkRetired() {
 	c.require(c.retired.Len() == c.retiredOrder.Len(), "the retired cache and its order differ in size")
 	for id, job := range c.retired.All() {
-		c.require(!c.jobs.Has(id) && job.Job.State.Finished() && c.retiredOrder.At(job.turn) == id, "job %s is wrongly in the retired cache", id)
+		c.require(!c.jobs.Has(id) && job.Job.State.Finished() && c.retiredOrder.At(job.order) == id, "job %s is wrongly in the retired cache", id)
 		c.require(job.Job.Archive.GetSeq() <= c.history.Stored, "job %s was retired before its record was stored", id)
 	}
 }
@@ -141,7 +141,8 @@ func (c *checker) checkKeys() {
 	c.require(generated == c.generatedKeys.Len() && maps.Equal(chosen, maps.Collect(c.userToChosenKeys.All())), "the idempotency keys are miscounted")
 }
 
-// checkHistory requires each finished job to have its own place or to wait for one.
+// checkHistory requires each finished job to have a sequence number of its own, or to be listed as waiting
+// for one.
 func (c *checker) checkHistory() {
 	h := c.history
 	c.require(h.Pruned <= h.Stored && h.Stored <= h.Archived, "the history's watermarks are out of order: %+v", h)
@@ -152,7 +153,7 @@ func (c *checker) checkHistory() {
 			c.require(c.unarchived.Has(endOf(job)) == job.State.Finished(), "job %s is %s, but not listed so for the history", id, job.State)
 			continue
 		}
-		c.require(job.Archive.Seq <= h.Archived && c.seqToJob.At(job.Archive.Seq) == id, "job %s is not at its place in the history", id)
+		c.require(job.Archive.Seq <= h.Archived && c.seqToJob.At(job.Archive.Seq) == id, "job %s is not under its sequence number in the history", id)
 		if job.Archive.Seq > h.Stored {
 			unstored++
 		}
@@ -170,7 +171,7 @@ func (c *checker) checkBytes() {
 			claims[string(ref.Digest)]++
 		}
 	}
-	for _, encoded := range c.resting.from(0) {
+	for _, encoded := range c.taskRecords.from(0) {
 		bytes += taskBytes(encoded)
 	}
 	for slot, notice := range c.notices.All() {

@@ -9,21 +9,21 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A census is a job's tasks, added up afresh.
-type census struct {
+// A recount holds a job's sums, as they come out when its tasks are added up afresh.
+type recount struct {
 	counts, maps model.Counts
 	counters     []int64
 	inlineBytes  uint64
-	twins        uint32
+	speculative  uint32
 }
 
 // checkTasks counts every task afresh, and compares the sums with the jobs'.
 func (c *checker) checkTasks() {
-	sums := map[model.JobID]*census{}
+	sums := map[model.JobID]*recount{}
 	for id, job := range c.jobs.All() {
-		sums[id] = &census{counters: make([]int64, len(job.Counters))}
+		sums[id] = &recount{counters: make([]int64, len(job.Counters))}
 	}
-	for _, tasks := range []iter.Seq2[model.TaskID, []byte]{c.resting.from(0), c.runningTasks} {
+	for _, tasks := range []iter.Seq2[model.TaskID, []byte]{c.taskRecords.from(0), c.runningTasks} {
 		for id, encoded := range tasks {
 			sum, known := sums[id.Job]
 			if c.require(known, "task %s has no job", id); known {
@@ -43,7 +43,7 @@ func (c *checker) checkTasks() {
 	for id, job := range c.jobs.All() {
 		sum := sums[id]
 		sum.counts.Succeeded += uint32(job.Spec.TaskCount()) - c.ownTasks(job.Spec)
-		c.require(sum.twins == job.Twins, "job %s counts %d twins, but has %d", id, job.Twins, sum.twins)
+		c.require(sum.speculative == job.Twins, "job %s counts %d speculative attempts, but has %d", id, job.Twins, sum.speculative)
 		c.checkCounts(job, "tasks", job.Counts, &sum.counts, uint32(job.Spec.TaskCount()))
 		if job.Maps != nil {
 			c.checkCounts(job, "maps", job.Maps, &sum.maps, job.Spec.Maps())
@@ -66,14 +66,14 @@ func (c *checker) checkCounts(job Job, what string, kept, sum *model.Counts, tot
 	c.require(proto.Equal(sum, kept) && kept.Total() == total, "job %s counts {%v}, but its %d %s are {%v}", job.ID(), kept, total, what, sum)
 }
 
-func (c *checker) checkTask(id model.TaskID, task *model.Task, sum *census) {
+func (c *checker) checkTask(id model.TaskID, task *model.Task, sum *recount) {
 	job := c.jobs.At(id.Job)
 	waits, succeeded := task.State == model.State_PENDING, task.State == model.State_SUCCEEDED
 	stopped := job.State.Finished() || job.stopped() && !job.isPublisher(id)
 	c.require(c.pending.has(id) == (waits && !stopped), "task %s is %s, but not listed so", id, task.State)
 	c.require(!job.isPublisher(id) || job.Publisher == task.State, "job %s is wrong about its publisher", id.Job)
 	if len(runningOf(id, task)) > 1 {
-		sum.twins++
+		sum.speculative++
 	}
 	if !waits && !job.isPublisher(id) {
 		*counter(&sum.counts, task.State)++

@@ -18,13 +18,13 @@ type Job struct {
 	format uint32 // derived from Spec
 }
 
-// Format is the one that a tracker must support to run the job.
+// Format is the oldest format that a tracker must support to run the job.
 func (j Job) Format() uint32 { return j.format }
 
 // Summary returns what lists show of the job.
 func (j Job) Summary() *model.JobSummary { return &model.JobSummary{Job: j.Job, Name: j.Spec.Name} }
 
-// A jobEnd orders finished jobs.
+// A jobEnd is a key that orders finished jobs by when they ended.
 type jobEnd struct {
 	at  int64
 	job model.JobID
@@ -110,7 +110,7 @@ func (s *State) addJob(job Job) {
 		s.jobToDependents.Add(model.JobID(awaited), job.ID())
 	}
 	if job.Ready() {
-		s.ready.Set(job.Ticket(), struct{}{})
+		s.ready.Set(job.QueueEntry(), struct{}{})
 	}
 }
 
@@ -128,14 +128,14 @@ func (s *State) indexFinished(job Job) {
 func (s *State) reindexEdited() {
 	for id, before := range s.edited {
 		after := s.jobs.At(id)
-		s.reissueTicket(before, after)
+		s.requeue(before, after)
 		s.reservedBytes += after.reservedBytes() - before.reservedBytes()
 	}
 	clear(s.edited)
 }
 
-// editJob replaces a job's progress with a copy, which the caller may change
-// until the command ends.
+// editJob returns a job that the caller may change until the command ends. Records are shared with earlier
+// views, so it first replaces the job's with a copy. An "edited job" is one that came from here.
 func (s *State) editJob(id model.JobID) Job {
 	job := s.jobs.At(id)
 	if _, again := s.edited[id]; again {

@@ -40,7 +40,8 @@ func (s *State) KeyNamesOtherWork(c *model.SubmitJob) bool {
 	return first.work != 0 && first.work != c.Spec.WorkDigest()
 }
 
-// ChosenKeys counts the idempotency keys of a user that are known, and not generated.
+// ChosenKeys counts the remembered idempotency keys that a user chose, as opposed to those that the client
+// generated.
 func (s *State) ChosenKeys(user string) int { return s.userToChosenKeys.At(user) }
 
 // FinishedKeys yields the ends of the finished jobs whose idempotency keys are

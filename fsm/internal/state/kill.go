@@ -13,7 +13,7 @@ func (s *State) killJob(c *model.KillJob) error {
 		return fmt.Errorf("kill %s: %w", id, ErrNotFound)
 	}
 	if !job.State.Finished() {
-		s.windUp(s.editJob(id), model.State_KILLED, c.Reason)
+		s.stopAndPublish(s.editJob(id), model.State_KILLED, c.Reason)
 	}
 	return nil
 }
@@ -43,9 +43,9 @@ func (s *State) killTask(c *model.KillTask) error {
 		return nil
 	}
 	job := s.editJob(id.Job)
-	s.rouse(job, id)
+	s.unstoreTask(job, id)
 	task.State = model.State_KILLED
-	s.rest(job, id, task)
+	s.storeTask(job, id, task)
 	job.recount(id, model.State_PENDING, model.State_KILLED)
 	s.advance(job, id, task)
 	return nil

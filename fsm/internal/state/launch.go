@@ -15,27 +15,28 @@ func (j Job) NextAttempt(task *model.Task) uint32 {
 	return next
 }
 
-// launch starts the next attempt of a task that may have one, and reports whether id is that.
+// launch starts an attempt on a tracker. It does nothing, and returns false, unless id is the next attempt
+// of a task that may start one now.
 func (s *State) launch(id model.AttemptID, tracker string) bool {
 	job, ok := s.jobs.Get(id.Task.Job)
-	if !ok || job.Allowance() == 0 || id.Task.Index >= job.frontier() {
+	if !ok || job.Allowance() == 0 || id.Task.Index >= job.phaseEnd() {
 		return false
 	}
 	task := s.Task(id.Task)
-	twin := task.State == model.State_RUNNING && job.Speculates(id.Task) && !task.Speculated
-	if task.State != model.State_PENDING && !twin || id.Number != job.NextAttempt(task) {
+	speculative := task.State == model.State_RUNNING && job.Speculates(id.Task) && !task.Speculated
+	if task.State != model.State_PENDING && !speculative || id.Number != job.NextAttempt(task) {
 		return false
 	}
 
 	job = s.editJob(id.Task.Job)
-	if twin {
+	if speculative {
 		task = proto.CloneOf(task)
 		task.Speculated = true
 		s.attemptToTask.Set(model.AttemptID{Task: id.Task, Number: task.Last().Number}, task)
 		job.Twins++
 	} else {
 		task.State = model.State_RUNNING
-		s.rouse(job, id.Task)
+		s.unstoreTask(job, id.Task)
 		job.recount(id.Task, model.State_PENDING, model.State_RUNNING)
 	}
 	attempt := &model.Attempt{Number: id.Number, Tracker: tracker, AssignedMs: s.wallMS}

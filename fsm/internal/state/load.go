@@ -68,7 +68,7 @@ func (s *State) load(next *record.Record) error {
 	case *record.Record_Launch:
 		s.launching.Set(r.Launch.Attempt.ID(), time.Duration(r.Launch.AssignedAt))
 	case *record.Record_Standing:
-		s.standings.Set(jobHost{model.JobID(r.Standing.Job), r.Standing.Host}, Standing{r.Standing.Streak, r.Standing.Succeeded})
+		s.hostRecords.Set(jobHost{model.JobID(r.Standing.Job), r.Standing.Host}, HostRecord{r.Standing.Streak, r.Standing.Succeeded})
 	case *record.Record_HostFaults:
 		s.hostFaults.Set(r.HostFaults.Host, r.HostFaults)
 	case *record.Record_Setting:
@@ -98,7 +98,7 @@ func (s *State) loadTracker(r *record.Tracker) error {
 	name := r.Tracker.Name
 	s.addTracker(r.Tracker, r.Reply)
 	for _, job := range r.Jobs {
-		s.bringJob(model.JobID(job), name)
+		s.addJobToTracker(model.JobID(job), name)
 	}
 	for _, job := range r.JobsToCleanUp {
 		s.trackerToJobsToCleanup.Add(name, model.JobID(job))

@@ -8,9 +8,11 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A map whose output is gone runs again only once a reduce waits for it: those that
-// are running may have fetched it already. A waiting reduce starts only when all maps
-// are done, so a job never gets to publishing while a map is on its way again.
+// A map's output stays on its tracker, and is lost with it. The map does not rerun at once, since the
+// running reduces may have fetched the output already. It reruns only when a reduce has yet to start.
+// Until then the job is marked MapsOrphaned.
+//
+// A reduce starts only when all maps are done, so no job publishes while a map is rerunning.
 
 // MapOutputs yields the finished maps whose output a tracker holds for reduces.
 func (s *State) MapOutputs(tracker string) iter.Seq[model.AttemptID] {
@@ -33,7 +35,7 @@ func (s *State) releaseMapOutputs(tracker string, job model.JobID) {
 	}
 }
 
-// loseMapOutputs gives up what a lost tracker held.
+// loseMapOutputs forgets the map outputs on a lost tracker, and reruns the maps that are still needed.
 func (s *State) loseMapOutputs(tracker string) {
 	var job Job
 	for _, attempt := range s.trackerToMapOutputs.Drain(tracker) {
@@ -48,7 +50,7 @@ func (s *State) loseMapOutputs(tracker string) {
 	}
 }
 
-// rerunOrphans has every map of an edited job run again whose tracker has been lost.
+// rerunOrphans reruns each of a job's maps whose output was lost earlier.
 func (s *State) rerunOrphans(job Job) {
 	if !job.MapsOrphaned {
 		return
@@ -71,7 +73,7 @@ func (s *State) rerunOrphan(job Job, id model.TaskID, task *model.Task) {
 	s.revokeMap(job, id, task, model.State_PENDING, model.Result_OBSOLETE, "its output was lost with tracker "+task.Last().Tracker)
 }
 
-// rerunUnfetched believes the first reduce that cannot fetch a map's output.
+// rerunUnfetched reruns the maps whose output a reduce could not fetch. One report is enough.
 func (s *State) rerunUnfetched(job Job, maps []*model.AttemptRef, fetcher string) {
 	for _, ref := range maps {
 		id := ref.ID()
@@ -86,28 +88,29 @@ func (s *State) rerunUnfetched(job Job, maps []*model.AttemptRef, fetcher string
 
 		s.trackerToMapOutputs.Remove(holder, id)
 		job.Tally.Failed++
-		s.rate(job.ID(), holder, model.Result_FAILED)
+		s.recordOutcome(job.ID(), holder, model.Result_FAILED)
 		cause := fmt.Sprintf("tracker %s could not fetch its output from tracker %s", fetcher, holder)
 		if task.FetchFailures++; task.FetchFailures < maxFetchFailures {
 			s.revokeMap(job, id.Task, task, model.State_PENDING, model.Result_FAILED, cause)
 			continue
 		}
-		// No tolerance covers this, since other reduces may have used that output.
+		// The job fails even if it tolerates failed maps, since other reduces may have used this one's
+		// output.
 		s.revokeMap(job, id.Task, task, model.State_FAILED, model.Result_FAILED, cause+"; check that the trackers reach each other's --advertise addresses")
 		s.stopJob(job, model.State_FAILED, fmt.Sprintf("the output of %s could not be fetched %d times", job.Spec.TaskName(id.Task.Index), task.FetchFailures))
 		return
 	}
 }
 
-// revokeMap takes back the success of a map, at no cost to its retries.
+// revokeMap moves a map that had succeeded to the state next. That uses none of its retries.
 func (s *State) revokeMap(job Job, id model.TaskID, task *model.Task, next model.State, outcome model.Result_Outcome, cause string) {
 	last := task.Last()
 	task.State, last.Result.Outcome, last.Result.Cause = next, outcome, cause
 	job.Tally.StderrBytes -= last.Result.StderrSize
-	dropCounters(job, task)
+	subtractCounters(job, task)
 
-	s.rouse(job, id)
-	s.rest(job, id, task)
+	s.unstoreTask(job, id)
+	s.storeTask(job, id, task)
 	job.recount(id, model.State_SUCCEEDED, next)
 	s.emit(model.Event{
 		Kind: model.Notice_ATTEMPT_ENDED, Job: id.Job, Attempt: model.AttemptID{Task: id, Number: last.Number},

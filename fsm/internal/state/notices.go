@@ -10,16 +10,16 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// Notices are kept in rings: one for each job, and two for the cluster, so that
-// routine sweeps do not push out the loss of a tracker. These shape the state as
-// entries are applied, so changing one needs a new format.
+// A notice is an event that is kept for users to read. Notices are kept in ring buffers: one for each job,
+// and two for the cluster, so that routine sweeps do not push out the loss of a tracker. Transitions use
+// these sizes, so changing one needs a new format.
 const (
 	clusterRing model.JobID = 0
 	routineRing model.JobID = 1
 
 	keptClusterNotices = 1000
 	keptJobNotices     = 200
-	// pinnedJobNotices are kept besides: the submit and the start.
+	// pinnedJobNotices are never pushed out of a job's ring: its submit and its start.
 	pinnedJobNotices = 2
 	namedJobs        = 5
 )
@@ -125,7 +125,7 @@ func (s *State) announce(c *model.Announce) {
 	s.keepNotice(clusterRing, s.newNotice(e))
 }
 
-// HistoryFailing reports whether the last news of the history is that it fails.
+// HistoryFailing reports whether the latest notice about the history says that it cannot be written.
 func (s *State) HistoryFailing() bool {
 	for _, notice := range s.notices.DownFrom(ringSlot{clusterRing, math.MaxUint64}) {
 		if notice.Kind == model.Notice_HISTORY_FAILING || notice.Kind == model.Notice_HISTORY_RECOVERED {

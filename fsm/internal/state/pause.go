@@ -8,13 +8,13 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// An admin pauses some trackers with a drain, and the whole cluster with safe mode.
-// Like settings, these guide the leader's decisions and no transition.
+// An admin pauses some trackers with a drain, and the whole cluster with safe mode. The leader reads these
+// when it decides what to propose. No transition depends on them.
 
 // Drain returns the drain of a tracker, or nil.
 func (s *State) Drain(tracker string) *model.Drain { return s.drains.At(tracker) }
 
-// Drains yields them all, by tracker.
+// Drains yields every drain, by tracker.
 func (s *State) Drains() iter.Seq2[string, *model.Drain] { return s.drains.All() }
 
 // SafeMode returns why the cluster is in safe mode, or "" if it is not.

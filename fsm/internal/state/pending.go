@@ -7,23 +7,24 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A taskSet holds tasks as runs of neighbours, so that a job of any size costs
-// one entry until it starts.
+// A taskSet holds tasks as ranges of consecutive indexes, so that a job of any size costs one entry until
+// it starts.
 type taskSet struct {
-	// From a run's first task to the index after its last. Runs never touch.
+	// runs maps the first task of each range to the index after its last. Adjacent ranges are merged.
 	runs tree.Map[model.TaskID, uint32]
 }
 
 func newTaskSet() taskSet { return taskSet{tree.NewMap[model.TaskID, uint32](model.TaskID.Compare)} }
 
-// NextPending returns a job's first task at or after an index that no earlier phase holds up.
+// NextPending returns a job's first pending task at or after an index. It returns false if there is none,
+// or if that task must wait for an earlier phase.
 func (s *State) NextPending(job Job, from uint32) (model.TaskID, bool) {
 	next := model.TaskID{Job: job.ID(), Index: from}
 	if s.pending.has(next) {
-		return next, from < job.frontier()
+		return next, from < job.phaseEnd()
 	}
 	for first := range s.pending.runs.From(next) {
-		return first, first.Job == job.ID() && first.Index < job.frontier()
+		return first, first.Job == job.ID() && first.Index < job.phaseEnd()
 	}
 	return next, false
 }

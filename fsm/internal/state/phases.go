@@ -2,8 +2,9 @@ package state
 
 import "github.com/drover/drover/fsm/model"
 
-// A job's tasks run in phases: its maps, if it has any; then its other counted tasks;
-// then, if it has an output, the one that publishes it. Their indexes are in that order.
+// A job's tasks run in phases, and their indexes are in the same order. First come its maps, if it has
+// any. Then come its reduces, or all the tasks of a command job. If the job has an output folder, a last
+// task, the publisher, moves the results there. The publisher is not in the counts that users see.
 
 // tasks is the number of tasks, the publisher included.
 func (j Job) tasks() uint32 {
@@ -23,7 +24,7 @@ func (j Job) publishing() bool {
 	return j.Spec.Output != nil && j.Counts.Finished() == j.Counts.Total()
 }
 
-// Phase returns the indexes of the counted tasks whose turn it is: the first, and the one after the last.
+// Phase returns the range of indexes of the current phase, leaving out the publisher.
 func (j Job) Phase() (start, end uint32) {
 	if j.Maps.Finished() < j.Maps.Total() {
 		return 0, j.Maps.Total()
@@ -44,8 +45,8 @@ func (j Job) feedsReduces(id model.TaskID) bool {
 	return j.isMap(id) && j.Spec.MapReduce.Reduces > 0
 }
 
-// frontier is the index of the first task that must wait for an earlier phase.
-func (j Job) frontier() uint32 {
+// phaseEnd is the index of the first task that must wait for an earlier phase.
+func (j Job) phaseEnd() uint32 {
 	if j.publishing() {
 		return j.tasks()
 	}

@@ -12,9 +12,9 @@ import (
 // blockTasks is how many neighbouring tasks share a block once all have finished.
 const blockTasks = 256
 
-// records holds encoded tasks. Alone, each would cost an entry in a tree, and the
-// allocator would round it up by as much as an eighth. Packing changes where bytes
-// are, and never what they are, so replicas need not pack alike.
+// records holds encoded tasks. Stored one by one, each would cost an entry in a tree, and the allocator
+// would round its size up by as much as an eighth. So finished neighbours are packed into blocks. Packing
+// never changes a record's bytes, so replicas need not pack alike.
 type records struct {
 	loose  tree.Map[model.TaskID, []byte]
 	blocks tree.Map[model.TaskID, []byte] // by their first task
@@ -94,16 +94,16 @@ func (r records) removeJob(job model.JobID) {
 
 // keepRecord stores a task's record, and packs it with its neighbours' if all have finished.
 func (s *State) keepRecord(job Job, id model.TaskID, encoded []byte) {
-	s.resting.loose.Set(id, encoded)
+	s.taskRecords.loose.Set(id, encoded)
 	first := firstInBlock(id)
 	count := min(blockTasks, job.Counts.Total()-first.Index)
 	last := model.TaskID{Job: id.Job, Index: first.Index + count - 1}
-	if count < 2 || s.runsAny(first, last) || s.pending.hasAny(first, count) || !s.resting.loose.Has(last) {
+	if count < 2 || s.runsAny(first, last) || s.pending.hasAny(first, count) || !s.taskRecords.loose.Has(last) {
 		return
 	}
 	neighbours := make([][]byte, 0, count)
 	size := 4 * (int(count) + 1)
-	for next, encoded := range s.resting.loose.From(first) {
+	for next, encoded := range s.taskRecords.loose.From(first) {
 		if next.Compare(last) > 0 {
 			break
 		}
@@ -119,8 +119,8 @@ func (s *State) keepRecord(job Job, id model.TaskID, encoded []byte) {
 		b = append(b, encoded...)
 		binary.LittleEndian.PutUint32(b[4*(i+1):], uint32(len(b)))
 	}
-	s.resting.blocks.Set(first, b)
-	s.resting.loose.DeleteRange(first, last)
+	s.taskRecords.blocks.Set(first, b)
+	s.taskRecords.loose.DeleteRange(first, last)
 }
 
 // runsAny reports whether any task from first to last has an attempt running.

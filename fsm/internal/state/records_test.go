@@ -41,7 +41,7 @@ func TestFinishedNeighboursShareABlock(t *testing.T) {
 		}
 		end = start + uintptr(len(encoded))
 	}
-	if err := s.Check(); err != nil || s.resting.loose.Len() != 0 || s.resting.blocks.Len() != 2 {
-		t.Errorf("%d loose records and %d blocks: %v", s.resting.loose.Len(), s.resting.blocks.Len(), err)
+	if err := s.Check(); err != nil || s.taskRecords.loose.Len() != 0 || s.taskRecords.blocks.Len() != 2 {
+		t.Errorf("%d loose records and %d blocks: %v", s.taskRecords.loose.Len(), s.taskRecords.blocks.Len(), err)
 	}
 }

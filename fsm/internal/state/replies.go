@@ -10,8 +10,8 @@ import (
 // Reply returns the last reply to a tracker, or nil if it is not registered.
 func (s *State) Reply(tracker string) *model.Reply { return s.trackerToHeartbeatResponse.At(tracker) }
 
-// ReplyNamesRetiredJob reports whether a tracker's last reply is all that is left of
-// some job.
+// ReplyNamesRetiredJob reports whether a tracker's last reply mentions a job that has been retired. The
+// leader then has the reply emptied, so that no trace of the job stays in memory.
 func (s *State) ReplyNamesRetiredJob(tracker string) bool {
 	reply := s.Reply(tracker)
 	retired := func(job uint64) bool { return !s.jobs.Has(model.JobID(job)) }
@@ -19,8 +19,9 @@ func (s *State) ReplyNamesRetiredJob(tracker string) bool {
 	return slices.ContainsFunc(reply.EndedJobs, retired) || slices.ContainsFunc(reply.Settled, ofRetired) || slices.ContainsFunc(reply.Kill, ofRetired)
 }
 
-// Owed returns the trackers whose next reply has something to tell them, by name.
-func (s *State) Owed() []string {
+// TrackersToAnswer returns the names of the trackers that must be told something: a report is recorded, an
+// attempt is to be killed, or a job has ended.
+func (s *State) TrackersToAnswer() []string {
 	var trackers []string
 	for tracker := range s.trackerToMarkedAttempts.All() {
 		trackers = append(trackers, tracker)
@@ -35,7 +36,8 @@ func (s *State) Owed() []string {
 	return slices.Compact(trackers)
 }
 
-// checkTurn refuses a command that was made for any but the tracker's last reply.
+// checkTurn refuses a command unless it follows on the tracker's last reply. Each reply has an id, and
+// each heartbeat acknowledges the last one that its tracker acted on.
 func (s *State) checkTurn(turn *model.Turn) error {
 	t := s.trackers.At(turn.GetTracker())
 	if t == nil || t.Incarnation != turn.Incarnation {
@@ -52,7 +54,8 @@ func (s *State) updateTracker(c *model.UpdateTracker) error {
 		return err
 	}
 
-	// The tracker has acted on its last reply, so only its place in the chain matters.
+	// The tracker has acted on its last reply, which will never be sent again. Only its ids are still
+	// needed.
 	tracker := c.Turn.Tracker
 	s.trackerToHeartbeatResponse.Set(tracker, &model.Reply{Id: c.Turn.Ack, Previous: s.Reply(tracker).Previous})
 	for _, ref := range c.Accepted {
@@ -76,8 +79,8 @@ func (s *State) updateTracker(c *model.UpdateTracker) error {
 	return nil
 }
 
-// reported returns what a tracker's word on a running attempt counts as. Only
-// a user kills an attempt, and that leaves it running no longer.
+// reported returns the result to record for a tracker's report. Some outcomes are only for the jobtracker
+// to decide, such as KILLED. If a tracker reports one of those, the attempt counts as lost.
 func reported(r *model.Result) *model.Result {
 	switch r.GetOutcome() {
 	case model.Result_UNKNOWN, model.Result_KILLED, model.Result_OBSOLETE:
@@ -89,7 +92,8 @@ func reported(r *model.Result) *model.Result {
 	return &model.Result{Outcome: model.Result_LOST, Cause: "its tracker ended it unasked"}
 }
 
-// answerTracker makes the next reply, with those launches that are possible.
+// answerTracker makes a tracker's next reply. It holds all that the tracker has yet to be told, and those
+// of the command's launches that are still valid.
 func (s *State) answerTracker(c *model.AnswerTracker) error {
 	if err := s.checkTurn(c.Turn); err != nil {
 		return err
@@ -110,7 +114,7 @@ func (s *State) answerTracker(c *model.AnswerTracker) error {
 		}
 		reply.Launch = append(reply.Launch, ref)
 		if job := ref.ID().Task.Job; !s.trackerToJobs.Has(tracker, job) {
-			s.bringJob(job, tracker)
+			s.addJobToTracker(job, tracker)
 			reply.NewJobs = append(reply.NewJobs, uint64(job))
 		}
 	}
@@ -118,7 +122,8 @@ func (s *State) answerTracker(c *model.AnswerTracker) error {
 	return nil
 }
 
-func (s *State) bringJob(job model.JobID, tracker string) {
+// addJobToTracker records that a tracker has been sent a job's spec, and must be told when the job ends.
+func (s *State) addJobToTracker(job model.JobID, tracker string) {
 	s.trackerToJobs.Add(tracker, job)
 	s.jobToTrackers.Add(job, tracker)
 }

@@ -10,7 +10,7 @@ import (
 // A retiredJob is one entry of the retired cache.
 type retiredJob struct {
 	*model.JobSummary
-	turn uint64 // its key in retiredOrder
+	order uint64 // its key in retiredOrder
 }
 
 // Finished yields the finished jobs in memory, the first to end first.
@@ -80,22 +80,22 @@ func (s *State) removeJob(job Job) {
 	s.finished.Delete(endOf(job))
 	s.unarchived.Delete(endOf(job))
 	s.seqToJob.Delete(job.Archive.GetSeq())
-	s.resting.removeJob(id)
+	s.taskRecords.removeJob(id)
 	s.bytes -= job.ownBytes() + job.RecordBytes
 	s.releaseChunks(job.Spec)
 	s.dropNotices(id)
 }
 
 func (s *State) cacheRetired(job *model.JobSummary) {
-	turn, _, _ := s.retiredOrder.Floor(math.MaxUint64)
-	s.retired.Set(job.Job.ID(), retiredJob{job, turn + 1})
-	s.retiredOrder.Set(turn+1, job.Job.ID())
+	order, _, _ := s.retiredOrder.Floor(math.MaxUint64)
+	s.retired.Set(job.Job.ID(), retiredJob{job, order + 1})
+	s.retiredOrder.Set(order+1, job.Job.ID())
 }
 
 func (s *State) forget(c *model.Forget) {
 	for _, id := range c.Retired {
 		if job, ok := s.retired.Get(model.JobID(id)); ok {
-			s.retiredOrder.Delete(job.turn)
+			s.retiredOrder.Delete(job.order)
 			s.retired.Delete(model.JobID(id))
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// Settings returns the settings. They are for the leader's decisions: a transition
-// that read one would change its meaning with the default.
+// Settings returns the settings. Only the leader may act on them. If a transition read one, a release with
+// another default would replay the log differently.
 func (s *State) Settings() *model.Settings { return s.settings }
 
 // Setting returns a setting's value as it was given, if it was.

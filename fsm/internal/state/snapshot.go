@@ -51,14 +51,14 @@ func (s *State) Save(to io.Writer) error {
 			MapOutputs:     attemptRefs(slices.Collect(s.MapOutputs(name))),
 		}}})
 	}
-	w.writeTasks(s.resting.from(0))
+	w.writeTasks(s.taskRecords.from(0))
 	w.writeTasks(s.runningTasks)
 	for attempt, at := range s.launching.All() {
 		w.write(&record.Record{Kind: &record.Record_Launch{Launch: &record.Launch{Attempt: attempt.Ref(), AssignedAt: int64(at)}}})
 	}
-	for key, standing := range s.standings.All() {
+	for key, onHost := range s.hostRecords.All() {
 		w.write(&record.Record{Kind: &record.Record_Standing{Standing: &record.Standing{
-			Job: uint64(key.job), Host: key.host, Streak: standing.Streak, Succeeded: standing.Succeeded,
+			Job: uint64(key.job), Host: key.host, Streak: onHost.Streak, Succeeded: onHost.Succeeded,
 		}}})
 	}
 	for _, faults := range s.hostFaults.All() {

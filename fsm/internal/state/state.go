@@ -19,8 +19,9 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// State is one replica's state. Maps marked "derived" are left out of snapshots
-// and rebuilt on restore.
+// State is one replica's state. Fields marked "derived" are left out of snapshots, and rebuilt when one is
+// loaded. A new field must be handled in New, Clone, Save and Load; TestNoFieldIsForgotten fails until it
+// is.
 type State struct {
 	format     uint32
 	index      uint64        // of the last entry
@@ -32,7 +33,7 @@ type State struct {
 	// safeMode is why the cluster is in it, or empty.
 	safeMode     string
 	restoreToken string
-	requests     []uint64 // of the latest commands that had one, oldest first
+	requests     []uint64 // the ids of the latest requests, oldest first; see Apply
 	// historyWriter is the id under which this cluster writes to a history.dir.
 	historyWriter string
 	// copied means that the state was restored or recovered from that of another cluster,
@@ -70,13 +71,14 @@ type State struct {
 	trackerToMapOutputs tree.Multimap[string, model.AttemptID]
 	// When each attempt was assigned that its tracker has not accepted yet.
 	launching tree.Map[model.AttemptID, time.Duration]
-	// Tasks that have had an attempt and have none running. They are most of a
-	// large state, so they are kept encoded.
-	resting records
-	// How unfinished jobs have fared on each host, and what ended ones concluded.
-	standings  tree.Map[jobHost, Standing]
-	hostFaults tree.Map[string, *model.HostFaults]
-	// Pieces of specs, by digest.
+	// Tasks that have had an attempt and have none running. They are most of a large state, so they are
+	// kept encoded.
+	taskRecords records
+	// How each unfinished job's attempts have fared on each host, and the faults that ended jobs have left
+	// on hosts.
+	hostRecords tree.Map[jobHost, HostRecord]
+	hostFaults  tree.Map[string, *model.HostFaults]
+	// The items and shipped files of jobs, in chunks, by digest.
 	chunks        tree.Map[string, chunk]
 	notices       tree.Map[ringSlot, *model.Notice]
 	settingValues tree.Map[string, string]
@@ -97,14 +99,14 @@ type State struct {
 	generatedKeys         tree.Map[jobEnd, struct{}] // of finished jobs
 	userToChosenKeys      tree.Map[string, int]
 	outputToJob           tree.Multimap[string, model.JobID] // unfinished; one at most
-	ready                 tree.Map[Ticket, struct{}]
+	ready                 tree.Map[QueueEntry, struct{}]
 	userToSlots           tree.Map[string, int]
 	jobToDependents       tree.Multimap[model.JobID, model.JobID]
 	settings              *model.Settings
 	bytes, unclaimedBytes uint64
 	reservedBytes         uint64
 
-	// These last only while an entry is being applied.
+	// These are used only while an entry is being applied.
 	wallMS int64
 	events []model.Event
 	edited map[model.JobID]Job // as they were before the command
@@ -132,13 +134,13 @@ func New() *State {
 		jobToTrackers:              tree.NewMultimap[model.JobID](strings.Compare),
 		trackerToMapOutputs:        tree.NewMultimap[string](model.AttemptID.Compare),
 		outputToJob:                tree.NewMultimap[string](compareJobs),
-		standings:                  tree.NewMap[jobHost, Standing](jobHost.compare),
+		hostRecords:                tree.NewMap[jobHost, HostRecord](jobHost.compare),
 		hostFaults:                 tree.NewMap[string, *model.HostFaults](strings.Compare),
-		ready:                      tree.NewMap[Ticket, struct{}](Ticket.compare),
+		ready:                      tree.NewMap[QueueEntry, struct{}](QueueEntry.compare),
 		userToSlots:                tree.NewMap[string, int](strings.Compare),
 		jobToDependents:            tree.NewMultimap[model.JobID](compareJobs),
 		launching:                  tree.NewMap[model.AttemptID, time.Duration](model.AttemptID.Compare),
-		resting:                    newRecords(),
+		taskRecords:                newRecords(),
 		chunks:                     tree.NewMap[string, chunk](strings.Compare),
 		pending:                    newTaskSet(),
 		unfinished:                 tree.NewMap[model.JobID, struct{}](compareJobs),
@@ -163,52 +165,48 @@ func New() *State {
 // Clone returns an independent copy, in constant time. It may run beside
 // readers of s, but not beside another Clone.
 func (s *State) Clone() *State {
-	return &State{
-		index: s.index, now: s.now, lastJob: s.lastJob, lastReply: s.lastReply, lastNotice: s.lastNotice,
-		history: s.history, settings: s.settings, bytes: s.bytes, unclaimedBytes: s.unclaimedBytes,
-		safeMode: s.safeMode, restoreToken: s.restoreToken, requests: s.requests, reservedBytes: s.reservedBytes,
-		format: s.format, historyWriter: s.historyWriter, copied: s.copied, keysSuspended: s.keysSuspended, restoringKey: s.restoringKey,
-
-		jobs:                       s.jobs.Copy(),
-		userToJobs:                 s.userToJobs.Copy(),
-		trackerToJobsToCleanup:     s.trackerToJobsToCleanup.Copy(),
-		trackerToTasksToCleanup:    s.trackerToTasksToCleanup.Copy(),
-		trackerToMarkedAttempts:    s.trackerToMarkedAttempts.Copy(),
-		attemptToTask:              s.attemptToTask.Copy(),
-		attemptToTracker:           s.attemptToTracker.Copy(),
-		trackerToAttempts:          s.trackerToAttempts.Copy(),
-		trackerToHeartbeatResponse: s.trackerToHeartbeatResponse.Copy(),
-		hostToTrackers:             s.hostToTrackers.Copy(),
-		hostToNode:                 s.hostToNode.Copy(),
-		trackers:                   s.trackers.Copy(),
-		trackerToJobs:              s.trackerToJobs.Copy(),
-		jobToTrackers:              s.jobToTrackers.Copy(),
-		trackerToMapOutputs:        s.trackerToMapOutputs.Copy(),
-		outputToJob:                s.outputToJob.Copy(),
-		standings:                  s.standings.Copy(),
-		hostFaults:                 s.hostFaults.Copy(),
-		ready:                      s.ready.Copy(),
-		userToSlots:                s.userToSlots.Copy(),
-		jobToDependents:            s.jobToDependents.Copy(),
-		launching:                  s.launching.Copy(),
-		resting:                    s.resting.copy(),
-		chunks:                     s.chunks.Copy(),
-		pending:                    taskSet{s.pending.runs.Copy()},
-		unfinished:                 s.unfinished.Copy(),
-		keyToJob:                   s.keyToJob.Copy(),
-		generatedKeys:              s.generatedKeys.Copy(),
-		userToChosenKeys:           s.userToChosenKeys.Copy(),
-		notices:                    s.notices.Copy(),
-		settingValues:              s.settingValues.Copy(),
-		drains:                     s.drains.Copy(),
-		users:                      s.users.Copy(),
-		retired:                    s.retired.Copy(),
-		retiredOrder:               s.retiredOrder.Copy(),
-		endToKey:                   s.endToKey.Copy(),
-		finished:                   s.finished.Copy(),
-		unarchived:                 s.unarchived.Copy(),
-		seqToJob:                   s.seqToJob.Copy(),
-	}
+	c := *s
+	c.wallMS, c.events, c.edited = 0, nil, nil
+	c.jobs = s.jobs.Copy()
+	c.userToJobs = s.userToJobs.Copy()
+	c.trackerToJobsToCleanup = s.trackerToJobsToCleanup.Copy()
+	c.trackerToTasksToCleanup = s.trackerToTasksToCleanup.Copy()
+	c.trackerToMarkedAttempts = s.trackerToMarkedAttempts.Copy()
+	c.attemptToTask = s.attemptToTask.Copy()
+	c.attemptToTracker = s.attemptToTracker.Copy()
+	c.trackerToAttempts = s.trackerToAttempts.Copy()
+	c.trackerToHeartbeatResponse = s.trackerToHeartbeatResponse.Copy()
+	c.hostToTrackers = s.hostToTrackers.Copy()
+	c.hostToNode = s.hostToNode.Copy()
+	c.trackers = s.trackers.Copy()
+	c.trackerToJobs = s.trackerToJobs.Copy()
+	c.jobToTrackers = s.jobToTrackers.Copy()
+	c.trackerToMapOutputs = s.trackerToMapOutputs.Copy()
+	c.outputToJob = s.outputToJob.Copy()
+	c.hostRecords = s.hostRecords.Copy()
+	c.hostFaults = s.hostFaults.Copy()
+	c.ready = s.ready.Copy()
+	c.userToSlots = s.userToSlots.Copy()
+	c.jobToDependents = s.jobToDependents.Copy()
+	c.launching = s.launching.Copy()
+	c.taskRecords = s.taskRecords.copy()
+	c.chunks = s.chunks.Copy()
+	c.pending = taskSet{s.pending.runs.Copy()}
+	c.unfinished = s.unfinished.Copy()
+	c.keyToJob = s.keyToJob.Copy()
+	c.generatedKeys = s.generatedKeys.Copy()
+	c.userToChosenKeys = s.userToChosenKeys.Copy()
+	c.notices = s.notices.Copy()
+	c.settingValues = s.settingValues.Copy()
+	c.drains = s.drains.Copy()
+	c.users = s.users.Copy()
+	c.retired = s.retired.Copy()
+	c.retiredOrder = s.retiredOrder.Copy()
+	c.endToKey = s.endToKey.Copy()
+	c.finished = s.finished.Copy()
+	c.unarchived = s.unarchived.Copy()
+	c.seqToJob = s.seqToJob.Copy()
+	return &c
 }
 
 // MapSizes returns the number of entries in each of the eleven maps, by name.

@@ -38,7 +38,7 @@ func TestCheckFindsEachKindOfDamage(t *testing.T) {
 		"running and pending":       func(s *State, a model.AttemptID) { s.pending.add(a.Task) },
 		"running and marked":        func(s *State, a model.AttemptID) { s.trackerToMarkedAttempts.Add("t1", a) },
 		"pending task dropped":      func(s *State, a model.AttemptID) { s.pending.removeJob(a.Task.Job) },
-		"result dropped":            func(s *State, a model.AttemptID) { s.resting.loose.Delete(model.TaskID{Job: a.Task.Job}) },
+		"result dropped":            func(s *State, a model.AttemptID) { s.taskRecords.loose.Delete(model.TaskID{Job: a.Task.Job}) },
 		"job dropped":               func(s *State, a model.AttemptID) { s.jobs.Delete(a.Task.Job) },
 		"unfinished in user's list": func(s *State, a model.AttemptID) { s.userToJobs.Add("", jobEnd{job: a.Task.Job}) },
 		"output miscounted":         func(s *State, a model.AttemptID) { s.editJob(a.Task.Job).InlineBytes++ },

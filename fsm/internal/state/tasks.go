@@ -14,14 +14,15 @@ import (
 // no record, and gets an empty one.
 func (s *State) Task(id model.TaskID) *model.Task {
 	if s.pending.has(id) {
-		return decodeTask(s.resting.loose.At(id))
+		return decodeTask(s.taskRecords.loose.At(id))
 	}
 	if attempt, task, _ := s.attemptToTask.Floor(model.AttemptID{Task: id, Number: math.MaxUint32}); attempt.Task == id && task != nil {
 		return task
 	}
-	task := decodeTask(s.resting.at(id))
+	task := decodeTask(s.taskRecords.at(id))
 	if task.State == model.State_PENDING {
-		// Neither a kill nor a retry visits each of what may be millions of tasks.
+		// A kill or a retry writes no record for each of what may be millions of tasks. So a task that has
+		// no final state and is not in the pending set was either killed with its job, or inherited.
 		if task.State = model.State_KILLED; s.inherits(s.jobs.At(id.Job).Spec, id.Index) {
 			task.State = model.State_SUCCEEDED
 		}
@@ -32,7 +33,7 @@ func (s *State) Task(id model.TaskID) *model.Task {
 // EncodedTasks yields the tasks of a job that have a record, and no attempt running.
 func (s *State) EncodedTasks(job model.JobID) iter.Seq2[uint32, []byte] {
 	return func(yield func(uint32, []byte) bool) {
-		for id, encoded := range s.resting.from(job) {
+		for id, encoded := range s.taskRecords.from(job) {
 			if id.Job != job || !yield(id.Index, encoded) {
 				return
 			}
@@ -40,8 +41,8 @@ func (s *State) EncodedTasks(job model.JobID) iter.Seq2[uint32, []byte] {
 	}
 }
 
-// rest stores a task of an edited job that has no running attempt.
-func (s *State) rest(job Job, id model.TaskID, task *model.Task) {
+// storeTask stores a task that has no running attempt, and lists it as pending if it is.
+func (s *State) storeTask(job Job, id model.TaskID, task *model.Task) {
 	if task.State == model.State_PENDING {
 		s.pending.add(id)
 	}
@@ -53,12 +54,12 @@ func (s *State) rest(job Job, id model.TaskID, task *model.Task) {
 	}
 }
 
-// rouse undoes rest.
-func (s *State) rouse(job Job, id model.TaskID) {
-	if freed := taskBytes(s.resting.at(id)); freed > 0 {
+// unstoreTask undoes storeTask, before the task's state changes.
+func (s *State) unstoreTask(job Job, id model.TaskID) {
+	if freed := taskBytes(s.taskRecords.at(id)); freed > 0 {
 		job.RecordBytes -= freed
 		s.bytes -= freed
-		s.resting.remove(id)
+		s.taskRecords.remove(id)
 	}
 	s.pending.remove(id)
 }

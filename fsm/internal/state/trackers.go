@@ -57,11 +57,12 @@ func (s *State) addTracker(t *model.Tracker, reply *model.Reply) {
 	s.trackers.Set(t.Name, t)
 	s.trackerToHeartbeatResponse.Set(t.Name, reply)
 	s.hostToTrackers.Add(model.CanonicalHost(t.Host), t.Name)
-	s.locate(t.Host)
+	s.updateRack(t.Host)
 }
 
-// locate takes the word of a host's first tracker on where it is.
-func (s *State) locate(host string) {
+// updateRack sets a host's rack to the one that its first tracker gave, or forgets a host that has no
+// tracker left.
+func (s *State) updateRack(host string) {
 	for tracker := range s.TrackersOn(host) {
 		s.hostToNode.Set(model.CanonicalHost(host), Node{Rack: s.trackers.At(tracker).RackName()})
 		return
@@ -83,6 +84,9 @@ func (s *State) forgetTracker(c *model.LoseTracker) {
 	attempts := slices.Collect(s.Attempts(t.Name))
 	s.emit(model.Event{Kind: model.Notice_TRACKER_LOST, Tracker: t.Name, Count: uint64(len(attempts)), By: c.By, Reason: c.Reason})
 	lost := &model.Result{Outcome: model.Result_LOST, Cause: fmt.Sprintf("tracker %s was lost: %s", t.Name, c.Reason)}
+	if c.Reason == model.TrackerRestarted && s.format >= 2 {
+		lost.Cause = fmt.Sprintf("tracker %s restarted", t.Name)
+	}
 	if c.Blameless {
 		lost.Outcome = model.Result_STOPPED
 	}
@@ -99,5 +103,5 @@ func (s *State) forgetTracker(c *model.LoseTracker) {
 	s.trackerToHeartbeatResponse.Delete(t.Name)
 	s.trackers.Delete(t.Name)
 	s.hostToTrackers.Remove(model.CanonicalHost(t.Host), t.Name)
-	s.locate(t.Host)
+	s.updateRack(t.Host)
 }

@@ -25,9 +25,9 @@ func (s *State) KeySuspended(fingerprint string) bool {
 	return s.keysSuspended && fingerprint != s.restoringKey
 }
 
-// keepKeysOf carries over to a restored state what the one that it replaces knows better:
-// the keys that were revoked, and the key that restores. That takes the place of any other
-// key of its name.
+// keepKeysOf is called on a state from a backup. It copies from the state that this replaces the revoked
+// keys, and the key of the admin who is restoring. If the backup has another key of that admin's name,
+// that one is revoked.
 func (s *State) keepKeysOf(replaced *State, restoringKey string) {
 	if restorer := replaced.users.At(restoringKey); restorer != nil {
 		if other := s.goodKeyOf(restorer.Name); other != nil && string(other.Fingerprint) != restoringKey {

@@ -12,10 +12,10 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// maxPruned is how many records one sweep gives up.
+// maxPruned is the most records that one sweep prunes.
 const maxPruned = 10_000
 
-// Unarchived returns the next jobs to give places in the history.
+// Unarchived returns the next finished jobs to add to the history.
 func Unarchived(s *state.State) (jobs []state.Job) {
 	for job := range s.Unarchived() {
 		if !s.Settings().HistoryActive || len(jobs) == MaxJobs {
@@ -26,11 +26,11 @@ func Unarchived(s *state.State) (jobs []state.Job) {
 	return jobs
 }
 
-// MarkStored returns how far the history is safe, or nil if that is no news. own
-// is the place up to which the leader's catalog is complete, and voters the same
-// for every voter, the leader included.
+// MarkStored returns the sequence number up to which a majority of jobtrackers has every record, or nil if
+// that has not risen. own is the number up to which the leader has them all. voters holds the same for
+// every voter, the leader included.
 //
-// The leader must be among the majority, since it answers for what is retired.
+// The leader must be among the majority, since it answers the questions about retired jobs.
 func MarkStored(s *state.State, own uint64, voters []uint64) *model.MarkStored {
 	if len(voters) == 0 {
 		return nil
@@ -43,8 +43,8 @@ func MarkStored(s *state.State, own uint64, voters []uint64) *model.MarkStored {
 	return &model.MarkStored{Through: through}
 }
 
-// PruneHistory returns the records to give up, or nil. catalog yields the leader's,
-// oldest first, and bytes is what they take in all.
+// PruneHistory returns the command that prunes the records past history.retain or history.max-bytes, or
+// nil if there are none. catalog yields the leader's records, oldest first, and bytes is their total size.
 func PruneHistory(s *state.State, now time.Duration, catalog iter.Seq[*model.Job], bytes uint64) *model.PruneHistory {
 	settings, marks := s.Settings(), s.History()
 	var prune *model.PruneHistory

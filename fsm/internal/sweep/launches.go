@@ -12,8 +12,9 @@ import (
 
 const maxLaunches = 2000
 
-// ExpireLaunchingTasks returns the launches to give up on. listening is for how
-// long this leader could have heard that one was accepted.
+// ExpireLaunchingTasks returns the attempts that their trackers have not accepted within launch.timeout.
+// listening is how long this leader has been receiving heartbeats; nothing expires before that is a whole
+// timeout.
 func ExpireLaunchingTasks(s *state.State, listening time.Duration, liveness func(*model.Tracker) Liveness) []*model.ExpireLaunches {
 	timeout := s.Settings().LaunchTimeout
 	if listening < timeout {
@@ -21,9 +22,9 @@ func ExpireLaunchingTasks(s *state.State, listening time.Duration, liveness func
 	}
 	overdue, count := map[string][]*model.AttemptRef{}, 0
 	for launch := range s.Launches() {
-		// A lapsed tracker is still here only because most vanished with it. It may
-		// well be running the attempt.
-		if s.Now()-launch.AssignedAt < timeout || liveness(s.Tracker(launch.Tracker)).lapsed(s.Settings()) {
+		// A tracker that looks dead is still registered only because most others vanished with it: see
+		// ExpireTrackers. It may well be running the attempt.
+		if s.Now()-launch.AssignedAt < timeout || liveness(s.Tracker(launch.Tracker)).looksDead(s.Settings()) {
 			continue
 		}
 		overdue[launch.Tracker] = append(overdue[launch.Tracker], launch.Attempt.Ref())

@@ -21,14 +21,15 @@ const (
 	maxGeneratedKeys = 10_000
 	generatedKeyLife = 5 * time.Minute
 
-	// How long a chunk waits for its submit: as a rule, and while the state is crowded.
-	chunkLife        = 10 * time.Minute
-	crowdedChunkLife = 30 * time.Second
+	// An uploaded chunk that no job refers to is dropped after chunkLife, or sooner while the state is
+	// near its budget.
+	chunkLife      = 10 * time.Minute
+	shortChunkLife = 30 * time.Second
 )
 
-// Crowded reports whether the state is near its budget. Jobs are then retired
-// until it is clearly below.
-func Crowded(s *state.State) bool { return s.CommittedBytes() > s.Settings().StateMaxBytes/10*9 }
+// NearBudget reports whether the state takes over 90% of state.max-bytes. Finished jobs are then retired
+// until it takes 75%.
+func NearBudget(s *state.State) bool { return s.CommittedBytes() > s.Settings().StateMaxBytes/10*9 }
 
 // RetireJobs returns the jobs to retire, by cause: age, their user's cap, and the
 // state's budget.
@@ -43,7 +44,7 @@ func RetireJobs(s *state.State) []*model.RetireJobs {
 		humanize.IBytes(s.CommittedBytes()), humanize.IBytes(settings.StateMaxBytes))}
 
 	var excess, freed uint64
-	if Crowded(s) {
+	if NearBudget(s) {
 		excess = s.CommittedBytes() - settings.StateMaxBytes/4*3
 	}
 	left := MaxJobs
@@ -101,9 +102,9 @@ func anyMayLeaveMemory(s *state.State) bool {
 	return !s.Settings().HistoryActive || uint64(s.Sizes().Finished) > s.Unstored()
 }
 
-// mayLeaveMemory reports whether retiring a finished job would lose no record that
-// is wanted. One that has its place in the history waits even if that is off now,
-// since the jobtrackers write their records from memory.
+// mayLeaveMemory reports whether a finished job can be retired without losing its record. A job that has a
+// sequence number must wait until a majority has stored it, even if the history has since been turned off:
+// the jobtrackers write records from memory.
 func mayLeaveMemory(s *state.State, job state.Job) bool {
 	if job.Archive == nil {
 		return !s.Settings().HistoryActive
@@ -111,8 +112,8 @@ func mayLeaveMemory(s *state.State, job state.Job) bool {
 	return job.Archive.Seq <= s.History().Stored
 }
 
-// Forget returns what to drop of the retired cache, the idempotency keys, the
-// unclaimed chunks and the hosts' faults, or nil.
+// Forget returns the command that drops old entries of the retired cache, expired idempotency keys,
+// abandoned chunks and old faults of hosts. It returns nil if nothing is due.
 func Forget(s *state.State) *model.Forget {
 	f, sizes := new(model.Forget), s.Sizes()
 	for _, id := range s.RetiredOrder() {
@@ -123,8 +124,8 @@ func Forget(s *state.State) *model.Forget {
 	}
 	f.Keys = expiredKeys(s)
 	life := chunkLife
-	if Crowded(s) {
-		life = crowdedChunkLife
+	if NearBudget(s) {
+		life = shortChunkLife
 	}
 	for digest, putAt := range s.UnclaimedChunks() {
 		if s.Now()-putAt > life && len(f.Chunks) < MaxJobs {

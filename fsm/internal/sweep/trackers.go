@@ -1,6 +1,7 @@
-// Package sweep decides what has expired. It only reads the state and the
-// evidence that the leader brings, and returns commands for the leader to propose.
-// Each sweep is bounded, and leaves the rest for the next.
+// Package sweep holds the decisions of the sweepers: which trackers are lost, which launches have timed
+// out, and which jobs and records are to go. Each is a pure function from the state, and from what the
+// leader has observed, to commands for the leader to propose. Each call does a bounded amount, and leaves
+// the rest for the next.
 package sweep
 
 import (
@@ -14,19 +15,19 @@ import (
 // maxTrackers bounds the work of applying one sweep of trackers or launches.
 const maxTrackers = 64
 
-// Liveness is the leader's evidence on one tracker.
+// Liveness is what the leader has observed of one tracker.
 type Liveness struct {
 	// Silent is the time since its last heartbeat, or since this leader began.
 	Silent   time.Duration
 	InGossip bool
 }
 
-// Overdue reports whether a heartbeat is clearly late. An idle tracker sends one
-// every third of the patience.
+// Overdue reports whether a heartbeat is clearly late. An idle tracker sends three in each
+// settings.Patience.
 func (l Liveness) Overdue(settings *model.Settings) bool { return l.Silent > settings.Patience()/2 }
 
-// lapsed reports whether the tracker is gone by the usual evidence.
-func (l Liveness) lapsed(settings *model.Settings) bool {
+// looksDead reports whether the tracker has been silent for tracker.grace, and has left gossip too.
+func (l Liveness) looksDead(settings *model.Settings) bool {
 	return l.Silent >= settings.TrackerGrace && !l.InGossip
 }
 
@@ -46,15 +47,16 @@ func ExpireTrackers(s *state.State, liveness func(*model.Tracker) Liveness) []*m
 			overdue = append(overdue, t)
 		}
 	}
-	// When most trackers vanish together, the fault is probably on our side.
-	exodus := all >= 3 && len(overdue) > all/2
+	// When most trackers vanish together, it is probably the leader that is cut off. They then get until
+	// tracker.expiry.
+	mostVanished := all >= 3 && len(overdue) > all/2
 
 	for _, t := range overdue {
 		var reason string
 		switch l := liveness(t); {
 		case l.Silent >= settings.TrackerExpiry:
 			reason = fmt.Sprintf("silent for %s, past tracker.expiry", l.Silent.Truncate(time.Second))
-		case l.lapsed(settings) && !exodus:
+		case l.looksDead(settings) && !mostVanished:
 			reason = fmt.Sprintf("silent for %s and gone from gossip", l.Silent.Truncate(time.Second))
 		default:
 			continue

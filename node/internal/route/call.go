@@ -13,21 +13,21 @@ import (
 	"github.com/drover/drover/node/api"
 )
 
-// How long a call waits for its jobtracker before it asks the others who leads.
+// Values for hedgeAfter: how long a call waits for its jobtracker before it asks the others who leads.
 const (
 	Quick = 250 * time.Millisecond
 	Held  = 2 * time.Second // for a call that the server may hold
 )
 
-// detourAfter is how many times the others must name the silent jobtracker as
-// their leader before we conclude that only we are cut off from it.
+// detourAfter is how often we ask the others who leads before we send the call through them. If they keep
+// naming a leader that does not answer us, then only we are cut off from it.
 const detourAfter = 4
 
-// Call runs call against the leader until it has a final answer or ctx ends.
+// Call runs call against the leader until it has a final answer or ctx ends. If a jobtracker is silent for
+// hedgeAfter, it tries others as well.
 //
-// The error is the cluster's own *connect.Error, or wraps ErrNoAnswer or
-// ErrForeignKey.
-func Call[T any](ctx context.Context, r *Router, patience time.Duration, call func(context.Context, *connect.Client) (T, error)) (T, error) {
+// The error is the cluster's own *connect.Error, or wraps ErrNoAnswer or ErrForeignKey.
+func Call[T any](ctx context.Context, r *Router, hedgeAfter time.Duration, call func(context.Context, *connect.Client) (T, error)) (T, error) {
 	var (
 		none     T
 		failures failureLog
@@ -39,10 +39,10 @@ func Call[T any](ctx context.Context, r *Router, patience time.Duration, call fu
 		// Each jobtracker gets a try before we pause.
 		_, addrs, _ := r.current()
 		for range addrs {
-			if !wait.For(ctx, r.untilTurn()) {
+			if !wait.For(ctx, r.untilNextTry()) {
 				return none, failures.noAnswer(addrs, ctx.Err())
 			}
-			a := race(ctx, r, patience, &failures, call)
+			a := hedge(ctx, r, hedgeAfter, &failures, call)
 			if isFinal(a.err) {
 				r.answered(a.addr, a.hint)
 				return a.value, a.err
@@ -72,12 +72,12 @@ func callAt[T any](ctx context.Context, r *Router, addr string, call func(contex
 	ctx, info := connect.NewClientContext(ctx)
 	info.RequestHeader().Set(ClusterHeader, r.ownCluster())
 	value, err := call(ctx, Dial(r.http, addr))
-	r.met(addr, info.ResponseHeader().Get(ClusterHeader), isFinal(err))
+	r.noteCluster(addr, info.ResponseHeader().Get(ClusterHeader), isFinal(err))
 	return answer[T]{addr, info.ResponseHeader().Get(LeaderHeader), value, err}
 }
 
-// Once makes one try at the jobtracker that last answered. It is for a stream, which
-// is too long to be raced. The errors are those of Call.
+// Once makes one try, at the jobtracker that last answered. It is for a stream, which is too costly to
+// send twice at once. The errors are those of Call.
 func Once[T any](ctx context.Context, r *Router, call func(context.Context, *connect.Client) (T, error)) (T, error) {
 	target, _, _ := r.current()
 	a := callAt(ctx, r, target, call)
@@ -90,11 +90,11 @@ func Once[T any](ctx context.Context, r *Router, call func(context.Context, *con
 	return a.value, failures.noAnswer([]string{target}, cmp.Or(ctx.Err(), ErrNoAnswer))
 }
 
-// race tries the router's target and, if that stays silent, whoever the other
-// jobtrackers say leads. It returns the first final answer, or the last failure.
+// hedge tries the router's target. If that stays silent for hedgeAfter, it asks the other jobtrackers who
+// leads, and tries that one too. It returns the first final answer, or the last failure.
 //
-// The first try is never given up, so a call that is merely slow still ends.
-func race[T any](ctx context.Context, r *Router, patience time.Duration, failures *failureLog, call func(context.Context, *connect.Client) (T, error)) answer[T] {
+// The first try is never given up, so a call that is merely slow still succeeds.
+func hedge[T any](ctx context.Context, r *Router, hedgeAfter time.Duration, failures *failureLog, call func(context.Context, *connect.Client) (T, error)) answer[T] {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -113,10 +113,10 @@ func race[T any](ctx context.Context, r *Router, patience time.Duration, failure
 
 	first, addrs, suggested := r.current()
 	try(first, 0)
-	stagger, spread := r.stagger()
-	impatient := time.NewTimer(patience + stagger)
-	defer impatient.Stop()
-	rumours, asking, asks := make(chan rumour), map[string]bool{}, 0
+	delay, jitter := r.drawJitter()
+	askTimer := time.NewTimer(hedgeAfter + delay)
+	defer askTimer.Stop()
+	hints, asking, asks := make(chan leaderHint), map[string]bool{}, 0
 	for {
 		select {
 		case a := <-answers:
@@ -128,44 +128,46 @@ func race[T any](ctx context.Context, r *Router, patience time.Duration, failure
 			if len(trying) == 0 {
 				return a
 			}
-		case <-impatient.C:
+		case <-askTimer.C:
 			asks++
 			for _, addr := range addrs {
-				// One question at a time, since each to a swamped jobtracker would dial anew.
+				// Ask each only one question at a time. Every further one would open a new connection to a
+				// jobtracker that may be overloaded.
 				if !trying[addr] && !asking[addr] {
 					asking[addr] = true
-					go r.askWhoLeads(ctx, addr, rumours)
+					go r.askWhoLeads(ctx, addr, hints)
 				}
 			}
-			impatient.Reset(Quick + spread)
-		case heard := <-rumours:
-			delete(asking, heard.from)
-			if heard.leader != "" {
-				try(heard.leader, 0)
+			askTimer.Reset(Quick + jitter)
+		case hint := <-hints:
+			delete(asking, hint.from)
+			if hint.leader != "" {
+				try(hint.leader, 0)
 			}
-			// One of a crowd has waited its turn to ask, and has no time to ask again.
-			if heard.answered && (asks > detourAfter || spread > Quick) {
-				try(heard.from, 0)
+			// Send the call through the follower that answered. In a large cluster do so at once, since
+			// the jitter has used up the time for asking again.
+			if hint.answered && (asks > detourAfter || jitter > Quick) {
+				try(hint.from, 0)
 			}
 		case <-suggested:
 			var target string
 			target, addrs, suggested = r.current()
-			try(target, stagger)
+			try(target, delay)
 		case <-ctx.Done():
 			return answer[T]{addr: first, err: ctx.Err()}
 		}
 	}
 }
 
-// A rumour is one jobtracker's word on who leads.
-type rumour struct {
+// A leaderHint is one jobtracker's answer to the question of who leads.
+type leaderHint struct {
 	from, leader string
 	answered     bool
 }
 
-func (r *Router) askWhoLeads(ctx context.Context, addr string, rumours chan<- rumour) {
+func (r *Router) askWhoLeads(ctx context.Context, addr string, hints chan<- leaderHint) {
 	res, err := api.NewClusterClient(Dial(r.http, addr)).Leader(ctx, &api.LeaderRequest{})
-	send(ctx, rumours, rumour{from: addr, leader: res.GetAddress(), answered: err == nil})
+	send(ctx, hints, leaderHint{from: addr, leader: res.GetAddress(), answered: err == nil})
 }
 
 func send[T any](ctx context.Context, to chan<- T, value T) {

@@ -19,7 +19,7 @@ var (
 	ErrForeignKey = errors.New("the key is from another cluster")
 )
 
-// fromServer returns err if a jobtracker sent it, and nil if the way there failed.
+// fromServer returns err if a jobtracker sent it, and nil if it is an error of the network or of our own.
 func fromServer(err error) *connect.Error {
 	if e, ok := errors.AsType[*connect.Error](err); ok && e.IsRemote() {
 		return e
@@ -39,7 +39,7 @@ func isFinal(err error) bool {
 
 // A failureLog keeps what best explains a call's failed tries.
 type failureLog struct {
-	said    string // the last word of a jobtracker
+	said    string // the last reason that a jobtracker gave for not serving us
 	foreign string // the address of one with another CA
 	network error
 }

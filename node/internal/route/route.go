@@ -1,8 +1,8 @@
 // Package route gets a call to the leader, for clients and trackers alike.
 //
-// It repeats a call until the cluster gives a final answer, and when a
-// jobtracker is slow it tries another alongside. Every call must therefore be
-// safe to repeat, also concurrently.
+// It repeats a call until the cluster gives a final answer. When a jobtracker is slow, it hedges: it sends
+// the same call to another without giving up the first. Every call must therefore be safe to repeat, also
+// concurrently.
 package route
 
 import (
@@ -35,24 +35,24 @@ const maxLearned = 8
 
 // A Router remembers which jobtracker to call. It is safe for concurrent use.
 //
-// It keeps to the cluster that first answers it, since another may have the same
-// keys. It follows that through a recovery, and lets go only when most of its seeds
-// turn out to be in another.
+// Two clusters can have the same keys, as when a backup is restored beside its original. So a Router
+// sticks to the cluster that first answers it, and to any that is recovered from that one. It lets go only
+// when most of its seeds, the addresses that it was given, turn out to be in another cluster.
 type Router struct {
 	http  *http.Client
 	seeds int
 
-	mu       sync.Mutex
-	addrs    []string // the seeds, then leaders that we have heard of
-	target   string
-	lastHint string
-	cluster  string
-	rivals   map[string]bool // the seeds that are in another
+	mu           sync.Mutex
+	addrs        []string        // the seeds, and then leaders that we have learned of
+	target       string          // where the next call goes
+	lastHint     string          // the leader that a follower last named
+	cluster      string          // the id of our cluster, once one has answered
+	foreignSeeds map[string]bool // the seeds that are in another cluster
 	// suggested is closed, and replaced, when Suggest changes the target.
-	suggested chan struct{}
-	spread    time.Duration
-	notBefore time.Time // of the next try, after one has failed
-	lingering bool      // at a target that has refused us once
+	suggested      chan struct{}
+	jitter         time.Duration
+	notBefore      time.Time // the earliest time for the next try, after one has failed
+	retryingTarget bool      // the target has refused one try, and gets one more
 }
 
 // New returns a router that starts from the jobtrackers at addrs.
@@ -66,10 +66,10 @@ func New(addrs []string, key *identity.Key) (*Router, error) {
 		}
 	}
 	r := &Router{
-		http:      &http.Client{Transport: transport.NewHTTPTransport(key, identity.Jobtracker)},
-		target:    addrs[0],
-		rivals:    map[string]bool{},
-		suggested: make(chan struct{}),
+		http:         &http.Client{Transport: transport.NewHTTPTransport(key, identity.Jobtracker)},
+		target:       addrs[0],
+		foreignSeeds: map[string]bool{},
+		suggested:    make(chan struct{}),
 	}
 	for _, addr := range addrs {
 		if !slices.Contains(r.addrs, addr) {
@@ -83,37 +83,37 @@ func New(addrs []string, key *identity.Key) (*Router, error) {
 // Close closes the router's idle connections.
 func (r *Router) Close() { r.http.CloseIdleConnections() }
 
-// SetSpread has the router wait up to d, at random, before it turns to another jobtracker.
-// Thousands that turned at once would bury it in handshakes, time out, and turn again.
-func (r *Router) SetSpread(d time.Duration) {
+// SetJitter has the router wait a random time of up to d before it turns to another jobtracker. If
+// thousands of trackers turned at once, they would bury it in TLS handshakes, time out, and turn again.
+func (r *Router) SetJitter(d time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.spread = d
+	r.jitter = d
 }
 
-// stagger returns a random part of the spread, and the whole.
-func (r *Router) stagger() (part, whole time.Duration) {
+// drawJitter returns a random delay within the jitter, and the jitter itself.
+func (r *Router) drawJitter() (part, whole time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return rand.N(r.spread + 1), r.spread
+	return rand.N(r.jitter + 1), r.jitter
 }
 
-// untilTurn returns how long a call must wait before its next try.
-func (r *Router) untilTurn() time.Duration {
+// untilNextTry returns how long a call must wait before its next try.
+func (r *Router) untilNextTry() time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return min(time.Until(r.notBefore), r.spread)
+	return min(time.Until(r.notBefore), r.jitter)
 }
 
-// Suggest names a new leader. Calls in progress try it too. It may lead another
-// cluster, so it is ignored until the seeds have shown which is ours.
+// Suggest names a new leader, as gossip has announced it. Calls in progress try it too. It might lead
+// another cluster, so it is ignored until we know which cluster is ours.
 func (r *Router) Suggest(addr string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.cluster == "" {
 		return
 	}
-	r.aim(addr)
+	r.setTarget(addr)
 	close(r.suggested)
 	r.suggested = make(chan struct{})
 }
@@ -139,53 +139,58 @@ func (r *Router) ownCluster() string {
 	return r.cluster
 }
 
-// met records which cluster the jobtracker at addr is in, and whether it served us.
-func (r *Router) met(addr, id string, served bool) {
+// noteCluster records that the jobtracker at addr is in the cluster with the given id. served means that
+// it gave a final answer.
+func (r *Router) noteCluster(addr, id string, served bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
 	case id == "":
 	case r.cluster == "" && served, transport.RecoveredFrom(id, r.cluster):
 		r.cluster = id
-	case transport.RecoveredFrom(r.cluster, id): // it was left behind
+	case transport.RecoveredFrom(r.cluster, id): // it is a node of the cluster from before a recovery
 	case r.cluster == "" || r.cluster == id:
-		delete(r.rivals, addr)
+		delete(r.foreignSeeds, addr)
 	case slices.Contains(r.addrs[:r.seeds], addr):
-		if r.rivals[addr] = true; len(r.rivals) > r.seeds/2 {
-			// Only the seeds may choose the next.
+		if r.foreignSeeds[addr] = true; len(r.foreignSeeds) > r.seeds/2 {
+			// Forget the learned addresses too, so that only a seed can decide which cluster is ours next.
 			r.cluster, r.addrs, r.target = "", r.addrs[:r.seeds], addr
-			clear(r.rivals)
+			clear(r.foreignSeeds)
 		}
 	}
 }
 
-// answered records that addr works, and whom it forwarded to, if anyone.
+// answered records that the jobtracker at addr works. hint is the leader that it forwarded the call to, if
+// it did.
 func (r *Router) answered(addr, hint string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// We follow each hint once, since we may be able to reach only followers.
+	// Go straight to the leader next time, but try that only once for each leader: we may be able to reach
+	// only followers.
 	if hint != "" && hint != r.lastHint {
 		addr, r.lastHint = hint, hint
 	}
-	r.aim(addr)
-	r.lingering = false
+	r.setTarget(addr)
+	r.retryingTarget = false
 }
 
 // failed moves on to the next jobtracker, unless another call has done so.
 func (r *Router) failed(addr string, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// An election is over before a crowd has waited its turn, so each keeps its connection for one more try.
-	r.lingering = !r.lingering && r.spread > Held && fromServer(err) != nil
-	if r.target == addr && !r.lingering {
+	// In a large cluster the jitter is longer than an election. A jobtracker that answered "no leader"
+	// will have one by our next try, so we keep the connection and spare another a handshake.
+	r.retryingTarget = !r.retryingTarget && r.jitter > Held && fromServer(err) != nil
+	if r.target == addr && !r.retryingTarget {
 		r.target = r.addrs[(slices.Index(r.addrs, addr)+1)%len(r.addrs)]
 	}
 	if now := time.Now(); now.After(r.notBefore) {
-		r.notBefore = now.Add(rand.N(r.spread + 1))
+		r.notBefore = now.Add(rand.N(r.jitter + 1))
 	}
 }
 
-func (r *Router) aim(addr string) {
+// setTarget directs calls to addr, and adds it to the known addresses.
+func (r *Router) setTarget(addr string) {
 	r.target = addr
 	if !slices.Contains(r.addrs, addr) {
 		learned := r.addrs[max(r.seeds, len(r.addrs)-maxLearned+1):]

@@ -100,10 +100,10 @@ func router(t *testing.T, key *identity.Key, peers ...*peer) *Router {
 }
 
 // ask returns who answered.
-func ask(ctx context.Context, r *Router, patience time.Duration) (string, error) {
+func ask(ctx context.Context, r *Router, hedgeAfter time.Duration) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	res, err := Call(ctx, r, patience, func(ctx context.Context, c *connect.Client) (*api.StatusResponse, error) {
+	res, err := Call(ctx, r, hedgeAfter, func(ctx context.Context, c *connect.Client) (*api.StatusResponse, error) {
 		return api.NewClusterClient(c).Status(ctx, &api.StatusRequest{})
 	})
 	return res.GetLeader(), err
@@ -142,7 +142,7 @@ func TestSuggestRedirectsACallInProgress(t *testing.T) {
 	first.cluster.Store("ours")
 	next.cluster.Store("ours")
 	r := router(t, key, first)
-	r.met(first.addr, "ours", true)
+	r.noteCluster(first.addr, "ours", true)
 	suggest <- r
 	if who, err := ask(t.Context(), r, time.Hour); who != next.addr {
 		t.Errorf("%q answered: %v", who, err)
@@ -168,10 +168,10 @@ func TestSpreadDelaysEveryTurnToAnotherJobtracker(t *testing.T) {
 		follower := serve(t, key, next.addr, answers)
 		follower.cluster.Store("ours")
 		r := router(t, key, first, follower)
-		r.met(first.addr, "ours", true)
+		r.noteCluster(first.addr, "ours", true)
 		first.cluster.Store("ours")
 		next.cluster.Store("ours")
-		r.SetSpread(1e6 * time.Hour)
+		r.SetJitter(1e6 * time.Hour)
 		routers <- r
 		if who, err := ask(ctx, r, time.Millisecond); !errors.Is(err, context.Canceled) || next.calls.Load() > 0 {
 			t.Errorf("after %s, %q answered without a wait: %v", name, who, err)
@@ -184,7 +184,7 @@ func TestOneOfACrowdTakesTheDetourAtItsFirstAsk(t *testing.T) {
 	unreachable := serve(t, key, "", frozen)
 	follower := serve(t, key, unreachable.addr, answers)
 	r := router(t, key, unreachable, follower)
-	r.SetSpread(2 * Quick)
+	r.SetJitter(2 * Quick)
 	if who, err := ask(t.Context(), r, time.Millisecond); who != follower.addr || follower.asked.Load() != 1 {
 		t.Errorf("%q answered, after %d asks: %v", who, follower.asked.Load(), err)
 	}
@@ -197,7 +197,7 @@ func TestCrowdKeepsItsJobtrackerThroughOneRefusal(t *testing.T) {
 		return api.NewClusterClient(c).Status(ctx, &api.StatusRequest{})
 	}).err
 	for name, c := range map[string]struct {
-		spread time.Duration
+		jitter time.Duration
 		errs   []error
 		want   *peer
 	}{
@@ -207,7 +207,7 @@ func TestCrowdKeepsItsJobtrackerThroughOneRefusal(t *testing.T) {
 		"a small cluster":     {time.Second, []error{refusal}, other},
 	} {
 		r := router(t, key, busy, other)
-		r.SetSpread(c.spread)
+		r.SetJitter(c.jitter)
 		for _, err := range c.errs {
 			r.failed(busy.addr, err)
 		}
@@ -226,9 +226,9 @@ func TestOnlySeedsChooseTheCluster(t *testing.T) {
 		t.Errorf("at first, %q answered: %v", who, err)
 	}
 
-	r.met(seed.addr, "old", true)
+	r.noteCluster(seed.addr, "old", true)
 	r.Suggest(stranger.addr)
-	r.met(seed.addr, "rebuilt", false)
+	r.noteCluster(seed.addr, "rebuilt", false)
 	if who, err := ask(t.Context(), r, time.Hour); who != seed.addr {
 		t.Errorf("once the seed's cluster was rebuilt, %q answered: %v", who, err)
 	}

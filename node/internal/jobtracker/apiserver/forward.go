@@ -96,7 +96,7 @@ func (s *Server) whyNoLeader() string {
 			}
 		}
 	}
-	trouble := s.Cluster.Trouble()
+	trouble := s.Cluster.Problems()
 	switch quorum := voters/2 + 1; {
 	case voters > 0 && voters-len(down) < quorum:
 		return fmt.Sprintf("there is no quorum: %s reaches %d of %d jobtrackers, and it takes %d; start or reconnect %s, or if they are lost for good see `drover cluster recover --help`",

@@ -70,7 +70,7 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 		r.warn("%s", s.whyNoLeader())
 	}
 	if len(members) > 0 {
-		r.Warnings = append(r.Warnings, s.Cluster.Trouble()...)
+		r.Warnings = append(r.Warnings, s.Cluster.Problems()...)
 	}
 	for _, m := range members {
 		r.addJobtracker(m)
@@ -123,7 +123,7 @@ func newReport(view *fsm.View) report {
 			r.warn("%s starts no more tasks, since its failed attempts have filled state.max-bytes; kill it, or raise that with `drover cluster config set`", id)
 		}
 	}
-	if view.Crowded() {
+	if view.NearBudget() {
 		r.warn("jobs hold or have reserved %s of the %s of state.max-bytes, past which submits are refused", humanize.IBytes(totals.Bytes), humanize.IBytes(settings.StateMaxBytes))
 	}
 	return r

@@ -8,76 +8,80 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// returnWindow is for how long the return of a tracker to a new leader renews the deadlines of all.
-const returnWindow = 2 * time.Minute
+// reconnectWindow is how long after an election trackers are expected to be still finding the new leader.
+const reconnectWindow = 2 * time.Minute
 
-// contacts holds what each registered tracker last said, and when. It never
-// enters the log, so each leader starts afresh.
+// contacts holds each registered tracker's last heartbeat, and when it came. None of this enters the log,
+// so each leader starts with none.
 type contacts struct {
 	inGossip func(*model.Tracker) bool
 	byName   map[string]contact
 	began    time.Time
 	now      time.Time
-	// listening is since when we could have heard a heartbeat. No silence is longer.
-	listening time.Time
+	// listeningSince is when this leader began to accept heartbeats. A tracker's silence counts from then
+	// at the earliest, so an election expires nobody.
+	listeningSince time.Time
 }
 
 type contact struct {
-	first    time.Time // when this leader first heard it
+	first    time.Time // when this leader got its first heartbeat
 	heard    time.Time
 	fault    string
 	stopping bool
-	idle     bool // it said that it has no attempt and no process, and has been given none since
+	idle     bool // it last reported no attempt and no process, and has been given no work since
 	progress []*model.Progress
-	// benchedUntil is when a tracker that has ignored a launch may have work again.
-	benchedUntil time.Time
+	// suspendedUntil is when a tracker that failed to accept a launch may be given work again.
+	suspendedUntil time.Time
 }
 
 func newContacts(now time.Time, inGossip func(*model.Tracker) bool) *contacts {
-	return &contacts{inGossip: inGossip, byName: map[string]contact{}, began: now, now: now, listening: now}
+	return &contacts{inGossip: inGossip, byName: map[string]contact{}, began: now, now: now, listeningSince: now}
 }
 
-// advance moves the time on. After a long gap it was we who were frozen, and the
-// trackers get fresh deadlines.
+// advance moves the time on. A long gap since the last call means that the leader itself was frozen. The
+// trackers are not to blame for that, so their silence counts from now.
 func (c *contacts) advance(now time.Time, patience time.Duration) {
 	if now.Sub(c.now) > min(patience/3, maxHold) {
-		c.listening = now
+		c.listeningSince = now
 	}
 	c.now = now
 }
 
+// heard records a heartbeat.
 func (c *contacts) heard(now time.Time, hb *model.Heartbeat) {
 	t := c.byName[hb.Tracker.Name]
-	if t.first.IsZero() && now.Sub(c.began) < returnWindow {
-		c.listening = now // others may be in line behind it
+	if t.first.IsZero() && now.Sub(c.began) < reconnectWindow {
+		// Trackers are still reconnecting, and others may be stuck behind this one. Give them all more time.
+		c.listeningSince = now
 	}
 	t.first, t.heard, t.fault, t.stopping = cmp.Or(t.first, now), now, hb.Fault, hb.Stopping
 	t.idle, t.progress = len(hb.Held)+len(hb.Ending) == 0, hb.Progress
 	c.byName[hb.Tracker.Name] = t
 }
 
-// assigned notes that a tracker is being sent attempts, of which it may tell only later.
+// assigned notes that a tracker is being sent attempts, so that it does not count as idle until it says so
+// again.
 func (c *contacts) assigned(tracker string) {
 	t := c.byName[tracker]
 	t.idle = false
 	c.byName[tracker] = t
 }
 
-// bench gives a tracker no work for a time, so that what it ignored runs elsewhere.
-func (c *contacts) bench(tracker string, until time.Time) {
+// suspend gives a tracker no work for a time, so that the task which it failed to accept runs elsewhere.
+func (c *contacts) suspend(tracker string, until time.Time) {
 	t := c.byName[tracker]
-	t.benchedUntil = until
+	t.suspendedUntil = until
 	c.byName[tracker] = t
 }
 
-func (c *contacts) isBenched(tracker string) bool {
-	return c.now.Before(c.byName[tracker].benchedUntil)
+func (c *contacts) isSuspended(tracker string) bool {
+	return c.now.Before(c.byName[tracker].suspendedUntil)
 }
 
 // isHealthy reports whether a tracker would take work if it had room.
 func (c *contacts) isHealthy(t *model.Tracker, settings *model.Settings) bool {
 	last := c.byName[t.GetName()]
-	return t != nil && last.fault == "" && !last.stopping && !c.isBenched(t.Name) && !c.liveness(t).Overdue(settings)
+	return t != nil && last.fault == "" && !last.stopping && !c.isSuspended(t.Name) && !c.liveness(t).Overdue(settings)
 }
 
 func (c *contacts) observe(now time.Time, e model.Event) {
@@ -91,7 +95,7 @@ func (c *contacts) observe(now time.Time, e model.Event) {
 }
 
 func (c *contacts) liveness(t *model.Tracker) fsm.Liveness {
-	since := c.listening
+	since := c.listeningSince
 	if heard := c.byName[t.Name].heard; heard.After(since) {
 		since = heard
 	}
@@ -102,13 +106,13 @@ func (c *contacts) liveness(t *model.Tracker) fsm.Liveness {
 type TrackerStatus struct {
 	*model.Tracker
 	Liveness fsm.Liveness
-	// Known is for how long this leader has been hearing from it.
+	// Known is the time from its first heartbeat to this leader until its latest.
 	Known time.Duration
 	// Overdue means that a heartbeat is clearly late.
 	Overdue  bool
 	Fault    string
 	Stopping bool
-	// Idle means that its last heartbeat to this leader told of no process, and that it has had no work since.
+	// Idle means that its last heartbeat reported no process, and that it has been given no work since.
 	Idle bool
 	// Faults is how many recent jobs have found its host broken.
 	Faults     int
@@ -121,8 +125,8 @@ func (l *Loop) Trackers() []TrackerStatus {
 	faults, gray := l.view.Faults(l.ClusterTime(l.contacts.now))
 	for name, t := range l.view.Trackers() {
 		c, liveness := l.contacts.byName[name], l.contacts.liveness(t)
-		if c.fault == "" && l.contacts.isBenched(name) {
-			c.fault = "it did not accept an attempt within launch.timeout, and is left out for as long again"
+		if c.fault == "" && l.contacts.isSuspended(name) {
+			c.fault = "it did not accept an attempt within launch.timeout, so it gets no work for the same length of time"
 		}
 		all = append(all, TrackerStatus{
 			Tracker: t, Liveness: liveness, Known: c.heard.Sub(c.first), Overdue: liveness.Overdue(l.view.Settings()),
@@ -132,8 +136,7 @@ func (l *Loop) Trackers() []TrackerStatus {
 	return all
 }
 
-// Progress returns the last word of those running attempts of a job that tell of any, in
-// no order.
+// Progress returns the latest progress that each running attempt of a job has reported, in no order.
 func (l *Loop) Progress(job model.JobID) (all []*model.Progress) {
 	for name, c := range l.contacts.byName {
 		for _, p := range c.progress {

@@ -24,16 +24,16 @@ type Leader struct {
 	machine *fsm.FSM
 	log     hclog.Logger
 
-	mu      sync.Mutex
-	reign   *reign
-	started chan struct{} // closed while there is a reign
+	mu         sync.Mutex
+	activeTerm *activeTerm
+	started    chan struct{} // closed while a Loop runs
 }
 
-// A reign is the way into one leadership's Loop.
-type reign struct {
+// An activeTerm is the handle by which other goroutines reach the Loop of the current leadership.
+type activeTerm struct {
 	*cluster.Leadership
-	inbox     chan func(*Loop)
-	archivist *archivist
+	inbox          chan func(*Loop)
+	historySweeper *historySweeper
 }
 
 // New returns a Leader for a jobtracker's replica.
@@ -48,16 +48,16 @@ func (l *Leader) Started() <-chan struct{} {
 	return l.started
 }
 
-func (l *Leader) current() *reign {
+func (l *Leader) current() *activeTerm {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.reign
+	return l.activeTerm
 }
 
-func (l *Leader) setReign(r *reign) {
+func (l *Leader) setActiveTerm(r *activeTerm) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.reign = r; r != nil {
+	if l.activeTerm = r; r != nil {
 		close(l.started)
 	} else {
 		l.started = make(chan struct{})
@@ -70,8 +70,8 @@ type commit struct {
 	err     error
 }
 
-// Surroundings are what a leadership needs of its jobtracker.
-type Surroundings struct {
+// Deps are what a leadership needs from the rest of its jobtracker.
+type Deps struct {
 	Name     string
 	InGossip func(*model.Tracker) bool
 	History  History
@@ -80,14 +80,15 @@ type Surroundings struct {
 }
 
 // Run leads until the leadership ends. The sweepers run only inside it.
-func (l *Leader) Run(leadership *cluster.Leadership, around Surroundings) {
-	loop := NewLoop(leadership.Term(), l.machine.View(), time.Now(), around.InGossip)
-	elected := &model.Announce{Kind: model.Notice_LEADER_ELECTED, By: around.Name, Count: leadership.Term()}
+func (l *Leader) Run(leadership *cluster.Leadership, deps Deps) {
+	loop := NewLoop(leadership.Term(), l.machine.View(), time.Now(), deps.InGossip)
+	elected := &model.Announce{Kind: model.Notice_LEADER_ELECTED, By: deps.Name, Count: leadership.Term()}
 	loop.Request(Request{&model.Command{Kind: &model.Command_Announce{Announce: elected}}, func(fsm.Result, uint64) {}})
-	// The first look comes before any request, so that a new cluster refuses no feature.
+	// The format is checked before any request is taken. Otherwise a new cluster could refuse a feature as
+	// too new.
 	considerUpgrade := func() {
 		if l.machine.View().Format() < model.Format {
-			loop.RaiseFormat(around.CommonFormat(), rand.Text())
+			loop.RaiseFormat(deps.CommonFormat(), rand.Text())
 		}
 	}
 	considerUpgrade()
@@ -96,16 +97,16 @@ func (l *Leader) Run(leadership *cluster.Leadership, around Surroundings) {
 	defer archiving.Wait()
 	ctx, cancel := context.WithCancel(leadership)
 	defer cancel()
-	r := &reign{leadership, make(chan func(*Loop), 1024), &archivist{
-		History: around.History, view: l.machine.View, clusterTime: loop.ClusterTime,
-		// It is all proposed again until the state shows it.
+	r := &activeTerm{leadership, make(chan func(*Loop), 1024), &historySweeper{
+		History: deps.History, view: l.machine.View, clusterTime: loop.ClusterTime,
+		// Errors can be ignored: the sweeper proposes a command again until the state shows it.
 		propose: func(command *model.Command) { _, _ = l.Propose(ctx, command) },
 	}}
-	l.setReign(r)
-	defer l.setReign(nil)
+	l.setActiveTerm(r)
+	defer l.setActiveTerm(nil)
 	report := newReporter(l.machine, l.log)
 	defer report.close()
-	archiving.Go(func() { r.archivist.run(ctx) })
+	archiving.Go(func() { r.historySweeper.run(ctx) })
 
 	tick := time.NewTimer(0)
 	defer tick.Stop()
@@ -139,7 +140,7 @@ func (l *Leader) Run(leadership *cluster.Leadership, around Surroundings) {
 	}
 }
 
-func (r *reign) propose(machine *fsm.FSM, plan *fsm.Plan) commit {
+func (r *activeTerm) propose(machine *fsm.FSM, plan *fsm.Plan) commit {
 	data, err := machine.Encode(plan)
 	if err != nil {
 		return commit{err: err}
@@ -153,7 +154,7 @@ func (r *reign) propose(machine *fsm.FSM, plan *fsm.Plan) commit {
 	return commit{results, err}
 }
 
-// ask has the Loop's goroutine call deliver, and waits for it to be answered.
+// ask runs deliver on the Loop's goroutine, and waits until that calls answer, at once or in a later step.
 func ask[T any](ctx context.Context, l *Leader, deliver func(loop *Loop, answer func(T))) (T, error) {
 	var none T
 	r := l.current()
@@ -192,8 +193,8 @@ func (l *Leader) Propose(ctx context.Context, command *model.Command) (Outcome, 
 	})
 }
 
-// Heartbeat returns a tracker's orders, once there are any or it has been held
-// long enough.
+// Heartbeat returns a tracker's orders, as soon as there are any. If there are none, it returns empty ones
+// after some seconds.
 func (l *Leader) Heartbeat(ctx context.Context, hb *model.Heartbeat) (*model.Orders, error) {
 	if fsm.CostOf(hb) > fsm.MaxCost {
 		return nil, ErrTooLarge
@@ -209,12 +210,12 @@ func (l *Leader) Trackers(ctx context.Context) ([]TrackerStatus, error) {
 	return ask(ctx, l, func(loop *Loop, answer func([]TrackerStatus)) { answer(loop.Trackers()) })
 }
 
-// Progress returns the last word of a job's running attempts.
+// Progress returns the latest progress that each running attempt of a job has reported.
 func (l *Leader) Progress(ctx context.Context, job model.JobID) ([]*model.Progress, error) {
 	return ask(ctx, l, func(loop *Loop, answer func([]*model.Progress)) { answer(loop.Progress(job)) })
 }
 
-// Why says what a job's pending tasks wait for, a sentence each.
+// Why explains what a job's pending tasks are waiting for, with one sentence for each reason.
 func (l *Leader) Why(ctx context.Context, job model.JobID) ([]string, error) {
 	return ask(ctx, l, func(loop *Loop, answer func([]string)) { answer(loop.Why(time.Now(), job)) })
 }

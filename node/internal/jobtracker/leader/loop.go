@@ -1,12 +1,15 @@
-// Package leader is all that only the leading jobtracker does: it hears
-// heartbeats, schedules, sweeps and proposes.
+// Package leader is all that only the leading jobtracker does: it takes heartbeats and users' commands,
+// runs the scheduler and the sweepers, and proposes log entries.
 //
-// Loop is the logic, as a step function: calls and the time go in, entries and
-// answers come out. Leader drives one with goroutines, a clock and Raft for as
-// long as a leadership lasts, and a simulation can drive one without.
+// [Loop] is the logic, as a step function. Requests, heartbeats and the time go in; entries and answers
+// come out. [Leader] drives a Loop with goroutines, a clock and Raft, for as long as a leadership lasts.
+// The simulation drives one without those.
 //
-// One entry is in flight at a time. Whatever arrives meanwhile goes into the next,
-// so batches grow with the load and need no timer.
+// One entry is in flight at a time. Whatever arrives meanwhile goes into the next, so batches grow with
+// the load and need no timer.
+//
+// A heartbeat is a long poll. If there is nothing to tell the tracker, the leader holds the call, so that
+// it can hand out new work the moment there is some.
 package leader
 
 import (
@@ -19,10 +22,12 @@ import (
 
 const (
 	maxTick = 250 * time.Millisecond
-	// maxHold keeps the news of a tracker's own state fresh under a long grace.
+	// maxHold is the longest that a heartbeat is held, however long tracker.grace is. It keeps the
+	// leader's picture of each tracker fresh.
 	maxHold = 10 * time.Second
-	// spreadPerTracker is about what it costs a new leader to meet one.
-	spreadPerTracker = 2 * time.Millisecond
+	// jitterPerTracker is about the CPU time that a new leader spends on a tracker's first call, mostly
+	// for the TLS handshake.
+	jitterPerTracker = 2 * time.Millisecond
 )
 
 // A Request is a user's command, and where its outcome goes.
@@ -41,25 +46,25 @@ type Call struct {
 	Abandoned func() bool
 }
 
-// A Loop is one leadership's logic and soft state. It is not safe for concurrent
+// A Loop is one leadership's logic, with the state that is not replicated. It is not safe for concurrent
 // use. Its callbacks run inside its methods, and must not block.
 //
-// When the leadership ends the Loop is dropped, and its callers must try again.
+// When the leadership ends the Loop is dropped, and its callers must try again at the next leader.
 type Loop struct {
 	term    uint64
 	view    *fsm.View
 	began   time.Time
-	beganAt atomic.Int64 // in cluster time
+	beganAt atomic.Int64 // began, in cluster time
 
 	arrivals []arrival
-	latest   map[process]*call // each tracker's unanswered heartbeat, unless in flight
-	waiting  *waitingRoom
+	latest   map[process]*call // each tracker's unanswered heartbeat, unless it waits for a commit
+	held     *heldCalls
 	inFlight *batch
 
-	contacts  *contacts
-	paces     paces
-	scheduler fsm.Scheduler
-	timetable timetable
+	contacts      *contacts
+	taskDurations taskDurations
+	scheduler     fsm.Scheduler
+	sweepTimes    sweepTimes
 	// upgrade is the format that the next plan is to make the active one.
 	upgrade struct {
 		format        uint32
@@ -74,26 +79,27 @@ type arrival struct {
 	cost    int
 }
 
-// A batch is what waits for one entry's commit.
+// A batch holds the callers that are waiting for the entry in flight to commit.
 type batch struct {
 	requests map[int]*Request // by the position of their commands
 	refusals []func()
 	calls    []*call
 }
 
-// NewLoop starts a term from a view that holds every earlier term's entries. Each
-// tracker gets a full fresh deadline.
+// NewLoop starts a term, from a view that holds the entries of every earlier term. It counts each
+// tracker's silence from now, so an election expires nobody.
 func NewLoop(term uint64, view *fsm.View, now time.Time, inGossip func(*model.Tracker) bool) *Loop {
 	l := &Loop{
 		term: term, view: view, began: now,
-		latest: map[process]*call{}, waiting: newWaitingRoom(),
-		contacts: newContacts(now, inGossip), paces: paces{}, timetable: timetable{expired: now, retired: now},
+		latest: map[process]*call{}, held: newHeldCalls(),
+		contacts: newContacts(now, inGossip), taskDurations: taskDurations{}, sweepTimes: sweepTimes{expired: now, retired: now},
 	}
 	l.beganAt.Store(int64(view.Now()))
 	return l
 }
 
-// ClusterTime converts a time of this leadership. It alone is safe for concurrent use.
+// ClusterTime converts a time of this leadership to cluster time, which advances only while the cluster
+// has a leader. This method alone is safe for concurrent use.
 func (l *Loop) ClusterTime(now time.Time) time.Duration {
 	return time.Duration(l.beganAt.Load()) + now.Sub(l.began)
 }
@@ -122,11 +128,11 @@ func (l *Loop) Call(now time.Time, c Call) {
 	}
 }
 
-// Step does all that is due. If it returns a plan, the caller must propose its entry,
+// Step does all that is due at the given time. If it returns a plan, the caller must propose its entry,
 // and then call Committed or drop the Loop.
 func (l *Loop) Step(now time.Time) *fsm.Plan {
 	l.contacts.advance(now, l.view.Settings().Patience())
-	l.release(now.Add(-l.hold()))
+	l.release(now.Add(-l.holdTime()))
 	for l.inFlight == nil {
 		plan := l.view.Plan(l.term, l.ClusterTime(now), now)
 		b := l.fill(plan, now)
@@ -142,11 +148,12 @@ func (l *Loop) Step(now time.Time) *fsm.Plan {
 	return nil
 }
 
-// Committed takes what came of the entry in flight, and the view that it left.
+// Committed takes the results of the entry in flight and the view that it left, and answers those who
+// waited for it.
 func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
 	b, before := l.inFlight, l.view.Settings()
 	l.view, l.inFlight = view, nil
-	// A restore brings the backup's time.
+	// A restore can move cluster time forward, to that of the backup.
 	l.beganAt.Add(int64(max(0, view.Now()-l.ClusterTime(now))))
 	for i, result := range results {
 		for _, event := range result.Events {
@@ -162,73 +169,76 @@ func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
 	l.answerCalls(b)
 
 	if after := view.Settings(); after != before {
-		l.timetable.expired = time.Time{}   // for the hosts that are no longer admitted
-		l.release(now.Add(time.Nanosecond)) // so that the trackers hear of it
+		l.sweepTimes.expired = time.Time{}  // sweep now, since a host may have been excluded
+		l.release(now.Add(time.Nanosecond)) // replies carry some settings, so send them now
 		if after.Patience() < before.Patience() {
-			l.contacts.listening = now // their silence so far was within the old rules
+			l.contacts.listeningSince = now // do not hold the trackers' silence so far against the shorter limit
 		}
 	}
 }
 
 // release answers the held heartbeats that arrived before a time.
 func (l *Loop) release(before time.Time) {
-	for _, idle := range l.waiting.arrivedBefore(before) {
+	for _, idle := range l.held.arrivedBefore(before) {
 		l.answer(idle, nil)
 	}
 }
 
-// fill drafts the next entry: the sweep, then the arrivals that fit, then the answers.
+// fill drafts the next entry. The sweepers go first, then as many requests and heartbeats as fit, and last
+// the scheduler and the replies to trackers.
 func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
 	plan.RaiseFormat(l.upgrade.format, l.upgrade.historyWriter)
 	l.sweep(plan, now)
 
 	b := &batch{requests: map[int]*Request{}}
 	var heard []*call
-	for len(l.arrivals) > 0 && l.arrivals[0].cost <= plan.Room() && len(heard)+len(b.calls) < fsm.Wave {
+	for len(l.arrivals) > 0 && l.arrivals[0].cost <= plan.Room() && len(heard)+len(b.calls) < fsm.TrackersPerPlan {
 		next := l.arrivals[0]
 		l.arrivals[0], l.arrivals = arrival{}, l.arrivals[1:]
 		if next.request != nil {
 			b.admit(plan, next.request)
 		} else if next.call.answered {
 			continue
-		} else if hearing := plan.Hear(next.call.Heartbeat); hearing.Current {
-			l.waiting.add(next.call, hearing.Free)
+		} else if result := plan.AddHeartbeat(next.call.Heartbeat); result.InSync {
+			l.held.add(next.call, result.Free)
 			heard = append(heard, next.call)
 		} else {
-			l.board(b, next.call)
+			l.answerAfterCommit(b, next.call)
 		}
 	}
 
 	for event := range plan.Events() {
-		l.paces.observe(event)
+		l.taskDurations.observe(event)
 		if event.Kind == model.Notice_JOB_ENDED {
 			l.scheduler.Forget(event.Job)
 		}
 		if event.Kind == model.Notice_LAUNCHES_EXPIRED {
-			l.contacts.bench(event.Tracker, now.Add(l.view.Settings().LaunchTimeout))
+			l.contacts.suspend(event.Tracker, now.Add(l.view.Settings().LaunchTimeout))
 		}
-		if event.Kind == model.Notice_TRACKER_LOST && l.waiting.has(event.Tracker) {
-			l.board(b, l.waiting.get(event.Tracker))
+		if event.Kind == model.Notice_TRACKER_LOST && l.held.has(event.Tracker) {
+			l.answerAfterCommit(b, l.held.get(event.Tracker))
 		}
 	}
-	for _, tracker := range plan.Answer(&l.scheduler, l.conditions(now, heard), l.waiting.has) {
-		l.board(b, l.waiting.get(tracker))
+	for _, tracker := range plan.Answer(&l.scheduler, l.conditions(now, heard), l.held.has) {
+		l.answerAfterCommit(b, l.held.get(tracker))
 	}
 	return b
 }
 
 func (l *Loop) conditions(now time.Time, heard []*call) fsm.Conditions {
 	return fsm.Conditions{
-		Offers: l.waiting.offers(heard, l.contacts.isBenched), Hungry: l.waiting.hungry.Len(), Depth: l.paces.depth, Wall: now,
+		Offers: l.held.offers(heard, l.contacts.isSuspended), FreeTrackers: l.held.withFreeSlot.Len(), QueueDepth: l.taskDurations.queueDepth, Wall: now,
 		Healthy: func(tracker string) bool { return l.contacts.isHealthy(l.view.Tracker(tracker), l.view.Settings()) },
 	}
 }
 
-// Why says what a job's pending tasks wait for, a sentence each.
+// Why explains what a job's pending tasks are waiting for, with one sentence for each reason.
 func (l *Loop) Why(now time.Time, job model.JobID) []string {
 	return l.view.Plan(l.term, l.ClusterTime(now), now).Why(&l.scheduler, l.conditions(now, nil), job)
 }
 
+// admit adds a user's command to the plan. If the plan refuses it, the user is told only after the commit,
+// which proves that we still led.
 func (b *batch) admit(plan *fsm.Plan, r *Request) {
 	position := plan.Len()
 	if err := plan.Admit(r.Command); err != nil {
@@ -238,8 +248,9 @@ func (b *batch) admit(plan *fsm.Plan, r *Request) {
 	}
 }
 
-// board has a call answered from the view that the batch's entry leaves.
-func (l *Loop) board(b *batch, c *call) {
+// answerAfterCommit holds a heartbeat's reply until the batch commits, so that the reply shows the new
+// state.
+func (l *Loop) answerAfterCommit(b *batch, c *call) {
 	l.forget(c)
 	b.calls = append(b.calls, c)
 }
@@ -250,7 +261,7 @@ func (l *Loop) answerCalls(b *batch) {
 	}
 }
 
-// answer ends a call. With no orders, the tracker just calls again.
+// answer replies to a heartbeat. With no orders, the tracker just sends the next one.
 func (l *Loop) answer(c *call, orders *model.Orders) {
 	if orders == nil {
 		orders = new(model.Orders)
@@ -259,15 +270,15 @@ func (l *Loop) answer(c *call, orders *model.Orders) {
 		l.contacts.assigned(c.from.name)
 	}
 	settings := l.view.Settings()
-	orders.HoldUs, orders.SpreadUs = l.hold().Microseconds(), l.spread().Microseconds()
+	orders.HoldUs, orders.SpreadUs = l.holdTime().Microseconds(), l.reconnectJitter().Microseconds()
 	orders.RetainOutputMs, orders.MaxOutputBytes = settings.OutputRetain.Milliseconds(), settings.OutputMaxBytes
 	l.forget(c)
 	c.Answer(orders)
-	c.Call, c.answered = Call{}, true // the waiting room may keep it for a while
+	c.Call, c.answered = Call{}, true // free the heartbeat, since heldCalls.byAge may keep c for a while
 }
 
 func (l *Loop) forget(c *call) {
-	l.waiting.remove(c)
+	l.held.remove(c)
 	if l.latest[c.from] == c {
 		delete(l.latest, c.from)
 	}
@@ -276,10 +287,12 @@ func (l *Loop) forget(c *call) {
 // Tick is how soon the Loop must be stepped again if nothing happens.
 func (l *Loop) Tick() time.Duration { return min(l.view.Settings().Patience()/10, maxTick) }
 
-// hold is how long an idle heartbeat waits for work.
-func (l *Loop) hold() time.Duration { return min(l.view.Settings().Patience()/3-l.Tick(), maxHold) }
+// holdTime is how long a heartbeat is held when there is nothing to tell its tracker.
+func (l *Loop) holdTime() time.Duration { return min(l.view.Settings().Patience()/3-l.Tick(), maxHold) }
 
-// spread is over how long the trackers return after a failure.
-func (l *Loop) spread() time.Duration {
-	return min(time.Duration(l.view.TrackerCount())*spreadPerTracker, l.view.Settings().Patience()/2)
+// reconnectJitter is the window over which trackers spread their reconnects after a failover, so that they
+// do not all hit the new leader at once. It is 2 s for a thousand trackers, and at most half of
+// tracker.grace.
+func (l *Loop) reconnectJitter() time.Duration {
+	return min(time.Duration(l.view.TrackerCount())*jitterPerTracker, l.view.Settings().Patience()/2)
 }

@@ -132,10 +132,10 @@ func TestStragglerRenewsNoDeadline(t *testing.T) {
 	late := r.register("late", 1)
 	r.register("dead", 1)
 	r.elect()
-	r.pass(returnWindow)
+	r.pass(reconnectWindow)
 	late.idle()
-	if silent := r.Trackers()[0].Liveness.Silent; silent != returnWindow {
-		t.Errorf("the dead one has been silent for %s, want %s", silent, returnWindow)
+	if silent := r.Trackers()[0].Liveness.Silent; silent != reconnectWindow {
+		t.Errorf("the dead one has been silent for %s, want %s", silent, reconnectWindow)
 	}
 }
 
@@ -212,7 +212,7 @@ func TestWorkGoesToThoseWhoCanTakeIt(t *testing.T) {
 }
 
 func TestCrowdIsServedInWavesAndEachTrackerOnce(t *testing.T) {
-	const trackers, slots = 4 * fsm.Wave, 8
+	const trackers, slots = 4 * fsm.TrackersPerPlan, 8
 	for _, each := range []int{1, slots} {
 		r := newRig(t)
 		var crowd []*phone
@@ -229,8 +229,8 @@ func TestCrowdIsServedInWavesAndEachTrackerOnce(t *testing.T) {
 				answered++
 			}
 		}
-		if answered != fsm.Wave {
-			t.Errorf("one entry answered %d trackers, want %d", answered, fsm.Wave)
+		if answered != fsm.TrackersPerPlan {
+			t.Errorf("one entry answered %d trackers, want %d", answered, fsm.TrackersPerPlan)
 		}
 
 		r.settle()
@@ -239,7 +239,7 @@ func TestCrowdIsServedInWavesAndEachTrackerOnce(t *testing.T) {
 			served[len(p.orders.GetAssignments())]++
 		}
 		// A wave ends with the first task of its last tracker.
-		if served[each] < trackers-trackers/fsm.Wave {
+		if served[each] < trackers-trackers/fsm.TrackersPerPlan {
 			t.Errorf("with %d tasks for each, the trackers by how many they got at once are %v", each, served)
 		}
 	}

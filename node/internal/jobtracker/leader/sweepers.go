@@ -7,31 +7,33 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// expiryInterval is how often trackers and launches are swept, and how often
-// jobs are while the state is crowded.
+// expiryInterval is how often the sweepers of trackers and launches run. While the state is near its
+// budget, jobs are retired as often.
 const expiryInterval = time.Second
 
-// A timetable says when the sweepers of a Loop last ran.
-type timetable struct {
+// sweepTimes says when the sweepers of a Loop last ran.
+type sweepTimes struct {
 	expired, retired time.Time
 	// moreToRetire means that the last sweep filled its batch.
 	moreToRetire bool
 }
 
-// sweep runs the sweepers that are due. Trackers go first, so that a launch on a
-// tracker that has died is lost with it, and not blamed on the launch.
+// sweep runs the sweepers that are due. A new sweeper gets its turn here.
+//
+// Trackers are expired before launches. An attempt on a dead tracker then counts as lost with it, and not
+// as a launch that failed.
 func (l *Loop) sweep(plan *fsm.Plan, now time.Time) {
-	t := &l.timetable
+	t := &l.sweepTimes
 	if now.Sub(t.expired) >= expiryInterval {
 		t.expired = now
 		measured(model.ExpireTrackersSweeper, func() { plan.ExpireTrackers(l.contacts.liveness) })
 		measured(model.ExpireLaunchingTasksSweeper, func() {
-			plan.ExpireLaunchingTasks(now.Sub(l.contacts.listening), l.contacts.liveness)
+			plan.ExpireLaunchingTasks(now.Sub(l.contacts.listeningSince), l.contacts.liveness)
 		})
 	}
 
 	interval := l.view.Settings().RetireCheck
-	if l.view.Crowded() {
+	if l.view.NearBudget() {
 		interval = expiryInterval
 	}
 	if t.moreToRetire || now.Sub(t.retired) >= interval {
@@ -40,7 +42,8 @@ func (l *Loop) sweep(plan *fsm.Plan, now time.Time) {
 	}
 }
 
-// measured times a sweep for the metrics, which have no say in what the Loop does.
+// measured times a sweep for the metrics. It reads the real clock, which has no effect on what the Loop
+// does.
 func measured(sweeper string, sweep func()) {
 	defer measureSweep(sweeper, time.Now())
 	sweep()

@@ -13,29 +13,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// clockTick is more than a file system's clock may take to advance.
+// clockTick is longer than any file system's timestamps may take to advance.
 const clockTick = 2 * time.Second
 
-// A workspace gives one command after another empty, private folders, under paths that
-// no other command has had.
+// A workspace gives each command empty, private folders, under paths that no earlier command has had.
 //
-// Making and removing a directory on ext4 takes about a fifth as long as running
-// /bin/true. So the folders lie in one directory, which is renamed for the next command,
-// and one that its command did not touch stays there.
+// Making and removing a directory on ext4 takes about a fifth as long as running /bin/true. So the folders
+// are reused if the command did not touch them. They lie in one directory, which is renamed between
+// commands.
 type workspace struct {
 	parent *os.Root
-	serial uint64 // names the directory: briefly, because a socket's path must be short
+	serial uint64 // the directory's name, kept short because a task may make a socket there
 	// For TMPDIR, for DROVER_OUT, and for commands that have no working directory.
 	tmp, out, cwd folder
 }
 
 type folder struct {
-	name string
-	lent bool
-	// When it was made, or zero, and how it was then.
+	name  string
+	inUse bool
+	// made is when it was created, or zero if it does not exist. given is its status at that time.
 	made  time.Time
 	given unix.Stat_t
-	// aged says that it was a tick old when it was last lent, so that its time shows any change.
+	// aged means that it was older than clockTick when its command got it. Any change then shows in its
+	// ctime, and there is no need to list it.
 	aged bool
 }
 
@@ -49,9 +49,9 @@ func (w *workspace) dir() string { return w.parent.Name() + "/" + w.name() }
 
 func (w *workspace) path(f *folder) string { return w.dir() + "/" + f.name }
 
-// lend readies a folder. It goes by the full path, as the command will.
-func (w *workspace) lend(f *folder) (path string, err error) {
-	path, f.lent = w.path(f), true
+// acquire makes sure that a folder exists and is empty, and returns its path for a command.
+func (w *workspace) acquire(f *folder) (path string, err error) {
+	path, f.inUse = w.path(f), true
 	if f.isUntouched(path) {
 		f.aged = time.Since(f.made) > clockTick
 		return path, nil
@@ -69,18 +69,20 @@ func (w *workspace) lend(f *folder) (path string, err error) {
 	return path, err
 }
 
-// takeBack ends the loan of a folder if its command has not touched it, and reports whether so.
-func (w *workspace) takeBack(f *folder) bool {
-	f.lent = f.lent && !f.isUntouched(w.path(f))
-	return !f.lent
+// releaseIfUntouched reports whether the command has left a folder as it was. If so, the folder is free
+// for the next.
+func (w *workspace) releaseIfUntouched(f *folder) bool {
+	f.inUse = f.inUse && !f.isUntouched(w.path(f))
+	return !f.inUse
 }
 
-// vacate takes the folders away from a command that has ended.
-func (w *workspace) vacate() {
+// reset readies the workspace for the next command. It removes the folders that were used, and renames the
+// directory.
+func (w *workspace) reset() {
 	var err error
 	for _, f := range []*folder{&w.tmp, &w.out, &w.cwd} {
-		if !w.takeBack(f) {
-			f.lent, err = false, cmp.Or(err, w.remove(f))
+		if !w.releaseIfUntouched(f) {
+			f.inUse, err = false, cmp.Or(err, w.remove(f))
 		}
 	}
 	name, dir := w.name(), w.dir()

@@ -15,19 +15,19 @@ func TestFoldersAreReusedOnlyIfUntouched(t *testing.T) {
 	}
 	defer parent.Close()
 	w := newWorkspace(parent)
-	lend := func() string {
+	acquire := func() string {
 		t.Helper()
-		path, err := w.lend(&w.out)
+		path, err := w.acquire(&w.out)
 		if entries, readErr := os.ReadDir(path); err != nil || readErr != nil || len(entries) > 0 {
 			t.Fatalf("lent a folder with %v: %v, %v", entries, err, readErr)
 		}
 		return path
 	}
-	lend()
+	acquire()
 	for _, aged := range []bool{false, true} {
 		made := w.out.made
-		w.vacate()
-		path := lend()
+		w.reset()
+		path := acquire()
 		if w.out.made != made {
 			t.Error("an untouched folder was made again")
 		}
@@ -41,10 +41,10 @@ func TestFoldersAreReusedOnlyIfUntouched(t *testing.T) {
 		} else if unix.Lstat(path, &stat) == nil {
 			w.out.given = stat
 		}
-		if w.takeBack(&w.out) {
+		if w.releaseIfUntouched(&w.out) {
 			t.Errorf("with aged %v, a file went unnoticed", aged)
 		}
-		w.vacate()
-		lend()
+		w.reset()
+		acquire()
 	}
 }

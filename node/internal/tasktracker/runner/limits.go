@@ -2,19 +2,19 @@ package runner
 
 import "time"
 
-// enforce holds a task to its limits, and starts to sample one that has lasted.
+// enforce checks a task against its limits, and starts to sample its memory once it has run for a while.
 func (w *watcher) enforce() {
 	now := time.Now()
 	if !w.sampleAt.IsZero() && !now.Before(w.sampleAt) {
-		w.sampleAt, w.gauge = time.Time{}, startGauge(w.task, w.limits.Memory)
+		w.sampleAt, w.monitor = time.Time{}, startMemoryMonitor(w.task, w.limits.Memory)
 	}
-	if w.gauge != nil && w.gauge.exceeded.Load() {
-		// The gauge has killed those that it saw, but they may have forked meanwhile.
+	if w.monitor != nil && w.monitor.exceeded.Load() {
+		// The monitor has killed the processes that it saw, but they may have forked meanwhile.
 		w.exceed(MemoryLimit)
 		w.termAt, w.killAt = time.Time{}, now
 	}
 	if !w.deadline.IsZero() && !now.Before(w.deadline) {
-		w.deadline, w.nap = time.Time{}, minNap
+		w.deadline, w.interval = time.Time{}, minPollInterval
 		if !w.exited {
 			w.exceed(TimeLimit)
 			w.endAfter(0)
@@ -39,13 +39,13 @@ func (w *watcher) untilEnforced(wait time.Duration) time.Duration {
 	return wait
 }
 
-// finishMeasuring follows the end of a task's last process.
+// finishMeasuring stops the memory monitor, after the task's last process has ended.
 func (w *watcher) finishMeasuring() {
-	if w.gauge == nil {
+	if w.monitor == nil {
 		return
 	}
-	w.exit.PeakMemory = max(w.exit.PeakMemory, w.gauge.stop())
-	if w.gauge.exceeded.Load() {
+	w.exit.PeakMemory = max(w.exit.PeakMemory, w.monitor.stop())
+	if w.monitor.exceeded.Load() {
 		w.exceed(MemoryLimit)
 	}
 }

@@ -29,8 +29,8 @@ func Main() int {
 	}
 	// A task's parent-death signal is tied to the thread that forked it.
 	runtime.LockOSThread()
-	for !s.abandoned {
-		s.awaitOrder(brief) // on a busy tracker the next comes at once
+	for !s.trackerGone {
+		s.awaitOrder(rawPollTime) // on a busy tracker the next order comes at once, and this wait is cheaper than a blocking read
 		if command := s.receive(); command != nil {
 			exit := s.run(command)
 			s.send(event{Exit: &exit})
@@ -52,8 +52,8 @@ type server struct {
 	folders workspace
 	outputs map[outputKey]*outdir.Dir
 	peaks   peakFilter
-	// abandoned says that the tracker has gone.
-	abandoned bool
+	// trackerGone means that the socket has closed.
+	trackerGone bool
 }
 
 func newServer() (*server, error) {
@@ -105,7 +105,7 @@ func closeInherited() error {
 func (s *server) receive() *Command {
 	var o order
 	if err := s.orders.Decode(&o); err != nil {
-		s.abandoned = true
+		s.trackerGone = true
 		return nil
 	}
 	return o.Command
@@ -113,17 +113,17 @@ func (s *server) receive() *Command {
 
 func (s *server) send(e event) {
 	if err := s.events.Encode(e); err != nil {
-		s.abandoned = true
+		s.trackerGone = true
 	}
 }
 
-// run takes a command from its first folder to the removal of its last.
+// run prepares a command's folders, runs it, collects its results and cleans up.
 func (s *server) run(c *Command) Exit {
-	defer s.folders.vacate()
+	defer s.folders.reset()
 	archive := io.LimitReader(s.in, c.ArchiveSize)
 	err := s.prepare(c, archive)
 	if _, skipErr := io.Copy(io.Discard, archive); skipErr != nil {
-		s.abandoned = true
+		s.trackerGone = true
 	}
 	var stdout *stdoutCopy
 	if err == nil && c.Staging != nil {
@@ -135,7 +135,7 @@ func (s *server) run(c *Command) Exit {
 		return unstarted(err)
 	case len(c.Args) == 0:
 		return unstarted(checkSpace(s.dir))
-	case s.abandoned || s.hasOrder():
+	case s.trackerGone || s.hasOrder():
 		return Exit{Cancelled: true}
 	}
 
@@ -174,7 +174,7 @@ func (s *server) launch(c *Command) (task, error) {
 
 // prepare makes a command's folders, and fills in their paths.
 func (s *server) prepare(c *Command, archive io.Reader) error {
-	tmp, err := s.folders.lend(&s.folders.tmp)
+	tmp, err := s.folders.acquire(&s.folders.tmp)
 	if err != nil {
 		return err
 	}
@@ -182,7 +182,7 @@ func (s *server) prepare(c *Command, archive io.Reader) error {
 		c.Env = append(c.Env, "TMPDIR="+tmp)
 	}
 	if c.Out {
-		out, err := s.folders.lend(&s.folders.out)
+		out, err := s.folders.acquire(&s.folders.out)
 		if err != nil {
 			return err
 		}
@@ -191,18 +191,18 @@ func (s *server) prepare(c *Command, archive io.Reader) error {
 	if c.Cwd != "" {
 		return nil
 	}
-	if c.Cwd, err = s.folders.lend(&s.folders.cwd); err != nil {
+	if c.Cwd, err = s.folders.acquire(&s.folders.cwd); err != nil {
 		return err
 	}
-	err = furnish(c, archive)
+	err = placeFiles(c, archive)
 	if err != nil && !isExhaustion(err) {
 		return refusal{err}
 	}
 	return err
 }
 
-// furnish puts the job's files in a fresh working directory.
-func furnish(c *Command, archive io.Reader) error {
+// placeFiles puts the job's files in a fresh working directory.
+func placeFiles(c *Command, archive io.Reader) error {
 	for name, target := range c.Links {
 		if err := os.Symlink(target, filepath.Join(c.Cwd, name)); err != nil {
 			return err
@@ -219,7 +219,7 @@ type refusal struct{ error }
 
 func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
 
-// unstarted is the end of a command that err, if any, kept from starting.
+// unstarted returns the Exit of a command that did not start because of err.
 func unstarted(err error) Exit {
 	switch {
 	case err == nil:

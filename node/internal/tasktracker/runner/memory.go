@@ -10,23 +10,25 @@ import (
 const (
 	// A task that ends before minSampleInterval is never sampled, and so pays nothing.
 	minSampleInterval, maxSampleInterval = 20 * time.Millisecond, time.Second
-	// runawayRate is the growth, in bytes a second, that should not get far past a limit.
-	runawayRate = 4 << 30
-	// restShare is how many times as long as a reading took we wait for the next.
-	restShare = 10
-	// execPause lets a child of vfork leave its parent's memory, which both show as their own.
+	// fastestGrowth is how fast a task can allocate, in bytes a second. The nearer a task is to its limit,
+	// the more often it is sampled, so that even such growth does not get far past it.
+	fastestGrowth = 4 << 30
+	// pauseFactor keeps sampling cheap: after a reading, we wait so many times as long as it took.
+	pauseFactor = 10
+	// execPause gives a child of vfork time to exec. Until it does, it and its parent both show the same
+	// memory as their own.
 	execPause = 10 * time.Millisecond
 )
 
-// A holder is a process, and the memory that it holds, perhaps with others.
-type holder struct {
+// A processMemory is how much memory one process maps. Some of that may be shared with others.
+type processMemory struct {
 	pid   int
 	bytes uint64
 }
 
-// A gauge samples the memory of a task's processes, and kills them when that is past a
-// limit. It has a goroutine of its own, since a reading of a large task can take seconds.
-type gauge struct {
+// A memoryMonitor samples the memory of a task's processes, and kills them when that is past a limit. It
+// has a goroutine of its own, since a reading of a large task can take seconds.
+type memoryMonitor struct {
 	task     task
 	limit    uint64 // 0 is none
 	exceeded atomic.Bool
@@ -34,54 +36,55 @@ type gauge struct {
 	done     chan struct{}
 
 	peak uint64
-	// doubled is how much the last exact reading found to be counted more than once.
-	doubled   uint64
+	// overcount is by how much the sum over the processes exceeded the last exact reading, because they
+	// share pages.
+	overcount uint64
 	nextExact time.Time
 }
 
-func startGauge(t task, limit uint64) *gauge {
-	g := &gauge{task: t, limit: limit, quit: make(chan struct{}), done: make(chan struct{})}
-	go g.run()
-	return g
+func startMemoryMonitor(t task, limit uint64) *memoryMonitor {
+	m := &memoryMonitor{task: t, limit: limit, quit: make(chan struct{}), done: make(chan struct{})}
+	go m.run()
+	return m
 }
 
-// stop returns the most that was seen. Once it has, the gauge kills nothing.
-func (g *gauge) stop() uint64 {
-	close(g.quit)
-	<-g.done
-	return g.peak
+// stop ends the monitor, and returns the peak that it saw. After it returns, the monitor kills nothing.
+func (m *memoryMonitor) stop() uint64 {
+	close(m.quit)
+	<-m.done
+	return m.peak
 }
 
-func (g *gauge) run() {
-	defer close(g.done)
+func (m *memoryMonitor) run() {
+	defer close(m.done)
 	for {
 		began := time.Now()
-		holders := listHolders(g.task.pid)
-		rest := restShare * time.Since(began)
-		certain, likely := g.measure(holders)
-		if g.peak = max(g.peak, certain); g.isPast(certain) {
-			g.exceeded.Store(true)
-			signalTree(g.task.pid, unix.SIGKILL)
+		processes := listProcesses(m.task.pid)
+		pause := pauseFactor * time.Since(began)
+		certain, likely := m.measure(processes)
+		if m.peak = max(m.peak, certain); m.isPast(certain) {
+			m.exceeded.Store(true)
+			signalTree(m.task.pid, unix.SIGKILL)
 			return
 		}
 
-		interval := time.Since(g.task.started) / 4
-		if g.limit > 0 {
-			room := float64(g.limit - min(likely, g.limit))
-			interval = min(interval, time.Duration(room/runawayRate*float64(time.Second)))
+		interval := time.Since(m.task.started) / 4
+		if m.limit > 0 {
+			room := float64(m.limit - min(likely, m.limit))
+			interval = min(interval, time.Duration(room/fastestGrowth*float64(time.Second)))
 		}
-		if !g.sleep(min(max(interval, rest, minSampleInterval), maxSampleInterval)) {
+		if !m.sleep(min(max(interval, pause, minSampleInterval), maxSampleInterval)) {
 			return
 		}
 	}
 }
 
-func (g *gauge) isPast(bytes uint64) bool { return g.limit > 0 && bytes > g.limit }
+func (m *memoryMonitor) isPast(bytes uint64) bool { return m.limit > 0 && bytes > m.limit }
 
-// sleep reports whether the gauge is to go on.
-func (g *gauge) sleep(d time.Duration) bool {
+// sleep waits for d, and returns false if the monitor is stopped first.
+func (m *memoryMonitor) sleep(d time.Duration) bool {
 	select {
-	case <-g.quit:
+	case <-m.quit:
 		return false
 	case <-time.After(d):
 		return true
@@ -93,42 +96,42 @@ func (g *gauge) sleep(d time.Duration) bool {
 // The truth lies between the largest of them and their sum, in which a page that forked
 // workers share counts once for each. An exact reading walks all their page tables, so it
 // is taken only when it may matter.
-func (g *gauge) measure(holders []holder) (certain, likely uint64) {
+func (m *memoryMonitor) measure(processes []processMemory) (certain, likely uint64) {
 	var sum, largest uint64
-	for _, h := range holders {
+	for _, h := range processes {
 		sum, largest = sum+h.bytes, max(largest, h.bytes)
 	}
-	likely = max(largest, sum-min(g.doubled, sum))
-	mayBePeak := sum > g.peak && sum-largest > sum/32
-	due := time.Now().After(g.nextExact) && (mayBePeak || g.isPast(sum))
-	if g.isPast(largest) || !due && !g.isPast(likely) {
+	likely = max(largest, sum-min(m.overcount, sum))
+	mayBePeak := sum > m.peak && sum-largest > sum/32
+	due := time.Now().After(m.nextExact) && (mayBePeak || m.isPast(sum))
+	if m.isPast(largest) || !due && !m.isPast(likely) {
 		return largest, likely
 	}
 
-	exact := g.readExactly(holders)
-	if g.isPast(exact) {
+	exact := m.readExactly(processes)
+	if m.isPast(exact) {
 		// A reading is no snapshot: the shares of a page grow as those who held it exit.
-		exact = min(exact, g.readExactly(listHolders(g.task.pid)))
+		exact = min(exact, m.readExactly(listProcesses(m.task.pid)))
 	}
 	certain = max(largest, exact)
-	g.doubled = sum - min(certain, sum)
+	m.overcount = sum - min(certain, sum)
 	return certain, certain
 }
 
-func (g *gauge) readExactly(holders []holder) (total uint64) {
-	if !g.sleep(execPause) {
+func (m *memoryMonitor) readExactly(processes []processMemory) (total uint64) {
+	if !m.sleep(execPause) {
 		return 0
 	}
 	began := time.Now()
-	for _, h := range holders {
+	for _, h := range processes {
 		total += shareOf(h)
 	}
-	g.nextExact = time.Now().Add(restShare * time.Since(began))
+	m.nextExact = time.Now().Add(pauseFactor * time.Since(began))
 	return total
 }
 
-// A peakFilter tells which of the peaks that the kernel gives with a child's end are the
-// child's own. That of a child of vfork starts from the runner's.
+// A peakFilter corrects the peak memory that wait4 reports. A child of vfork starts with the runner's own
+// peak, so only a figure above that can be the child's.
 type peakFilter struct{ floor uint64 }
 
 // own returns 0 for a peak that may be the runner's.

@@ -19,8 +19,8 @@ import (
 // maxrssUnit is the unit of Rusage.Maxrss, in bytes.
 const maxrssUnit = 1 << 10
 
-// listHolders returns the runner's descendants.
-func listHolders(int) (holders []holder) {
+// listProcesses returns the runner's descendants, with their memory.
+func listProcesses(int) (processes []processMemory) {
 	childrenOf := listChildren
 	if !kernelListsChildren() {
 		childrenOf = scanChildren()
@@ -33,11 +33,11 @@ func listHolders(int) (holders []holder) {
 			}
 			seen[pid], queue = true, append(queue, pid)
 			if !shareAllMemory(queue[0], pid) {
-				holders = append(holders, holder{pid, heldBy(pid)})
+				processes = append(processes, processMemory{pid, heldBy(pid)})
 			}
 		}
 	}
-	return holders
+	return processes
 }
 
 var kernelListsChildren = sync.OnceValue(func() bool { return unix.Access("/proc/thread-self/children", unix.R_OK) == nil })
@@ -66,7 +66,7 @@ func scanChildren() func(pid int) []int {
 	}
 }
 
-// threadsOf returns their folders.
+// threadsOf returns the /proc folder of each thread of a process.
 func threadsOf(pid int) (threads []string) {
 	dir := fmt.Sprintf("/proc/%d/task/", pid)
 	entries, _ := os.ReadDir(dir) // it may have gone
@@ -102,7 +102,7 @@ func heldBy(pid int) uint64 {
 
 // shareOf is what a process holds, with each page divided among all who hold it. Where
 // the kernel will not tell, the whole stands in.
-func shareOf(h holder) uint64 {
+func shareOf(h processMemory) uint64 {
 	rollup, err := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", h.pid))
 	if errors.Is(err, fs.ErrNotExist) { // before Linux 4.14
 		rollup, _ = os.ReadFile(fmt.Sprintf("/proc/%d/smaps", h.pid))

@@ -15,19 +15,19 @@ const (
 	alwaysSample = false
 )
 
-func listHolders(mainPID int) (holders []holder) {
+func listProcesses(mainPID int) (processes []processMemory) {
 	// The watcher may reap ps before we do, so an error means nothing.
 	table, _ := exec.Command("/bin/ps", "-A", "-o", "pid=", "-o", "pgid=", "-o", "rss=").Output()
 	for line := range strings.Lines(string(table)) {
 		var pid, group int
 		var kilobytes uint64
 		if _, err := fmt.Sscan(line, &pid, &group, &kilobytes); err == nil && group == mainPID {
-			holders = append(holders, holder{pid, kilobytes << 10})
+			processes = append(processes, processMemory{pid, kilobytes << 10})
 		}
 	}
-	return holders
+	return processes
 }
 
-func shareOf(h holder) uint64 { return h.bytes }
+func shareOf(h processMemory) uint64 { return h.bytes }
 
 func inheritedPeak() uint64 { return 0 }

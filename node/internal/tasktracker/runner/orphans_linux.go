@@ -73,11 +73,11 @@ func forgetRunner(cmd *exec.Cmd) {
 // endOrphans kills and reaps what a dead runner has left, a generation at a
 // time. It gives up only on processes that it may not signal.
 func endOrphans(runnerPID int) error {
-	for nap := minNap; ; nap = min(2*nap, maxNap) {
+	for interval := minPollInterval; ; interval = min(2*interval, maxPollInterval) {
 		if found, err := killOrphans(runnerPID); !found {
 			return err
 		}
-		time.Sleep(nap)
+		time.Sleep(interval)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pollUnannounced is announced after all: only Linux promises the numbers of its system calls.
-func pollUnannounced(fds []unix.PollFd, timeout time.Duration) (int, error) {
+// rawPoll is a plain poll here, since only Linux promises the numbers of its system calls.
+func rawPoll(fds []unix.PollFd, timeout time.Duration) (int, error) {
 	return unix.Poll(fds, int(timeout.Milliseconds()))
 }

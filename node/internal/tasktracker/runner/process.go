@@ -17,9 +17,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// patience is how long a runner may take to obey an order to cancel. After
-// that it is taken to be stuck, and is killed.
-const patience = Grace + 5*time.Second
+// cancelTimeout is how long a runner may take to obey an order to cancel. After that it is taken to be
+// stuck, and is killed.
+const cancelTimeout = Grace + 5*time.Second
 
 // ErrNotStarted marks a failure of Run that came before the command could
 // start, so that another runner may try it.
@@ -183,12 +183,12 @@ func (p *Process) await(out Output) (Exit, error) {
 	}
 }
 
-// cancelWhenDone passes the end of ctx on to the runner, after sent is closed.
-// Once finish has returned, and said whether that happened, it no longer can.
+// cancelWhenDone orders the runner to cancel when ctx ends, but not before sent is closed. finish stops
+// that, and reports whether the order was sent.
 func (p *Process) cancelWhenDone(ctx context.Context, sent <-chan struct{}) (finish func() bool) {
 	watchdog := make(chan *time.Timer, 1)
 	stop := context.AfterFunc(ctx, func() {
-		timer := time.AfterFunc(patience, func() { _ = p.cmd.Process.Kill() })
+		timer := time.AfterFunc(cancelTimeout, func() { _ = p.cmd.Process.Kill() })
 		<-sent
 		_ = p.orders.Encode(order{}) // Run notices a dead runner by itself
 		watchdog <- timer

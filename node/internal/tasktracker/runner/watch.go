@@ -12,8 +12,9 @@ const (
 	// linger is how long the processes that a command leaves behind have before
 	// SIGTERM. The tee in `exec > >(tee log)` needs it to pass on the last line.
 	linger = 250 * time.Millisecond
-	// An end that no descriptor announces is looked for at growing intervals.
-	minNap, maxNap = time.Millisecond, 50 * time.Millisecond
+	// When no descriptor can signal the end of a process, we poll for it at intervals that grow from the
+	// first of these to the second.
+	minPollInterval, maxPollInterval = time.Millisecond, 50 * time.Millisecond
 	// reapInterval is how long the orphans of a running command stay zombies.
 	reapInterval = time.Second
 	// maxDrainReads is more reads than any pipe holds. It stops an outsider that
@@ -37,20 +38,21 @@ type watcher struct {
 	fds    [pollCount]unix.PollFd
 	exit   Exit
 	exited bool // the main process has been reaped
-	// When the tree is due each signal, or zero.
+	// termAt and killAt are when the task's processes get SIGTERM and SIGKILL. Each is zero until that is
+	// scheduled.
 	termAt, killAt time.Time
-	nap            time.Duration
+	interval       time.Duration
 	stdout         *stdoutCopy // nil unless it is to be staged
 
 	limits Limits
 	// When the time is up, and when sampling begins. Each is zero if it is not to come.
 	deadline, sampleAt time.Time
-	gauge              *gauge
+	monitor            *memoryMonitor
 }
 
 // watch relays a task's output, and returns when all its processes have gone.
 func (s *server) watch(t task, limits Limits, stdout *stdoutCopy) Exit {
-	w := watcher{server: s, task: t, exit: Exit{Started: t.started}, nap: minNap, stdout: stdout, limits: limits}
+	w := watcher{server: s, task: t, exit: Exit{Started: t.started}, interval: minPollInterval, stdout: stdout, limits: limits}
 	if limits.Time > 0 {
 		w.deadline = t.started.Add(limits.Time)
 	}
@@ -88,9 +90,9 @@ func (w *watcher) timeout() time.Duration {
 	if w.fds[pollExit].Fd >= 0 && w.killAt.IsZero() {
 		return reapInterval
 	}
-	nap := w.nap
-	w.nap = min(2*nap, maxNap)
-	return nap
+	interval := w.interval
+	w.interval = min(2*interval, maxPollInterval)
+	return interval
 }
 
 // relay passes on one read from each pipe that the last poll found ready.
@@ -116,7 +118,7 @@ func (w *watcher) read(i int) []byte {
 	}
 	if !errors.Is(err, unix.EINTR) {
 		w.close(i)
-		w.nap = minNap // the task is probably exiting
+		w.interval = minPollInterval // the task is probably exiting
 	}
 	return nil
 }
@@ -144,7 +146,7 @@ func (w *watcher) reap() bool {
 		case pid <= 0:
 			return false
 		case pid == w.task.pid && !w.exited && !status.Stopped():
-			w.exited, w.nap = true, minNap
+			w.exited, w.interval = true, minPollInterval
 			w.exit.Status, w.exit.Duration = status, time.Since(w.task.started)
 			w.close(pollExit)
 			w.endAfter(linger)
@@ -152,13 +154,13 @@ func (w *watcher) reap() bool {
 	}
 }
 
-// cancel acts on word from the tracker, which can only be an order to cancel or
-// the end of the socket.
+// cancel handles input from the tracker. While a task runs, that can only be an order to cancel, or the
+// end of the socket.
 func (w *watcher) cancel() {
 	w.receive()
-	w.exit.Cancelled, w.nap = true, minNap
+	w.exit.Cancelled, w.interval = true, minPollInterval
 	w.endAfter(0)
-	if w.abandoned {
+	if w.trackerGone {
 		w.fds[pollTracker] = unix.PollFd{Fd: -1}
 	}
 }
@@ -175,10 +177,10 @@ func (w *watcher) endAfter(delay time.Duration) {
 func (w *watcher) signal() {
 	due := func(at time.Time) bool { return !at.IsZero() && !time.Now().Before(at) }
 	switch {
-	case w.abandoned || due(w.killAt):
+	case w.trackerGone || due(w.killAt):
 		signalTree(w.task.pid, unix.SIGKILL)
 	case due(w.termAt):
-		w.termAt, w.nap = time.Time{}, minNap
+		w.termAt, w.interval = time.Time{}, minPollInterval
 		// A stopped process would not see SIGTERM.
 		signalTree(w.task.pid, unix.SIGTERM, unix.SIGCONT)
 	}

@@ -233,7 +233,7 @@ func (d *drive) setSpread(spread time.Duration) {
 	if d.spread = spread; d.session.stopping {
 		d.spread = 0
 	}
-	d.router.SetSpread(d.spread)
+	d.router.SetJitter(d.spread)
 }
 
 func (d *drive) noticeFault() {

@@ -120,7 +120,7 @@ func play(self *model.Tracker, router *route.Router, m *machine, answered func()
 			return err
 		}
 		answered()
-		router.SetSpread(time.Duration(orders.SpreadUs) * time.Microsecond)
+		router.SetJitter(time.Duration(orders.SpreadUs) * time.Microsecond)
 		patience = time.Duration(orders.HoldUs)*time.Microsecond + time.Second
 	}
 }

@@ -173,7 +173,7 @@ func (w *world) auditAttempt(e model.Event) {
 		if r.TaskSpared {
 			w.count(attemptKilled)
 		}
-		explained := r.Outcome != model.Result_LOST || strings.Contains(r.Cause, runnerKilled) || strings.Contains(r.Cause, " was lost: ")
+		explained := r.Outcome != model.Result_LOST || strings.Contains(r.Cause, runnerKilled) || strings.HasPrefix(r.Cause, "tracker ")
 		w.require(explained, "%s was lost for no fault: %s", id, r.Cause)
 		if onLost == model.JobSpec_RERUN {
 			w.excuses[id.Task]++

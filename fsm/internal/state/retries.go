@@ -8,14 +8,15 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// These shape the state as entries are applied, so changing one needs a new format.
+// Transitions use these limits, so changing one needs a new format.
 const (
-	// maxLosses fails a task that may be what kills its trackers.
+	// maxLosses is how often a task may be lost before it fails. It may be what kills its trackers.
 	maxLosses = 5
-	// maxFetchFailures ends a job whose trackers cannot reach each other.
+	// maxFetchFailures is how often reduces may fail to fetch one map's output before the job fails. Its
+	// trackers probably cannot reach each other.
 	maxFetchFailures = 8
 	publishRetries   = 3
-	// keptAttempts bounds a task's record.
+	// keptAttempts is how many of a task's latest attempts its record keeps.
 	keptAttempts = 16
 )
 
@@ -36,8 +37,9 @@ func (j Job) policy(id model.TaskID) policy {
 	}
 }
 
-// judge charges a task for its last attempt, and returns its new state.
-func judge(task *model.Task, p policy) model.State {
+// nextState counts a task's last attempt against its retries or its losses, and returns the state that the
+// task moves to.
+func nextState(task *model.Task, p policy) model.State {
 	last := task.Last()
 	outcome := last.Result.Outcome
 	if last.Result.LaunchExpired || last.Result.TaskSpared {
@@ -69,6 +71,7 @@ func judge(task *model.Task, p policy) model.State {
 	return model.State_PENDING
 }
 
+// tally adds an attempt that has ended to its job's totals. task is the state in which it left its task.
 func tally(t *model.Tally, result *model.Result, task model.State) {
 	switch result.Outcome {
 	case model.Result_RETURNED:

@@ -25,7 +25,7 @@ func (s *State) HasJobs() bool {
 // RestoreToken is that of the last restore, if there has been one.
 func (s *State) RestoreToken() string { return s.restoreToken }
 
-// restoreBackup becomes the backup's state, but keeps the trackers that are registered now.
+// restoreBackup replaces the state with a backup's, but keeps the trackers that are registered now.
 func (s *State) restoreBackup(c *model.Restore) error {
 	if c.Token != "" && c.Token == s.restoreToken {
 		return nil
@@ -48,7 +48,7 @@ func (s *State) restoreBackup(c *model.Restore) error {
 	for name, t := range s.trackers.All() {
 		old.addTracker(t, s.Reply(name))
 	}
-	old.events = nil // those trackers may have the names of ours
+	old.events = nil // do not report the backup's trackers as lost: ours may have the same names
 	if s.format >= 2 {
 		old.keepKeysOf(s, string(c.Key))
 	}
@@ -89,11 +89,12 @@ func (s *State) recoverAlone(c *model.Recover) {
 	s.beginEpoch("recovered from one survivor", c.By, c.HistoryWriter)
 }
 
-// beginEpoch makes a cluster of its own out of a copy of another's state, and enters safe mode.
-// It moves all ids past those that a lost part of the log may have given out.
+// beginEpoch turns a restored or recovered state into that of a new cluster, and enters safe mode. The
+// original may have given out job ids and attempt numbers that this state knows nothing of, so both jump
+// ahead. The epoch is the date in a job id.
 func (s *State) beginEpoch(why, by, historyWriter string) {
 	const (
-		// attemptsAMinute is as many as a task has retries.
+		// attemptsAMinute is a generous guess at how fast one task can use up attempt numbers.
 		attemptsAMinute = 1000
 		maxMinutes      = 1_000_000
 		// epochChoices is about two years' worth of minutes.

@@ -14,12 +14,14 @@ import (
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
 )
 
-// cancelInterval is how often a runner that is busy with files looks for word from the tracker.
+// cancelInterval is how often a runner that is copying files checks whether the tracker has cancelled the
+// attempt.
 const cancelInterval = 100 * time.Millisecond
 
-// collect deals with the results of a command that has ended by itself or at a limit.
+// collect saves the results of a command that was not cancelled. In a job with an output folder it stages
+// the stdout and the files of a success. In any other it sends what is in DROVER_OUT to the tracker.
 func (s *server) collect(c *Command, exit *Exit, stdout *stdoutCopy) {
-	hasFiles := !s.folders.takeBack(&s.folders.out)
+	hasFiles := !s.folders.releaseIfUntouched(&s.folders.out)
 	wanted := hasFiles
 	if c.Staging != nil {
 		wanted = exit.Status == 0 && exit.Exceeded == NoLimit
@@ -53,7 +55,8 @@ func (s *server) collect(c *Command, exit *Exit, stdout *stdoutCopy) {
 	}
 }
 
-// untilCancelled does work whose context ends on word from the tracker, which is left unread.
+// untilCancelled runs work with a context that ends if the tracker sends an order. The order is left
+// unread.
 func (s *server) untilCancelled(work func(context.Context) error) (cancelled bool, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

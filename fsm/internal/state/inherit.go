@@ -6,7 +6,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// inherits reports whether a task stands as it succeeded in the job that its own retries.
+// inherits reports whether a retry skips a task, because that succeeded in the earlier job.
 func (s *State) inherits(spec *model.JobSpec, index uint32) bool {
 	at := index / 8
 	for _, ref := range spec.GetRetry().GetInherited() {
@@ -18,7 +18,7 @@ func (s *State) inherits(spec *model.JobSpec, index uint32) bool {
 	return false
 }
 
-// ownRuns yields the start and the end of each run of a job's counted tasks that it does not inherit.
+// ownRuns yields the ranges of indexes that a job must run itself, each as its start and its end.
 func (s *State) ownRuns(spec *model.JobSpec) iter.Seq2[uint32, uint32] {
 	return func(yield func(uint32, uint32) bool) {
 		total, start, index := uint32(spec.TaskCount()), uint32(0), uint32(0)
@@ -40,7 +40,7 @@ func (s *State) ownRuns(spec *model.JobSpec) iter.Seq2[uint32, uint32] {
 	}
 }
 
-// ownTasks is how many of its counted tasks a job does not inherit.
+// ownTasks is how many tasks a job must run itself. That is all of them, unless it is a retry.
 func (s *State) ownTasks(spec *model.JobSpec) (n uint32) {
 	for start, end := range s.ownRuns(spec) {
 		n += end - start

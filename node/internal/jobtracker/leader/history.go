@@ -31,44 +31,48 @@ type History struct {
 	HandOver func(ctx context.Context, to string) error
 }
 
-// An archivist is the CompletedJobStore sweeper of one leadership. It does I/O, so it
-// runs beside the Loop, and hands it commands as a user would.
-type archivist struct {
+// A historySweeper adds finished jobs to the history and prunes it, during one leadership. Hadoop calls it
+// CompletedJobStore. It does I/O, so it runs beside the Loop, and proposes its commands as a user would.
+type historySweeper struct {
 	History
 	view        func() *fsm.View
 	clusterTime func(time.Time) time.Duration
 	propose     func(*model.Command)
 
 	mu sync.Mutex
-	// What keeps records from history.dir, and from a majority's catalogs.
+	// writeFault is why history.dir cannot be written, and quorumFault why no majority can store records.
 	writeFault, quorumFault error
-	// followerFaults holds what keeps each from following the history. It is replaced, never changed.
+	// followerFaults holds, by name, why each follower cannot store records. The map is replaced, and
+	// never changed.
 	followerFaults map[string]string
 }
 
-func (a *archivist) run(ctx context.Context) {
+func (a *historySweeper) run(ctx context.Context) {
 	var writing sync.WaitGroup
 	defer writing.Wait()
-	// On its own, so that a frozen history.dir does not hold up what is stored already.
+	// Writing has a goroutine of its own, so that a frozen history.dir does not hold up the records that
+	// are written already.
 	writing.Go(func() { chore.Repeat(ctx, func() chore.Rest { return a.archive(ctx) }) })
 	chore.Repeat(ctx, func() chore.Rest {
 		view := a.view()
-		a.review(ctx, view)
+		a.markStored(ctx, view)
 		a.prune()
 		return a.restAfter(view)
 	})
 }
 
-// restAfter waits for the state to change, unless there is a store to wait for.
-func (a *archivist) restAfter(view *fsm.View) chore.Rest {
+// restAfter says how long to wait before the next step: until the state changes, unless some store has yet
+// to catch up or to recover.
+func (a *historySweeper) restAfter(view *fsm.View) chore.Rest {
 	if marks := view.History(); marks.Stored < marks.Archived || a.fault() != nil {
 		return chore.Rest{For: archiveInterval}
 	}
 	return chore.Rest{For: archiveInterval, Until: view.Outdated()}
 }
 
-// archive gives finished jobs their places, once history.dir has their records.
-func (a *archivist) archive(ctx context.Context) chore.Rest {
+// archive gives the next finished jobs their sequence numbers in the history. If there is a history.dir,
+// it first writes their records there.
+func (a *historySweeper) archive(ctx context.Context) chore.Rest {
 	defer measureSweep(model.CompletedJobStoreSweeper, time.Now())
 	view := a.view()
 	jobs := view.Unarchived()
@@ -103,26 +107,27 @@ func (a *archivist) archive(ctx context.Context) chore.Rest {
 	}
 }
 
-// announce tells of the start and the end of a fault.
-func (a *archivist) announce(fault error) {
-	news := &model.Announce{Kind: model.Notice_HISTORY_RECOVERED, By: model.CompletedJobStoreSweeper}
+// announce adds an event to the cluster when the history starts to fail, and when it recovers.
+func (a *historySweeper) announce(fault error) {
+	event := &model.Announce{Kind: model.Notice_HISTORY_RECOVERED, By: model.CompletedJobStoreSweeper}
 	if fault != nil {
 		countHistoryFailure()
-		news.Kind, news.Reason = model.Notice_HISTORY_FAILING, strings.ToValidUTF8(fmt.Sprintf("%.*s", model.MaxCauseBytes, fault), "?")
+		event.Kind, event.Reason = model.Notice_HISTORY_FAILING, strings.ToValidUTF8(fmt.Sprintf("%.*s", model.MaxCauseBytes, fault), "?")
 	}
 	if a.view().HistoryFailing() != (fault != nil) {
-		a.propose(&model.Command{Kind: &model.Command_Announce{Announce: news}})
+		a.propose(&model.Command{Kind: &model.Command_Announce{Announce: event}})
 	}
 }
 
-// review asks the others how far their catalogs go, and marks what a majority has.
-func (a *archivist) review(ctx context.Context, view *fsm.View) {
+// markStored asks each jobtracker up to which sequence number it has every record, and proposes the number
+// that a majority has reached.
+func (a *historySweeper) markStored(ctx context.Context, view *fsm.View) {
 	peers := a.Peers()
 	catalogs := poll(ctx, peers)
 	own, fault := a.Store.Totals()
 	failing := cmp.Or(fault, a.Store.Fault()) != nil
 
-	voters, sound, faults := []uint64{own.Through}, 1, map[string]string{}
+	voters, working, faults := []uint64{own.Through}, 1, map[string]string{}
 	var cause error
 	for i, peer := range peers {
 		c := catalogs[i]
@@ -132,8 +137,9 @@ func (a *archivist) review(ctx context.Context, view *fsm.View) {
 		if voters = append(voters, c.GetThrough()); c.GetFault() != "" {
 			cause = fmt.Errorf("on jobtracker %s: %s", peer.Name, c.Fault)
 		} else if c != nil {
-			sound++
-			// The leader answers for what is retired, so its own store must work.
+			working++
+			// The leader answers the questions about retired jobs. If its own store is failing, a follower
+			// that is further ahead should lead.
 			if failing && c.Through > own.Through && a.HandOver(ctx, peer.Name) == nil {
 				return
 			}
@@ -142,7 +148,7 @@ func (a *archivist) review(ctx context.Context, view *fsm.View) {
 	if command := view.MarkStored(own.Through, voters); command != nil {
 		a.propose(command)
 	}
-	if sound <= len(voters)/2 {
+	if working <= len(voters)/2 {
 		fault = cmp.Or(fault, cause)
 	}
 
@@ -151,7 +157,7 @@ func (a *archivist) review(ctx context.Context, view *fsm.View) {
 	a.quorumFault, a.followerFaults = fault, faults
 }
 
-// poll gives nil for a peer that does not answer.
+// poll asks each peer for the state of its catalog. The answer is nil for one that is silent.
 func poll(ctx context.Context, peers []history.Peer) []*api.ListCatalogResponse {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
@@ -166,20 +172,20 @@ func poll(ctx context.Context, peers []history.Peer) []*api.ListCatalogResponse 
 	return catalogs
 }
 
-func (a *archivist) prune() {
+func (a *historySweeper) prune() {
 	totals, err := a.Store.Totals()
 	if err != nil {
 		return // the store reports that itself
 	}
 	setHistoryGauges(totals)
-	// What was read before an error is sound.
+	// If reading the catalog fails partway, the records that were read can still be pruned.
 	if command := a.view().PruneHistory(a.clusterTime(time.Now()), a.Store.Oldest(&err), totals.Bytes); command != nil {
 		a.propose(command)
 	}
 }
 
 // fault returns why records cannot be stored at present, if they cannot.
-func (a *archivist) fault() error {
+func (a *historySweeper) fault() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return cmp.Or(a.writeFault, a.Store.Fault(), a.quorumFault)
@@ -188,18 +194,18 @@ func (a *archivist) fault() error {
 // HistoryFault returns why records cannot be stored at present, if they cannot.
 func (l *Leader) HistoryFault() error {
 	if r := l.current(); r != nil {
-		return r.archivist.fault()
+		return r.historySweeper.fault()
 	}
 	return nil
 }
 
-// FollowerFaults returns, by name, what keeps other jobtrackers from following the history.
+// FollowerFaults returns, by name, why other jobtrackers cannot store the history.
 func (l *Leader) FollowerFaults() map[string]string {
 	r := l.current()
 	if r == nil {
 		return nil
 	}
-	r.archivist.mu.Lock()
-	defer r.archivist.mu.Unlock()
-	return r.archivist.followerFaults
+	r.historySweeper.mu.Lock()
+	defer r.historySweeper.mu.Unlock()
+	return r.historySweeper.followerFaults
 }
