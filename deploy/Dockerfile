@@ -8,7 +8,8 @@ COPY . .
 ARG VERSION=0.0.0
 RUN make build VERSION=$VERSION
 
-# Tasks run in this image, so it has a shell. For their other programs, build on it.
+# Tasks run in this image, so it has a shell. If they need other programs, build
+# your own image from this one.
 FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /src/bin/drover /usr/local/bin/drover

@@ -24,7 +24,7 @@ x-jobtracker: &jobtracker
 
 x-tasktracker: &tasktracker
   <<: *daemon
-  # It is root so that its tasks can be another user, who cannot read the keys.
+  # A tracker runs as root so that it can run tasks as another user, who cannot read the keys.
   user: root
   init: true
   environment:
@@ -36,7 +36,7 @@ x-tasktracker: &tasktracker
   stop_grace_period: 90s
 
 services:
-  # This builds the image for all, and makes the keys the first time.
+  # This service builds the image that all the others use, and makes the keys on the first run.
   keys:
     image: drover:local
     build: {context: .., dockerfile: deploy/Dockerfile}

@@ -33,7 +33,7 @@ trap 'exit 130' INT TERM
 
 compile() { "$go" build -trimpath -ldflags "-s -w -X main.version=$version" -o "$1" ./cmd/drover; }
 
-# gather FOLDER fills it with what is the same on all platforms.
+# gather FOLDER makes that folder, with the files that are the same on all platforms.
 gather() {
 	mkdir "$1" "$1/completions"
 	cp -R README.md docs deploy "$1"
@@ -45,7 +45,8 @@ gather() {
 	chmod -R u=rwX,go=rX "$1"
 }
 
-# archive NAME gives the files to root, or unpacking as root would give them to our uid.
+# archive NAME writes NAME.tar.gz. Its files belong to root; otherwise, unpacking it as
+# root would give them to the uid of whoever built it.
 archive() {
 	case $(tar --version) in
 	*GNU*) owner='--owner=0 --group=0' ;;
@@ -55,7 +56,8 @@ archive() {
 	COPYFILE_DISABLE=1 tar -c -z $owner --numeric-owner -f "$work/out/$1.tar.gz" -C "$work" "$1"
 }
 
-# deb NAME ARCH. To Debian, 1.0~rc1 comes before 1.0, and 1.0-rc1 after it.
+# deb NAME ARCH writes the .deb. A - in the version becomes ~, since Debian sorts 1.0~rc1
+# before 1.0, but 1.0-rc1 after it.
 deb() {
 	[ -x "$work/nfpm" ] || "$go" build -trimpath -modfile=test/tools/nfpm/go.mod -ldflags '-s -w' -o "$work" tool
 	(cd "$work/$1" && DEB_ARCH=$2 DEB_VERSION=$(echo "$version" | tr - '~') ../nfpm package \

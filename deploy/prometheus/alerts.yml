@@ -17,7 +17,8 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer. See its log."
 
-      # A follower's gauges are zero, or absent. A cluster of one must drop this rule.
+      # Only the leader's gauge counts, since a follower's is zero or absent. Drop this rule
+      # if the cluster has one jobtracker, or it will always fire.
       - alert: DroverNoRedundancy
         expr: count by (cluster) (drover_jobtrackers_tolerates == 0 and drover_leader == 1)
         for: 5m
@@ -39,7 +40,7 @@ groups:
         annotations:
           summary: Safe mode is on, so no job is taken and no task starts. See `drover cluster safemode get`.
 
-      # Finished jobs are retired above 90%, so a state that stays there is all live work.
+      # Finished jobs are retired above 90%, so a state that stays there is full of unfinished jobs.
       - alert: DroverStateNearlyFull
         expr: max by (cluster) (drover_state_bytes / (drover_state_max_bytes > 0)) > 0.9
         for: 10m
