@@ -204,15 +204,15 @@ type ClusterClient interface {
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
 	// OkToStop tells whether the cluster would keep its quorum without some jobtrackers.
 	OkToStop(context.Context, *OkToStopRequest) (*OkToStopResponse, error)
-	// RemoveJobtracker takes one out of the cluster, and frees its name, unless that
-	// would lose the quorum. One that runs exits. The name of none is NOT_FOUND, which
-	// a repeated call may therefore get.
+	// RemoveJobtracker takes a jobtracker out of the cluster and frees its name, unless that
+	// would lose the quorum. If it is running, it exits. An unknown name is NOT_FOUND, which a
+	// repeated call may therefore get.
 	RemoveJobtracker(context.Context, *RemoveJobtrackerRequest) (*RemoveJobtrackerResponse, error)
 	ListSettings(context.Context, *ListSettingsRequest) (*ListSettingsResponse, error)
 	// SetSetting changes nothing if the key is unknown or the value out of range.
 	SetSetting(context.Context, *SetSettingRequest) (*SetSettingResponse, error)
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
-	// Backup sends a backup file, in pieces. It is whole only if the call ends well.
+	// Backup sends a backup file, in pieces. It is complete only if the call succeeds.
 	Backup(context.Context, *BackupRequest) (ClusterBackupClientStream, error)
 	// Restore takes a backup file, in pieces, into a cluster that has no jobs and the
 	// same keys. A refusal changes nothing.
@@ -297,15 +297,15 @@ type ClusterHandler interface {
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
 	// OkToStop tells whether the cluster would keep its quorum without some jobtrackers.
 	OkToStop(context.Context, *OkToStopRequest) (*OkToStopResponse, error)
-	// RemoveJobtracker takes one out of the cluster, and frees its name, unless that
-	// would lose the quorum. One that runs exits. The name of none is NOT_FOUND, which
-	// a repeated call may therefore get.
+	// RemoveJobtracker takes a jobtracker out of the cluster and frees its name, unless that
+	// would lose the quorum. If it is running, it exits. An unknown name is NOT_FOUND, which a
+	// repeated call may therefore get.
 	RemoveJobtracker(context.Context, *RemoveJobtrackerRequest) (*RemoveJobtrackerResponse, error)
 	ListSettings(context.Context, *ListSettingsRequest) (*ListSettingsResponse, error)
 	// SetSetting changes nothing if the key is unknown or the value out of range.
 	SetSetting(context.Context, *SetSettingRequest) (*SetSettingResponse, error)
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
-	// Backup sends a backup file, in pieces. It is whole only if the call ends well.
+	// Backup sends a backup file, in pieces. It is complete only if the call succeeds.
 	Backup(context.Context, *BackupRequest, ClusterBackupServerStream) error
 	// Restore takes a backup file, in pieces, into a cluster that has no jobs and the
 	// same keys. A refusal changes nothing.

@@ -392,7 +392,8 @@ func (x *StatusResponse) GetFormat() uint32 {
 type Share struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	// Those of its attempts, which include queues of very short ones.
+	// The slots that the user's attempts take, including very short ones that are queued on
+	// trackers.
 	Slots          uint32  `protobuf:"varint,2,opt,name=slots,proto3" json:"slots,omitempty"`
 	Weight         float64 `protobuf:"fixed64,3,opt,name=weight,proto3" json:"weight,omitempty"`
 	UnfinishedJobs uint32  `protobuf:"varint,4,opt,name=unfinished_jobs,json=unfinishedJobs,proto3" json:"unfinished_jobs,omitempty"`
@@ -570,7 +571,7 @@ type Jobtracker struct {
 	SilentMs *int64 `protobuf:"varint,9,opt,name=silent_ms,json=silentMs,proto3,oneof" json:"silent_ms,omitempty"`
 	// 0 if unknown.
 	KeyExpiresMs int64 `protobuf:"varint,10,opt,name=key_expires_ms,json=keyExpiresMs,proto3" json:"key_expires_ms,omitempty"`
-	// It is minted with the data directory.
+	// A random id, made when its data directory was created.
 	Id            string `protobuf:"bytes,11,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -775,7 +776,7 @@ type Tracker struct {
 	Host    string `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
 	Rack    string `protobuf:"bytes,6,opt,name=rack,proto3" json:"rack,omitempty"`
 	Slots   uint32 `protobuf:"varint,7,opt,name=slots,proto3" json:"slots,omitempty"`
-	// Attempts assigned to it, which include a queue of very short ones.
+	// The attempts assigned to it, including very short ones that are queued for a slot.
 	Attempts uint32 `protobuf:"varint,8,opt,name=attempts,proto3" json:"attempts,omitempty"`
 	// How long ago its last heartbeat arrived.
 	SilentMs     int64  `protobuf:"varint,9,opt,name=silent_ms,json=silentMs,proto3" json:"silent_ms,omitempty"`
@@ -796,7 +797,7 @@ type Tracker struct {
 	Gpus        []string `protobuf:"bytes,19,rep,name=gpus,proto3" json:"gpus,omitempty"`
 	// What its attempts take.
 	Used *model.Resources `protobuf:"bytes,20,opt,name=used,proto3" json:"used,omitempty"`
-	// Its host gets work last, for the faults that it has had within graylist.window.
+	// Its host is offered work last, because of its faults within graylist.window.
 	Graylisted bool   `protobuf:"varint,21,opt,name=graylisted,proto3" json:"graylisted,omitempty"`
 	Faults     uint32 `protobuf:"varint,22,opt,name=faults,proto3" json:"faults,omitempty"`
 	// The unfinished jobs whose last four attempts on its host failed. At most 10 are listed.
@@ -1190,9 +1191,9 @@ func (x *RunningAttempt) GetTaskName() string {
 type DrainTrackersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Drain all trackers on the host that has this name, or this tracker.
+	// Drain all trackers on a host. name is then the host's, or that of one of its trackers.
 	Host bool `protobuf:"varint,2,opt,name=host,proto3" json:"host,omitempty"`
-	// End their attempts, which then run elsewhere at no charge.
+	// End their attempts, which then run elsewhere without using a retry.
 	Now           bool `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1666,8 +1667,8 @@ func (x *BackupResponse) GetSummary() *BackupSummary {
 
 type RestoreRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the first message: 16 to 64 random letters and digits. A call that repeats
-	// those of the last restore succeeds, and does nothing.
+	// In the first message: 16 to 64 random letters and digits. A call with the same token as
+	// the last restore succeeds and does nothing, so a restore is safe to repeat.
 	Token string `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
 	// At most 1 MiB.
 	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
@@ -2067,7 +2068,8 @@ func (x *ReplicaCheck) GetProblem() string {
 type RemoveJobtrackerRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Its id in the status. With that, a repeated call spares one that has since taken the name.
+	// Its id, from Status. If that is given, a repeated call does not remove a new jobtracker
+	// that has since taken the name.
 	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -89,7 +89,7 @@ type ListWinnersResponse struct {
 	Winners []*Winner `protobuf:"bytes,1,rep,name=winners,proto3" json:"winners,omitempty"`
 	// Where the next page starts.
 	Next uint32 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
-	// One of the tasks is to run again, or the job has ended.
+	// The list cannot be given: one of the tasks has to run again, or the job has ended.
 	Unsettled bool `protobuf:"varint,3,opt,name=unsettled,proto3" json:"unsettled,omitempty"`
 	// The job is to succeed, once it has published.
 	Complete      bool `protobuf:"varint,4,opt,name=complete,proto3" json:"complete,omitempty"`
@@ -155,7 +155,7 @@ func (x *ListWinnersResponse) GetComplete() bool {
 	return false
 }
 
-// Winner is the attempt of a task that counts.
+// Winner is the successful attempt of a task, whose output is used.
 type Winner struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Attempt *model.AttemptRef      `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
@@ -369,7 +369,7 @@ func (x *DigestResponse) GetBrokenInvariant() string {
 
 type ListCatalogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A place in the history.
+	// A sequence number in the history.
 	After         uint64 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
 	Limit         uint32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -422,11 +422,11 @@ func (x *ListCatalogRequest) GetLimit() uint32 {
 
 type ListCatalogResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The jobs after that place, in order.
+	// The jobs after that sequence number, in order.
 	Jobs []*model.JobSummary `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
-	// The catalog is complete up to this place.
+	// The catalog is complete up to this sequence number.
 	Through uint64 `protobuf:"varint,2,opt,name=through,proto3" json:"through,omitempty"`
-	// What keeps it from going on.
+	// Why the catalog cannot keep up with the log, if it cannot.
 	Fault         string `protobuf:"bytes,3,opt,name=fault,proto3" json:"fault,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -25,7 +25,7 @@ const (
 // are kept.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Rises, with gaps.
+	// The sequence number. It increases from one event to the next, but may skip numbers.
 	Seq  uint64 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
 	AtMs int64  `protobuf:"varint,2,opt,name=at_ms,json=atMs,proto3" json:"at_ms,omitempty"`
 	// Such as "tracker_lost".
@@ -34,7 +34,7 @@ type Event struct {
 	By string `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
 	// What happened and why, in a sentence.
 	Message string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
-	// What it is about, where it is about these.
+	// The jobs, tracker, task and attempt that the event is about, where those apply.
 	Jobs    []string `protobuf:"bytes,6,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	Tracker string   `protobuf:"bytes,7,opt,name=tracker,proto3" json:"tracker,omitempty"`
 	Task    *uint64  `protobuf:"varint,8,opt,name=task,proto3,oneof" json:"task,omitempty"`

@@ -154,8 +154,8 @@ type JobsClient interface {
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// UpdateJob changes the controls of a job. One that has ended is FAILED_PRECONDITION.
 	UpdateJob(context.Context, *UpdateJobRequest) (*UpdateJobResponse, error)
-	// RetryJob makes a sequel to a job that has ended, in which only those tasks run that did
-	// not succeed. It belongs to the same user.
+	// RetryJob creates a new job that runs only those tasks of an ended job that did not
+	// succeed. It belongs to the same user.
 	RetryJob(context.Context, *RetryJobRequest) (*SubmitResponse, error)
 	// ExplainJob says what a job's tasks wait for, and groups its failures by cause.
 	ExplainJob(context.Context, *ExplainJobRequest) (*ExplainJobResponse, error)
@@ -189,8 +189,8 @@ type JobsHandler interface {
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// UpdateJob changes the controls of a job. One that has ended is FAILED_PRECONDITION.
 	UpdateJob(context.Context, *UpdateJobRequest) (*UpdateJobResponse, error)
-	// RetryJob makes a sequel to a job that has ended, in which only those tasks run that did
-	// not succeed. It belongs to the same user.
+	// RetryJob creates a new job that runs only those tasks of an ended job that did not
+	// succeed. It belongs to the same user.
 	RetryJob(context.Context, *RetryJobRequest) (*SubmitResponse, error)
 	// ExplainJob says what a job's tasks wait for, and groups its failures by cause.
 	ExplainJob(context.Context, *ExplainJobRequest) (*ExplainJobResponse, error)

@@ -245,7 +245,7 @@ type Task struct {
 	Index uint32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	// The number by which users know it.
 	Number uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
-	// A row is given as a line of CSV.
+	// What replaces {} in the task's command. A row of a CSV job is given as a line of CSV.
 	Item  []byte      `protobuf:"bytes,3,opt,name=item,proto3" json:"item,omitempty"`
 	State model.State `protobuf:"varint,4,opt,name=state,proto3,enum=drover.model.State" json:"state,omitempty"`
 	// The latest attempts: those that have ended, as they did, and then any that run. Only
@@ -253,11 +253,11 @@ type Task struct {
 	Attempts []*model.Attempt `protobuf:"bytes,5,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// Its number or, in a MapReduce job, a name such as m12 or r3.
 	Name string `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
-	// How far its running attempt has come, if that tells.
+	// The progress of its running attempt, from 0 to 1, if that reports any.
 	Done float32 `protobuf:"fixed32,7,opt,name=done,proto3" json:"done,omitempty"`
-	// The last that the task said of itself.
+	// The last status line that the task reported.
 	Status string `protobuf:"bytes,8,opt,name=status,proto3" json:"status,omitempty"`
-	// A row's, in the order of the spec's columns.
+	// In a CSV job, the cells of the task's row, in the order of the spec's columns.
 	Cells [][]byte `protobuf:"bytes,9,rep,name=cells,proto3" json:"cells,omitempty"`
 	// In a retry, the earlier job whose attempts these are. There are none if that job's
 	// record is gone.
@@ -568,7 +568,8 @@ type GetJobRequest struct {
 	// every hold at 1500 ms.
 	HoldMs   uint32 `protobuf:"varint,2,opt,name=hold_ms,json=holdMs,proto3" json:"hold_ms,omitempty"`
 	WithSpec bool   `protobuf:"varint,3,opt,name=with_spec,json=withSpec,proto3" json:"with_spec,omitempty"`
-	// In place of job: the one that the caller submitted with this key, while that is remembered.
+	// Instead of job: find the job that the caller submitted with this key, as long as the
+	// cluster remembers the key.
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -1154,7 +1155,8 @@ type ExplainJobResponse struct {
 	Waits []string `protobuf:"bytes,2,rep,name=waits,proto3" json:"waits,omitempty"`
 	// The largest first, and at most 20.
 	Failures []*FailureGroup `protobuf:"bytes,3,rep,name=failures,proto3" json:"failures,omitempty"`
-	// How many of the failed tasks are in no group, for their number or for want of a record.
+	// How many failed tasks are in no group, because there are too many, or the job's record
+	// lacks them.
 	Ungrouped     uint32 `protobuf:"varint,4,opt,name=ungrouped,proto3" json:"ungrouped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1229,7 +1231,7 @@ type FailureGroup struct {
 	Example *Task `protobuf:"bytes,4,opt,name=example,proto3" json:"example,omitempty"`
 	// How their stderr ends, for a caller who may read that: the commonest first, and at most 5.
 	Endings []*Ending `protobuf:"bytes,5,rep,name=endings,proto3" json:"endings,omitempty"`
-	// The tracker on which they all failed, if there are several and they did.
+	// Set if the group has several tasks, and they all failed on this one tracker.
 	Tracker       string `protobuf:"bytes,6,opt,name=tracker,proto3" json:"tracker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1307,7 +1309,7 @@ func (x *FailureGroup) GetTracker() string {
 	return ""
 }
 
-// Ending is the last line of some tasks' stderr, numbers and quoted text aside.
+// Ending is a last line of stderr that some tasks share, apart from numbers and quoted text.
 type Ending struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Tasks uint32                 `protobuf:"varint,1,opt,name=tasks,proto3" json:"tasks,omitempty"`

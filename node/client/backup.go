@@ -66,7 +66,7 @@ func (c *Client) Restore(ctx context.Context, from io.ReaderAt) (*api.BackupSumm
 			if err != nil && !errors.Is(err, io.EOF) {
 				return nil, fileError{err}
 			}
-			// If the server has given up, the answer says why.
+			// If Send fails the server has ended the call, and CloseAndReceive returns its reason.
 			if pieces.Send(&api.RestoreRequest{Token: token, Data: piece[:n]}) != nil || n < restorePiece {
 				return pieces.CloseAndReceive()
 			}
@@ -74,13 +74,14 @@ func (c *Client) Restore(ctx context.Context, from io.ReaderAt) (*api.BackupSumm
 	})
 }
 
-// A fileError is the caller's file failing, which another try would not mend.
+// A fileError is a failure of the caller's file. Repeating the call would not help.
 type fileError struct{ error }
 
-// stream repeats a long call for the client's timeout past its first failure.
+// stream makes a streaming call, which may take any time. If a try gets no answer it starts
+// over, until the client's timeout has passed since the first failure.
 func stream[T any](ctx context.Context, c *Client, call func(context.Context, api.ClusterClient) (T, error)) (value T, err error) {
 	for giveUp := (time.Time{}); ; {
-		// This finds the leader.
+		// Make a cheap call first, to find the leader.
 		if _, err := c.SafeMode(ctx); err != nil {
 			return value, err
 		}

@@ -15,7 +15,7 @@ import (
 // An rpc is a call that is ready to be made.
 type rpc[Res any] struct {
 	request proto.Message
-	// try may be run many times, also at once.
+	// try makes one attempt at the call. It may be run many times, and concurrently.
 	try func(context.Context, *connect.Client) (Res, error)
 }
 
@@ -31,7 +31,7 @@ func ask[Res any](ctx context.Context, c *Client, call rpc[Res]) (Res, error) {
 	return askWithin(ctx, c, c.timeout, route.Quick, call)
 }
 
-// await repeats a call, which the server may hold, for as long as ctx lasts.
+// await makes a long poll, and repeats it through any outage until it is answered or ctx ends.
 func await[Res any](ctx context.Context, c *Client, call rpc[Res]) (Res, error) {
 	if c.onOutage != nil {
 		res, err := askWithin(ctx, c, min(outageAfter, max(c.timeout, route.Held)), route.Held, call)
@@ -43,6 +43,8 @@ func await[Res any](ctx context.Context, c *Client, call rpc[Res]) (Res, error) 
 	return repeat(ctx, c, route.Held, call)
 }
 
+// askWithin is ask with its own timeout. patience is how long one jobtracker may stay silent
+// before the client looks for another leader.
 func askWithin[Res any](ctx context.Context, c *Client, timeout, patience time.Duration, call rpc[Res]) (Res, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -22,10 +22,11 @@ import (
 const DefaultTimeout = 30 * time.Second
 
 const (
-	// holdMs is how long a jobtracker may hold a wait's call when there is no
-	// news, and so how stale a report of progress can be.
+	// holdMs is how long a jobtracker may hold a long poll when nothing changes. It is also how
+	// old a report of progress can be.
 	holdMs = 500
-	// outageAfter is the silence that a wait reports. A failover is shorter.
+	// outageAfter is how long a wait goes unanswered before OnOutage is called. A failover is
+	// shorter.
 	outageAfter = 5 * time.Second
 )
 
@@ -35,7 +36,7 @@ type Config struct {
 	// that the client can do without any one.
 	Addrs []string
 	Key   *identity.Key
-	// Timeout is how long one call is repeated for want of an answer.
+	// Timeout is how long a call is retried while no jobtracker answers.
 	Timeout time.Duration
 	// OnOutage, if set, is told why a wait has had no answer for some seconds.
 	// The wait goes on.
@@ -44,10 +45,10 @@ type Config struct {
 
 // A Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
-	router   *route.Router
-	timeout  time.Duration
-	onOutage func(error)
-	absences absences
+	router         *route.Router
+	timeout        time.Duration
+	onOutage       func(error)
+	trackerOutages trackerOutages
 }
 
 // New returns a client. It makes no connection until the first call.
@@ -62,7 +63,7 @@ func New(config Config) (*Client, error) {
 	timeout := cmp.Or(config.Timeout, DefaultTimeout)
 	return &Client{
 		router: router, timeout: timeout, onOutage: config.OnOutage,
-		absences: absences{grace: min(restartGrace, timeout/3), byTracker: map[string]absence{}},
+		trackerOutages: trackerOutages{grace: min(restartGrace, timeout/3), byTracker: map[string]trackerOutage{}},
 	}, nil
 }
 

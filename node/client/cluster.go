@@ -18,7 +18,8 @@ func (c *Client) Status(ctx context.Context) (*api.StatusResponse, error) {
 		return first, err
 	}
 
-	// The one that answered may be cut off, or wiped, while the others are well.
+	// The jobtracker that answered may be partitioned, or have lost its data, while the others
+	// have a leader. Ask around briefly for a better answer.
 	ctx, cancel := context.WithTimeout(ctx, 2*route.Quick)
 	defer cancel()
 	led, err := route.Call(ctx, c.router, route.Quick, func(ctx context.Context, conn *connect.Client) (*api.StatusResponse, error) {
@@ -38,7 +39,8 @@ func (c *Client) Status(ctx context.Context) (*api.StatusResponse, error) {
 // other that is caught up. It returns the new leader's name.
 func (c *Client) Transfer(ctx context.Context, to string) (string, error) {
 	req := &api.TransferRequest{To: to}
-	// Naming the leader to replace keeps a repeated call from deposing the next.
+	// Name the leader to replace, so that a retry of this call does not also replace its
+	// successor.
 	for req.To == "" && req.From == "" {
 		// Unlike Status, this is answered only once there is a leader.
 		if _, err := c.Trackers(ctx); err != nil {
@@ -69,8 +71,8 @@ func (c *Client) SetSafeMode(ctx context.Context, on bool) (*api.SafeMode, error
 	return ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.SetSafeMode, &api.SetSafeModeRequest{On: on}))
 }
 
-// RemoveJobtracker takes a jobtracker out of the cluster, and frees its name. One that
-// runs exits. It is refused if the rest would have no quorum.
+// RemoveJobtracker takes a jobtracker out of the cluster, and frees its name. If it is running,
+// it exits. The call is refused if the rest would have no quorum.
 func (c *Client) RemoveJobtracker(ctx context.Context, name string) error {
 	req := &api.RemoveJobtrackerRequest{Name: name}
 	if err := checkText(req.ProtoReflect()); err != nil {

@@ -38,14 +38,14 @@ func (e *UnknownOutcomeError) Error() string {
 
 func (e *UnknownOutcomeError) Unwrap() error { return e.Err }
 
-// A verdict is one of the Err values, in words that fit the case.
-type verdict struct {
+// A kindError matches one of the Err values, and has a message of its own.
+type kindError struct {
 	kind    error
 	message string
 }
 
-func (v *verdict) Error() string { return v.message }
-func (v *verdict) Unwrap() error { return v.kind }
+func (e *kindError) Error() string { return e.message }
+func (e *kindError) Unwrap() error { return e.kind }
 
 // translate turns a jobtracker's error code into one of the Err values.
 func translate(err error) error {
@@ -55,13 +55,13 @@ func translate(err error) error {
 	}
 	switch remote.Code() {
 	case connect.CodeNotFound:
-		return &verdict{ErrNotFound, remote.Message()}
+		return &kindError{ErrNotFound, remote.Message()}
 	case connect.CodeDataLoss:
-		return &verdict{ErrOutputLost, remote.Message()}
+		return &kindError{ErrOutputLost, remote.Message()}
 	case connect.CodeInvalidArgument, connect.CodeOutOfRange, connect.CodeAlreadyExists,
 		connect.CodeFailedPrecondition, connect.CodeAborted, connect.CodeResourceExhausted,
 		connect.CodePermissionDenied, connect.CodeUnauthenticated:
-		return &verdict{ErrRefused, remote.Message()}
+		return &kindError{ErrRefused, remote.Message()}
 	default:
 		return err
 	}

@@ -7,9 +7,8 @@ import (
 	"github.com/drover/drover/node/api"
 )
 
-// JobEvents yields the events that are kept of a job, oldest first. With follow
-// it is a wait, which yields each later one once, until the job has ended. An
-// error ends the sequence.
+// JobEvents yields a job's stored events, oldest first. With follow it is a wait: it also
+// yields each new event, once, until the job has ended. An error ends the sequence.
 func (c *Client) JobEvents(ctx context.Context, job string, follow bool) iter.Seq2[*api.Event, error] {
 	return c.events(ctx, follow, func(after uint64, hold uint32, last *api.ListEventsResponse) rpc[*api.ListEventsResponse] {
 		req := &api.ListJobEventsRequest{Job: job, After: after, HoldMs: hold}

@@ -70,7 +70,8 @@ func (c *Client) Explain(ctx context.Context, job string) (*api.ExplainJobRespon
 	return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.ExplainJob, &api.ExplainJobRequest{Job: job}))
 }
 
-// Update sets those controls of an unfinished job that a change has.
+// Update changes the controls of an unfinished job. Fields that are unset in change stay as
+// they are.
 func (c *Client) Update(ctx context.Context, job string, change *model.Controls) (*api.Job, error) {
 	res, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.UpdateJob, &api.UpdateJobRequest{Job: job, Change: change}))
 	return res.GetJob(), err

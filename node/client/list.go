@@ -60,7 +60,8 @@ func (f JobFilter) request(token string) *api.ListJobsRequest {
 	}
 }
 
-// boundMs keeps a time in or before 1970 from passing for none.
+// boundMs returns a time as a bound for the API, where 0 means no bound. So a time that is set
+// but not after 1970 becomes 1.
 func boundMs(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
@@ -76,7 +77,7 @@ func (c *Client) tokenBefore(ctx context.Context, name string) (string, error) {
 	}
 	id, err := model.ParseJobID(name)
 	if err != nil {
-		return "", &verdict{ErrRefused, err.Error()}
+		return "", &kindError{ErrRefused, err.Error()}
 	}
 	if id.HasEpoch() {
 		return (id - 1).String(), nil

@@ -18,8 +18,8 @@ type Output struct {
 	Job string
 	// Task is the task's number.
 	Task uint64
-	// Attempt is one of the task's Attempts, such as its Last; nil is ErrNotFound.
-	// Replicated output is taken from it where it has any, at the cost of no call.
+	// Attempt is one of the task's Attempts, such as its Last; nil is ErrNotFound. If its result
+	// holds the whole output, that is used, and no call is made.
 	Attempt *model.Attempt
 	Stream  model.Stream
 	// From is how many of its first bytes to pass over.
@@ -35,9 +35,9 @@ func (c *Client) ReadOutput(ctx context.Context, w io.Writer, o Output) error {
 	return (&outputCopy{Output: o, client: c, to: w, offset: o.From}).run(ctx)
 }
 
-// FollowOutput is ReadOutput as a wait: it copies the output as it comes, until
-// the attempt has ended. A tracker that is away, as in a restart, gets 10 seconds
-// or a third of Config.Timeout to come back: once, however many outputs it holds.
+// FollowOutput is ReadOutput as a wait: it copies the output as it comes, until the attempt has
+// ended. If the tracker is unreachable, as in a restart, it waits for 10 seconds or a third of
+// Config.Timeout, whichever is less. All reads from one tracker share that wait.
 func (c *Client) FollowOutput(ctx context.Context, w io.Writer, o Output) error {
 	return (&outputCopy{Output: o, client: c, to: w, offset: o.From, follow: true}).run(ctx)
 }
@@ -53,7 +53,7 @@ type outputCopy struct {
 
 func (o *outputCopy) run(ctx context.Context) error {
 	if o.Attempt == nil {
-		return &verdict{ErrNotFound, fmt.Sprintf("task %d has no attempt to read: it has not started, or is inherited from a job that has left no record", o.Task)}
+		return &kindError{ErrNotFound, fmt.Sprintf("task %d has no attempt to read: it has not started, or is inherited from a job that has left no record", o.Task)}
 	}
 	for awaited := false; ; {
 		if whole, ok := o.replicated(); ok {
@@ -82,7 +82,7 @@ func (o *outputCopy) run(ctx context.Context) error {
 				continue
 			}
 		}
-		return fmt.Errorf("cannot read the %s of task %d: %w", strings.ToLower(o.Stream.String()), o.Task, o.writeRemnant(err))
+		return fmt.Errorf("cannot read the %s of task %d: %w", strings.ToLower(o.Stream.String()), o.Task, o.writeStderrTail(err))
 	}
 }
 
@@ -102,7 +102,7 @@ func (o *outputCopy) fromTracker(ctx context.Context) error {
 			return err
 		}
 		if len(piece.Data) > 0 {
-			o.client.absences.end(o.Attempt.Tracker)
+			o.client.trackerOutages.end(o.Attempt.Tracker)
 		}
 		if piece.Offset > o.offset {
 			if _, err := fmt.Fprintf(o.to, "\n[drover: %d bytes were dropped here]\n", piece.Offset-o.offset); err != nil {
@@ -119,9 +119,9 @@ func (o *outputCopy) fromTracker(ctx context.Context) error {
 	}
 }
 
-// writeRemnant writes the replicated tail of a log that is lost, unless some of
-// the log itself has been written.
-func (o *outputCopy) writeRemnant(lost error) error {
+// writeStderrTail falls back on the end of stderr that the attempt's result holds, when the
+// full log is lost. It does nothing if part of the log has been written already.
+func (o *outputCopy) writeStderrTail(lost error) error {
 	tail := o.Attempt.Result.GetStderrTail()
 	if o.Stream != model.Stream_STDERR || o.offset > 0 || len(tail) == 0 {
 		return lost
@@ -129,13 +129,14 @@ func (o *outputCopy) writeRemnant(lost error) error {
 	if err := o.write(tail); err != nil {
 		return err
 	}
-	return fmt.Errorf("only its last %d bytes could be had: %w", len(tail), lost)
+	return fmt.Errorf("only its last %d bytes are available: %w", len(tail), lost)
 }
 
-// checkWhole keeps a tracker's damaged copy from passing for a task's result.
+// checkWhole fails if the tracker had fewer bytes than the attempt's result says, so that a
+// truncated copy is not taken for the task's output.
 func (o *outputCopy) checkWhole() error {
 	if _, size := o.Attempt.Result.Tail(o.Stream); o.Stream != model.Stream_STDERR && o.offset < size {
-		return &verdict{ErrOutputLost, fmt.Sprintf("tracker %s has only %d of its %d bytes", o.Attempt.Tracker, o.offset, size)}
+		return &kindError{ErrOutputLost, fmt.Sprintf("tracker %s has only %d of its %d bytes", o.Attempt.Tracker, o.offset, size)}
 	}
 	return nil
 }
@@ -153,7 +154,7 @@ func (o *outputCopy) nextPiece(ctx context.Context) (*api.ReadOutputResponse, er
 // refresh pauses, and then learns what has become of the attempt. It reports
 // whether there is any point in trying again.
 func (o *outputCopy) refresh(ctx context.Context) (bool, error) {
-	if err := o.client.pause(ctx, o.Job, gatherMs); err != nil {
+	if err := o.client.pause(ctx, o.Job, batchDelayMs); err != nil {
 		return false, err
 	}
 	task, err := o.client.WaitAttempt(ctx, o.Job, o.Task, o.Attempt.Number, nil)

@@ -78,7 +78,7 @@ func TestReadOutput(t *testing.T) {
 			stream:   model.Stream_STDERR,
 			result:   &model.Result{Outcome: model.Result_FAILED, StderrSize: 104, StderrTail: []byte("tail")},
 			want:     "tail",
-			wantLoss: "cannot read the stderr of task 12: only its last 4 bytes could be had: tracker t1 is gone",
+			wantLoss: "cannot read the stderr of task 12: only its last 4 bytes are available: tracker t1 is gone",
 		},
 		"a log whose tracker goes midway": {
 			stream:   model.Stream_STDERR,

@@ -38,7 +38,7 @@ func checkValue(name string, kind protoreflect.Kind, value protoreflect.Value) e
 	case kind == protoreflect.MessageKind:
 		return checkText(value.Message())
 	case kind == protoreflect.StringKind && !utf8.ValidString(value.String()):
-		return &verdict{ErrRefused, fmt.Sprintf("%.100q (%s) is not valid UTF-8; give it in that encoding", value.String(), name)}
+		return &kindError{ErrRefused, fmt.Sprintf("%.100q (%s) is not valid UTF-8; give it in that encoding", value.String(), name)}
 	default:
 		return nil
 	}

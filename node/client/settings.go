@@ -16,7 +16,7 @@ func (c *Client) Setting(ctx context.Context, key string) (*api.Setting, error) 
 		return nil, err
 	}
 	if len(settings) != 1 {
-		return nil, &verdict{ErrNotFound, "give the key of a setting"}
+		return nil, &kindError{ErrNotFound, "give the key of a setting"}
 	}
 	return settings[0], nil
 }

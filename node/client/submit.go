@@ -24,16 +24,16 @@ const parallelPuts = 4
 // If no answer comes, the error is an *UnknownOutcomeError.
 func (c *Client) Submit(ctx context.Context, job *jobspec.Job, idempotencyKey string) (*api.SubmitResponse, error) {
 	if err := jobspec.Validate(job.Spec); err != nil {
-		return nil, &verdict{ErrRefused, err.Error()}
+		return nil, &kindError{ErrRefused, err.Error()}
 	}
 	return c.create(ctx, job, idempotencyKey, func(key string, chunks []*model.Chunk) (*api.SubmitResponse, error) {
 		return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.Submit, &api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec, Chunks: chunks}))
 	})
 }
 
-// Retry makes a sequel to a job that has ended, in which only those tasks run that did not
-// succeed. For what amendments may hold, see api.RetryJobRequest; it may be nil. The key and
-// the errors are as for Submit.
+// Retry creates a new job that runs only those tasks of an ended job that did not succeed. For
+// what amendments may hold, see api.RetryJobRequest; it may be nil. The key and the errors are
+// as for Submit.
 func (c *Client) Retry(ctx context.Context, job string, amendments *jobspec.Job, idempotencyKey string) (*api.SubmitResponse, error) {
 	if amendments == nil {
 		amendments = jobspec.New()
@@ -49,8 +49,8 @@ func (c *Client) Retry(ctx context.Context, job string, amendments *jobspec.Job,
 	})
 }
 
-// create puts those of a job's chunks that cannot come along with the call that creates it,
-// and then makes that.
+// create sends a job's chunks, and makes the call that creates the job. If the chunks are small
+// they go with that call. Otherwise they are uploaded first.
 func (c *Client) create(ctx context.Context, job *jobspec.Job, key string, call func(key string, along []*model.Chunk) (*api.SubmitResponse, error)) (res *api.SubmitResponse, err error) {
 	key = cmp.Or(key, rand.Text())
 	if err := checkText((&api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec}).ProtoReflect()); err != nil { // before any upload
@@ -73,7 +73,7 @@ func (c *Client) putChunks(ctx context.Context, chunks []*model.Chunk) error {
 	for _, chunk := range chunks {
 		puts.Go(func() error {
 			put := bind(api.NewJobsClient, api.JobsClient.PutChunk, &api.PutChunkRequest{Chunk: chunk})
-			// On a thin line a chunk is slow, and a second copy would not help.
+			// On a slow link a chunk takes long, and sending it again elsewhere would not help.
 			_, err := askWithin(ctx, c, c.timeout, route.Held, put)
 			return err
 		})

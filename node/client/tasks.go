@@ -9,11 +9,11 @@ import (
 	"github.com/drover/drover/node/api"
 )
 
-// A follower that asked again at once would cost the leader a call for every
-// task that ends. After a page of fewer than fullPage, it lets more gather.
+// If Follow asked again at once, it would cost the leader a call for every task that ends. So
+// after a page of fewer than fullPage tasks, it waits batchDelayMs for more to end.
 const (
-	fullPage = 200
-	gatherMs = 100
+	fullPage     = 200
+	batchDelayMs = 100
 )
 
 // Task returns the task that users know by number, with its replicated output.
@@ -40,7 +40,7 @@ func (c *Client) WaitAttempt(ctx context.Context, job string, number uint64, att
 			progress(res.Job)
 		}
 		if res.Task.State != model.State_PENDING { // so the call was not held
-			if err := c.pause(ctx, job, gatherMs); err != nil {
+			if err := c.pause(ctx, job, batchDelayMs); err != nil {
 				return nil, err
 			}
 		}
@@ -102,14 +102,14 @@ func (c *Client) Follow(ctx context.Context, job string, visit func(*api.Job, []
 		case from >= counts.Total():
 			return c.Wait(ctx, job, nil)
 		case !ended && len(tasks) > 0 && len(tasks) < fullPage:
-			if err := c.pause(ctx, job, gatherMs); err != nil {
+			if err := c.pause(ctx, job, batchDelayMs); err != nil {
 				return nil, err
 			}
 		}
 	}
 }
 
-// pause lets some time pass, but none beyond the job's end.
+// pause waits for ms milliseconds, or until the job ends if that is sooner.
 func (c *Client) pause(ctx context.Context, job string, ms uint32) error {
 	_, err := await(ctx, c, getJob(&api.GetJobRequest{Job: job, HoldMs: ms}))
 	return err

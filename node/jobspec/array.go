@@ -1,6 +1,7 @@
 package jobspec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -50,13 +51,7 @@ func parseRange(part string) (*model.Range, error) {
 	if fields == nil {
 		return nil, fmt.Errorf("%.60q is not a number or a range: %s", part, arrayForm)
 	}
-	first, last, step := fields[1], fields[2], fields[3]
-	if last == "" {
-		last = first
-	}
-	if step == "" {
-		step = "1"
-	}
+	first, last, step := fields[1], cmp.Or(fields[2], fields[1]), cmp.Or(fields[3], "1")
 	var numbers [3]uint64
 	for i, digits := range []string{first, last, step} {
 		var err error

@@ -23,22 +23,22 @@ import (
 // name, are left out. A cell keeps its bytes, but for a line break in it, which is LF
 // whatever the file's line ending. What could be read in two ways is refused.
 //
-// The remark, if not empty, tells the user of what they may not expect, such as a line that
-// was taken for no row.
+// The remark, if not empty, is for the user. It points out what they may not expect, such as a
+// title line that was skipped.
 func (j *Job) SetCSV(r io.Reader) (remark string, err error) {
 	text, err := readCSV(r)
 	if err != nil {
 		return "", err
 	}
-	how, err := findHeader(text, command.NamesIn(j.Spec.Command))
+	l, err := findHeader(text, command.NamesIn(j.Spec.Command))
 	if err != nil {
 		return "", err
 	}
-	t, err := newTable(how.header())
+	t, err := newTable(l.header())
 	if err != nil {
 		return "", err
 	}
-	for row := range how.records() {
+	for row := range l.records() {
 		if row.line > t.header.line {
 			if err := t.add(row); err != nil {
 				return "", err
@@ -49,10 +49,10 @@ func (j *Job) SetCSV(r io.Reader) (remark string, err error) {
 		return "", fmt.Errorf("there are no rows below the header on line %d: give a line for each task", t.header.line)
 	}
 	j.Spec.Columns, j.Spec.Items = t.names, j.replaceChunks(t.items.chunks)
-	return strings.Join(append(how.remarks(), t.remarks()...), "; "), nil
+	return strings.Join(append(l.remarks(), t.remarks()...), "; "), nil
 }
 
-// workbookMarks begin .xlsx, .ods and .numbers files, and .xls files.
+// workbookMarks are the first bytes of a zip (.xlsx, .ods and .numbers) and of an .xls file.
 var workbookMarks = []string{"PK\x03\x04", "\xd0\xcf\x11\xe0"}
 
 // readCSV returns a file's text, with LF for its line ending.
@@ -78,7 +78,7 @@ func readCSV(r io.Reader) ([]byte, error) {
 type table struct {
 	header record
 	names  [][]byte
-	// needed is how many cells it takes to reach the last name.
+	// needed is how many cells a row must have, to reach the last column that has a name.
 	needed int
 	// firstWidth is how many cells the first row has.
 	firstWidth int
@@ -127,10 +127,12 @@ func (t *table) add(row record) error {
 	return nil
 }
 
-// totalLabel leaves out "sum" and "mean", which are as likely to be parameters.
+// totalLabel matches the label of a row of totals. It leaves out "sum" and "mean", which are as
+// likely to be a task's parameters.
 var totalLabel = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*(?i:(grand |sub)?totals?)\s*:?\s*$`) })
 
-// remarks point out a last row that has a label of totals, and otherwise numbers at most.
+// remarks warns if the last row looks like totals: a label such as "Total", and otherwise only
+// numbers.
 func (t *table) remarks() []string {
 	words := slices.DeleteFunc(slices.Clone(t.cells), func(cell []byte) bool { return isBlank(cell) || numeric().Match(cell) })
 	if t.items.count == 1 || len(words) != 1 || !totalLabel().Match(words[0]) {
@@ -139,8 +141,9 @@ func (t *table) remarks() []string {
 	return []string{fmt.Sprintf("line %d looks like a row of totals, and makes a task like any other", t.lastLine)}
 }
 
-// checkWidth takes empty cells past the header's only if all rows have as many. In a
-// row of its own, one may have been pushed there by a separator inside a cell.
+// checkWidth refuses a row with too few or too many cells. Empty cells past the header's last
+// are allowed only if every row has as many. In a single row, they may mean that an unquoted
+// separator has split a cell, and shifted the rest.
 func (t *table) checkWidth(row record) error {
 	width, most := len(row.cells), len(t.header.cells)
 	const quoteIt = "put quotes around a cell that holds the separator, as a decimal comma may"
@@ -155,8 +158,9 @@ func (t *table) checkWidth(row record) error {
 	return nil
 }
 
-// repeatsHeader finds the seam of two files that were joined. A lone column may well
-// hold its own name, but at its top that is more likely a header below a title.
+// repeatsHeader reports whether a row is a copy of the header, as where two files were
+// concatenated. With only one column, a cell may well equal the column's name. So then only the
+// first row counts, where it more likely means that a title was taken for the header.
 func (t *table) repeatsHeader(row record) bool {
 	if len(t.names) == 1 {
 		return t.items.count == 0 && command.ColumnKey(string(row.cells[t.needed-1])) == command.ColumnKey(string(t.names[0]))

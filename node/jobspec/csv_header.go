@@ -16,7 +16,8 @@ import (
 const (
 	// headRecords is how far down a file the header is looked for.
 	headRecords = 50
-	// maxListTitles bounds the titles of a lone column, which look just like its rows.
+	// maxListTitles is how many lines above the header may be titles in a file of one column,
+	// where a title looks just like a row.
 	maxListTitles = 3
 )
 
@@ -26,8 +27,9 @@ var (
 	numeric       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*$`) })
 )
 
-// A reading is one way to understand a file: a separator, and a record as the header.
-type reading struct {
+// A layout is one candidate for how to read a file: a separator, and which record is the
+// header. Records above the header are titles, and make no task.
+type layout struct {
 	scanner
 	head []record
 	at   int // the header's place in head
@@ -35,28 +37,29 @@ type reading struct {
 	named int
 }
 
-func (r reading) header() record   { return r.head[r.at] }
-func (r reading) titles() []record { return r.head[:r.at] }
+func (l layout) header() record   { return l.head[l.at] }
+func (l layout) titles() []record { return l.head[:l.at] }
 
 // fits counts the rows that are as wide as the header.
-func (r reading) fits() (n int) {
-	for _, row := range r.head[r.at+1:] {
-		if len(row.cells) == len(r.header().cells) {
+func (l layout) fits() (n int) {
+	for _, row := range l.head[l.at+1:] {
+		if len(row.cells) == len(l.header().cells) {
 			n++
 		}
 	}
 	return n
 }
 
-// setOff reports whether an empty row follows a record of the head.
-func (r reading) setOff(i int) bool {
-	breaks := bytes.Count(bytes.Join(r.head[i].cells, nil), []byte("\n"))
-	return i+1 < len(r.head) && r.head[i+1].line > r.head[i].line+breaks+1
+// emptyRowAfter reports whether an empty row follows head[i].
+func (l layout) emptyRowAfter(i int) bool {
+	breaks := bytes.Count(bytes.Join(l.head[i].cells, nil), []byte("\n"))
+	return i+1 < len(l.head) && l.head[i+1].line > l.head[i].line+breaks+1
 }
 
-// findHeader chooses the reading of a text in which the most of some names are columns
-// or, if none of them is, the one that looks most like a table.
-func findHeader(text []byte, names []string) (reading, error) {
+// findHeader works out a file's separator and header. names are the command's placeholders, and
+// the best layout is the one whose header has the most of them. If no header has any, it is the
+// one that looks most like a table.
+func findHeader(text []byte, names []string) (layout, error) {
 	separators, line := []byte(usualSeparators), 1
 	if told := separatorLine().FindSubmatch(text); told != nil {
 		separators, line, text = told[1], 2, text[len(told[0]):]
@@ -65,18 +68,18 @@ func findHeader(text []byte, names []string) (reading, error) {
 	for _, name := range names {
 		wanted[command.ColumnKey(name)] = true
 	}
-	var all []reading
+	var all []layout
 	for _, separator := range separators {
 		s := scanner{text: text, separator: separator, line: line}
 		head := s.head(headRecords)
-		if len(head) == 0 { // what the other separators find is rows of this one alone
-			return reading{}, errors.New("there are no rows: give a line that names the columns, and a line for each task")
+		if len(head) == 0 { // the file holds nothing but this separator
+			return layout{}, errors.New("there are no rows: give a line that names the columns, and a line for each task")
 		}
 		for at, r := range head {
-			all = append(all, reading{s, head, at, countNamed(r, wanted)})
+			all = append(all, layout{s, head, at, countNamed(r, wanted)})
 		}
 	}
-	best := slices.MaxFunc(all, func(a, b reading) int {
+	best := slices.MaxFunc(all, func(a, b layout) int {
 		return cmp.Or(a.named-b.named, b.header().line-a.header().line, len(a.header().cells)-len(b.header().cells), a.fits()-b.fits())
 	})
 	var err error
@@ -104,78 +107,81 @@ func countNamed(r record, wanted map[string]bool) int {
 	return len(found)
 }
 
-// confirmHeader makes sure that the first line to have the command's names is no title,
-// and that no row is above it.
-func confirmHeader(r reading, all []reading) (reading, error) {
-	wider := slices.IndexFunc(all, func(other reading) bool { return other.named == r.named && other.header().filled() > 1 })
-	if r.header().filled() == 1 && wider >= 0 && all[wider].header().line > r.header().line {
-		if len(r.header().cells) == 1 && !r.setOff(r.at) {
-			return r, fmt.Errorf("line %d may be the header of one column, or a title above the header on line %d: remove a title, or name a second column in the command",
-				r.header().line, all[wider].header().line)
+// confirmHeader checks a header that was chosen for having the command's names. A title may
+// hold such a name too, so a wider line further down is preferred. It refuses a file in which a
+// line above the header could be a row.
+func confirmHeader(l layout, all []layout) (layout, error) {
+	wider := slices.IndexFunc(all, func(other layout) bool { return other.named == l.named && other.header().filled() > 1 })
+	if l.header().filled() == 1 && wider >= 0 && all[wider].header().line > l.header().line {
+		if len(l.header().cells) == 1 && !l.emptyRowAfter(l.at) {
+			return l, fmt.Errorf("line %d may be the header of one column, or a title above the header on line %d: remove a title, or name a second column in the command",
+				l.header().line, all[wider].header().line)
 		}
-		r = all[wider]
+		l = all[wider]
 	}
-	columns := r.header().filled()
-	for i, title := range r.titles() {
-		isTitle := title.filled() < columns || i == 0 && r.setOff(i)
+	columns := l.header().filled()
+	for i, title := range l.titles() {
+		isTitle := title.filled() < columns || i == 0 && l.emptyRowAfter(i)
 		if columns == 1 {
 			isTitle = i < maxListTitles && !slices.ContainsFunc(title.cells, numeric().Match)
 		}
 		if !isTitle {
-			return r, fmt.Errorf("line %d may be a row, but is above the header on line %d: remove it, or move it below", title.line, r.header().line)
+			return l, fmt.Errorf("line %d may be a row, but is above the header on line %d: remove it, or move it below", title.line, l.header().line)
 		}
 	}
-	return r, nil
+	return l, nil
 }
 
-// guessHeader goes by the file's shape alone, and so takes only what is plain.
-func guessHeader(all []reading, names []string) (reading, error) {
+// guessHeader chooses a header by the file's shape alone, for a command that names no column.
+// It refuses a file whose shape leaves any doubt.
+func guessHeader(all []layout, names []string) (layout, error) {
 	// For each separator, the first record of several cells. Failing that, the very first.
-	var guesses []reading
-	for _, r := range all {
-		if r.header().filled() > 1 && (len(guesses) == 0 || guesses[len(guesses)-1].separator != r.separator) {
-			guesses = append(guesses, r)
+	var guesses []layout
+	for _, l := range all {
+		if l.header().filled() > 1 && (len(guesses) == 0 || guesses[len(guesses)-1].separator != l.separator) {
+			guesses = append(guesses, l)
 		}
 	}
 	if len(guesses) == 0 {
-		guesses = slices.DeleteFunc(all, func(r reading) bool { return r.at > 0 })
+		guesses = slices.DeleteFunc(all, func(l layout) bool { return l.at > 0 })
 	}
-	byShape := func(a, b reading) int { return cmp.Or(b.fits()-a.fits(), a.header().line-b.header().line) }
-	slices.SortStableFunc(guesses, func(a, b reading) int {
+	byShape := func(a, b layout) int { return cmp.Or(b.fits()-a.fits(), a.header().line-b.header().line) }
+	slices.SortStableFunc(guesses, func(a, b layout) int {
 		return cmp.Or(byShape(a, b), len(b.header().cells)-len(a.header().cells))
 	})
-	r := guesses[0]
-	header, first := r.header(), r.head[0]
+	l := guesses[0]
+	header, first := l.header(), l.head[0]
 
 	const nameOne = "name a column in the command, as {name}"
 	switch word := slices.IndexFunc(names, command.IsOneWord); {
 	case first.err != nil:
-		return r, first.err
+		return l, first.err
 	case word >= 0:
 		var seen []string
-		for _, at := range slices.Compact([]int{0, r.at}) {
-			seen = append(seen, fmt.Sprintf("line %d has %s", r.head[at].line, command.ListNames(r.head[at].cells)))
+		for _, at := range slices.Compact([]int{0, l.at}) {
+			seen = append(seen, fmt.Sprintf("line %d has %s", l.head[at].line, command.ListNames(l.head[at].cells)))
 		}
-		return r, command.NoColumnError(names[word], strings.Join(seen, "; "))
-	case r.at > 0 && !r.setOff(r.at-1):
-		return r, fmt.Errorf("line %d may be the header, or a title above the header on line %d: %s", first.line, header.line, nameOne)
+		return l, command.NoColumnError(names[word], strings.Join(seen, "; "))
+	case l.at > 0 && !l.emptyRowAfter(l.at-1):
+		return l, fmt.Errorf("line %d may be the header, or a title above the header on line %d: %s", first.line, header.line, nameOne)
 	case slices.ContainsFunc(header.cells, numeric().Match):
-		return r, fmt.Errorf("line %d has numbers, so it may be a row and not the header: add a line that names the columns, or %s", header.line, nameOne)
-	case len(guesses) > 1 && header.filled() > 1 && byShape(r, guesses[1]) == 0:
-		return r, fmt.Errorf("line %d may have %q or %q between its cells: %s, or begin the file with a line such as sep=;", header.line, r.separator, guesses[1].separator, nameOne)
+		return l, fmt.Errorf("line %d has numbers, so it may be a row and not the header: add a line that names the columns, or %s", header.line, nameOne)
+	case len(guesses) > 1 && header.filled() > 1 && byShape(l, guesses[1]) == 0:
+		return l, fmt.Errorf("line %d may have %q or %q between its cells: %s, or begin the file with a line such as sep=;", header.line, l.separator, guesses[1].separator, nameOne)
 	}
-	return r, nil
+	return l, nil
 }
 
-// remarks tell of what the command's placeholders do not vouch for.
-func (r reading) remarks() (remarks []string) {
-	header := r.header()
-	if r.at > 0 {
+// remarks tells the user what was assumed about the header, and of spaces that may be
+// unintended.
+func (l layout) remarks() (remarks []string) {
+	header := l.header()
+	if l.at > 0 {
 		remarks = append(remarks, fmt.Sprintf("the header is line %d, and what is above it makes no task", header.line))
-	} else if r.named == 0 {
+	} else if l.named == 0 {
 		remarks = append(remarks, fmt.Sprintf("line %d is taken for the header, and makes no task: %s", header.line, command.ListNames(header.cells)))
 	}
-	if spaced(header) && r.at+1 < len(r.head) && spaced(r.head[r.at+1]) {
+	if spaced(header) && l.at+1 < len(l.head) && spaced(l.head[l.at+1]) {
 		remarks = append(remarks, "the space after each separator is part of its cell, and the tasks get it")
 	}
 	return remarks

@@ -9,7 +9,8 @@ import (
 
 const (
 	usualSeparators = ",;\t"
-	// noSeparator, which no text has, makes each line of a lone column one cell.
+	// noSeparator is NUL, which no accepted file has. With it each line is one cell, for a file
+	// of one column.
 	noSeparator = 0
 	// maxRecordCells is the width of Excel's sheets, to which a row may be padded.
 	maxRecordCells = 16 << 10
@@ -41,8 +42,8 @@ type scanner struct {
 	line      int
 }
 
-// records goes on after one with an error, which may be a title. Each is valid
-// until the next.
+// records yields the records that are not empty. It goes on past a malformed one, which may be
+// only a title. Each record is valid until the next is yielded.
 func (s scanner) records() iter.Seq[record] {
 	return func(yield func(record) bool) {
 		var r record

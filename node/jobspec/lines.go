@@ -13,7 +13,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// maxEmptyLines ends an endless input that holds no item.
+// maxEmptyLines stops the reading of an endless stream of empty lines.
 const maxEmptyLines = model.MaxTasks
 
 // SetLines gives the job one task for each line of r that is not blank.
@@ -25,7 +25,7 @@ func (j *Job) SetLines(r io.Reader) error {
 	// A line that fills the buffer is too long, and add refuses it.
 	lines := bufio.NewReaderSize(decoded(r), model.MaxItemBytes+len("\r\n"))
 	end := byte('\n')
-	// An error comes again with the line that it cuts short.
+	// Ignore an error from Peek: reading the lines meets it again, and can say at which line.
 	if start, _ := lines.Peek(lines.Size()); bytes.IndexByte(start, '\n') < 0 {
 		end = '\r'
 	}
@@ -65,7 +65,7 @@ type itemChunks struct {
 	room         int // in the last chunk
 }
 
-// add copies an item in. Its error lacks a subject, such as "line 3".
+// add appends a copy of an item. The caller puts a subject, such as "line 3", before its error.
 func (c *itemChunks) add(item []byte) error {
 	if bytes.IndexByte(item, 0) >= 0 {
 		return errors.New("has a NUL byte, which no argument can hold: give UTF-8 text with one item on each line (from find, use -print and not -print0)")

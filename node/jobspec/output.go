@@ -10,10 +10,10 @@ import (
 // ErrOutputExists is the refusal of an output that is there already.
 var ErrOutputExists = outdir.ErrExists
 
-// ClaimOutput makes the folder at a storage URL, in which the job's results will be
-// published. A path that exists is [ErrOutputExists], and is left alone. If the job is
-// then refused, or ends without publishing, the caller owes a [DiscardOutput]. Package
-// launch does both for you.
+// ClaimOutput makes the folder at a storage URL, in which the job's results will be published.
+// A path that exists is [ErrOutputExists], and is left alone. If the job is then refused, or
+// ends without publishing, the caller must call [DiscardOutput]. Package launch does both for
+// you.
 func (j *Job) ClaimOutput(ctx context.Context, url string) error {
 	output, err := outdir.Claim(ctx, url)
 	if err == nil {
@@ -24,10 +24,11 @@ func (j *Job) ClaimOutput(ctx context.Context, url string) error {
 
 // ReclaimOutput is ClaimOutput for the retry of a job that has an output. The folder of a
 // command job may hold the parts that it published, but one with a _SUCCESS is
-// [ErrOutputExists]. A [DiscardOutput] leaves the earlier parts alone. If there are none,
-// the retry is refused where it would count on some.
+// [ErrOutputExists]. A [DiscardOutput] leaves the earlier parts alone. If the folder has no
+// parts, it sets OutputIsEmpty, and the cluster then refuses a retry that would skip the tasks
+// that had published some.
 func (j *Job) ReclaimOutput(ctx context.Context, retried *model.JobSpec) error {
-	if retried.MapReduce != nil { // which runs whole
+	if retried.MapReduce != nil { // its retry runs every task, so it needs a fresh folder
 		return j.ClaimOutput(ctx, retried.Output.GetUrl())
 	}
 	output, err := outdir.Reclaim(ctx, retried.Output.GetUrl())

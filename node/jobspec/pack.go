@@ -21,7 +21,7 @@ import (
 type source struct {
 	path string
 	info fs.FileInfo
-	// executable goes for all files at or below it, whatever their modes.
+	// executable marks all files at or below it as executable, whatever their modes.
 	executable bool
 }
 

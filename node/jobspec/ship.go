@@ -1,6 +1,7 @@
 package jobspec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,41 +38,42 @@ const archivePrefix = ".drover-archive-"
 
 // Ship gives the job its files, in place of any that it had.
 //
-// What is on this machine is frozen into the job, in chunks that depend only on names,
-// contents and the owner's executable bit. A path that is a symbolic link is followed. A
-// link inside a folder stays a link, and must not point out of that folder.
+// Local files are copied into the job, in chunks that depend only on names, contents and the
+// owner's executable bit. A path that is a symbolic link is followed. A link inside a folder
+// stays a link, and must not point out of that folder.
 //
-// What is in HDFS or S3 must exist, and each tracker fetches it. So it does with a file:
-// URL for which the job has no room left.
+// A file in HDFS or S3 must exist, and each tracker fetches it. Trackers also fetch a local
+// file that is given as a file: URL, if it does not fit within the job's size limit.
 func (j *Job) Ship(ctx context.Context, files []File) error {
-	byName := make(map[string]shipment)
+	byName := make(map[string]foundFile)
 	for _, file := range files {
-		s, err := findFile(ctx, file)
+		f, err := findFile(ctx, file)
 		if err != nil {
 			return err
 		}
-		other, taken := byName[s.name]
-		if taken && !s.same(other) {
-			return fmt.Errorf("%q and %q would both be shipped as %q: rename one, or ship a folder that holds both", other.path, s.path, s.name)
+		other, taken := byName[f.name]
+		if taken && !f.same(other) {
+			return fmt.Errorf("%q and %q would both be shipped as %q: rename one, or ship a folder that holds both", other.path, f.path, f.name)
 		}
-		if !taken || s.url == "" {
-			byName[s.name] = s
+		if !taken || f.url == "" {
+			byName[f.name] = f
 		}
 	}
-	// What cannot be fetched has the first claim to the room.
-	var bare, withURL []shipment
+	// Pack bare paths first. If room runs out, trackers can still fetch the files that have a
+	// URL.
+	var bare, withURL []foundFile
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		if s := byName[name]; s.url == "" {
-			bare = append(bare, s)
+		if f := byName[name]; f.url == "" {
+			bare = append(bare, f)
 		} else {
-			withURL = append(withURL, s)
+			withURL = append(withURL, f)
 		}
 	}
 
-	var frozen fileChunks
+	var packed fileChunks
 	var attachments []*model.Attachment
-	for i, s := range slices.Concat(bare, withURL) {
-		attachment, err := s.pack(&frozen, fmt.Sprint(archivePrefix, i))
+	for i, f := range slices.Concat(bare, withURL) {
+		attachment, err := f.pack(&packed, fmt.Sprint(archivePrefix, i))
 		if err != nil {
 			return err
 		}
@@ -81,74 +83,72 @@ func (j *Job) Ship(ctx context.Context, files []File) error {
 	}
 	j.Spec.Attachments, j.Spec.Files = attachments, nil
 	j.Chunks = slices.DeleteFunc(j.Chunks, func(c *model.Chunk) bool { return !holdsItems(c) })
-	if frozen.bytes > 0 {
-		j.Spec.Files = j.replaceChunks(frozen.finish())
+	if packed.bytes > 0 {
+		j.Spec.Files = j.replaceChunks(packed.finish())
 	}
 	return nil
 }
 
-// A shipment is a File that has been found.
-type shipment struct {
+// A foundFile is a File that has been located, and is known to exist.
+type foundFile struct {
 	source         // with no info, unless it is on this machine
 	url     string // "" for a bare path
 	name    string
 	packing model.Attachment_Packing
 }
 
-func findFile(ctx context.Context, file File) (s shipment, err error) {
-	s.path, s.executable = file.Path, file.Executable
+func findFile(ctx context.Context, file File) (f foundFile, err error) {
+	f.path, f.executable = file.Path, file.Executable
 	isLocal := true
 	if storage.IsURL(file.Path) {
-		if s.url, err = storage.Resolve(file.Path, ""); err != nil {
-			return s, err
+		if f.url, err = storage.Resolve(file.Path, ""); err != nil {
+			return f, err
 		}
-		if u, _ := url.Parse(s.url); u.Scheme == "file" {
-			s.path = u.Path
+		if u, _ := url.Parse(f.url); u.Scheme == "file" {
+			f.path = u.Path
 		} else {
 			isLocal = false
 		}
 	}
-	find := s.findRemote
+	find := f.findRemote
 	if isLocal {
-		find = s.findLocal
+		find = f.findLocal
 	}
 	base, isDir, err := find(ctx)
 	if err != nil {
-		return s, cannotShip(file.Path, err)
+		return f, cannotShip(file.Path, err)
 	}
 
-	if s.name = file.Name; s.name == "" {
-		s.name = base
-	}
+	f.name = cmp.Or(file.Name, base)
 	if file.Unpack {
-		s.packing = packingOf(base)
+		f.packing = packingOf(base)
 	}
 	switch {
 	case base == "/":
 		err = errors.New("it is the root folder: name the files that the job needs")
-	case file.Unpack && (isDir || s.packing == model.Attachment_PLAIN):
+	case file.Unpack && (isDir || f.packing == model.Attachment_PLAIN):
 		err = errors.New("it is not an archive that Drover unpacks: give a .zip, .jar, .tar, .tgz or .tar.gz, or ship it as it is")
-	case strings.HasPrefix(s.name, archivePrefix):
+	case strings.HasPrefix(f.name, archivePrefix):
 		err = fmt.Errorf("names that begin with %s are reserved: give it another", archivePrefix)
 	default:
-		err = attach.CheckName(s.name)
+		err = attach.CheckName(f.name)
 	}
 	if err != nil {
-		return s, cannotShip(file.Path, err)
+		return f, cannotShip(file.Path, err)
 	}
-	return s, nil
+	return f, nil
 }
 
-func (s *shipment) findLocal(context.Context) (base string, isDir bool, err error) {
-	if s.info, err = os.Stat(s.path); err != nil {
+func (f *foundFile) findLocal(context.Context) (base string, isDir bool, err error) {
+	if f.info, err = os.Stat(f.path); err != nil {
 		return "", false, err
 	}
-	absolute, err := filepath.Abs(s.path) // so that "." has a name
-	return filepath.Base(absolute), s.info.IsDir(), err
+	absolute, err := filepath.Abs(f.path) // so that "." has a name
+	return filepath.Base(absolute), f.info.IsDir(), err
 }
 
-func (s *shipment) findRemote(ctx context.Context) (base string, isDir bool, err error) {
-	folder, err := storage.Open(s.url)
+func (f *foundFile) findRemote(ctx context.Context) (base string, isDir bool, err error) {
+	folder, err := storage.Open(f.url)
 	if err != nil {
 		return "", false, err
 	}
@@ -172,24 +172,25 @@ func packingOf(name string) model.Attachment_Packing {
 	return model.Attachment_PLAIN
 }
 
-func (s *shipment) same(other shipment) bool {
-	return s.packing == other.packing && (os.SameFile(s.info, other.info) || s.url != "" && s.url == other.url)
+func (f *foundFile) same(other foundFile) bool {
+	return f.packing == other.packing && (os.SameFile(f.info, other.info) || f.url != "" && f.url == other.url)
 }
 
-// pack freezes a shipment if it can, and returns the attachment that it needs, if any.
-func (s *shipment) pack(frozen *fileChunks, archiveName string) (*model.Attachment, error) {
-	attachment := &model.Attachment{Name: []byte(s.name), Packing: s.packing, Source: &model.Attachment_Url{Url: s.url}}
-	if s.info == nil {
+// pack copies the file into the job, if it is local and fits. It returns the attachment that
+// tells trackers to fetch or unpack it, or nil if they need do neither.
+func (f *foundFile) pack(packed *fileChunks, archiveName string) (*model.Attachment, error) {
+	attachment := &model.Attachment{Name: []byte(f.name), Packing: f.packing, Source: &model.Attachment_Url{Url: f.url}}
+	if f.info == nil {
 		return attachment, nil
 	}
-	name := s.name
-	if s.packing != model.Attachment_PLAIN {
+	name := f.name
+	if f.packing != model.Attachment_PLAIN {
 		name = archiveName
 	}
-	switch err := frozen.add(name, s.source); {
-	case errors.Is(err, validate.ErrFilesTooLarge) && s.url != "":
+	switch err := packed.add(name, f.source); {
+	case errors.Is(err, validate.ErrFilesTooLarge) && f.url != "":
 		return attachment, nil
-	case err != nil, s.packing == model.Attachment_PLAIN:
+	case err != nil, f.packing == model.Attachment_PLAIN:
 		return nil, err
 	}
 	attachment.Source = &model.Attachment_Shipped{Shipped: []byte(name)}

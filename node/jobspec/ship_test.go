@@ -17,7 +17,7 @@ import (
 )
 
 // wantShipped takes the frozen files as makeTree does, and the attachments as "name packing source".
-func wantShipped(t *testing.T, files []jobspec.File, frozen map[string]string, attached ...string) {
+func wantShipped(t *testing.T, files []jobspec.File, packed map[string]string, attached ...string) {
 	t.Helper()
 	job := jobspec.New("true")
 	must(t, job.Ship(t.Context(), files))
@@ -32,7 +32,7 @@ func wantShipped(t *testing.T, files []jobspec.File, frozen map[string]string, a
 	for _, a := range job.Spec.Attachments {
 		attachments = append(attachments, fmt.Sprintf("%s %v %s%s", a.Name, a.Packing, a.GetUrl(), a.GetShipped()))
 	}
-	if diff := cmp.Diff(frozen, readTree(t, dir)) + cmp.Diff(attached, attachments); diff != "" {
+	if diff := cmp.Diff(packed, readTree(t, dir)) + cmp.Diff(attached, attachments); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -41,8 +41,8 @@ type Launcher struct {
 // A Job is the one that a call created, or the one that had its idempotency key.
 type Job struct {
 	ID string
-	// Spec is what was sent or, for a job that existed, its own. That is nil if it has left
-	// no record, or the call named no output.
+	// Spec is the spec that was sent or, if Existed, that of the existing job. In that case it is
+	// nil if the job has left no record, or if the call named no output.
 	Spec    *model.JobSpec
 	Existed bool
 
@@ -62,7 +62,7 @@ func (j Job) Close(ctx context.Context) {
 	}
 }
 
-// Submit creates a job, having claimed its output folder unless the URL of that is "".
+// Submit claims the output folder at the URL output, unless that is "", and creates a job.
 func (l Launcher) Submit(ctx context.Context, job *jobspec.Job, output, key string) (Job, error) {
 	if output != "" {
 		if err := job.ClaimOutput(ctx, output); err != nil {
@@ -79,9 +79,10 @@ func Retriable(job *api.Job) bool {
 	return job.State == model.State_FAILED || job.State == model.State_KILLED
 }
 
-// Retry creates the retry of a job that has a spec, having claimed its output again.
+// Retry claims the output folder of the job old again, and creates its retry. spec is old's
+// spec.
 func (l Launcher) Retry(ctx context.Context, old *api.Job, spec *model.JobSpec, amendments *jobspec.Job, key string) (Job, error) {
-	// The cluster says why any other job cannot be retried, and its folder is not ours to touch.
+	// If the job cannot be retried, leave its folder alone. The cluster's refusal will say why.
 	if spec.GetOutput() != nil && Retriable(old) {
 		if err := amendments.ReclaimOutput(ctx, spec); err != nil {
 			id, _ := model.ParseJobID(old.Id) // the cluster wrote it
@@ -99,15 +100,16 @@ func (l Launcher) Retry(ctx context.Context, old *api.Job, spec *model.JobSpec, 
 	return retry, err
 }
 
-// earlierJob returns the job that has a key, if that explains why an output could not be
-// claimed: the call is a repeat, and the first has published there.
-func (l Launcher) earlierJob(ctx context.Context, key string, wanted *model.JobSpec, unclaimed error) (Job, error) {
-	if key == "" || !errors.Is(unclaimed, jobspec.ErrOutputExists) {
-		return Job{}, unclaimed
+// earlierJob handles a failed claim of an output folder. If a job has this idempotency key
+// already, the call is a repeat and that job made the folder, so the job is returned. Otherwise
+// claimErr is.
+func (l Launcher) earlierJob(ctx context.Context, key string, wanted *model.JobSpec, claimErr error) (Job, error) {
+	if key == "" || !errors.Is(claimErr, jobspec.ErrOutputExists) {
+		return Job{}, claimErr
 	}
 	job, err := l.Client.JobWithKey(ctx, key)
 	if errors.Is(err, client.ErrNotFound) {
-		return Job{}, unclaimed
+		return Job{}, claimErr
 	} else if err != nil {
 		return Job{}, err
 	}
@@ -118,8 +120,8 @@ func (l Launcher) earlierJob(ctx context.Context, key string, wanted *model.JobS
 	return Job{ID: job.Id, Spec: spec, Existed: true, launcher: l}, err
 }
 
-// create makes a call that sends a spec. It discards the spec's output, unless the job
-// that it returns has that.
+// create makes a call that sends a spec. Afterwards it gives up the claim on the spec's output,
+// unless the job that it returns uses that claim, or the outcome is unknown.
 func (l Launcher) create(ctx context.Context, sent *model.JobSpec, key string, call func(context.Context) (*api.SubmitResponse, error)) (Job, error) {
 	graced, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -141,7 +143,8 @@ func (l Launcher) create(ctx context.Context, sent *model.JobSpec, key string, c
 	if err != nil {
 		return Job{}, err
 	}
-	// The job that existed is our own if it was the answer to an earlier try that got lost.
+	// The existing job may be our own, from an earlier try whose answer was lost. It then has our
+	// staging folder.
 	if spec.GetOutput().GetStaging() != sent.Output.Staging {
 		l.discard(ctx, sent.Output)
 	}

@@ -44,16 +44,16 @@ type Steps struct {
 	Init, Start, Stop func(context.Context) error
 }
 
-// A Service is a part of a daemon that is initialized, started and stopped.
-// Repeating the latest of these moves does nothing.
+// A Service is a part of a daemon that is initialized, started and stopped. Repeating the
+// latest of these transitions does nothing.
 //
-// Moves happen one at a time, so a step must not move its own service, and to
-// interrupt a slow Start the caller ends its context.
+// Transitions happen one at a time. So a step must not call its own service's Init, Start or
+// Stop, and to interrupt a slow Start the caller ends its context.
 type Service struct {
 	name  string
 	steps Steps
 
-	moving    chan struct{} // holds a token during a move, and guards needsStop
+	busy      chan struct{} // holds a token during a transition, and guards needsStop
 	needsStop bool
 
 	mu    sync.Mutex
@@ -66,7 +66,7 @@ func NewService(name string, steps Steps) *Service {
 	return &Service{
 		name:      name,
 		steps:     steps,
-		moving:    make(chan struct{}, 1),
+		busy:      make(chan struct{}, 1),
 		needsStop: steps.Init == nil && steps.Start == nil,
 	}
 }
@@ -76,10 +76,10 @@ func NewService(name string, steps Steps) *Service {
 // to initialize or start, all are stopped.
 func NewComposite(name string, children ...*Service) *Service {
 	children = slices.Clone(children)
-	inOrder := func(move func(*Service, context.Context) error) func(context.Context) error {
+	inOrder := func(transition func(*Service, context.Context) error) func(context.Context) error {
 		return func(ctx context.Context) error {
 			for _, child := range children {
-				if err := move(child, ctx); err != nil {
+				if err := transition(child, ctx); err != nil {
 					return err
 				}
 			}
@@ -104,7 +104,7 @@ func NewComposite(name string, children ...*Service) *Service {
 // Name returns the name that the service was given.
 func (s *Service) Name() string { return s.name }
 
-// State returns the state that the last finished move left.
+// State returns the state that the last finished transition left.
 func (s *Service) State() State {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -130,13 +130,13 @@ func (s *Service) Start(ctx context.Context) error {
 	return s.advance(ctx, Started, s.steps.Start)
 }
 
-// Stop stops the service for good, from any state. It first waits for a move
+// Stop stops the service for good, from any state. It first waits for a transition
 // that is under way, for as long as ctx allows.
 func (s *Service) Stop(ctx context.Context) error {
-	if err := s.beginMove(ctx); err != nil {
+	if err := s.beginTransition(ctx); err != nil {
 		return err
 	}
-	defer s.endMove()
+	defer s.endTransition()
 	return s.stop(ctx)
 }
 
@@ -151,10 +151,10 @@ func StopQuietly(ctx context.Context, log hclog.Logger, s *Service) {
 }
 
 func (s *Service) advance(ctx context.Context, to State, step func(context.Context) error) error {
-	if err := s.beginMove(ctx); err != nil {
+	if err := s.beginTransition(ctx); err != nil {
 		return err
 	}
-	defer s.endMove()
+	defer s.endTransition()
 
 	switch from := s.State(); {
 	case from == to:
@@ -206,20 +206,21 @@ func (s *Service) record(state State, err error) {
 	}
 }
 
-// beginMove lets ctx end only a wait for another move: when one child of a
-// composite uses up the time to stop, the others must still be stopped.
-func (s *Service) beginMove(ctx context.Context) error {
+// beginTransition waits for any other transition to end. It fails on an ended ctx only if it
+// has to wait: when one child of a composite uses up the time to stop, the others must still be
+// stopped.
+func (s *Service) beginTransition(ctx context.Context) error {
 	select {
-	case s.moving <- struct{}{}:
+	case s.busy <- struct{}{}:
 		return nil
 	default:
 	}
 	select {
-	case s.moving <- struct{}{}:
+	case s.busy <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return fmt.Errorf("%s is still busy starting or stopping: %w", s.name, ctx.Err())
 	}
 }
 
-func (s *Service) endMove() { <-s.moving }
+func (s *Service) endTransition() { <-s.busy }

@@ -8,11 +8,13 @@ import (
 	"time"
 )
 
-// maxAbandoned bounds the threads that a hung mount can take from the process.
+// maxAbandoned limits the calls that may be stuck in the store after their callers have left.
+// On a hung mount, each of them holds an OS thread.
 const maxAbandoned = 1000
 
-// A call is one use of the store. It runs in a goroutine of its own, so that its
-// caller can leave: neither a system call nor the HDFS client can be interrupted.
+// A call is one operation on the store. It runs in a goroutine of its own, so that its caller
+// can return when its context ends: neither a system call nor the HDFS client can be
+// interrupted.
 type call struct {
 	ctx    context.Context // ends with the caller's, at Close, or by cancel
 	cancel context.CancelCauseFunc
@@ -34,10 +36,10 @@ func (f *Folder) start(ctx context.Context, name string, run func(ctx context.Co
 
 	c := &call{folder: f, done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
-	unhook := context.AfterFunc(f.life, func() { c.cancel(context.Cause(f.life)) })
+	stopWatching := context.AfterFunc(f.lifetime, func() { c.cancel(context.Cause(f.lifetime)) })
 	go func() {
 		defer close(c.done)
-		defer unhook()
+		defer stopWatching()
 		if c.err = run(c.ctx, name); c.err != nil && c.ctx.Err() != nil {
 			c.err = reason(c.ctx) // rather than how the library words an interruption
 		}
@@ -47,9 +49,12 @@ func (f *Folder) start(ctx context.Context, name string, run func(ctx context.Co
 
 // ended returns an error if the Folder is closed or ctx has ended. A call's own context
 // hears of a Close only a moment later.
-func (f *Folder) ended(ctx context.Context) error { return cmp.Or(context.Cause(f.life), reason(ctx)) }
+func (f *Folder) ended(ctx context.Context) error {
+	return cmp.Or(context.Cause(f.lifetime), reason(ctx))
+}
 
-// wait returns the outcome of the call, which has grace to finish once its context ends.
+// wait returns the call's error. Once its context has ended it waits at most grace longer, and
+// then abandons the call.
 func (c *call) wait(grace time.Duration) error {
 	select {
 	case <-c.done:
@@ -69,8 +74,8 @@ func (c *call) wait(grace time.Duration) error {
 	return reason(c.ctx)
 }
 
-// ask makes a call that streams nothing.
-func ask[T any](ctx context.Context, f *Folder, op, name string, run func(ctx context.Context, name string) (T, error)) (T, error) {
+// callValue runs an operation as a call, and returns its value. op names it in errors.
+func callValue[T any](ctx context.Context, f *Folder, op, name string, run func(ctx context.Context, name string) (T, error)) (T, error) {
 	var answer, none T
 	c, err := f.start(ctx, name, func(ctx context.Context, name string) (err error) {
 		answer, err = run(ctx, name)
@@ -86,9 +91,9 @@ func ask[T any](ctx context.Context, f *Folder, op, name string, run func(ctx co
 	return answer, nil
 }
 
-// tell makes a call that has no answer.
-func tell(ctx context.Context, f *Folder, op, name string, run func(ctx context.Context, name string) error) error {
-	_, err := ask(ctx, f, op, name, func(ctx context.Context, name string) (struct{}, error) {
+// callVoid is callValue for an operation that returns only an error.
+func callVoid(ctx context.Context, f *Folder, op, name string, run func(ctx context.Context, name string) error) error {
+	_, err := callValue(ctx, f, op, name, func(ctx context.Context, name string) (struct{}, error) {
 		return struct{}{}, run(ctx, name)
 	})
 	return err

@@ -11,7 +11,7 @@ import (
 // Tree returns all that is below dir, at any depth, in the byte order of the names,
 // which are paths from dir. It does not enter links, and is otherwise like [Folder.List].
 func (f *Folder) Tree(ctx context.Context, dir string) ([]Entry, error) {
-	return ask(ctx, f, "list", dir, func(ctx context.Context, dir string) ([]Entry, error) {
+	return callValue(ctx, f, "list", dir, func(ctx context.Context, dir string) ([]Entry, error) {
 		entries, err := f.store.tree(ctx, dir)
 		if err != nil {
 			return nil, err
@@ -48,19 +48,20 @@ func descend(ctx context.Context, list func(dir string) ([]Entry, error)) (all [
 // parent is missing. S3 needs no parent, and gets an empty object whose key ends in a
 // slash, as it does from Hadoop.
 func (f *Folder) MakeDir(ctx context.Context, name string, perm fs.FileMode) error {
-	return tell(ctx, f, "make directory", name, func(ctx context.Context, name string) error {
+	return callVoid(ctx, f, "make directory", name, func(ctx context.Context, name string) error {
 		return f.store.makeDir(ctx, name, perm)
 	})
 }
 
-// Share opens directories of the caller's, in turn, to whoever may use the parent of
-// each. They take its permissions for group and others, its setgid bit and, as far as
-// the caller may give them away, its group and owner. In S3 there is nothing to do.
+// Share lets whoever may use a directory's parent use the directory too. It takes the
+// directories in order, and they must belong to the caller. Each gets its parent's permissions
+// for group and others, its setgid bit and, as far as the caller may change them, its group and
+// owner. In S3 there is nothing to do.
 func (f *Folder) Share(ctx context.Context, dirs ...string) error {
 	if len(dirs) == 0 {
 		return nil
 	}
-	return tell(ctx, f, "share", dirs[0], func(ctx context.Context, _ string) error {
+	return callVoid(ctx, f, "share", dirs[0], func(ctx context.Context, _ string) error {
 		for _, dir := range dirs {
 			if _, err := checkName(dir); err != nil {
 				return err
@@ -77,7 +78,7 @@ func sharedMode(parent fs.FileMode) fs.FileMode { return 0o700 | parent&(0o077|f
 // RemoveDir removes an empty directory. A missing one is no error, and one that is
 // not empty is [fs.ErrExist].
 func (f *Folder) RemoveDir(ctx context.Context, name string) error {
-	return tell(ctx, f, "remove directory", name, func(ctx context.Context, name string) error {
+	return callVoid(ctx, f, "remove directory", name, func(ctx context.Context, name string) error {
 		if f.isRoot(name) {
 			return errRoot
 		}
@@ -89,7 +90,7 @@ func (f *Folder) RemoveDir(ctx context.Context, name string) error {
 // parents. It follows no link. A missing name is no error. After an error some of the
 // files may be gone, and it is safe to repeat.
 func (f *Folder) RemoveAll(ctx context.Context, name string) error {
-	return tell(ctx, f, "remove", name, func(ctx context.Context, name string) error {
+	return callVoid(ctx, f, "remove", name, func(ctx context.Context, name string) error {
 		if f.isRoot(name) {
 			return errRoot
 		}
@@ -97,6 +98,6 @@ func (f *Folder) RemoveAll(ctx context.Context, name string) error {
 	})
 }
 
-var errRoot = explained{fs.ErrInvalid, "it is the root of the store; name what is in it"}
+var errRoot = kindError{fs.ErrInvalid, "it is the root of the store; name what is in it"}
 
 func (f *Folder) isRoot(name string) bool { return path.Join(f.url.Path, name) == "/" }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"os/user"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -46,7 +47,7 @@ func (s fileStore) put(ctx context.Context, name string, r io.Reader) (err error
 			s.prune(name)
 		}
 	}()
-	if err := pour(temp, r); err != nil {
+	if err := copyPooled(temp, r); err != nil {
 		return err
 	}
 	if err := errors.Join(temp.Sync(), temp.Close(), ctx.Err()); err != nil {
@@ -191,7 +192,7 @@ func (s fileStore) sweep(_ context.Context, before time.Time) error {
 func (fileStore) advise(err error) string {
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Sprintf("give user %d access to the folder, or choose another", os.Geteuid())
+		return fmt.Sprintf("this process runs as %s; give that user access to the folder and those above it, or choose another", currentUser())
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return "free some space there"
 	case errors.Is(err, syscall.ENOTDIR):
@@ -204,9 +205,18 @@ func (fileStore) advise(err error) string {
 	return "check that the file system is mounted and healthy"
 }
 
+// currentUser returns the name of this process's user, or its id if it has no name.
+func currentUser() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return fmt.Sprint("user ", os.Geteuid())
+}
+
 func (fileStore) close() {}
 
-// missingIfNotDir makes a name below a file as missing as it is on the other stores.
+// missingIfNotDir turns ENOTDIR, for a path such as "file/x", into fs.ErrNotExist, as on the
+// other stores.
 func missingIfNotDir(err error) error {
 	if errors.Is(err, syscall.ENOTDIR) {
 		return fmt.Errorf("%w (%w)", fs.ErrNotExist, err)

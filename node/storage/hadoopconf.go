@@ -76,8 +76,8 @@ func hdfsOptions(host string) (options hdfs.ClientOptions, err error) {
 	return options, err
 }
 
-// misconfigured wraps no cause: a missing configuration file must not pass for a
-// missing file in the store.
+// misconfigured returns an error that matches fs.ErrInvalid. It does not wrap its cause, so
+// that a missing configuration file is not mistaken for a missing file in the store.
 func misconfigured(format string, args ...any) error {
-	return explained{fs.ErrInvalid, fmt.Sprintf(format, args...)}
+	return kindError{fs.ErrInvalid, fmt.Sprintf(format, args...)}
 }

@@ -91,7 +91,7 @@ func fill(ctx context.Context, file *hdfs.FileWriter, r io.Reader, blockSize int
 	// Sync covers only the block being written.
 	for block := (io.LimitedReader{R: r}); block.N == 0; {
 		block.N = blockSize
-		if err := pour(file, &block); err != nil {
+		if err := copyPooled(file, &block); err != nil {
 			return err
 		}
 		if err := file.Sync(); err != nil {
@@ -124,7 +124,7 @@ func (s *hdfsStore) get(ctx context.Context, name string, offset, _ int64) (io.R
 		done()
 		return nil, explainRemote(err)
 	}
-	return &resuming{
+	return &resumingReader{
 		source: file,
 		resume: func(int64) (io.Reader, error) { return file, nil }, // it dials again by itself
 		close:  done,
@@ -238,7 +238,7 @@ func (*hdfsStore) advise(err error) string {
 	case errors.Is(err, fs.ErrExist):
 		return "move the file that is in the way, or choose another name"
 	case errors.As(err, &remote):
-		return "put that right in HDFS; the namenode's log says more"
+		return "correct that in HDFS; the namenode's log says more"
 	}
 	return "check that the namenode and the datanodes are up, and that this is the namenode's RPC port"
 }
@@ -247,7 +247,7 @@ func (*hdfsStore) close() {}
 
 func checkHDFSPath(name string) error {
 	if strings.Contains(name, ":") || !utf8.ValidString(name) {
-		return explained{fs.ErrInvalid, `HDFS allows only UTF-8 without ":" in a name; choose another`}
+		return kindError{fs.ErrInvalid, `HDFS allows only UTF-8 without ":" in a name; choose another`}
 	}
 	return nil
 }

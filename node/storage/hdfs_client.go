@@ -80,8 +80,8 @@ func dial(ctx context.Context, network, address string, answered *atomic.Bool) (
 
 type hdfsConn struct {
 	net.Conn
-	answered *atomic.Bool
-	unhook   func() bool
+	answered     *atomic.Bool
+	stopWatching func() bool
 }
 
 func (c *hdfsConn) Read(p []byte) (int, error) {
@@ -103,6 +103,6 @@ func (c *hdfsConn) Write(p []byte) (int, error) {
 }
 
 func (c *hdfsConn) Close() error {
-	c.unhook()
+	c.stopWatching()
 	return c.Conn.Close()
 }

@@ -30,7 +30,7 @@ func (s *hdfsStore) makeDir(ctx context.Context, name string, perm fs.FileMode) 
 	})
 }
 
-// share has no group to set: in HDFS a directory is born with its parent's.
+// share sets no group, since a new directory in HDFS inherits its parent's.
 func (s *hdfsStore) share(ctx context.Context, dirs []string) error {
 	return s.use(ctx, "", func(client *hdfs.Client, _ string) error {
 		for _, dir := range dirs {
@@ -42,7 +42,8 @@ func (s *hdfsStore) share(ctx context.Context, dirs []string) error {
 			if err := client.Chmod(s.path(dir), sharedMode(parent.Mode).Perm()); err != nil {
 				return err
 			}
-			// Only the superuser may give it away, and who else could write here?
+			// If only the parent's owner may write to it and we are someone else, we must be the
+			// superuser, who may change the owner.
 			if parent.Mode&0o022 == 0 && parent.Owner != client.User() {
 				_ = client.Chown(s.path(dir), parent.Owner, "")
 			}

@@ -16,7 +16,7 @@ import (
 // fails with [fs.ErrNotExist]. The reader works for as long as ctx does.
 func (f *Folder) Read(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
 	if offset < 0 {
-		return nil, f.fail("read", name, explained{fs.ErrInvalid, fmt.Sprintf("the offset is %d; give 0 or more", offset)})
+		return nil, f.fail("read", name, kindError{fs.ErrInvalid, fmt.Sprintf("the offset is %d; give 0 or more", offset)})
 	}
 	if length < 0 || length > math.MaxInt64-offset {
 		length = toEnd
@@ -24,7 +24,8 @@ func (f *Folder) Read(ctx context.Context, name string, offset, length int64) (i
 	from, to := io.Pipe()
 	opened := make(chan struct{})
 	c, err := f.start(ctx, name, func(ctx context.Context, name string) error {
-		// S3 has no empty range, and yet the file must be there.
+		// Ask for at least one byte: S3 has no empty range, and a missing file must still be an
+		// error.
 		file, err := f.store.get(ctx, name, offset, cmp.Or(length, 1))
 		if err != nil {
 			return err
@@ -35,7 +36,7 @@ func (f *Folder) Read(ctx context.Context, name string, offset, length int64) (i
 		if length != toEnd {
 			source = io.LimitReader(file, length)
 		}
-		return pour(to, source)
+		return copyPooled(to, source)
 	})
 	if err != nil {
 		return nil, f.fail("read", name, err)
@@ -52,7 +53,7 @@ func (f *Folder) Read(ctx context.Context, name string, offset, length int64) (i
 	case <-opened:
 	case err := <-ended:
 		select {
-		case <-opened: // whatever happened since is the reader's to tell
+		case <-opened: // the file did open, so the reader will return the error
 		default:
 			return nil, err
 		}
@@ -85,18 +86,18 @@ const bufferSize = 64 << 10
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
-// pour is io.Copy with a pooled buffer. The structs hide the methods by which a file
+// copyPooled is io.Copy with a pooled buffer. The structs hide the methods by which a file
 // would have it allocate another.
-func pour(to io.Writer, from io.Reader) error {
+func copyPooled(to io.Writer, from io.Reader) error {
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
 	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])
 	return err
 }
 
-// A resuming reader carries on after a broken connection, for as long as each new one
-// brings something. Servers hang up on a reader that pauses.
-type resuming struct {
+// A resumingReader reconnects after a broken connection, as long as each new connection
+// delivers some data. Servers hang up on a reader that pauses.
+type resumingReader struct {
 	source io.Reader
 	resume func(read int64) (io.Reader, error)
 	close  func()
@@ -104,7 +105,7 @@ type resuming struct {
 	read, resumedAt int64
 }
 
-func (r *resuming) Read(p []byte) (int, error) {
+func (r *resumingReader) Read(p []byte) (int, error) {
 	n, err := r.source.Read(p)
 	r.read += int64(n)
 	if err == nil || errors.Is(err, io.EOF) || r.read == r.resumedAt {
@@ -117,7 +118,7 @@ func (r *resuming) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (r *resuming) Close() error {
+func (r *resumingReader) Close() error {
 	r.close()
 	return nil
 }

@@ -31,7 +31,7 @@ func (f *Folder) Rename(ctx context.Context, moves ...Move) error {
 		return nil
 	}
 	moves = slices.Clone(moves) // an abandoned call goes on reading them
-	return tell(ctx, f, "rename in", "", func(ctx context.Context, _ string) error {
+	return callVoid(ctx, f, "rename in", "", func(ctx context.Context, _ string) error {
 		for _, move := range moves {
 			if err := move.check(); err != nil {
 				return move.fail(err)
@@ -65,7 +65,7 @@ func (m Move) check() error {
 	case from == "", to == "":
 		return errNoName
 	case strings.HasPrefix(to+"/", from+"/"):
-		return explained{fs.ErrInvalid, "it cannot move onto or into itself; choose another name"}
+		return kindError{fs.ErrInvalid, "it cannot move onto or into itself; choose another name"}
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (s *s3Store) get(ctx context.Context, name string, offset, length int64) (i
 		case http.StatusRequestedRangeNotSatisfiable:
 			return http.NoBody, nil
 		case http.StatusPreconditionFailed:
-			return nil, explained{err, "the file was replaced in mid-read; read it again"}
+			return nil, kindError{err, "the file was replaced in mid-read; read it again"}
 		}
 		if err != nil {
 			return nil, missingIfNoKey(err)
@@ -77,7 +77,7 @@ func (s *s3Store) get(ctx context.Context, name string, offset, length int64) (i
 	if err != nil {
 		return nil, err
 	}
-	return &resuming{source: source, resume: fetch, close: func() { body.Close() }}, nil
+	return &resumingReader{source: source, resume: fetch, close: func() { body.Close() }}, nil
 }
 
 func (s *s3Store) stat(ctx context.Context, name string) (Entry, error) {
@@ -141,7 +141,7 @@ func (s *s3Store) remove(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return ignoreMissing(missingIfNoKey(client.RemoveObject(ctx, s.bucket, s.key(name), minio.RemoveObjectOptions{})))
+	return s.removeKey(ctx, client, s.key(name))
 }
 
 func (*s3Store) advise(err error) string {

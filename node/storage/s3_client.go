@@ -26,7 +26,7 @@ const (
 // connect returns the client, for a call on a name.
 func (s *s3Store) connect(name string) (*minio.Core, error) {
 	if s3utils.CheckValidObjectNamePrefix(s.key(name)) != nil {
-		return nil, explained{fs.ErrInvalid, "S3 allows only UTF-8 in a key, and 1024 bytes of it; choose another name"}
+		return nil, kindError{fs.ErrInvalid, "S3 allows only UTF-8 in a key, and 1024 bytes of it; choose another name"}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

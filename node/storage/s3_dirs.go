@@ -73,7 +73,7 @@ func (s *s3Store) removeDir(ctx context.Context, name string) error {
 			return cmp.Or[error](err, errNotEmpty)
 		}
 	}
-	return s.removeMarker(ctx, client, name)
+	return s.removeKey(ctx, client, s.prefix(name))
 }
 
 func (s *s3Store) removeAll(ctx context.Context, name string) error {
@@ -121,11 +121,12 @@ func (s *s3Store) removeEmptied(ctx context.Context, client *minio.Core, dir str
 	if err := removers.Wait(); err != nil {
 		return err
 	}
-	return s.removeMarker(ctx, client, dir)
+	return s.removeKey(ctx, client, s.prefix(dir))
 }
 
-func (s *s3Store) removeMarker(ctx context.Context, client *minio.Core, dir string) error {
-	return ignoreMissing(missingIfNoKey(client.RemoveObject(ctx, s.bucket, s.prefix(dir), minio.RemoveObjectOptions{})))
+// removeKey deletes one object. A missing one is no error.
+func (s *s3Store) removeKey(ctx context.Context, client *minio.Core, key string) error {
+	return ignoreMissing(missingIfNoKey(client.RemoveObject(ctx, s.bucket, key, minio.RemoveObjectOptions{})))
 }
 
 // removeKeys deletes objects, a thousand to a request.
@@ -149,7 +150,7 @@ func (s *s3Store) removeKeys(ctx context.Context, client *minio.Core, keys []str
 	}
 	// The library does not retry a key that fails within a request that succeeds.
 	for _, key := range refused {
-		if err := ignoreMissing(missingIfNoKey(client.RemoveObject(ctx, s.bucket, key, minio.RemoveObjectOptions{}))); err != nil {
+		if err := s.removeKey(ctx, client, key); err != nil {
 			return err
 		}
 	}

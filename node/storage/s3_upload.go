@@ -29,7 +29,7 @@ type part struct {
 
 func (p *part) fill(r io.Reader, size int64) error {
 	p.Reset()
-	err := pour(p, io.LimitReader(r, size))
+	err := copyPooled(p, io.LimitReader(r, size))
 	p.last = int64(p.Len()) < size
 	return err
 }
@@ -65,8 +65,8 @@ func (s *s3Store) putWhole(ctx context.Context, client *minio.Core, key string, 
 	return err
 }
 
-// An upload in parts is noted in a temporary object while it lasts. That is how a
-// sweep tells Drover's uploads from those of other programs.
+// An upload identifies a multipart upload. While it lasts it is recorded in a temporary object,
+// its "note", by which a sweep tells Drover's abandoned uploads from those of other programs.
 type upload struct {
 	Key string `json:"key"`
 	ID  string `json:"id"`
@@ -107,7 +107,7 @@ func (s *s3Store) putParts(ctx context.Context, client *minio.Core, u upload, p 
 	var size int64
 	for p.Len() > 0 {
 		if len(sent) == maxParts {
-			return nil, explained{fs.ErrInvalid, fmt.Sprintf("a file on S3 may have %d GiB at most; split it", size>>30)}
+			return nil, kindError{fs.ErrInvalid, fmt.Sprintf("a file on S3 may have %d GiB at most; split it", size>>30)}
 		}
 		number := len(sent) + 1
 		stored, err := client.PutObjectPart(ctx, s.bucket, u.Key, u.ID, number, bytes.NewReader(p.Bytes()), int64(p.Len()),

@@ -43,7 +43,7 @@ type Folder struct {
 	url   url.URL
 	store backend
 
-	life      context.Context // ends at Close
+	lifetime  context.Context // ends at Close
 	end       context.CancelCauseFunc
 	abandoned atomic.Int32 // calls that the store still holds, though their callers have left
 
@@ -82,7 +82,8 @@ type backend interface {
 	makeDir(ctx context.Context, name string, perm fs.FileMode) error
 	removeDir(ctx context.Context, name string) error
 	share(ctx context.Context, dirs []string) error
-	// rename passes the error of each move through outcome, and stops if one remains.
+	// rename makes the moves in order. It passes each one's error to outcome, and stops if that
+	// returns an error.
 	rename(ctx context.Context, moves []Move, outcome func(Move, error) error) error
 	// sweep discards the unfinished writes that were last touched before a time.
 	sweep(ctx context.Context, before time.Time) error
@@ -93,14 +94,14 @@ type backend interface {
 
 func newFolder(u url.URL, store backend) *Folder {
 	f := &Folder{url: u, store: store}
-	f.life, f.end = context.WithCancelCause(context.Background())
+	f.lifetime, f.end = context.WithCancelCause(context.Background())
 	return f
 }
 
 // Stat describes a file or a directory. If there is none, the error is
 // [fs.ErrNotExist].
 func (f *Folder) Stat(ctx context.Context, name string) (Entry, error) {
-	return ask(ctx, f, "stat", name, func(ctx context.Context, name string) (Entry, error) {
+	return callValue(ctx, f, "stat", name, func(ctx context.Context, name string) (Entry, error) {
 		entry, err := f.store.stat(ctx, name)
 		if err != nil {
 			return Entry{}, err
@@ -114,7 +115,7 @@ func (f *Folder) Stat(ctx context.Context, name string) (Entry, error) {
 // the writes in progress. Where there is no directory it returns nothing and no
 // error, since S3 cannot tell a missing one from an empty one.
 func (f *Folder) List(ctx context.Context, dir string) ([]Entry, error) {
-	return ask(ctx, f, "list", dir, func(ctx context.Context, dir string) ([]Entry, error) {
+	return callValue(ctx, f, "list", dir, func(ctx context.Context, dir string) ([]Entry, error) {
 		entries, err := f.store.list(ctx, dir)
 		if err != nil {
 			return nil, ignoreMissing(err)
@@ -129,7 +130,7 @@ func (f *Folder) List(ctx context.Context, dir string) ([]Entry, error) {
 // empty. A missing file is no error. An S3 server that is not Amazon's may go on
 // listing an emptied directory for some minutes.
 func (f *Folder) Remove(ctx context.Context, name string) error {
-	return tell(ctx, f, "remove", name, func(ctx context.Context, name string) error {
+	return callVoid(ctx, f, "remove", name, func(ctx context.Context, name string) error {
 		if name == "" {
 			return errNoName
 		}
@@ -153,21 +154,22 @@ func (f *Folder) Close() error {
 }
 
 var (
-	errNoName   = explained{fs.ErrInvalid, "this is the folder itself; name a file in it"}
-	errIsDir    = explained{fs.ErrInvalid, "it is a directory; name a file"}
-	errNotDir   = explained{fs.ErrInvalid, "it is a file; name a directory"}
-	errNotEmpty = explained{fs.ErrExist, "it is not empty; remove what it holds first"}
-	errTaken    = explained{fs.ErrExist, "the name is taken; choose another"}
+	errNoName   = kindError{fs.ErrInvalid, "this is the folder itself; name a file in it"}
+	errIsDir    = kindError{fs.ErrInvalid, "it is a directory; name a file"}
+	errNotDir   = kindError{fs.ErrInvalid, "it is a file; name a directory"}
+	errNotEmpty = kindError{fs.ErrExist, "it is not empty; remove what it holds first"}
+	errTaken    = kindError{fs.ErrExist, "the name is taken; choose another"}
 )
 
-// An explained error is of some kind, and has words of its own that include the next step.
-type explained struct {
+// A kindError matches a standard error such as fs.ErrInvalid. Its own message includes the next
+// step, so Folder.fail adds no advice.
+type kindError struct {
 	kind error
 	text string
 }
 
-func (e explained) Error() string { return e.text }
-func (e explained) Unwrap() error { return e.kind }
+func (e kindError) Error() string { return e.text }
+func (e kindError) Unwrap() error { return e.kind }
 
 // checkName returns a name as the backends take it.
 func checkName(name string) (string, error) {
@@ -177,10 +179,10 @@ func checkName(name string) (string, error) {
 	for element := range strings.SplitSeq(name, "/") {
 		switch {
 		case element == "", element == ".", element == "..", strings.Contains(element, "\x00"):
-			return "", explained{fs.ErrInvalid, fmt.Sprintf(
+			return "", kindError{fs.ErrInvalid, fmt.Sprintf(
 				`%q is not a name below the folder; give one such as "a/b", without NUL and without an empty, "." or ".." part`, name)}
 		case isTemp(element):
-			return "", explained{fs.ErrInvalid, "names that begin with " + TempPrefix + " are reserved; choose another"}
+			return "", kindError{fs.ErrInvalid, "names that begin with " + TempPrefix + " are reserved; choose another"}
 		}
 	}
 	return name, nil
@@ -192,7 +194,7 @@ func (f *Folder) fail(op, name string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.As(err, new(explained)), errors.Is(err, context.Canceled), errors.Is(err, fs.ErrClosed):
+	case errors.As(err, new(kindError)), errors.Is(err, context.Canceled), errors.Is(err, fs.ErrClosed):
 	case errors.Is(err, fs.ErrNotExist):
 		advice = "; check the name"
 	default:

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// TempPrefix begins the names of unfinished writes, which lie at the top of their Folder.
-// They make no directories there, and one listing finds all that crashed writers have left.
+// TempPrefix begins the names of the temporary files of unfinished writes. They are all at the
+// top of their Folder, so one listing finds all that crashed writers have left.
 const TempPrefix = ".drover-tmp-"
 
 const (
@@ -63,7 +63,7 @@ func (f *Folder) Write(ctx context.Context, name string, write func(io.Writer) e
 	defer c.cancel(nil) // also if write panics
 	context.AfterFunc(c.ctx, func() { from.CloseWithError(reason(c.ctx)) })
 
-	sink := &meter{to: to}
+	sink := &countingWriter{to: to}
 	buffered := writers.Get().(*bufio.Writer)
 	buffered.Reset(sink)
 	if err = write(buffered); err == nil {
@@ -86,21 +86,21 @@ func (f *Folder) Write(ctx context.Context, name string, write func(io.Writer) e
 	return sink.size, nil
 }
 
-// A meter counts what passes to the store, and notes if the store stops taking it.
-type meter struct {
+// A countingWriter counts what passes to the store, and notes if the store stops taking it.
+type countingWriter struct {
 	to   io.Writer
 	size int64
 	err  error
 }
 
-func (m *meter) Write(p []byte) (n int, err error) {
-	n, m.err = m.to.Write(p)
-	m.size += int64(n)
-	return n, m.err
+func (w *countingWriter) Write(p []byte) (n int, err error) {
+	n, w.err = w.to.Write(p)
+	w.size += int64(n)
+	return n, w.err
 }
 
-// sweep now and then discards what crashed writers have left. If it cannot, the write
-// need not suffer: a later one tries again.
+// sweep deletes the stale temporary files of crashed writers, at most once every sweepEvery. It
+// ignores errors, since a later write tries again.
 func (f *Folder) sweep(ctx context.Context) {
 	f.mu.Lock()
 	due := time.Since(f.swept) >= sweepEvery

@@ -13,8 +13,8 @@ import (
 
 // appendLineSplits reads a file, and cuts it into splits of so many lines.
 //
-// A reader skips to the first line that starts after its split's start, and takes one
-// that starts at its split's end. So each cut is made a byte before a line.
+// A map skips to the first line that starts after its split's start, and also reads a line that
+// starts exactly at its split's end. So each cut is made one byte before a line's start.
 func appendLineSplits(ctx context.Context, splits []model.Split, file inputFile, lines int64) ([]model.Split, error) {
 	var begin, counted int64
 	cut := func(end int64) {
@@ -36,8 +36,8 @@ func appendLineSplits(ctx context.Context, splits []model.Split, file inputFile,
 	return splits, nil
 }
 
-// eachLineEnd visits the offsets between lines, which LF, CRLF or CR end, while visit
-// asks for more, and returns how far it has read.
+// eachLineEnd calls visit with the offset of each line but the first, until visit returns
+// false. Lines end in LF, CRLF or CR. It returns how far it has read.
 func eachLineEnd(ctx context.Context, fileURL string, visit func(int64) bool) (int64, error) {
 	folder, err := storage.Open(fileURL)
 	if err != nil {

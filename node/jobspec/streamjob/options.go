@@ -72,7 +72,8 @@ func parseOptions(args []string) (options, error) {
 		return nil, errors.New("-tokenCacheFile is not supported: each tracker uses its own Hadoop credentials, so leave it out")
 	}
 	for _, option := range o {
-		// Most often an unset shell variable. Of a list of files, it is a list of none.
+		// An empty value is most often an unset shell variable. It is allowed for the repeated
+		// options, since an empty -files, say, is just a list of no files.
 		if a := arities[option.name]; option.value == "" && (a == one || a == several) {
 			return nil, fmt.Errorf("-%s is empty: give a value, or leave it out", option.name)
 		}

@@ -39,7 +39,8 @@ func (c *Command) setScheduling(_ options, conf *configuration) error {
 	return s.Err()
 }
 
-// parsePriority also takes YARN's numbers, in which 0 is the default and 1 to 5 are the five.
+// parsePriority also takes YARN's numbers: 0 is the default, and 1 to 5 are VERY_LOW to
+// VERY_HIGH.
 func parsePriority(text string) (model.Priority, error) {
 	switch n, err := strconv.Atoi(text); {
 	case strings.EqualFold(text, "default"), err == nil && n == 0:
@@ -51,8 +52,9 @@ func parsePriority(text string) (model.Priority, error) {
 	}
 }
 
-// maxRunning returns the job's one limit, if that does just what Hadoop's two ask for.
-// Reduces run only when the maps are done, so it holds for each in turn.
+// maxRunning turns Hadoop's two limits, on running maps and on running reduces, into the job's
+// one. That serves for both, since reduces run only when the maps are done. If no single limit
+// would have the same effect as the two, it warns, and returns nil.
 func (c *Command) maxRunning(s *jobconf.Settings) *uint32 {
 	const none = math.MaxInt32
 	limit := func(key string) uint32 {

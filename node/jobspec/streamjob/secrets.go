@@ -16,11 +16,13 @@ var (
 			`fs.s3.*([Ss]ecret.?[Kk]ey|access\.key|session\.token|encryption.key|encryption.algorithm|awsAccessKeyId|awsSecretAccessKey)|` +
 			`hadoop.security.sensitive-config-keys`)
 	})
-	// shapesJob matches the keys that Drover may read. It can read none that is a secret.
-	shapesJob = sync.OnceValue(func() *regexp.Regexp {
+	// readByDrover matches the keys that Drover itself may read. It reads only public settings,
+	// so these must not refer to a secret.
+	readByDrover = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(mapred|stream\.|textinputformat\.|num\.key\.|tmp(files|archives)$|fs\.defaultFS$|fs\.s3a\.(endpoint|connection))`)
 	})
-	// unsupportedS3 matches the keys that, ignored, would have Drover reach another store, or as another user.
+	// unsupportedS3 matches the keys that must be refused: ignoring one would make Drover use
+	// another store, or another user's identity, than the job asked for.
 	unsupportedS3 = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^fs\.s3a\.(bucket\..*\.(access\.key|secret\.key|session\.token|endpoint(\.region)?)|assumed\.role\.arn)$`)
 	})
@@ -28,7 +30,8 @@ var (
 
 func isSensitive(key string) bool { return sensitive().MatchString(key) }
 
-// separateSecrets expands the settings. One that takes in a secret is a secret too.
+// separateSecrets expands the settings, and sorts them into public and secret. A setting whose
+// value refers to a secret, as in x=${fs.s3a.secret.key}, becomes a secret too.
 func (c *configuration) separateSecrets() error {
 	for _, key := range c.typed.Keys() {
 		value, tainted, err := c.expand(c.typed.Get(key))
@@ -41,7 +44,7 @@ func (c *configuration) separateSecrets() error {
 			c.secret.Set(key, value)
 		case !tainted:
 			c.public.Set(key, value)
-		case shapesJob().MatchString(key) && !strings.HasSuffix(key, ".opts"):
+		case readByDrover().MatchString(key) && !strings.HasSuffix(key, ".opts"):
 			return fmt.Errorf("the setting %.100q is kept in the history, so it cannot refer to a secret: have the command read the secret's own variable", key)
 		default:
 			c.secret.Set(key, value)
@@ -107,7 +110,7 @@ func (c *Command) setStorageEnv(conf *configuration) {
 	hasKey := credential("AWS_ACCESS_KEY_ID", "fs.s3a.access.key", "fs.s3a.awsAccessKeyId", "fs.s3n.awsAccessKeyId", "fs.s3.awsAccessKeyId", "fs.s3n.access.key", "fs.s3.access.key")
 	credential("AWS_SECRET_ACCESS_KEY", "fs.s3a.secret.key", "fs.s3a.awsSecretAccessKey", "fs.s3n.awsSecretAccessKey", "fs.s3.awsSecretAccessKey", "fs.s3n.secret.key", "fs.s3.secret.key")
 	if !credential("AWS_SESSION_TOKEN", "fs.s3a.session.token", "fs.s3n.session.token", "fs.s3.session.token") && hasKey {
-		set("AWS_SESSION_TOKEN", "", false) // a process's own belongs to another key
+		set("AWS_SESSION_TOKEN", "", false) // an inherited token would belong to another key
 	}
 
 	s := conf.public

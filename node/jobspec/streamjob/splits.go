@@ -13,8 +13,9 @@ import (
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
-// Unless a job says otherwise, its splits are large enough to make a map's start
-// cheap, and smaller where that keeps a few more slots busy.
+// Unless a job says otherwise, a split is about usualSplit bytes, which makes a map's start
+// cheap in comparison. A small input is cut into wantedMaps splits, to keep more slots busy,
+// but the aim is never below smallestSplit.
 const (
 	usualSplit    = 64 << 20
 	smallestSplit = 8 << 20
@@ -23,30 +24,30 @@ const (
 
 var errTooManyMaps = fmt.Errorf("the input makes more than the limit of %d maps: ask for larger splits, or read it in several jobs", maxMaps)
 
-// A cutter says how files are cut into splits. What the job left unset is 0.
-type cutter struct {
+// A splitter says how files are cut into splits. What the job left unset is 0.
+type splitter struct {
 	maps, minSize, maxSize int64
 	// lines is set for NLineInputFormat.
 	lines   int64
 	mapOnly bool
 }
 
-func newCutter(s *jobconf.Settings, plan *jobconf.Plan) cutter {
-	c := cutter{
-		maxSize: s.Int("mapreduce.input.fileinputformat.split.maxsize", 0, 0, math.MaxInt64),
-		minSize: s.Int("mapreduce.input.fileinputformat.split.minsize", 0, 0, math.MaxInt64),
+func newSplitter(conf *jobconf.Settings, plan *jobconf.Plan) splitter {
+	s := splitter{
+		maxSize: conf.Int("mapreduce.input.fileinputformat.split.maxsize", 0, 0, math.MaxInt64),
+		minSize: conf.Int("mapreduce.input.fileinputformat.split.minsize", 0, 0, math.MaxInt64),
 		mapOnly: plan.Reduces == 0,
 	}
-	if s.Get(jobconf.Maps) != "" {
-		c.maps = max(s.Int(jobconf.Maps, 1, 0, math.MaxInt32), 1)
+	if conf.Get(jobconf.Maps) != "" {
+		s.maps = max(conf.Int(jobconf.Maps, 1, 0, math.MaxInt32), 1)
 	}
 	if plan.Input.Format == jobconf.NLine {
-		c.lines = s.Int("mapreduce.input.lineinputformat.linespermap", 1, 1, math.MaxInt32)
+		s.lines = conf.Int("mapreduce.input.lineinputformat.linespermap", 1, 1, math.MaxInt32)
 	}
-	return c
+	return s
 }
 
-func (c cutter) cut(ctx context.Context, files []inputFile) (splits []model.Split, err error) {
+func (s splitter) cut(ctx context.Context, files []inputFile) (splits []model.Split, err error) {
 	var total int64
 	for _, file := range files {
 		total += file.size
@@ -55,14 +56,14 @@ func (c cutter) cut(ctx context.Context, files []inputFile) (splits []model.Spli
 		switch {
 		case slices.Contains([]string{".gz", ".bz2", ".deflate"}, path.Ext(file.url)):
 			splits = append(splits, model.Split{URL: file.url, Length: file.size})
-		case c.lines > 0:
-			splits, err = appendLineSplits(ctx, splits, file, c.lines)
-		case c.maps == 0 && c.minSize == 0 && c.maxSize == 0:
+		case s.lines > 0:
+			splits, err = appendLineSplits(ctx, splits, file, s.lines)
+		case s.maps == 0 && s.minSize == 0 && s.maxSize == 0:
 			size := min(max(total/wantedMaps, smallestSplit), usualSplit)
 			count := max((file.size+size/2)/size, 1)
 			splits, err = appendSplits(splits, file, (file.size+count-1)/count)
 		default:
-			splits, err = appendSplits(splits, file, c.hadoopSize(file, total))
+			splits, err = appendSplits(splits, file, s.hadoopSize(file, total))
 		}
 		if err != nil {
 			return nil, err
@@ -71,7 +72,7 @@ func (c cutter) cut(ctx context.Context, files []inputFile) (splits []model.Spli
 			return nil, errTooManyMaps
 		}
 	}
-	if c.mapOnly {
+	if s.mapOnly {
 		// Hadoop numbers its maps, and so these parts, from the longest split down. With
 		// reduces, the order of the input decides among equal keys, so it stays.
 		slices.SortStableFunc(splits, func(a, b model.Split) int { return cmp.Compare(b.Length, a.Length) })
@@ -80,12 +81,12 @@ func (c cutter) cut(ctx context.Context, files []inputFile) (splits []model.Spli
 }
 
 // hadoopSize is the size of a split by Hadoop's rule and its default sizes of a block.
-func (c cutter) hadoopSize(file inputFile, total int64) int64 {
+func (s splitter) hadoopSize(file inputFile, total int64) int64 {
 	block := int64(32 << 20)
 	if strings.HasPrefix(file.url, "hdfs:") {
 		block = 128 << 20
 	}
-	return max(1, c.minSize, min(total/cmp.Or(c.maps, 2), block, cmp.Or(c.maxSize, block)))
+	return max(1, s.minSize, min(total/cmp.Or(s.maps, 2), block, cmp.Or(s.maxSize, block)))
 }
 
 // appendSplits cuts a file into splits of a size. The last may be a tenth larger, and

@@ -37,7 +37,8 @@ func (c *Command) setSteps(o options, conf *configuration) (err error) {
 		if line == "" {
 			return nil, nil
 		}
-		// Hadoop asks its class loader. A class is left for Compile to judge.
+		// Hadoop tells a class from a command by trying to load it. We go by the name's form, and
+		// leave it to jobconf.Compile to accept or refuse the class.
 		shipped := func(f jobspec.File) bool { return cmp.Or(f.Name, filepath.Base(f.Path)) == line }
 		if javaClass().MatchString(line) && !slices.ContainsFunc(c.files, shipped) {
 			s.Set(classKey, line)

@@ -40,10 +40,10 @@ type Command struct {
 	// Warnings tell of options that have no effect here.
 	Warnings []string
 
-	spec   *model.JobSpec
-	input  input
-	files  []jobspec.File
-	cutter cutter
+	spec     *model.JobSpec
+	input    input
+	files    []jobspec.File
+	splitter splitter
 }
 
 // Parse reads what follows `hadoop jar hadoop-streaming.jar`. It touches no store.
@@ -83,7 +83,7 @@ func (c *Command) setSettings(_ options, conf *configuration) error {
 	if key := "mapreduce.map.output.compress.codec"; s.Get(key) != "" {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%s has no effect: map output is not compressed, so %.200q is not used", key, s.Get(key)))
 	}
-	c.cutter = newCutter(s, plan)
+	c.splitter = newSplitter(s, plan)
 	return s.Err()
 }
 
@@ -109,7 +109,7 @@ func (c *Command) Job(ctx context.Context) (*jobspec.Job, error) {
 	if err != nil {
 		return nil, inputError{err}
 	}
-	splits, err := c.cutter.cut(ctx, files)
+	splits, err := c.splitter.cut(ctx, files)
 	if err != nil {
 		return nil, inputError{err}
 	}
