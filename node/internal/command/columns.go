@@ -19,11 +19,12 @@ import (
 type columns struct {
 	typed     [][]byte
 	positions map[string]int // by ColumnKey
-	// phrases are the keys that are long, and more than a word.
+	// phrases holds the keys of several words that are long enough to recognise with a typo.
 	phrases []string
 }
 
-// ColumnKey is the same for all ways to write one name.
+// ColumnKey normalises a column's name, so that letter case, spacing and Unicode form do not
+// matter.
 func ColumnKey(name string) string {
 	return norm.NFC.String(strings.ToLower(strings.Join(strings.Fields(name), " ")))
 }
@@ -41,7 +42,7 @@ func newColumns(names [][]byte) (columns, error) {
 			return columns{}, fmt.Errorf("the columns %.60q and %.60q have the same name: rename one", names[first], name)
 		}
 		c.positions[key] = i
-		if len(key) > 2*slipBytes+1 && !IsOneWord(key) {
+		if len(key) > 2*typoBytes+1 && !IsOneWord(key) {
 			c.phrases = append(c.phrases, key)
 		}
 	}
@@ -66,23 +67,25 @@ func (c columns) source(name string) (source int, known bool) {
 	return source, known
 }
 
-// couldMean reports whether text in braces looks meant for a column's name.
+// couldMean reports whether text in braces was probably meant as a column's name: it is one
+// word, or a column's name with a typo. Other text, such as an awk program, is left alone.
 func (c columns) couldMean(text string) bool {
 	key := ColumnKey(text)
-	return IsOneWord(text) || slices.ContainsFunc(c.phrases, func(phrase string) bool { return oneSlipApart(key, phrase) })
+	return IsOneWord(text) || slices.ContainsFunc(c.phrases, func(phrase string) bool { return oneTypoApart(key, phrase) })
 }
 
-// slipBytes covers a letter that is wrong, missing or extra, and two that are swapped.
-const slipBytes = 2
+// typoBytes is how many adjacent bytes one typo may change: enough for a letter that is wrong,
+// missing or extra, or for two that are swapped.
+const typoBytes = 2
 
-func oneSlipApart(a, b string) bool {
+func oneTypoApart(a, b string) bool {
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}
 	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
-	return max(len(a), len(b)) <= slipBytes
+	return max(len(a), len(b)) <= typoBytes
 }
 
 // NoColumnError refuses a placeholder that names no column. known says which columns there are.

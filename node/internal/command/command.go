@@ -116,8 +116,8 @@ func (c *Command) Env(item []byte) []string {
 	return env
 }
 
-// CheckArg checks a string that is handed to a process. Its error lacks a
-// subject.
+// CheckArg checks a string that is handed to a process. The caller puts a subject, such as
+// "word 2 of the command", before its error.
 func CheckArg(arg []byte) error {
 	switch {
 	case bytes.IndexByte(arg, 0) >= 0:

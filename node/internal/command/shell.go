@@ -31,8 +31,9 @@ type place struct {
 	quoting quoting
 	// escaped is set after a backslash that would act on a reference.
 	escaped bool
-	// obstacle says where this is and what to do, if no reference works here.
-	obstacle string
+	// refusal is set if no variable reference would work here. It says why, and what to write
+	// instead.
+	refusal string
 }
 
 // maxScriptBytes bounds a script that has placeholders. The parser recurses, and
@@ -68,8 +69,8 @@ func rewriteScript(script template, itemIsNumber bool) (string, error) {
 func reference(hole placeholder, at place, itemIsNumber bool) (string, error) {
 	variable, isNumber := "${"+hole.variable()+"}", itemIsNumber || hole.source == theNumber
 	switch {
-	case at.obstacle != "":
-		return "", errors.New(at.obstacle)
+	case at.refusal != "":
+		return "", errors.New(at.refusal)
 	case at.quoting == elsewhere:
 		return "", errors.New("where the shell expands no variable: use it in a command's words")
 	case at.quoting == comment:
@@ -121,13 +122,14 @@ func locate(script template) ([]place, error) {
 	for i := range l.places {
 		// The shell joins continued lines first, and would then read $$ or $".
 		if strings.HasSuffix(strings.ReplaceAll(script.text[i], "\\\n", ""), "$") {
-			l.places[i].obstacle = "after a $ on the line before: join the lines"
+			l.places[i].refusal = "after a $ on the line before: join the lines"
 		}
 	}
 	return l.places, nil
 }
 
-// describe words a parser's error without marks, or the columns that they shift.
+// describe rewords a parser's error for the user. It puts the placeholders back in place of the
+// marks, and drops the column number, which the marks have shifted.
 func describe(err error, script template) string {
 	line, text, _ := strings.Cut(err.Error(), ":")
 	_, text, _ = strings.Cut(text, ": ")
@@ -145,7 +147,7 @@ func (l *locator) walk(root syntax.Node, at place) {
 			l.record(n.Text, place{quoting: comment})
 		case *syntax.Subshell:
 			if strings.HasPrefix(l.between(n.Lparen, n.Rparen), "((") {
-				l.statements(n.Stmts, n.Last, place{obstacle: "in ((...)), which only some shells read as arithmetic: write $((...)) or ( (...) )"})
+				l.statements(n.Stmts, n.Last, place{refusal: "in ((...)), which only some shells read as arithmetic: write $((...)) or ( (...) )"})
 				return false
 			}
 		case *syntax.Redirect:
@@ -168,7 +170,7 @@ func (l *locator) redirect(r *syntax.Redirect, at place) {
 		return
 	}
 	if delimiter := r.Word.Lit(); delimiter == "" || strings.Contains(delimiter, `\`) {
-		at.obstacle = "in a here-document that expands nothing: remove the quotes from its delimiter"
+		at.refusal = "in a here-document that expands nothing: remove the quotes from its delimiter"
 	}
 	l.parts(r.Hdoc.Parts, at.in(hereDocument))
 }
@@ -199,14 +201,14 @@ func (l *locator) parts(parts []syntax.WordPart, at place) {
 func (l *locator) singleQuotes(q *syntax.SglQuoted, at place) {
 	// Shells disagree on $'...', and on single quotes in "${x:-'...'}".
 	if at.quoting != bare || q.Dollar || strings.HasSuffix(l.between(syntax.Pos{}, q.Left), "$") {
-		at.obstacle = "in single quotes that shells read in different ways: move it out of them"
+		at.refusal = "in single quotes that shells read in different ways: move it out of them"
 	}
 	l.record(q.Value, at.in(singleQuoted))
 }
 
 func (l *locator) substitution(c *syntax.CmdSubst, at place) {
 	if c.Backquotes && strings.Contains(l.between(c.Left, c.Right), `\`) {
-		at.obstacle = "in backquotes with backslashes, which shells read in different ways: use $(...)"
+		at.refusal = "in backquotes with backslashes, which shells read in different ways: use $(...)"
 	}
 	l.statements(c.Stmts, c.Last, at)
 }
@@ -224,18 +226,18 @@ func (l *locator) parameter(p *syntax.ParamExp, at place) {
 	if p.Exp == nil || p.Exp.Word == nil {
 		return
 	}
-	const obstacle = `in a ${...} that would not keep it whole: set a variable to it first`
+	const refusal = `in a ${...} that would not keep it whole: set a variable to it first`
 	switch p.Exp.Op {
 	case syntax.RemSmallPrefix, syntax.RemLargePrefix, syntax.RemSmallSuffix, syntax.RemLargeSuffix:
 		// Quotes around the expansion do not quote its pattern, and in a
 		// here-document dash ignores those inside as well.
 		if at.quoting == hereDocument {
-			at.obstacle = obstacle
+			at.refusal = refusal
 		}
 		at = at.in(bare)
 	case syntax.AssignUnset, syntax.AssignUnsetOrNull:
 		if at.quoting == bare {
-			at.obstacle = obstacle
+			at.refusal = refusal
 		}
 	}
 	l.parts(p.Exp.Word.Parts, at)
@@ -265,7 +267,7 @@ func (l *locator) between(from, to syntax.Pos) string {
 	return l.source[min(from.Offset(), end):end]
 }
 
-// in returns the place that quoting opens within p. An obstacle carries over.
+// in returns the place inside a quote of kind q that opens at p. A refusal carries over.
 func (p place) in(q quoting) place {
 	p.quoting = q
 	return p

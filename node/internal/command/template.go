@@ -32,7 +32,8 @@ func (p placeholder) variable() string {
 }
 
 var (
-	// braces matches what may be a placeholder or an escape, with the $ that would disarm it.
+	// braces matches what may be a placeholder or an escape. It includes a leading $, since ${x}
+	// is the shell's.
 	braces = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$?(?:\{\{[^{}]*\}\}|\{[^{}]*\})`) })
 	// Most other text in braces is left alone, so that JSON and awk need no escaping.
 	oneWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_-]+$`) })

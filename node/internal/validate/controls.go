@@ -35,11 +35,11 @@ func Controls(c *model.Controls) error {
 func checkPlacement(spec *model.JobSpec) error {
 	switch {
 	case len(spec.After) > model.MaxAfter:
-		return fmt.Errorf("the job is to follow %d others, past the limit of %d: have a job that does nothing follow some, and follow that", len(spec.After), model.MaxAfter)
+		return fmt.Errorf("the job waits for %d others, past the limit of %d: have a job that does nothing wait for some of them, and wait for that job", len(spec.After), model.MaxAfter)
 	case len(spec.Require) > model.MaxLabels:
 		return fmt.Errorf("the job requires %d labels, past the limit of %d: require fewer", len(spec.Require), model.MaxLabels)
 	case len(spec.Near) > maxNearPieces:
-		return fmt.Errorf("the host to be near has more than %d parts: put its name in one column", maxNearPieces)
+		return fmt.Errorf("the --near host has more than %d parts: put its name in one column", maxNearPieces)
 	case spec.Speculate && spec.OnLost == model.JobSpec_FAIL:
 		return errors.New("--speculate may run a task twice, which --on-lost fail is there to prevent: give only one")
 	}
@@ -50,7 +50,7 @@ func checkPlacement(spec *model.JobSpec) error {
 	}
 	for _, piece := range spec.Near {
 		if _, isColumn := piece.Kind.(*model.Piece_Column); len(piece.GetText()) > model.MaxTrackerNameBytes || isColumn && int(piece.GetColumn()) >= len(spec.Columns) {
-			return errors.New("the host to be near has too long a name, or is in a column that the job lacks: correct it")
+			return errors.New("the --near host has too long a name, or is in a column that the job lacks: correct it")
 		}
 	}
 	return Controls(spec.Controls)

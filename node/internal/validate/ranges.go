@@ -44,9 +44,9 @@ func Ranges(ranges []*model.Range) error {
 	return checkDisjoint(ranges)
 }
 
-// checkDisjoint looks for a number in two ranges by merging them. The lowest
-// range leaps to where the next one stands, so numbers are visited one by one
-// only where ranges interleave, and no memory is spent on them.
+// checkDisjoint fails if a number is in two ranges. It merges the ranges with a heap, in which
+// the lowest cursor skips ahead to the next lowest. So it visits numbers one by one only where
+// ranges interleave, and its memory does not depend on their length.
 func checkDisjoint(ranges []*model.Range) error {
 	h := make(cursors, len(ranges))
 	for i, r := range ranges {

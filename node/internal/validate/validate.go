@@ -29,7 +29,8 @@ import (
 // maxPathBytes is the longest path that Linux takes, less the closing NUL.
 const maxPathBytes = 4<<10 - 1
 
-// To run a job without a setting that it asks for would be worse than to refuse it.
+// errUnknownSettings refuses a spec from a newer client. That is better than running the job
+// without a setting that it asks for.
 var errUnknownSettings = errors.New("the job has settings that this version of Drover does not know: leave them out, or upgrade the cluster")
 
 // ErrFilesTooLarge refuses shipped files past model.MaxFilesBytes.

@@ -29,7 +29,7 @@ func unpack(ctx context.Context, packing model.Attachment_Packing, archive io.Re
 	}
 	defer root.Close()
 
-	t, source := newTree(ctx, root, limit), &watched{Reader: archive}
+	t, source := newTree(ctx, root, limit), &errorReader{Reader: archive}
 	switch packing {
 	case model.Attachment_ZIP:
 		err = unzip(t, source, filepath.Dir(dir))
@@ -44,16 +44,17 @@ func unpack(ctx context.Context, packing model.Attachment_Packing, archive io.Re
 	return cmp.Or(source.err, err) // A store that fails is no fault of the archive's.
 }
 
-// A watched reader remembers its failure, so that a copy can tell which side failed.
-type watched struct {
+// An errorReader remembers its read error, so that after a failed copy we can tell which side
+// failed.
+type errorReader struct {
 	io.Reader
 	err error
 }
 
-func (w *watched) Read(p []byte) (int, error) {
-	n, err := w.Reader.Read(p)
+func (r *errorReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		w.err = err
+		r.err = err
 	}
 	return n, err
 }

@@ -119,7 +119,8 @@ type fetcher struct {
 	target string
 }
 
-// fetch copies one name, which is below so many links to folders.
+// fetch copies one file or folder. links counts the links to folders that were followed to
+// reach it.
 func (f fetcher) fetch(ctx context.Context, name string, entry storage.Entry, links int) error {
 	if !entry.IsDir {
 		f.copies.Go(func() error { return f.copy(ctx, name) })

@@ -58,7 +58,8 @@ func newTree(ctx context.Context, root *os.Root, limit limits) *tree {
 		dirs: map[string]bool{".": true}, links: make(map[string]string), buffer: make([]byte, 64<<10)}
 }
 
-// charge counts an entry. Its names count too, since they may stay in memory.
+// charge counts an entry against the limits. Its names count as bytes too, since they may stay
+// in memory.
 func (t *tree) charge(size int64, names string) error {
 	if size > t.left.bytes-int64(len(names)) || t.left.entries == 0 {
 		return t.limit.exceeded()
@@ -164,25 +165,26 @@ func (t *tree) write(name string, m member) error {
 	}); err != nil {
 		return err
 	}
-	content := &watched{Reader: m.content}
-	_, err := io.CopyBuffer(interruptible{t.ctx, file}, content, t.buffer)
+	content := &errorReader{Reader: m.content}
+	_, err := io.CopyBuffer(contextWriter{t.ctx, file}, content, t.buffer)
 	if content.err != nil {
 		err = corrupt(content.err)
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	// Python trusts a compiled module only if its source has the time that it had.
+	// Keep the time: Python uses a cached .pyc only if its source's modification time is
+	// unchanged.
 	_ = t.root.Chtimes(name, time.Time{}, m.modTime)
 	return nil
 }
 
-type interruptible struct {
+type contextWriter struct {
 	ctx context.Context
 	to  io.Writer
 }
 
-func (w interruptible) Write(p []byte) (int, error) {
+func (w contextWriter) Write(p []byte) (int, error) {
 	if err := w.ctx.Err(); err != nil {
 		return 0, err
 	}

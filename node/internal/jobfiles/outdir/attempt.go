@@ -12,13 +12,13 @@ import (
 
 func (d *Dir) attemptDir(attempt string) (string, error) {
 	if !isPlain(attempt) {
-		return "", hopeless("%.60q cannot name an attempt's folder: use letters, digits, '_', '.' and '-'", attempt)
+		return "", permanentf("%.60q cannot name an attempt's folder: use letters, digits, '_', '.' and '-'", attempt)
 	}
 	return path.Join(d.staging, attempt), nil
 }
 
-// Begin returns an empty folder for an attempt to write in, which the caller closes.
-// It fails unless this machine sees what the submitter claimed.
+// Begin returns an empty folder for an attempt to write in, which the caller closes. It fails
+// if this machine does not see the job's marker.
 func (d *Dir) Begin(ctx context.Context, attempt string) (*storage.Folder, error) {
 	dir, err := d.attemptDir(attempt)
 	if err != nil {
@@ -35,12 +35,13 @@ func (d *Dir) Begin(ctx context.Context, attempt string) (*storage.Folder, error
 		}
 	}
 	if hasDirs(d.out) {
-		// This makes no parent, and so cannot bring back what has just been discarded.
+		// MakeDir makes no parents, so it cannot recreate a staging folder that has just been
+		// discarded.
 		if err = d.out.MakeDir(ctx, dir, fs.ModePerm); err == nil {
 			err = d.out.Share(ctx, dir)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, d.errUnseen()
+			return nil, d.errNoMarker()
 		} else if err != nil {
 			return nil, err
 		}
@@ -48,24 +49,24 @@ func (d *Dir) Begin(ctx context.Context, attempt string) (*storage.Folder, error
 	return storage.Open(d.out.URL(dir))
 }
 
-// End follows an attempt's last write. It removes the folder of one that failed, or
-// whose job is over, which is an error too.
+// End must be called after an attempt's last write. It removes the attempt's folder if the
+// attempt failed. If the job is over it removes the folder too, and returns an error.
 func (d *Dir) End(ctx context.Context, attempt string, succeeded bool) error {
 	dir, err := d.attemptDir(attempt)
 	if err != nil {
 		return err
 	}
 	if succeeded {
-		if err := d.handOver(ctx, dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := d.shareFolders(ctx, dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return d.leave(ctx, succeeded, dir)
+	return d.cleanUp(ctx, succeeded, dir)
 }
 
-// leave removes what an attempt has written under some names, unless it succeeded and
-// its job goes on.
-func (d *Dir) leave(ctx context.Context, succeeded bool, names ...string) error {
+// cleanUp removes what an attempt has written under the given names, unless the attempt
+// succeeded and the marker is still there. A missing marker is an error.
+func (d *Dir) cleanUp(ctx context.Context, succeeded bool, names ...string) error {
 	staged, err := d.exists(ctx, d.marker)
 	if err != nil || staged && succeeded {
 		return err
@@ -80,16 +81,16 @@ func (d *Dir) leave(ctx context.Context, succeeded bool, names ...string) error 
 	if staged {
 		return err
 	}
-	// A write makes its parents, and so may have brought back all that was discarded.
+	// A write makes its parents, so this attempt may have recreated folders that were discarded.
 	if wrote && err == nil {
 		err = d.prune(ctx, d.staging, temporary, "")
 	}
-	return errors.Join(hopeless("the output directory %q is no longer this job's: the job is over, or the directory was removed", d), err)
+	return errors.Join(permanentf("the output directory %q is no longer this job's: the job is over, or the directory was removed", d), err)
 }
 
-// handOver lets the publisher move, and the submitter remove, what is in the folders
-// that an attempt made.
-func (d *Dir) handOver(ctx context.Context, dir string) error {
+// shareFolders opens up the folders that an attempt made, so that the publisher can move their
+// contents and the submitter can remove them. They may all be different users.
+func (d *Dir) shareFolders(ctx context.Context, dir string) error {
 	if !hasDirs(d.out) {
 		return nil
 	}

@@ -29,13 +29,13 @@ var ownStaging = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompil
 const claimTries = 10
 
 // Claim prepares the folder at a URL for a job that is about to be submitted. If the
-// job is then not submitted, the caller owes a [Dir.Discard].
+// job is then not submitted, the caller must call [Dir.Discard].
 //
 // A path that exists is [ErrExists], and is left alone, unless it holds only other jobs'
 // staging folders. Whether one of those still runs is for the jobtracker to say.
 //
-// Tasks may run as another user, so whoever may write to the nearest parent that
-// exists may write to the directories that Claim makes.
+// Tasks may run as another user. So the directories that Claim makes get the permissions of the
+// nearest parent that exists.
 func Claim(ctx context.Context, url string) (*model.Output, error) {
 	return claimIf(ctx, url, (*Dir).checkUnused)
 }
@@ -101,7 +101,7 @@ func (d *Dir) checkUnused(ctx context.Context) error {
 	if found, err := d.exists(ctx, ""); err != nil {
 		return err
 	} else if !found {
-		// A link to nothing has taken the name, though storage does not show it.
+		// A dangling symbolic link takes up the name, though storage reports it as missing.
 		if name, isLocal := d.localPath(""); isLocal {
 			if _, err := os.Readlink(name); err == nil {
 				return errExists

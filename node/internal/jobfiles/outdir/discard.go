@@ -15,7 +15,7 @@ func (d *Dir) Discard(ctx context.Context) error {
 	if staged, err := d.exists(ctx, d.staging); !staged {
 		return err
 	}
-	// With the marker gone, no Publish can take what remains for the whole.
+	// Remove the marker first, so that no Publish can mark a half-deleted output as complete.
 	if err := d.out.RemoveAll(ctx, d.marker); err != nil {
 		return err
 	}
@@ -40,9 +40,9 @@ func (d *Dir) prune(ctx context.Context, dirs ...string) error {
 	return nil
 }
 
-// leaveToOwner deals with an output folder that only its owner may remove, as in /tmp.
-// Left empty, it would be refused by the next Claim. With an empty staging folder it is
-// not, and the submitter's own Discard finds work to do.
+// leaveToOwner handles an output folder that only its owner may remove, as in /tmp. The next
+// Claim would refuse it if it were left empty. So it gets an empty staging folder, which Claim
+// accepts, and which makes the submitter's own Discard remove the rest.
 func (d *Dir) leaveToOwner(ctx context.Context) error {
 	if entries, err := d.out.List(ctx, ""); err != nil || len(entries) > 0 || !hasDirs(d.out) {
 		return err

@@ -1,6 +1,6 @@
-// Package outdir keeps a job's output folder, OUT, from before the submit until after
-// the end. Only the winning attempts' files ever get a final name, and _SUCCESS gets
-// its name last.
+// Package outdir manages a job's output folder, OUT, from before the submit until after the
+// end. Attempts write to a staging folder. When all tasks are done, the files of each task's
+// successful attempt (its "winner") are moved to their final names, and _SUCCESS is moved last.
 //
 //	OUT/_temporary/<staging>/_SUCCESS          the staged marker
 //	OUT/_temporary/<staging>/<attempt>/        what one attempt writes
@@ -10,9 +10,10 @@
 // and [Dir.End]; a command runs between [Dir.Check] and [Dir.Stage]. A last task calls
 // [Dir.Publish], and once the job is over anyone may [Dir.Discard].
 //
-// The marker is what lets those who are late do no harm. It is made once, by Claim, and
-// is there for as long as the job may write and publish. It goes before anything else
-// of the job's is removed, and the only way to a _SUCCESS is to move it.
+// The marker, an empty _SUCCESS in the staging folder, keeps late writers and publishers from
+// doing harm. Claim makes it, once, and it exists for as long as the job may write and publish.
+// It is removed before anything else of the job's. OUT/_SUCCESS is only ever made by moving the
+// marker, so a job that has been discarded cannot mark the folder as complete.
 package outdir
 
 import (
@@ -31,9 +32,10 @@ import (
 const (
 	temporary = "_temporary"
 	success   = "_SUCCESS"
-	// beside joins an attempt to a name without a folder between them. To make, list and
-	// remove a folder for each task of a sweep would cost more than all the rest.
-	beside = ","
+	// flatSeparator joins an attempt and a file's name, as in "<attempt>,part-00001". A command's
+	// attempt has no folder of its own, since making, listing and removing one for each task of a
+	// sweep would cost more than all the rest.
+	flatSeparator = ","
 
 	maxURLBytes = 4 << 10
 )
@@ -43,11 +45,12 @@ type Dir struct {
 	out     folder
 	staging string // its name in out
 	marker  string
-	// staged is the staging folder again, so that unfinished writes lie there and not in out.
+	// staged is the staging folder, opened by itself. Writes through it keep their temporary
+	// files there, and not at the top of out.
 	staged *storage.Folder
 }
 
-// A folder is a [storage.Folder].
+// A folder is the part of [storage.Folder] that a Dir uses. Tests wrap it.
 type folder interface {
 	URL(name string) string
 	Stat(ctx context.Context, name string) (storage.Entry, error)
@@ -61,7 +64,7 @@ type folder interface {
 	Close() error
 }
 
-// isPlain reports whether a staging folder or an attempt may have a name.
+// isPlain reports whether name is valid for a staging folder or an attempt.
 func isPlain(name string) bool { return len(name) <= 200 && model.CheckName("name", name) == nil }
 
 // Validate reports the first reason why an output cannot be accepted. It does no I/O.
@@ -89,7 +92,7 @@ func Open(output *model.Output) (*Dir, error) {
 	}
 	switch root, name := split(out.URL("")); {
 	case output.Url != out.URL(""): // Outputs are told apart by their URLs.
-		err = fmt.Errorf("the output %q is not in its plainest form: write %s", output.Url, out.URL(""))
+		err = fmt.Errorf("the output %q is not in canonical form: write %s", output.Url, out.URL(""))
 	case name == "":
 		err = fmt.Errorf("the output %s is the root of its store: name a new directory", root)
 	case strings.Contains(name, "\x00"):
@@ -117,7 +120,8 @@ func split(folderURL string) (root, name string) {
 	return u.String(), name
 }
 
-// hasDirs is false for S3, where no directory needs to be made, nor can be moved at once.
+// hasDirs reports whether the store has real directories. S3 has none to make, or to move in
+// one step.
 func hasDirs(f folder) bool { return !strings.HasPrefix(f.URL(""), "s3:") }
 
 // localPath returns the path of a name, if the output is on a file system.
@@ -136,20 +140,22 @@ func (d *Dir) exists(ctx context.Context, name string) (bool, error) {
 
 func (d *Dir) String() string { return storage.Display(d.out.URL("")) }
 
-// A lasting error is one that no repeat will mend. It is [fs.ErrInvalid].
-type lasting string
+// A permanentError is one that a retry would not cure. It matches [fs.ErrInvalid].
+type permanentError string
 
-func (e lasting) Error() string { return string(e) }
-func (lasting) Unwrap() error   { return fs.ErrInvalid }
+func (e permanentError) Error() string { return string(e) }
+func (permanentError) Unwrap() error   { return fs.ErrInvalid }
 
-func hopeless(format string, args ...any) error { return lasting(fmt.Sprintf(format, args...)) }
+func permanentf(format string, args ...any) error {
+	return permanentError(fmt.Sprintf(format, args...))
+}
 
-// errUnseen explains a missing marker.
-func (d *Dir) errUnseen() error {
+// errNoMarker explains to the user why this machine does not find the job's marker.
+func (d *Dir) errNoMarker() error {
 	if strings.HasPrefix(d.out.URL(""), "file:") {
-		return hopeless("this tracker cannot see the output directory %q: the path is not shared with it, or was removed; "+
+		return permanentf("this tracker cannot see the output directory %q: the path is not shared with it, or was removed; "+
 			"put the output on a file system that every tracker mounts at that path, or in HDFS or S3", d)
 	}
-	return hopeless("this tracker cannot see the output directory %q: it is not the same store as the submitter's, or the directory was removed; "+
+	return permanentf("this tracker cannot see the output directory %q: it is not the same store as the submitter's, or the directory was removed; "+
 		"give the tracker the submitter's HADOOP_CONF_DIR or AWS_ENDPOINT_URL, and leave the directory until the job ends", d)
 }

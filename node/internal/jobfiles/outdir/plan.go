@@ -10,27 +10,28 @@ import (
 	"github.com/drover/drover/node/storage"
 )
 
-// A plan takes what the winners have staged to its place, without making a directory:
-// the first folder of each name moves whole, and the contents of the others follow.
+// A plan lists the moves that take the winners' files to their final names. It makes no
+// directory: the first folder of each name moves whole, and the contents of other folders of
+// that name move into it afterwards. For winners a and b:
 //
 //	a/logs/1, b/logs/2, b/part-00001:  level 0  a/logs -> logs, b/part-00001 -> part-00001
 //	                                   level 1  b/logs/2 -> logs/2
 type plan struct {
-	beaten []string         // files that give way to another of their name
-	levels [][]storage.Move // by the depth of the new name
+	superseded []string         // files to delete, since another winner's has the same name
+	levels     [][]storage.Move // by the depth of the new name
 }
 
-// A leaving is a file or a folder that a winner has staged.
-type leaving struct {
+// A stagedEntry is a file or a folder that a winner has staged.
+type stagedEntry struct {
 	Winner
 	path  string // in the output folder
 	isDir bool
 }
 
-// plan lists the staging folder before the output, so that what another Publish moves
-// meanwhile is seen in one or the other.
+// plan works out the moves. It lists the staging folder before the output folder, so that a
+// file which a concurrent Publish moves meanwhile appears in at least one of the lists.
 func (d *Dir) plan(ctx context.Context, winners []Winner) (*plan, error) {
-	staged, err := d.leavings(ctx, winners)
+	staged, err := d.listStaged(ctx, winners)
 	if err != nil {
 		return nil, err
 	}
@@ -39,22 +40,22 @@ func (d *Dir) plan(ctx context.Context, winners []Winner) (*plan, error) {
 		return nil, err
 	}
 	for _, w := range winners {
-		isPart := func(l leaving) bool { return l.Winner == w && !l.isDir }
+		isPart := func(e stagedEntry) bool { return e.Winner == w && !e.isDir }
 		if isDir, ok := placed[w.Part]; w.Part != "" && (!ok || isDir) && !slices.ContainsFunc(staged[w.Part], isPart) {
-			return nil, hopeless("the file %q that %s wrote is gone: run the job again, and leave %s alone until it ends", w.Part, w.Attempt, temporary)
+			return nil, permanentf("the file %q that %s wrote is gone: run the job again, and leave %s alone until it ends", w.Part, w.Attempt, temporary)
 		}
 	}
 
 	p := new(plan)
-	carried := make(map[string]bool) // folders that move whole, or within one that does
+	movedWhole := make(map[string]bool) // folders that move whole, or within one that does
 	for _, name := range slices.Sorted(maps.Keys(staged)) {
-		first, rivals := staged[name][0], staged[name][1:]
-		for _, rival := range rivals {
-			if rival.isDir != first.isDir {
-				return nil, hopeless("of %s and %s, one left a file %q and the other a folder: have the tasks use different names", first.Attempt, rival.Attempt, name)
+		first, sameName := staged[name][0], staged[name][1:]
+		for _, other := range sameName {
+			if other.isDir != first.isDir {
+				return nil, permanentf("of %s and %s, one left a file %q and the other a folder: have the tasks use different names", first.Attempt, other.Attempt, name)
 			}
-			if !rival.isDir {
-				p.beaten = append(p.beaten, rival.path)
+			if !other.isDir {
+				p.superseded = append(p.superseded, other.path)
 			}
 		}
 		from := first.path
@@ -70,9 +71,9 @@ func (d *Dir) plan(ctx context.Context, winners []Winner) (*plan, error) {
 			maps.Copy(placed, inside)
 			continue
 		default:
-			carried[from] = true
+			movedWhole[from] = true
 		}
-		if !carried[path.Dir(from)] {
+		if !movedWhole[path.Dir(from)] {
 			p.add(storage.Move{From: from, To: name})
 		}
 	}
@@ -87,9 +88,9 @@ func (p *plan) add(move storage.Move) {
 	p.levels[depth] = append(p.levels[depth], move)
 }
 
-// leavings returns what the winners have staged, by its name in the output. Of several
-// with one name, that which prevails comes first.
-func (d *Dir) leavings(ctx context.Context, winners []Winner) (map[string][]leaving, error) {
+// listStaged returns what the winners have staged, by its name in the output. Where several
+// have one name, the one to keep comes first: a task's own Part, or else the last winner's.
+func (d *Dir) listStaged(ctx context.Context, winners []Winner) (map[string][]stagedEntry, error) {
 	entries, err := d.out.Tree(ctx, d.staging)
 	if err != nil {
 		return nil, err
@@ -98,26 +99,26 @@ func (d *Dir) leavings(ctx context.Context, winners []Winner) (map[string][]leav
 	for i, winner := range winners {
 		position[winner.Attempt] = i
 	}
-	staged := make(map[string][]leaving)
+	staged := make(map[string][]stagedEntry)
 	for _, entry := range entries {
-		cut := strings.IndexAny(entry.Name, "/"+beside)
+		cut := strings.IndexAny(entry.Name, "/"+flatSeparator)
 		if cut < 0 {
 			continue
 		}
 		attempt, name := entry.Name[:cut], entry.Name[cut+1:]
 		top, _, _ := strings.Cut(name, "/")
 		if i, won := position[attempt]; won && name != "" && top != success && top != temporary {
-			staged[name] = append(staged[name], leaving{winners[i], path.Join(d.staging, entry.Name), isDir(entry)})
+			staged[name] = append(staged[name], stagedEntry{winners[i], path.Join(d.staging, entry.Name), isDir(entry)})
 		}
 	}
-	for name, rivals := range staged {
-		rank := func(l leaving) int {
-			if l.Part == name {
+	for name, sameName := range staged {
+		rank := func(e stagedEntry) int {
+			if e.Part == name {
 				return len(winners)
 			}
-			return position[l.Attempt]
+			return position[e.Attempt]
 		}
-		slices.SortFunc(rivals, func(a, b leaving) int { return rank(b) - rank(a) })
+		slices.SortFunc(sameName, func(a, b stagedEntry) int { return rank(b) - rank(a) })
 	}
 	return staged, nil
 }

@@ -14,14 +14,15 @@ import (
 	"github.com/drover/drover/node/storage"
 )
 
-// A Winner is the attempt of a task that counts.
+// A Winner is the successful attempt of a task, whose files are to be published.
 type Winner struct {
 	Attempt string
 	Part    string // a file that it must have left at the top of its folder, or ""
 }
 
 const (
-	// A round of Publish is followed by another only if someone else moved its files.
+	// maxRounds bounds how often Publish plans again because a concurrent one has moved its
+	// files.
 	maxRounds = 100
 	// parallelRemovals hides the latency of a store.
 	parallelRemovals = 16
@@ -36,7 +37,7 @@ const (
 //
 // It is safe to repeat, and to run twice at once. It only moves and removes what is in
 // this job's staging folder, so a late call does no harm. What it cannot tidy away once
-// the output is whole is left for [Dir.Discard]. An error that no repeat will mend is
+// the output is whole is left for [Dir.Discard]. An error that a retry would not cure is
 // [fs.ErrInvalid].
 func (d *Dir) Publish(ctx context.Context, winners []Winner, complete bool) error {
 	for _, winner := range winners {
@@ -82,15 +83,16 @@ func (d *Dir) moveAll(ctx context.Context, winners []Winner) (err error) {
 	if err == nil {
 		return nil
 	}
-	// What looks lost may have been discarded meanwhile.
+	// Files may be missing because the job has been discarded meanwhile.
 	if _, markerErr := d.out.Stat(ctx, d.marker); errors.Is(markerErr, fs.ErrNotExist) {
 		return markerErr
 	}
-	return fmt.Errorf("cannot publish %q: %w", d, opaque(err))
+	return fmt.Errorf("cannot publish %q: %w", d, hideNotExist(err))
 }
 
-// opaque keeps a file that is missing from passing for the marker.
-func opaque(err error) error {
+// hideNotExist keeps err's text, but stops it matching fs.ErrNotExist, which Publish would take
+// to mean that the marker has gone.
+func hideNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New(err.Error())
 	}
@@ -102,10 +104,11 @@ func (d *Dir) moveOnce(ctx context.Context, winners []Winner) error {
 	if err != nil {
 		return err
 	}
-	// These go first, or a repeat would take them for the only files of their names.
+	// Delete the superseded files first. If the file that replaces one had moved already, a
+	// repeat would take the superseded one for the only file of that name, and publish it.
 	removers, removing := errgroup.WithContext(ctx)
 	removers.SetLimit(parallelRemovals)
-	for _, name := range p.beaten {
+	for _, name := range p.superseded {
 		removers.Go(func() error { return d.out.RemoveAll(removing, name) })
 	}
 	if err := removers.Wait(); err != nil {
@@ -119,7 +122,8 @@ func (d *Dir) moveOnce(ctx context.Context, winners []Winner) error {
 	return nil
 }
 
-// checkPublished tells, once the marker has gone, whether that was the work of a Publish.
+// checkPublished is called when the marker has gone. It returns nil if that is because an
+// earlier Publish finished, and an error if the output was discarded or is not visible here.
 func (d *Dir) checkPublished(ctx context.Context, winners []Winner, complete bool) error {
 	placed, err := d.names(ctx, "")
 	if err != nil {
@@ -127,11 +131,11 @@ func (d *Dir) checkPublished(ctx context.Context, winners []Winner, complete boo
 	}
 	missing := func(name string) bool { _, ok := placed[name]; return !ok }
 	if complete && missing(success) || slices.ContainsFunc(winners, func(w Winner) bool { return w.Part != "" && missing(w.Part) }) {
-		return d.errUnseen()
+		return d.errNoMarker()
 	}
 	if len(placed) == 0 && len(winners) > 0 {
 		if found, err := d.exists(ctx, ""); !found {
-			return cmp.Or(err, d.errUnseen())
+			return cmp.Or(err, d.errNoMarker())
 		}
 	}
 	return nil

@@ -16,14 +16,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/drover/drover/cluster/pkg/fileutil"
 	"github.com/drover/drover/node/storage"
 )
 
 const (
-	// A store is taken to be frozen if a call lasts patience longer than its bytes
-	// would take at minRate a second.
-	patience = 10 * time.Minute
-	minRate  = 100 << 10
+	// A call times out after stallTimeout, plus the time that its bytes would take at minRate
+	// bytes a second.
+	stallTimeout = 10 * time.Minute
+	minRate      = 100 << 10
 	// parallelWrites hides the latency of a store, in few buffers.
 	parallelWrites = 4
 )
@@ -33,12 +34,13 @@ func PartOf(task uint64) string { return "part-" + folderOf(task) }
 
 func folderOf(task uint64) string { return fmt.Sprintf("%05d", task) }
 
-// Check fails unless this machine sees what the submitter claimed.
+// Check fails if this machine does not see the job's marker, as when the output is not on a
+// shared disk.
 func (d *Dir) Check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
 	defer cancel()
 	if staged, err := d.exists(ctx, d.marker); !staged {
-		return cmp.Or(err, d.errUnseen())
+		return cmp.Or(err, d.errNoMarker())
 	}
 	return nil
 }
@@ -52,22 +54,22 @@ func (d *Dir) Stage(ctx context.Context, attempt string, task uint64, stdout *io
 	if _, err := d.attemptDir(attempt); err != nil {
 		return &StageError{d.String(), err}
 	}
-	part, folder := attempt+beside+PartOf(task), attempt+beside+folderOf(task)
+	part, folder := attempt+flatSeparator+PartOf(task), attempt+flatSeparator+folderOf(task)
 	err := d.write(ctx, part, stdout, stdout.Size())
 	if err == nil && files != nil {
 		err = d.copyFolder(ctx, files, folder)
 	}
 
-	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), stallTimeout)
 	defer cancel()
-	if err = cmp.Or(err, d.leave(ending, err == nil, path.Join(d.staging, part), path.Join(d.staging, folder))); err != nil {
+	if err = cmp.Or(err, d.cleanUp(ending, err == nil, path.Join(d.staging, part), path.Join(d.staging, folder))); err != nil {
 		return &StageError{d.String(), err}
 	}
 	return nil
 }
 
 func (d *Dir) write(ctx context.Context, name string, content io.Reader, size int64) error {
-	ctx, cancel := context.WithTimeout(ctx, patience+time.Duration(size/minRate)*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, stallTimeout+time.Duration(size/minRate)*time.Second)
 	defer cancel()
 	_, err := d.staged.Write(ctx, name, func(w io.Writer) error {
 		_, err := io.Copy(w, content)
@@ -100,9 +102,10 @@ func (d *Dir) copyFolder(ctx context.Context, files *os.Root, folder string) err
 	return cmp.Or(writers.Wait(), err)
 }
 
-// makeFolder makes one that the publisher can move, and the submitter remove.
+// makeFolder makes a folder that the publisher can move and the submitter remove, even as other
+// users.
 func (d *Dir) makeFolder(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
 	defer cancel()
 	if err := d.staged.MakeDir(ctx, name, fs.ModePerm); err != nil {
 		return err
@@ -117,12 +120,12 @@ func (d *Dir) copyFile(ctx context.Context, files *os.Root, name string, info fs
 		return copyLink(source, local)
 	} else if info.Mode().Type() == fs.ModeSymlink {
 		if info, err = os.Stat(source); err != nil || !info.Mode().IsRegular() {
-			return hopeless("%.200q in $DROVER_OUT is a link to no file, and this store has no links: leave a copy, or nothing", name)
+			return permanentf("%.200q in $DROVER_OUT is a link to no file, and this store has no links: leave a copy, or nothing", name)
 		}
 	}
 	f, err := os.Open(source)
 	if err != nil {
-		return hopeless("cannot read %.200q in $DROVER_OUT: %v", name, errors.Unwrap(err))
+		return permanentf("cannot read %.200q in $DROVER_OUT: %v", name, errors.Unwrap(err))
 	}
 	defer f.Close()
 	if err := d.write(ctx, to, f, info.Size()); err != nil {
@@ -142,15 +145,11 @@ func copyLink(from, to string) error {
 	if err := os.Symlink(target, to); err != nil {
 		return err
 	}
-	dir, err := os.Open(path.Dir(to))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return fileutil.SyncDir(path.Dir(to))
 }
 
-// makeExecutable lets those run a file who may read it, if its file system has modes.
+// makeExecutable gives execute permission to all who may read a file, if its file system has
+// modes.
 func makeExecutable(name string) {
 	// Others may write to the folder, and so could put a link in the file's place.
 	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
@@ -163,7 +162,8 @@ func makeExecutable(name string) {
 	}
 }
 
-// A StageError reads the same for all attempts that fail alike.
+// A StageError is a failure to store an attempt's output. Its message leaves out the attempt's
+// own file names, so that tasks which fail alike have the same cause and are grouped.
 type StageError struct {
 	dir string
 	// Err names the attempt's own files.
@@ -172,7 +172,7 @@ type StageError struct {
 
 func (e *StageError) Error() string {
 	// The names of temporary files and of attempts' results, also within a URL.
-	ownNames := regexp.MustCompile(regexp.QuoteMeta(storage.TempPrefix) + `\w+|[\w.-]+(` + beside + `|%2C)(part-)?\d{5,}`)
+	ownNames := regexp.MustCompile(regexp.QuoteMeta(storage.TempPrefix) + `\w+|[\w.-]+(` + flatSeparator + `|%2C)(part-)?\d{5,}`)
 	reason := ownNames.ReplaceAllString(e.Err.Error(), "*")
 	if errno, ok := errors.AsType[syscall.Errno](e.Err); ok && strings.HasPrefix(e.dir, "file:") {
 		reason = errno.Error()

@@ -81,7 +81,7 @@ func TestAttemptsFailToStageAlike(t *testing.T) {
 
 // BenchmarkPublish publishes 100,000 parts on a file system, as commands and as maps stage them.
 func BenchmarkPublish(b *testing.B) {
-	for name, separator := range map[string]string{"commands": beside, "maps": "/"} {
+	for name, separator := range map[string]string{"commands": flatSeparator, "maps": "/"} {
 		b.Run(name, func(b *testing.B) {
 			check := func(err error) {
 				if err != nil {

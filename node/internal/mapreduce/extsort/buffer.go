@@ -16,13 +16,14 @@ type Partitions = iter.Seq2[int, Source]
 
 // A Buffer sorts as many records as fit in its memory, and passes them on when it is full.
 //
-// The memory is one mapping, in which the index and the sort's scratch follow the
-// records. So only what is used is ever touched, any mix of large and small records
-// shares the one budget, and the collector does not let garbage grow to match it.
+// The memory is one anonymous mapping. Records fill it from the start, and the index and the
+// sort's scratch space follow them. So only the pages in use are touched, and any mix of large
+// and small records shares one budget. It is outside Go's heap, which the garbage collector
+// would otherwise let grow in proportion.
 type Buffer struct {
-	memory []byte
-	drain  func(Partitions) error
-	pulse  func() error
+	memory   []byte
+	drain    func(Partitions) error
+	progress func() error
 
 	data    []byte // for each record, its partition as a uvarint and its two fields
 	counts  []int  // of each partition's records
@@ -41,7 +42,7 @@ func NewBuffer(config Config, partitions int, drain func(Partitions) error) (*Bu
 	}
 	preferHugePages(memory)
 	return &Buffer{
-		memory: memory, drain: drain, pulse: config.Pulse,
+		memory: memory, drain: drain, progress: config.Progress,
 		data: memory[:0], counts: make([]int, partitions), batch: make([]Record, BatchRecords),
 	}, nil
 }
@@ -99,7 +100,7 @@ func (b *Buffer) sorted(yield func(int, Source) bool) {
 	}
 	free := b.memory[(len(b.data)+entryBytes-1)&^(entryBytes-1):]
 	entries := unsafe.Slice((*entry)(unsafe.Pointer(&free[0])), len(free)/entryBytes)
-	sorter := radix{data: b.data, scratch: entries[b.records:], pulse: b.pulse}
+	sorter := radix{data: b.data, scratch: entries[b.records:], progress: b.progress}
 	b.index(entries)
 	for partition, count := range b.counts {
 		own := entries[:count]
@@ -134,7 +135,8 @@ func (b *Buffer) index(entries []entry) {
 func (b *Buffer) emit(entries []entry, sink Sink) error {
 	for len(entries) > 0 {
 		batch := b.batch[:min(len(entries), len(b.batch))]
-		// The records lie all over memory. In a loop this tight, the misses overlap.
+		// The records are scattered over memory. Touch them all in a tight loop first, so that the
+		// cache misses overlap.
 		data, touched := b.data, b.touched
 		for _, e := range entries[:len(batch)] {
 			touched += data[e.at] + data[e.at+e.length]
@@ -145,7 +147,7 @@ func (b *Buffer) emit(entries []entry, sink Sink) error {
 			batch[i].Key = data[e.at:end]
 			batch[i].Value, _, _ = cutField(data[end:])
 		}
-		if err := b.pulse(); err != nil {
+		if err := b.progress(); err != nil {
 			return err
 		}
 		if err := sink(batch); err != nil {

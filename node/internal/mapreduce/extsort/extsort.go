@@ -24,7 +24,7 @@ type Source func(Sink) error
 // BatchRecords is the size of a batch that stays in the processor's cache.
 const BatchRecords = 512
 
-// Config is what a sort or a merge may use, and whom it tells.
+// Config sets the resources of a sort or a merge, and its callbacks.
 type Config struct {
 	// Memory bounds a sort's records, index and scratch together, and a merge's
 	// blocks. Only a record that is larger than a block adds to it.
@@ -33,9 +33,9 @@ type Config struct {
 	Width int
 	// Dir is an existing directory for temporary files.
 	Dir string
-	// Pulse is called as the work goes on. Its error ends the work.
-	Pulse func() error
-	// Spilled is told of the records that are written to disk.
+	// Progress is called regularly during the work. An error from it ends the work.
+	Progress func() error
+	// Spilled is called with the number of records that have just been written to disk.
 	Spilled func(records int)
 }
 
@@ -63,8 +63,8 @@ type DiskError struct{ Err error }
 func (e *DiskError) Error() string { return fmt.Sprintf("cannot sort on the local disk: %v", e.Err) }
 func (e *DiskError) Unwrap() error { return e.Err }
 
-// onDisk blames an error, if there is one, on this machine.
-func onDisk(err error) error {
+// diskError wraps err in a DiskError, unless it is nil.
+func diskError(err error) error {
 	if err == nil {
 		return nil
 	}

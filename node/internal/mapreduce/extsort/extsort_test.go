@@ -38,7 +38,7 @@ func must(t fataler, err error) {
 }
 
 func testConfig(t testing.TB, memory int64, width int) Config {
-	return Config{Memory: memory, Width: width, Dir: t.TempDir(), Pulse: func() error { return nil }, Spilled: func(int) {}}
+	return Config{Memory: memory, Width: width, Dir: t.TempDir(), Progress: func() error { return nil }, Spilled: func(int) {}}
 }
 
 // sortTo makes a map's output, in which a key's partition is its length modulo their number.
@@ -136,7 +136,7 @@ func TestNarrowMergesNeighboursAndNoMoreThanItMust(t *testing.T) {
 		{"abcdef", 3, "(abc) (de) f"},
 		{"abcde", 2, "((ab)(cd)) e"},
 	} {
-		got, err := narrow(strings.Split(c.runs, ""), c.width, func(group []string) (string, error) {
+		got, err := mergeDownTo(strings.Split(c.runs, ""), c.width, func(group []string) (string, error) {
 			return "(" + strings.Join(group, "") + ")", nil
 		})
 		if err != nil || strings.Join(got, " ") != c.want {
@@ -158,7 +158,7 @@ func TestOneKeyOfTenTimesTheBufferLeavesTheHeapAlone(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	before, peak, pulses := heap(), int64(0), 0
-	config.Pulse = func() error {
+	config.Progress = func() error {
 		if pulses++; pulses%100 == 0 {
 			peak = max(peak, heap()-before)
 		}
@@ -278,11 +278,11 @@ func TestLocateRefusesWhatIsNotThere(t *testing.T) {
 	}
 }
 
-func TestAPulseEndsTheWork(t *testing.T) {
+func TestAnErrorFromProgressEndsTheWork(t *testing.T) {
 	config := testConfig(t, 1<<20, 2)
 	run := sortTo(t, config, filepath.Join(t.TempDir(), "output"), 1, numbered(10))[0]
 	stop := errors.New("stop")
-	config.Pulse = func() error { return stop }
+	config.Progress = func() error { return stop }
 	if got, err := mergeAll(config, run, run, run); len(got) > 0 || !errors.Is(err, stop) {
 		t.Errorf("got %d records and %v; want none and the pulse's error", len(got), err)
 	}
@@ -300,7 +300,7 @@ func FuzzRun(f *testing.F) {
 	read := func(run []byte) (size int, err error) {
 		t := newTree(1, func() error { return nil })
 		t.cursors[0].run.reset(bytes.NewReader(run), 0, int64(len(run)))
-		t.cursors[0].blame = func(err error) error { return err }
+		t.cursors[0].wrapError = func(err error) error { return err }
 		err = t.merge(func(records []Record) error {
 			for _, r := range records {
 				size += 2 + len(r.Key) + len(r.Value)

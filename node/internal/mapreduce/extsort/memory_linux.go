@@ -2,7 +2,8 @@ package extsort
 
 import "golang.org/x/sys/unix"
 
-// smallSortBytes is the start of a Buffer that keeps small pages, for a small task's sake.
+// smallSortBytes is how much at the start of a Buffer keeps normal pages, so that a small task
+// does not pay for a huge one.
 const smallSortBytes = 2 << 20
 
 // preferHugePages spares a large sort most of its page faults and TLB misses. It is

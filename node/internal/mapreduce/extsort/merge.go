@@ -18,7 +18,7 @@ func Merge(config Config, runs []Run, sink Sink) error {
 	}
 	files := scratch{dir: config.Dir}
 	defer files.removeAll()
-	inputs, err := narrow(inputs, config.width(), func(group []input) (merged input, err error) {
+	inputs, err := mergeDownTo(inputs, config.width(), func(group []input) (merged input, err error) {
 		merged.given = intermediate
 		merged.Path, err = files.write(func(file *os.File) error {
 			w := newRunWriter(config, file, 0)
@@ -47,7 +47,9 @@ type input struct {
 
 const intermediate = -1
 
-func (in input) blame(err error) error {
+// wrapError says whose fault a read error is: this machine's (DiskError) or the run's
+// (CorruptError).
+func (in input) wrapError(err error) error {
 	if _, named := errors.AsType[*os.PathError](err); !named {
 		err = fmt.Errorf("%s: %w", in.Path, err)
 	}
@@ -58,22 +60,22 @@ func (in input) blame(err error) error {
 }
 
 func mergeInputs(config Config, inputs []input, sink Sink) error {
-	t := newTree(len(inputs), config.Pulse)
+	t := newTree(len(inputs), config.Progress)
 	for i, in := range inputs {
 		file, err := os.Open(in.Path)
 		if err != nil {
-			return in.blame(err)
+			return in.wrapError(err)
 		}
 		defer file.Close()
 		info, err := file.Stat()
 		if err != nil {
-			return in.blame(err)
+			return in.wrapError(err)
 		}
 		if in.Offset < 0 || in.Length < 0 || in.Length > info.Size()-in.Offset {
-			return in.blame(errShort)
+			return in.wrapError(errShort)
 		}
 		t.cursors[i].run.reset(file, in.Offset, in.Length)
-		t.cursors[i].blame = in.blame
+		t.cursors[i].wrapError = in.wrapError
 	}
 	return t.merge(sink)
 }
@@ -85,9 +87,9 @@ func (c Config) width() int {
 	return max(2, int(min(int64(c.Width), c.Memory/blockBytes, maxWidth)))
 }
 
-// narrow merges runs until at most width are left. It joins only neighbours, which
+// mergeDownTo merges runs until at most width are left. It joins only neighbours, which
 // keeps the merge stable, and in its last pass no more of them than it must.
-func narrow[R any](runs []R, width int, merge func([]R) (R, error)) ([]R, error) {
+func mergeDownTo[R any](runs []R, width int, merge func([]R) (R, error)) ([]R, error) {
 	for len(runs) > width {
 		var next []R
 		for len(runs) > 1 && len(next)+len(runs) > width {

@@ -64,5 +64,5 @@ func writeOutput(config Config, file *os.File, count int, partitions Partitions)
 		return err
 	}
 	_, err := file.WriteAt(index, 0)
-	return onDisk(err)
+	return diskError(err)
 }

@@ -12,15 +12,15 @@ const (
 	entryBytes = 16
 	// Up to fewEntries are sorted by insertion.
 	fewEntries = 40
-	// A pass over manyEntries is worth a pulse.
+	// A pass over manyEntries is long enough to report progress.
 	manyEntries = 1 << 14
 )
 
 // A radix sorts entries by their keys, stably, from the most significant bits down.
 type radix struct {
-	data    []byte
-	scratch []entry
-	pulse   func() error
+	data     []byte
+	scratch  []entry
+	progress func() error
 }
 
 // sort orders entries whose keys share depth bytes, and whose prefixes begin there.
@@ -28,7 +28,7 @@ type radix struct {
 func (r *radix) sort(entries []entry, depth int) (err error) {
 	for len(entries) > 1 && err == nil {
 		if len(entries) >= manyEntries {
-			if err := r.pulse(); err != nil {
+			if err := r.progress(); err != nil {
 				return err
 			}
 		}
@@ -110,8 +110,8 @@ func (r *radix) insert(entries []entry, depth int) error {
 	return nil
 }
 
-// deepen takes new prefixes from where keys that share depth bytes first differ, and
-// returns that depth.
+// deepen is for entries whose keys share depth bytes. It finds the first position at which the
+// keys differ, reloads each prefix from there, and returns that position.
 func (r *radix) deepen(entries []entry, depth int) int {
 	shared := r.key(entries[0])[depth:]
 	for i := 1; i < len(entries) && len(shared) > 0; i++ {

@@ -87,10 +87,10 @@ func (w *runWriter) endBlock() error {
 	w.offset += int64(headerBytes + len(w.block))
 	w.number++
 	w.block = w.block[:0]
-	return onDisk(err)
+	return diskError(err)
 }
 
-func (w *runWriter) flush() error { return onDisk(w.to.Flush()) }
+func (w *runWriter) flush() error { return diskError(w.to.Flush()) }
 
 // A runReader reads the blocks of a run.
 type runReader struct {

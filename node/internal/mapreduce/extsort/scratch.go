@@ -12,7 +12,7 @@ type scratch struct {
 func (s *scratch) write(fill func(*os.File) error) (string, error) {
 	file, err := os.CreateTemp(s.dir, "spill-")
 	if err != nil {
-		return "", onDisk(err)
+		return "", diskError(err)
 	}
 	if s.paths == nil {
 		s.paths = map[string]bool{}
@@ -22,7 +22,7 @@ func (s *scratch) write(fill func(*os.File) error) (string, error) {
 		file.Close()
 		return "", err
 	}
-	return file.Name(), onDisk(file.Close())
+	return file.Name(), diskError(file.Close())
 }
 
 // remove removes a file if it is one of these. If it cannot, only space is lost.

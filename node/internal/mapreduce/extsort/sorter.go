@@ -41,7 +41,7 @@ func (s *Sorter) Finish(output *os.File) error {
 		return err
 	}
 	s.Buffer.Close() // the budget is now the merge's
-	spills, err := narrow(s.spills, s.config.width(), func(group []string) (string, error) {
+	spills, err := mergeDownTo(s.spills, s.config.width(), func(group []string) (string, error) {
 		return s.files.write(func(file *os.File) error { return s.merge(group, file) })
 	})
 	if err != nil {
@@ -52,17 +52,17 @@ func (s *Sorter) Finish(output *os.File) error {
 
 // merge joins spills, partition by partition, and removes them.
 func (s *Sorter) merge(spills []string, to *os.File) error {
-	t := newTree(len(spills), s.config.Pulse)
+	t := newTree(len(spills), s.config.Progress)
 	files := make([]*os.File, len(spills))
 	for i, path := range spills {
 		file, err := os.Open(path)
 		if err != nil {
-			return onDisk(err)
+			return diskError(err)
 		}
 		defer s.files.remove(path)
 		defer file.Close()
 		files[i] = file
-		t.cursors[i].blame = func(err error) error { return onDisk(fmt.Errorf("%s: %w", path, err)) }
+		t.cursors[i].wrapError = func(err error) error { return diskError(fmt.Errorf("%s: %w", path, err)) }
 	}
 	return writeOutput(s.config, to, s.partitions, func(yield func(int, Source) bool) {
 		for partition := range s.partitions {
@@ -70,7 +70,7 @@ func (s *Sorter) merge(spills []string, to *os.File) error {
 				for i, file := range files {
 					offset, length, err := Locate(file, partition)
 					if err != nil {
-						return t.cursors[i].blame(err)
+						return t.cursors[i].wrapError(err)
 					}
 					t.cursors[i].run.reset(file, offset, length)
 				}

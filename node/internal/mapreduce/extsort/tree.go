@@ -8,13 +8,13 @@ import (
 
 // A cursor stands at a record of a run.
 type cursor struct {
-	run    runReader
-	blame  func(error) error // says whose fault it is that the run cannot be read
-	record Record
-	rest   []byte // of the block
+	run       runReader
+	wrapError func(error) error // says whose fault it is that the run cannot be read
+	record    Record
+	rest      []byte // of the block
 }
 
-// exhausted follows the prefix of every key.
+// exhausted is the prefix of a cursor at the end of its run. It sorts after that of every key.
 const exhausted prefix = math.MaxUint64
 
 // advance moves to the next record and returns its prefix. Moving past the end of a
@@ -23,7 +23,7 @@ func (c *cursor) advance() (prefix, error) {
 	if len(c.rest) == 0 {
 		var err error
 		if c.rest, err = c.run.next(); err != nil {
-			return 0, c.blame(err)
+			return 0, c.wrapError(err)
 		}
 		if len(c.rest) == 0 {
 			c.record = Record{}
@@ -32,7 +32,7 @@ func (c *cursor) advance() (prefix, error) {
 	}
 	key, value, rest, ok := cutRecord(c.rest)
 	if !ok {
-		return 0, c.blame(fmt.Errorf("block %d ends within a record", c.run.number-1))
+		return 0, c.wrapError(fmt.Errorf("block %d ends within a record", c.run.number-1))
 	}
 	c.record.Key, c.record.Value, c.rest = key, value, rest
 	return prefixOf(key), nil
@@ -48,14 +48,14 @@ type player struct {
 // holds the loser of the match between the winners below it, at 2j and 2j+1. When the
 // overall winner advances, only the matches on its way to the root are played again.
 type tree struct {
-	cursors []cursor
-	losers  []player
-	batch   []Record
-	pulse   func() error
+	cursors  []cursor
+	losers   []player
+	batch    []Record
+	progress func() error
 }
 
-func newTree(runs int, pulse func() error) *tree {
-	return &tree{make([]cursor, runs), make([]player, runs), make([]Record, 0, BatchRecords), pulse}
+func newTree(runs int, progress func() error) *tree {
+	return &tree{make([]cursor, runs), make([]player, runs), make([]Record, 0, BatchRecords), progress}
 }
 
 // merge is a Source of the cursors' records. Of equal keys, the earlier cursor's come first.
@@ -73,7 +73,7 @@ func (t *tree) merge(sink Sink) error {
 		batch = append(batch, c.record)
 		key, sameBlock := c.record.Key, len(c.rest) > 0
 		if !sameBlock || len(batch) == cap(batch) {
-			if err := t.pulse(); err != nil {
+			if err := t.progress(); err != nil {
 				return err
 			}
 			if err := sink(batch); err != nil {

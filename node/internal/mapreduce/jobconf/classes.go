@@ -38,7 +38,8 @@ func class[T any](s *Settings, key, role string, known map[string]T) T {
 	return meaning
 }
 
-// Of these, Hadoop either takes no notice or fails the job.
+// writables are the key and value types that a job may name. Under streaming, Hadoop either
+// ignores them or fails the job, so they change no output.
 var writables = []string{
 	hadoopIO + "Text", hadoopIO + "LongWritable", hadoopIO + "IntWritable", hadoopIO + "NullWritable", hadoopIO + "BytesWritable",
 }

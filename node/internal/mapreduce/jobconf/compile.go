@@ -20,7 +20,7 @@ func Compile(mr *model.MapReduce) (*Plan, error) {
 	}
 	s := Parse(mr.GetSettings())
 	s.refuseUnsupported()
-	// Environment cannot refuse, so what it reads is checked here.
+	// Environment returns no error, so the settings that it reads are validated here.
 	s.truncateLimit()
 	s.childEnvironment(model.Map)
 	s.childEnvironment(model.Reduce)

@@ -13,7 +13,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A Place is where a task reads and writes, as its command is to see it.
+// A Place holds the paths that a task reads and writes, in the form that its command is shown.
 type Place struct {
 	// A reduce has no input file.
 	InputFile     string

@@ -50,8 +50,8 @@ func TestEnvironment(t *testing.T) {
 
 func TestEachSettingHasTwoNamesAtMost(t *testing.T) {
 	for old, name := range newNames {
-		if oldNames[name] != old || NewName(name) != name {
-			t.Errorf("%s becomes %s, whose names are %s and %s", old, name, oldNames[name], NewName(name))
+		if oldNames[name] != old || newName(name) != name {
+			t.Errorf("%s becomes %s, whose names are %s and %s", old, name, oldNames[name], newName(name))
 		}
 	}
 }

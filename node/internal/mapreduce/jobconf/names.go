@@ -118,8 +118,8 @@ var oldNames = func() map[string]string {
 	return names
 }()
 
-// NewName returns the name under which a setting is kept.
-func NewName(key string) string {
+// newName returns the name under which a setting is kept.
+func newName(key string) string {
 	if name, ok := newNames[key]; ok {
 		return name
 	}

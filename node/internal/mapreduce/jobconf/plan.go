@@ -104,9 +104,8 @@ type KeySpec struct {
 // A Codec is how parts are compressed. Its value is their suffix.
 type Codec string
 
-// The codecs.
+// The codecs. The zero Codec means no compression.
 const (
-	Plain   Codec = ""
 	Gzip    Codec = ".gz"
 	Deflate Codec = ".deflate"
 )

@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-// Linux takes no longer variable, and this leaves room for a setting's other name.
+// maxSettingBytes is just below Linux's limit on one environment variable, which leaves room to
+// export the setting under its other name, which may be longer.
 const maxSettingBytes = 127 << 10
 
 // Settings are a job's settings, under their new names.
@@ -58,14 +59,14 @@ func (s *Settings) Err() error { return s.err }
 // Set takes either name of a setting. As in Hadoop, an empty value unsets it.
 func (s *Settings) Set(key, value string) {
 	if value == "" {
-		delete(s.values, NewName(key))
+		delete(s.values, newName(key))
 		return
 	}
-	s.values[NewName(key)] = value
+	s.values[newName(key)] = value
 }
 
 // Get returns a setting by either name, or "" if it is unset.
-func (s *Settings) Get(key string) string { return s.values[NewName(key)] }
+func (s *Settings) Get(key string) string { return s.values[newName(key)] }
 
 // Int returns a whole number from least to most. Like Hadoop, it takes 0x for hexadecimal.
 func (s *Settings) Int(key string, initial, least, most int64) int64 {

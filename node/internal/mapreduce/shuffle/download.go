@@ -44,12 +44,13 @@ func (f *Fetcher) download(ctx context.Context, s *source) (*File, error) {
 		return nil, err
 	}
 	d := &download{source: s, client: f.Client, path: file.Path(), file: open}
-	return file, errors.Join(d.persist(ctx, f.Patience), open.Close())
+	return file, errors.Join(d.fetchAll(ctx, f.Patience), open.Close())
 }
 
-// persist asks again for what is left, until no partition has arrived for too long.
-func (d *download) persist(ctx context.Context, patience time.Duration) error {
-	pace := &backoff.ExponentialBackOff{InitialInterval: patience / 50, MaxInterval: patience / 5, Multiplier: 2, RandomizationFactor: 0.5}
+// fetchAll requests the remaining partitions until all have arrived. It gives up when none has
+// arrived for as long as patience, or when a request stalls.
+func (d *download) fetchAll(ctx context.Context, patience time.Duration) error {
+	delays := &backoff.ExponentialBackOff{InitialInterval: patience / 50, MaxInterval: patience / 5, Multiplier: 2, RandomizationFactor: 0.5}
 	var giveUp time.Time
 	for {
 		left := len(d.wanted)
@@ -65,7 +66,7 @@ func (d *download) persist(ctx context.Context, patience time.Duration) error {
 		case errors.Is(err, errStalled), time.Now().After(giveUp):
 			return d.unfetched(slices.Concat(d.gone, d.wanted), err)
 		}
-		wait.For(ctx, pace.NextBackOff())
+		wait.For(ctx, delays.NextBackOff())
 	}
 }
 
@@ -91,7 +92,7 @@ func (d *download) request(ctx context.Context) error {
 	if res.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answered %s", d.address, res.Status)
 	}
-	return d.receive(watched{res.Body, stall})
+	return d.receive(stallReader{res.Body, stall})
 }
 
 func (d *download) receive(answer io.Reader) error {
@@ -105,12 +106,13 @@ func (d *download) receive(answer io.Reader) error {
 			return err
 		}
 		d.size += max(run.Length, 0)
-		d.settle(run, run.Length >= 0)
+		d.resolveNext(run, run.Length >= 0)
 	}
 	return nil
 }
 
-// A diskWriter writes a download's file from an offset, over any part that broke off.
+// A diskWriter writes to a download's file from an offset. It overwrites what an interrupted
+// transfer left there.
 type diskWriter struct {
 	*download
 	offset int64
@@ -122,13 +124,13 @@ func (w *diskWriter) Write(p []byte) (n int, err error) {
 	return n, w.diskErr
 }
 
-// A watched reader holds off a timer for as long as it is read.
-type watched struct {
+// A stallReader resets a timer on each read, so that the timer fires only if the data stops.
+type stallReader struct {
 	io.Reader
 	stall *time.Timer
 }
 
-func (w watched) Read(p []byte) (int, error) {
-	w.stall.Reset(stallTimeout)
-	return w.Reader.Read(p)
+func (r stallReader) Read(p []byte) (int, error) {
+	r.stall.Reset(stallTimeout)
+	return r.Reader.Read(p)
 }

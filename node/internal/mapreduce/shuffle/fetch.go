@@ -20,7 +20,8 @@ import (
 const (
 	// parallelSources is how many trackers one reduce fetches from at once.
 	parallelSources = 5
-	// DefaultPatience outlasts a hiccup, and is less than it takes to expire a dead tracker.
+	// DefaultPatience is longer than a brief network fault, and shorter than it takes to expire a
+	// dead tracker.
 	DefaultPatience = 5 * time.Second
 )
 
@@ -39,7 +40,7 @@ type Fetcher struct {
 	Tracker string
 	Store   *Store
 	Client  *http.Client
-	// Patience is for how long a tracker that gives nothing is tried.
+	// Patience is how long to keep retrying a tracker that delivers nothing.
 	Patience time.Duration
 }
 
@@ -75,14 +76,14 @@ var (
 	errLost = errors.New("it was lost")
 )
 
-// Fetch gets a partition of the maps, and tells progress, from any goroutine, which share
-// of them it has. Unless ctx has ended, an error that is no *UnfetchedError is this
-// machine's fault.
+// Fetch gets one partition of each map's output. It calls progress, from any goroutine, with
+// the fraction of the maps that have arrived. Unless ctx has ended, any error but an
+// *UnfetchedError is this machine's fault.
 func (f *Fetcher) Fetch(ctx context.Context, maps []*api.Winner, partition uint32, progress func(done float32)) (*Input, error) {
 	in := &Input{Runs: make([]extsort.Run, len(maps))}
 	var arrived atomic.Int64
-	sources := sourcesOf(maps, partition, func(place int, run extsort.Run) {
-		in.Runs[place] = run
+	sources := sourcesOf(maps, partition, func(index int, run extsort.Run) {
+		in.Runs[index] = run
 		progress(float32(arrived.Add(1)) / float32(len(maps)))
 	})
 	in.files = make([]*File, len(sources))
@@ -118,33 +119,34 @@ func (f *Fetcher) Fetch(ctx context.Context, maps []*api.Winner, partition uint3
 type source struct {
 	tracker, address string
 	partition        uint32
-	wanted, gone     []want
-	deliver          func(place int, run extsort.Run)
+	wanted, gone     []wantedMap
+	deliver          func(index int, run extsort.Run)
 }
 
-// A want is a map, and its place among all.
-type want struct {
+// A wantedMap is a map whose output is needed, and its index among all of the job's maps.
+type wantedMap struct {
 	attempt *model.AttemptRef
-	place   int
+	index   int
 }
 
 func sourcesOf(maps []*api.Winner, partition uint32, deliver func(int, extsort.Run)) (sources []*source) {
 	known := map[[2]string]*source{}
-	for place, m := range maps {
+	for index, m := range maps {
 		key := [2]string{m.Tracker, m.Address}
 		if known[key] == nil {
 			known[key] = &source{tracker: m.Tracker, address: m.Address, partition: partition, deliver: deliver}
 			sources = append(sources, known[key])
 		}
-		known[key].wanted = append(known[key].wanted, want{m.Attempt, place})
+		known[key].wanted = append(known[key].wanted, wantedMap{m.Attempt, index})
 	}
 	return sources
 }
 
-// settle records what came of the first map that is wanted.
-func (s *source) settle(run extsort.Run, found bool) {
+// resolveNext records whether the first of the wanted maps was found, and takes it off the
+// list.
+func (s *source) resolveNext(run extsort.Run, found bool) {
 	if found {
-		s.deliver(s.wanted[0].place, run)
+		s.deliver(s.wanted[0].index, run)
 	} else {
 		s.gone = append(s.gone, s.wanted[0])
 	}
@@ -154,17 +156,17 @@ func (s *source) settle(run extsort.Run, found bool) {
 func (s *source) readLocally(store *Store) {
 	for len(s.wanted) > 0 {
 		file, run, err := store.open(s.wanted[0].attempt.ID(), s.partition)
-		if s.settle(run, err == nil); err == nil {
+		if s.resolveNext(run, err == nil); err == nil {
 			file.Close()
 		}
 	}
 }
 
-func (s *source) unfetched(maps []want, cause error) error {
+func (s *source) unfetched(maps []wantedMap, cause error) error {
 	return &UnfetchedError{Maps: attemptsOf(maps[:min(len(maps), model.MaxUnfetched)]), Tracker: s.tracker, Err: cause}
 }
 
-func attemptsOf(maps []want) (attempts []*model.AttemptRef) {
+func attemptsOf(maps []wantedMap) (attempts []*model.AttemptRef) {
 	for _, m := range maps {
 		attempts = append(attempts, m.attempt)
 	}

@@ -53,7 +53,7 @@ func newTracker(t *testing.T, name string) *tracker {
 }
 
 func config(t *testing.T) extsort.Config {
-	return extsort.Config{Memory: 1 << 20, Width: 8, Dir: t.TempDir(), Pulse: func() error { return nil }, Spilled: func(int) {}}
+	return extsort.Config{Memory: 1 << 20, Width: 8, Dir: t.TempDir(), Progress: func() error { return nil }, Spilled: func(int) {}}
 }
 
 // runMap leaves a record of 1 KiB in the first of two partitions, with the map's index as its value's start.

@@ -54,10 +54,10 @@ func (a *Attempt) Reduce(ctx context.Context, runs []extsort.Run) error {
 // A task is an Attempt while it runs. The first failure of any stage ends them all.
 type task struct {
 	*Attempt
-	caller context.Context
-	ctx    context.Context // ends with the caller's, or by fail
-	fail   context.CancelCauseFunc
-	moved  atomic.Bool // since the watchdog last looked
+	caller     context.Context
+	ctx        context.Context // ends with the caller's, or by fail
+	fail       context.CancelCauseFunc
+	progressed atomic.Bool // since the watchdog last looked
 }
 
 func (a *Attempt) supervise(ctx context.Context, work func(*task) error) error {
@@ -75,43 +75,48 @@ func (a *Attempt) supervise(ctx context.Context, work func(*task) error) error {
 	return nil
 }
 
-// pulse notes progress, and returns an error if the task has ended.
-func (t *task) pulse() error {
-	t.moved.Store(true)
+// progress tells the watchdog that the task is not stuck. It returns an error if the task has
+// ended.
+func (t *task) progress() error {
+	t.progressed.Store(true)
 	if t.ctx.Err() != nil {
 		return context.Cause(t.ctx)
 	}
 	return nil
 }
 
-// looks is how often within the timeout the watchdog looks for progress. It counts
-// looks rather than time, so a machine that was frozen does not blame the task.
-const looks = 10
+// watchdogChecks is how many times within the timeout the watchdog checks for progress. It
+// counts checks and not elapsed time, so a task is not blamed for time when its machine was
+// suspended.
+const watchdogChecks = 10
 
-func (t *task) lookEvery() time.Duration { return max(t.Plan.Timeout/looks, time.Millisecond) }
+func (t *task) checkInterval() time.Duration {
+	return max(t.Plan.Timeout/watchdogChecks, time.Millisecond)
+}
 
 func (t *task) watch() {
-	ticker := time.NewTicker(t.lookEvery())
+	ticker := time.NewTicker(t.checkInterval())
 	defer ticker.Stop()
-	for idle := 0; idle < looks; {
+	for idle := 0; idle < watchdogChecks; {
 		select {
 		case <-t.ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		if idle++; t.moved.Swap(false) {
+		if idle++; t.progressed.Swap(false) {
 			idle = 0
 		}
 	}
 	t.fail(fmt.Errorf("timed out after %v without reading, printing or reporting anything: raise mapreduce.task.timeout, or have the command write to stderr as it works", t.Plan.Timeout))
 }
 
-// sortConfig returns the terms of a sort or a merge within so much memory.
+// sortConfig returns the configuration of a sort or a merge that may use so many bytes of
+// memory.
 func (t *task) sortConfig(memory int64) extsort.Config {
 	// The buffers around the sort come out of the same budget, unless that is tiny.
 	const ioBytes = 6 << 20
 	return extsort.Config{
-		Memory: memory - min(memory/8, ioBytes), Width: t.Plan.MergeWidth, Dir: t.Scratch, Pulse: t.pulse,
+		Memory: memory - min(memory/8, ioBytes), Width: t.Plan.MergeWidth, Dir: t.Scratch, Progress: t.progress,
 		Spilled: func(records int) { t.Meter.add(spilledRecords, int64(records)) },
 	}
 }

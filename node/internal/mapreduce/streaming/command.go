@@ -23,8 +23,9 @@ type command struct {
 	step *jobconf.Step
 	feed func(stdin io.Writer) error
 	sink extsort.Sink
-	// unheard drops what it prints and reports, as Hadoop does for a reducer with no records.
-	unheard bool
+	// discardOutput drops what the command prints and reports, as Hadoop does for a reducer that
+	// gets no records.
+	discardOutput bool
 }
 
 func (c command) String() string {
@@ -68,7 +69,7 @@ func (t *task) run(c command) error {
 	}
 	start(func() error { return t.feed(c, p) })
 	printed := start(func() error { return t.collect(c, p) })
-	logged := start(func() error { return t.listen(c, p) })
+	logged := start(func() error { return t.readStderr(c, p) })
 
 	err = t.await(c, p)
 	if err == nil {
@@ -82,22 +83,22 @@ func (t *task) run(c command) error {
 	}
 	p.stdin.Close()
 	stages.Wait()
-	return t.pulse()
+	return t.progress()
 }
 
 // await waits for a command to exit, and judges how it did.
 func (t *task) await(c command, p *process) error {
-	var look <-chan time.Time
+	var check <-chan time.Time
 	if t.Plan.Timeout > 0 {
-		look = time.Tick(t.lookEvery())
+		check = time.Tick(t.checkInterval())
 	}
 	for waiting := 0; ; {
 		select {
-		case <-look:
+		case <-check:
 			// A command that works through what is already in its pipe is making progress.
 			if now := unread(p.theirStdin); now != waiting {
 				waiting = now
-				t.moved.Store(true)
+				t.progressed.Store(true)
 			}
 		case <-t.ctx.Done():
 			if t.caller.Err() == nil { // otherwise the caller decides how gently it ends
@@ -120,21 +121,22 @@ func (t *task) await(c command, p *process) error {
 	}
 }
 
-// alwaysFed is how much input is read even for a command that wants none of it. So a
-// small corrupt file fails its task every time, however soon the command exits.
-const alwaysFed = 1 << 20
+// minInputBytes is how much input is read even if the command has stopped reading. So a small
+// corrupt file fails its task every time, however soon the command exits.
+const minInputBytes = 1 << 20
 
 var errUnwanted = errors.New("the command reads no more")
 
-// feed writes a command's input. If that fails, the command sees no end of it.
+// feed writes a command's input. If reading the input fails, stdin stays open, so that the
+// command does not take a part for the whole.
 func (t *task) feed(c command, p *process) error {
 	var fed int64
 	err := c.feed(writerFunc(func(block []byte) (int, error) {
 		fed += int64(len(block))
-		if _, err := p.stdin.Write(block); err != nil && fed > alwaysFed {
+		if _, err := p.stdin.Write(block); err != nil && fed > minInputBytes {
 			return 0, errUnwanted
 		}
-		return len(block), t.pulse()
+		return len(block), t.progress()
 	}))
 	if err != nil && !errors.Is(err, errUnwanted) {
 		return err
@@ -146,7 +148,7 @@ func (t *task) feed(c command, p *process) error {
 // collect gives a command's sink the lines that it prints.
 func (t *task) collect(c command, p *process) error {
 	lines := newScanner(readerFunc(func(block []byte) (int, error) {
-		defer t.moved.Store(true)
+		defer t.progressed.Store(true)
 		return p.readStdout(block)
 	}), nil)
 	batch := make([]extsort.Record, 0, extsort.BatchRecords)
@@ -158,7 +160,7 @@ func (t *task) collect(c command, p *process) error {
 		case err != nil:
 			return fmt.Errorf("cannot read the output of %s: %w", c, err)
 		}
-		for len(block) > 0 && !c.unheard {
+		for len(block) > 0 && !c.discardOutput {
 			for batch = batch[:0]; len(block) > 0 && len(batch) < cap(batch); {
 				var line []byte
 				line, block = lines.cut(block)
@@ -172,14 +174,14 @@ func (t *task) collect(c command, p *process) error {
 	}
 }
 
-// listen passes a command's stderr to the log and the meter.
-func (t *task) listen(c command, p *process) error {
+// readStderr passes a command's stderr to the log and the meter.
+func (t *task) readStderr(c command, p *process) error {
 	r := reporter{prefix: t.Plan.ReporterPrefix, log: t.Stderr, meter: t.Meter}
-	if c.unheard {
+	if c.discardOutput {
 		r.meter = new(Meter)
 	}
 	err := p.copyStderr(writerFunc(func(text []byte) (int, error) {
-		t.moved.Store(true)
+		t.progressed.Store(true)
 		return len(text), r.write(text)
 	}))
 	return errors.Join(err, r.close())

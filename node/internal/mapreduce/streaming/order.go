@@ -9,9 +9,9 @@ import (
 	"github.com/drover/drover/node/internal/mapreduce/streaming/keyfield"
 )
 
-// An order lets extsort, which compares bytes, sort by key fields. A record travels
-// from its map to its reduce wrapped: under its sort key, with its own key in the value.
-// A nil order is that of the keys' bytes, and needs no wrapping.
+// An order lets extsort, which compares only bytes, sort by key fields. Between its map and its
+// reduce a record is wrapped: its key is replaced by a sort key, and the real key is stored at
+// the start of its value. A nil order sorts by the keys' bytes, and needs no wrapping.
 type order struct {
 	fields     *jobconf.KeyFields
 	key, value []byte

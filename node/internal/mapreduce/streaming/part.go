@@ -19,14 +19,14 @@ func (t *task) writePart(source extsort.Source, keysOnly bool) error {
 	}
 
 	empty := true
-	var failure error // kept apart, since Write would lay it at the part's door
+	var failure error // kept separately, since Write would report it as a failure to write the part
 	size, err := t.Output.Write(t.ctx, name, func(file io.Writer) error {
 		compressed := compress(writerFunc(func(p []byte) (int, error) {
 			n, err := file.Write(p)
 			if err != nil {
 				return n, fmt.Errorf("cannot write %s: %w", t.Output.URL(name), err)
 			}
-			return n, t.pulse()
+			return n, t.progress()
 		}), output.Codec)
 		failure = writeLines(writerFunc(func(p []byte) (int, error) {
 			empty = false

@@ -72,20 +72,22 @@ func startProcess(args, env []string) (_ *process, err error) {
 	return p, nil
 }
 
-// A process that a command leaves behind may hold its pipes open for ever. Once the
-// command has exited, stdout is read until it has been silent for stdoutPatience, and
-// then stderr for stderrPatience at most. What the command itself wrote is never lost.
+// A background process that a command leaves behind may hold its pipes open for ever. So once
+// the command has exited, stdout is read only until it has been silent for stdoutDrainTimeout,
+// and then stderr for at most stderrDrainTimeout. What the command itself wrote is never lost.
 const (
-	stdoutPatience = 2 * time.Second
-	stderrPatience = 250 * time.Millisecond
+	stdoutDrainTimeout = 2 * time.Second
+	stderrDrainTimeout = 250 * time.Millisecond
 )
 
 func (p *process) expectEndOfStdout() {
 	p.ending.Store(true)
-	_ = p.stdout.SetReadDeadline(time.Now().Add(stdoutPatience)) // fails only once it is closed
+	_ = p.stdout.SetReadDeadline(time.Now().Add(stdoutDrainTimeout)) // fails only once it is closed
 }
 
-func (p *process) expectEndOfStderr() { _ = p.stderr.SetReadDeadline(time.Now().Add(stderrPatience)) }
+func (p *process) expectEndOfStderr() {
+	_ = p.stderr.SetReadDeadline(time.Now().Add(stderrDrainTimeout))
+}
 
 func (p *process) readStdout(block []byte) (int, error) {
 	for {

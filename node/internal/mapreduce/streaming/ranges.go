@@ -47,7 +47,7 @@ func (r *rangeReader) Read(p []byte) (int, error) {
 	// An error that only wraps io.EOF is a broken connection, not the end of the file.
 	switch ended := err == io.EOF; {
 	case err == nil || ended && r.offset == r.end:
-		r.err = r.task.pulse()
+		r.err = r.task.progress()
 	case ended:
 		return n, io.EOF
 	default:
@@ -67,7 +67,7 @@ func (r *rangeReader) readRange(offset, length int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return data, r.task.pulse()
+	return data, r.task.progress()
 }
 
 func (r *rangeReader) close() {

@@ -31,7 +31,7 @@ func (t *task) reduce(runs []extsort.Run) error {
 		case jobconf.Aggregate:
 			return aggregate.Reduce(merged, sink)
 		default:
-			return t.run(command{role: "reducer", step: step, feed: t.feedSorted(step, merged), sink: sink, unheard: size == 0})
+			return t.run(command{role: "reducer", step: step, feed: t.feedSorted(step, merged), sink: sink, discardOutput: size == 0})
 		}
 	}
 	return t.writePart(reduced, printsKeysOnly(step) || step.Kind == jobconf.Identity && printsKeysOnly(&t.Plan.Mapper))

@@ -59,11 +59,12 @@ func (r *splitReader) readCompressed(p []byte) (int, error) {
 	return n, err
 }
 
-// safeStart returns a position from which a scanner finds the first ending past the
-// split's start, and agrees on it with one that read the file from its beginning.
+// safeStart returns the position from which to scan for the split's first record. A scanner
+// that starts there must find the same record boundaries as one that read the whole file.
 //
-// That is any position, early enough, that no occurrence of the delimiter straddles. In
-// "a;;;b" under ";;", a scanner that began at the second ";" would see another "b".
+// So it is a position at or shortly before the split's start that is not inside an occurrence
+// of the delimiter. For example, with the delimiter ";;" the text "a;;;b" holds the records "a"
+// and ";b", but a scanner that began at the second ";" would find "b".
 func (r *splitReader) safeStart(delimiter []byte) (int64, error) {
 	reach := int64(max(len(delimiter)-1, 0))
 	at := max(r.split.Start-reach, 0)
@@ -111,7 +112,7 @@ func (r *splitReader) blocks(take func(block []byte, offset int64) error) error 
 			r.task.Meter.add(bytesRead, int64(len(block)))
 			r.task.Meter.setDone(offset-r.split.Start, r.split.Length)
 		}
-		if err := r.task.pulse(); err != nil {
+		if err := r.task.progress(); err != nil {
 			return err
 		}
 		if err := take(block, offset); err != nil {

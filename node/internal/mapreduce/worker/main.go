@@ -22,33 +22,33 @@ import (
 	"github.com/drover/drover/node/internal/mapreduce/streaming"
 )
 
-const newsInterval = time.Second
+const reportInterval = time.Second
 
-// A worker is an order, and how far it has come.
+// A worker is a request, and how far it has come.
 type worker struct {
-	Order
+	Request
 	spec  model.JobSpec
 	meter streaming.Meter
 }
 
-// Main carries out the order on stdin, and returns the process's exit status.
+// Main carries out the request on stdin, and returns the process's exit status.
 func Main() int {
 	// Without this, ps and top on Linux would call the process "exe".
 	_ = os.WriteFile("/proc/self/comm", []byte("drover-task"), 0)
 	w := new(worker)
-	if gob.NewDecoder(os.Stdin).Decode(&w.Order) != nil || proto.Unmarshal(w.Spec, &w.spec) != nil {
+	if gob.NewDecoder(os.Stdin).Decode(&w.Request) != nil || proto.Unmarshal(w.Spec, &w.spec) != nil {
 		fmt.Fprintln(os.Stderr, "only a tasktracker can start a task")
 		return 2
 	}
-	// The runner's grace is the time that we have to clean up.
+	// The runner sends SIGTERM some time before SIGKILL, which is our time to clean up.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	var reporting sync.WaitGroup
-	reporting.Go(func() { w.report(ctx) })
+	reporting.Go(func() { w.reportProgress(ctx) })
 	err := w.work(ctx)
 	stop()
 	reporting.Wait()
 
-	if w.tell(failureOf(err)) != nil || err != nil {
+	if w.writeReport(failureOf(err)) != nil || err != nil {
 		return 1
 	}
 	return 0
@@ -56,9 +56,9 @@ func Main() int {
 
 func (w *worker) work(ctx context.Context) error {
 	switch role, _ := w.spec.Role(w.Attempt.Task.Index); {
-	case w.Errand == Attach:
+	case w.Action == Attach:
 		return blameDisk(attach.Prepare(ctx, w.spec.Attachments, ".", w.Attachments))
-	case w.Errand == Discard:
+	case w.Action == Discard:
 		return outdir.Discard(ctx, w.spec.Output)
 	case role == model.Publish:
 		return w.publish(ctx)
@@ -67,21 +67,21 @@ func (w *worker) work(ctx context.Context) error {
 	}
 }
 
-func (w *worker) report(ctx context.Context) {
-	for ticks := time.Tick(newsInterval); ; {
+func (w *worker) reportProgress(ctx context.Context) {
+	for ticks := time.Tick(reportInterval); ; {
 		select {
 		case <-ticks:
-			_ = w.tell(nil) // the last news will fail too
+			_ = w.writeReport(nil) // the final report will fail too
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (w *worker) tell(failure *Failure) error {
-	news := News{Failure: failure}
-	news.Done, news.Status, news.Counters = w.meter.Read()
-	return json.NewEncoder(os.Stdout).Encode(news)
+func (w *worker) writeReport(failure *Failure) error {
+	report := Report{Failure: failure}
+	report.Done, report.Status, report.Counters = w.meter.Read()
+	return json.NewEncoder(os.Stdout).Encode(report)
 }
 
 func blameDisk(err error) error {

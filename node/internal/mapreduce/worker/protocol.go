@@ -6,7 +6,7 @@
 // ends, and the runner ends whatever it leaves. main must call Main when its first
 // argument is Arg.
 //
-// It reads one Order from stdin, and writes a line of News to stdout now and then. Its
+// It reads one Request from stdin, and writes a Report to stdout every second. Its
 // stderr is the task's log. Its own environment says how to reach HDFS and S3.
 package worker
 
@@ -21,22 +21,22 @@ import (
 // Arg is the first argument of a worker process.
 const Arg = "__task"
 
-// An Errand is what a worker is started for.
-type Errand int
+// An Action is what a worker is started to do.
+type Action int
 
-// The errands.
+// The actions.
 const (
 	// Attempt runs a map or a reduce, or publishes.
-	Attempt Errand = iota
-	// Attach readies the job's attachments.
+	Attempt Action = iota
+	// Attach fetches and unpacks the job's attachments.
 	Attach
 	// Discard removes what an ended job has left staged in its output.
 	Discard
 )
 
-// An Order says what to do.
-type Order struct {
-	Errand Errand
+// A Request is a worker's input: what to do, and for which job.
+type Request struct {
+	Action Action
 	// Spec is an encoded model.JobSpec.
 	Spec []byte
 
@@ -56,20 +56,20 @@ type Order struct {
 	Attachments string
 }
 
-// Encode returns the order as a worker reads it. The two are always the same build.
-func (o *Order) Encode() ([]byte, error) {
+// Encode returns the request as a worker reads it. The two are always the same build.
+func (r *Request) Encode() ([]byte, error) {
 	var encoded bytes.Buffer
-	err := gob.NewEncoder(&encoded).Encode(o)
+	err := gob.NewEncoder(&encoded).Encode(r)
 	return encoded.Bytes(), err
 }
 
-// News is one line of JSON. Each replaces the last. Tasks can tamper with their worker,
-// so whoever reads it must check it.
-type News struct {
+// A Report is a worker's progress so far, as one line of JSON. Each replaces the last. A task
+// can tamper with its worker, which runs as the same user, so the reader must validate it.
+type Report struct {
 	Done     float32
 	Status   string
 	Counters []*model.Counter
-	// Failure is set in the last news of a worker that exits with an error.
+	// Failure is set in the last report of a worker that exits with an error.
 	Failure *Failure
 }
 
@@ -80,6 +80,6 @@ type Failure struct {
 	ExitCode *int32
 	// Fault means that this machine is to blame.
 	Fault bool
-	// BadRun is the position among Order.Runs of one that is damaged.
+	// BadRun is the position among Request.Runs of one that is damaged.
 	BadRun *int
 }

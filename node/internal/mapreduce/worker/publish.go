@@ -13,9 +13,9 @@ import (
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
-// publishPatience is how long one attempt outlasts a store that is down. To give up
-// is to lose all of the job's work.
-const publishPatience = 2 * time.Minute
+// publishRetryLimit is how long one attempt keeps retrying while the store is down. It is long,
+// because failing to publish loses all of the job's work.
+const publishRetryLimit = 2 * time.Minute
 
 func (w *worker) publish(ctx context.Context) error {
 	winners, err := w.winners()
@@ -33,7 +33,7 @@ func (w *worker) publish(ctx context.Context) error {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
-	}, backoff.WithMaxElapsedTime(publishPatience))
+	}, backoff.WithMaxElapsedTime(publishRetryLimit))
 	return err
 }
 

@@ -87,7 +87,8 @@ func (w *worker) runPipeline(ctx context.Context, plan *jobconf.Plan, folder *st
 func (w *worker) environment(place jobconf.Place) []string {
 	env := slices.Concat([]string{"TMPDIR=" + os.TempDir()}, w.Env, jobconf.Environment(&w.spec, w.Attempt, place))
 	for _, pair := range slices.Concat(w.spec.Env, w.spec.Secrets) {
-		// Env has the job's, unless the tracker has GPUs to give.
+		// Env already has the right CUDA_VISIBLE_DEVICES: the GPUs assigned to the task or, on a
+		// tracker without GPUs, the job's own value.
 		if !bytes.HasPrefix(pair, []byte("CUDA_VISIBLE_DEVICES=")) {
 			env = append(env, string(pair))
 		}

@@ -19,15 +19,15 @@ import (
 
 const notStarted = "cancelled before it started"
 
-// An attempt is an assignment, and what has been gathered for it.
+// An attempt is an assignment that is being run, with the files and links prepared for it.
 type attempt struct {
 	*Executor
 	job        *job
 	assignment *model.Assignment
 	id         model.AttemptID
-	title      string // what a cause calls it
+	title      string // how a failure message names its process
 	limits     runner.Limits
-	exceeded   bool // it was ended at one of them
+	exceeded   bool // it was killed for exceeding a limit
 
 	archive     io.ReaderAt // nil if the job ships no files
 	archiveSize int64
@@ -62,7 +62,7 @@ func (e *Executor) run(ctx context.Context, j *job, assignment *model.Assignment
 	case errors.As(err, new(badFilesError)):
 		return ended(model.Result_FAILED, err.Error())
 	case err != nil:
-		return e.handBack(err, demandOf(j, nil))
+		return e.handBack(err, diskNeedOf(j, nil))
 	case role == model.Publish:
 		return a.publish(ctx)
 	}
@@ -100,15 +100,15 @@ func (a *attempt) runCommand(ctx context.Context) *model.Result {
 	return a.execute(ctx, command, nil)
 }
 
-// execute runs the process of an attempt that has all it needs. The stdout of a worker
-// goes to its listener; a command has none.
-func (a *attempt) execute(ctx context.Context, command *runner.Command, news *listener) *model.Result {
+// execute runs a prepared attempt's process, and returns its result. For a worker, reports
+// parses the stdout. For a user's command it is nil, and the stdout is spooled.
+func (a *attempt) execute(ctx context.Context, command *runner.Command, reports *reportReader) *model.Result {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	e, j, archive := a.Executor, a.job, a.archive
 	command.ArchiveSize, command.Links, command.Limits = a.archiveSize, a.links, a.limits
 	options := spool.Options{Inline: a.assignment.GetInline(), Follow: j.spec.TaskCount() == 1}
-	out := output{e.spool.NewWriter(a.id, options), cancel, news}
+	out := output{e.spool.NewWriter(a.id, options), cancel, reports}
 	began := time.Now()
 	exit, runErr := e.runners.run(ctx, command, archive, out)
 	if runErr != nil || exit.Cancelled || exit.Unsaved != "" {
@@ -123,7 +123,7 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, news *li
 	case errors.Is(runErr, runner.ErrNotStarted):
 		return e.blameTracker(model.Result_RETURNED, runErr)
 	case runErr == nil && exit.Started.IsZero():
-		return e.judgeUnstarted(j, archive, exit)
+		return e.unstartedResult(j, archive, exit)
 	case spoolErr != nil:
 		result = e.blameTracker(model.Result_LOST, spoolErr)
 	case runErr != nil && ctx.Err() != nil:
@@ -133,7 +133,7 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, news *li
 	case exit.Exceeded != runner.NoLimit:
 		result, a.exceeded = ended(model.Result_FAILED, limitCause(exit.Exceeded, a.limits)), true
 	default:
-		result = e.judge(a.title, exit)
+		result = e.exitResult(a.title, exit)
 	}
 	if runErr == nil {
 		result.ExitCode = new(exitCode(exit.Status))
@@ -151,14 +151,14 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, news *li
 
 // output spools what a task prints, and ends the task when that fails.
 type output struct {
-	writer *spool.Writer
-	cancel context.CancelFunc
-	news   *listener
+	writer  *spool.Writer
+	cancel  context.CancelFunc
+	reports *reportReader
 }
 
 func (o output) Stdout(data []byte) {
-	if o.news != nil {
-		o.news.Stdout(data)
+	if o.reports != nil {
+		o.reports.Stdout(data)
 	} else if o.writer.Stdout(data) != nil {
 		o.cancel()
 	}
@@ -176,10 +176,11 @@ func (o output) Files(data []byte) {
 	}
 }
 
-func (e *Executor) judgeUnstarted(j *job, archive io.ReaderAt, exit runner.Exit) *model.Result {
+// unstartedResult decides the outcome of a command that the runner did not start.
+func (e *Executor) unstartedResult(j *job, archive io.ReaderAt, exit runner.Exit) *model.Result {
 	switch {
 	case exit.Fault != "":
-		return e.handBack(errors.New(exit.Fault), demandOf(j, archive))
+		return e.handBack(errors.New(exit.Fault), diskNeedOf(j, archive))
 	case exit.Refusal != "":
 		return ended(model.Result_FAILED, exit.Refusal)
 	default:
@@ -187,8 +188,8 @@ func (e *Executor) judgeUnstarted(j *job, archive io.ReaderAt, exit runner.Exit)
 	}
 }
 
-// judge decides the outcome of a command whose end was seen.
-func (e *Executor) judge(title string, exit runner.Exit) *model.Result {
+// exitResult decides the outcome of a command that ran and exited.
+func (e *Executor) exitResult(title string, exit runner.Exit) *model.Result {
 	switch status := exit.Status; {
 	case exit.Cancelled:
 		return ended(model.Result_KILLED, title+" was killed")
@@ -205,17 +206,19 @@ func (e *Executor) judge(title string, exit runner.Exit) *model.Result {
 	}
 }
 
-// blameTracker ends an attempt for a fault of this machine.
+// blameTracker records err as a fault of this machine, which stops it taking work, and returns
+// the attempt's result.
 func (e *Executor) blameTracker(outcome model.Result_Outcome, err error) *model.Result {
-	e.setFault(err, demand{})
+	e.setFault(err, diskNeed{})
 	return ended(outcome, err.Error())
 }
 
-// handBack returns an attempt that this machine could not prepare.
-func (e *Executor) handBack(err error, d demand) *model.Result {
-	if lack := e.unmet(d); lack != nil {
-		e.setFault(lack, d)
-		return ended(model.Result_RETURNED, lack.Error())
+// handBack returns to the leader an attempt that this machine could not prepare, and records a
+// fault. If the disk lacks the room that the job needs, the fault says that instead of err.
+func (e *Executor) handBack(err error, d diskNeed) *model.Result {
+	if shortage := e.checkDisk(d); shortage != nil {
+		e.setFault(shortage, d)
+		return ended(model.Result_RETURNED, shortage.Error())
 	}
 	return e.blameTracker(model.Result_RETURNED, err)
 }

@@ -11,28 +11,28 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A demand is the free disk that an attempt at a job with shipped files needs.
-// The zero demand is always met.
-type demand struct {
+// A diskNeed is the free disk space that an attempt needs for its job's shipped files. The zero
+// value needs none.
+type diskNeed struct {
 	job   *job
 	bytes uint64
 }
 
-// demandOf works out a job's demand. archive is nil if it has yet to be fetched.
-func demandOf(j *job, archive io.ReaderAt) demand {
+// diskNeedOf estimates a job's diskNeed. archive is nil if it has yet to be fetched.
+func diskNeedOf(j *job, archive io.ReaderAt) diskNeed {
 	if !j.shipsFiles() {
-		return demand{}
+		return diskNeed{}
 	}
 	var size uint64
 	for _, ref := range j.spec.GetFiles() {
 		size += uint64(ref.GetSize())
 	}
 	if archive == nil {
-		return demand{j, 2 * size} // the archive, and a copy unpacked
+		return diskNeed{j, 2 * size} // the archive, and a copy unpacked
 	}
 	// Small files take far more room on disk than in the archive.
 	const block = 4096
-	d := demand{job: j}
+	d := diskNeed{job: j}
 	for entries := tar.NewReader(io.NewSectionReader(archive, 0, int64(size))); ; {
 		header, err := entries.Next()
 		if err != nil {
@@ -42,14 +42,14 @@ func demandOf(j *job, archive io.ReaderAt) demand {
 	}
 }
 
-// unmet says what is lacking, unless the room is there or the job has been removed.
-func (e *Executor) unmet(d demand) error {
+// checkDisk fails if the disk has less free space than d, unless d's job has been removed.
+func (e *Executor) checkDisk(d diskNeed) error {
 	if d.job == nil || d.job.removed.Load() {
 		return nil
 	}
 	var disk unix.Statfs_t
 	if unix.Statfs(e.dir.Name(), &disk) != nil {
-		return nil // the probe has more to say
+		return nil // the probe will give a better error
 	}
 	if free := disk.Bavail * uint64(disk.Bsize); free < d.bytes {
 		return fmt.Errorf("no space left for the files of %s: they need %s in %s, which has %s free; make room, or kill the job",

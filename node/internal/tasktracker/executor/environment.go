@@ -55,7 +55,7 @@ func baseEnvironment(config Config, user account) environment {
 	return env
 }
 
-// forJob lists the variables that a job's attempts have in common.
+// forJob returns the variables that all of a job's attempts get, as KEY=VALUE pairs.
 func (env environment) forJob(id model.JobID, spec *model.JobSpec, hasGPUs bool) []string {
 	merged := maps.Clone(env)
 	// An inherited PWD names the tracker's working directory.
@@ -94,7 +94,7 @@ func (a *attempt) environment() []string {
 		"DROVER_ATTEMPT="+strconv.FormatUint(uint64(a.id.Number), 10),
 	)
 	if a.config.HasGPUs {
-		// Left unset, it would show a task that has no GPU all of them.
+		// Set it even if it is empty: without it, a task that was given no GPU would see them all.
 		env = append(env, gpuVariable+"="+strings.Join(a.assignment.GetGpus(), ","))
 	}
 	return env

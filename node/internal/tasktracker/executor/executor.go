@@ -2,8 +2,9 @@
 // and "this is how it ended": runners, environments, shipped files, output, and
 // the blame for a failure.
 //
-// The caller owes it three things: a main that calls runner.Main and worker.Main,
-// AddJob before a job's first Start, and no more attempts at once than it has slots.
+// The program's main must call runner.Main and worker.Main when it is started as one of those.
+// The caller must call AddJob before a job's first Start, and run no more attempts at once than
+// the tracker has slots.
 //
 // An Executor is safe for concurrent use, and a process may hold several.
 package executor
@@ -41,7 +42,7 @@ type Config struct {
 	// Tracker is the tracker's name, for DROVER_TRACKER.
 	Tracker string
 	// Dir is a folder of the executor's own. The RunAs user must be able to
-	// search the folders above it.
+	// enter the folders above it.
 	Dir string
 	// RunAs is the name of the tasks' user. Empty means the current user.
 	RunAs string
@@ -73,28 +74,29 @@ type Executor struct {
 
 	sweeper   *spool.Sweeper
 	retention atomic.Pointer[spool.Retention]
-	full      atomic.Pointer[error] // a fault that no probe clears
+	full      atomic.Pointer[error] // set while output.max-bytes is used up; only a sweep clears it
 	// faultChanged has room for one signal.
 	faultChanged chan struct{}
 
-	// ctx ends at Close, under mu, after which only a goroutine that work counts
-	// may add to it.
+	// Close cancels ctx while it holds mu. From then on, only a goroutine that work already
+	// counts may add to work.
 	ctx  context.Context
 	stop context.CancelFunc
 	work sync.WaitGroup
-	// resting is read by the goroutines whose attempts have ended.
-	resting chan func()
+	// idle hands work to a goroutine whose attempt has ended: see goReusing.
+	idle chan func()
 
 	mu   sync.Mutex
 	jobs map[model.JobID]*job
-	// progress is that of the running attempts that tell of any. Values are replaced.
+	// progress holds the latest progress of the running attempts that report any. A value is
+	// replaced, never changed, so it can be used outside mu.
 	progress map[model.AttemptID]*model.Progress
 
 	release func() error // runs once
 }
 
-// Open returns an executor that has proved able to start a runner. It clears
-// what a predecessor left in the folder, except for its output.
+// Open returns an executor, after checking that it can start a runner. It deletes what an
+// earlier process left in the folder, except for tasks' output.
 func Open(config Config) (*Executor, error) {
 	if config.Log == nil {
 		config.Log = hclog.NewNullLogger()
@@ -117,7 +119,7 @@ func Open(config Config) (*Executor, error) {
 			Tracker: config.Tracker, Store: shuffle.NewStore(dir, shuffleDir, user.credential), Client: config.Trackers, Patience: shuffle.DefaultPatience,
 		},
 		faultChanged: make(chan struct{}, 1),
-		resting:      make(chan func()),
+		idle:         make(chan func()),
 		jobs:         map[model.JobID]*job{},
 		progress:     map[model.AttemptID]*model.Progress{},
 	}
@@ -134,14 +136,14 @@ func Open(config Config) (*Executor, error) {
 	e.clear()
 	if err := e.probe(); err != nil {
 		if user.credential != nil {
-			err = fmt.Errorf("cannot run tasks as %q, who must be able to run this program and to search %s and every folder above it (chmod o+x): %w",
+			err = fmt.Errorf("cannot run tasks as %q, who must be able to run this program and to enter %s and every folder above it (chmod o+x): %w",
 				config.RunAs, e.dir.Name(), err)
 		} else {
 			err = fmt.Errorf("cannot run tasks: %w", err)
 		}
 		return nil, errors.Join(err, e.Close())
 	}
-	e.work.Go(e.keepRetention)
+	e.work.Go(e.enforceRetention)
 	return e, nil
 }
 
@@ -169,8 +171,8 @@ func (e *Executor) makeFolders() error {
 	)
 }
 
-// clear removes all working files. What it cannot remove is in nobody's way,
-// since no name is used twice.
+// clear removes all working files. A file that cannot be removed does no harm, since no name is
+// used twice.
 func (e *Executor) clear() {
 	for _, name := range []string{scratchDir, filesDir, shuffleDir} {
 		if err := runner.RemoveAll(e.dir, name); err != nil {
@@ -202,17 +204,18 @@ func (e *Executor) Start(ctx context.Context, a *model.Assignment, done func(*mo
 	}
 }
 
-// goReusing is work.Go on a goroutine that an earlier attempt has left, if there is one.
-// Growing a new one's stack is a tenth of what a short task costs the tracker.
+// goReusing is like e.work.Go, but reuses the goroutine of an earlier attempt if one is idle.
+// Growing a new goroutine's stack is a tenth of the CPU time that a short task costs the
+// tracker.
 func (e *Executor) goReusing(work func()) {
 	select {
-	case e.resting <- work:
+	case e.idle <- work:
 	default:
 		e.work.Go(func() {
 			for {
 				work()
 				select {
-				case work = <-e.resting:
+				case work = <-e.idle:
 				case <-e.ctx.Done():
 					return
 				}

@@ -28,54 +28,53 @@ func (e *Executor) Fault() error {
 	return nil
 }
 
-// FaultChanged tells its one receiver that Fault may have another answer.
+// FaultChanged signals that the result of Fault may have changed. It must have only one
+// receiver.
 func (e *Executor) FaultChanged() <-chan struct{} { return e.faultChanged }
 
-func (e *Executor) announceFault() {
+func (e *Executor) signalFaultChanged() {
 	select {
 	case e.faultChanged <- struct{}{}:
 	default:
 	}
 }
 
-// setFault records a fault, unless there is one already. It lasts while the
-// demand is unmet: the probe is small, and would let the same job come back.
-func (e *Executor) setFault(cause error, d demand) {
+// setFault records a fault, unless there is one already. The fault lasts until the disk has
+// room for d and a probe succeeds. The probe alone would not do: it needs little room, so the
+// job that did not fit would be accepted again, and fail again.
+func (e *Executor) setFault(cause error, d diskNeed) {
 	err := fitForHeartbeat(cause)
 	if e.fault.CompareAndSwap(nil, &err) {
 		e.config.Log.Error("cannot run tasks", "error", err)
-		e.announceFault()
+		e.signalFaultChanged()
 		e.work.Go(func() { e.awaitRecovery(d) })
 	}
 }
 
 func fitForHeartbeat(err error) error { return errors.New(shorten(err.Error(), model.MaxCauseBytes)) }
 
-func (e *Executor) awaitRecovery(d demand) {
-	for {
-		if !wait.For(e.ctx, probeInterval) {
-			return
-		}
-		if e.unmet(d) != nil {
+func (e *Executor) awaitRecovery(d diskNeed) {
+	for wait.For(e.ctx, probeInterval) {
+		if e.checkDisk(d) != nil {
 			continue
 		}
 		err := e.probe()
 		if err == nil {
 			e.config.Log.Info("can run tasks again")
 			e.fault.Store(nil)
-			e.announceFault()
+			e.signalFaultChanged()
 			return
 		}
 		if d.job != nil { // the job is no longer what is wrong
 			e.fault.Store(new(fitForHeartbeat(err)))
-			e.announceFault()
-			d = demand{}
+			e.signalFaultChanged()
+			d = diskNeed{}
 		}
 	}
 }
 
-// probe tries all that an attempt needs of this machine. It puts back folders
-// that someone has removed to free the disk.
+// probe checks that this machine can run an attempt: it writes to the spool, and runs an empty
+// command. It also recreates the working folders, which someone may have removed to free space.
 func (e *Executor) probe() error {
 	if err := cmp.Or(e.makeFolders(), e.spool.Probe()); err != nil {
 		return fmt.Errorf("write in %s: %w", e.dir.Name(), err)

@@ -23,8 +23,8 @@ type download struct {
 	err  error
 }
 
-// A badFilesError says that the cluster did not supply a job's files. Another
-// tracker would fare no better.
+// A badFilesError means that the cluster did not supply a job's files. It fails the attempt,
+// since another tracker would get the same answer.
 type badFilesError struct{ error }
 
 // openArchive returns the job's archive, once it has arrived.

@@ -12,7 +12,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// maxTitleBytes leaves room in a cause for what happened to the command.
+// maxTitleBytes limits the command in a failure message, to leave room for what happened to it.
 const maxTitleBytes = 200
 
 // A job is what its attempts on this tracker share.
@@ -24,15 +24,17 @@ type job struct {
 	title   string
 	compile func() (*command.Command, error) // runs once
 	env     []string
-	// storageEnv is for whoever does its I/O on storage. It too runs once.
+	// storageEnv returns the environment of the processes that read and write HDFS and S3 for the
+	// job. It is computed once.
 	storageEnv func() []string
 	attempts   sync.WaitGroup
 	removed    atomic.Bool
 
 	mu       sync.Mutex
 	download *download // the latest, or nil
-	// leftovers remove what its attempts keep for later ones.
-	leftovers []func()
+	// cleanups delete the files that outlive an attempt, such as map output, when the job is
+	// removed.
+	cleanups []func()
 
 	// attaching is a lock that a cancelled attempt can stop waiting for. It guards links.
 	attaching chan struct{}
@@ -65,9 +67,9 @@ func titleOf(spec *model.JobSpec) string {
 	return strconv.Quote(shorten(string(bytes.Join(spec.GetCommand(), []byte(" "))), maxTitleBytes))
 }
 
-// RemoveJob forgets a job, and drops its working files once its running
-// attempts have ended. If the job itself has ended, so does what it left staged in
-// its output folder. Its logs and results stay as SetRetention says. It does not block.
+// RemoveJob forgets a job, and deletes its working files once its running attempts have ended.
+// If the job itself has ended, it also deletes the unpublished files in the job's output
+// folder. Logs and results stay for as long as SetRetention says. It does not block.
 func (e *Executor) RemoveJob(id model.JobID, ended bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -79,7 +81,7 @@ func (e *Executor) RemoveJob(id model.JobID, ended bool) {
 			j.attempts.Wait()
 			e.spool.Release(id, time.Now())
 			e.dropArchive(j)
-			for _, remove := range j.leftovers {
+			for _, remove := range j.cleanups {
 				remove()
 			}
 			if ended && j.spec.GetOutput() != nil {
@@ -89,10 +91,10 @@ func (e *Executor) RemoveJob(id model.JobID, ended bool) {
 	}
 }
 
-func (j *job) removeLater(remove func()) {
+func (j *job) addCleanup(remove func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.leftovers = append(j.leftovers, remove)
+	j.cleanups = append(j.cleanups, remove)
 }
 
 func (j *job) shipsFiles() bool { return len(j.spec.GetFiles()) > 0 && len(j.spec.GetCwd()) == 0 }

@@ -16,7 +16,8 @@ func limitsOf(a *model.Assignment) runner.Limits {
 	return runner.Limits{Time: time.Duration(min(a.GetTimeLimitMs(), mostMs)) * time.Millisecond, Memory: a.GetClaim().GetMemoryBytes()}
 }
 
-// limitCause has nothing measured in it, so that tasks which fail alike have the same cause.
+// limitCause says which limit an attempt exceeded. It leaves out what was measured, so that
+// tasks which fail alike have the same cause and are grouped.
 func limitCause(exceeded runner.Limit, limits runner.Limits) string {
 	if exceeded == runner.MemoryLimit {
 		return "it used more than its --memory of " + humanize.IBytes(limits.Memory)

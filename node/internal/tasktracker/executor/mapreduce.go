@@ -16,9 +16,9 @@ import (
 const fetchShare = 1.0 / 3
 
 func (a *attempt) runMap(ctx context.Context) *model.Result {
-	order := &worker.Order{Item: a.assignment.GetItem()}
+	request := &worker.Request{Item: a.assignment.GetItem()}
 	if a.job.spec.MapReduce.Reduces == 0 {
-		result, _ := a.employ(ctx, order, 0)
+		result, _ := a.runWorker(ctx, request, 0)
 		return result
 	}
 
@@ -26,10 +26,10 @@ func (a *attempt) runMap(ctx context.Context) *model.Result {
 	if err != nil {
 		return a.blameTracker(model.Result_RETURNED, err)
 	}
-	order.Sorted = sorted.Path()
-	result, _ := a.employ(ctx, order, 0)
+	request.Sorted = sorted.Path()
+	result, _ := a.runWorker(ctx, request, 0)
 	if result.Outcome == model.Result_SUCCEEDED {
-		a.job.removeLater(a.shuffle.Store.Keep(a.id, sorted))
+		a.job.addCleanup(a.shuffle.Store.Keep(a.id, sorted))
 	} else {
 		sorted.Remove()
 	}
@@ -53,16 +53,16 @@ func (a *attempt) runReduce(ctx context.Context) *model.Result {
 	case ctx.Err() != nil:
 		return ended(model.Result_RETURNED, notStarted)
 	case ok:
-		return giveUpSlot(unfetched.Maps, err.Error())
+		return fetchFailed(unfetched.Maps, err.Error())
 	default:
 		// It is not handed back, since a partition may be too large for every tracker.
 		return a.blameTracker(model.Result_LOST, fmt.Errorf("cannot store a reduce's input: %w", err))
 	}
 
-	result, why := a.employ(ctx, &worker.Order{Runs: input.Runs}, fetchShare)
+	result, why := a.runWorker(ctx, &worker.Request{Runs: input.Runs}, fetchShare)
 	if why != nil && why.BadRun != nil && *why.BadRun >= 0 && *why.BadRun < len(maps) {
 		bad := maps[*why.BadRun]
-		return giveUpSlot([]*model.AttemptRef{bad.Attempt},
+		return fetchFailed([]*model.AttemptRef{bad.Attempt},
 			fmt.Sprintf("the output of %s from tracker %s is damaged: %s", a.job.spec.TaskName(bad.Attempt.Task), bad.Tracker, why.Cause))
 	}
 	if result.StartedMs != 0 {
@@ -71,29 +71,30 @@ func (a *attempt) runReduce(ctx context.Context) *model.Result {
 	return result
 }
 
-// giveUpSlot ends a reduce at no charge, and has some maps run again.
-func giveUpSlot(maps []*model.AttemptRef, cause string) *model.Result {
+// fetchFailed returns the result of a reduce that could not read the output of some maps. The
+// reduce uses no retry, and the leader runs those maps again.
+func fetchFailed(maps []*model.AttemptRef, cause string) *model.Result {
 	result := ended(model.Result_STOPPED, cause)
 	result.Unfetched = maps
 	return result
 }
 
-// publish moves the winners' files into the job's output.
+// publish moves the files of the successful attempts into the job's output folder.
 func (a *attempt) publish(ctx context.Context) *model.Result {
 	winners, complete, failure := a.winners(ctx, a.id.Task.Index)
 	if failure != nil {
 		return failure
 	}
-	order := &worker.Order{Complete: complete}
+	request := &worker.Request{Complete: complete}
 	for _, winner := range winners {
-		order.Winners = append(order.Winners, winner.Attempt.ID())
+		request.Winners = append(request.Winners, winner.Attempt.ID())
 	}
-	result, _ := a.employ(ctx, order, 0)
+	result, _ := a.runWorker(ctx, request, 0)
 	return result
 }
 
-// winners lists those of the job's first tasks, and says whether the job is to succeed.
-// Or else it returns how the attempt ends.
+// winners returns the successful attempt of each task whose index is below tasks. complete says
+// whether the job will succeed. If the list cannot be had, failure is this attempt's result.
 func (a *attempt) winners(ctx context.Context, tasks uint32) (all []*api.Winner, complete bool, failure *model.Result) {
 	complete = true
 	for from := uint32(0); from < tasks; {
@@ -102,7 +103,7 @@ func (a *attempt) winners(ctx context.Context, tasks uint32) (all []*api.Winner,
 		case ctx.Err() != nil:
 			return nil, false, ended(model.Result_RETURNED, notStarted)
 		case err != nil:
-			return nil, false, ended(model.Result_LOST, "cannot learn where its input is: "+err.Error())
+			return nil, false, ended(model.Result_LOST, "cannot ask the leader where its input is: "+err.Error())
 		case page.Unsettled:
 			return nil, false, ended(model.Result_RETURNED, "a map has to run again")
 		}

@@ -35,8 +35,8 @@ func (p *pool) run(ctx context.Context, c *runner.Command, archive io.ReaderAt, 
 			return exit, nil
 		}
 		process.Close()
-		// The runner may have died while idle, or an earlier task may have spoilt
-		// its folder. Only a new one speaks for the machine.
+		// A reused runner may have died while idle, or an earlier task may have broken its folder.
+		// So try another: only a failure of a new runner shows a fault of the machine.
 		unstarted := errors.Is(err, runner.ErrNotStarted) || (err == nil && exit.Started.IsZero())
 		if !reused || !unstarted || ctx.Err() != nil {
 			return exit, err

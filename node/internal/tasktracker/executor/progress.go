@@ -9,49 +9,51 @@ import (
 	"github.com/drover/drover/node/internal/mapreduce/worker"
 )
 
-// maxNewsBytes is ample for the most counters that a task may have, all in escapes.
-const maxNewsBytes = 2 << 20
+// maxReportBytes limits one line from a worker. It is ample for the most counters that a task
+// may have, even if JSON escapes every character.
+const maxReportBytes = 2 << 20
 
-// A listener reads a worker's stdout, and passes on only what a heartbeat can hold.
-type listener struct {
-	heard func(worker.News)
-	last  worker.News
-	line  []byte
+// A reportReader parses a worker's stdout, which has one JSON report on each line. It drops or
+// trims whatever a heartbeat could not carry.
+type reportReader struct {
+	onReport func(worker.Report)
+	last     worker.Report
+	line     []byte
 }
 
-func (l *listener) Stdout(data []byte) {
+func (r *reportReader) Stdout(data []byte) {
 	for piece := range bytes.Lines(data) {
-		if len(l.line) < maxNewsBytes {
-			l.line = append(l.line, piece...)
+		if len(r.line) < maxReportBytes {
+			r.line = append(r.line, piece...)
 		}
 		if bytes.HasSuffix(piece, []byte("\n")) {
-			l.read(l.line)
-			l.line = l.line[:0]
+			r.read(r.line)
+			r.line = r.line[:0]
 		}
 	}
 }
 
-func (*listener) Stderr([]byte) {}
-func (*listener) Files([]byte)  {}
+func (*reportReader) Stderr([]byte) {}
+func (*reportReader) Files([]byte)  {}
 
-func (l *listener) read(line []byte) {
-	var news worker.News
-	if json.Unmarshal(line, &news) != nil || slices.Contains(news.Counters, nil) || model.CheckCounters(news.Counters) != nil {
+func (r *reportReader) read(line []byte) {
+	var report worker.Report
+	if json.Unmarshal(line, &report) != nil || slices.Contains(report.Counters, nil) || model.CheckCounters(report.Counters) != nil {
 		return
 	}
-	news.Done, news.Status = min(max(news.Done, 0), 1), shorten(news.Status, model.MaxStatusBytes)
-	l.last = news
-	l.heard(news)
+	report.Done, report.Status = min(max(report.Done, 0), 1), shorten(report.Status, model.MaxStatusBytes)
+	r.last = report
+	r.onReport(report)
 }
 
-// Progress returns how far a running attempt has come, or nil if it does not tell.
+// Progress returns how far a running attempt has come, or nil if it reports no progress.
 func (e *Executor) Progress(id model.AttemptID) *model.Progress {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.progress[id]
 }
 
-// setProgress takes nil for an attempt that has ended.
+// setProgress records an attempt's progress, or forgets it if progress is nil.
 func (e *Executor) setProgress(id model.AttemptID, progress *model.Progress) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -13,8 +13,8 @@ import (
 // A heartbeat that the leader refuses would silence the whole tracker.
 func TestListenerPassesOnOnlyWhatAHeartbeatCanHold(t *testing.T) {
 	var heard []string
-	l := &listener{heard: func(n worker.News) { heard = append(heard, fmt.Sprint(n.Done, len(n.Status), len(n.Counters))) }}
-	long := strings.Repeat("x", maxNewsBytes)
+	l := &reportReader{onReport: func(n worker.Report) { heard = append(heard, fmt.Sprint(n.Done, len(n.Status), len(n.Counters))) }}
+	long := strings.Repeat("x", maxReportBytes)
 	for _, piece := range []string{
 		`{"Done": 0.`, "5}\n{", `"Done": 7, "Status": "` + long[:1000] + `", "Counters": [{"name": "rows"}]}` + "\n",
 		"not JSON\n", `{"Counters": [null]}` + "\n", `{"Counters": [{"name": "` + long[:100] + `"}]}` + "\n",

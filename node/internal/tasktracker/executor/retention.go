@@ -15,34 +15,31 @@ import (
 
 const sweepInterval = 250 * time.Millisecond
 
-// SetRetention says how long a job's output is kept after RemoveJob, and how
-// much is kept in all. Until the first call nothing is deleted. It does not
-// block, and ignores a call with a zero, which no setting can be.
+// SetRetention sets how long a job's output is kept after RemoveJob, and how many bytes are
+// kept in all. Until the first call nothing is deleted. It does not block. It ignores a call
+// with a zero, which is not a valid value of either setting.
 //
-// The stdout and files of a job that has not been removed are never deleted. While
-// those alone are past maxBytes, there is a Fault.
+// The stdout and files of a job that has not been removed are never deleted. While those alone
+// exceed maxBytes, there is a Fault.
 func (e *Executor) SetRetention(retain time.Duration, maxBytes uint64) {
 	if retain > 0 && maxBytes > 0 {
 		e.retention.Store(&spool.Retention{Retain: retain, MaxBytes: int64(min(maxBytes, math.MaxInt64))})
 	}
 }
 
-// keepRetention sweeps the spool until Close.
-func (e *Executor) keepRetention() {
-	var complained string
-	for {
-		if !wait.For(e.ctx, sweepInterval) {
-			return
-		}
+// enforceRetention sweeps the spool until Close.
+func (e *Executor) enforceRetention() {
+	var lastWarning string
+	for wait.For(e.ctx, sweepInterval) {
 		retention := *e.retention.Load()
 		usage, err := e.sweeper.Sweep(e.ctx, time.Now(), retention)
 		reportUsage(usage)
 		switch {
 		case err == nil:
 			e.setFull(usage.Full, retention.MaxBytes)
-		case e.ctx.Err() == nil && err.Error() != complained:
+		case e.ctx.Err() == nil && err.Error() != lastWarning:
 			e.config.Log.Warn("cannot delete old output", "dir", e.dir.Name(), "error", err)
-			complained = err.Error()
+			lastWarning = err.Error()
 		}
 	}
 }
@@ -51,7 +48,7 @@ func (e *Executor) setFull(full bool, maxBytes int64) {
 	if !full {
 		if e.full.Swap(nil) != nil {
 			e.config.Log.Info("there is room for output again")
-			e.announceFault()
+			e.signalFaultChanged()
 		}
 		return
 	}
@@ -59,7 +56,7 @@ func (e *Executor) setFull(full bool, maxBytes int64) {
 		humanize.IBytes(uint64(maxBytes)))
 	if e.full.Swap(&err) == nil {
 		e.config.Log.Error("cannot run tasks", "error", err)
-		e.announceFault()
+		e.signalFaultChanged()
 	}
 }
 

@@ -3,6 +3,7 @@ package executor
 import (
 	"os"
 	"regexp"
+	"slices"
 
 	"github.com/drover/drover/fsm/model"
 )
@@ -10,8 +11,9 @@ import (
 // storageVariable matches the variables by which this process would reach HDFS and S3.
 var storageVariable = regexp.MustCompile(`^(AWS_\w+|HADOOP_CONF_DIR|HADOOP_USER_NAME|DROVER_AWS_INSTANCE_ROLE|SSL_CERT_(FILE|DIR)|(?i:https?_proxy|no_proxy))=`)
 
-// storageEnvironment is that of a worker, or of a runner while it stages. Commands do not get it.
-// It reaches storage as the tracker would, unless the job has keys or a server of its own.
+// storageEnvironment returns the environment in which a worker, or a runner that uploads
+// output, reaches HDFS and S3. It has the tracker's settings, unless the job brings its own
+// keys, endpoint or region. The user's command does not get it.
 func storageEnvironment(user account, spec *model.JobSpec) []string {
 	env := environment{"HOME": user.home, "USER": user.name}
 	if home := os.Getenv("HOME"); home != "" && user.credential == nil {
@@ -28,17 +30,16 @@ func storageEnvironment(user account, spec *model.JobSpec) []string {
 	return env.list()
 }
 
-// override takes some variables from pairs, if that has any. They only make sense together.
+// override replaces a group of variables with their values in pairs, if pairs sets any of them.
+// The group is replaced as a whole, so that a job's access key is never mixed with the
+// tracker's session token.
 func (env environment) override(pairs [][]byte, names ...string) {
-	given, found := environment{}, false
+	given := environment{}
 	for _, pair := range pairs {
 		given.set(string(pair))
 	}
-	for _, name := range names {
-		found = found || given[name] != ""
-	}
-	for _, name := range names {
-		if found {
+	if slices.ContainsFunc(names, func(name string) bool { return given[name] != "" }) {
+		for _, name := range names {
 			env[name] = given[name]
 		}
 	}

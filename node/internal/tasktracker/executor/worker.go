@@ -16,48 +16,50 @@ import (
 
 const (
 	discardTimeout = 10 * time.Minute
-	// storageTitle is what a cause calls a worker that runs nothing of the user's.
-	storageTitle = "the process that reaches its storage"
+	// storageTitle is how a failure message names a worker that runs no command of the user's.
+	storageTitle = "the process that reads and writes the job's files"
 )
 
-// workerCommand completes an order, and returns the command that carries it out.
-func workerCommand(j *job, order *worker.Order) (*runner.Command, error) {
+// workerCommand fills in a worker's request, and returns the command that carries it out.
+func workerCommand(j *job, request *worker.Request) (*runner.Command, error) {
 	self, err := runner.Self()
 	if err != nil {
 		return nil, err
 	}
-	if order.Spec, err = proto.Marshal(j.spec); err != nil {
+	if request.Spec, err = proto.Marshal(j.spec); err != nil {
 		return nil, err
 	}
-	input, err := order.Encode()
+	input, err := request.Encode()
 	return &runner.Command{Args: []string{self, worker.Arg, j.id.String()}, Env: j.storageEnv(), Input: input}, err
 }
 
-// employ has a worker make the attempt, of which a share is done already. If the
-// worker says why it failed, that is returned too.
-func (a *attempt) employ(ctx context.Context, order *worker.Order, share float32) (*model.Result, *worker.Failure) {
-	order.Attempt, order.Env = a.id, a.environment()
-	command, err := workerCommand(a.job, order)
+// runWorker runs the attempt in a worker process. share is the fraction of its progress that is
+// already done, such as a reduce's fetch. If the worker reported why it failed, that is
+// returned too.
+func (a *attempt) runWorker(ctx context.Context, request *worker.Request, share float32) (*model.Result, *worker.Failure) {
+	request.Attempt, request.Env = a.id, a.environment()
+	command, err := workerCommand(a.job, request)
 	if err != nil {
 		return a.blameTracker(model.Result_RETURNED, err), nil
 	}
 	defer a.setProgress(a.id, nil)
-	news := &listener{heard: func(n worker.News) {
+	reports := &reportReader{onReport: func(n worker.Report) {
 		a.setProgress(a.id, &model.Progress{Done: share + (1-share)*n.Done, Status: n.Status, Counters: n.Counters})
 	}}
-	result := a.execute(ctx, command, news)
-	result.Status = news.last.Status
+	result := a.execute(ctx, command, reports)
+	result.Status = reports.last.Status
 	if result.Outcome == model.Result_SUCCEEDED {
-		result.Counters = news.last.Counters
+		result.Counters = reports.last.Counters
 	}
 	if a.exceeded {
 		return result, nil // the worker knows only that it was told to stop
 	}
-	return result, a.explain(result, news.last.Failure)
+	return result, a.applyFailure(result, reports.last.Failure)
 }
 
-// explain rewords the result of a worker that failed, and returns why if that counts.
-func (e *Executor) explain(result *model.Result, why *worker.Failure) *worker.Failure {
+// applyFailure copies a worker's own account of its failure into a FAILED result, and returns
+// it. For any other result it returns nil.
+func (e *Executor) applyFailure(result *model.Result, why *worker.Failure) *worker.Failure {
 	if result.Outcome != model.Result_FAILED || why == nil {
 		return nil
 	}
@@ -68,24 +70,25 @@ func (e *Executor) explain(result *model.Result, why *worker.Failure) *worker.Fa
 	return why
 }
 
-// runErrand has a worker do something for a whole job. It keeps no log.
-func (a *attempt) runErrand(ctx context.Context, order *worker.Order) *model.Result {
-	command, err := workerCommand(a.job, order)
+// runJobAction runs a worker for the job as a whole, to fetch attachments or discard output.
+// Its stderr is not kept.
+func (a *attempt) runJobAction(ctx context.Context, request *worker.Request) *model.Result {
+	command, err := workerCommand(a.job, request)
 	if err != nil {
 		return a.blameTracker(model.Result_RETURNED, err)
 	}
 	command.ArchiveSize = a.archiveSize
-	news := &listener{heard: func(worker.News) {}}
-	switch exit, err := a.runners.run(ctx, command, a.archive, news); {
+	reports := &reportReader{onReport: func(worker.Report) {}}
+	switch exit, err := a.runners.run(ctx, command, a.archive, reports); {
 	case ctx.Err() != nil:
 		return ended(model.Result_RETURNED, notStarted)
 	case err != nil:
 		return ended(model.Result_LOST, err.Error())
 	case exit.Started.IsZero():
-		return a.judgeUnstarted(a.job, a.archive, exit)
+		return a.unstartedResult(a.job, a.archive, exit)
 	default:
-		result := a.judge(storageTitle, exit)
-		a.explain(result, news.last.Failure)
+		result := a.exitResult(storageTitle, exit)
+		a.applyFailure(result, reports.last.Failure)
 		return result
 	}
 }
@@ -123,12 +126,12 @@ func (a *attempt) fetchAttachments(ctx context.Context) (links map[string]string
 		remove()
 		return nil, a.blameTracker(model.Result_RETURNED, err)
 	}
-	if result := a.runErrand(ctx, &worker.Order{Errand: worker.Attach, Attachments: path}); result.Outcome != model.Result_SUCCEEDED {
+	if result := a.runJobAction(ctx, &worker.Request{Action: worker.Attach, Attachments: path}); result.Outcome != model.Result_SUCCEEDED {
 		remove()
 		return nil, result
 	}
 
-	a.job.removeLater(remove)
+	a.job.addCleanup(remove)
 	links = map[string]string{}
 	for _, attachment := range a.job.spec.Attachments {
 		links[string(attachment.Name)] = filepath.Join(path, string(attachment.Name))
@@ -136,12 +139,13 @@ func (a *attempt) fetchAttachments(ctx context.Context) (links map[string]string
 	return links, nil
 }
 
-// discardOutput removes what an ended job has left staged. Every tracker that ran the
-// job does so, since a killed job runs no last task, and any attempt may be the latest.
+// discardOutput deletes the unpublished files that an ended job has left in its output folder.
+// Every tracker that ran the job does so, because a killed job runs no final task to clean up,
+// and any tracker's attempt may be the last to write.
 func (e *Executor) discardOutput(j *job) {
 	ctx, cancel := context.WithTimeout(e.ctx, discardTimeout)
 	defer cancel()
-	result := (&attempt{Executor: e, job: j}).runErrand(ctx, &worker.Order{Errand: worker.Discard})
+	result := (&attempt{Executor: e, job: j}).runJobAction(ctx, &worker.Request{Action: worker.Discard})
 	if result.Outcome != model.Result_SUCCEEDED && e.ctx.Err() == nil {
 		e.config.Log.Warn("cannot remove what a job left in _temporary", "job", j.id.String(), "error", result.Cause)
 	}

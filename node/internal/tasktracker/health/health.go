@@ -20,7 +20,7 @@ import (
 )
 
 // errUnchecked is the fault until there is a verdict.
-var errUnchecked = errors.New("its health script has yet to finish for the first time")
+var errUnchecked = errors.New("its health script has not finished its first run")
 
 // Config describes a health script.
 type Config struct {
@@ -48,7 +48,8 @@ func New(config Config) *Monitor {
 // Fault says why the machine is unhealthy, in text fit for a heartbeat, or returns nil.
 func (m *Monitor) Fault() error { return *m.fault.Load() }
 
-// FaultChanged tells its one receiver that Fault may have another answer.
+// FaultChanged signals that the result of Fault may have changed. It must have only one
+// receiver.
 func (m *Monitor) FaultChanged() <-chan struct{} { return m.changed }
 
 // Run runs the script again and again, until ctx ends.
@@ -64,7 +65,8 @@ func (m *Monitor) Run(ctx context.Context) {
 		}
 		m.record(verdict)
 
-		// On a dead mount, not even SIGKILL may end a script. More of them would not help.
+		// A script that hangs on a dead mount may survive even SIGKILL. Wait for it, so that such
+		// scripts do not pile up.
 		select {
 		case <-gone:
 		case <-ctx.Done():

@@ -72,7 +72,7 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
-func TestScriptIsMissingAndThenMended(t *testing.T) {
+func TestScriptIsMissingAndThenFixed(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "health")
 	next := watch(t, Config{Script: path, Interval: time.Millisecond, Timeout: patience})
 	if got := next(); !strings.Contains(got, path) || !strings.Contains(got, "no such file") {

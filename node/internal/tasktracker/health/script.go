@@ -14,15 +14,16 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// outputDelay is how long those whom a script leaves behind may keep its stdout open.
+// outputDelay is how long to wait, after a script exits, for its children to close its stdout.
 const outputDelay = time.Second
 
-// check runs a script once. Its verdict does not wait for the processes to be gone.
+// check runs a script once, and returns its verdict within the timeout. gone is closed when all
+// of its processes have ended, which may be later.
 func check(ctx context.Context, script string, timeout time.Duration) (gone <-chan struct{}, verdict error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	verdicts, done := make(chan error, 1), make(chan struct{})
-	go func() { // since even to start it may take for ever
+	go func() { // on a dead mount, even starting the script can hang
 		defer close(done)
 		run(ctx, script, verdicts)
 	}()
@@ -38,13 +39,13 @@ func check(ctx context.Context, script string, timeout time.Duration) (gone <-ch
 
 // run sends one verdict, and returns when the script's group has gone.
 func run(ctx context.Context, script string, verdicts chan<- error) {
-	var report complaint
+	var report errorLine
 	cmd := exec.CommandContext(ctx, script)
 	cmd.Stdout, cmd.WaitDelay = &report, outputDelay
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err := cmd.Start(); err != nil {
-		verdicts <- fit(fmt.Sprintf("cannot run its health script %.300q: %v; it must be executable, and begin with a #! line",
+		verdicts <- newFault(fmt.Sprintf("cannot run its health script %.300q: %v; it must be executable, and begin with a #! line",
 			script, cmp.Or(errors.Unwrap(err), err)))
 		return
 	}
@@ -60,37 +61,38 @@ func run(ctx context.Context, script string, verdicts chan<- error) {
 	}
 }
 
-// A complaint takes a script's stdout, and keeps the start of its first line that begins with ERROR.
-type complaint struct {
+// An errorLine is the io.Writer for a script's stdout. It keeps the start of the first line
+// that begins with ERROR.
+type errorLine struct {
 	line  []byte
 	whole bool
 }
 
-func (c *complaint) Write(data []byte) (int, error) {
+func (l *errorLine) Write(data []byte) (int, error) {
 	for piece := range bytes.Lines(data) {
-		if c.whole {
+		if l.whole {
 			break
 		}
-		c.line = append(c.line, piece[:min(len(piece), model.MaxCauseBytes-len(c.line))]...)
+		l.line = append(l.line, piece[:min(len(piece), model.MaxCauseBytes-len(l.line))]...)
 		if bytes.HasSuffix(piece, []byte("\n")) {
-			if c.whole = c.isError(); !c.whole {
-				c.line = c.line[:0]
+			if l.whole = l.isError(); !l.whole {
+				l.line = l.line[:0]
 			}
 		}
 	}
 	return len(data), nil
 }
 
-func (c *complaint) isError() bool { return bytes.HasPrefix(c.line, []byte("ERROR")) }
+func (l *errorLine) isError() bool { return bytes.HasPrefix(l.line, []byte("ERROR")) }
 
-func (c *complaint) verdict() error {
-	if !c.isError() {
+func (l *errorLine) verdict() error {
+	if !l.isError() {
 		return nil
 	}
-	return fit(string(c.line))
+	return newFault(string(l.line))
 }
 
-// fit returns a fault that a heartbeat can hold.
-func fit(text string) error {
+// newFault returns text as an error that fits in a heartbeat: short, and valid UTF-8.
+func newFault(text string) error {
 	return errors.New(strings.TrimSpace(strings.ToValidUTF8(text[:min(len(text), model.MaxCauseBytes)], "?")))
 }

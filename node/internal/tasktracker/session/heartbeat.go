@@ -8,56 +8,63 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// linger is how long a busy tracker waits for more to tell. A commit costs much
-// the same for one report as for fifty.
+// linger is how long a busy tracker delays a heartbeat to batch more reports into it. A commit
+// costs much the same for one report as for fifty.
 const linger = 150 * time.Millisecond
 
-// An outbox decides when the next heartbeat goes.
+// An outbox holds what decides when the next heartbeat is sent: see heartbeatDue.
 type outbox struct {
-	out     bool // a heartbeat is out
-	prompt  bool // and the leader will not hold it
-	news    bool // something has happened since it left
-	waiting time.Time
-	// refilled is the length of the queue after the last reply.
-	refilled  int
+	inFlight   bool // a heartbeat has been sent, and not yet answered
+	hasReports bool // it carries reports, so the leader will answer it at once
+	dirty      bool // there is something new to tell since it was sent
+	// lingerFrom is when the wait of linger began.
+	lingerFrom time.Time
+	// refilled is the length of the queue just after the last reply.
+	refilled int
+	// notBefore delays the next try to register, after the cluster has refused this host.
 	notBefore time.Time
 }
 
-func (o *outbox) note(now time.Time) {
-	if !o.news && o.out {
-		o.waiting = now
+func (o *outbox) markDirty(now time.Time) {
+	if !o.dirty && o.inFlight {
+		o.lingerFrom = now
 	}
-	o.news = true
+	o.dirty = true
 }
 
 func (o *outbox) answered(now time.Time) {
-	if !o.news {
-		o.waiting = now
+	if !o.dirty {
+		o.lingerFrom = now
 	}
-	o.out = false
+	o.inFlight = false
 }
 
 func (o *outbox) sent(hb *model.Heartbeat) {
-	o.out, o.prompt, o.news = true, len(hb.Reports) > 0, false
+	o.inFlight, o.hasReports, o.dirty = true, len(hb.Reports) > 0, false
 }
 
-// Unanswered takes the news that the last heartbeat will get no answer.
+// Unanswered tells the session that its last heartbeat has failed, so that it sends another.
 func (s *Session) Unanswered(now time.Time) { s.outbox.answered(now) }
 
-// heartbeatDue returns when the next heartbeat should go, if one should.
+// heartbeatDue returns when to send the next heartbeat, where the zero time means now. It
+// returns false if none should be sent until something else happens.
+//
+// A heartbeat that the leader may be holding is replaced when there is something new to tell. A
+// tracker that has a free slot, or has run through most of its queue, sends at once to get more
+// work. A busy one lingers.
 func (s *Session) heartbeatDue() (time.Time, bool) {
 	o := &s.outbox
-	if s.left || o.out && (o.prompt || !o.news) {
+	if s.left || o.inFlight && (o.hasReports || !o.dirty) {
 		return time.Time{}, false
 	}
 	if !s.Registered() && !s.stopping {
 		return o.notBefore, true
 	}
 	runningLow := len(s.reports) > 0 && len(s.queue) <= o.refilled/4
-	if runningLow || s.stock.free.Slots > 0 || s.stopping {
+	if runningLow || s.resources.free.Slots > 0 || s.stopping {
 		return time.Time{}, true
 	}
-	return o.waiting.Add(linger), true
+	return o.lingerFrom.Add(linger), true
 }
 
 func (s *Session) heartbeat() *model.Heartbeat {
@@ -71,13 +78,13 @@ func (s *Session) heartbeat() *model.Heartbeat {
 		}
 	}
 	for _, id := range s.runningIDs() {
-		if s.running[id] == disowned {
+		if s.running[id] == abandoned {
 			hb.Ending = append(hb.Ending, id.Ref())
 		} else {
 			hb.Held = append(hb.Held, id.Ref())
 		}
 	}
-	used := s.self.Capacity().Minus(s.stock.free)
+	used := s.self.Capacity().Minus(s.resources.free)
 	for _, q := range s.queue {
 		hb.Held, used = append(hb.Held, q.Attempt), used.Plus(q.Need())
 	}
@@ -87,7 +94,8 @@ func (s *Session) heartbeat() *model.Heartbeat {
 	return hb
 }
 
-// progress returns what there is room for. An attempt's counters go before another's progress.
+// progress returns the progress of the running attempts, within model.MaxProgressBytes. An
+// attempt that is past its equal share loses its counters, to leave room for the others.
 func (s *Session) progress() (all []*model.Progress) {
 	room, share := model.MaxProgressBytes, model.MaxProgressBytes/max(len(s.running), 1)
 	for _, id := range s.runningIDs() {

@@ -25,7 +25,7 @@ type finished struct {
 }
 
 func newMachine(ctx context.Context, e *executor.Executor, slots int) *machine {
-	// With room for every slot's result, no attempt waits to hand one in.
+	// The channel has room for a result from every slot, so sending one never blocks.
 	return &machine{Executor: e, ctx: ctx, kills: map[model.AttemptID]context.CancelFunc{}, finished: make(chan finished, slots)}
 }
 
@@ -43,7 +43,7 @@ func (m *machine) release(id model.AttemptID) {
 	delete(m.kills, id)
 }
 
-// ChunkFetcher returns a function that gets a piece of a job from the cluster.
+// ChunkFetcher returns a function that fetches a chunk of a job's files from the leader.
 func ChunkFetcher(router *route.Router) func(context.Context, *model.ChunkRef) (*model.Chunk, error) {
 	return func(ctx context.Context, ref *model.ChunkRef) (*model.Chunk, error) {
 		return route.Call(ctx, router, route.Held, func(ctx context.Context, c *connect.Client) (*model.Chunk, error) {
@@ -52,10 +52,11 @@ func ChunkFetcher(router *route.Router) func(context.Context, *model.ChunkRef) (
 	}
 }
 
-// WinnerLister returns a function that asks the cluster which attempts count.
+// WinnerLister returns a function that asks the leader which attempt of each task succeeded,
+// and on which tracker.
 func WinnerLister(router *route.Router) func(context.Context, *api.ListWinnersRequest) (*api.ListWinnersResponse, error) {
 	return func(ctx context.Context, req *api.ListWinnersRequest) (*api.ListWinnersResponse, error) {
-		return route.Call(ctx, router, patience, func(ctx context.Context, c *connect.Client) (*api.ListWinnersResponse, error) {
+		return route.Call(ctx, router, replyTimeout, func(ctx context.Context, c *connect.Client) (*api.ListWinnersResponse, error) {
 			return api.NewWorkClient(c).ListWinners(ctx, req)
 		})
 	}

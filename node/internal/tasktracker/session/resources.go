@@ -6,32 +6,33 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A stock is what a tracker has for tasks. It has the last word: whatever the leader
-// believes, nothing is given out twice.
-type stock struct {
-	free model.Amount
-	gpus []string // that are free, the longest so first
-	lent map[model.AttemptID]*model.Assignment
+// resources tracks the slots, memory and GPUs that are free for tasks. An attempt starts only
+// if they suffice, so a mistake of the leader's cannot overcommit the tracker.
+type resources struct {
+	free      model.Amount
+	gpus      []string // the free ones, least recently used first
+	allocated map[model.AttemptID]*model.Assignment
 }
 
-func newStock(t *model.Tracker) stock {
-	return stock{t.Capacity(), slices.Clone(t.Gpus), map[model.AttemptID]*model.Assignment{}}
+func newResources(t *model.Tracker) resources {
+	return resources{t.Capacity(), slices.Clone(t.Gpus), map[model.AttemptID]*model.Assignment{}}
 }
 
-// take gives an assignment what it needs, and its GPUs by name, if all that is free.
-func (s *stock) take(a *model.Assignment) bool {
+// take allocates what an assignment needs, and sets its Gpus. It reports false if too little is
+// free.
+func (r *resources) take(a *model.Assignment) bool {
 	need := a.Need()
-	if !need.FitsIn(s.free) {
+	if !need.FitsIn(r.free) {
 		return false
 	}
-	a.Gpus, s.gpus = slices.Clone(s.gpus[:need.GPUs]), s.gpus[need.GPUs:]
-	s.free, s.lent[a.Attempt.ID()] = s.free.Minus(need), a
+	a.Gpus, r.gpus = slices.Clone(r.gpus[:need.GPUs]), r.gpus[need.GPUs:]
+	r.free, r.allocated[a.Attempt.ID()] = r.free.Minus(need), a
 	return true
 }
 
-func (s *stock) release(id model.AttemptID) {
-	if a := s.lent[id]; a != nil {
-		s.free, s.gpus = s.free.Plus(a.Need()), append(s.gpus, a.Gpus...)
-		delete(s.lent, id)
+func (r *resources) release(id model.AttemptID) {
+	if a := r.allocated[id]; a != nil {
+		r.free, r.gpus = r.free.Plus(a.Need()), append(r.gpus, a.Gpus...)
+		delete(r.allocated, id)
 	}
 }

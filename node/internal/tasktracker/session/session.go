@@ -4,8 +4,8 @@
 // heartbeats and commands to a Machine come out. Tracker drives one with
 // goroutines, a clock and the network, and a simulation can drive one without.
 //
-// Each heartbeat tells all that the tracker holds, and each reply is acted on
-// once, so any message may be lost or repeated and any leader may answer.
+// Each heartbeat lists every attempt that the tracker has, and each reply is acted on only
+// once. So any message may be lost or repeated, and any leader may answer.
 package session
 
 import (
@@ -28,38 +28,39 @@ const maxQueueWait = 400 * time.Millisecond
 // excludedPause is how often a tracker whose host is not admitted asks again.
 const excludedPause = 2 * time.Second
 
-// outOfStep is an ack that no reply has. A leader gives up the tracker that sends it.
+// outOfStep is an ack that matches no reply. A tracker sends it after an OUTDATED verdict, so
+// that the leader declares it lost and it can register again.
 const outOfStep = math.MaxUint64
 
 // A Machine runs attempts. Its methods must not block.
 type Machine interface {
 	AddJob(model.JobID, *model.JobSpec)
-	// RemoveJob is also for a job that has not ended, and goes on without this tracker.
+	// RemoveJob forgets a job. ended is false if the job goes on without this tracker.
 	RemoveJob(id model.JobID, ended bool)
-	// Start must lead to one call of Session.Finished, after it has returned.
+	// Start begins an attempt. It must lead to exactly one call of Session.Finished, after Start
+	// has returned.
 	Start(*model.Assignment)
 	Kill(model.AttemptID)
-	// Progress returns nil for an attempt that does not tell.
+	// Progress returns nil for an attempt that reports none.
 	Progress(model.AttemptID) *model.Progress
 }
 
-// A Session is one tracker process's dealings with its cluster. It is not safe for
-// concurrent use.
+// A Session is the protocol state of one tracker process. It is not safe for concurrent use.
 type Session struct {
 	self    *model.Tracker
 	machine Machine
 
 	ack      uint64 // the last reply acted on; 0 while not registered
-	replaces uint64
-	joined   bool // it has been registered at some time
+	replaces uint64 // the incarnation of an earlier process with our name, to take over from
+	joined   bool   // it has been registered at some time
 
-	jobs    map[model.JobID]bool
-	queue   []queued
-	running map[model.AttemptID]fate
-	stock   stock
-	// streaks counts each job's failures here since its last success.
-	streaks map[model.JobID]int
-	reports []*model.Report // not settled yet, oldest first
+	jobs      map[model.JobID]bool
+	queue     []queued
+	running   map[model.AttemptID]attemptState
+	resources resources
+	// failureStreaks counts each job's failures on this tracker since its last success here.
+	failureStreaks map[model.JobID]int
+	reports        []*model.Report // that the leader has not acknowledged, oldest first
 
 	fault    string
 	stopping bool
@@ -74,20 +75,21 @@ type queued struct {
 	since time.Time
 }
 
-// A fate is what is meant to become of a running attempt.
-type fate int
+// An attemptState says whether we have killed a running attempt, and why. A greater value
+// overrides a lesser one.
+type attemptState int
 
 const (
-	wanted   fate = iota
-	stopped       // killed because the tracker is stopping; still to be reported
-	disowned      // killed because the cluster has ended it; nothing to report
+	active    attemptState = iota
+	stopped                // killed because the tracker is stopping; still to be reported
+	abandoned              // killed because the cluster has ended it; nothing to report
 )
 
 // New returns a session that has yet to register.
 func New(self *model.Tracker, machine Machine) *Session {
 	return &Session{
-		self: self, machine: machine, jobs: map[model.JobID]bool{}, running: map[model.AttemptID]fate{},
-		stock: newStock(self), streaks: map[model.JobID]int{},
+		self: self, machine: machine, jobs: map[model.JobID]bool{}, running: map[model.AttemptID]attemptState{},
+		resources: newResources(self), failureStreaks: map[model.JobID]int{},
 	}
 }
 
@@ -100,13 +102,13 @@ func (s *Session) Idle() bool { return len(s.running) == 0 }
 // Left reports whether a stopping tracker has nothing more to do or to tell.
 func (s *Session) Left() bool { return s.Idle() && (s.left || s.stopping && !s.joined) }
 
-// Obey takes the answer to the last heartbeat. After an error the tracker must exit.
+// Obey acts on the leader's answer to the last heartbeat. After an error the tracker must exit.
 func (s *Session) Obey(now time.Time, orders *model.Orders) error {
 	s.outbox.answered(now)
 	switch orders.Verdict {
 	case model.Orders_PROCEED:
 		if reply := orders.Reply; reply != nil && reply.Previous == s.ack {
-			s.follow(now, orders)
+			s.applyReply(now, orders)
 		}
 	case model.Orders_REINIT:
 		s.dropEverything()
@@ -123,15 +125,16 @@ func (s *Session) Obey(now time.Time, orders *model.Orders) error {
 			return fmt.Errorf("%w: %s is now the process at %s; give each tracker its own --name",
 				ErrNameTaken, s.self.Name, orders.Holder.GetAddress())
 		}
-		// Most likely the holder is our own last run. If it lives, it will exit.
+		// The name is most likely held by our own previous process, so ask to replace it. If that
+		// process is still alive, it gets NAME_TAKEN in turn, and exits.
 		s.replaces = orders.Holder.GetIncarnation()
 	}
 	return nil
 }
 
-// follow acts on a reply. Launches come last, since one may bear the id of an
-// attempt that we handed back and that this reply settles.
-func (s *Session) follow(now time.Time, orders *model.Orders) {
+// applyReply acts on a reply. It queues new assignments last, since one may reuse the id of an
+// attempt that we handed back and that this same reply acknowledges.
+func (s *Session) applyReply(now time.Time, orders *model.Orders) {
 	reply := orders.Reply
 	s.ack, s.replaces, s.joined = reply.Id, 0, true
 
@@ -139,7 +142,7 @@ func (s *Session) follow(now time.Time, orders *model.Orders) {
 	s.reports = slices.DeleteFunc(s.reports, func(r *model.Report) bool { return settled[r.Attempt.ID()] })
 	s.queue = slices.DeleteFunc(s.queue, func(q queued) bool { return killed[q.Attempt.ID()] })
 	for _, ref := range reply.Kill {
-		s.kill(ref.ID(), disowned)
+		s.kill(ref.ID(), abandoned)
 	}
 	for _, id := range reply.EndedJobs {
 		s.removeJob(model.JobID(id), true)
@@ -161,7 +164,7 @@ func (s *Session) follow(now time.Time, orders *model.Orders) {
 func (s *Session) dropEverything() {
 	s.ack, s.queue, s.reports = 0, nil, nil
 	for _, id := range s.runningIDs() {
-		s.kill(id, disowned)
+		s.kill(id, abandoned)
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.jobs)) {
 		s.removeJob(id, false)
@@ -171,15 +174,15 @@ func (s *Session) dropEverything() {
 func (s *Session) removeJob(id model.JobID, ended bool) {
 	if s.jobs[id] {
 		delete(s.jobs, id)
-		delete(s.streaks, id)
+		delete(s.failureStreaks, id)
 		s.machine.RemoveJob(id, ended)
 	}
 }
 
-func (s *Session) kill(id model.AttemptID, why fate) {
+func (s *Session) kill(id model.AttemptID, why attemptState) {
 	if before, ok := s.running[id]; ok {
 		s.running[id] = max(before, why)
-		if before == wanted {
+		if before == active {
 			s.machine.Kill(id)
 		}
 	}
@@ -187,30 +190,30 @@ func (s *Session) kill(id model.AttemptID, why fate) {
 
 // Finished takes the result of an attempt whose processes are all gone.
 func (s *Session) Finished(now time.Time, id model.AttemptID, result *model.Result) {
-	fate := s.running[id]
+	state := s.running[id]
 	delete(s.running, id)
-	s.stock.release(id)
-	s.distrustQueue(id.Task.Job, result.Outcome)
-	if fate == stopped && result.Outcome == model.Result_KILLED {
+	s.resources.release(id)
+	s.trackFailures(id.Task.Job, result.Outcome)
+	if state == stopped && result.Outcome == model.Result_KILLED {
 		result.Outcome, result.Cause = model.Result_STOPPED, fmt.Sprintf("tracker %s was stopped", s.self.Name)
 	}
-	if fate != disowned {
+	if state != abandoned {
 		s.reports = append(s.reports, &model.Report{Attempt: id.Ref(), Result: result})
 	}
-	s.outbox.note(now)
+	s.outbox.markDirty(now)
 	s.dispatch(now)
 }
 
-// distrustQueue hands back a job's queued attempts once enough of its others have failed
-// here that this machine may be the cause.
-func (s *Session) distrustQueue(job model.JobID, outcome model.Result_Outcome) {
+// trackFailures counts a job's consecutive failures. At model.MaxStreak this machine may be the
+// cause, so the job's queued attempts are handed back to run elsewhere.
+func (s *Session) trackFailures(job model.JobID, outcome model.Result_Outcome) {
 	switch {
 	case outcome == model.Result_SUCCEEDED:
-		delete(s.streaks, job)
+		delete(s.failureStreaks, job)
 	case outcome == model.Result_FAILED && s.jobs[job]:
-		s.streaks[job]++
+		s.failureStreaks[job]++
 	}
-	if s.streaks[job] >= model.MaxStreak {
+	if s.failureStreaks[job] >= model.MaxStreak {
 		s.queue = slices.DeleteFunc(s.queue, func(q queued) bool {
 			if q.Attempt.ID().Task.Job == job {
 				s.handBack(q)
@@ -228,14 +231,14 @@ func (s *Session) handBack(q queued) {
 func (s *Session) SetFault(now time.Time, fault string) {
 	if fault != s.fault {
 		s.fault = fault
-		s.outbox.note(now)
+		s.outbox.markDirty(now)
 	}
 }
 
 // Stop takes no more work, and ends what still runs at the deadline.
 func (s *Session) Stop(now, deadline time.Time) {
 	s.stopping, s.stopBy = true, deadline
-	s.outbox.note(now)
+	s.outbox.markDirty(now)
 }
 
 // dispatch starts queued attempts for which there is room, and hands back those that cannot
@@ -245,9 +248,9 @@ func (s *Session) dispatch(now time.Time) {
 		switch next := s.queue[0]; {
 		case s.stopping || s.fault != "" || now.Sub(next.since) >= maxQueueWait:
 			s.handBack(next)
-			s.outbox.note(now)
-		case s.stock.take(next.Assignment):
-			s.running[next.Attempt.ID()] = wanted
+			s.outbox.markDirty(now)
+		case s.resources.take(next.Assignment):
+			s.running[next.Attempt.ID()] = active
 			s.machine.Start(next.Assignment)
 		default:
 			return
@@ -256,8 +259,8 @@ func (s *Session) dispatch(now time.Time) {
 	}
 }
 
-// Step does all that is due. It returns a heartbeat to send in place of any that
-// is out, or nil; and when to step again if nothing happens, or the zero time.
+// Step does the work that is due. It returns a heartbeat to send, which replaces any that is in
+// flight, or nil. wake is when to call Step again if nothing else happens; zero means never.
 func (s *Session) Step(now time.Time) (hb *model.Heartbeat, wake time.Time) {
 	s.dispatch(now)
 	if len(s.queue) > 0 {

@@ -22,13 +22,13 @@ import (
 )
 
 const (
-	// patience is how long past its hold a heartbeat waits for its jobtracker
-	// before it asks the others who leads.
-	patience = time.Second
-	// complainAfter is how long past its hold a heartbeat goes unanswered before
-	// we say so.
-	complainAfter = 5 * time.Second
-	// refusalPause keeps a heartbeat that is refused outright from spinning.
+	// replyTimeout is how long a heartbeat waits for its reply, beyond the time that the leader
+	// may hold it, before we ask the other jobtrackers who leads.
+	replyTimeout = time.Second
+	// warnAfter is how long a heartbeat may go unanswered, beyond the time that the leader may
+	// hold it, before we log a warning and send a new one.
+	warnAfter = 5 * time.Second
+	// refusalPause is the wait after a heartbeat is refused with an error, to avoid a busy loop.
 	refusalPause = time.Second
 	// firstCheckWait is how long a tracker puts off joining for its health script.
 	firstCheckWait = 2 * time.Second
@@ -78,83 +78,84 @@ func (t *Tracker) Ready() error {
 // that outlast the timeout are ended. It may be called once.
 func (t *Tracker) Stop(timeout time.Duration) { t.stop <- timeout }
 
-// An answer is what came of one heartbeat.
+// An answer is the result of sending one heartbeat.
 type answer struct {
 	orders *model.Orders
 	err    error
 }
 
-// A drive is the state of one Run, and belongs to its goroutine.
-type drive struct {
+// A runLoop is the state of one call of Run. Only that goroutine uses it.
+type runLoop struct {
 	*Tracker
 	session *Session
-	hold    time.Duration
-	spread  time.Duration
-	outage  error
-	barred  string // why the cluster does not admit our host
+	hold    time.Duration // how long the leader may hold a heartbeat
+	jitter  time.Duration // the window of reconnect jitter after a failover
+	outage  error         // why the last heartbeat failed
+	refusal string        // why the cluster does not admit our host
 }
 
-// Run works until it has stopped, ctx ends, or the cluster will not have it.
+// Run sends heartbeats and runs attempts until Stop has taken effect, ctx ends, or the cluster
+// refuses the tracker for good.
 func (t *Tracker) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	machine := newMachine(ctx, t.executor, int(t.self.Slots))
-	d := &drive{Tracker: t, session: New(t.self, machine)}
+	l := &runLoop{Tracker: t, session: New(t.self, machine)}
 
 	var (
-		answers <-chan answer
-		hangUp  = func() {}
-		giveUp  <-chan time.Time
-		alarm   = time.NewTimer(0)
+		answers    <-chan answer
+		cancelSend = func() {}
+		giveUp     <-chan time.Time
+		timer      = time.NewTimer(0)
 	)
-	defer alarm.Stop()
-	healthChanged := t.awaitHealth(ctx)
-	d.noticeFault()
-	for !d.session.Left() {
+	defer timer.Stop()
+	healthChanged := t.awaitFirstHealthCheck(ctx)
+	l.updateFault()
+	for !l.session.Left() {
 		select {
-		case <-alarm.C:
+		case <-timer.C:
 		case <-healthChanged:
-			d.noticeFault()
+			l.updateFault()
 		case <-t.executor.FaultChanged():
-			d.noticeFault()
+			l.updateFault()
 		case f := <-machine.finished:
 			machine.release(f.id)
-			d.noticeFault()
-			d.session.Finished(time.Now(), f.id, f.result)
+			l.updateFault()
+			l.session.Finished(time.Now(), f.id, f.result)
 		case a := <-answers:
-			if err := d.take(a); err != nil {
+			if err := l.handleAnswer(a); err != nil {
 				return err
 			}
 		case timeout := <-t.stop:
-			t.log.Info("stopping", "running", len(d.session.running), "timeout", timeout.String())
-			d.session.Stop(time.Now(), time.Now().Add(timeout))
-			d.setSpread(0)
+			t.log.Info("stopping", "running", len(l.session.running), "timeout", timeout.String())
+			l.session.Stop(time.Now(), time.Now().Add(timeout))
+			l.setJitter(0)
 		case <-giveUp:
-			t.log.Warn("no jobtracker heard our goodbye", "unreported", len(d.session.reports))
+			t.log.Warn("stopping, but could not tell the leader", "unreported", len(l.session.reports))
 			return nil
 		case <-ctx.Done():
 			return nil
 		}
 
-		hb, wake := d.session.Step(time.Now())
+		hb, wake := l.session.Step(time.Now())
 		if hb != nil {
-			hangUp()
-			answers, hangUp = d.send(ctx, hb)
+			cancelSend()
+			answers, cancelSend = l.send(ctx, hb)
 		}
-		if alarm.Stop(); !wake.IsZero() {
-			alarm.Reset(time.Until(wake))
+		if timer.Stop(); !wake.IsZero() {
+			timer.Reset(time.Until(wake))
 		}
-		if giveUp == nil && d.session.stopping && d.session.Idle() {
+		if giveUp == nil && l.session.stopping && l.session.Idle() {
 			giveUp = time.After(GoodbyeTimeout)
 		}
-		d.publish()
+		l.updateReady()
 	}
 	return nil
 }
 
-// awaitHealth gives the health script's first run a moment, so that a sound machine
-// does not join as unhealthy. It returns what tells of later verdicts.
-func (t *Tracker) awaitHealth(ctx context.Context) <-chan struct{} {
+// awaitFirstHealthCheck waits briefly for the health script's first run, so that a healthy
+// machine does not join as unhealthy. It returns a channel that signals later changes.
+func (t *Tracker) awaitFirstHealthCheck(ctx context.Context) <-chan struct{} {
 	if t.health == nil {
 		return nil
 	}
@@ -166,15 +167,15 @@ func (t *Tracker) awaitHealth(ctx context.Context) <-chan struct{} {
 	return t.health.FaultChanged()
 }
 
-func (d *drive) send(ctx context.Context, hb *model.Heartbeat) (<-chan answer, context.CancelFunc) {
-	hold := d.hold
+func (l *runLoop) send(ctx context.Context, hb *model.Heartbeat) (<-chan answer, context.CancelFunc) {
+	hold := l.hold
 	if len(hb.Reports) > 0 {
 		hold = 0
 	}
-	ctx, cancel := context.WithTimeout(ctx, hold+d.spread+complainAfter)
+	ctx, cancel := context.WithTimeout(ctx, hold+l.jitter+warnAfter)
 	answers := make(chan answer, 1)
 	go func() {
-		orders, err := route.Call(ctx, d.router, hold+patience, func(ctx context.Context, c *connect.Client) (*model.Orders, error) {
+		orders, err := route.Call(ctx, l.router, hold+replyTimeout, func(ctx context.Context, c *connect.Client) (*model.Orders, error) {
 			return api.NewWorkClient(c).Heartbeat(ctx, hb)
 		})
 		if err != nil && !errors.Is(err, route.ErrNoAnswer) {
@@ -186,82 +187,83 @@ func (d *drive) send(ctx context.Context, hb *model.Heartbeat) (<-chan answer, c
 	return answers, cancel
 }
 
-// take acts on what came of a heartbeat. Once registered we outlast any refusal,
-// since exiting would end the tasks.
-func (d *drive) take(a answer) error {
-	d.noticeFault()
+// handleAnswer acts on the result of a heartbeat. Once the tracker has registered, a failed
+// call is not fatal, since exiting would kill its tasks.
+func (l *runLoop) handleAnswer(a answer) error {
+	l.updateFault()
 	if a.err != nil {
-		if !d.session.joined && !errors.Is(a.err, route.ErrNoAnswer) {
+		if !l.session.joined && !errors.Is(a.err, route.ErrNoAnswer) {
 			return fmt.Errorf("cannot join: %w", a.err)
 		}
-		if d.outage == nil {
-			d.log.Warn("cannot reach the leader, and will keep trying; tasks go on", "error", a.err)
+		if l.outage == nil {
+			l.log.Warn("cannot reach the leader, and will keep trying; tasks go on", "error", a.err)
 		}
-		d.outage = a.err
-		d.session.Unanswered(time.Now())
+		l.outage = a.err
+		l.session.Unanswered(time.Now())
 		return nil
 	}
 
-	if d.outage != nil {
-		d.log.Info("reached the leader")
+	if l.outage != nil {
+		l.log.Info("reached the leader")
 	}
-	d.outage, d.hold = nil, time.Duration(a.orders.HoldUs)*time.Microsecond
-	d.setSpread(time.Duration(a.orders.SpreadUs) * time.Microsecond)
-	d.executor.SetRetention(time.Duration(a.orders.RetainOutputMs)*time.Millisecond, a.orders.MaxOutputBytes)
-	hadJoined, wasRegistered := d.session.joined, d.session.Registered()
-	if err := d.session.Obey(time.Now(), a.orders); err != nil {
+	l.outage, l.hold = nil, time.Duration(a.orders.HoldUs)*time.Microsecond
+	l.setJitter(time.Duration(a.orders.SpreadUs) * time.Microsecond)
+	l.executor.SetRetention(time.Duration(a.orders.RetainOutputMs)*time.Millisecond, a.orders.MaxOutputBytes)
+	hadJoined, wasRegistered := l.session.joined, l.session.Registered()
+	if err := l.session.Obey(time.Now(), a.orders); err != nil {
 		return err
 	}
-	wasBarred := d.barred
-	d.barred = a.orders.Reason
-	switch is := d.session.Registered(); {
-	case d.barred != "" && d.barred != wasBarred:
-		d.log.Warn("the cluster refuses this tracker, which will keep asking; see `drover cluster config list`", "reason", d.barred)
+	lastRefusal := l.refusal
+	l.refusal = a.orders.Reason
+	switch is := l.session.Registered(); {
+	case l.refusal != "" && l.refusal != lastRefusal:
+		l.log.Warn("the cluster refuses this tracker, which will keep asking; see `drover cluster config list`", "reason", l.refusal)
 	case is && !wasRegistered:
-		d.log.Info("joined the cluster", "slots", d.self.Slots)
+		l.log.Info("joined the cluster", "slots", l.self.Slots)
 		if !hadJoined {
-			close(d.joined)
+			close(l.joined)
 		}
-	case !is && wasRegistered && !d.session.stopping:
-		d.log.Warn("the cluster has given this tracker up; ending its attempts and joining again")
+	case !is && wasRegistered && !l.session.stopping:
+		l.log.Warn("the cluster has declared this tracker lost; ending its attempts and joining again")
 	}
 	return nil
 }
 
-// setSpread gives a stopping tracker none, since a turn may be longer than GoodbyeTimeout.
-func (d *drive) setSpread(spread time.Duration) {
-	if d.spread = spread; d.session.stopping {
-		d.spread = 0
+// setJitter sets the window of reconnect jitter. A stopping tracker uses none, since the wait
+// could outlast GoodbyeTimeout.
+func (l *runLoop) setJitter(jitter time.Duration) {
+	if l.jitter = jitter; l.session.stopping {
+		l.jitter = 0
 	}
-	d.router.SetJitter(d.spread)
+	l.router.SetJitter(l.jitter)
 }
 
-func (d *drive) noticeFault() {
+func (l *runLoop) updateFault() {
 	var fault string
-	err := d.executor.Fault()
-	if err == nil && d.health != nil {
-		err = d.health.Fault()
+	err := l.executor.Fault()
+	if err == nil && l.health != nil {
+		err = l.health.Fault()
 	}
 	if err != nil {
 		fault = strings.ToValidUTF8(err.Error(), "?")
 	}
-	d.session.SetFault(time.Now(), fault)
+	l.session.SetFault(time.Now(), fault)
 }
 
-// publish updates what Ready returns.
-func (d *drive) publish() {
-	unready := d.outage
-	switch s := d.session; {
+// updateReady updates what Ready returns.
+func (l *runLoop) updateReady() {
+	unready := l.outage
+	switch s := l.session; {
 	case s.stopping:
 		unready = errStopping
-	case d.barred != "":
-		unready = errors.New(d.barred)
+	case l.refusal != "":
+		unready = errors.New(l.refusal)
 	case s.fault != "":
 		unready = errors.New(s.fault)
 	case !s.Registered() && unready == nil:
 		unready = errUnregistered
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.unready = unready
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unready = unready
 }

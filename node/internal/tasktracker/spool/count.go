@@ -17,12 +17,12 @@ import (
 // blockSize is what the smallest file or folder is taken to cost.
 const blockSize = 4096
 
-// These are results, which outlast the logs.
+// Files with these suffixes are a task's results, which are deleted only after all logs.
 const stdoutSuffix, filesSuffix = "stdout", "files"
 
 var logSuffixes = []string{"stderr", "stderr.0", "stderr.1"}
 
-// A file is one of an attempt's.
+// A file is one file of an attempt's output.
 type file struct {
 	id       model.AttemptID
 	suffix   string
@@ -67,8 +67,9 @@ func (s *Spool) list(ctx context.Context, folder string) iter.Seq2[fs.DirEntry, 
 	}
 }
 
-// settledFiles yields a job's files, except for those that settle has yet to count.
-func (s *Spool) settledFiles(ctx context.Context, job model.JobID) iter.Seq2[file, error] {
+// countedFiles yields a job's files, except those of attempts that countRecent has yet to
+// count.
+func (s *Spool) countedFiles(ctx context.Context, job model.JobID) iter.Seq2[file, error] {
 	return func(yield func(file, error) bool) {
 		for entry, err := range s.list(ctx, s.folderName(job)) {
 			if err != nil {
@@ -76,7 +77,7 @@ func (s *Spool) settledFiles(ctx context.Context, job model.JobID) iter.Seq2[fil
 				return
 			}
 			f := file{id: model.AttemptID{Task: model.TaskID{Job: job}}}
-			if _, err := fmt.Sscanf(entry.Name(), "%d.%d.%s", &f.id.Task.Index, &f.id.Number, &f.suffix); err != nil || s.isUnsettled(f.id) {
+			if _, err := fmt.Sscanf(entry.Name(), "%d.%d.%s", &f.id.Task.Index, &f.id.Number, &f.suffix); err != nil || s.isUncounted(f.id) {
 				continue
 			}
 			if info, err := entry.Info(); err == nil {
@@ -93,7 +94,7 @@ func (s *Spool) folderName(job model.JobID) string { return filepath.Join(s.dir,
 // recount reads the whole spool, to learn its size and to refill the queues.
 func (w *Sweeper) recount(ctx context.Context) error {
 	began := time.Now()
-	var settled int64
+	var countedBytes int64
 	logs, ended := queue{limit: w.logs.limit}, queue{limit: w.ended.limit}
 	for folder, err := range w.spool.list(ctx, w.spool.dir) {
 		if err != nil {
@@ -107,13 +108,13 @@ func (w *Sweeper) recount(ctx context.Context) error {
 		if err != nil {
 			continue
 		}
-		settled += blockSize
+		countedBytes += blockSize
 		end := info.ModTime()
-		for f, err := range w.spool.settledFiles(ctx, job) {
+		for f, err := range w.spool.countedFiles(ctx, job) {
 			if err != nil {
 				return err
 			}
-			settled += f.bytes
+			countedBytes += f.bytes
 			if f.suffix != stdoutSuffix && f.suffix != filesSuffix {
 				logs.collect(entry{f.modified.UnixNano(), f.id})
 			}
@@ -125,15 +126,15 @@ func (w *Sweeper) recount(ctx context.Context) error {
 			continue
 		}
 		if end.After(info.ModTime()) {
-			w.spool.stamp(job, end)
+			w.spool.setEndTime(job, end)
 		}
 		ended.collect(jobEntry(job, end))
 	}
 	logs.trim()
 	ended.trim()
 	w.spool.newFolders.Store(0)
-	w.settled, w.logs, w.ended = settled, logs, ended
-	w.counted, w.countTook = time.Now(), time.Since(began)
+	w.countedBytes, w.logs, w.ended = countedBytes, logs, ended
+	w.countedAt, w.countTook = time.Now(), time.Since(began)
 	return nil
 }
 
@@ -141,18 +142,20 @@ func jobEntry(job model.JobID, end time.Time) entry {
 	return entry{end.UnixNano(), model.AttemptID{Task: model.TaskID{Job: job}}}
 }
 
-// stamp records a job's end as the time of its folder, and reports whether it has one.
-func (s *Spool) stamp(job model.JobID, end time.Time) bool {
+// setEndTime stores when a job ended as its folder's modification time. It reports whether the
+// folder exists.
+func (s *Spool) setEndTime(job model.JobID, end time.Time) bool {
 	return s.root.Chtimes(s.folderName(job), end, end) == nil
 }
 
-// settle takes in what has happened since the last sweep, without reading folders.
-func (w *Sweeper) settle() {
+// countRecent adds the attempts and jobs that have ended since the last sweep to the totals and
+// queues, and measures the running attempts. It lists no folders.
+func (w *Sweeper) countRecent() {
 	s := w.spool
 	ends := map[model.JobID]time.Time{}
 	s.mu.Lock()
-	attempts := maps.Clone(s.unsettled)
-	maps.DeleteFunc(s.unsettled, func(_ model.AttemptID, running bool) bool { return !running })
+	attempts := maps.Clone(s.uncounted)
+	maps.DeleteFunc(s.uncounted, func(_ model.AttemptID, running bool) bool { return !running })
 	for job, k := range s.kept {
 		if k.claims == 0 {
 			ends[job] = k.released
@@ -162,7 +165,7 @@ func (w *Sweeper) settle() {
 	s.mu.Unlock()
 
 	var logs, ended []entry
-	w.settled += s.newFolders.Swap(0) * blockSize
+	w.countedBytes += s.newFolders.Swap(0) * blockSize
 	w.runningResults, w.runningLogs = 0, 0
 	for id, running := range attempts {
 		stdout, _ := s.stat(id, stdoutSuffix)
@@ -176,12 +179,12 @@ func (w *Sweeper) settle() {
 			w.runningLogs += logBytes
 			continue
 		}
-		if w.settled += stdout.bytes + files.bytes + logBytes; logBytes > 0 {
+		if w.countedBytes += stdout.bytes + files.bytes + logBytes; logBytes > 0 {
 			logs = append(logs, entry{written, id})
 		}
 	}
 	for job, end := range ends {
-		if !w.removeIfEmpty(job) && s.stamp(job, end) {
+		if !w.removeIfEmpty(job) && s.setEndTime(job, end) {
 			ended = append(ended, jobEntry(job, end))
 		}
 	}

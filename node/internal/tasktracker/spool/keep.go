@@ -6,7 +6,8 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A keep spares a job's results until the sweep after its last claim is released.
+// A keep protects a job's results from deletion. claims counts the calls of Keep that have not
+// been released. The first sweep after it reaches zero drops the entry.
 type keep struct {
 	claims   int
 	released time.Time
@@ -36,12 +37,12 @@ func (s *Spool) isKept(job model.JobID) bool {
 func (s *Spool) setRunning(id model.AttemptID, running bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unsettled[id] = running
+	s.uncounted[id] = running
 }
 
-func (s *Spool) isUnsettled(id model.AttemptID) bool {
+func (s *Spool) isUncounted(id model.AttemptID) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, ok := s.unsettled[id]
+	_, ok := s.uncounted[id]
 	return ok
 }

@@ -13,8 +13,9 @@ type entry struct {
 	id model.AttemptID
 }
 
-// A queue holds the oldest few of any number of entries. Once it has let some
-// go, it takes no more, since it could not tell what lies between them.
+// A queue holds the oldest entries on disk, up to a limit, as candidates for deletion. Once it
+// has dropped an entry it accepts no newer ones, which would be deleted before the dropped one.
+// When it runs empty it is refilled from the disk.
 type queue struct {
 	limit   int
 	entries []entry // oldest first, after trim
@@ -45,7 +46,7 @@ func (q *queue) push(entries []entry) {
 	}
 }
 
-// spent reports whether only the disk can say what comes next.
-func (q *queue) spent() bool { return q.partial && len(q.entries) == 0 }
+// needsRefill reports whether the queue is empty although the disk has more entries.
+func (q *queue) needsRefill() bool { return q.partial && len(q.entries) == 0 }
 
 func oldestFirst(a, b entry) int { return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id)) }

@@ -5,15 +5,15 @@
 //	job_202612251200_0007/12.0.stdout    all of stdout
 //	job_202612251200_0007/12.0.files     an archive of what it left in DROVER_OUT
 //	job_202612251200_0007/12.0.stderr    the head of stderr
-//	job_202612251200_0007/12.0.stderr.0  its tail, in two files that take turns
+//	job_202612251200_0007/12.0.stderr.0  its tail, in two files that are rotated
 //	job_202612251200_0007/12.0.stderr.1
 //
 // Files are only appended to and describe themselves, so they can be read while
 // they grow and after a restart. Nothing is synced: output outlives the
 // tracker's process, but perhaps not its machine.
 //
-// A Sweeper deletes old output. The time of a job's folder is when the job
-// ended; for one whose end was not seen, its last write stands in.
+// A Sweeper deletes old output. The modification time of a job's folder records when the job
+// ended. If the tracker did not see the end, the time of the last write is used.
 //
 // A Spool is safe for concurrent use. An attempt must have only one Writer.
 package spool
@@ -33,25 +33,25 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// MaxRead is the most that one Read returns.
-const MaxRead = 1 << 20
+// maxRead is the most that one Read returns.
+const maxRead = 1 << 20
 
 // Spool is a folder of attempts' output.
 type Spool struct {
 	root *os.Root
 	dir  string // within root
-	// turning keeps a reader from seeing a stderr's tail files as they change turns.
-	turning sync.RWMutex
+	// rotating keeps readers out while one of a stderr's two tail files is replaced.
+	rotating sync.RWMutex
 	// folders keeps a new folder from being removed before its first file is made.
 	folders    sync.Mutex
 	newFolders atomic.Int64 // made since the last sweep
 
 	mu sync.Mutex
-	// held is the stdout of running attempts that has needed no file so far.
-	held map[model.AttemptID][]byte
-	// unsettled is the attempts with files that are running (true), or have ended
-	// since the last sweep.
-	unsettled map[model.AttemptID]bool
+	// buffered is the stdout of running attempts that is still small enough to need no file.
+	buffered map[model.AttemptID][]byte
+	// uncounted holds the attempts whose files the Sweeper has yet to add to its total: those
+	// that are running (true), and those that have ended since the last sweep (false).
+	uncounted map[model.AttemptID]bool
 	kept      map[model.JobID]keep
 }
 
@@ -60,7 +60,7 @@ type Spool struct {
 func New(root *os.Root, dir string) *Spool {
 	return &Spool{
 		root: root, dir: dir,
-		held: map[model.AttemptID][]byte{}, unsettled: map[model.AttemptID]bool{}, kept: map[model.JobID]keep{},
+		buffered: map[model.AttemptID][]byte{}, uncounted: map[model.AttemptID]bool{}, kept: map[model.JobID]keep{},
 	}
 }
 
@@ -85,7 +85,7 @@ func (s *Spool) Read(id model.AttemptID, stream model.Stream, offset uint64) (da
 	case model.Stream_STDERR:
 		return s.readStderr(id, offset)
 	case model.Stream_FILES:
-		data, err = s.readFile(s.fileName(id, filesSuffix), offset, MaxRead)
+		data, err = s.readFile(s.fileName(id, filesSuffix), offset, maxRead)
 		return data, offset, err
 	default:
 		return nil, offset, fmt.Errorf("attempt %s has no stream %d", id, stream)
@@ -94,12 +94,12 @@ func (s *Spool) Read(id model.AttemptID, stream model.Stream, offset uint64) (da
 
 func (s *Spool) readStdout(id model.AttemptID, offset uint64) ([]byte, error) {
 	s.mu.Lock()
-	held, ok := s.held[id]
+	buffered, ok := s.buffered[id]
 	s.mu.Unlock()
 	if ok {
-		return bytes.Clone(held[min(offset, uint64(len(held))):]), nil
+		return bytes.Clone(buffered[min(offset, uint64(len(buffered))):]), nil
 	}
-	return s.readFile(s.fileName(id, stdoutSuffix), offset, MaxRead)
+	return s.readFile(s.fileName(id, stdoutSuffix), offset, maxRead)
 }
 
 // readFile reads up to limit bytes. A missing file counts as an empty one.

@@ -107,7 +107,7 @@ func TestStderrKeepsItsFirstAndLastTwoSegments(t *testing.T) {
 				want = max(offset, tailStart)
 			}
 			data, at, err := restarted.Read(id, model.Stream_STDERR, uint64(offset))
-			if err != nil || at != uint64(want) || (len(data) == 0) != (offset >= size) || len(data) > MaxRead ||
+			if err != nil || at != uint64(want) || (len(data) == 0) != (offset >= size) || len(data) > maxRead ||
 				!bytes.HasPrefix(stream[min(want, size):size], data) {
 				rt.Fatalf("read at %d of %d: %d bytes at %d, want them at %d (%v)", offset, size, len(data), at, want, err)
 			}

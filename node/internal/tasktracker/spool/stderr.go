@@ -31,8 +31,8 @@ func (s *Spool) createSegment(id model.AttemptID, offset uint64) (*os.File, erro
 	if offset == 0 {
 		return s.create(name)
 	}
-	s.turning.Lock()
-	defer s.turning.Unlock()
+	s.rotating.Lock()
+	defer s.rotating.Unlock()
 	// A new file rather than a truncated one, which ext4 would flush on close.
 	_ = s.root.Remove(name)
 	f, err := s.create(name)
@@ -48,11 +48,11 @@ func (s *Spool) createSegment(id model.AttemptID, offset uint64) (*os.File, erro
 
 func (s *Spool) readStderr(id model.AttemptID, offset uint64) ([]byte, uint64, error) {
 	if offset < segmentSize {
-		data, err := s.readFile(s.segmentName(id, 0), offset, MaxRead)
+		data, err := s.readFile(s.segmentName(id, 0), offset, maxRead)
 		return data, offset, err
 	}
-	s.turning.RLock()
-	defer s.turning.RUnlock()
+	s.rotating.RLock()
+	defer s.rotating.RUnlock()
 	var name string // of the earliest segment that ends past offset
 	var start uint64
 	for _, candidate := range []string{s.segmentName(id, 1), s.segmentName(id, 2)} {
@@ -71,6 +71,6 @@ func (s *Spool) readStderr(id model.AttemptID, offset uint64) ([]byte, uint64, e
 		return nil, offset, nil
 	}
 	at := max(offset, start)
-	data, err := s.readFile(name, headerSize+at-start, MaxRead)
+	data, err := s.readFile(name, headerSize+at-start, maxRead)
 	return data, at, err
 }

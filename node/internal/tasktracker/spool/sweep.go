@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	// queueLimit is how many deletions one reading of the whole spool is good for.
+	// queueLimit is how many candidates for deletion one scan of the spool remembers.
 	queueLimit = 1 << 15
-	// Others may delete files too. So the spool is counted afresh this often, and
-	// before deleting for the budget, as long as that takes a small share of the time.
+	// An admin may delete files too, so the running total can be wrong. The spool is recounted
+	// every recountInterval. It is also recounted before deleting to meet the budget, provided
+	// that counting takes under 1/recountShare of the time.
 	recountInterval = time.Hour
 	recountShare    = 100
 )
@@ -45,12 +46,12 @@ type Usage struct {
 type Sweeper struct {
 	spool *Spool
 
-	settled                     int64 // folders, and the files of attempts that have ended
+	countedBytes                int64 // folders, and the files of attempts that have ended
 	runningResults, runningLogs int64
 	logs                        queue // by last write
 	ended                       queue // jobs, by their end
 
-	counted   time.Time
+	countedAt time.Time
 	countTook time.Duration
 }
 
@@ -65,8 +66,8 @@ func NewSweeper(s *Spool) *Sweeper {
 //
 // After an error, the next sweep goes on with other files.
 func (w *Sweeper) Sweep(ctx context.Context, now time.Time, r Retention) (Usage, error) {
-	w.settle()
-	if age := time.Since(w.counted); age > recountInterval || w.kept() > r.MaxBytes && age/recountShare > w.countTook {
+	w.countRecent()
+	if age := time.Since(w.countedAt); age > recountInterval || w.kept() > r.MaxBytes && age/recountShare > w.countTook {
 		if err := w.recount(ctx); err != nil {
 			return Usage{Kept: w.kept()}, err
 		}
@@ -77,11 +78,11 @@ func (w *Sweeper) Sweep(ctx context.Context, now time.Time, r Retention) (Usage,
 		switch over := w.kept() > r.MaxBytes; {
 		case ctx.Err() != nil:
 			err = ctx.Err()
-		case w.ended.spent():
+		case w.ended.needsRefill():
 			err = w.recount(ctx)
 		case len(w.ended.entries) > 0 && now.Sub(time.Unix(0, w.ended.entries[0].at)) >= r.Retain:
 			err = w.dropOldestJob(ctx, math.MinInt64, &usage.Expired)
-		case over && w.logs.spent():
+		case over && w.logs.needsRefill():
 			err = w.recount(ctx)
 		case over && len(w.logs.entries) > 0:
 			err = w.dropOldestLog(&usage.Evicted)
@@ -98,19 +99,19 @@ func (w *Sweeper) Sweep(ctx context.Context, now time.Time, r Retention) (Usage,
 	}
 }
 
-// Close puts on disk when the last jobs ended, for a successor to see.
-func (w *Sweeper) Close() { w.settle() }
+// Close records on disk when the latest jobs ended, for the next tracker process.
+func (w *Sweeper) Close() { w.countRecent() }
 
-func (w *Sweeper) kept() int64 { return w.settled + w.runningResults + w.runningLogs }
+func (w *Sweeper) kept() int64 { return w.countedBytes + w.runningResults + w.runningLogs }
 
 func (w *Sweeper) dropOldestLog(deleted *int64) error {
 	id := w.logs.entries[0].id
 	w.logs.entries = w.logs.entries[1:]
 	folder, err := w.spool.root.Lstat(w.spool.folderName(id.Task.Job))
-	if err != nil || w.spool.isUnsettled(id) {
+	if err != nil || w.spool.isUncounted(id) {
 		return ignoreMissing(err)
 	}
-	defer w.tidy(id.Task.Job, folder.ModTime(), w.settled, deleted)
+	defer w.afterDelete(id.Task.Job, folder.ModTime(), w.countedBytes, deleted)
 	for _, f := range w.spool.logFiles(id) {
 		if err := w.remove(f); err != nil {
 			return err
@@ -125,12 +126,12 @@ func (w *Sweeper) dropOldestJob(ctx context.Context, goal int64, deleted *int64)
 	job, end := all[0].id.Task.Job, time.Unix(0, all[0].at)
 	w.ended.entries = all[1:]
 	folder, err := w.spool.root.Lstat(w.spool.folderName(job))
-	// A job that came back is queued again by its later end.
+	// Skip a job that has returned to this tracker since. It is queued again when it ends again.
 	if err != nil || folder.ModTime().After(end) || w.spool.isKept(job) {
 		return ignoreMissing(err)
 	}
-	defer w.tidy(job, end, w.settled, deleted)
-	for f, err := range w.spool.settledFiles(ctx, job) {
+	defer w.afterDelete(job, end, w.countedBytes, deleted)
+	for f, err := range w.spool.countedFiles(ctx, job) {
 		if err != nil || w.spool.isKept(job) {
 			return err
 		}
@@ -148,18 +149,19 @@ func (w *Sweeper) dropOldestJob(ctx context.Context, goal int64, deleted *int64)
 func (w *Sweeper) remove(f file) error {
 	err := ignoreMissing(w.spool.root.Remove(w.spool.fileName(f.id, f.suffix)))
 	if err == nil {
-		w.settled -= f.bytes
+		w.countedBytes -= f.bytes
 	}
 	return err
 }
 
-// tidy follows deletions in a job's folder, which have changed its time, and adds
-// to deleted what has gone since before.
-func (w *Sweeper) tidy(job model.JobID, end time.Time, before int64, deleted *int64) {
+// afterDelete removes a job's folder if it is now empty, or else restores its modification
+// time, which deleting has changed. It adds to *deleted the bytes freed since the total was
+// before.
+func (w *Sweeper) afterDelete(job model.JobID, end time.Time, before int64, deleted *int64) {
 	if !w.removeIfEmpty(job) {
-		w.spool.stamp(job, end)
+		w.spool.setEndTime(job, end)
 	}
-	*deleted += before - w.settled
+	*deleted += before - w.countedBytes
 }
 
 func (w *Sweeper) removeIfEmpty(job model.JobID) bool {
@@ -168,7 +170,7 @@ func (w *Sweeper) removeIfEmpty(job model.JobID) bool {
 	if w.spool.root.Remove(w.spool.folderName(job)) != nil {
 		return false
 	}
-	w.settled -= blockSize
+	w.countedBytes -= blockSize
 	return true
 }
 

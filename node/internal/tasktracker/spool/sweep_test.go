@@ -175,7 +175,7 @@ func TestFilesThatOthersDeleteLeaveTheCount(t *testing.T) {
 	check(t, os.RemoveAll(filepath.Join(y.dir, "spool")))
 	y.run(1, 1, 1, 1)
 
-	y.counted, y.countTook = time.Now().Add(-time.Minute), time.Millisecond
+	y.countedAt, y.countTook = time.Now().Add(-time.Minute), time.Millisecond
 	usage, err := y.Sweep(t.Context(), y.now, budget(3))
 	if err != nil || usage != (Usage{Kept: 3 * blockSize}) {
 		t.Fatalf("got %+v, %v", usage, err)

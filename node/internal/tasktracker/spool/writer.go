@@ -55,14 +55,14 @@ func (w *Writer) Stdout(data []byte) error {
 	if w.options.Inline && w.summary.StdoutSize <= model.MaxInlineStdout {
 		w.summary.Stdout = append(w.summary.Stdout, data...)
 		if !w.options.Follow {
-			w.hold(w.summary.Stdout)
+			w.setBuffered(w.summary.Stdout)
 			return nil
 		}
 	} else {
 		w.summary.Stdout = nil
 	}
 	if w.stdout == nil {
-		defer w.hold(nil)
+		defer w.setBuffered(nil)
 		w.claimFiles()
 		if w.stdout, w.err = w.spool.create(w.spool.fileName(w.id, stdoutSuffix)); w.err != nil {
 			return w.err
@@ -75,20 +75,20 @@ func (w *Writer) Stdout(data []byte) error {
 	return w.err
 }
 
-// claimFiles keeps the sweeper from the files that are about to be made.
+// claimFiles marks the attempt as running, so that the Sweeper leaves its new files alone.
 func (w *Writer) claimFiles() {
 	w.hasFiles = true
 	w.spool.setRunning(w.id, true)
 }
 
-// hold shows readers a stdout that has no file, or with nil stops doing so.
-func (w *Writer) hold(stdout []byte) {
+// setBuffered lets readers see a stdout that has no file. With nil it stops doing so.
+func (w *Writer) setBuffered(stdout []byte) {
 	w.spool.mu.Lock()
 	defer w.spool.mu.Unlock()
 	if stdout == nil {
-		delete(w.spool.held, w.id)
+		delete(w.spool.buffered, w.id)
 	} else {
-		w.spool.held[w.id] = stdout
+		w.spool.buffered[w.id] = stdout
 	}
 }
 
@@ -144,7 +144,7 @@ func (w *Writer) Close() (Summary, error) {
 	if w.hasFiles {
 		defer w.spool.setRunning(w.id, false)
 	}
-	w.hold(nil)
+	w.setBuffered(nil)
 	w.closeFile(w.stdout)
 	w.closeFile(w.stderr)
 	w.closeFile(w.files)

@@ -15,12 +15,12 @@ import (
 
 // Reduce gives sink the name and the result of each key in a sorted source.
 func Reduce(source extsort.Source, sink extsort.Sink) error {
-	return (&folder{sink: sink}).fold(source)
+	return (&reducer{sink: sink}).fold(source)
 }
 
 // Combine gives sink fewer records, from which Reduce gets the same results.
 func Combine(source extsort.Source, sink extsort.Sink) error {
-	return (&folder{sink: sink, combining: true}).fold(source)
+	return (&reducer{sink: sink, combining: true}).fold(source)
 }
 
 const (
@@ -29,8 +29,8 @@ const (
 	maxBatchBytes    = 64 << 10
 )
 
-// A folder folds the values of one key after another.
-type folder struct {
+// A reducer aggregates sorted records, one key after another. It also serves as the combiner.
+type reducer struct {
 	sink      extsort.Sink
 	combining bool
 
@@ -41,69 +41,69 @@ type folder struct {
 	bytes   []byte // of the batch
 }
 
-func (f *folder) fold(source extsort.Source) error {
-	if err := source(f.add); err != nil {
+func (r *reducer) fold(source extsort.Source) error {
+	if err := source(r.add); err != nil {
 		return err
 	}
-	if err := f.endKey(); err != nil {
+	if err := r.endKey(); err != nil {
 		return err
 	}
-	return f.flush()
+	return r.flush()
 }
 
-func (f *folder) add(records []extsort.Record) error {
-	for _, r := range records {
-		if f.current == nil || !bytes.Equal(r.Key, f.key) || f.combining && f.current.held() > maxCombinerBytes {
-			if err := f.endKey(); err != nil {
+func (r *reducer) add(records []extsort.Record) error {
+	for _, record := range records {
+		if r.current == nil || !bytes.Equal(record.Key, r.key) || r.combining && r.current.held() > maxCombinerBytes {
+			if err := r.endKey(); err != nil {
 				return err
 			}
-			kind, _, typed := bytes.Cut(r.Key, []byte(":"))
-			if f.current = newAggregator(kind); !typed || f.current == nil {
-				return fmt.Errorf("aggregate cannot use the key %.100q: write Type:name, where Type is one of %s", r.Key, typeNames())
+			kind, _, typed := bytes.Cut(record.Key, []byte(":"))
+			if r.current = newAggregator(kind); !typed || r.current == nil {
+				return fmt.Errorf("aggregate cannot use the key %.100q: write Type:name, where Type is one of %s", record.Key, typeNames())
 			}
-			f.key = append(f.key[:0], r.Key...)
+			r.key = append(r.key[:0], record.Key...)
 		}
-		if err := f.current.add(r.Value); err != nil {
-			return fmt.Errorf("aggregate cannot use the value %.100q of the key %.100q: %w", r.Value, r.Key, err)
+		if err := r.current.add(record.Value); err != nil {
+			return fmt.Errorf("aggregate cannot use the value %.100q of the key %.100q: %w", record.Value, record.Key, err)
 		}
 	}
 	return nil
 }
 
-func (f *folder) endKey() error {
-	ended := f.current
+func (r *reducer) endKey() error {
+	ended := r.current
 	if ended == nil {
 		return nil
 	}
-	f.current = nil
-	if many, ok := ended.(collection); ok && f.combining {
+	r.current = nil
+	if many, ok := ended.(collection); ok && r.combining {
 		for value := range many.partials {
-			if err := f.emit(f.key, value); err != nil {
+			if err := r.emit(r.key, value); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	f.result = ended.appendResult(f.result[:0])
-	if f.combining {
-		return f.emit(f.key, f.result)
+	r.result = ended.appendResult(r.result[:0])
+	if r.combining {
+		return r.emit(r.key, r.result)
 	}
-	_, name, _ := bytes.Cut(f.key, []byte(":"))
-	return f.emit(java.Text(name), f.result)
+	_, name, _ := bytes.Cut(r.key, []byte(":"))
+	return r.emit(java.Text(name), r.result)
 }
 
-func (f *folder) emit(key, value []byte) error {
-	start := len(f.bytes)
-	f.bytes = append(append(f.bytes, key...), value...)
-	f.batch = append(f.batch, extsort.Record{Key: f.bytes[start : start+len(key)], Value: f.bytes[start+len(key):]})
-	if len(f.batch) < extsort.BatchRecords && len(f.bytes) < maxBatchBytes {
+func (r *reducer) emit(key, value []byte) error {
+	start := len(r.bytes)
+	r.bytes = append(append(r.bytes, key...), value...)
+	r.batch = append(r.batch, extsort.Record{Key: r.bytes[start : start+len(key)], Value: r.bytes[start+len(key):]})
+	if len(r.batch) < extsort.BatchRecords && len(r.bytes) < maxBatchBytes {
 		return nil
 	}
-	return f.flush()
+	return r.flush()
 }
 
-func (f *folder) flush() error {
-	batch := f.batch
-	f.batch, f.bytes = f.batch[:0], f.bytes[:0]
-	return f.sink(batch)
+func (r *reducer) flush() error {
+	batch := r.batch
+	r.batch, r.bytes = r.batch[:0], r.bytes[:0]
+	return r.sink(batch)
 }

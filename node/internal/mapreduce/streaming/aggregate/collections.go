@@ -11,7 +11,8 @@ import (
 	"github.com/drover/drover/node/internal/mapreduce/streaming/java"
 )
 
-// A collection is an aggregator that no single value can stand for.
+// A collection is an aggregator whose partial result takes several values, so that a combiner
+// cannot pass on just one.
 type collection interface {
 	// partials yields values that stand for all that were added.
 	partials(yield func([]byte) bool)
