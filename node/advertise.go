@@ -58,9 +58,10 @@ func checkResolves(addr string) error {
 	return nil
 }
 
-// outwardIP returns the address of ours by which the peers are reached. Loopback
-// counts only if they are all given as that: many a host's own name resolves to it.
-// If no peer is on another machine, any address of ours but loopback will do.
+// outwardIP returns the local address from which this machine reaches its peers. It returns a
+// loopback address only if every peer is given as localhost or a loopback IP: a peer's host
+// name does not count, since many hosts resolve their own name to loopback. If no peer is on
+// another machine, it returns any address but loopback.
 func outwardIP(peers []string) (net.IP, error) {
 	var unreachable error
 	onLoopback := 0

@@ -13,7 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// detectCores counts those that this process may run on, and may keep busy.
+// detectCores returns how many cores this process can use, given its CPU affinity and cgroup
+// quota.
 func detectCores() int { return int(min(uint64(runtime.NumCPU()), cgroupCores(os.DirFS("/")))) }
 
 func detectMemory() (uint64, error) {
@@ -24,7 +25,8 @@ func detectMemory() (uint64, error) {
 	return min(uint64(machine.Totalram)*uint64(machine.Unit), cgroupMemory(os.DirFS("/"))), nil //nolint:unconvert // it is narrower on some machines
 }
 
-// cgroupCores is the tightest quota on this process, in whole cores, of which it has at least one.
+// cgroupCores returns the lowest CPU quota of this process's cgroups, in whole cores and at
+// least 1.
 func cgroupCores(root fs.FS) uint64 {
 	cores := uint64(math.MaxUint64)
 	for _, dir := range cgroupsOf(root, "cpu") {
@@ -35,7 +37,7 @@ func cgroupCores(root fs.FS) uint64 {
 	return cores
 }
 
-// cgroupMemory is the tightest limit on this process.
+// cgroupMemory returns the lowest memory limit of this process's cgroups.
 func cgroupMemory(root fs.FS) uint64 {
 	limits := []uint64{math.MaxUint64}
 	for _, dir := range cgroupsOf(root, "memory") {
@@ -44,7 +46,8 @@ func cgroupMemory(root fs.FS) uint64 {
 	return slices.Min(limits)
 }
 
-// readNumbers returns those in the files that exist. No limit is "max" or -1, and so no number.
+// readNumbers returns the numbers in those of the named files that exist. A cgroup without a
+// limit has "max" or -1 there, which is skipped.
 func readNumbers(root fs.FS, dir string, names ...string) (numbers []uint64) {
 	for _, name := range names {
 		text, _ := fs.ReadFile(root, path.Join(dir, name))
@@ -57,8 +60,8 @@ func readNumbers(root fs.FS, dir string, names ...string) (numbers []uint64) {
 	return numbers
 }
 
-// cgroupsOf returns the folders of this process's cgroup and of those above it, as far as
-// they are mounted: in the unified hierarchy, and in the old one that has a controller.
+// cgroupsOf returns the folders of this process's cgroup and its ancestors, as far as they are
+// mounted. It covers cgroup v2, and the v1 hierarchy that has the given controller.
 func cgroupsOf(root fs.FS, controller string) (dirs []string) {
 	has := func(list string) bool { return slices.Contains(strings.Split(list, ","), controller) }
 	own := map[string]string{} // by the type of the file system
@@ -90,5 +93,6 @@ func cgroupsOf(root fs.FS, controller string) (dirs []string) {
 	return dirs
 }
 
-// systemd puts backslashes in the names of its cgroups.
+// mountEscapes undoes the escapes in mountinfo. They do occur, since systemd puts backslashes
+// in the names of its cgroups.
 var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)

@@ -35,9 +35,9 @@ type Config struct {
 	Log hclog.Logger
 }
 
-// settle fills in the defaults, and checks the rest. It asks nothing of the network or
-// the disk, so its errors do not pass with time.
-func (c *Config) settle(role identity.Role) (err error) {
+// complete fills in the defaults, and checks the rest. It uses neither the network nor the
+// disk, so trying again cannot cure its errors.
+func (c *Config) complete(role identity.Role) (err error) {
 	if c.Log == nil {
 		c.Log = hclog.NewNullLogger()
 	}

@@ -38,13 +38,14 @@ type JobtrackerConfig struct {
 	// Expect is how many jobtrackers must meet to form a cluster: by default 3 with
 	// Join, and 1 without.
 	Expect int
-	// RaftTimeout is how long a follower misses its leader before it stands for election.
+	// RaftTimeout is how long a follower goes without hearing from its leader before it starts an
+	// election.
 	RaftTimeout time.Duration
 	// SnapshotBytes is how much log is applied between snapshots, at least.
 	SnapshotBytes int64
 }
 
-func (c *JobtrackerConfig) settle() error {
+func (c *JobtrackerConfig) complete() error {
 	c.RaftTimeout = cmp.Or(c.RaftTimeout, DefaultRaftTimeout)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
 	if c.Expect == 0 && len(c.Join) > 0 {
@@ -58,7 +59,7 @@ func (c *JobtrackerConfig) settle() error {
 	case c.SnapshotBytes < 0:
 		return errors.New("--snapshot-bytes is negative; give a size such as 32MiB")
 	}
-	return c.Config.settle(identity.Jobtracker)
+	return c.Config.complete(identity.Jobtracker)
 }
 
 type jobtracker struct {
@@ -84,8 +85,8 @@ func StartJobtracker(ctx context.Context, config JobtrackerConfig, hooks *lifecy
 }
 
 func startJobtracker(ctx context.Context, config JobtrackerConfig, hooks *lifecycle.Hooks, b base) (*jobtracker, error) {
-	if err := config.settle(); err != nil {
-		return nil, refusal{err}
+	if err := config.complete(); err != nil {
+		return nil, refusedError{err}
 	}
 	b.config, b.incarnation = config.Config, newIncarnation()
 	j := &jobtracker{base: b, machine: fsm.New(b.fail), started: make(chan struct{})}
@@ -141,7 +142,7 @@ func (j *jobtracker) historyService() *lifecycle.Service {
 	})
 }
 
-// otherJobtrackers puts those that are up first.
+// otherJobtrackers returns the other members, those that are up first.
 func (j *jobtracker) otherJobtrackers() (peers []history.Peer) {
 	for _, m := range j.cluster.Members() {
 		switch peer := (history.Peer{Member: m, ReplicaClient: j.peers.Client(m)}); {
@@ -155,7 +156,8 @@ func (j *jobtracker) otherJobtrackers() (peers []history.Peer) {
 	return peers
 }
 
-// mayVote keeps a newcomer without the history from counting towards a majority.
+// mayVote reports whether a new member has fetched the history. Until it has, it must not count
+// towards the majority that stores the history.
 func (j *jobtracker) mayVote(ctx context.Context, m cluster.Member) bool {
 	select {
 	case <-j.started:
@@ -169,11 +171,11 @@ func (j *jobtracker) apiService() *lifecycle.Service {
 	return service("api", func() (func() error, error) {
 		server := apiserver.New(apiserver.Config{
 			Name: j.config.Name, Key: j.config.Key, Cluster: j.cluster, FSM: j.machine, Leader: j.leader,
-			History: j.history, Peers: j.peers, Deaf: j.gossip.Deaf, Log: j.config.Log,
+			History: j.history, Peers: j.peers, TCPOnly: j.gossip.Deaf, Log: j.config.Log,
 		})
-		stop, stopCutting := j.serveHTTP(server, server.ConnState), background(server.CutRevoked)
+		stop, stopClosing := j.serveHTTP(server, server.ConnState), background(server.CloseRevoked)
 		return func() error {
-			stopCutting()
+			stopClosing()
 			defer server.Close()
 			return stop()
 		}, nil
@@ -196,8 +198,8 @@ func (j *jobtracker) lead(leadership *cluster.Leadership) {
 	})
 }
 
-// stepDown ends the leadership, which refuses proposals retryably, releases the
-// held heartbeats and stops the sweepers, and then hands over.
+// stepDown hands leadership to another jobtracker. It first stops leading: new proposals get an
+// error that clients retry, held heartbeats are answered, and the sweepers stop.
 func (j *jobtracker) stepDown(ctx context.Context) error {
 	j.config.Log.Info("stopping")
 	j.stopping.Store(true)

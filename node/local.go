@@ -77,7 +77,7 @@ func StartLocal(ctx context.Context, config LocalConfig, hooks *lifecycle.Hooks)
 	if common, err = configFor(identity.Tasktracker, j.addr); err != nil {
 		return nil, err
 	}
-	// The two fail as one.
+	// Share the channel, so that a failure of either daemon is reported as the cluster's.
 	b := base{Daemon: &Daemon{failed: j.failed}, local: true}
 	if len(config.GPUs) == 0 {
 		config.GPUs = visibleGPUs(os.Getenv("CUDA_VISIBLE_DEVICES"))
@@ -97,8 +97,8 @@ func StartLocal(ctx context.Context, config LocalConfig, hooks *lifecycle.Hooks)
 	}
 }
 
-// visibleGPUs reads a list up to the first entry that names no other GPU, such as the -1
-// by which users hide them all.
+// visibleGPUs parses CUDA_VISIBLE_DEVICES. It stops at the first entry that is invalid or
+// repeated, so the usual "-1" gives no GPUs.
 func visibleGPUs(list string) (ids []string) {
 	gpuID := regexp.MustCompile(`^(\d+|(GPU|MIG)-[\w/-]+)$`)
 	for id := range strings.SplitSeq(list, ",") {
@@ -145,7 +145,8 @@ func claimLocalDir(config LocalConfig, hooks *lifecycle.Hooks) (dir string, err 
 	return dir, nil
 }
 
-// initLocalKeys makes all keys or none, so that a crash leaves nothing to mend.
+// initLocalKeys creates the cluster's keys if they do not exist. It renames a finished folder
+// into place, so a crash never leaves only some of them.
 func initLocalKeys(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -21,9 +21,9 @@ import (
 	"github.com/drover/drover/node/lifecycle"
 )
 
-// ErrRefused means that starting a daemon again the same way is of no use: its
-// configuration or its stored state is wrong, or the cluster will not have it. Any
-// other error, from a Start function or from Failed, may pass, and is worth a restart.
+// ErrRefused means that restarting a daemon will not help: its configuration or its stored
+// state is wrong, or the cluster rejects it. Any other error, from a Start function or from
+// Failed, may be temporary, and is worth a restart.
 var ErrRefused = errors.New("refused")
 
 // Hooks run in this order, highest first. In a local cluster the tracker must say
@@ -38,8 +38,8 @@ const (
 
 const servicesTimeout = 15 * time.Second
 
-// RunnerMain acts as one of a tasktracker's helpers if args, as in os.Args, say that this
-// process is one. The caller must then exit with the code.
+// RunnerMain runs this process as one of a tracker's child processes, a runner or a MapReduce
+// worker, if args (as in os.Args) say that it is one. The caller must then exit with the code.
 func RunnerMain(args []string) (exitCode int, isRunner bool) {
 	switch {
 	case len(args) > 1 && args[1] == runner.Arg:
@@ -69,7 +69,7 @@ func (d *Daemon) Failed() <-chan error { return d.failed }
 func (d *Daemon) fail(err error) {
 	if errors.Is(err, cluster.ErrForeignKey) || errors.Is(err, cluster.ErrAddressTaken) || errors.Is(err, cluster.ErrRemoved) ||
 		errors.Is(err, route.ErrForeignKey) || errors.Is(err, session.ErrNameTaken) {
-		err = refusal{err}
+		err = refusedError{err}
 	}
 	select {
 	case d.failed <- err:
@@ -77,27 +77,29 @@ func (d *Daemon) fail(err error) {
 	}
 }
 
-// A refusal is an error that also matches ErrRefused, with its message unchanged.
-type refusal struct{ error }
+// A refusedError also matches ErrRefused, and keeps its own message.
+type refusedError struct{ error }
 
-func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
+func (e refusedError) Unwrap() []error { return []error{e.error, ErrRefused} }
 
-// refuseIfDamaged takes an error from reading stored state. Unless a system call
-// failed, as on a full disk, the state itself is at fault, and the error is a refusal.
+// refuseIfDamaged classifies an error from reading stored state. A failed system call, as on a
+// full disk, may be temporary. Anything else means that the state is damaged, and matches
+// ErrRefused.
 func refuseIfDamaged(err error) error {
 	if _, isSystem := errors.AsType[syscall.Errno](err); isSystem {
 		return err
 	}
-	return refusal{err}
+	return refusedError{err}
 }
 
-// launch starts a daemon's services, and has the hooks run first and then stop them.
+// launch starts a daemon's services, and adds two shutdown hooks: first, and one at the given
+// priority that stops the services.
 func launch(ctx context.Context, hooks *lifecycle.Hooks, services *lifecycle.Service, first lifecycle.Hook, priority int) error {
 	if err := services.Init(ctx); err != nil {
 		return err
 	}
 	if err := services.Start(ctx); errors.Is(err, cluster.ErrUnusableStore) {
-		return refusal{err}
+		return refusedError{err}
 	} else if err != nil {
 		return err
 	}
@@ -109,5 +111,6 @@ func launch(ctx context.Context, hooks *lifecycle.Hooks, services *lifecycle.Ser
 	return nil
 }
 
-// newIncarnation is never zero, which stands for none.
+// newIncarnation returns a random id that tells this process from others that have had its
+// name. It is never zero, which means none.
 func newIncarnation() uint64 { return rand.Uint64() | 1 }

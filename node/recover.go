@@ -12,7 +12,7 @@ import (
 	"github.com/drover/drover/fsm"
 )
 
-// A Recovery is what Recover has made.
+// A Recovery describes the cluster that Recover has made.
 type Recovery struct {
 	// Name is the surviving jobtracker's.
 	Name string
@@ -39,7 +39,7 @@ func Recover(dataDir string) (r Recovery, err error) {
 	}
 	defer func() { err = errors.Join(err, unlock()) }()
 
-	machine := fsm.New(func(error) {}) // a halted one refuses the snapshot, with the reason
+	machine := fsm.New(func(error) {}) // if it halts, its snapshot fails with the reason
 	r.Name, err = cluster.Recover(dataDir, machine, func(name string) {
 		r.Index = machine.View().Index()
 		machine.Recover(name, rand.Text(), time.Now())

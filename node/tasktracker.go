@@ -36,7 +36,7 @@ type TasktrackerConfig struct {
 	Config
 	// Host defaults to the host's name.
 	Host string
-	// Rack names the hosts that are near each other.
+	// Rack names a group of hosts that are near each other in the network.
 	Rack string
 	// Labels are KEY=VALUE pairs that jobs can require.
 	Labels []string
@@ -60,7 +60,7 @@ type TasktrackerConfig struct {
 	StopTimeout time.Duration
 }
 
-func (c *TasktrackerConfig) settle() (err error) {
+func (c *TasktrackerConfig) complete() (err error) {
 	if c.Host == "" {
 		if c.Host, err = os.Hostname(); err != nil {
 			return fmt.Errorf("cannot tell this host's name: %w; give --host", err)
@@ -90,13 +90,14 @@ func (c *TasktrackerConfig) settle() (err error) {
 	case c.HealthInterval < 0 || c.HealthTimeout < 0:
 		return errors.New("--health-interval or --health-timeout is negative; give a positive duration")
 	}
-	if err := c.Config.settle(identity.Tasktracker); err != nil {
+	if err := c.Config.complete(identity.Tasktracker); err != nil {
 		return err
 	}
 	return c.describe().Validate()
 }
 
-// describe returns what the cluster is told of the tracker, but for what each run has anew.
+// describe returns what the tracker tells the cluster about itself, except for its incarnation
+// and address, which are known only once it has started.
 func (c *TasktrackerConfig) describe() *model.Tracker {
 	return &model.Tracker{
 		Name: c.Name, Host: c.Host, Rack: c.Rack, Labels: c.Labels, Slots: uint32(c.Slots), MemoryBytes: c.Memory, Gpus: c.GPUs,
@@ -119,7 +120,7 @@ type tracker struct {
 // its attempts finish, and say goodbye.
 func StartTasktracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycle.Hooks) (*Daemon, error) {
 	if os.Geteuid() == 0 && config.RunAs == "" {
-		return nil, refusal{errors.New("started as root, a tracker would run every task as root; give --run-as USER, or --run-as root if you mean it")}
+		return nil, refusedError{errors.New("started as root, a tracker would run every task as root; give --run-as USER, or --run-as root if you mean it")}
 	}
 	t, err := startTracker(ctx, config, hooks, base{Daemon: newDaemon()}, false)
 	if err != nil {
@@ -129,8 +130,8 @@ func StartTasktracker(ctx context.Context, config TasktrackerConfig, hooks *life
 }
 
 func startTracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycle.Hooks, b base, inheritEnv bool) (*tracker, error) {
-	if err := config.settle(); err != nil {
-		return nil, refusal{err}
+	if err := config.complete(); err != nil {
+		return nil, refusedError{err}
 	}
 	router, err := route.New(config.Join, config.Key)
 	if err != nil {

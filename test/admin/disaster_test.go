@@ -139,7 +139,7 @@ func TestRestoreRevivesNoKeyUntilSafeModeIsLeft(t *testing.T) {
 	}
 	s.refuse("cluster", "safemode", "leave", "--key", leaked)
 
-	expectPhrases(t, s.Go("cluster", "status").Wait().Stdout, "first revoke any that must not")
+	expectPhrases(t, s.Go("cluster", "status").Wait().Stdout, "first revoke any that should not work")
 	s.Run("user", "list") // with the founding key
 	s.Run("user", "revoke", "leaked", "--key", restorer)
 	s.Run("cluster", "safemode", "leave", "--key", restorer)

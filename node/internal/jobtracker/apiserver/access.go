@@ -14,11 +14,12 @@ import (
 	"github.com/drover/drover/node/api"
 )
 
-// callerHeader names the original caller of a forwarded call. Only a jobtracker
-// is believed.
+// callerHeader names the original caller of a call that a follower forwards. It is trusted only
+// on a connection from a jobtracker.
 const callerHeader = "Drover-Caller"
 
-// Who may make a call, the least first.
+// The sets of roles that may make a call. Each lists its least privileged role first, which is
+// the one that a refusal suggests.
 var (
 	admins      = []identity.Role{identity.Admin}
 	submitters  = []identity.Role{identity.User, identity.Admin}
@@ -76,7 +77,8 @@ var allowed = map[string][]identity.Role{
 	api.ReplicaReadRecordProcedure:  jobtrackers,
 }
 
-// A caller is who made a call, at first hand or through a follower.
+// A caller is the identity behind a call, whether it called us directly or a follower forwarded
+// it.
 type caller struct {
 	identity.Identity
 	forwarded bool
@@ -111,7 +113,9 @@ func denied(format string, args ...any) error {
 	return connect.Errorf(connect.CodePermissionDenied, format, args...)
 }
 
-// authorise makes the checks that any replica can, however far behind it is.
+// authorise checks the caller's role, and that its key is not known to be revoked. Any
+// jobtracker can do this, even one whose state is out of date. The leader also calls
+// checkIssued.
 func (s *Server) authorise(who caller, procedure string) error {
 	if err := s.checkNotRevoked(who.Identity); err != nil {
 		return err
@@ -120,7 +124,7 @@ func (s *Server) authorise(who caller, procedure string) error {
 	if len(roles) == 0 {
 		return connect.Errorf(connect.CodeUnimplemented, "jobtracker %s has no call %.100q; it may need an upgrade", s.Name, procedure)
 	} else if !slices.Contains(roles, who.Role) {
-		return denied("permission denied: %s has the role %s, and this takes the role %s; use such a key", who.Name, who.Role, roles[0])
+		return denied("permission denied: %s has the role %s, and this needs the role %s; use a key that has it", who.Name, who.Role, roles[0])
 	}
 	return nil
 }
@@ -135,8 +139,10 @@ func (s *Server) checkNotRevoked(who identity.Identity) error {
 	return nil
 }
 
-// checkIssued is for the leader alone, whose replica knows every key. One that it does
-// not know, as after a restore, could not be revoked.
+// checkIssued refuses a key that the cluster has no record of, such as one issued after the
+// backup that was restored: nobody could revoke such a key. It also refuses suspended and
+// revoked keys. Only the leader may call it, since a follower may not have heard of a new key
+// yet.
 func (s *Server) checkIssued(who identity.Identity) error {
 	if who.IsFounding() {
 		return nil
@@ -150,14 +156,15 @@ func (s *Server) checkIssued(who identity.Identity) error {
 	return s.checkNotRevoked(who)
 }
 
-// requireOwner lets only a job's user and admins do something to it.
-func requireOwner(ctx context.Context, j job, deed string) error {
+// requireOwner refuses every caller but the job's user and admins. action completes the error
+// message, as in "kill it".
+func requireOwner(ctx context.Context, j job, action string) error {
 	switch who := callerIn(ctx); {
 	case who.Role == identity.Admin, who.Role == identity.User && who.Name == j.User:
 		return nil
 	case who.Role == identity.User:
-		return denied("permission denied: %s belongs to %s, and only they or an admin may %s", j.ID(), j.User, deed)
+		return denied("permission denied: %s belongs to %s, and only they or an admin may %s", j.ID(), j.User, action)
 	default:
-		return denied("permission denied: %s has the role %s, and may not %s", who.Name, who.Role, deed)
+		return denied("permission denied: %s has the role %s, and may not %s", who.Name, who.Role, action)
 	}
 }

@@ -22,7 +22,7 @@ func (s clusterService) Backup(ctx context.Context, _ *api.BackupRequest, stream
 	if err := s.checkCatalog(view); err != nil {
 		return err
 	}
-	// First, so that no copy of the state leaves unrecorded.
+	// Record the event first, so that nobody can download the state without leaving a trace.
 	if err := s.announce(ctx, &model.Announce{Kind: model.Notice_BACKUP_TAKEN, Count: view.Index()}); err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (s clusterService) Backup(ctx context.Context, _ *api.BackupRequest, stream
 	}
 	historyJobs, lost, err := s.History.Export(ctx, w, view.History(), s.FSM.View)
 	if err != nil {
-		return connect.Errorf(connect.CodeDataLoss, "jobtracker %s %s; use `drover cluster transfer` to have another answer", s.Name, text(err))
+		return connect.Errorf(connect.CodeDataLoss, "jobtracker %s %s; make another jobtracker the leader with `drover cluster transfer`, and try again", s.Name, errorText(err))
 	}
 	if err := errors.Join(w.Close(), out.Flush()); err != nil {
 		return err

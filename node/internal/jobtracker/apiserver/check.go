@@ -12,8 +12,8 @@ import (
 )
 
 func (s clusterService) Check(ctx context.Context, _ *api.CheckRequest) (*api.CheckResponse, error) {
-	// A replica keeps one checkpoint, so checks take turns.
-	end, err := takeTurn(ctx, s.checking)
+	// A replica keeps only its latest checkpoint, so only one check may run at a time.
+	end, err := acquire(ctx, s.checking)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (s *Server) checkReplica(ctx context.Context, m cluster.Member, index uint6
 	}
 	res, err := digest(ctx, &api.DigestRequest{Index: index})
 	if err != nil {
-		return &api.ReplicaCheck{Name: m.Name, Problem: "it gave no digest: " + err.Error()}
+		return &api.ReplicaCheck{Name: m.Name, Problem: "cannot get a digest of its state: " + err.Error()}
 	}
 	return &api.ReplicaCheck{Name: m.Name, Digest: res.Digest, Problem: res.BrokenInvariant}
 }

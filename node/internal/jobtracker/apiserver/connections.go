@@ -14,13 +14,14 @@ import (
 
 const revocationPoll = 250 * time.Millisecond
 
-// connections are the open ones of keys that can be revoked.
+// connections holds the open connections of users' keys, so that revoking a key can close them.
+// The keys from `drover init` cannot be revoked, and are left out.
 type connections struct {
 	mu     sync.Mutex
 	byConn map[net.Conn]identity.Identity
 }
 
-// ConnState is for the http.Server's field of that name.
+// ConnState keeps track of open connections. Set it as the http.Server's ConnState hook.
 func (s *Server) ConnState(conn net.Conn, state http.ConnState) {
 	s.open.mu.Lock()
 	defer s.open.mu.Unlock()
@@ -33,15 +34,16 @@ func (s *Server) ConnState(conn net.Conn, state http.ConnState) {
 	}
 }
 
-// CutRevoked ends the connections of revoked keys, and the calls on them, until ctx ends.
-func (s *Server) CutRevoked(ctx context.Context) {
+// CloseRevoked closes the connections of revoked keys, which ends the calls on them. It runs
+// until ctx ends.
+func (s *Server) CloseRevoked(ctx context.Context) {
 	chore.Repeat(ctx, func() chore.Rest {
 		rest := chore.Rest{For: revocationPoll, Until: s.FSM.View().Outdated()}
 		s.open.mu.Lock()
 		defer s.open.mu.Unlock()
 		for conn, who := range s.open.byConn {
 			if s.checkNotRevoked(who) != nil {
-				conn.(*tls.Conn).NetConn().Close() // a goodbye in TLS could block
+				conn.(*tls.Conn).NetConn().Close() // closing the TLS layer writes an alert, which could block
 				delete(s.open.byConn, conn)
 			}
 		}

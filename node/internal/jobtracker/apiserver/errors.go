@@ -18,16 +18,16 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	_ = s.errors.Write(w, r, err) // it fails only if the caller has hung up
 }
 
-// explainErrors gives the errors of the layers below their codes.
-func (s *Server) explainErrors(next connect.ServerFunc) connect.ServerFunc {
+// mapErrors is an interceptor that gives the errors of lower layers their Connect codes.
+func (s *Server) mapErrors(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
 		err := next(ctx, spec, stream)
 		if tooNew, ok := errors.AsType[*fsm.FormatError](err); ok {
-			return connect.Errorf(connect.CodeFailedPrecondition, "%v; %s", tooNew, howToReach(tooNew.Needed, s.Cluster.Members()))
+			return connect.Errorf(connect.CodeFailedPrecondition, "%v; %s", tooNew, upgradeAdvice(tooNew.Needed, s.Cluster.Members()))
 		}
 		switch {
 		case errors.Is(err, cluster.ErrNotLeader):
-			return connect.Errorf(connect.CodeUnavailable, "jobtracker %s has ceased to lead; see `drover cluster status`", s.Name)
+			return connect.Errorf(connect.CodeUnavailable, "jobtracker %s is no longer the leader; see `drover cluster status`", s.Name)
 		case errors.Is(err, cluster.ErrNoSuccessor), errors.Is(err, cluster.ErrNeeded), errors.Is(err, fsm.ErrConflict):
 			return connect.NewError(connect.CodeFailedPrecondition, err.Error())
 		case errors.Is(err, leader.ErrTooLarge):
@@ -44,9 +44,10 @@ func (s *Server) explainErrors(next connect.ServerFunc) connect.ServerFunc {
 	}
 }
 
-func invalid(err error) error { return connect.NewError(connect.CodeInvalidArgument, text(err)) }
+func invalid(err error) error { return connect.NewError(connect.CodeInvalidArgument, errorText(err)) }
 
-// text makes an error, which may quote a path or a server, fit for a protobuf string.
-func text(err error) string {
+// errorText returns an error as one line of valid UTF-8, which a protobuf string must be. The
+// error may quote a path or a remote server, and so hold any bytes.
+func errorText(err error) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\n", "; "), "?")
 }

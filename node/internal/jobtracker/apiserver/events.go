@@ -15,7 +15,7 @@ import (
 	"github.com/drover/drover/node/api"
 )
 
-// eventPoll is how often a held call looks for the cluster's next event.
+// eventPoll is how often a long poll checks for a new cluster event.
 const eventPoll = 100 * time.Millisecond
 
 func (s jobsService) ListJobEvents(ctx context.Context, req *api.ListJobEventsRequest) (*api.ListEventsResponse, error) {
@@ -40,7 +40,8 @@ func (s clusterService) ListEvents(ctx context.Context, req *api.ListEventsReque
 	}
 }
 
-// describeNotices takes the spec of the job that the notices are of, if they are.
+// describeNotices turns stored notices into API events. spec is that of the job they belong to,
+// or nil for the cluster's own events.
 func describeNotices(notices []*model.Notice, spec *model.JobSpec) []*api.Event {
 	events := make([]*api.Event, len(notices))
 	for i, n := range notices {
@@ -105,7 +106,7 @@ func headline(n *model.Notice, e *api.Event) string {
 	case model.Notice_HISTORY_FAILING:
 		return "the history cannot be stored, so no job is retired"
 	case model.Notice_HISTORY_RECOVERED:
-		return "the history no longer keeps jobs from being retired"
+		return "jobs can be retired to the history again"
 	case model.Notice_SETTING_CHANGED:
 		return "set " + n.Reason
 	case model.Notice_LEADER_ELECTED:

@@ -17,8 +17,8 @@ import (
 	"github.com/drover/drover/node/internal/route"
 )
 
-// leaderWait is how long a call waits for an election to end. Waiting here, it
-// goes on the moment there is a leader; refused, it would wait out a back-off.
+// leaderWait is how long a call waits for an election to end. A call that waits here proceeds
+// as soon as there is a leader, whereas a refused client would back off for longer.
 const leaderWait = 200 * time.Millisecond
 
 // serveAtLeader serves a call if we lead, and forwards it if another does.
@@ -77,7 +77,8 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, from caller, le
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			// The leader has probably died, and a retry is best made when we know.
+			// The leader has probably died. Give the election a moment, so that the client's retry
+			// finds the new one.
 			wait.For(ctx, leaderWait)
 			s.refuse(w, r, connect.Errorf(connect.CodeUnavailable, "jobtracker %s cannot reach its leader %s: %v", s.Name, leader.Name, err))
 		},
@@ -99,7 +100,7 @@ func (s *Server) whyNoLeader() string {
 	trouble := s.Cluster.Problems()
 	switch quorum := voters/2 + 1; {
 	case voters > 0 && voters-len(down) < quorum:
-		return fmt.Sprintf("there is no quorum: %s reaches %d of %d jobtrackers, and it takes %d; start or reconnect %s, or if they are lost for good see `drover cluster recover --help`",
+		return fmt.Sprintf("there is no quorum: %s reaches %d of %d jobtrackers, and needs %d; start or reconnect %s, or if they are lost for good see `drover cluster recover --help`",
 			s.Name, voters-len(down), voters, quorum, strings.Join(down, " or "))
 	case voters == 0 && len(trouble) > 0:
 		return fmt.Sprintf("jobtracker %s is in no cluster yet: %s", s.Name, strings.Join(trouble, "; "))

@@ -13,15 +13,15 @@ import (
 	"github.com/drover/drover/node/internal/jobtracker/history/record"
 )
 
-// Where a job may be, in the order of the search.
+// The places where a job can be found, in the order in which findJob looks.
 const (
 	inMemory  = "memory"
 	inCache   = "retired"
 	inHistory = "history"
 )
 
-// A job is one job, wherever it was found. Its spec, tasks and notices are there
-// if it is in memory, or once its record has been opened.
+// A job is a job from memory, the retired cache or the history. Its spec, tasks and notices can
+// be read if it is in memory, or after openRecord.
 type job struct {
 	*model.Job
 	name, source string
@@ -59,15 +59,16 @@ func (j job) task(index uint32) (*model.Task, error) {
 		return j.view.Task(j.live(), index), nil
 	}
 	task, err := j.record.Task(index)
-	return task, j.unreadable(err)
+	return task, j.recordError(err)
 }
 
-// scan hands visit each encoded task that has come to a final state by an attempt of this
-// job's, for as long as that returns true.
+// scan calls visit with each encoded task that ended in the given state, until visit returns
+// false. It skips tasks that had no attempt in this job, and the task that publishes the
+// output.
 func (j job) scan(state model.State, visit func(index uint32, task []byte) bool) error {
 	counted := func(index uint32, task []byte) bool { return index >= j.Counts.Total() || visit(index, task) }
 	if j.record != nil {
-		return j.unreadable(j.record.EncodedTasks(state, counted))
+		return j.recordError(j.record.EncodedTasks(state, counted))
 	}
 	for index, task := range j.view.EncodedTasks(j.live()) {
 		if model.StateOf(task) == state && !counted(index, task) {
@@ -82,7 +83,7 @@ func (j job) item(index uint32) ([]byte, error) {
 		return j.view.Item(j.live(), index), nil
 	}
 	item, err := j.record.Item(index)
-	return item, j.unreadable(err)
+	return item, j.recordError(err)
 }
 
 func (j job) notices(after uint64) []*model.Notice {
@@ -92,12 +93,12 @@ func (j job) notices(after uint64) []*model.Notice {
 	return slices.DeleteFunc(j.record.Notices, func(n *model.Notice) bool { return n.Seq <= after })
 }
 
-// unreadable turns an error of reading the job's record into a call's.
-func (j job) unreadable(err error) error {
+// recordError turns an error from reading the job's record into an API error. It keeps nil.
+func (j job) recordError(err error) error {
 	if err == nil {
 		return nil
 	} else if errors.Is(err, record.ErrReduced) {
 		return j.reducedError()
 	}
-	return connect.Errorf(connect.CodeDataLoss, "the leader cannot read the record of %s: %s", j.ID(), text(err))
+	return connect.Errorf(connect.CodeDataLoss, "the leader cannot read the record of %s: %s", j.ID(), errorText(err))
 }

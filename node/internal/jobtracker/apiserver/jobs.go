@@ -74,7 +74,7 @@ func (s jobsService) GetJob(ctx context.Context, req *api.GetJobRequest) (*api.G
 	}
 	res := &api.GetJobResponse{Job: j.describe(), Counters: j.counters()}
 	if req.WithSpec {
-		// The status is worth having even while history.dir is down.
+		// If history.dir is down, answer with the status alone rather than fail.
 		ctx, cancel := context.WithTimeout(ctx, maxHold)
 		defer cancel()
 		j, _ = s.openRecord(ctx, j)
@@ -98,8 +98,9 @@ func (s *Server) jobName(ctx context.Context, req *api.GetJobRequest) (string, e
 	return id.String(), nil
 }
 
-// withoutSecrets returns what anyone may see of a spec. A chunk's digest is as good
-// as the chunk, since a submit may name it.
+// withoutSecrets returns the parts of a spec that any reader may see. It drops the values of
+// variables and settings. It also drops the digests of shipped files, since whoever knows a
+// digest could submit a job that names the chunk, and so read it.
 func withoutSecrets(spec *model.JobSpec) *model.JobSpec {
 	spec = spec.WithoutSecrets()
 	for _, pairs := range [][][]byte{spec.Env, spec.MapReduce.GetSettings()} {

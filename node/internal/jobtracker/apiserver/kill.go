@@ -49,7 +49,7 @@ func (s jobsService) KillTask(ctx context.Context, req *api.KillTaskRequest) (*a
 	if task, err = j.task(index); err != nil {
 		return nil, err
 	}
-	described, err := s.lineageOf(j).describe(ctx, index, task, false)
+	described, err := s.retryChainOf(j).describe(ctx, index, task, false)
 	return &api.KillTaskResponse{Job: j.describe(), Task: described}, err
 }
 

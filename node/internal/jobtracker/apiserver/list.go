@@ -16,7 +16,7 @@ import (
 
 const (
 	jobsPerPage = 1000
-	// jobsSearched is how many jobs one page of a filtered list looks at.
+	// jobsSearched is the most jobs that are examined to fill one page of a filtered list.
 	jobsSearched = 5000
 	recentJobs   = 20
 
@@ -35,7 +35,7 @@ func (s jobsService) ListJobs(ctx context.Context, req *api.ListJobsRequest) (*a
 		return nil, err
 	}
 
-	// One more than we look at tells where the next page starts.
+	// Fetch one job more than we examine, to learn where the next page starts.
 	view, searched := s.FSM.View(), size
 	var jobs []job
 	var err error
@@ -57,14 +57,14 @@ func (s jobsService) ListJobs(ctx context.Context, req *api.ListJobsRequest) (*a
 		if i == searched || len(res.Jobs) == size {
 			res.NextPageToken = j.ID().String()
 			break
-		} else if passes(j, req) {
+		} else if matches(j, req) {
 			res.Jobs = append(res.Jobs, j.describe())
 		}
 	}
 	return res, nil
 }
 
-func passes(j job, filter *api.ListJobsRequest) bool {
+func matches(j job, filter *api.ListJobsRequest) bool {
 	return (filter.User == "" || j.User == filter.User) &&
 		(len(filter.States) == 0 || slices.Contains(filter.States, j.State)) &&
 		(filter.Name == "" || strings.Contains(strings.ToLower(j.name), strings.ToLower(filter.Name))) &&
@@ -95,11 +95,13 @@ func (s *Server) allJobs(view *fsm.View, from model.JobID, n int) ([]job, error)
 	return newestFirst(jobs, n), nil
 }
 
-// currentJobs is allJobs for the unfinished jobs and the user's last finished ones.
+// currentJobs returns the default list: every unfinished job, and the user's most recent
+// finished ones. from and n are as in allJobs.
 func (s *Server) currentJobs(view *fsm.View, user string, from model.JobID, n int) []job {
 	jobs := firstLive(view, view.FinishedJobs(user), recentJobs)
 	if len(jobs) < recentJobs {
-		// These are a courtesy, so trouble with the history must not hide the rest.
+		// The finished jobs are an extra, so an error from the history must not hide the unfinished
+		// ones.
 		latest, _ := s.allJobs(view, newestJob, jobsPerPage)
 		latest = slices.DeleteFunc(latest, func(j job) bool { return j.source == inMemory || j.User != user })
 		jobs = append(jobs, latest[:min(len(latest), recentJobs-len(jobs))]...)
@@ -117,7 +119,7 @@ func firstLive(view *fsm.View, all iter.Seq2[model.JobID, fsm.Job], n int) (jobs
 	return jobs
 }
 
-// newestFirst returns the newest n jobs. Of one that is there twice it keeps the first.
+// newestFirst returns the newest n jobs. Of two entries for one job, it keeps the earlier.
 func newestFirst(jobs []job, n int) []job {
 	slices.SortStableFunc(jobs, func(a, b job) int { return cmp.Compare(b.Id, a.Id) })
 	jobs = slices.CompactFunc(jobs, func(a, b job) bool { return a.Id == b.Id })

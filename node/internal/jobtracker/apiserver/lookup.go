@@ -10,12 +10,14 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// maxHold is below route.Held, so that a held call does not look frozen.
+// maxHold is the longest that a long poll waits. It is less than the time after which a client
+// suspects that its jobtracker is frozen (see package route).
 const maxHold = 1500 * time.Millisecond
 
-// watchJob reads a job linearizably. With a hold, it waits that long for the job
-// to end or enough to be true. enough sees only jobs in memory.
-func (s *Server) watchJob(ctx context.Context, name string, holdMS uint32, enough func(job) bool) (job, error) {
+// watchJob reads a job linearizably. If holdMS is not zero it is a long poll: it waits up to
+// that long for the job to end, or for ready to return true. ready is called only with jobs
+// that are in memory.
+func (s *Server) watchJob(ctx context.Context, name string, holdMS uint32, ready func(job) bool) (job, error) {
 	id, err := model.ParseJobID(name)
 	if err != nil {
 		return job{}, invalid(err)
@@ -28,7 +30,7 @@ func (s *Server) watchJob(ctx context.Context, name string, holdMS uint32, enoug
 	for {
 		view, changed := s.FSM.Watch(id)
 		j, err := s.findJob(view, id)
-		if err != nil || j.State.Finished() || hold.Err() != nil || enough(j) {
+		if err != nil || j.State.Finished() || hold.Err() != nil || ready(j) {
 			return j, err
 		}
 		id = j.ID()
@@ -42,8 +44,8 @@ func (s *Server) watchJob(ctx context.Context, name string, holdMS uint32, enoug
 func holdOf(ms uint32) time.Duration { return min(time.Duration(ms)*time.Millisecond, maxHold) }
 
 // watchWholeJob is watchJob for a call that needs the job's spec, tasks or notices.
-func (s *Server) watchWholeJob(ctx context.Context, name string, holdMS uint32, enough func(job) bool) (job, error) {
-	j, err := s.watchJob(ctx, name, holdMS, enough)
+func (s *Server) watchWholeJob(ctx context.Context, name string, holdMS uint32, ready func(job) bool) (job, error) {
+	j, err := s.watchJob(ctx, name, holdMS, ready)
 	if err != nil {
 		return j, err
 	}
@@ -77,7 +79,8 @@ func (s *Server) findJob(view *fsm.View, id model.JobID) (job, error) {
 	}
 }
 
-// storedJob returns a job's entry in the catalog, or nil if it surely has none.
+// storedJob returns a job's entry in the history's catalog, or nil if it has none. While the
+// catalog is still catching up, a missing entry is an error instead.
 func (s *Server) storedJob(view *fsm.View, id model.JobID) (*model.JobSummary, error) {
 	behind := s.checkCatalog(view)
 	stored, err := s.History.Job(id)
@@ -93,8 +96,8 @@ func (s *Server) storedJob(view *fsm.View, id model.JobID) (*model.JobSummary, e
 	}
 }
 
-// checkCatalog reports whether our catalog has every job that a view has retired.
-// A leader that has been down may still be fetching them.
+// checkCatalog fails unless our catalog has every job that may have left the view's memory. A
+// leader that has been down may still be fetching them.
 func (s *Server) checkCatalog(view *fsm.View) error {
 	totals, err := s.History.Totals()
 	if err != nil {
@@ -108,7 +111,7 @@ func (s *Server) checkCatalog(view *fsm.View) error {
 }
 
 func (s *Server) badCatalog(err error) error {
-	return connect.Errorf(connect.CodeDataLoss, "jobtracker %s cannot read its history: %v; use `drover cluster transfer` to have another answer", s.Name, err)
+	return connect.Errorf(connect.CodeDataLoss, "jobtracker %s cannot read its history: %v; make another jobtracker the leader with `drover cluster transfer`, and try again", s.Name, err)
 }
 
 // openRecord gives a job that has left memory its spec, tasks and notices.
@@ -129,7 +132,7 @@ func (s *Server) openRecord(ctx context.Context, j job) (job, error) {
 
 	reader, err := s.History.Record(ctx, stored.Job)
 	if err != nil {
-		return j, j.unreadable(err)
+		return j, j.recordError(err)
 	}
 	j.spec, j.record = reader.Spec, reader
 	return j, nil

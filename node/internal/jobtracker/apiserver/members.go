@@ -18,7 +18,8 @@ func (s clusterService) Transfer(ctx context.Context, req *api.TransferRequest) 
 	if req.To == s.Name || req.To == "" && req.From != "" && req.From != s.Name {
 		return &api.TransferResponse{Leader: s.Name}, nil
 	}
-	// Afterwards we could commit nothing, so the event tells of the request.
+	// Once we have handed over we cannot commit, so the event is recorded first, and only for a
+	// transfer that can begin.
 	if err := s.Cluster.CanTransfer(ctx, req.To); err != nil {
 		return nil, err
 	}
@@ -32,7 +33,7 @@ func (s clusterService) Transfer(ctx context.Context, req *api.TransferRequest) 
 	}
 	leader := s.Cluster.Leader().Name
 	if leader == "" || req.To != "" && leader != req.To {
-		return nil, connect.Errorf(connect.CodeUnavailable, "the transfer did not hold; see `drover cluster status`")
+		return nil, connect.Errorf(connect.CodeUnavailable, "the transfer ended, but the intended jobtracker is not the leader; see `drover cluster status`")
 	}
 	return &api.TransferResponse{Leader: leader}, nil
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// spoolPoll is how often a held read asks a running attempt's tracker for more.
+	// spoolPoll is how often a long poll asks a running attempt's tracker for more output.
 	spoolPoll    = 50 * time.Millisecond
 	spoolTimeout = 10 * time.Second
 
@@ -47,16 +47,17 @@ func (s jobsService) ReadOutput(ctx context.Context, req *api.ReadOutputRequest)
 	}
 }
 
-// readOutput reads from the job what it can, and the rest from the tracker.
+// readOutput reads an attempt's output from the replicated state if that holds the wanted
+// bytes, and otherwise from the tracker that ran the attempt.
 func (s *Server) readOutput(ctx context.Context, j job, req *api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
 	index, task, err := j.taskByNumber(req.Number)
 	if err != nil {
 		return nil, err
 	}
-	lineage := s.lineageOf(j)
-	if j, task, err = lineage.origin(ctx, index, task); err != nil {
+	chain := s.retryChainOf(j)
+	if j, task, err = chain.origin(ctx, index, task); err != nil {
 		return nil, err
-	} else if lineage.lost != nil {
+	} else if chain.missing != nil {
 		return nil, connect.Errorf(connect.CodeDataLoss, "task %s succeeded in %s, of which no record is left", j.spec.TaskName(index), model.JobID(j.spec.Retry.GetOf()))
 	}
 	attempt := task.Attempt(req.Attempt)
@@ -86,8 +87,8 @@ func (s *Server) readOutput(ctx context.Context, j job, req *api.ReadOutputReque
 	}
 }
 
-// replicatedTail returns what the state holds of the end of a stream, and the
-// stream's size. That is known only if a tracker saw the attempt through.
+// replicatedTail returns the end of a stream as the state holds it, and the stream's total
+// size. For a running or lost attempt the size is unknown, and sized is false.
 func replicatedTail(r *model.Result, stream model.Stream) (tail []byte, size uint64, sized bool) {
 	if !r.RanToEnd() {
 		return nil, 0, false
@@ -99,13 +100,13 @@ func replicatedTail(r *model.Result, stream model.Stream) (tail []byte, size uin
 func (s *Server) readSpool(ctx context.Context, view *fsm.View, name string, req *api.ReadSpoolRequest) (*api.ReadSpoolResponse, error) {
 	tracker := view.Tracker(name)
 	if tracker == nil {
-		return nil, fmt.Errorf("it is on tracker %s, which is gone; start that again with the same --name and --data", name)
+		return nil, fmt.Errorf("it is on tracker %s, which is gone; start that tracker again with the same --name and --data", name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, spoolTimeout)
 	defer cancel()
-	piece, err := api.NewSpoolClient(route.Dial(persistent{s.trackers}, tracker.Address)).Read(ctx, req)
+	piece, err := api.NewSpoolClient(route.Dial(retryingClient{s.trackers}, tracker.Address)).Read(ctx, req)
 	if err != nil {
-		return nil, fmt.Errorf("it is on tracker %s, which does not give it (%w); check that tracker, and that %s reaches it at %s",
+		return nil, fmt.Errorf("it is on tracker %s, and reading it from there failed (%w); check that tracker, and that %s reaches it at %s",
 			name, err, s.Name, tracker.Address)
 	}
 	return piece, nil

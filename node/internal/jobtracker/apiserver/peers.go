@@ -20,7 +20,8 @@ type Peers struct {
 	cluster func() string
 }
 
-// NewPeers takes a function that returns the cluster's id.
+// NewPeers returns Peers that call with the given key. cluster returns the cluster's id, which
+// is unknown until the cluster has formed.
 func NewPeers(key *identity.Key, cluster func() string) *Peers {
 	return &Peers{&http.Client{Transport: transport.NewHTTPTransport(key, identity.Jobtracker)}, cluster}
 }
@@ -33,10 +34,10 @@ func (p *Peers) Close() { p.http.CloseIdleConnections() }
 func (p *Peers) Client(m cluster.Member) api.ReplicaClient { return api.NewReplicaClient(p.dial(m)) }
 
 func (p *Peers) dial(m cluster.Member) *connect.Client {
-	return route.Dial(pinned{persistent{p.http}, p.cluster()}, m.Address)
+	return route.Dial(clusterClient{retryingClient{p.http}, p.cluster()}, m.Address)
 }
 
-// HasHistory reports whether a member's catalog is complete through a place.
+// HasHistory reports whether a member's catalog has every job up to a sequence number.
 func (p *Peers) HasHistory(ctx context.Context, m cluster.Member, through uint64) bool {
 	if through == 0 {
 		return true
@@ -47,21 +48,23 @@ func (p *Peers) HasHistory(ctx context.Context, m cluster.Member, through uint64
 	return err == nil && catalog.Through >= through
 }
 
-type pinned struct {
-	persistent
+// clusterClient sends our cluster's id with each call, so that a jobtracker of another cluster
+// refuses it.
+type clusterClient struct {
+	retryingClient
 	cluster string
 }
 
-func (p pinned) Do(r *http.Request) (*http.Response, error) {
+func (p clusterClient) Do(r *http.Request) (*http.Response, error) {
 	r.Header.Set(route.ClusterHeader, p.cluster)
-	return p.persistent.Do(r)
+	return p.retryingClient.Do(r)
 }
 
-// persistent makes a call that is safe to repeat a second time, if the first has no
-// answer. A pooled connection to a daemon that has restarted fails once.
-type persistent struct{ *http.Client }
+// retryingClient sends a request once more if it gets no response, since a pooled connection to
+// a daemon that has restarted fails on its first use. Use it only for idempotent calls.
+type retryingClient struct{ *http.Client }
 
-func (p persistent) Do(r *http.Request) (*http.Response, error) {
+func (p retryingClient) Do(r *http.Request) (*http.Response, error) {
 	res, err := p.Client.Do(r)
 	if err == nil || r.GetBody == nil || r.Context().Err() != nil {
 		return res, err

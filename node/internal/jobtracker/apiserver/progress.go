@@ -25,7 +25,7 @@ func (s *Server) withProgress(ctx context.Context, j job) (job, error) {
 	return j, err
 }
 
-// phases returns nothing for a command job.
+// phases returns the progress of a MapReduce job's maps and reduces, or nils for any other job.
 func (j job) phases() (maps, reduces *api.Phase) {
 	if j.Maps == nil {
 		return nil, nil

@@ -12,10 +12,11 @@ import (
 	"github.com/drover/drover/node/internal/route"
 )
 
-// propose commits a command, and returns its refusal as an error.
+// propose commits a command, and returns the state machine's refusal as an error.
 //
-// The command takes effect once for each request id. Otherwise a try that its caller had given up
-// could arrive late, and undo a later command. So a call must propose only one that is not idempotent.
+// The command takes effect only once for each request id. Otherwise a request that the client
+// had given up on and repeated could arrive late, and undo a later command. All commands of one
+// call share its id, so a call may propose at most one that is not idempotent.
 func (s *Server) propose(ctx context.Context, command *model.Command) (leader.Outcome, error) {
 	if call, ok := connect.CallInfoForServerContext(ctx); ok && !isIdempotent(command) {
 		if id := call.RequestHeader().Get(route.RequestHeader); id != "" {
@@ -32,7 +33,7 @@ func isIdempotent(c *model.Command) bool {
 	return c.GetSubmitJob() != nil || c.GetPutChunk() != nil || c.GetRestore() != nil || c.GetAnnounce() != nil || c.GetCheckpoint() != nil
 }
 
-// announce adds the caller's act to the cluster's events.
+// announce records what the caller did as a cluster event.
 func (s *Server) announce(ctx context.Context, act *model.Announce) error {
 	act.By = callerIn(ctx).Name
 	_, err := s.propose(ctx, &model.Command{Kind: &model.Command_Announce{Announce: act}})

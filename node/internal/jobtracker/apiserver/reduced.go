@@ -12,7 +12,8 @@ import (
 	"github.com/drover/drover/node/internal/jobtracker/history/record"
 )
 
-// reduction returns nil unless the job's record is open, and is a reduced one.
+// reduction describes what the job's record left out to fit in history.max-bytes. It returns
+// nil if the record is whole, or has not been opened.
 func (j job) reduction() *record.Reduction {
 	if j.record == nil {
 		return nil

@@ -6,6 +6,7 @@ import (
 
 	"connectrpc.com/connect/v2"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 )
@@ -22,7 +23,8 @@ func (s replicaService) ListCatalog(_ context.Context, req *api.ListCatalogReque
 	if s.History.Importing() {
 		return nil, connect.Errorf(connect.CodeUnavailable, "it is restoring a backup")
 	}
-	// The totals come first, so that they promise no job that the list lacks.
+	// Read the totals first, so that Through never covers a job that was added after the list was
+	// read.
 	totals, err := s.History.Totals()
 	res := &api.ListCatalogResponse{Through: totals.Through}
 	if err == nil && req.Limit > 0 {
@@ -32,7 +34,7 @@ func (s replicaService) ListCatalog(_ context.Context, req *api.ListCatalogReque
 		return nil, s.badCatalog(err)
 	}
 	if fault := s.History.Fault(); fault != nil {
-		res.Fault = text(fault)
+		res.Fault = errorText(fault)
 	}
 	return res, nil
 }
@@ -40,7 +42,7 @@ func (s replicaService) ListCatalog(_ context.Context, req *api.ListCatalogReque
 func (s replicaService) ReadRecord(ctx context.Context, req *api.ReadRecordRequest) (*api.ReadRecordResponse, error) {
 	data, err := s.History.ReadOwn(ctx, model.JobID(req.Job), req.Offset, recordPiece)
 	if err != nil {
-		return nil, connect.NewError(connect.CodeDataLoss, text(err))
+		return nil, connect.NewError(connect.CodeDataLoss, errorText(err))
 	}
 	return &api.ReadRecordResponse{Data: data}, nil
 }
@@ -48,10 +50,8 @@ func (s replicaService) ReadRecord(ctx context.Context, req *api.ReadRecordReque
 func (s replicaService) Digest(ctx context.Context, req *api.DigestRequest) (*api.DigestResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
-	poll := time.NewTicker(10 * time.Millisecond)
-	defer poll.Stop()
 	for s.FSM.View().Index() < req.Index && ctx.Err() == nil {
-		<-poll.C
+		wait.For(ctx, 10*time.Millisecond)
 	}
 	view := s.FSM.Checkpoint(req.Index)
 	if view == nil {

@@ -24,8 +24,9 @@ import (
 // restoreToken is strict, since a token becomes a file's name.
 var restoreToken = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9]{16,64}$`) })
 
-// Restore checks the whole file before it changes anything. The state then goes through
-// the log, as a job's files do, and one entry makes it the cluster's.
+// Restore verifies the whole backup before it changes anything. It then commits the backup's
+// state in chunks, as a job's files are committed, and one last entry replaces the cluster's
+// state with it.
 func (s clusterService) Restore(ctx context.Context, stream api.ClusterRestoreServerStream) (*api.BackupSummary, error) {
 	first, err := stream.Receive()
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -33,7 +34,7 @@ func (s clusterService) Restore(ctx context.Context, stream api.ClusterRestoreSe
 	} else if !restoreToken().MatchString(first.GetToken()) {
 		return nil, invalid(errors.New("a restore must begin with a token of 16 to 64 letters and digits"))
 	}
-	end, err := takeTurn(ctx, s.restoring)
+	end, err := acquire(ctx, s.restoring)
 	if err != nil {
 		return nil, err
 	}
@@ -72,13 +73,13 @@ func (s *Server) restore(ctx context.Context, token string, upload io.Reader) (s
 		return err
 	})
 	if _, ofDisk := errors.AsType[*fs.PathError](err); ofDisk {
-		return nil, connect.Errorf(connect.CodeResourceExhausted, "jobtracker %s cannot keep the backup: %s; its --data needs room for twice the file", s.Name, text(err))
+		return nil, connect.Errorf(connect.CodeResourceExhausted, "jobtracker %s cannot keep the backup: %s; its --data needs room for twice the file", s.Name, errorText(err))
 	} else if err != nil {
 		return nil, err
 	}
 
 	r, done, err := s.History.OpenStaged(token)
-	if errors.Is(err, fs.ErrNotExist) { // it goes as soon as there is a job
+	if errors.Is(err, fs.ErrNotExist) { // a staged backup is deleted once the cluster has a job
 		return nil, fsm.ErrHasJobs
 	} else if err != nil {
 		return nil, err
@@ -90,7 +91,7 @@ func (s *Server) restore(ctx context.Context, token string, upload io.Reader) (s
 	}
 	for piece := range r.Snapshot {
 		chunk := &model.Chunk{Data: piece}
-		if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_PutChunk{PutChunk: chunk}}); err != nil {
+		if err := s.putChunk(ctx, chunk); err != nil {
 			return nil, err
 		}
 		command.Snapshot = append(command.Snapshot, chunk.Ref())
@@ -115,7 +116,7 @@ func (s *Server) verifyBackup(from io.Reader) (*api.BackupSummary, error) {
 	return summarise(r.Header, historyJobs), r.Verify()
 }
 
-// awaitHistory waits until a majority has the history up to a place.
+// awaitHistory waits until a majority of voters has stored the history up to a sequence number.
 func (s *Server) awaitHistory(ctx context.Context, through uint64) error {
 	for {
 		var voters, have int
@@ -134,7 +135,7 @@ func (s *Server) awaitHistory(ctx context.Context, through uint64) error {
 			return err
 		}
 		if fault := s.History.Fault(); fault != nil {
-			return connect.Errorf(connect.CodeDataLoss, "the state is restored, but jobtracker %s has yet to store its history, and keeps trying: %s", s.Name, text(fault))
+			return connect.Errorf(connect.CodeDataLoss, "the state is restored, but jobtracker %s has yet to store its history, and keeps trying: %s", s.Name, errorText(fault))
 		}
 		if !wait.For(ctx, eventPoll) {
 			return ctx.Err()

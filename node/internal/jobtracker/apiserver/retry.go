@@ -17,11 +17,11 @@ import (
 	"github.com/drover/drover/node/api"
 )
 
-// bitmapChunk is how many bytes of a retry's bits one chunk holds.
+// bitmapChunk is the size, in bytes, of each chunk of the bitmap of inherited tasks.
 const bitmapChunk = 128 << 10
 
 func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*api.SubmitResponse, error) {
-	if err := validateParcel(req.IdempotencyKey, req.Chunks); err != nil {
+	if err := validateKeyAndChunks(req.IdempotencyKey, req.Chunks); err != nil {
 		return nil, invalid(err)
 	}
 	j, err := s.watchWholeJob(ctx, req.Job, 0, nil)
@@ -40,7 +40,7 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 		return nil, j.reducedError()
 	}
 	if a := req.Amendments; a.GetOutput() != nil && proto.Equal(a.Retry, new(model.Retry)) {
-		req.OutputIsEmpty, a.Retry = true, nil // as the command line of format 1 says it
+		req.OutputIsEmpty, a.Retry = true, nil // how clients of format 1 say OutputIsEmpty
 	}
 	spec, err := amend(j, req.Amendments)
 	if err != nil {
@@ -58,7 +58,7 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	var chunks []*model.Chunk
 	if j.record != nil {
 		if chunks, err = j.record.Chunks(j.record.Items); err != nil {
-			return nil, j.unreadable(err)
+			return nil, j.recordError(err)
 		}
 	}
 	spec.Retry = &model.Retry{Of: j.Id}
@@ -73,19 +73,20 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	}
 	res, err := s.submit(ctx, &model.SubmitJob{User: j.User, IdempotencyKey: req.IdempotencyKey, Spec: spec, Chunks: req.Chunks})
 	if _, stays := s.FSM.View().Job(j.ID()); err != nil && j.record == nil && !stays {
-		return nil, connect.Errorf(connect.CodeUnavailable, "%s was retired just now, and its chunks with it", j.ID())
+		return nil, connect.Errorf(connect.CodeUnavailable, "%s was retired while its retry was being submitted; try again", j.ID())
 	}
 	return res, err
 }
 
-// amend returns the spec of a job's retry, but for what that inherits.
+// amend returns the spec for a retry of j, with the changes in a. The caller sets its Retry
+// field.
 func amend(j job, a *model.JobSpec) (*model.JobSpec, error) {
 	if a == nil {
 		a = new(model.JobSpec)
 	}
 	allowed := &model.JobSpec{Controls: a.Controls, Secrets: a.Secrets, Files: a.Files, Attachments: a.Attachments, Output: a.Output}
 	if !proto.Equal(a, allowed) {
-		return nil, errors.New("a retry can have other controls, secrets and files, and nothing else; submit a new job")
+		return nil, errors.New("a retry can change only its job's controls, secrets and files; for anything else, submit a new job")
 	}
 	spec := proto.CloneOf(j.spec)
 	spec.After, spec.Retry = nil, nil
@@ -113,14 +114,15 @@ func amend(j job, a *model.JobSpec) (*model.JobSpec, error) {
 		return nil, fmt.Errorf("%s was retired, and the history keeps no shipped files or secrets; give them again: %.1000s", j.ID(), strings.Join(lacking, " "))
 	}
 	if a.Output.GetUrl() != spec.Output.GetUrl() {
-		return nil, fmt.Errorf("the output of %s is %q; claim that again for its retry", j.ID(), spec.Output.GetUrl())
+		return nil, fmt.Errorf("the output folder of %s is %q, and its retry must use the same one", j.ID(), spec.Output.GetUrl())
 	}
 	spec.Output = a.Output
 	return spec, validate.Spec(spec)
 }
 
-// successes returns a bit for each task of an ended job that need not run again. Of a job that
-// was to publish its output and did not, that is only what it had inherited itself.
+// successes returns a bitmap of the tasks that a retry of the job need not run. If the job had
+// output to publish and did not publish it, its tasks' files are gone, so only the tasks that
+// it had itself inherited count. A MapReduce job has no bitmap: its retry runs every task.
 func (j job) successes() ([]byte, error) {
 	if j.Maps != nil {
 		return nil, nil
@@ -151,5 +153,5 @@ func (j job) inheritedBits() (bits []byte, err error) {
 	for _, chunk := range chunks {
 		bits = append(bits, chunk.Data...)
 	}
-	return bits, j.unreadable(err)
+	return bits, j.recordError(err)
 }

@@ -30,7 +30,8 @@ import (
 const (
 	// maxRequestBytes leaves room for the largest log entry, spelled in JSON.
 	maxRequestBytes = 2 << 20
-	// bodyTimeout bounds what a stalled request costs. It is a client's default patience.
+	// bodyTimeout limits how long a stalled request holds on to resources. It equals a client's
+	// default timeout.
 	bodyTimeout = 30 * time.Second
 )
 
@@ -44,9 +45,10 @@ type Config struct {
 	Leader  *leader.Leader
 	History *history.Store
 	Peers   *Peers
-	// Deaf names the daemons that gossip reaches only over TCP.
-	Deaf func() []string
-	Log  hclog.Logger
+	// TCPOnly names the daemons that get no UDP packets, so that gossip reaches them only over
+	// TCP.
+	TCPOnly func() []string
+	Log     hclog.Logger
 }
 
 // A Server is the http.Handler of a jobtracker's port.
@@ -56,7 +58,7 @@ type Server struct {
 	errors   *connecthttp.ErrorWriter
 	trackers *http.Client
 	open     connections
-	// Each holds a token while one runs.
+	// These semaphores let only one check, and one restore, run at a time.
 	checking, restoring chan struct{}
 }
 
@@ -71,7 +73,7 @@ func New(config Config) *Server {
 		checking:  make(chan struct{}, 1),
 		restoring: make(chan struct{}, 1),
 	}
-	services := connect.NewServer(s.explainErrors)
+	services := connect.NewServer(s.mapErrors)
 	api.RegisterJobsHandler(services, jobsService{s})
 	api.RegisterClusterHandler(services, clusterService{s})
 	api.RegisterUsersHandler(services, usersService{s})
@@ -105,7 +107,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(route.ClusterHeader, own)
 	if wanted := r.Header.Get(route.ClusterHeader); wanted != "" && wanted != own {
 		s.refuse(w, r, connect.Errorf(connect.CodeUnavailable,
-			"jobtracker %s is not in the cluster that answered before; list only the jobtrackers of one cluster", s.Name))
+			"jobtracker %s belongs to another cluster than the jobtracker that answered before; list only the jobtrackers of one cluster", s.Name))
 		return
 	}
 	r = r.WithContext(context.WithValue(r.Context(), callerKey{}, from))
@@ -119,11 +121,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// takeTurn waits for a turn, and returns how to end it.
-func takeTurn(ctx context.Context, turns chan struct{}) (end func(), err error) {
+// acquire takes a semaphore, unless ctx ends first.
+func acquire(ctx context.Context, semaphore chan struct{}) (release func(), err error) {
 	select {
-	case turns <- struct{}{}:
-		return func() { <-turns }, nil
+	case semaphore <- struct{}{}:
+		return func() { <-semaphore }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -64,8 +64,8 @@ func lookUpSetting(key string) (model.Setting, error) {
 	return setting, nil
 }
 
-// checkSetting takes a URL whose store is down: that may be passing, and `cluster
-// status` shows it.
+// checkSetting validates a value. It does not contact the store behind a URL: an outage may be
+// temporary, and `cluster status` reports it.
 func checkSetting(setting model.Setting, value string) error {
 	limit := maxSettingBytes
 	if setting.Type == "hosts" {

@@ -25,11 +25,12 @@ const (
 	// statusTimeout is how long a follower waits for the leader's view before it
 	// gives its own.
 	statusTimeout = time.Second
-	// gossipSettles is how long the news of a tracker may take to arrive.
-	gossipSettles = 10 * time.Second
-	// keyNotice is how long before a key expires we begin to warn.
-	keyNotice = 90 * 24 * time.Hour
-	// slowWrite is two fsyncs of 50 ms. A spinning disk that has nothing else to do is well below it.
+	// gossipDelay is how long a new tracker may take to appear in gossip.
+	gossipDelay = 10 * time.Second
+	// keyWarningPeriod is how long before a key expires we begin to warn.
+	keyWarningPeriod = 90 * 24 * time.Hour
+	// slowWrite is the log write latency from which a disk is reported as slow. It allows for two
+	// fsyncs of 50 ms, which an otherwise idle spinning disk easily beats.
 	slowWrite   = 100 * time.Millisecond
 	maxWarnings = 20
 )
@@ -81,17 +82,17 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 		r.addTracker(t)
 	}
 	if leading {
-		r.explainIdleness()
-		r.explainUpgrade(members, trackers)
+		r.warnOfNoTrackers()
+		r.warnOfUpgrade(members, trackers)
 	}
-	r.addDeaf(s.Deaf())
+	r.warnOfTCPOnly(s.TCPOnly())
 	if more := len(r.Warnings) - maxWarnings; more > 0 {
 		r.Warnings = append(r.Warnings[:maxWarnings], fmt.Sprintf("and %d more; see `drover tracker list`", more))
 	}
 	return r.StatusResponse, nil
 }
 
-// A report is a status that is being drawn up.
+// A report builds a StatusResponse.
 type report struct {
 	*api.StatusResponse
 	view *fsm.View
@@ -116,7 +117,7 @@ func newReport(view *fsm.View) report {
 		r.warn("the cluster is in safe mode (%s), and takes no jobs and assigns no tasks; end it with `drover cluster safemode leave`", r.SafeMode.Reason)
 	}
 	if view.KeysSuspended() {
-		r.warn("users' keys are refused until safe mode is left; then every key that `drover user list` shows as active works again, so first revoke any that must not")
+		r.warn("users' keys are refused until safe mode is left; then every key that `drover user list` shows as active works again, so first revoke any that should not work")
 	}
 	for id, job := range view.UnfinishedJobs(math.MaxUint64) {
 		if view.Overruns(job) {
@@ -133,10 +134,10 @@ func (r report) warn(format string, args ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
 }
 
-// checkKey warns of a key that is near its end, and reports whether it is still good.
+// checkKey warns of a key that has expired or soon will, and reports whether it is still valid.
 func (r report) checkKey(whose string, expires time.Time, holder identity.Identity) bool {
 	left, verb := time.Until(expires), "expires"
-	if expires.Unix() <= 0 || left > keyNotice {
+	if expires.Unix() <= 0 || left > keyWarningPeriod {
 		return true
 	} else if left <= 0 {
 		verb = "expired"
@@ -145,7 +146,8 @@ func (r report) checkKey(whose string, expires time.Time, holder identity.Identi
 	return left > 0
 }
 
-func founder(role identity.Role) identity.Identity {
+// initIdentity returns the identity of the key that `drover init` writes for a role.
+func initIdentity(role identity.Role) identity.Identity {
 	return identity.Identity{Name: string(role), Role: role}
 }
 
@@ -164,14 +166,14 @@ func (r report) addJobtracker(m cluster.Member) {
 	j.KeyExpiresMs = max(0, m.KeyExpires.UnixMilli())
 	r.Jobtrackers = append(r.Jobtrackers, j)
 
-	keyIsGood := r.checkKey("the key of jobtracker "+m.Name, m.KeyExpires, founder(identity.Jobtracker))
+	keyIsGood := r.checkKey("the key of jobtracker "+m.Name, m.KeyExpires, initIdentity(identity.Jobtracker))
 	r.Healthy = r.Healthy && (m.CaughtUp && keyIsGood || !m.Voter)
 	if m.WriteLatency >= slowWrite && m.Up {
 		r.warn("jobtracker %s has a slow disk: a write to its log takes %s, so commits and elections that wait for it are slow; give its --data a disk that is faster or less busy",
 			m.Name, m.WriteLatency.Round(10*time.Millisecond))
 	}
 	switch {
-	case r.Leader == "": // only a leader knows how the others fare
+	case r.Leader == "": // only the leader knows the state of the others
 	case !m.Up:
 		r.warn("jobtracker %s is down, or cannot be reached at %s; start or reconnect it or, if it has lost its data, run `drover cluster remove %[1]s`", m.Name, m.Address)
 	case m.Replaying:
@@ -188,21 +190,21 @@ func (r report) addTracker(status leader.TrackerStatus) {
 	case "active":
 		r.UsableSlots += t.Slots
 		r.FreeSlots += t.Slots - min(t.Slots, t.Used.Slots)
-		if !t.InGossip && status.Known > gossipSettles {
+		if !t.InGossip && status.Known > gossipDelay {
 			r.warn("tracker %s sends heartbeats but is not in gossip; open UDP to and from %s", t.Name, t.Address)
 		}
 	}
-	r.checkKey("the key of tracker "+status.Name, time.UnixMilli(status.KeyExpiresMs), founder(identity.Tasktracker))
+	r.checkKey("the key of tracker "+status.Name, time.UnixMilli(status.KeyExpiresMs), initIdentity(identity.Tasktracker))
 }
 
-func (r report) addDeaf(daemons []string) {
+func (r report) warnOfTCPOnly(daemons []string) {
 	for _, name := range daemons {
 		r.warn("%s gets no UDP packets, and stays in gossip only over TCP; open UDP to and from its port", name)
 	}
 }
 
-// explainIdleness warns of a cluster that an admin has left with no tracker to use.
-func (r report) explainIdleness() {
+// warnOfNoTrackers warns when host lists, drains or faults leave no tracker to run tasks.
+func (r report) warnOfNoTrackers() {
 	switch settings := r.view.Settings(); {
 	case r.Trackers == 0 && len(settings.IncludedHosts)+len(settings.ExcludedHosts) > 0:
 		r.warn("there is no tracker, and hosts.include or hosts.exclude may be refusing them; see `drover cluster config list`")
@@ -215,7 +217,7 @@ func (s *Server) reportHistory(r report) {
 	stored, err := s.History.Totals()
 	r.History.Jobs, r.History.Bytes = stored.Jobs, stored.Bytes
 	if fault := cmp.Or(err, s.Leader.HistoryFault()); fault != nil {
-		r.History.Fault = text(fault)
+		r.History.Fault = errorText(fault)
 		r.warn("the history cannot be stored, so finished jobs stay in memory (%d now): %s", r.History.Unstored, r.History.Fault)
 	}
 	faults := s.Leader.FollowerFaults()

@@ -29,7 +29,7 @@ func TestLapsingKeyWarnsAndThenIsUnhealthy(t *testing.T) {
 func TestDaemonWithoutUDPIsAWarningAndNoMore(t *testing.T) {
 	r := newReport(fsm.New(nil).View())
 	r.Healthy = true
-	if r.addDeaf([]string{"t1"}); !r.Healthy || len(r.Warnings) != 1 || !strings.HasPrefix(r.Warnings[0], "t1 gets no UDP") {
+	if r.warnOfTCPOnly([]string{"t1"}); !r.Healthy || len(r.Warnings) != 1 || !strings.HasPrefix(r.Warnings[0], "t1 gets no UDP") {
 		t.Errorf("got %v", r.StatusResponse)
 	}
 }

@@ -27,7 +27,7 @@ func (s *Server) putChunk(ctx context.Context, chunk *model.Chunk) error {
 }
 
 func (s jobsService) Submit(ctx context.Context, req *api.SubmitRequest) (*api.SubmitResponse, error) {
-	if err := cmp.Or(validateParcel(req.IdempotencyKey, req.Chunks), validate.Spec(req.Spec)); err != nil {
+	if err := cmp.Or(validateKeyAndChunks(req.IdempotencyKey, req.Chunks), validate.Spec(req.Spec)); err != nil {
 		return nil, invalid(err)
 	} else if req.Spec.Retry != nil {
 		return nil, invalid(errors.New("a submit cannot inherit another job's tasks; call RetryJob"))
@@ -47,8 +47,8 @@ func (s *Server) submit(ctx context.Context, submit *model.SubmitJob) (*api.Subm
 	return &api.SubmitResponse{Job: outcome.Job.String(), Existed: len(outcome.Events) == 0}, nil
 }
 
-// validateParcel checks what comes with a spec.
-func validateParcel(key string, chunks []*model.Chunk) error {
+// validateKeyAndChunks checks the idempotency key and the chunks that are sent with a spec.
+func validateKeyAndChunks(key string, chunks []*model.Chunk) error {
 	if n := len(key); n == 0 || n > model.MaxNameBytes {
 		return fmt.Errorf("the idempotency key has %d bytes; give one of 1 to %d", n, model.MaxNameBytes)
 	}
@@ -60,8 +60,10 @@ func validateParcel(key string, chunks []*model.Chunk) error {
 	return nil
 }
 
-// resolveDependencies gives them their whole ids, and says how those ended that have. One
-// that is not found is left for the state to refuse, unless the submit is a repeat.
+// resolveDependencies expands the short ids of the jobs that a submit waits for, and records
+// the final state of those that have ended, which may have left memory. It skips a job that is
+// not found: the state machine refuses that, unless the submit repeats one that it has
+// accepted.
 func (s *Server) resolveDependencies(ctx context.Context, submit *model.SubmitJob) error {
 	if len(submit.Spec.After) == 0 {
 		return nil

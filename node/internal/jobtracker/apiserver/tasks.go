@@ -37,7 +37,7 @@ func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (
 	if j, err = s.withProgress(ctx, j); err != nil {
 		return nil, err
 	}
-	owned, lineage := requireOwner(ctx, j, readItsOutput) == nil, s.lineageOf(j)
+	owned, chain := requireOwner(ctx, j, readItsOutput) == nil, s.retryChainOf(j)
 
 	total := j.Counts.Total()
 	res := &api.ListTasksResponse{Job: j.describe(), Next: min(req.From, total)}
@@ -48,8 +48,9 @@ func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (
 	for size := 0; res.Next < end && len(res.Tasks) < wanted && size < pageBytes; res.Next++ {
 		task, err := j.task(res.Next)
 		if j.reduction() != nil && connect.CodeOf(err) == connect.CodeNotFound {
-			// Only failed tasks are wanted. Where those that were kept end, so does the
-			// page, and the call for the next one fails.
+			// A reduced record keeps only the first failed tasks. Skip a task that is known not to
+			// have failed. Past the kept ones, end the page, so that the request for the next page
+			// gets the error.
 			if j.checkListable(req) == nil && res.Next < j.reduction().FailedBelow {
 				continue
 			} else if len(res.Tasks) > 0 {
@@ -65,7 +66,7 @@ func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (
 		if len(req.States) > 0 && !slices.Contains(req.States, task.State) {
 			continue
 		}
-		described, err := lineage.describe(ctx, res.Next, task, req.WithOutput)
+		described, err := chain.describe(ctx, res.Next, task, req.WithOutput)
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +97,7 @@ func (s jobsService) GetTask(ctx context.Context, req *api.GetTaskRequest) (*api
 	if err != nil {
 		return nil, err
 	}
-	described, err := s.lineageOf(j).describe(ctx, index, task, true)
+	described, err := s.retryChainOf(j).describe(ctx, index, task, true)
 	return &api.GetTaskResponse{Job: j.describe(), Task: described}, err
 }
 
@@ -118,7 +119,8 @@ func describeTask(j job, index uint32, task *model.Task) (*api.Task, error) {
 	}, err
 }
 
-// hideStatus keeps from others what a task wrote to its stderr. The attempts must be copies.
+// hideStatus clears a task's status lines, for a caller who may not read its stderr, where they
+// came from. It changes the attempts, so they must be copies.
 func hideStatus(task *api.Task) {
 	task.Status = ""
 	for _, a := range task.Attempts {

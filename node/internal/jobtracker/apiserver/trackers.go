@@ -27,7 +27,8 @@ func (s clusterService) ListTrackers(ctx context.Context, _ *api.ListTrackersReq
 	return &api.ListTrackersResponse{Trackers: describeTrackers(s.FSM.View(), trackers...)}, err
 }
 
-// describeTrackers adds what takes a pass over all jobs.
+// describeTrackers is describeTracker, plus the jobs that have blacklisted each tracker's host.
+// Finding those takes a pass over all jobs, so it is done once for the whole list.
 func describeTrackers(view *fsm.View, trackers ...leader.TrackerStatus) (all []*api.Tracker) {
 	blacklists := map[string][]string{}
 	for job, host := range view.Blacklists() {
@@ -130,8 +131,9 @@ func (s clusterService) ResumeTrackers(ctx context.Context, req *api.ResumeTrack
 	return &api.TrackerNames{Names: names}, err
 }
 
-// findTrackers returns the tracker of a name, or all on the host that has the name or
-// that tracker. It finds those that are registered or drained.
+// findTrackers returns the tracker with the given name. With wholeHost it returns all trackers
+// on a host, and name may be the host's or that of one of its trackers. A drained tracker is
+// found even if it is no longer registered.
 func (s *Server) findTrackers(ctx context.Context, name string, wholeHost bool) ([]string, error) {
 	if err := s.Leader.Verify(ctx); err != nil {
 		return nil, err

@@ -10,8 +10,8 @@ import (
 	"github.com/drover/drover/node/internal/jobtracker/leader"
 )
 
-// howToReach says what keeps the cluster from a newer format.
-func howToReach(format uint32, jobtrackers []cluster.Member) string {
+// upgradeAdvice says what an admin must do for the cluster to move to a newer format.
+func upgradeAdvice(format uint32, jobtrackers []cluster.Member) string {
 	var old, down []string
 	for _, m := range jobtrackers {
 		if m.Format != 0 && m.Format < format {
@@ -26,18 +26,18 @@ func howToReach(format uint32, jobtrackers []cluster.Member) string {
 	case len(down) > 0:
 		return "upgrade and start " + named("jobtracker", down)
 	default:
-		return "all jobtrackers are upgraded, so it will rise in a moment"
+		return "all jobtrackers are upgraded, so the cluster will move to the new format in a moment"
 	}
 }
 
-// explainUpgrade warns of the daemons that an upgrade has yet to reach.
-func (r report) explainUpgrade(jobtrackers []cluster.Member, trackers []leader.TrackerStatus) {
+// warnOfUpgrade warns of the daemons that still run an older release.
+func (r report) warnOfUpgrade(jobtrackers []cluster.Member, trackers []leader.TrackerStatus) {
 	var newest uint32
 	for _, m := range jobtrackers {
 		newest = max(newest, m.Format)
 	}
 	if r.Format < newest {
-		r.warn("the cluster stays at format %d, without the features of format %d, until every jobtracker supports that; %s", r.Format, newest, howToReach(newest, jobtrackers))
+		r.warn("the cluster stays at format %d, without the features of format %d, until every jobtracker supports that; %s", r.Format, newest, upgradeAdvice(newest, jobtrackers))
 	}
 	var old []string
 	for _, t := range trackers {

@@ -42,13 +42,14 @@ func (s usersService) ListUsers(ctx context.Context, _ *api.ListUsersRequest) (*
 }
 
 func (s usersService) RevokeUser(ctx context.Context, req *api.RevokeUserRequest) (*api.User, error) {
-	if founder(identity.Role(req.Name)).IsFounding() {
+	if initIdentity(identity.Role(req.Name)).IsFounding() {
 		return nil, invalid(errors.New("the keys that `drover init` wrote cannot be revoked; keep admin.key locked away, and work with keys from `drover user add`"))
 	}
 	if err := s.Leader.Verify(ctx); err != nil {
 		return nil, err
 	}
-	// The name's good key or, so that the call can be repeated, its last.
+	// Find the user's active key. If there is none take the last revoked one, so that repeating
+	// the call succeeds.
 	var user *model.User
 	for _, u := range usersByName(s.FSM.View()) {
 		if strings.EqualFold(u.Name, req.Name) && (user == nil || user.RevokedBy != "") {

@@ -15,7 +15,7 @@ import (
 	"github.com/drover/drover/node/api"
 )
 
-// These keep the answer quick and short, whatever the job.
+// These limits keep an explanation quick and short, however many tasks have failed.
 const (
 	maxGrouped = 10_000
 	maxGroups  = 20
@@ -23,8 +23,9 @@ const (
 	maxEndings = 5
 )
 
-// particulars are what tells apart two lines that have the same thing to say.
-var particulars = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+|'[^']*'|"[^"]*"`) })
+// variableParts matches numbers and quoted strings. Lines of stderr are compared without them,
+// so that "KeyError: 'a'" and "KeyError: 'b'" count as one kind of failure.
+var variableParts = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+|'[^']*'|"[^"]*"`) })
 
 func (s jobsService) ExplainJob(ctx context.Context, req *api.ExplainJobRequest) (*api.ExplainJobResponse, error) {
 	j, err := s.watchJob(ctx, req.Job, 0, nil)
@@ -52,7 +53,7 @@ func (s jobsService) ExplainJob(ctx context.Context, req *api.ExplainJobRequest)
 		return nil, err
 	}
 	for _, g := range groups[:min(len(groups), maxGroups)] {
-		if g.Example, err = s.lineageOf(j).describe(ctx, g.index, g.task, owned); err != nil {
+		if g.Example, err = s.retryChainOf(j).describe(ctx, g.index, g.task, owned); err != nil {
 			return nil, err
 		}
 		if !owned {
@@ -68,7 +69,7 @@ func (s jobsService) ExplainJob(ctx context.Context, req *api.ExplainJobRequest)
 	return res, nil
 }
 
-// A group is a FailureGroup that is being drawn up, and its first task.
+// A group collects the failed tasks that have one cause. index and task are the first of them.
 type group struct {
 	*api.FailureGroup
 	index   uint32
@@ -101,7 +102,7 @@ func groupFailures(j job, withEndings bool) (groups []*group, err error) {
 		err = nil // the failures that a reduced record lacks count as ungrouped
 	}
 	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.Tasks, a.Tasks) })
-	return groups, cmp.Or(err, j.unreadable(damaged))
+	return groups, cmp.Or(err, j.recordError(damaged))
 }
 
 func (g *group) add(name string, last *model.Attempt) {
@@ -113,16 +114,17 @@ func (g *group) add(name string, last *model.Attempt) {
 	}
 }
 
+// addEnding counts the last line of a task's stderr, together with the lines that resemble it.
 func (g *group) addEnding(name string, stderr []byte) {
 	stderr = bytes.TrimSpace(stderr)
 	line := stderr[bytes.LastIndexAny(stderr, "\r\n")+1:]
 	if len(line) == 0 {
 		return
 	}
-	gist := string(particulars().ReplaceAll(line[:min(len(line), 120)], nil))
-	if g.endings[gist] == nil {
-		g.endings[gist] = &api.Ending{Task: name, Line: line}
-		g.Endings = append(g.Endings, g.endings[gist])
+	pattern := string(variableParts().ReplaceAll(line[:min(len(line), 120)], nil))
+	if g.endings[pattern] == nil {
+		g.endings[pattern] = &api.Ending{Task: name, Line: line}
+		g.Endings = append(g.Endings, g.endings[pattern])
 	}
-	g.endings[gist].Tasks++
+	g.endings[pattern].Tasks++
 }

@@ -43,7 +43,8 @@ func validateHeartbeat(hb *model.Heartbeat) error {
 }
 
 func (s workService) GetChunk(ctx context.Context, ref *model.ChunkRef) (*model.Chunk, error) {
-	// A chunk never changes, so only its absence needs a current view.
+	// A chunk never changes, so any view that has it will do. Only "not found" needs proof that
+	// we still lead.
 	if chunk := s.FSM.View().Chunk(ref); chunk != nil {
 		return chunk, nil
 	}
@@ -74,7 +75,7 @@ func (s workService) ListWinners(ctx context.Context, req *api.ListWinnersReques
 		task := view.Task(job, index)
 		if !task.State.Finished() {
 			return &api.ListWinnersResponse{Unsettled: true}, nil
-		} else if task.State != model.State_SUCCEEDED || len(task.Attempts) == 0 { // one that is inherited has been published
+		} else if task.State != model.State_SUCCEEDED || len(task.Attempts) == 0 { // an earlier job has published an inherited task's files
 			continue
 		}
 		last := task.Last()

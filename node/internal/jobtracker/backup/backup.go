@@ -25,7 +25,7 @@ const (
 	maxFrameBytes = 1 << 20
 )
 
-// ErrUnusable means that a file is no whole backup that this build reads.
+// ErrUnusable means that a file is not a complete backup in a format that this build can read.
 var ErrUnusable = errors.New("the file cannot be restored")
 
 // A Writer writes a backup. After an error its methods do nothing, and return it.

@@ -132,7 +132,7 @@ type Frame_Snapshot struct {
 }
 
 type Frame_Job struct {
-	// In the order of their places.
+	// In the order of their sequence numbers.
 	Job *model.JobSummary `protobuf:"bytes,3,opt,name=job,proto3,oneof"`
 }
 
@@ -164,7 +164,7 @@ type Header struct {
 	// The jobs in the snapshot.
 	Jobs           uint64 `protobuf:"varint,4,opt,name=jobs,proto3" json:"jobs,omitempty"`
 	UnfinishedJobs uint64 `protobuf:"varint,5,opt,name=unfinished_jobs,json=unfinishedJobs,proto3" json:"unfinished_jobs,omitempty"`
-	// The history is complete up to this place.
+	// The history is complete up to this sequence number.
 	Through       uint64 `protobuf:"varint,6,opt,name=through,proto3" json:"through,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

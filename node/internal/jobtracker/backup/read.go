@@ -14,7 +14,8 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A Reader reads a backup. What it gives is sound only once Verify has returned nil.
+// A Reader reads a backup. Nothing that it returns can be trusted until Verify has returned
+// nil.
 type Reader struct {
 	*Header
 	from *summingReader
@@ -109,11 +110,11 @@ func (r *Reader) Verify() error {
 	}
 }
 
-// A summingReader hashes all that it gives, and no more.
+// A summingReader hashes the bytes that it returns, but not those that it has only buffered.
 type summingReader struct {
 	from *bufio.Reader
 	sum  hash.Hash
-	err  error // any but the end
+	err  error // the last read error other than io.EOF
 }
 
 func (s *summingReader) Read(p []byte) (int, error) {

@@ -1,5 +1,6 @@
-// Package chore repeats a jobtracker's background work: often while the state changes,
-// and seldom while it does not, since waking up is most of what an idle daemon costs.
+// Package chore runs a jobtracker's periodic background work. The work runs often while the
+// state changes, and seldom while it does not, since wakeups are most of an idle daemon's CPU
+// time.
 package chore
 
 import (
@@ -9,18 +10,19 @@ import (
 	"github.com/drover/drover/cluster/pkg/wait"
 )
 
-// Idle is the longest that a chore waits for news. It is how soon one notices what
-// the state does not tell, such as a disk that has failed.
+// Idle is the longest wait for a change of state. It bounds how late the work notices a change
+// outside the state, such as a failed disk.
 const Idle = 2 * time.Second
 
-// A Rest is the wait before a chore's next step. The zero Rest is none.
+// A Rest says how long to wait before the next step. With the zero Rest it runs at once.
 type Rest struct {
+	// For is the shortest wait.
 	For time.Duration
-	// Until, if set, prolongs the rest until it is closed, or Idle has passed.
+	// Until, if set, extends the wait until it is closed, or Idle has passed.
 	Until <-chan struct{}
 }
 
-// Repeat calls step until ctx ends, and rests as it says.
+// Repeat calls step until ctx ends, and after each call waits as its result says.
 func Repeat(ctx context.Context, step func() Rest) {
 	for ctx.Err() == nil {
 		rest := step()

@@ -18,26 +18,26 @@ import (
 	"github.com/drover/drover/node/internal/jobtracker/history/record"
 )
 
-// A backup's history comes back by way of one jobtracker. That stages the file, and
-// takes the jobs from it only when the log has restored the backup's state. The
-// others then fetch them, as they would after any absence.
+// A backup's history is restored through one jobtracker. It saves ("stages") the uploaded file,
+// and imports the jobs from it once the log has restored the backup's state. The other
+// jobtrackers then fetch the jobs from it, as they do after being down.
 
 const stagedSuffix = ".restoring"
 
-// Export adds to a backup the jobs that are stored as of a view, but for those that a
-// later view has pruned. It returns how many it added, and how many of those have no
-// sound record on any jobtracker.
-func (s *Store) Export(ctx context.Context, to *backup.Writer, marks fsm.Watermarks, later func() *fsm.View) (jobs, lost uint64, err error) {
+// Export writes to a backup the jobs that marks counts as stored. It skips a job whose record
+// is pruned meanwhile, which it learns from the current view. It returns how many jobs it
+// wrote, and how many of those have no intact record on any jobtracker.
+func (s *Store) Export(ctx context.Context, to *backup.Writer, marks fsm.Watermarks, current func() *fsm.View) (jobs, lost uint64, err error) {
 	for after := marks.Pruned; ; {
-		page, err := s.catalog.first(placesAfter(after), batchJobs, func(job *model.Job) bool { return job.Archive.Seq <= marks.Stored })
+		page, err := s.catalog.first(afterSeq(after), batchJobs, func(job *model.Job) bool { return job.Archive.Seq <= marks.Stored })
 		if len(page) == 0 || err != nil {
 			return jobs, lost, err
 		}
 		for _, job := range page {
 			after = job.Job.Archive.Seq
-			sound, err := s.openSound(ctx, job.Job)
+			verified, err := s.openVerified(ctx, job.Job)
 			switch {
-			case err != nil && after <= later().History().Pruned:
+			case err != nil && after <= current().History().Pruned:
 				continue
 			case errors.Is(err, errLost):
 				lost++
@@ -45,8 +45,8 @@ func (s *Store) Export(ctx context.Context, to *backup.Writer, marks fsm.Waterma
 				return jobs, lost, fmt.Errorf("cannot back up %w", err)
 			}
 			jobs++
-			if err = to.Job(job, sound); sound != nil {
-				sound.Close()
+			if err = to.Job(job, verified); verified != nil {
+				verified.Close()
 			}
 			if err != nil {
 				return jobs, lost, err
@@ -55,25 +55,25 @@ func (s *Store) Export(ctx context.Context, to *backup.Writer, marks fsm.Waterma
 	}
 }
 
-// openSound returns our copy of a record, once that has been checked. It returns nil
-// for one in history.dir.
-func (s *Store) openSound(ctx context.Context, job *model.Job) (io.ReadCloser, error) {
+// openVerified opens our copy of a record, after verifying it and repairing it if need be. It
+// returns nil for a record in history.dir, which backups do not include.
+func (s *Store) openVerified(ctx context.Context, job *model.Job) (io.ReadCloser, error) {
 	if job.Archive.Dir != "" {
 		return nil, nil
 	}
 	name := recordName(job.ID())
 	if err := record.Verify(file{ctx, s.own, name}, job.Archive.Bytes); err != nil {
-		if _, err := s.mend(ctx, job, err); err != nil {
+		if _, err := s.repair(ctx, job, err); err != nil {
 			return nil, err
 		}
 	}
 	return s.own.Read(ctx, name, 0, int64(job.Archive.Bytes))
 }
 
-// Stage keeps the backup that fill writes, for the restore with
-// a token of letters and digits. Only one call may run at a time.
+// Stage saves the backup that fill writes, under a token of letters and digits that identifies
+// the restore. Only one call may run at a time.
 func (s *Store) Stage(token string, fill func(io.Writer) error) error {
-	// One that a crash left half written would never be deleted.
+	// Write in a folder of our own, emptied first, so that files left by a crash do not pile up.
 	partial := filepath.Join(s.dir, "partial")
 	if err := errors.Join(os.RemoveAll(partial), os.Mkdir(partial, 0o700)); err != nil {
 		return err
@@ -101,8 +101,9 @@ func (s *Store) OpenStaged(token string) (r *backup.Reader, done func() error, e
 	return r, file.Close, nil
 }
 
-// Importing reports whether the catalog may be about to gain a backup's jobs. It must
-// not be shown to a peer meanwhile, who would conclude that nobody has them.
+// Importing reports whether a backup is staged, so that the catalog may be about to gain its
+// jobs. Meanwhile a peer must not be shown the catalog, or it would conclude that those jobs
+// are lost.
 func (s *Store) Importing() bool { return len(s.stagedTokens()) > 0 }
 
 func (s *Store) stagedPath(token string) string { return filepath.Join(s.dir, token+stagedSuffix) }
@@ -115,13 +116,13 @@ func (s *Store) stagedTokens() []string {
 	return names
 }
 
-// settleStaged imports a staged backup that has been restored, or deletes one that
-// never can be. It reports whether it did either.
-func (s *Store) settleStaged(ctx context.Context, view *fsm.View) (bool, error) {
+// resolveStaged imports a staged backup whose state has been restored, or deletes one that can
+// no longer be restored because the cluster has jobs. It reports whether it did either.
+func (s *Store) resolveStaged(ctx context.Context, view *fsm.View) (bool, error) {
 	for _, token := range s.stagedTokens() {
 		if token == view.RestoreToken() {
 			if err := s.importStaged(ctx, token); err != nil {
-				return false, fmt.Errorf("cannot take the history from %s: %w", s.stagedPath(token), err)
+				return false, fmt.Errorf("cannot import the history from %s: %w", s.stagedPath(token), err)
 			}
 		} else if !view.HasJobs() {
 			continue
@@ -131,7 +132,8 @@ func (s *Store) settleStaged(ctx context.Context, view *fsm.View) (bool, error) 
 	return false, nil
 }
 
-// importStaged goes on from wherever a crash left it.
+// importStaged copies a staged backup's jobs into the store. After a crash it resumes where it
+// stopped.
 func (s *Store) importStaged(ctx context.Context, token string) error {
 	r, done, err := s.OpenStaged(token)
 	if err != nil {
@@ -145,17 +147,17 @@ func (s *Store) importStaged(ctx context.Context, token string) error {
 
 	var batch []*model.JobSummary
 	for job, copyRecord := range r.Jobs {
-		place := job.Job.Archive
-		if place.Seq <= totals.Through {
+		archive := job.Job.Archive
+		if archive.Seq <= totals.Through {
 			continue
 		}
-		if place.Dir == "" {
+		if archive.Dir == "" {
 			if _, err := s.own.Write(ctx, recordName(job.Job.ID()), copyRecord); err != nil {
 				return err
 			}
 		}
 		if batch = append(batch, job); len(batch) == batchJobs {
-			if err := s.catalog.add(batch, place.Seq); err != nil {
+			if err := s.catalog.add(batch, archive.Seq); err != nil {
 				return err
 			}
 			batch = nil

@@ -16,18 +16,18 @@ import (
 
 // The catalog's buckets. A number is a big-endian uint64.
 var (
-	jobsBucket   = []byte("jobs")   // job id to JobSummary
-	placesBucket = []byte("places") // seq to job id
+	jobsBucket = []byte("jobs")   // job id to JobSummary
+	seqBucket  = []byte("places") // seq to job id
 	// trashBucket maps the id of a pruned job to its JobSummary, until its record
 	// has been deleted.
 	trashBucket  = []byte("trash")
 	totalsBucket = []byte("totals") // one Totals, under key 0
-	usedBucket   = []byte("used")   // the URL of each folder that has had its marker
+	usedBucket   = []byte("used")   // the URL of each history.dir that has held a marker file
 )
 
 // Totals sum up a catalog.
 type Totals struct {
-	// Through is the place in the history up to which it is complete.
+	// Through is the sequence number up to which the catalog is complete.
 	Through uint64
 	Jobs    uint64
 	// Bytes is the sum of the records' footprints.
@@ -38,12 +38,12 @@ type Totals struct {
 type catalog struct{ db *bbolt.DB }
 
 func openCatalog(path string) (c catalog, err error) {
-	err = guarded(func() error {
+	err = catchPanic(func() error {
 		if c.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType}); err != nil {
 			return err
 		}
 		return c.db.Update(func(tx *bbolt.Tx) (err error) {
-			for _, name := range [][]byte{jobsBucket, placesBucket, trashBucket, totalsBucket, usedBucket} {
+			for _, name := range [][]byte{jobsBucket, seqBucket, trashBucket, totalsBucket, usedBucket} {
 				_, failure := tx.CreateBucketIfNotExists(name)
 				err = errors.Join(err, failure)
 			}
@@ -53,8 +53,9 @@ func openCatalog(path string) (c catalog, err error) {
 	return c, err
 }
 
-// guarded turns into an error the panic or memory fault with which bolt meets damage.
-func guarded(use func() error) (err error) {
+// catchPanic runs use, and returns a panic or memory fault as an error. That is how bolt reacts
+// to a damaged file.
+func catchPanic(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if p := recover(); p != nil {
@@ -65,12 +66,12 @@ func guarded(use func() error) (err error) {
 }
 
 func (c catalog) view(read func(*bbolt.Tx) error) error {
-	return guarded(func() error { return c.db.View(read) })
+	return catchPanic(func() error { return c.db.View(read) })
 }
 
 // update changes the catalog and its totals together.
 func (c catalog) update(change func(*bbolt.Tx, *Totals) error) error {
-	return guarded(func() error {
+	return catchPanic(func() error {
 		return c.db.Update(func(tx *bbolt.Tx) error {
 			totals := totalsIn(tx)
 			if err := change(tx, &totals); err != nil {
@@ -105,14 +106,15 @@ func (c catalog) totals() (t Totals, err error) {
 	return t, err
 }
 
-// add enters jobs, with which the catalog is complete through a place.
+// add inserts jobs, and records that the catalog is now complete up to the sequence number
+// through.
 func (c catalog) add(jobs []*model.JobSummary, through uint64) error {
 	return c.update(func(tx *bbolt.Tx, totals *Totals) error {
-		byID, byPlace := tx.Bucket(jobsBucket), tx.Bucket(placesBucket)
-		byID.FillPercent, byPlace.FillPercent = 0.9, 1 // keys come in order, or nearly
+		byID, bySeq := tx.Bucket(jobsBucket), tx.Bucket(seqBucket)
+		byID.FillPercent, bySeq.FillPercent = 0.9, 1 // keys come in order, or nearly
 		for _, job := range jobs {
 			value, err := proto.Marshal(job)
-			if err = errors.Join(err, byID.Put(key(job.Job.Id), value), byPlace.Put(key(job.Job.Archive.Seq), key(job.Job.Id))); err != nil {
+			if err = errors.Join(err, byID.Put(key(job.Job.Id), value), bySeq.Put(key(job.Job.Archive.Seq), key(job.Job.Id))); err != nil {
 				return err
 			}
 			if dir := job.Job.Archive.Dir; dir != "" {
@@ -165,7 +167,7 @@ func (c catalog) discard(jobs []*model.JobSummary, deletable func(*model.Archive
 	return c.update(func(tx *bbolt.Tx, totals *Totals) error {
 		for _, job := range jobs {
 			id := key(job.Job.Id)
-			if err := errors.Join(tx.Bucket(jobsBucket).Delete(id), tx.Bucket(placesBucket).Delete(key(job.Job.Archive.Seq))); err != nil {
+			if err := errors.Join(tx.Bucket(jobsBucket).Delete(id), tx.Bucket(seqBucket).Delete(key(job.Job.Archive.Seq))); err != nil {
 				return err
 			}
 			if deletable(job.Job.Archive) {
@@ -221,24 +223,25 @@ func floor(cursor *bbolt.Cursor, n uint64) (k, value []byte) {
 	}
 }
 
-// A walk gives a cursor's first entry, and the way to the next.
-type walk func(*bbolt.Tx) (value []byte, next func() []byte)
+// A scan is an order in which to read the catalog. It returns the first entry, and a function
+// for each next one. Both give nil at the end.
+type scan func(*bbolt.Tx) (value []byte, next func() []byte)
 
-func newestFrom(id model.JobID) walk {
+func newestFrom(id model.JobID) scan {
 	return func(tx *bbolt.Tx) ([]byte, func() []byte) {
 		cursor := tx.Bucket(jobsBucket).Cursor()
 		return valueOf(floor(cursor, uint64(id))), func() []byte { return valueOf(cursor.Prev()) }
 	}
 }
 
-func placesAfter(seq uint64) walk {
+func afterSeq(seq uint64) scan {
 	return func(tx *bbolt.Tx) ([]byte, func() []byte) {
-		cursor, jobs := tx.Bucket(placesBucket).Cursor(), tx.Bucket(jobsBucket)
+		cursor, jobs := tx.Bucket(seqBucket).Cursor(), tx.Bucket(jobsBucket)
 		return jobs.Get(valueOf(cursor.Seek(key(seq + 1)))), func() []byte { return jobs.Get(valueOf(cursor.Next())) }
 	}
 }
 
-func trashAfter(id model.JobID) walk {
+func trashAfter(id model.JobID) scan {
 	return func(tx *bbolt.Tx) ([]byte, func() []byte) {
 		cursor := tx.Bucket(trashBucket).Cursor()
 		return valueOf(cursor.Seek(key(uint64(id) + 1))), func() []byte { return valueOf(cursor.Next()) }
@@ -247,9 +250,9 @@ func trashAfter(id model.JobID) walk {
 
 func valueOf(_, value []byte) []byte { return value }
 
-// each yields a walk's jobs from one transaction, and sets *failure if that ends it
-// early. The loop's body must not write to the catalog.
-func (c catalog) each(w walk, failure *error) iter.Seq[*model.JobSummary] {
+// each yields a scan's jobs from one transaction, and sets *failure if an error ends it early.
+// The loop's body must not write to the catalog.
+func (c catalog) each(w scan, failure *error) iter.Seq[*model.JobSummary] {
 	return func(yield func(*model.JobSummary) bool) {
 		*failure = c.view(func(tx *bbolt.Tx) error {
 			for value, next := w(tx); value != nil; value = next() {
@@ -263,8 +266,8 @@ func (c catalog) each(w walk, failure *error) iter.Seq[*model.JobSummary] {
 	}
 }
 
-// first returns up to limit jobs of a walk, ending before the first that is not wanted.
-func (c catalog) first(w walk, limit int, wanted func(*model.Job) bool) (jobs []*model.JobSummary, err error) {
+// first returns up to limit jobs of a scan, and stops at the first that is not wanted.
+func (c catalog) first(w scan, limit int, wanted func(*model.Job) bool) (jobs []*model.JobSummary, err error) {
 	for job := range c.each(w, &err) {
 		if len(jobs) == limit || !wanted(job.Job) {
 			break

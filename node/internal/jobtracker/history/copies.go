@@ -15,49 +15,50 @@ import (
 	"github.com/drover/drover/node/internal/jobtracker/history/record"
 )
 
-// Each jobtracker has its own copy of a built-in record. It takes one from a peer
-// when it has been away, and when its own turns out to be missing or damaged.
+// Unless history.dir is set, each jobtracker has its own copy of every record. It fetches one
+// from a peer when it was down while the job was retired, or when its own is missing or
+// damaged.
 
-// errLost means that every peer has answered, and none has a sound copy.
-var errLost = errors.New("no other jobtracker has a sound copy; only a backup may")
+// errLost means that every peer has answered, and none has an intact copy.
+var errLost = errors.New("no other jobtracker has an intact copy; a backup may have one")
 
-// A Record reads one job's record, and mends it if need be.
+// A Record reads one job's record. If our copy is damaged, it fetches a peer's and carries on.
 type Record struct {
 	*record.Reader
-	mend func(cause error) (*record.Reader, error)
+	repair func(cause error) (*record.Reader, error)
 }
 
-// Record opens the record of a job in the catalog. It works while ctx does.
+// Record opens the record of a job in the catalog. It can be read until ctx ends.
 func (s *Store) Record(ctx context.Context, job *model.Job) (*Record, error) {
-	r := &Record{mend: func(cause error) (*record.Reader, error) { return s.mend(ctx, job, cause) }}
+	r := &Record{repair: func(cause error) (*record.Reader, error) { return s.repair(ctx, job, cause) }}
 	var err error
 	if r.Reader, err = s.open(ctx, job); err != nil {
-		r.Reader, err = r.mend(err)
+		r.Reader, err = r.repair(err)
 	}
 	return r, err
 }
 
 // Task returns the task at an index below the job's number of tasks.
 func (r *Record) Task(index uint32) (*model.Task, error) {
-	return readMending(r, (*record.Reader).Task, index)
+	return readOrRepair(r, (*record.Reader).Task, index)
 }
 
-// Item returns what stood for {} in that task.
+// Item returns a task's item: the text that replaced {} in its command.
 func (r *Record) Item(index uint32) ([]byte, error) {
-	return readMending(r, (*record.Reader).Item, index)
+	return readOrRepair(r, (*record.Reader).Item, index)
 }
 
-func readMending[T any](r *Record, read func(*record.Reader, uint32) (T, error), index uint32) (T, error) {
+func readOrRepair[T any](r *Record, read func(*record.Reader, uint32) (T, error), index uint32) (T, error) {
 	value, err := read(r.Reader, index)
 	if err == nil || errors.Is(err, record.ErrReduced) {
 		return value, err
 	}
-	mended, err := r.mend(err)
+	repaired, err := r.repair(err)
 	if err != nil {
 		return value, err
 	}
-	r.Reader = mended
-	return read(mended, index)
+	r.Reader = repaired
+	return read(repaired, index)
 }
 
 func (s *Store) open(ctx context.Context, job *model.Job) (*record.Reader, error) {
@@ -68,13 +69,14 @@ func (s *Store) open(ctx context.Context, job *model.Job) (*record.Reader, error
 	return record.Open(file{ctx, folder, archivedName(job)}, job.Archive.Bytes)
 }
 
-// mend replaces our copy of a record, if that is the cure for cause. Its error names the file.
-func (s *Store) mend(ctx context.Context, job *model.Job, cause error) (*record.Reader, error) {
+// repair replaces our copy of a record with a peer's, if cause says that it is missing or
+// damaged. A record in history.dir has no other copy. The error names the file.
+func (s *Store) repair(ctx context.Context, job *model.Job, cause error) (*record.Reader, error) {
 	switch missing := errors.Is(cause, fs.ErrNotExist); {
 	case job.Archive.Dir != "" && missing:
-		return nil, fmt.Errorf("%s is missing; every jobtracker must see the same history.dir, and a cluster restored from a backup loses the records that its original deletes", s.where(job))
+		return nil, fmt.Errorf("%s is missing; every jobtracker must see the same history.dir, and a cluster restored from a backup loses the records that its original deletes", s.recordURL(job))
 	case job.Archive.Dir != "", !missing && !errors.Is(cause, record.ErrDamaged):
-		return nil, fmt.Errorf("%s: %w", s.where(job), cause)
+		return nil, fmt.Errorf("%s: %w", s.recordURL(job), cause)
 	case missing:
 		cause = errors.New("it is missing")
 	}
@@ -84,13 +86,13 @@ func (s *Store) mend(ctx context.Context, job *model.Job, cause error) (*record.
 		job.Archive.Bytes, err = size, s.catalog.resize(job.ID(), size)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w, and %w", s.where(job), cause, err)
+		return nil, fmt.Errorf("%s: %w, and %w", s.recordURL(job), cause, err)
 	}
-	s.log.Warn("replaced a record with another jobtracker's copy", "file", s.where(job), "error", cause)
+	s.log.Warn("replaced a record with another jobtracker's copy", "file", s.recordURL(job), "error", cause)
 	return s.open(ctx, job)
 }
 
-// copyFromAny stores the first sound copy that a peer has. It returns the size, which
+// copyFromAny stores the first intact copy that a peer has. It returns the size, which
 // may differ between releases.
 func (s *Store) copyFromAny(ctx context.Context, peers []Peer, job *model.Job) (size uint64, err error) {
 	var failures error
@@ -108,9 +110,10 @@ func (s *Store) copyFromAny(ctx context.Context, peers []Peer, job *model.Job) (
 	return 0, errLost
 }
 
-// copyFrom stores nothing that it has not read through, or damage would spread.
+// copyFrom downloads a record from a peer. It verifies the whole record before it stores it, so
+// that damage does not spread.
 func (s *Store) copyFrom(ctx context.Context, peer Peer, job *model.Job) (size uint64, err error) {
-	ctx, cancel := patientFor(ctx, job.Archive.Bytes)
+	ctx, cancel := withTransferTimeout(ctx, job.Archive.Bytes)
 	defer cancel()
 	download, err := os.CreateTemp(s.dir, "download")
 	if err != nil {

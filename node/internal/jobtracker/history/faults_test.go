@@ -32,7 +32,7 @@ func spoil(path string) error {
 	return os.WriteFile(path, data, 0o600)
 }
 
-func TestEachRecordComesFromWhoeverHasItSound(t *testing.T) {
+func TestEachRecordComesFromWhoeverHasItIntact(t *testing.T) {
 	r, a, b, laggard := newReplica(t), open(t, t.TempDir()), open(t, t.TempDir()), open(t, t.TempDir())
 	r.archive(t, a, "", 5)
 	check(t, a.settle(t, r), b.settle(t, r))
@@ -49,7 +49,7 @@ func TestEachRecordComesFromWhoeverHasItSound(t *testing.T) {
 		t.Errorf("the record that nobody has gave %v", err)
 	}
 
-	// A backup mends what it can, and is not held up by the rest.
+	// A backup repairs what it can, and is not held up by the rest.
 	check(t, a.settle(t, r, peer{store: b}))
 	jobs, lost, err := a.Export(t.Context(), backup.NewWriter(new(bytes.Buffer), new(backup.Header)), r.View().History(), r.View)
 	if jobs != 5 || lost != 1 || err != nil || a.numbers(t) != "[5 3 2 1]" {
@@ -57,7 +57,7 @@ func TestEachRecordComesFromWhoeverHasItSound(t *testing.T) {
 	}
 }
 
-func TestReadMendsADamagedRecord(t *testing.T) {
+func TestReadRepairsADamagedRecord(t *testing.T) {
 	r, a, b := newReplica(t), open(t, t.TempDir()), open(t, t.TempDir())
 	job := ranJob(r, model.MaxInlineStdout)
 	r.do(&model.Command{Kind: &model.Command_ArchiveJobs{ArchiveJobs: &model.ArchiveJobs{Jobs: []uint64{job.Id}}}})

@@ -10,8 +10,9 @@ import (
 	"github.com/drover/drover/node/storage"
 )
 
-// A history.dir holds a marker from its first record on. Without that, a mount that has
-// dropped would look like an empty folder: writes would succeed, and so would deletes.
+// A marker file is written to a history.dir before its first record. Without it, a network file
+// system that is no longer mounted would look like an empty folder, and writes and deletes
+// would seem to succeed.
 const (
 	markerName = "drover-history"
 	markerText = "This folder holds a Drover cluster's job history. Drover uses it only while this file is here.\n"
@@ -34,8 +35,9 @@ func (s *Store) folder(url string) (*storage.Folder, error) {
 	return s.remote[url], nil
 }
 
-// changeFiles calls change for each index below n, and reports which calls have surely
-// changed the real folder at a URL. The error is that of one that has not.
+// changeFiles calls change for each index below n, in parallel, and reports which calls
+// succeeded. It checks the folder's marker before and after, and counts none as done if that is
+// missing. The error is that of a call that failed.
 func (s *Store) changeFiles(ctx context.Context, url string, n int, change func(*storage.Folder, int) error) (done []bool, err error) {
 	folder, err := s.folder(url)
 	if err != nil {
@@ -56,7 +58,7 @@ func (s *Store) checkMarker(ctx context.Context, url string, folder *storage.Fol
 	if url == "" {
 		return nil
 	}
-	ctx, cancel := patientFor(ctx, 0)
+	ctx, cancel := withTransferTimeout(ctx, 0)
 	defer cancel()
 	_, err := folder.Stat(ctx, markerName)
 	if !errors.Is(err, fs.ErrNotExist) {

@@ -34,11 +34,12 @@ type Peer struct {
 func (s *Store) Follow(ctx context.Context, view func() *fsm.View) {
 	var emptying sync.WaitGroup
 	defer emptying.Wait()
-	// On its own, so that a dead store that was once history.dir holds up nothing.
+	// The trash has its own goroutine, so that an unreachable former history.dir does not delay
+	// new records.
 	emptying.Go(func() {
-		r := new(round)
+		pass := new(trashPass)
 		chore.Repeat(ctx, func() chore.Rest {
-			if s.emptyTrash(ctx, r) {
+			if s.emptyTrash(ctx, pass) {
 				return chore.Rest{}
 			}
 			return chore.Rest{For: retryInterval}
@@ -72,14 +73,15 @@ func (s *Store) setFault(err error) {
 	s.fault = err
 }
 
-// catchUp takes one step towards a view, and reports whether it found any to take.
+// catchUp does one batch of the work that brings the store up to date with a view. It reports
+// whether there was any to do.
 func (s *Store) catchUp(ctx context.Context, view *fsm.View) (bool, error) {
-	if settled, err := s.settleStaged(ctx, view); settled || err != nil {
+	if settled, err := s.resolveStaged(ctx, view); settled || err != nil {
 		return settled, err
 	}
 	marks := view.History()
 	// Deleting comes first, since it may be what makes room.
-	pruned, err := s.catalog.first(placesAfter(0), batchJobs, func(job *model.Job) bool { return job.Archive.Seq <= marks.Pruned })
+	pruned, err := s.catalog.first(afterSeq(0), batchJobs, func(job *model.Job) bool { return job.Archive.Seq <= marks.Pruned })
 	if err != nil {
 		return false, err
 	} else if len(pruned) > 0 {
@@ -99,13 +101,14 @@ func (s *Store) catchUp(ctx context.Context, view *fsm.View) (bool, error) {
 		jobs = append(jobs, job)
 	}
 	if len(jobs) > 0 || have == marks.Archived {
-		return true, s.enter(ctx, view, jobs, have+uint64(len(jobs)))
+		return true, s.addFromReplica(ctx, view, jobs, have+uint64(len(jobs)))
 	}
 	return true, s.fetch(ctx, s.peers(), have, inMemory-1)
 }
 
-// enter takes jobs from our own replica.
-func (s *Store) enter(ctx context.Context, view *fsm.View, jobs []fsm.Job, through uint64) error {
+// addFromReplica adds jobs that our own replica still has in memory, and writes their local
+// records.
+func (s *Store) addFromReplica(ctx context.Context, view *fsm.View, jobs []fsm.Job, through uint64) error {
 	own := slices.DeleteFunc(slices.Clone(jobs), func(job fsm.Job) bool { return job.Archive.Dir != "" })
 	_, sizes, err := s.WriteRecords(ctx, "", view, own)
 	if err != nil {
@@ -120,8 +123,8 @@ func (s *Store) enter(ctx context.Context, view *fsm.View, jobs []fsm.Job, throu
 	return s.catalog.add(summaries, through)
 }
 
-// fetch takes the jobs after a place from the first peer that has them. Those up to
-// gapEnd have been retired.
+// fetch copies the jobs after the sequence number have from the first peer that has them. The
+// jobs up to gapEnd have left memory, so if no peer has them either, the catalog skips them.
 func (s *Store) fetch(ctx context.Context, peers []Peer, have, gapEnd uint64) error {
 	var failures error
 	for _, peer := range peers {
@@ -139,9 +142,9 @@ func (s *Store) fetch(ctx context.Context, peers []Peer, have, gapEnd uint64) er
 	return s.catalog.add(nil, gapEnd)
 }
 
-// fetchFrom takes a page of one peer's catalog, and each record from any.
+// fetchFrom copies one page of a peer's catalog. Each record may come from any of the peers.
 func (s *Store) fetchFrom(ctx context.Context, peer Peer, peers []Peer, have uint64) (bool, error) {
-	listing, cancel := patientFor(ctx, 0)
+	listing, cancel := withTransferTimeout(ctx, 0)
 	defer cancel()
 	page, err := peer.ListCatalog(listing, &api.ListCatalogRequest{After: have, Limit: batchJobs})
 	if err != nil || page.Through <= have {
@@ -157,7 +160,7 @@ func (s *Store) fetchFrom(ctx context.Context, peer Peer, peers []Peer, have uin
 			return nil
 		}
 		if job.Archive.Bytes, err = s.copyFromAny(ctx, peers, job); errors.Is(err, errLost) {
-			s.log.Error("no jobtracker has a sound record of a job; keeping only its status", "job", job.ID().String())
+			s.log.Error("no jobtracker has an intact record of a job; keeping only its status", "job", job.ID().String())
 			return nil
 		}
 		return err

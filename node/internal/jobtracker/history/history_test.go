@@ -106,7 +106,7 @@ func (s *Store) settle(t *testing.T, r replica, peers ...api.ReplicaClient) erro
 		}
 		return all
 	}
-	for trash := new(round); ; {
+	for trash := new(trashPass); ; {
 		more, err := s.catchUp(t.Context(), r.View())
 		if err != nil || !more && !s.emptyTrash(t.Context(), trash) {
 			return err

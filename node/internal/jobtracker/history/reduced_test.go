@@ -131,7 +131,7 @@ func TestReducedRecordGivesItsFirstFailuresAndRefusesTheRest(t *testing.T) {
 }
 
 // Jobtrackers write their copies at different times, and the setting may change in between.
-func TestWholeRecordThatIsMendedWithAReducedOneSaysSo(t *testing.T) {
+func TestWholeRecordThatIsRepairedWithAReducedOneSaysSo(t *testing.T) {
 	r, whole, reduced := smallReplica(t, 1), open(t, t.TempDir()), open(t, t.TempDir())
 	r.archiveJobs(t, whole, "", noisyJob(r, 300))
 	check(t, whole.settle(t, r, peer{store: reduced}))

@@ -4,11 +4,11 @@
 // set, one file there that the leader writes. Either way every jobtracker keeps a
 // catalog of the jobs, so that finding and listing them needs no remote store.
 //
-// The log decides what enters the history and what leaves it. A Store follows the
-// log, on leader and followers alike: it takes each job from its own replica, or
-// from a peer once the job has been retired, and deletes only below the committed
-// watermark. From a history.dir, which clusters may share, it deletes only what its own
-// cluster wrote.
+// The Raft log decides what enters and leaves the history, and gives each job a sequence number
+// in it. A Store follows the log, on the leader and followers alike. It takes each job from its
+// own replica, or from a peer if the job has already left memory, and deletes a job only once
+// the log has pruned it. From a history.dir, which clusters may share, it deletes only what its
+// own cluster wrote.
 package history
 
 import (
@@ -91,16 +91,15 @@ func (s *Store) Jobs(from model.JobID, limit int) ([]*model.JobSummary, error) {
 	return s.catalog.first(newestFrom(from), limit, always)
 }
 
-// After returns up to limit jobs after a place in the history, in order.
+// After returns up to limit jobs whose sequence numbers are above seq, in order.
 func (s *Store) After(seq uint64, limit int) ([]*model.JobSummary, error) {
-	return s.catalog.first(placesAfter(seq), limit, always)
+	return s.catalog.first(afterSeq(seq), limit, always)
 }
 
-// Oldest yields the jobs in the order of their places. It sets *failure if an error
-// ends it early.
+// Oldest yields the jobs by sequence number. It sets *failure if an error ends it early.
 func (s *Store) Oldest(failure *error) iter.Seq[*model.Job] {
 	return func(yield func(*model.Job) bool) {
-		for job := range s.catalog.each(placesAfter(0), failure) {
+		for job := range s.catalog.each(afterSeq(0), failure) {
 			if !yield(job.Job) {
 				return
 			}
@@ -108,8 +107,8 @@ func (s *Store) Oldest(failure *error) iter.Seq[*model.Job] {
 	}
 }
 
-// where returns the URL of a job's record, for messages.
-func (s *Store) where(job *model.Job) string {
+// recordURL returns the URL of a job's record, for messages.
+func (s *Store) recordURL(job *model.Job) string {
 	folder, err := s.folder(job.Archive.Dir)
 	if err != nil {
 		return job.Archive.Dir
@@ -128,7 +127,7 @@ func (s *Store) ReadOwn(ctx context.Context, job model.JobID, offset uint64, lim
 	return io.ReadAll(r)
 }
 
-// recordName puts a thousand records in a folder at most.
+// recordName returns the path of a job's record. A folder holds at most a thousand records.
 func recordName(id model.JobID) string {
 	return fmt.Sprintf("%s/%06d/%s.record", id.Epoch().Format("200601021504"), id.Number()/1000, id)
 }
@@ -143,12 +142,12 @@ func nameIn(url, writer string, id model.JobID) string {
 	return path.Join(writer, recordName(id))
 }
 
-// archivedName is nameIn for a job that has its place in the history.
+// archivedName is nameIn for a job whose Archive field is set.
 func archivedName(job *model.Job) string {
 	return nameIn(job.Archive.Dir, job.Archive.Writer, job.ID())
 }
 
-// stallTimeout is how long a store may take over one small step.
+// stallTimeout is how long one small operation on a folder may take.
 const stallTimeout = 10 * time.Second
 
 // A file is an io.ReaderAt of a name in a folder.

@@ -20,14 +20,15 @@ const (
 	// parallelFiles is how many records are in flight. Most are small, and wait for
 	// a sync or a round trip.
 	parallelFiles = 8
-	// slowestRate, in bytes a second, is what a store must manage for each beyond stallTimeout.
+	// slowestRate, in bytes a second, is the least that a transfer must achieve: see
+	// withTransferTimeout.
 	slowestRate = 256 << 10
 )
 
 // WriteRecords writes the records of finished jobs to the folder at a URL or, given
 // none, to this jobtracker's disk. In a folder they go under the view's HistoryWriter, which
 // the command that archives them must name. It returns the jobs that it wrote and their
-// sizes, also beside an error.
+// sizes, even with an error.
 func (s *Store) WriteRecords(ctx context.Context, url string, view *fsm.View, jobs []fsm.Job) ([]fsm.Job, []uint64, error) {
 	sizes := make([]uint64, len(jobs))
 	done, err := s.changeFiles(ctx, url, len(jobs), func(folder *storage.Folder, i int) error {
@@ -38,13 +39,13 @@ func (s *Store) WriteRecords(ctx context.Context, url string, view *fsm.View, jo
 		sizes[i] = uint64(size)
 		return nil
 	})
-	return those(jobs, done), those(sizes, done), err
+	return selected(jobs, done), selected(sizes, done), err
 }
 
 // writeRecord writes a job's whole record or, if that proves too large, a reduced one. A write
 // that fails leaves nothing in the folder.
 func (s *Store) writeRecord(ctx context.Context, folder *storage.Folder, name string, view *fsm.View, job fsm.Job) (size int64, err error) {
-	ctx, cancel := patientFor(ctx, job.Bytes())
+	ctx, cancel := withTransferTimeout(ctx, job.Bytes())
 	defer cancel()
 	size, err = folder.Write(ctx, name, func(w io.Writer) error { return record.Write(w, view, job) })
 	if !errors.Is(err, record.ErrTooLarge) {
@@ -57,12 +58,14 @@ func (s *Store) writeRecord(ctx context.Context, folder *storage.Folder, name st
 	return size, err
 }
 
-func patientFor(ctx context.Context, bytes uint64) (context.Context, context.CancelFunc) {
+// withTransferTimeout allows stallTimeout, plus the time to move so many bytes at slowestRate.
+func withTransferTimeout(ctx context.Context, bytes uint64) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, stallTimeout+time.Duration(bytes/slowestRate)*time.Second)
 }
 
-// inParallel calls do for each index below n, and returns which calls succeeded and the
-// first error. One bad file holds up no other, but a store that is down is soon given up.
+// inParallel calls do for each index below n, and returns which calls succeeded and the first
+// error. One failure does not stop the rest, but after parallelFiles failures the store is
+// taken to be down, and no more calls are made.
 func inParallel(ctx context.Context, n int, do func(int) error) (done []bool, err error) {
 	var group errgroup.Group
 	var failures atomic.Int32
@@ -83,8 +86,8 @@ func inParallel(ctx context.Context, n int, do func(int) error) (done []bool, er
 	return done, cmp.Or(group.Wait(), ctx.Err())
 }
 
-// those returns the items that are marked.
-func those[T any](items []T, marked []bool) (chosen []T) {
+// selected returns the items that are marked.
+func selected[T any](items []T, marked []bool) (chosen []T) {
 	for i, is := range marked {
 		if is {
 			chosen = append(chosen, items[i])

@@ -51,7 +51,7 @@ func Open(from io.ReaderAt, size uint64) (*Reader, error) {
 	}
 	footer := r.tail[max(0, len(r.tail)-footerBytes):]
 	if len(footer) < footerBytes || string(footer[8:]) != magic {
-		return nil, fmt.Errorf("%w: it does not end as a record does", ErrDamaged)
+		return nil, fmt.Errorf("%w: its footer is missing", ErrDamaged)
 	}
 	if format := binary.BigEndian.Uint32(footer[4:]); format > model.Format {
 		return nil, fmt.Errorf("the record has format %d, and this build reads up to %d; upgrade this jobtracker", format, model.Format)
@@ -114,9 +114,9 @@ func (r *Reader) Task(index uint32) (*model.Task, error) {
 	return task, nil
 }
 
-// EncodedTasks hands visit, by index, each encoded model.Task that has had an attempt and is
-// in a state, for as long as that returns true. Of a reduced record it hands over those
-// that were kept, and then fails unless they were all.
+// EncodedTasks calls visit, in order of index, with each encoded model.Task that had an attempt
+// and is in the given state, until visit returns false. On a reduced record it visits the tasks
+// that were kept, and then returns ErrReduced if any may be missing.
 func (r *Reader) EncodedTasks(state model.State, visit func(index uint32, task []byte) bool) error {
 	blocks := r.Tasks
 	if state == model.State_FAILED && len(r.Failed) > 0 {
@@ -154,7 +154,7 @@ func (r *Reader) Chunks(blocks []*Block) ([]*model.Chunk, error) {
 	return chunks, nil
 }
 
-// Item returns what stood for {} in that task.
+// Item returns a task's item: the text that replaced {} in its command.
 func (r *Reader) Item(index uint32) ([]byte, error) {
 	if r.Reduction != nil {
 		_, item, err := r.keptFailure(index)
