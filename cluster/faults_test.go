@@ -212,6 +212,26 @@ func TestLeaderThatFallsSilentInMidSnapshotIsReplaced(t *testing.T) {
 	})
 }
 
+func TestCandidateThatWasSentASnapshotStillVotes(t *testing.T) {
+	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
+		behind := followers[0]
+		c.setIsolated(behind, true)
+		c.within(time.Minute, "a snapshot that it lacks", func() bool {
+			return behind.raft.State() == raft.Candidate && leader.lastSnapshot().Index > behind.raft.LastIndex()
+		})
+		meta, data := c.awaitSnapshot(leader)
+		req := &raft.InstallSnapshotRequest{
+			RPCHeader: leader.rpcHeader(), SnapshotVersion: meta.Version, Term: leader.Term(), LastLogIndex: meta.Index, LastLogTerm: meta.Term,
+			Configuration: raft.EncodeConfiguration(meta.Configuration), ConfigurationIndex: meta.ConfigurationIndex, Size: meta.Size,
+		}
+		c.awaitWrite(time.Second, "the snapshot") // so that only the other follower can win
+		c.cutPower(leader)
+		c.require(behind.inbox.receiveSnapshot(req, bytes.NewReader(data)).Error == nil, "the snapshot was not installed")
+		c.setIsolated(behind, false)
+		c.awaitWrite(5*time.Second, "the sender died")
+	})
+}
+
 func TestRepeatedTransferToAFrozenFollowerHoldsUpNoWrite(t *testing.T) {
 	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
 		term := leader.Term()

@@ -107,7 +107,21 @@ func (in *inbox) handle(rpc raft.RPC) raft.RPCResponse {
 			return raft.RPCResponse{Response: &raft.RequestPreVoteResponse{Term: req.Term}}
 		}
 	}
-	return in.inTurn(func() raft.RPCResponse { return in.askRaft(rpc.Command, nil) })
+	return in.inTurn(func() raft.RPCResponse {
+		in.forgetStaleLeader()
+		return in.askRaft(rpc.Command, nil)
+	})
+}
+
+// forgetStaleLeader runs before Raft is asked for a vote, which it refuses while it knows a leader.
+//
+// A candidate that is sent a snapshot notes the sender as its leader, but stays a candidate. Only a
+// follower ever times a leader out, so if the sender dies, this node would refuse all votes for good.
+// A heartbeat from nobody clears the leader.
+func (in *inbox) forgetStaleLeader() {
+	if term := in.node.Term(); in.node.raft.State() == raft.Candidate && in.node.Leader().Name != "" {
+		in.askRaft(&raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: term}, nil)
+	}
 }
 
 func (in *inbox) inTurn(answer func() raft.RPCResponse) raft.RPCResponse {

@@ -269,8 +269,9 @@ func TestSoak(t *testing.T) {
 	}
 	deadline := time.Now().Add(*soakFor)
 	if *replay == 0 {
+		began := time.Now()
 		seeds, totals := runSeeds(t, func() (uint64, bool) { return rand.Uint64() | 1, time.Now().Before(deadline) })
-		fmt.Printf("%d seeds in %s, each of %d rounds of faults\n", seeds, *soakFor, roundsPerSeed)
+		fmt.Printf("%d seeds in %s, each of %d rounds of faults\n", seeds, time.Since(began).Round(time.Second), roundsPerSeed)
 		for _, happening := range happenings {
 			fmt.Printf("%12d  %s\n", totals[happening], happening)
 		}
