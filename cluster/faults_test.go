@@ -55,12 +55,15 @@ func (n *simNode) sendEntries(to *simNode, req *raft.AppendEntriesRequest) (res 
 	return res
 }
 
-func (n *simNode) sendSnapshot(to *simNode, term uint64, meta raft.SnapshotMeta, data []byte) (res raft.InstallSnapshotResponse) {
-	req := &raft.InstallSnapshotRequest{
+func (n *simNode) snapshotRequest(term uint64, meta raft.SnapshotMeta, data []byte) *raft.InstallSnapshotRequest {
+	return &raft.InstallSnapshotRequest{
 		RPCHeader: n.rpcHeader(), SnapshotVersion: meta.Version, Term: term, LastLogIndex: meta.Index, LastLogTerm: meta.Term,
 		Configuration: raft.EncodeConfiguration(meta.Configuration), ConfigurationIndex: meta.ConfigurationIndex, Size: int64(len(data)),
 	}
-	_ = n.link.NetworkTransport.InstallSnapshot(to.id, to.address(), req, &res, bytes.NewReader(data))
+}
+
+func (n *simNode) sendSnapshot(to *simNode, term uint64, meta raft.SnapshotMeta, data []byte) (res raft.InstallSnapshotResponse) {
+	_ = n.link.NetworkTransport.InstallSnapshot(to.id, to.address(), n.snapshotRequest(term, meta, data), &res, bytes.NewReader(data))
 	return res
 }
 
@@ -216,18 +219,14 @@ func TestCandidateThatWasSentASnapshotStillVotes(t *testing.T) {
 	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
 		behind := followers[0]
 		c.setIsolated(behind, true)
-		c.within(time.Minute, "a snapshot that it lacks", func() bool {
-			return behind.raft.State() == raft.Candidate && leader.lastSnapshot().Index > behind.raft.LastIndex()
-		})
+		c.within(time.Minute, "it to stand", func() bool { return behind.raft.State() == raft.Candidate })
 		meta, data := c.awaitSnapshot(leader)
-		req := &raft.InstallSnapshotRequest{
-			RPCHeader: leader.rpcHeader(), SnapshotVersion: meta.Version, Term: leader.Term(), LastLogIndex: meta.Index, LastLogTerm: meta.Term,
-			Configuration: raft.EncodeConfiguration(meta.Configuration), ConfigurationIndex: meta.ConfigurationIndex, Size: meta.Size,
-		}
+		req := leader.snapshotRequest(leader.Term(), meta, data)
 		c.awaitWrite(time.Second, "the snapshot") // so that only the other follower can win
 		c.cutPower(leader)
 		c.require(behind.inbox.receiveSnapshot(req, bytes.NewReader(data)).Error == nil, "the snapshot was not installed")
-		c.setIsolated(behind, false)
+		c.network.SetCut(behind.name, followers[1].name, false) // but no late heartbeat arrives
+		c.network.SetCut(followers[1].name, behind.name, false)
 		c.awaitWrite(5*time.Second, "the sender died")
 	})
 }
