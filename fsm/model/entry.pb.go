@@ -136,8 +136,8 @@ type Command struct {
 	//	*Command_UpdateJob
 	//	*Command_RaiseFormat
 	Kind isCommand_Kind `protobuf_oneof:"kind"`
-	// Tells a caller's request from all others, for a command that a later one can undo.
-	// A copy that comes late then changes nothing.
+	// A hash of the caller's request id, or 0. A second command with the same one changes nothing,
+	// so a try that arrives late cannot undo a later command.
 	Request       uint64 `protobuf:"fixed64,100,opt,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -589,7 +589,8 @@ type SubmitJob struct {
 	Spec           *JobSpec               `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Chunks that were not put beforehand.
 	Chunks []*Chunk `protobuf:"bytes,4,rep,name=chunks,proto3" json:"chunks,omitempty"`
-	// How those dependencies ended that have. They may have left the state.
+	// The final states of the job's dependencies that have ended, since those may have left
+	// memory.
 	Ended         map[uint64]State `protobuf:"bytes,5,rep,name=ended,proto3" json:"ended,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=drover.model.State"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -899,8 +900,8 @@ func (x *RegisterTracker) GetTracker() *Tracker {
 	return nil
 }
 
-// Turn is a tracker's place in its chain of replies. A command for any other
-// place than the current one is refused.
+// Turn names a tracker's process and the last reply that it has acknowledged. A command is
+// refused unless that is still the tracker's last reply.
 type Turn struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Tracker       string                 `protobuf:"bytes,1,opt,name=tracker,proto3" json:"tracker,omitempty"`
@@ -1094,7 +1095,7 @@ type LoseTracker struct {
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The sweeper that decided, if one did.
 	By string `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
-	// Its tasks are surely not the cause.
+	// The tracker's tasks did not cause its loss, so it does not count against them.
 	Blameless     bool `protobuf:"varint,5,opt,name=blameless,proto3" json:"blameless,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1749,8 +1750,8 @@ func (x *ExpireLaunches) GetReason() string {
 	return ""
 }
 
-// RetireJobs moves finished jobs from memory to the retired cache. It passes over
-// one whose place in the history is not yet stored.
+// RetireJobs moves finished jobs from memory to the retired cache. It skips a job whose record
+// a majority has not stored yet.
 type RetireJobs struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Jobs          []uint64               `protobuf:"fixed64,1,rep,packed,name=jobs,proto3" json:"jobs,omitempty"`
@@ -1812,7 +1813,7 @@ type Forget struct {
 	Keys []*JobEnd `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
 	// The digests of chunks. One that a job has claimed meanwhile stays.
 	Chunks [][]byte `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
-	// The faults of these.
+	// The hosts whose faults have all expired.
 	Hosts         []string `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1929,8 +1930,8 @@ func (x *JobEnd) GetJob() uint64 {
 	return 0
 }
 
-// ArchiveJobs gives finished jobs their places in the history. Each jobtracker
-// then enters them in its catalog.
+// ArchiveJobs gives finished jobs their sequence numbers in the history. Each jobtracker then
+// adds them to its catalog.
 type ArchiveJobs struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Where the leader has written their records. If empty, each jobtracker writes
@@ -2003,7 +2004,7 @@ func (x *ArchiveJobs) GetWriter() string {
 	return ""
 }
 
-// MarkStored records that a majority of jobtrackers has the history up to a place.
+// MarkStored records that a majority of jobtrackers has the history up to a sequence number.
 type MarkStored struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Through       uint64                 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
@@ -2048,7 +2049,7 @@ func (x *MarkStored) GetThrough() uint64 {
 	return 0
 }
 
-// PruneHistory allows the records up to a stored place to be deleted.
+// PruneHistory allows the records up to a sequence number to be deleted.
 type PruneHistory struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Through       uint64                 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
@@ -2101,8 +2102,7 @@ func (x *PruneHistory) GetReason() string {
 	return ""
 }
 
-// Announce adds what the leader has seen to the cluster's events, unless that is
-// what the last such notice says.
+// Announce adds an event to the cluster's list, unless it repeats the latest one.
 type Announce struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          Notice_Kind            `protobuf:"varint,1,opt,name=kind,proto3,enum=drover.model.Notice_Kind" json:"kind,omitempty"`

@@ -290,7 +290,7 @@ const (
 	Result_SUCCEEDED Result_Outcome = 1
 	// The task's own fault. It costs a retry.
 	Result_FAILED Result_Outcome = 2
-	// Ended at a user's word, with its job, or because its twin succeeded.
+	// Killed by a user, or with its job, or because another attempt at its task succeeded first.
 	Result_KILLED Result_Outcome = 3
 	// Its tracker or runner died or was at fault. The task may be the cause.
 	Result_LOST Result_Outcome = 4
@@ -751,7 +751,7 @@ type Dependency struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In a submit, a bare number will do.
 	Job uint64 `protobuf:"fixed64,1,opt,name=job,proto3" json:"job,omitempty"`
-	// It need only end.
+	// The job only has to end, and need not succeed.
 	Any           bool `protobuf:"varint,2,opt,name=any,proto3" json:"any,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -801,7 +801,7 @@ func (x *Dependency) GetAny() bool {
 	return false
 }
 
-// Piece is text, or a value of each task's own.
+// Piece is a part of a host's name: either text, or a placeholder that each task fills in.
 type Piece struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -917,12 +917,12 @@ func (*Piece_Number) isPiece_Kind() {}
 
 func (*Piece_Column) isPiece_Kind() {}
 
-// Retry makes a job the sequel of another, with the same tasks under the same numbers.
+// Retry marks a job as the retry of another. It has the same tasks under the same numbers.
 type Retry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Of    uint64                 `protobuf:"fixed64,1,opt,name=of,proto3" json:"of,omitempty"`
-	// A bit for each task, the lowest of each byte first. One that is set stands as it
-	// succeeded in the other job, and does not run.
+	// A bit for each task, the lowest of each byte first. A task whose bit is set succeeded in the
+	// earlier job, and does not run.
 	Inherited     []*ChunkRef `protobuf:"bytes,2,rep,name=inherited,proto3" json:"inherited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1448,20 +1448,22 @@ type Job struct {
 	Tally   *Tally `protobuf:"bytes,12,opt,name=tally,proto3" json:"tally,omitempty"`
 	// What its tasks' records count against the state's budget.
 	RecordBytes uint64 `protobuf:"varint,13,opt,name=record_bytes,json=recordBytes,proto3" json:"record_bytes,omitempty"`
-	// Set once the finished job has a place in the history.
+	// Set once the finished job has been added to the history.
 	Archive *Archive `protobuf:"bytes,14,opt,name=archive,proto3" json:"archive,omitempty"`
-	// The least number of a new attempt. A new epoch raises it, past any that a lost
-	// log may have given out.
+	// The lowest number for a new attempt. A restore or a recovery raises it, past any that the
+	// original cluster may have given out.
 	FirstAttempt uint32 `protobuf:"varint,15,opt,name=first_attempt,json=firstAttempt,proto3" json:"first_attempt,omitempty"`
 	// The part of counts that is maps. It is set in MapReduce jobs only.
 	Maps *Counts `protobuf:"bytes,16,opt,name=maps,proto3" json:"maps,omitempty"`
-	// The sums over the tasks that stand as succeeded, in the order of first mention.
+	// The sums over the tasks that have succeeded, in the order in which the counters first
+	// appeared.
 	Counters []*Counter `protobuf:"bytes,17,rep,name=counters,proto3" json:"counters,omitempty"`
-	// Some maps stand as succeeded, though their output went with their tracker.
+	// Some maps still count as succeeded, although their output was lost with their tracker.
 	MapsOrphaned bool `protobuf:"varint,18,opt,name=maps_orphaned,json=mapsOrphaned,proto3" json:"maps_orphaned,omitempty"`
-	// That of the task that publishes its output.
+	// The state of the task that publishes the job's output.
 	Publisher State `protobuf:"varint,19,opt,name=publisher,proto3,enum=drover.model.State" json:"publisher,omitempty"`
-	// How a job is to end that was stopped, and has yet to publish what had succeeded.
+	// Set in a job that was stopped and is still publishing its successes: the state in which it
+	// will end.
 	Verdict State `protobuf:"varint,20,opt,name=verdict,proto3,enum=drover.model.State" json:"verdict,omitempty"`
 	// The unfinished jobs among its dependencies.
 	Awaits []uint64 `protobuf:"fixed64,21,rep,packed,name=awaits,proto3" json:"awaits,omitempty"`
@@ -1828,7 +1830,7 @@ func (x *Tally) GetSpooled() uint64 {
 	return 0
 }
 
-// Archive is a job's place in the history.
+// Archive says where a job's record is in the history.
 type Archive struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Jobs are numbered from 1 as they enter the history, with no gaps.
@@ -2043,9 +2045,9 @@ type Task struct {
 	Losses uint32 `protobuf:"varint,4,opt,name=losses,proto3" json:"losses,omitempty"`
 	// Attempts at a map whose output a reduce could not fetch.
 	FetchFailures uint32 `protobuf:"varint,5,opt,name=fetch_failures,json=fetchFailures,proto3" json:"fetch_failures,omitempty"`
-	// What it adds to each of its job's counters, while it stands as succeeded.
+	// What it has added to each of its job's counters, if it has succeeded.
 	Counted []int64 `protobuf:"zigzag64,6,rep,packed,name=counted,proto3" json:"counted,omitempty"`
-	// It has had the one speculative attempt that it may.
+	// It has had a speculative attempt, and gets no other.
 	Speculated    bool `protobuf:"varint,7,opt,name=speculated,proto3" json:"speculated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2230,9 +2232,9 @@ type Result struct {
 	// It FAILED because its tracker never accepted it. That is no fault of the
 	// task, and counts as a loss.
 	LaunchExpired bool `protobuf:"varint,10,opt,name=launch_expired,json=launchExpired,proto3" json:"launch_expired,omitempty"`
-	// It was KILLED alone, which counts as a loss.
+	// A user killed this attempt and not its task, which is treated as if it had been lost.
 	TaskSpared bool `protobuf:"varint,11,opt,name=task_spared,json=taskSpared,proto3" json:"task_spared,omitempty"`
-	// The last that the task said of itself.
+	// The last status that the task reported.
 	Status string `protobuf:"bytes,12,opt,name=status,proto3" json:"status,omitempty"`
 	// The most memory that its processes were seen to hold.
 	PeakMemoryBytes uint64 `protobuf:"varint,15,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`

@@ -29,8 +29,8 @@ const (
 	Orders_REINIT Orders_Verdict = 1
 	// Another incarnation has the tracker's name.
 	Orders_NAME_TAKEN Orders_Verdict = 2
-	// The heartbeat is older than the last two replies. If it is the tracker's
-	// latest, the tracker is out of step, and must have itself given up.
+	// The heartbeat acknowledges neither of the last two replies, and was probably delayed. If it
+	// is the tracker's latest, the tracker is out of step and must register again.
 	Orders_OUTDATED Orders_Verdict = 3
 	// The tracker's host is not admitted. It must drop all work, and may ask again later.
 	Orders_EXCLUDED Orders_Verdict = 4
@@ -350,14 +350,14 @@ type Heartbeat struct {
 	Tracker *Tracker               `protobuf:"bytes,1,opt,name=tracker,proto3" json:"tracker,omitempty"`
 	// The id of the last reply that the tracker acted on, or 0 to register.
 	Ack uint64 `protobuf:"varint,2,opt,name=ack,proto3" json:"ack,omitempty"`
-	// When registering, the incarnation to take the name from. Having to name it
-	// keeps a late message of a dead process from evicting its successor.
+	// When registering, the earlier process of the same tracker that this one replaces. It must be
+	// named, so that a late message from a dead process cannot evict its successor.
 	Replaces uint64 `protobuf:"fixed64,3,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	// Attempts that the tracker has accepted and does not report here.
 	Held []*AttemptRef `protobuf:"bytes,4,rep,name=held,proto3" json:"held,omitempty"`
 	// Attempts that it was told to kill, and that still take a slot.
 	Ending []*AttemptRef `protobuf:"bytes,5,rep,name=ending,proto3" json:"ending,omitempty"`
-	// Ended attempts. Each repeats until a reply settles it.
+	// Attempts that have ended. Each is reported again until a reply lists it as settled.
 	Reports []*Report `protobuf:"bytes,6,rep,name=reports,proto3" json:"reports,omitempty"`
 	// Why the tracker cannot run tasks at present.
 	Fault string `protobuf:"bytes,7,opt,name=fault,proto3" json:"fault,omitempty"`
@@ -365,7 +365,7 @@ type Heartbeat struct {
 	Stopping bool `protobuf:"varint,8,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// This is its last heartbeat.
 	Goodbye bool `protobuf:"varint,9,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
-	// Of those attempts that tell of any.
+	// The progress of those attempts that report any.
 	Progress []*Progress `protobuf:"bytes,10,rep,name=progress,proto3" json:"progress,omitempty"`
 	// What its running, ending and queued attempts take.
 	Used          *Resources `protobuf:"bytes,11,opt,name=used,proto3" json:"used,omitempty"`
@@ -603,14 +603,14 @@ func (x *Report) GetResult() *Result {
 	return nil
 }
 
-// Reply is the replicated answer to a heartbeat. Replies form a chain, so a
-// tracker acts on each exactly once, whichever leader delivers it.
+// Reply is the replicated answer to a heartbeat. Each names the one before it, so a tracker
+// acts on each exactly once, whichever leader delivers it.
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The ack that this reply answers.
 	Previous uint64 `protobuf:"varint,2,opt,name=previous,proto3" json:"previous,omitempty"`
-	// Reports that need no repeating.
+	// The attempts whose reports are recorded, and need not be sent again.
 	Settled []*AttemptRef `protobuf:"bytes,3,rep,name=settled,proto3" json:"settled,omitempty"`
 	Launch  []*AttemptRef `protobuf:"bytes,4,rep,name=launch,proto3" json:"launch,omitempty"`
 	Kill    []*AttemptRef `protobuf:"bytes,5,rep,name=kill,proto3" json:"kill,omitempty"`
@@ -720,7 +720,7 @@ type Orders struct {
 	MaxOutputBytes uint64 `protobuf:"varint,8,opt,name=max_output_bytes,json=maxOutputBytes,proto3" json:"max_output_bytes,omitempty"`
 	// With EXCLUDED, why.
 	Reason string `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Over how long the trackers are to spread their calls when they lose the leader.
+	// The window over which trackers spread their reconnects when they lose the leader.
 	SpreadUs      int64 `protobuf:"varint,10,opt,name=spread_us,json=spreadUs,proto3" json:"spread_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

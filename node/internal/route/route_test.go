@@ -179,7 +179,7 @@ func TestSpreadDelaysEveryTurnToAnotherJobtracker(t *testing.T) {
 	}
 }
 
-func TestOneOfACrowdTakesTheDetourAtItsFirstAsk(t *testing.T) {
+func TestWithLongJitterTheDetourIsTakenAtTheFirstAsk(t *testing.T) {
 	key := newKey(t)
 	unreachable := serve(t, key, "", frozen)
 	follower := serve(t, key, unreachable.addr, answers)
@@ -190,7 +190,7 @@ func TestOneOfACrowdTakesTheDetourAtItsFirstAsk(t *testing.T) {
 	}
 }
 
-func TestCrowdKeepsItsJobtrackerThroughOneRefusal(t *testing.T) {
+func TestWithLongJitterOneRefusalKeepsTheJobtracker(t *testing.T) {
 	key := newKey(t)
 	busy, other := serve(t, key, "", fails(connect.CodeUnavailable)), serve(t, key, "", answers)
 	refusal := callAt(t.Context(), router(t, key, busy), busy.addr, func(ctx context.Context, c *connect.Client) (*api.StatusResponse, error) {

@@ -211,20 +211,20 @@ func TestWorkGoesToThoseWhoCanTakeIt(t *testing.T) {
 	}
 }
 
-func TestCrowdIsServedInWavesAndEachTrackerOnce(t *testing.T) {
+func TestManyTrackersAreServedInBatchesAndEachOnce(t *testing.T) {
 	const trackers, slots = 4 * fsm.TrackersPerPlan, 8
 	for _, each := range []int{1, slots} {
 		r := newRig(t)
-		var crowd []*phone
+		var trackers []*phone
 		for i := range trackers {
-			crowd = append(crowd, r.register(fmt.Sprint("t", i), slots))
-			crowd[i].idle()
+			trackers = append(trackers, r.register(fmt.Sprint("t", i), slots))
+			trackers[i].idle()
 		}
 		r.settle()
 		r.submit(uint64(each * trackers))
 		r.commit(r.Step(r.now))
 		var answered int
-		for _, p := range crowd {
+		for _, p := range trackers {
 			if p.orders != nil {
 				answered++
 			}
@@ -235,10 +235,10 @@ func TestCrowdIsServedInWavesAndEachTrackerOnce(t *testing.T) {
 
 		r.settle()
 		served := map[int]int{}
-		for _, p := range crowd {
+		for _, p := range trackers {
 			served[len(p.orders.GetAssignments())]++
 		}
-		// A wave ends with the first task of its last tracker.
+		// A batch ends with the first task of its last tracker.
 		if served[each] < trackers-trackers/fsm.TrackersPerPlan {
 			t.Errorf("with %d tasks for each, the trackers by how many they got at once are %v", each, served)
 		}
