@@ -171,7 +171,7 @@ func (j *jobtracker) apiService() *lifecycle.Service {
 	return service("api", func() (func() error, error) {
 		server := apiserver.New(apiserver.Config{
 			Name: j.config.Name, Key: j.config.Key, Cluster: j.cluster, FSM: j.machine, Leader: j.leader,
-			History: j.history, Peers: j.peers, TCPOnly: j.gossip.Deaf, Log: j.config.Log,
+			History: j.history, Peers: j.peers, TCPOnly: j.gossip.TCPOnly, Log: j.config.Log,
 		})
 		stop, stopClosing := j.serveHTTP(server, server.ConnState), background(server.CloseRevoked)
 		return func() error {

@@ -103,8 +103,8 @@ func (g *Gossip) Has(name string, incarnation uint64) bool {
 	return g.members.has(memberName(name, incarnation))
 }
 
-// Deaf returns the names of the daemons that receive no UDP packets.
-func (g *Gossip) Deaf() []string { return g.members.deaf() }
+// TCPOnly returns the names of the daemons that receive no UDP packets.
+func (g *Gossip) TCPOnly() []string { return g.members.deaf() }
 
 // SetLeading announces whether this jobtracker leads.
 func (g *Gossip) SetLeading(leading bool) {

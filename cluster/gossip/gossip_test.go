@@ -73,11 +73,11 @@ func TestMembersFindTheirWayBack(t *testing.T) {
 	second.SetLeading(true)
 	eventually(t, "the news of the leader", func() bool { return leader.Load() == seed.Load() })
 
-	if deaf := second.Deaf(); len(deaf) > 0 {
+	if deaf := second.TCPOnly(); len(deaf) > 0 {
 		t.Errorf("%q pass for deaf", deaf)
 	}
 	tracker.wire.port.Packets().Close()
-	eventually(t, "the news that the tracker gets no UDP", func() bool { return slices.Contains(second.Deaf(), "tasktracker") })
+	eventually(t, "the news that the tracker gets no UDP", func() bool { return slices.Contains(second.TCPOnly(), "tasktracker") })
 
 	tracker.Leave()
 	crashTracker()

@@ -13,7 +13,7 @@ import (
 type meta struct {
 	Jobtracker string `json:"jt,omitempty"` // its address, if it is one
 	Leading    bool   `json:"leading,omitempty"`
-	Deaf       bool   `json:"deaf,omitempty"` // no UDP reaches it
+	TCPOnly    bool   `json:"deaf,omitempty"` // no UDP reaches it
 }
 
 // A roster is our own copy of the member list. We need one because memberlist goes on changing the nodes
@@ -53,7 +53,7 @@ func (r *roster) setLeading(leading bool) {
 func (r *roster) setDeaf(deaf bool) (changed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	changed, r.self.Deaf = r.self.Deaf != deaf, deaf
+	changed, r.self.TCPOnly = r.self.TCPOnly != deaf, deaf
 	return changed
 }
 
@@ -61,7 +61,7 @@ func (r *roster) deaf() (names []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for member, m := range r.members {
-		if name, _, _ := strings.Cut(member, "@"); m.Deaf {
+		if name, _, _ := strings.Cut(member, "@"); m.TCPOnly {
 			names = append(names, name)
 		}
 	}

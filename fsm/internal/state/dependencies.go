@@ -18,7 +18,7 @@ func (s *State) dependencyStates(c *model.SubmitJob) (map[uint64]model.State, er
 		} else if retired, ok := s.retired.Get(id); ok {
 			states[d.Job] = retired.Job.State
 		} else if states[d.Job] = c.Ended[d.Job]; !states[d.Job].Finished() {
-			return nil, fmt.Errorf("job %s, which this one is to follow: %w; `drover job list --all` shows the jobs", id, ErrNotFound)
+			return nil, fmt.Errorf("job %s, which this one is to wait for: %w; `drover job list --all` shows the jobs", id, ErrNotFound)
 		}
 	}
 	return states, nil

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/cluster/identity"
-	"github.com/drover/drover/node/internal/jobtracker/chore"
+	"github.com/drover/drover/node/internal/jobtracker/periodic"
 )
 
 const revocationPoll = 250 * time.Millisecond
@@ -37,8 +37,8 @@ func (s *Server) ConnState(conn net.Conn, state http.ConnState) {
 // CloseRevoked closes the connections of revoked keys, which ends the calls on them. It runs
 // until ctx ends.
 func (s *Server) CloseRevoked(ctx context.Context) {
-	chore.Repeat(ctx, func() chore.Rest {
-		rest := chore.Rest{For: revocationPoll, Until: s.FSM.View().Outdated()}
+	periodic.Repeat(ctx, func() periodic.Delay {
+		rest := periodic.Delay{For: revocationPoll, Until: s.FSM.View().Outdated()}
 		s.open.mu.Lock()
 		defer s.open.mu.Unlock()
 		for conn, who := range s.open.byConn {

@@ -14,7 +14,7 @@ import (
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/internal/jobtracker/chore"
+	"github.com/drover/drover/node/internal/jobtracker/periodic"
 )
 
 const (
@@ -38,14 +38,14 @@ func (s *Store) Follow(ctx context.Context, view func() *fsm.View) {
 	// new records.
 	emptying.Go(func() {
 		pass := new(trashPass)
-		chore.Repeat(ctx, func() chore.Rest {
+		periodic.Repeat(ctx, func() periodic.Delay {
 			if s.emptyTrash(ctx, pass) {
-				return chore.Rest{}
+				return periodic.Delay{}
 			}
-			return chore.Rest{For: retryInterval}
+			return periodic.Delay{For: retryInterval}
 		})
 	})
-	chore.Repeat(ctx, func() chore.Rest {
+	periodic.Repeat(ctx, func() periodic.Delay {
 		latest := view()
 		more, err := s.catchUp(ctx, latest)
 		if ctx.Err() == nil {
@@ -53,11 +53,11 @@ func (s *Store) Follow(ctx context.Context, view func() *fsm.View) {
 		}
 		switch {
 		case err != nil:
-			return chore.Rest{For: retryInterval}
+			return periodic.Delay{For: retryInterval}
 		case more:
-			return chore.Rest{}
+			return periodic.Delay{}
 		default:
-			return chore.Rest{For: followInterval, Until: latest.Outdated()}
+			return periodic.Delay{For: followInterval, Until: latest.Outdated()}
 		}
 	})
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/internal/jobtracker/chore"
 	"github.com/drover/drover/node/internal/jobtracker/history"
+	"github.com/drover/drover/node/internal/jobtracker/periodic"
 )
 
 const (
@@ -52,27 +52,27 @@ func (a *historySweeper) run(ctx context.Context) {
 	defer writing.Wait()
 	// Writing has a goroutine of its own, so that a frozen history.dir does not hold up the records that
 	// are written already.
-	writing.Go(func() { chore.Repeat(ctx, func() chore.Rest { return a.archive(ctx) }) })
-	chore.Repeat(ctx, func() chore.Rest {
+	writing.Go(func() { periodic.Repeat(ctx, func() periodic.Delay { return a.archive(ctx) }) })
+	periodic.Repeat(ctx, func() periodic.Delay {
 		view := a.view()
 		a.markStored(ctx, view)
 		a.prune()
-		return a.restAfter(view)
+		return a.delayAfter(view)
 	})
 }
 
-// restAfter says how long to wait before the next step: until the state changes, unless some store has yet
+// delayAfter says how long to wait before the next step: until the state changes, unless some store has yet
 // to catch up or to recover.
-func (a *historySweeper) restAfter(view *fsm.View) chore.Rest {
+func (a *historySweeper) delayAfter(view *fsm.View) periodic.Delay {
 	if marks := view.History(); marks.Stored < marks.Archived || a.fault() != nil {
-		return chore.Rest{For: archiveInterval}
+		return periodic.Delay{For: archiveInterval}
 	}
-	return chore.Rest{For: archiveInterval, Until: view.Outdated()}
+	return periodic.Delay{For: archiveInterval, Until: view.Outdated()}
 }
 
 // archive gives the next finished jobs their sequence numbers in the history. If there is a history.dir,
 // it first writes their records there.
-func (a *historySweeper) archive(ctx context.Context) chore.Rest {
+func (a *historySweeper) archive(ctx context.Context) periodic.Delay {
 	defer measureSweep(model.CompletedJobStoreSweeper, time.Now())
 	view := a.view()
 	jobs := view.Unarchived()
@@ -83,7 +83,7 @@ func (a *historySweeper) archive(ctx context.Context) chore.Rest {
 		jobs, command.Bytes, err = a.Store.WriteRecords(ctx, command.Dir, view, jobs)
 	}
 	if ctx.Err() != nil {
-		return chore.Rest{}
+		return periodic.Delay{}
 	}
 	for _, job := range jobs {
 		command.Jobs = append(command.Jobs, job.Id)
@@ -99,11 +99,11 @@ func (a *historySweeper) archive(ctx context.Context) chore.Rest {
 	a.announce(a.fault())
 	switch {
 	case err != nil:
-		return chore.Rest{For: archiveRetry}
+		return periodic.Delay{For: archiveRetry}
 	case len(jobs) == fsm.MaxSweepJobs:
-		return chore.Rest{}
+		return periodic.Delay{}
 	default:
-		return a.restAfter(view)
+		return a.delayAfter(view)
 	}
 }
 

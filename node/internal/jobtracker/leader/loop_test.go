@@ -215,16 +215,16 @@ func TestManyTrackersAreServedInBatchesAndEachOnce(t *testing.T) {
 	const trackers, slots = 4 * fsm.TrackersPerPlan, 8
 	for _, each := range []int{1, slots} {
 		r := newRig(t)
-		var trackers []*phone
+		var phones []*phone
 		for i := range trackers {
-			trackers = append(trackers, r.register(fmt.Sprint("t", i), slots))
-			trackers[i].idle()
+			phones = append(phones, r.register(fmt.Sprint("t", i), slots))
+			phones[i].idle()
 		}
 		r.settle()
 		r.submit(uint64(each * trackers))
 		r.commit(r.Step(r.now))
 		var answered int
-		for _, p := range trackers {
+		for _, p := range phones {
 			if p.orders != nil {
 				answered++
 			}
@@ -235,7 +235,7 @@ func TestManyTrackersAreServedInBatchesAndEachOnce(t *testing.T) {
 
 		r.settle()
 		served := map[int]int{}
-		for _, p := range trackers {
+		for _, p := range phones {
 			served[len(p.orders.GetAssignments())]++
 		}
 		// A batch ends with the first task of its last tracker.

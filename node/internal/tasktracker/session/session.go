@@ -102,8 +102,8 @@ func (s *Session) Idle() bool { return len(s.running) == 0 }
 // Left reports whether a stopping tracker has nothing more to do or to tell.
 func (s *Session) Left() bool { return s.Idle() && (s.left || s.stopping && !s.joined) }
 
-// Obey acts on the leader's answer to the last heartbeat. After an error the tracker must exit.
-func (s *Session) Obey(now time.Time, orders *model.Orders) error {
+// HandleOrders acts on the leader's answer to the last heartbeat. After an error the tracker must exit.
+func (s *Session) HandleOrders(now time.Time, orders *model.Orders) error {
 	s.outbox.answered(now)
 	switch orders.Verdict {
 	case model.Orders_PROCEED:

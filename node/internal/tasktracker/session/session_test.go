@@ -50,7 +50,7 @@ func attempt(task uint32) model.AttemptID {
 
 func (r *rig) obey(orders *model.Orders) {
 	r.t.Helper()
-	if err := r.Obey(r.now, orders); err != nil {
+	if err := r.HandleOrders(r.now, orders); err != nil {
 		r.t.Fatal(err)
 	}
 }
@@ -185,7 +185,7 @@ func TestTrackerOutOfStepHasItselfGivenUp(t *testing.T) {
 func TestOnlyANewcomerTakesAName(t *testing.T) {
 	taken := &model.Orders{Verdict: model.Orders_NAME_TAKEN, Holder: &model.Tracker{Incarnation: 9}}
 	r := newRig(t, 1)
-	if err := r.Obey(r.now, taken); !errors.Is(err, ErrNameTaken) {
+	if err := r.HandleOrders(r.now, taken); !errors.Is(err, ErrNameTaken) {
 		t.Errorf("a registered tracker got %v", err)
 	}
 

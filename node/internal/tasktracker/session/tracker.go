@@ -210,7 +210,7 @@ func (l *runLoop) handleAnswer(a answer) error {
 	l.setJitter(time.Duration(a.orders.SpreadUs) * time.Microsecond)
 	l.executor.SetRetention(time.Duration(a.orders.RetainOutputMs)*time.Millisecond, a.orders.MaxOutputBytes)
 	hadJoined, wasRegistered := l.session.joined, l.session.Registered()
-	if err := l.session.Obey(time.Now(), a.orders); err != nil {
+	if err := l.session.HandleOrders(time.Now(), a.orders); err != nil {
 		return err
 	}
 	lastRefusal := l.refusal

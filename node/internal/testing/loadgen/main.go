@@ -116,7 +116,7 @@ func play(self *model.Tracker, router *route.Router, m *machine, answered func()
 		})
 		if err != nil {
 			return err
-		} else if err := session.Obey(time.Now(), orders); err != nil {
+		} else if err := session.HandleOrders(time.Now(), orders); err != nil {
 			return err
 		}
 		answered()

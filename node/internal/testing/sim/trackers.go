@@ -187,7 +187,7 @@ func (p *process) obey(orders *model.Orders) {
 		p.count(launchIgnored)
 		orders.Assignments = orders.Assignments[1:]
 	}
-	if err := p.session.Obey(p.now, orders); err != nil {
+	if err := p.session.HandleOrders(p.now, orders); err != nil {
 		p.require(len(p.processes) > 1, "%s was turned away: %v", p.name, err)
 		p.exit(p.upTo(3 * time.Second))
 	}

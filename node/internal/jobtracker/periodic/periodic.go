@@ -1,7 +1,7 @@
-// Package chore runs a jobtracker's periodic background work. The work runs often while the
+// Package periodic runs a jobtracker's periodic background work. The work runs often while the
 // state changes, and seldom while it does not, since wakeups are most of an idle daemon's CPU
 // time.
-package chore
+package periodic
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 // outside the state, such as a failed disk.
 const Idle = 2 * time.Second
 
-// A Rest says how long to wait before the next step. With the zero Rest it runs at once.
-type Rest struct {
+// A Delay says how long to wait before the next step. With the zero Delay it runs at once.
+type Delay struct {
 	// For is the shortest wait.
 	For time.Duration
 	// Until, if set, extends the wait until it is closed, or Idle has passed.
@@ -23,13 +23,13 @@ type Rest struct {
 }
 
 // Repeat calls step until ctx ends, and after each call waits as its result says.
-func Repeat(ctx context.Context, step func() Rest) {
+func Repeat(ctx context.Context, step func() Delay) {
 	for ctx.Err() == nil {
-		rest := step()
-		over := time.Now().Add(rest.For)
-		if rest.Until != nil {
+		delay := step()
+		over := time.Now().Add(delay.For)
+		if delay.Until != nil {
 			select {
-			case <-rest.Until:
+			case <-delay.Until:
 			case <-time.After(Idle):
 			case <-ctx.Done():
 			}

@@ -1,4 +1,4 @@
-package chore
+package periodic
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 
 func TestRests(t *testing.T) {
 	const never = time.Hour
-	for name, c := range map[string]struct{ rest, news, want time.Duration }{
+	for name, c := range map[string]struct{ delay, news, want time.Duration }{
 		"none":             {0, 0, 0},
 		"plain":            {time.Second, 0, time.Second},
 		"news comes early": {time.Second, time.Millisecond, time.Second},
@@ -19,20 +19,20 @@ func TestRests(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				rest := Rest{For: c.rest}
+				delay := Delay{For: c.delay}
 				if c.news > 0 {
 					news := make(chan struct{})
-					rest.Until = news
+					delay.Until = news
 					defer time.AfterFunc(c.news, func() { close(news) }).Stop()
 				}
 				ctx, stop := context.WithCancel(t.Context())
 				defer stop()
 				var steps []time.Time
-				Repeat(ctx, func() Rest {
+				Repeat(ctx, func() Delay {
 					if steps = append(steps, time.Now()); len(steps) == 2 {
 						stop()
 					}
-					return rest
+					return delay
 				})
 				if got := steps[1].Sub(steps[0]); got != c.want {
 					t.Errorf("rested for %s, want %s", got, c.want)
