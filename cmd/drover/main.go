@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/cmd/drover/internal/cli"
+	"github.com/drover/drover/cmd/drover/internal/cli/base"
 	"github.com/drover/drover/node"
 	"github.com/drover/drover/node/lifecycle"
 )
@@ -24,7 +25,8 @@ import (
 // version is set with -ldflags "-X main.version=...".
 var version string
 
-// ownVersion falls back on what Go recorded, as it does under `go install`.
+// ownVersion returns the version that was set at link time, or else the one that Go recorded,
+// as it does under `go install`.
 func ownVersion() string {
 	if version != "" {
 		return version
@@ -47,7 +49,7 @@ func main() {
 	if filepath.Base(os.Args[0]) == "hadoop" {
 		args = append([]string{"hadoop"}, args...)
 	}
-	code := cli.Run(untilSignal(), cli.Process{
+	code := cli.Run(untilSignal(), base.Process{
 		Args:    args,
 		Stdin:   os.Stdin,
 		Stdout:  os.Stdout,
@@ -63,13 +65,13 @@ func main() {
 // untilSignal returns a context that the first signal ends. A second signal
 // ends the process.
 func untilSignal() context.Context {
-	// A closed stdout must be an error to handle, not sudden death. Ignoring the
-	// signal would do, but tasks would inherit that.
+	// Writing to a closed stdout must return an error, not kill the process with SIGPIPE. We
+	// catch the signal rather than ignore it, because tasks would inherit an ignored one.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	// A closed terminal may hang up twice, so a hangup is never a second signal.
+	// Closing a terminal may send SIGHUP twice, so a SIGHUP never counts as the second signal.
 	hangups := make(chan os.Signal, 1)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signal.Notify(hangups, syscall.SIGHUP)

@@ -72,7 +72,7 @@ func TestAJobLeadsToItsTasksAndLogs(t *testing.T) {
 	job := s.fail("--array", "101-130", "--retries", "1", "--shell", "--",
 		`case {}:$DROVER_ATTEMPT in 103:0) echo flaky >&2; exit 3;; 10[78]:*) echo "no row {}" >&2; exit 4;; 130:*) seq 100000;; esac`)
 	s.expect(job, "28 succeeded, 2 failed", "task 103, attempt 1: succeeded", "5 failed 3 reruns", "Task times 30 tasks",
-		"2 tasks", "exited with status 4", "no row 107 × 2", "Array 101-130", "Launched 33", "125 succeeded", "!126 succeeded", "!sample")
+		"2 tasks", "exited with status 4", "no row 107 × 2", "array 101-130", "Launched 33", "125 succeeded", "!126 succeeded", "!sample")
 	s.expect(s.link(job, "next"), "126 succeeded", "130 succeeded", "!125 succeeded", "!Next")
 	s.expect(job+"?state=failed", "107 failed", "108 failed", "!101 succeeded")
 	s.expect(job+"/tasks/103?attempt=0", "attempt 1 succeeded", "stderr of attempt 0 Download flaky")
@@ -80,7 +80,7 @@ func TestAJobLeadsToItsTasksAndLogs(t *testing.T) {
 	scenario.ExpectEqual(t, "the lines of the whole stdout", strings.Count(s.Get(job+"/tasks/130/stdout").Body, "\n"), 100_000)
 
 	counted := s.countWords("counted", "cat", 0)
-	s.expect(counted, "Maps 100%", "Reduces 100%", "Map times 1 task", "Reduce times 1 task", "Map input records 3", "Reducer uniq -c")
+	s.expect(counted, "Maps 100%", "Reduces 100%", "Map times 1 task", "Reduce times 1 task", "Map input records 3", "reducer uniq -c")
 	s.expect(counted+"/tasks/r0", "Task r0 succeeded")
 
 	s.Trackers[0].Stop()
@@ -90,7 +90,7 @@ func TestAJobLeadsToItsTasksAndLogs(t *testing.T) {
 func TestASampleHoldsWhatWentWrongAndWhatRuns(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, 1)
-	// A stretch is three pages of 1 MiB, so with long items the sample has only the first 50 tasks or so.
+	// A sampled range is three pages of 1 MiB, so with long items the sample has only the first 50 tasks or so.
 	items := filepath.Join(s.Dir, "items")
 	harness.Must(t, os.WriteFile(items, []byte(strings.Repeat(strings.Repeat("x", 60_000)+"\n", 80)), 0o600))
 	job := "/jobs/" + s.Submit("--each-line", items, "--retries", "1", "--shell", "--",
@@ -138,7 +138,7 @@ func TestTrackersAreDrainedAndResumed(t *testing.T) {
 	s := (&site{Cluster: c, t: t}).launch()
 	job := s.Submit("--array", "1-4", "--", "sleep", "600")
 	s.await("/trackers", "/west 1 host · 4 of 4 slots in use", "big t1 active")
-	s.expect("/trackers/t2", job, "2 of 2 taken")
+	s.expect("/trackers/t2", job, "Slots 2 in use, of 2")
 	s.expect("/", "Slots in use 4 of 4", "admin 4 of 4")
 
 	s.post("/trackers/t1/drain", nil, http.StatusSeeOther)

@@ -94,7 +94,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	for path, phrases := range map[string][]string{
 		"/":                                      {evil + `\u202e`},
 		"/jobs?q=" + url.QueryEscape(evil):       {evil + `\u202e`},
-		job:                                      {spelled, spelled + `\x00`, "Variables PASSWORD", "!hunter2"},
+		job:                                      {spelled, spelled + `\x00`, "variables PASSWORD", "!hunter2"},
 		job + "/retry":                           {evil},
 		job + "/tasks/1":                         {"Item " + spelled, "Download " + spelled + `\x00 stdout`},
 		counted:                                  {"<i> <b> 3"},

@@ -10,6 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover/drover/cmd/drover/internal/cli/base"
+	"github.com/drover/drover/cmd/drover/internal/cli/flagvalue"
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
@@ -22,8 +25,9 @@ const (
 	maxCandidates = 200
 )
 
-// A question asks what may follow a command's args, where typed is the start of it.
-type question struct {
+// A request asks for the completions of a word. args are the operands before it, and typed is
+// what the user has typed of it so far.
+type request struct {
 	cmd   *cobra.Command
 	args  []string
 	typed string
@@ -31,8 +35,9 @@ type question struct {
 
 type candidate struct{ word, about string }
 
-// A source answers a question. With any trouble it has no candidates, and is silent.
-type source func(question) []candidate
+// A source lists the candidates for a request. After any error it returns none, and prints
+// nothing.
+type source func(request) []candidate
 
 // sourceOf returns nil for a placeholder that could be anything.
 func sourceOf(cmd *cobra.Command, placeholder string) source {
@@ -70,14 +75,14 @@ func sourceOf(cmd *cobra.Command, placeholder string) source {
 }
 
 func oneOf(words ...string) source {
-	return func(question) []candidate {
-		return convert(words, func(word string) candidate { return candidate{word: word} })
+	return func(request) []candidate {
+		return present.Each(words, func(word string) candidate { return candidate{word: word} })
 	}
 }
 
 // listOf completes the last of some values with commas between them.
 func listOf(one source) source {
-	return func(q question) (all []candidate) {
+	return func(q request) (all []candidate) {
 		earlier := q.typed[:strings.LastIndex(q.typed, ",")+1]
 		for _, c := range one(q) {
 			if !slices.Contains(strings.Split(earlier, ","), c.word) {
@@ -89,14 +94,14 @@ func listOf(one source) source {
 }
 
 // fromCluster asks the cluster that the command would talk to.
-func fromCluster(ask func(context.Context, *client.Client, question) []candidate) source {
-	return func(q question) []candidate {
+func fromCluster(ask func(context.Context, *client.Client, request) []candidate) source {
+	return func(q request) []candidate {
 		ctx, cancel := context.WithTimeout(q.cmd.Context(), completionTimeout)
 		defer cancel()
-		var flags connectFlags
+		var flags base.ConnectFlags
 		_ = flags.Addrs.Set(q.cmd.Flag("addr").Value.String()) // it may be empty
-		flags.KeyFile = word(q.cmd.Flag("key").Value.String())
-		c, err := flags.connect(ctx, new(session))
+		flags.KeyFile = flagvalue.NonEmpty(q.cmd.Flag("key").Value.String())
+		c, err := flags.Connect(ctx, new(base.Session))
 		if err != nil {
 			return nil
 		}
@@ -105,8 +110,9 @@ func fromCluster(ask func(context.Context, *client.Client, question) []candidate
 	}
 }
 
-// firstOf describes items until an error, or until there are enough that match.
-func firstOf[T any](items iter.Seq2[T, error], q question, describe func(T) candidate) (all []candidate) {
+// firstOf returns the first items that match what was typed, up to maxCandidates. It stops at
+// an error.
+func firstOf[T any](items iter.Seq2[T, error], q request, describe func(T) candidate) (all []candidate) {
 	for item, err := range items {
 		if err != nil || len(all) == maxCandidates {
 			break
@@ -119,7 +125,7 @@ func firstOf[T any](items iter.Seq2[T, error], q question, describe func(T) cand
 }
 
 // jobCandidates offers ids or, after a digit, numbers.
-func jobCandidates(ctx context.Context, c *client.Client, q question) []candidate {
+func jobCandidates(ctx context.Context, c *client.Client, q request) []candidate {
 	filter := client.JobFilter{Limit: maxCandidates}
 	switch q.cmd.Name() {
 	case "kill", "update":
@@ -132,17 +138,17 @@ func jobCandidates(ctx context.Context, c *client.Client, q question) []candidat
 		if id, err := model.ParseJobID(job.Id); err == nil && strings.IndexAny(q.typed, "0123456789") == 0 {
 			name = fmt.Sprint(id.Number())
 		}
-		return candidate{name, join(", ", lower(job.State), job.User, job.Name)}
+		return candidate{name, present.Join(", ", present.Lower(job.State), job.User, job.Name)}
 	})
 }
 
-func taskCandidates(ctx context.Context, c *client.Client, q question) []candidate {
+func taskCandidates(ctx context.Context, c *client.Client, q request) []candidate {
 	return firstOf(c.Tasks(ctx, q.args[0]), q, func(task *api.Task) candidate {
-		return candidate{task.Name, lower(task.State)}
+		return candidate{task.Name, present.Lower(task.State)}
 	})
 }
 
-func trackerCandidates(ctx context.Context, c *client.Client, q question) (all []candidate) {
+func trackerCandidates(ctx context.Context, c *client.Client, q request) (all []candidate) {
 	if host, _ := q.cmd.Flags().GetBool("host"); host {
 		return hostCandidates(ctx, c, q)
 	}
@@ -162,12 +168,12 @@ func trackerCandidates(ctx context.Context, c *client.Client, q question) (all [
 	return all
 }
 
-func hostCandidates(ctx context.Context, c *client.Client, q question) []candidate {
+func hostCandidates(ctx context.Context, c *client.Client, q request) []candidate {
 	trackers, _ := c.Trackers(ctx)
-	return oneOf(slices.Sorted(slices.Values(convert(trackers, (*api.Tracker).GetHost)))...)(q)
+	return oneOf(slices.Sorted(slices.Values(present.Each(trackers, (*api.Tracker).GetHost)))...)(q)
 }
 
-func jobtrackerCandidates(ctx context.Context, c *client.Client, q question) (all []candidate) {
+func jobtrackerCandidates(ctx context.Context, c *client.Client, q request) (all []candidate) {
 	status, _ := c.Status(ctx)
 	for _, j := range status.GetJobtrackers() {
 		if !slices.Contains(q.args, j.Name) {
@@ -177,7 +183,7 @@ func jobtrackerCandidates(ctx context.Context, c *client.Client, q question) (al
 	return all
 }
 
-func userCandidates(ctx context.Context, c *client.Client, _ question) (all []candidate) {
+func userCandidates(ctx context.Context, c *client.Client, _ request) (all []candidate) {
 	users, _ := c.Users(ctx)
 	for _, u := range users {
 		if u.RevokedBy == "" {
@@ -187,14 +193,14 @@ func userCandidates(ctx context.Context, c *client.Client, _ question) (all []ca
 	return all
 }
 
-func settingCandidates(question) (all []candidate) {
+func settingCandidates(request) (all []candidate) {
 	for s := range model.AllSettings() {
 		all = append(all, candidate{s.Key, s.Help})
 	}
 	return all
 }
 
-func valueCandidates(q question) []candidate {
+func valueCandidates(q request) []candidate {
 	switch s, _ := model.LookupSetting(q.args[0]); s.Type {
 	case "boolean":
 		return oneOf("true", "false")(q)

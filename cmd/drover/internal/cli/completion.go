@@ -11,15 +11,17 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/drover/drover/cmd/drover/internal/cli/base"
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/cmd/drover/internal/screen"
 )
 
 type completionCommand struct{ cmd *cobra.Command }
 
-func (c *completionCommand) define() *cobra.Command {
+func (c *completionCommand) Define() *cobra.Command {
 	c.cmd = &cobra.Command{
 		Use:   "completion bash|zsh|fish",
-		Short: "Print a script that has your shell complete drover's commands",
+		Short: "Print a tab-completion script for your shell",
 		Long: `Print a script that has your shell complete commands and flags, and the cluster's own
 jobs, tasks, trackers, hosts, jobtrackers, users and settings. Bash needs its
 bash-completion package, and zsh needs compinit.`,
@@ -30,13 +32,12 @@ bash-completion package, and zsh needs compinit.`,
   source <(drover completion zsh)
 
   drover completion fish > ~/.config/fish/completions/drover.fish`,
-		Args: operands("bash|zsh|fish"),
 	}
 	return c.cmd
 }
 
-func (c *completionCommand) run(_ context.Context, s *session, args []string) error {
-	switch root, out := c.cmd.Root(), s.screen.Stdout(); strings.ToLower(args[0]) {
+func (c *completionCommand) Run(_ context.Context, s *base.Session, args []string) error {
+	switch root, out := c.cmd.Root(), s.Screen.Stdout(); strings.ToLower(args[0]) {
 	case "bash":
 		return root.GenBashCompletionV2(out, true)
 	case "zsh":
@@ -48,36 +49,24 @@ func (c *completionCommand) run(_ context.Context, s *session, args []string) er
 	}
 }
 
-// addCompletions has a command's operands and flags completed according to what
-// its help calls them, so that the two cannot drift apart.
+// addCompletions sets up the completion of a command's operands and flags. It chooses by the
+// placeholders in the help, such as JOB or FILE, so that help and completion always agree.
 func addCompletions(cmd *cobra.Command) {
 	if cmd.HasSubCommands() {
 		return
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if placeholder, _ := pflag.UnquoteUsage(flag); placeholder != "" {
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, completerOf(cmd, placeholder)) // the flag exists, and has none
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, completerOf(cmd, placeholder)) // it fails only for an unknown flag, or a second function
 		}
 	})
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		return completerOf(cmd, operandAt(cmd, len(args)))(cmd, args, typed)
-	}
-}
-
-// operandAt returns the name that cmd's usage line gives to an operand, if it takes so many.
-func operandAt(cmd *cobra.Command, position int) string {
-	var names []string
-	for words := strings.Fields(cmd.Use)[1:]; len(words) > 0; words = words[1:] {
-		if word := words[0]; strings.HasPrefix(word, "--") && word != "--" {
-			words = words[1:] // a flag, and its value
-		} else if word != "--" && word != "[flags]" {
-			names = append(names, strings.Trim(word, "[]"))
+		names := base.Operands(cmd, len(args)+1)
+		if len(names) <= len(args) {
+			return cobra.NoFileCompletions(cmd, args, typed)
 		}
+		return completerOf(cmd, strings.Trim(names[len(args)], "[]."))(cmd, args, typed)
 	}
-	if last := len(names) - 1; position > last && (last < 0 || !strings.HasSuffix(names[last], "...")) {
-		return ""
-	}
-	return strings.TrimSuffix(names[min(position, len(names)-1)], "...")
 }
 
 func completerOf(cmd *cobra.Command, placeholder string) cobra.CompletionFunc {
@@ -92,9 +81,9 @@ func completerOf(cmd *cobra.Command, placeholder string) cobra.CompletionFunc {
 		return cobra.NoFileCompletions
 	}
 	return func(cmd *cobra.Command, args []string, typed string) (matches []cobra.Completion, _ cobra.ShellCompDirective) {
-		for _, c := range source(question{cmd, args, typed}) {
+		for _, c := range source(request{cmd, args, typed}) {
 			if strings.HasPrefix(c.word, typed) && plainWord().MatchString(c.word) {
-				matches = append(matches, strings.TrimSuffix(cobra.CompletionWithDesc(c.word, screen.Escape(shorten(c.about, 60))), "\t"))
+				matches = append(matches, strings.TrimSuffix(cobra.CompletionWithDesc(c.word, screen.Escape(present.Shorten(c.about, 60))), "\t"))
 			}
 		}
 		return slices.Compact(matches), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
@@ -113,6 +102,6 @@ func completeTopics(cmd *cobra.Command, args []string, typed string) (matches []
 	return matches, cobra.ShellCompDirectiveNoFileComp
 }
 
-// plainWord matches what no shell gives a meaning to. Names come from other people,
-// so we offer no others.
+// plainWord matches words that have no special meaning to any shell. Names come from other
+// users, so we offer only those that match.
 var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_.,:/@+-]+$`) })

@@ -5,17 +5,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover/drover/cmd/drover/internal/cli/base"
 	"github.com/drover/drover/cmd/drover/internal/hadoop"
 	"github.com/drover/drover/node/client"
 )
 
 type hadoopCommand struct{ cmd *cobra.Command }
 
-func (h *hadoopCommand) define() *cobra.Command {
+func (h *hadoopCommand) Define() *cobra.Command {
 	h.cmd = &cobra.Command{
 		Use:   "hadoop jar|job|mradmin|fs|version [ARG...]",
-		Short: "Stand in for Hadoop's command line",
-		Long: `Stand in for Hadoop's command line, with its log lines and exit codes. Called through
+		Short: "Run Hadoop's commands on Drover",
+		Long: `Run Hadoop's commands, with Hadoop's log lines and exit codes. Called through
 a link named hadoop, the program does the same. The jar, job and mradmin commands find
 the cluster as all others do, and take --addr, --key and --timeout.
 
@@ -31,19 +32,19 @@ the cluster as all others do, and take --addr, --key and --timeout.
 	return h.cmd
 }
 
-func (h *hadoopCommand) run(ctx context.Context, s *session, args []string) error {
+func (h *hadoopCommand) Run(ctx context.Context, s *base.Session, args []string) error {
 	if len(args) == 1 && (args[0] == "--help" || args[0] == "-h") {
 		return h.cmd.Help()
 	}
 	front := hadoop.Front{
-		Stdin: s.Stdin, Screen: s.screen, Version: s.Version,
+		Stdin: s.Stdin, Screen: s.Screen, Version: s.Version,
 		Connect: func(args []string) ([]string, func(context.Context) (*client.Client, error), error) {
-			var cluster connectFlags
+			var cluster base.ConnectFlags
 			holder := new(cobra.Command)
-			cluster.bind(holder)
-			rest, err := takeFlags(holder.Flags(), args)
+			cluster.Bind(holder)
+			rest, err := base.TakeFlags(holder.Flags(), args)
 			return rest, func(ctx context.Context) (*client.Client, error) {
-				conn, err := cluster.connect(ctx, s)
+				conn, err := cluster.Connect(ctx, s)
 				if err != nil {
 					return nil, err
 				}
@@ -51,8 +52,8 @@ func (h *hadoopCommand) run(ctx context.Context, s *session, args []string) erro
 			}, err
 		},
 		Streaming: func(ctx context.Context, args []string) int {
-			return s.execute(ctx, append([]string{"streaming"}, args...))
+			return execute(ctx, s, append([]string{"streaming"}, args...))
 		},
 	}
-	return &exitError{code: front.Run(ctx, args)}
+	return &base.ExitError{Code: front.Run(ctx, args)}
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/drover/drover/cmd/drover/internal/cli/base"
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 )
 
@@ -53,10 +55,10 @@ func (p *page) table(rows [][]string, headings ...string) {
 		return
 	}
 	line := func(cells []string) string {
-		return "| " + strings.Join(convert(cells, func(cell string) string { return strings.ReplaceAll(cell, "|", `\|`) }), " | ") + " |"
+		return "| " + strings.Join(present.Each(cells, func(cell string) string { return strings.ReplaceAll(cell, "|", `\|`) }), " | ") + " |"
 	}
 	rule := "|" + strings.Repeat("---|", len(headings))
-	p.add(strings.Join(append([]string{line(headings), rule}, convert(rows, line)...), "\n"))
+	p.add(strings.Join(append([]string{line(headings), rule}, present.Each(rows, line)...), "\n"))
 }
 
 var prose = strings.NewReplacer("<", `\<`, "*", `\*`, "~", `\~`, "$", `\$`).Replace
@@ -83,7 +85,7 @@ func (p *page) commands() {
 	p.table(index, "Command", "What it does")
 
 	shared := new(cobra.Command)
-	new(connectFlags).bind(shared)
+	new(base.ConnectFlags).Bind(shared)
 	p.add("### Connection flags")
 	p.flags(flagRows(shared))
 	for _, cmd := range leaves {
@@ -123,7 +125,7 @@ func (p *page) flags(rows [][]string) { p.table(rows, "Flag", "Meaning") }
 func flagRows(cmd *cobra.Command) (rows [][]string) {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		placeholder, meaning := pflag.UnquoteUsage(f)
-		name := join(" ", "--"+f.Name, placeholder)
+		name := present.Join(" ", "--"+f.Name, placeholder)
 		if f.Shorthand != "" {
 			name = "-" + f.Shorthand + ", " + name
 		}
@@ -138,7 +140,7 @@ func flagRows(cmd *cobra.Command) (rows [][]string) {
 func (p *page) settings() {
 	var rows [][]string
 	for s := range model.AllSettings() {
-		rows = append(rows, []string{code(s.Key), code(s.Default), join(", ", s.Type, s.Range), prose(s.Help)})
+		rows = append(rows, []string{code(s.Key), code(s.Default), present.Join(", ", s.Type, s.Range), prose(s.Help)})
 	}
 	p.add("## Settings")
 	p.add("Settings are replicated. Change one with [`drover cluster config set`](#drover-cluster-config-set).")
@@ -149,6 +151,6 @@ func (p *page) metrics() {
 	p.add("## Metrics")
 	p.add("A daemon's `--metrics HOST:PORT` serves these at `/metrics`, beside the Go runtime's series, Raft's (`drover_raft_`)\n" +
 		"and gossip's (`drover_memberlist_`). Of the jobtrackers only the leader counts, so sum over all of them.")
-	p.table(convert(ownSeries(), func(s series) []string { return []string{code(s.name), s.kind, prose(s.help)} }), "Series", "Kind", "Meaning")
-	p.add("It also serves `/healthz` and `/readyz`. A jobtracker is ready while it knows a leader, once it has applied its log;\na tracker, while it is registered, sound and in touch.")
+	p.table(present.Each(ownSeries(), func(s series) []string { return []string{code(s.name), s.kind, prose(s.help)} }), "Series", "Kind", "Meaning")
+	p.add("It also serves `/healthz` and `/readyz`. A jobtracker is ready while it knows a leader, once it has applied its log;\na tracker, while it is registered, healthy and in touch with the leader.")
 }

@@ -68,7 +68,8 @@ func (t *tool) listAttempts(ctx context.Context, args []string) error {
 	return nil
 }
 
-// ownAttempts leaves out what a retry has inherited, which has another job's names.
+// ownAttempts returns a task's attempts, unless a retry inherited the task. Such attempts are
+// named after the earlier job.
 func ownAttempts(task *api.Task) []*model.Attempt {
 	if task.InheritedFrom != "" {
 		return nil

@@ -1,7 +1,8 @@
-// Package hadoop speaks as Hadoop's command line does, for the scripts and clients
-// that were written against it: the same arguments, log lines and exit codes.
+// Package hadoop is the hadoop front: it imitates Hadoop's command line, for the scripts and
+// clients that were written against that. It has the same arguments, log lines and exit codes.
 //
-// It knows nothing of how to find a cluster or to submit a job. The caller lends it those.
+// It does not know how to find a cluster or to submit a job. The caller supplies those in a
+// Front.
 package hadoop
 
 import (
@@ -19,8 +20,9 @@ import (
 	"github.com/drover/drover/node/client"
 )
 
-// dialect is the version that clients are told. They choose their arguments by it.
-const dialect = "2.7.3"
+// hadoopVersion is the version that `hadoop version` reports. Clients choose their arguments
+// by it.
+const hadoopVersion = "2.7.3"
 
 const (
 	exitUsage = 1
@@ -28,9 +30,9 @@ const (
 	exitTool = 255
 )
 
-// Usage explains the front.
+// Usage lists the commands of `hadoop`.
 const Usage = `  hadoop jar JAR OPTION...   run a streaming job, as "drover streaming" does; JAR is not read
-  hadoop job -OPTION ...     show and steer jobs; "hadoop job -help" lists the options
+  hadoop job -OPTION ...     show, change and kill jobs; "hadoop job -help" lists the options
   hadoop mradmin -OPTION     -safemode enter|leave|get|wait, and -refreshNodes
   hadoop fs -COMMAND ...     work with files, HDFS and S3; also called dfs
   hadoop version`
@@ -41,7 +43,8 @@ type Front struct {
 	Screen *screen.Screen
 	// Version is Drover's own.
 	Version string
-	// Connect takes Drover's own flags out of args, and returns a way to the cluster.
+	// Connect takes Drover's own flags out of args. It returns the other arguments, and a
+	// function that connects to the cluster that the flags name.
 	Connect func(args []string) (rest []string, dial func(context.Context) (*client.Client, error), err error)
 	// Streaming runs a streaming job, and returns the exit code.
 	Streaming func(ctx context.Context, args []string) int
@@ -68,7 +71,7 @@ func (f *Front) Run(ctx context.Context, args []string) int {
 	case "mradmin":
 		return f.tool(ctx, command, adminOptions, args)
 	case "version":
-		return f.print(fmt.Sprintf("Hadoop %s\nThis is Drover %s, which runs Hadoop Streaming jobs.", dialect, f.Version))
+		return f.print(fmt.Sprintf("Hadoop %s\nThis is Drover %s, which runs Hadoop Streaming jobs.", hadoopVersion, f.Version))
 	case "help", "-h", "-help", "--help":
 		return f.print("Usage:\n" + Usage)
 	default:
@@ -98,7 +101,7 @@ func (f *Front) print(text string) int {
 	return f.fail(exitTool, err)
 }
 
-// fail says err and returns code, unless all is well or the reader has merely left.
+// fail prints err and returns code. It returns 0 if err is nil or a broken pipe.
 func (f *Front) fail(code int, err error) int {
 	if err == nil || errors.Is(err, syscall.EPIPE) {
 		return 0

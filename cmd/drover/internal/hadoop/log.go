@@ -3,10 +3,10 @@ package hadoop
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/node/api"
 )
@@ -38,22 +38,16 @@ func (l Log) write(level, logger, message string) {
 func formatCounters(counters []*api.Counter) string {
 	var text strings.Builder
 	fmt.Fprint(&text, "Counters: ", len(counters))
-	for len(counters) > 0 {
-		group := counters[0].Group
-		size := slices.IndexFunc(counters, func(c *api.Counter) bool { return c.Group != group })
-		if size < 0 {
-			size = len(counters)
-		}
-		fmt.Fprint(&text, "\n\t", screen.Escape(group))
+	for _, group := range present.CounterGroups(counters) {
+		fmt.Fprint(&text, "\n\t", screen.Escape(group[0].Group))
 		// mrjob takes a negative counter for a heading, and loses the rest of the group.
 		for _, negative := range []bool{false, true} {
-			for _, c := range counters[:size] {
+			for _, c := range group {
 				if c.Value < 0 == negative {
 					fmt.Fprintf(&text, "\n\t\t%s=%d", screen.Escape(c.Name), c.Value)
 				}
 			}
 		}
-		counters = counters[size:]
 	}
 	return text.String()
 }

@@ -11,11 +11,12 @@ import (
 	"github.com/drover/drover/node/client"
 )
 
-// lastEvents is how long a job's end waits for news of its last attempts.
-const lastEvents = 2 * time.Second
+// lastEventsTimeout is how long we wait, once a job has ended, for the events of its last
+// attempts.
+const lastEventsTimeout = 2 * time.Second
 
-// Monitor waits for a job through any outage, and logs its progress, the attempts that
-// do not succeed, its end and its counters. It shows the unfinished job to note.
+// Monitor waits for a job through any outage, and logs its progress, the attempts that do not
+// succeed, its end and its counters. It calls note with each status of the job until it ends.
 func (l Log) Monitor(ctx context.Context, c *client.Client, name string, spec *model.JobSpec, note func(*api.Job)) (*api.Job, error) {
 	id, err := model.ParseJobID(name)
 	if err != nil {
@@ -45,7 +46,7 @@ func (l Log) Monitor(ctx context.Context, c *client.Client, name string, spec *m
 	if err != nil {
 		stop()
 	}
-	defer time.AfterFunc(lastEvents, stop).Stop()
+	defer time.AfterFunc(lastEventsTimeout, stop).Stop()
 	<-followed
 	if err != nil {
 		return nil, err
@@ -69,8 +70,8 @@ func (l Log) Monitor(ctx context.Context, c *client.Client, name string, spec *m
 	return job, nil
 }
 
-// attempts logs the attempts that do not succeed, until the job ends. It keeps quiet
-// about errors, which the wait meets too.
+// attempts logs the attempts that do not succeed, until the job ends. It ignores errors, since
+// Monitor's own wait gets the same ones.
 func (l Log) attempts(ctx context.Context, c *client.Client, n namer) {
 	for event, err := range c.JobEvents(ctx, n.id.String(), true) {
 		if err != nil || event.Attempt == nil {

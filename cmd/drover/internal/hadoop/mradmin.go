@@ -7,20 +7,19 @@ import (
 	"time"
 
 	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/drover/drover/node/storage"
 )
 
-const keysAreRights = "a key's role gives its rights, and `drover user` changes those at once"
+const rightsComeFromKeys = "a key's role gives its rights, and `drover user` changes those at once"
 
 var adminOptions = []option{
 	{usage: "-safemode enter|leave|get|wait", run: (*tool).safeMode},
 	{usage: "-refreshNodes", run: (*tool).refreshNodes},
 
 	{usage: "-refreshQueues", instead: "there are no queues"},
-	{usage: "-refreshServiceAcl", instead: keysAreRights},
-	{usage: "-refreshUserToGroupsMappings", instead: keysAreRights},
-	{usage: "-refreshSuperUserGroupsConfiguration", instead: keysAreRights},
+	{usage: "-refreshServiceAcl", instead: rightsComeFromKeys},
+	{usage: "-refreshUserToGroupsMappings", instead: rightsComeFromKeys},
+	{usage: "-refreshSuperUserGroupsConfiguration", instead: rightsComeFromKeys},
 }
 
 func (t *tool) safeMode(ctx context.Context, args []string) error {
@@ -68,7 +67,8 @@ func (t *tool) refreshNodes(ctx context.Context, _ []string) error {
 	}
 	if changes == nil {
 		t.out.Say("HADOOP_CONF_DIR names no file in mapred.hosts or mapred.hosts.exclude, so the settings hosts.include and hosts.exclude stand")
-		// Setting it as it is tells whether the caller could have changed it.
+		// Writing the same value back changes nothing, but fails for a caller who is not an
+		// admin, as a real refresh would.
 		excluded, err := t.Setting(ctx, "hosts.exclude")
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/storage"
 )
@@ -33,7 +34,7 @@ type Setting struct {
 
 	form  form
 	names []string
-	// duration finds it among the settings, if it is one.
+	// duration reads the setting's value. It is nil unless that is a duration.
 	duration func(*model.Settings) time.Duration
 }
 
@@ -56,8 +57,8 @@ var oldSettings = []Setting{
 	{"hosts.exclude", hostsFile, []string{"mapred.hosts.exclude", "mapreduce.jobtracker.hosts.exclude.filename"}, nil},
 }
 
-// FindSetting takes any key. One that is not Hadoop's stands for itself, with its
-// values as they are.
+// FindSetting returns the setting that has one of Hadoop's keys. For any other key it returns
+// a Setting that leaves the key and its values unchanged.
 func FindSetting(key string) Setting {
 	for _, s := range oldSettings {
 		if slices.Contains(s.names, strings.ToLower(strings.TrimSpace(key))) {
@@ -83,7 +84,7 @@ func (s Setting) Parse(value string) (string, error) {
 		if n *= float64(unit); err != nil || math.IsNaN(n) || math.Abs(n) >= math.MaxInt64 {
 			return "", fmt.Errorf("%s cannot be %.100q: give a number of %s, or set %s with a unit", s.names[0], value, units, s.Key)
 		}
-		return shortDuration(time.Duration(math.Round(n))), nil
+		return present.ShortDuration(time.Duration(math.Round(n))), nil
 	case s.form == folder && value != "":
 		return storage.Resolve(value, "")
 	case s.form == hostsFile && strings.Contains(value, "/"):
@@ -101,11 +102,6 @@ func (s Setting) Format(value string) string {
 	unit, _ := s.unit()
 	d := s.duration(model.NewSettings(maps.All(map[string]string{s.Key: value})))
 	return strconv.FormatFloat(float64(d)/float64(unit), 'f', -1, 64)
-}
-
-// shortDuration gives 10m for 10m0s.
-func shortDuration(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 // readHosts returns the words of a file, less its comments, with commas between them.

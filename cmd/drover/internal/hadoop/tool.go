@@ -20,7 +20,7 @@ type option struct {
 	instead string
 }
 
-// A tool is a cluster, and where to print its answers.
+// A tool is one run of `hadoop job` or `hadoop mradmin`: a client, and the screen to print on.
 type tool struct {
 	*client.Client
 	out *screen.Screen
@@ -60,7 +60,8 @@ func (f *Front) tool(ctx context.Context, command string, options []option, args
 	return f.fail(exitTool, cmp.Or(o.run(&tool{cluster, f.Screen}, ctx, args), f.Screen.Flush()))
 }
 
-// accepts checks the number of operands, and that each in lower case is one of its choices.
+// accepts checks args against the option's usage. There an operand in lower case, such as
+// map|reduce, lists the only values that are allowed.
 func (o option) accepts(args []string) bool {
 	operands := strings.Fields(o.usage)[1:]
 	if len(args) > len(operands) || len(args) < len(operands)-strings.Count(o.usage, "[") {

@@ -18,7 +18,8 @@ const (
 )
 
 type bar struct {
-	// meter only renders the line, since it knows nothing of the results.
+	// meter only renders the line. We write it ourselves, so that it does not mix with
+	// results.
 	meter   *progressbar.ProgressBar
 	showing bool
 	over    bool

@@ -1,8 +1,8 @@
 // Package screen puts results, messages and a progress bar on stdout and stderr
 // so that none garbles another.
 //
-// Results are buffered, and the caller owes a Flush. Messages and tables are
-// escaped, so they may hold users' text. Only a terminal gets escape codes.
+// Results are buffered, so the caller must call Flush. Messages and tables are escaped, so
+// they may hold users' text. Only a terminal gets escape codes.
 package screen
 
 import (
@@ -31,9 +31,10 @@ type Screen struct {
 	heading          func() string
 
 	mu sync.Mutex // guards what follows, and writes to the terminal
-	// midLine is set while the cursor stands after text that a task wrote.
+	// midLine is set while the last output on the terminal did not end its line.
 	midLine bool
-	// pipedMidLine is the same of text that a pipe's reader may have passed on.
+	// pipedMidLine is the same for output to a pipe, whose reader may print it on the
+	// terminal.
 	pipedMidLine bool
 	bar          bar
 }
@@ -85,8 +86,8 @@ func (s *Screen) Stderr() io.Writer {
 	return writerFunc(func(p []byte) (int, error) { return s.writeShown(s.stderr, p) })
 }
 
-// SpeakAs changes how messages begin. It must come before any use from another goroutine.
-func (s *Screen) SpeakAs(heading func() string) { s.heading = heading }
+// SetPrefix changes how messages begin. Call it before other goroutines use the screen.
+func (s *Screen) SetPrefix(heading func() string) { s.heading = heading }
 
 // Say writes a message, which may have several lines.
 func (s *Screen) Say(format string, args ...any) {
@@ -115,7 +116,7 @@ func (s *Screen) writeStdout(p []byte) (int, error) {
 	return s.stdout.Write(p)
 }
 
-// writeShown writes to where the messages and the bar go.
+// writeShown writes to a file that shares the terminal with the messages and the progress bar.
 func (s *Screen) writeShown(f *os.File, p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil

@@ -25,8 +25,8 @@ func NewTable(w io.Writer, headings ...any) *Table {
 	return t
 }
 
-// Row adds a row. An empty cell is shown as a dash, which keeps awk's count.
-// Errors are left to the table's writer to remember, as a Screen does.
+// Row adds a row. An empty cell is shown as a dash, so that awk still counts its column. A
+// write error is not returned: the table's writer must remember it, as a Screen does.
 func (t *Table) Row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {

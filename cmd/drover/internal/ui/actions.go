@@ -7,60 +7,60 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
 	"github.com/drover/drover/node/jobspec"
 	"github.com/drover/drover/node/launch"
-	"github.com/drover/drover/node/storage"
 )
 
-// An action has one URL. A GET of it asks whether to go on, and a POST does.
+// An action is something that the user can do to the cluster, such as to kill a job. A GET of
+// its URL asks for confirmation, and a POST performs it.
 type action struct {
 	ask view
-	do  deed
+	do  change
 }
 
-// A deed changes the cluster, and returns the URL of the page that shows the result.
-type deed func(ctx context.Context, r *http.Request) (string, error)
+// A change performs an action, and returns the URL of the page that shows the result.
+type change func(ctx context.Context, r *http.Request) (string, error)
 
-// A confirmation is the form that leads to a deed.
+// A confirmation is the form that asks whether to perform an action.
 type confirmation struct {
-	// Path is the action's, with any job's whole id, and Back is where Cancel leads.
+	// Path is the action's URL, with the full id of any job in it. Back is where Cancel leads.
 	Path, Back  string
 	Button      string
 	Destructive bool
-	// Job is what it is about, if that is no tracker.
+	// Job is the job to act on, or nil if the action is on a tracker.
 	Job          *api.Job
 	Consequences []string
 	// Options are checkboxes: their names, and what they do.
-	Options []fact
+	Options []present.Fact
 	// Key makes a second POST of the form create nothing.
 	Key string
 }
 
 func (c *confirmation) page(question string, args ...any) *page {
-	return &page{Title: fmt.Sprintf(question, args...), template: "confirm", Body: c, Still: true}
+	return &page{Title: fmt.Sprintf(question, args...), template: "confirm", Body: c, NoRefresh: true}
 }
 
-func (s *Server) perform(do deed) http.HandlerFunc {
+func (s *Server) perform(do change) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		// Closing the tab must not leave a deed half done.
+		// Closing the tab must not leave an action half done.
 		next, err := do(context.WithoutCancel(r.Context()), r)
 		if errors.Is(err, client.ErrNoAnswer) {
 			err = fmt.Errorf("%w. It may or may not have been done; reloading this page to send it again is safe", err)
 		}
 		if err != nil {
-			p := errorPage(err)
-			p.Still = true
-			s.render(w, r, nil, p)
+			s.renderError(w, r, err)
 			return
 		}
 		http.Redirect(w, r, next, http.StatusSeeOther)
 	}
 }
 
-// requireOwner and requireAdmin refuse early what the cluster would.
+// requireOwner and requireAdmin refuse what the cluster would refuse, before the user is asked
+// to confirm it.
 func (s *Server) requireOwner(job *api.Job, what string) error {
 	if s.owns(job) {
 		return nil
@@ -93,7 +93,7 @@ func (s *Server) askKill(ctx context.Context, r *http.Request, _ *api.StatusResp
 	if err != nil {
 		return nil, err
 	} else if job.State.Finished() {
-		return nil, &refusal{http.StatusConflict, fmt.Sprintf("%s has ended (%s), so there is nothing to kill", job.Id, lower(job.State))}
+		return nil, &refusal{http.StatusConflict, fmt.Sprintf("%s has ended (%s), so there is nothing to kill", job.Id, present.Lower(job.State))}
 	}
 	c := &confirmation{Path: jobURL(job.Id) + "/kill", Back: jobURL(job.Id), Button: "Kill the job", Destructive: true, Job: job}
 	c.Consequences = []string{"Its running tasks are ended, and its pending ones never start. You can retry it afterwards."}
@@ -113,7 +113,7 @@ func (s *Server) jobToRetry(ctx context.Context, r *http.Request) (*api.Job, *mo
 	if err != nil {
 		return nil, nil, err
 	} else if !launch.Retriable(job) {
-		return nil, nil, &refusal{http.StatusConflict, fmt.Sprintf("only a job that failed or was killed can be retried, and the state of %s is %s", job.Id, lower(job.State))}
+		return nil, nil, &refusal{http.StatusConflict, fmt.Sprintf("only a job that failed or was killed can be retried, and the state of %s is %s", job.Id, present.Lower(job.State))}
 	}
 	spec, err := s.client.Spec(ctx, job.Id)
 	return job, spec, err
@@ -129,8 +129,8 @@ func (s *Server) askRetry(ctx context.Context, r *http.Request, _ *api.StatusRes
 	if job.Maps != nil {
 		c.Consequences = []string{"A new job runs all the maps and reduces again."}
 	}
-	if output := spec.GetOutput(); output != nil {
-		c.Consequences = append(c.Consequences, fmt.Sprintf("It publishes to %s, which must be within reach of this machine.", storage.Display(output.Url)))
+	if output := present.OutputFolder(spec); output != "" {
+		c.Consequences = append(c.Consequences, fmt.Sprintf("It publishes to %s, which must be within reach of this machine.", output))
 	}
 	return c.page("Retry %s?", job.Id), nil
 }
@@ -158,8 +158,8 @@ func (s *Server) askDrain(ctx context.Context, r *http.Request, _ *api.StatusRes
 	t := detail.Tracker
 	c := &confirmation{
 		Path: trackerURL(t.Name) + "/drain", Back: "/trackers", Button: "Drain", Destructive: true,
-		Consequences: []string{fmt.Sprintf("It takes no more work until it is resumed, also after a restart. It has %s now.", plural(t.Attempts, "attempt"))},
-		Options:      []fact{{"now", "End its attempts at once, rather than let them finish"}, {"host", "Drain every tracker on " + t.Host}},
+		Consequences: []string{fmt.Sprintf("It takes no more work until it is resumed, also after a restart. It has %s now.", present.Plural(t.Attempts, "attempt"))},
+		Options:      []present.Fact{{"now", "End its attempts at once, rather than let them finish"}, {"host", "Drain every tracker on " + t.Host}},
 	}
 	return c.page("Drain tracker %s?", t.Name), nil
 }
@@ -174,7 +174,7 @@ func (s *Server) askResume(_ context.Context, r *http.Request, _ *api.StatusResp
 	name := r.PathValue("tracker")
 	c := &confirmation{
 		Path: trackerURL(name) + "/resume", Back: "/trackers", Button: "Resume",
-		Consequences: []string{"It takes work again."}, Options: []fact{{"host", "Resume every tracker on its host"}},
+		Consequences: []string{"It takes work again."}, Options: []present.Fact{{"host", "Resume every tracker on its host"}},
 	}
 	return c.page("Resume tracker %s?", clip(100, name)), s.requireAdmin("resume a tracker")
 }

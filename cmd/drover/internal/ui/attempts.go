@@ -5,41 +5,44 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 )
 
-// A straggler takes so many times the median of its phase, and at least so much longer.
-// The median needs a few successes to stand on.
+// An attempt is a straggler if it takes more than stragglerFactor times the median of its
+// phase, and also stragglerMargin longer than that median. A phase has no median until
+// minSuccesses of its attempts have succeeded.
 const (
 	stragglerFactor = 3
 	stragglerMargin = time.Second
-	leastSuccesses  = 3
+	minSuccesses    = 3
 
 	slowestListed = 6
 )
 
-// An attempt is one that has been placed in time, and compared with its peers.
+// An attempt is what the charts need to know of one attempt: when it ran, and how to draw it.
 type attempt struct {
 	Task, Tracker string
 	Number        uint32
 	Start         time.Time
 	Took          time.Duration
-	look
+	style
 	// phase is "Map", "Reduce" or "Task".
 	phase string
-	// decisive means that its task stands as it ended.
-	decisive bool
+	// final means that this attempt decided its task's success or failure.
+	final bool
 }
 
-// A look is all that decides how an attempt is drawn.
-type look struct {
+// A style is all that decides how an attempt is drawn.
+type style struct {
 	Outcome          string
 	Rerun, Straggler bool
 }
 
 func (a *attempt) end() time.Time { return a.Start.Add(a.Took) }
 
-// lost means that its time is how long its loss took to notice, and says nothing of its task.
+// lost reports whether the attempt was lost. Its Took is then the time until the loss was
+// noticed, not the time that the task needs.
 func (a *attempt) lost() bool { return a.Outcome == "lost" }
 
 // outcomeOf gives, for example, "running", "failed" or "lost".
@@ -47,27 +50,16 @@ func outcomeOf(a *model.Attempt) string {
 	if a.Result == nil {
 		return "running"
 	}
-	return lower(a.Result.Outcome)
+	return present.Lower(a.Result.Outcome)
 }
 
 func startOf(a *model.Attempt) time.Time {
 	return time.UnixMilli(cmp.Or(a.Result.GetStartedMs(), a.AssignedMs))
 }
 
-// runTime is how long an attempt took, or has taken so far. It is empty if nobody saw its end.
-func runTime(a *model.Attempt) string {
-	switch {
-	case a.Result == nil:
-		return elapsed(a.AssignedMs, 0)
-	case a.Result.DurationUs == 0:
-		return ""
-	default:
-		return roughly(time.Duration(a.Result.DurationUs) * time.Microsecond)
-	}
-}
-
-// attempts returns those that the job itself has made at the survey's tasks, by their starts.
-func (v *survey) attempts(now time.Time) (all []*attempt) {
+// attempts returns the attempts of the sampled tasks, in the order of their starts. It leaves
+// out the tasks that a retry inherited.
+func (v *taskSample) attempts(now time.Time) (all []*attempt) {
 	type attemptID struct {
 		task   string
 		number uint32
@@ -81,7 +73,7 @@ func (v *survey) attempts(now time.Time) (all []*attempt) {
 	}
 	outcomes := map[model.Result_Outcome]string{}
 	for value := range model.Result_Outcome_name {
-		outcomes[model.Result_Outcome(value)] = lower(model.Result_Outcome(value))
+		outcomes[model.Result_Outcome(value)] = present.Lower(model.Result_Outcome(value))
 	}
 
 	for _, task := range v.tasks {
@@ -90,11 +82,12 @@ func (v *survey) attempts(now time.Time) (all []*attempt) {
 		}
 		for i, a := range task.Attempts {
 			placed := &attempt{
-				Task: task.Name, Tracker: a.Tracker, Number: a.Number, Start: startOf(a), Took: time.Duration(a.Result.GetDurationUs()) * time.Microsecond,
-				look: look{Outcome: outcomes[a.Result.GetOutcome()]}, phase: v.phaseOf(task.Index),
-				decisive: i == len(task.Attempts)-1 && (task.State == model.State_SUCCEEDED || task.State == model.State_FAILED),
+				Task: task.Name, Tracker: a.Tracker, Number: a.Number, Start: startOf(a), Took: present.RunTime(a.Result),
+				style: style{Outcome: outcomes[a.Result.GetOutcome()]}, phase: v.phaseOf(task.Index),
+				final: i == len(task.Attempts)-1 && (task.State == model.State_SUCCEEDED || task.State == model.State_FAILED),
 			}
-			// The numbers alone do not tell, since a restore makes them jump.
+			// A number above 0 does not prove a rerun, since attempt numbers jump after a
+			// restore.
 			placed.Rerun = slices.ContainsFunc(task.Attempts, func(other *model.Attempt) bool { return other.Number < a.Number })
 			if a.Result == nil {
 				placed.Outcome, placed.Took = "running", max(now.Sub(placed.Start), 0)
@@ -118,7 +111,7 @@ func (v *survey) attempts(now time.Time) (all []*attempt) {
 	return all
 }
 
-func (v *survey) phaseOf(index uint32) string {
+func (v *taskSample) phaseOf(index uint32) string {
 	switch {
 	case v.job.Maps == nil:
 		return "Task"
@@ -140,7 +133,7 @@ func markStragglers(all []*attempt) {
 		slices.Sort(sample)
 	}
 	for _, a := range all {
-		if sample := times[a.phase]; len(sample) >= leastSuccesses && !a.lost() {
+		if sample := times[a.phase]; len(sample) >= minSuccesses && !a.lost() {
 			median := quantile(sample, 0.5)
 			a.Straggler = a.Took > max(stragglerFactor*median, median+stragglerMargin)
 		}

@@ -2,13 +2,13 @@ package ui
 
 import (
 	"fmt"
-	"strings"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 )
 
-// A percent is a place in a drawing. Drawings give no pixels across, so they fill any
-// window while their text keeps its size.
+// A percent is a position or a length in a drawing. Drawings use no horizontal pixels, so they
+// stretch to fill any window while their text keeps its size.
 type percent float64
 
 func (p percent) String() string { return fmt.Sprintf("%.2f%%", float64(p)) }
@@ -31,27 +31,20 @@ type segment struct {
 	X, Width percent
 }
 
-// leastSegment keeps one failure in a million in sight.
-const leastSegment percent = 1
+// minSegment is the narrowest segment, so that one failure in a million is still visible.
+const minSegment percent = 1
 
 // progressOf draws how many tasks are in each state. The pending ones are what is left.
 func progressOf(counts *model.Counts) bar {
-	var b bar
-	var words []string
+	b := bar{Label: present.TaskCounts(counts)}
 	var end percent
-	for _, state := range []model.State{model.State_SUCCEEDED, model.State_FAILED, model.State_KILLED, model.State_RUNNING, model.State_PENDING} {
-		n := counts.Of(state)
-		if n == 0 {
-			continue
-		}
-		words = append(words, count(n)+" "+lower(state))
-		if state != model.State_PENDING {
-			width := max(share(n, counts.Total()), leastSegment)
-			b.Segments = append(b.Segments, segment{lower(state), min(end, 100-width), width})
+	for _, state := range []model.State{model.State_SUCCEEDED, model.State_FAILED, model.State_KILLED, model.State_RUNNING} {
+		if n := counts.Of(state); n > 0 {
+			width := max(share(n, counts.Total()), minSegment)
+			b.Segments = append(b.Segments, segment{present.Lower(state), min(end, 100-width), width})
 			end += width
 		}
 	}
-	b.Label = strings.Join(words, ", ")
 	return b
 }
 
@@ -92,8 +85,8 @@ func (t tick) Anchor() string {
 	}
 }
 
-// leastColumn keeps a lone outlier in sight.
-const leastColumn percent = 3
+// minColumn is the lowest column, so that a single outlier is still visible.
+const minColumn percent = 3
 
 // stack adds the i'th of n columns, in which failures lie on top of successes. Both are
 // given as shares of the chart's height.
@@ -101,7 +94,7 @@ func (c *chart) stack(i, n int, succeeded, failed percent, title string) {
 	x, width, top := share(i, n), 0.85*share(1, n), percent(100)
 	add := func(class string, height percent) {
 		if height > 0 {
-			height = max(height, leastColumn)
+			height = max(height, minColumn)
 			top = max(top-height, 0)
 			c.Columns = append(c.Columns, column{class, title, x, top, width, height})
 		}

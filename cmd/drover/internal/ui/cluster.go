@@ -12,7 +12,7 @@ import (
 	"github.com/drover/drover/node/client"
 )
 
-// The cluster's page has room for so many of each.
+// The most jobs, events and users that the cluster's page lists.
 const latestJobs, latestEvents, largestShares = 10, 10, 10
 
 type clusterBody struct {

@@ -36,7 +36,7 @@ func tried(number uint32, tracker string, start, took int64, outcome model.Resul
 
 func TestTheTimelineTellsAttemptsApart(t *testing.T) {
 	const succeeded, running = model.Result_SUCCEEDED, model.Result_UNKNOWN
-	v := &survey{job: new(api.Job), tasks: map[uint64]*api.Task{}, events: []*api.Event{{TaskName: "4", Attempt: new(uint32(0)), AtMs: epochMs + 12_000}}}
+	v := &taskSample{job: new(api.Job), tasks: map[uint64]*api.Task{}, events: []*api.Event{{TaskName: "4", Attempt: new(uint32(0)), AtMs: epochMs + 12_000}}}
 	for i, attempts := range [][]*model.Attempt{
 		{tried(0, "t2", 0, 2, succeeded)},
 		{tried(0, "t2", 1, 2, succeeded)},
@@ -66,15 +66,15 @@ func TestTheTimelineTellsAttemptsApart(t *testing.T) {
 	})
 }
 
-func TestACrowdedTimelineStaysSmallAndKeepsWhatIsRare(t *testing.T) {
+func TestADenseTimelineStaysSmallAndKeepsWhatIsRare(t *testing.T) {
 	for _, trackers := range []int{1, 30, 1000} {
 		random := rand.New(rand.NewPCG(1, 2))
-		attempts := make([]*attempt, 2*stretches*stretchTasks)
+		attempts := make([]*attempt, 2*sampledRanges*rangeTasks)
 		for i := range attempts {
 			attempts[i] = &attempt{
 				Task: fmt.Sprint(9_000_000 + i), Tracker: fmt.Sprint("t", random.IntN(trackers)),
 				Start: time.UnixMilli(epochMs + int64(10*i)), Took: time.Duration(random.IntN(500)) * time.Millisecond,
-				look: look{[]string{"succeeded", "failed", "killed"}[random.IntN(3)], random.IntN(2) == 0, random.IntN(2) == 0},
+				style: style{[]string{"succeeded", "failed", "killed"}[random.IntN(3)], random.IntN(2) == 0, random.IntN(2) == 0},
 			}
 		}
 		attempts[12_345].Outcome = "lost"
@@ -89,7 +89,7 @@ func TestACrowdedTimelineStaysSmallAndKeepsWhatIsRare(t *testing.T) {
 	}
 }
 
-func TestStretchesCoverWhatHasStarted(t *testing.T) {
+func TestRangesCoverWhatHasStarted(t *testing.T) {
 	for _, c := range []struct {
 		counts *model.Counts
 		retry  bool
@@ -102,32 +102,32 @@ func TestStretchesCoverWhatHasStarted(t *testing.T) {
 		{&model.Counts{Succeeded: 1_000_001}, false, []uint32{0, 249_501, 499_002, 748_503, 998_004}},
 		{&model.Counts{Pending: 100_000, Succeeded: 2000}, true, []uint32{0, 50_000, 100_000}},
 	} {
-		expectEqual(t, fmt.Sprint("the stretches of ", c.counts), stretchStarts(c.counts, c.retry), c.want)
+		expectEqual(t, fmt.Sprint("the ranges of ", c.counts), rangeStarts(c.counts, c.retry), c.want)
 	}
 }
 
 func TestTheHistogramKeepsAnOutlierInSight(t *testing.T) {
 	ended := make([]*attempt, 1000)
 	for i := range ended {
-		ended[i] = &attempt{Took: time.Second, look: look{Outcome: "succeeded"}}
+		ended[i] = &attempt{Took: time.Second, style: style{Outcome: "succeeded"}}
 	}
-	ended[7] = &attempt{Took: 256 * time.Second, look: look{Outcome: "failed"}}
+	ended[7] = &attempt{Took: 256 * time.Second, style: style{Outcome: "failed"}}
 	h := drawHistogram("Task", ended)
-	expectEqual(t, "the axis", h.Ticks, []tick{{0, "1s"}, {25, "4s"}, {50, "16s"}, {75, "1m 04s"}, {100, "4m 16s"}})
+	expectEqual(t, "the axis", h.Ticks, []tick{{0, "1s"}, {25, "4s"}, {50, "16s"}, {75, "1m4s"}, {100, "4m16s"}})
 	var got []string
 	for _, c := range h.Columns {
 		got = append(got, fmt.Sprintf("%s %.0f high, %s", c.Class, c.Height, c.Title))
 	}
-	expectEqual(t, "the columns", got, []string{"succeeded 100 high, 1s to 1.2s: 999 succeeded, 0 failed", "failed 3 high, 3m 35s to 4m 16s: 0 succeeded, 1 failed"})
+	expectEqual(t, "the columns", got, []string{"succeeded 100 high, 1s to 1.2s: 999 succeeded, 0 failed", "failed 3 high, 3m35s to 4m16s: 0 succeeded, 1 failed"})
 }
 
-func TestThroughputCountsOnlyWhatEndedBetweenTwoCensuses(t *testing.T) {
+func TestThroughputCountsOnlyWhatEndedBetweenTwoSnapshots(t *testing.T) {
 	at := time.UnixMilli(epochMs)
 	job := func(succeeded, failed uint32) *api.Job {
 		return &api.Job{Counts: &model.Counts{Succeeded: succeeded, Failed: failed}}
 	}
-	before := census{at, map[string]*api.Job{"job_2": job(10, 1), "job_3": job(5, 0)}}
-	after := census{at.Add(readingEvery), map[string]*api.Job{
+	before := snapshot{at, map[string]*api.Job{"job_2": job(10, 1), "job_3": job(5, 0)}}
+	after := snapshot{at.Add(readingEvery), map[string]*api.Job{
 		"job_1": job(900, 0), // old, and only now listed
 		"job_2": job(16, 2),
 		"job_3": job(3, 0), // it has lost two maps' output

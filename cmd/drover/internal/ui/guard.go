@@ -29,8 +29,8 @@ func guard(token string, next http.Handler) http.Handler {
 		for name, value := range safetyHeaders {
 			w.Header().Set(name, value)
 		}
-		// Any port will do, since a tunnel may change it. A foreign name is how a site
-		// that resolves to 127.0.0.1 shows itself.
+		// Any port is allowed, since a tunnel may change it. Any other host name is refused,
+		// which stops a site that makes its own name resolve to 127.0.0.1 (DNS rebinding).
 		host := url.URL{Host: r.Host}
 		if !isLoopback(host.Hostname()) {
 			http.Error(w, "This is not a loopback address. Open the URL that `drover ui` printed.", http.StatusForbidden)
@@ -50,7 +50,8 @@ func guard(token string, next http.Handler) http.Handler {
 			return
 		}
 
-		// A browser goes on to a URL that is fit for a bookmark. Others may keep no cookies.
+		// Redirect a browser to the URL without the token, which is safe to bookmark. Other
+		// clients are not redirected, since they may keep no cookies.
 		if query.Has("token") && r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Mode") == "navigate" {
 			query.Del("token")
 			http.Redirect(w, r, withQuery("/"+strings.TrimLeft(r.URL.EscapedPath(), "/"), query), http.StatusSeeOther)
@@ -64,8 +65,9 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-// fromAnotherOrigin is for reads too, which CrossOriginProtection lets pass: to a
-// cookie, every port of this machine is the same site.
+// fromAnotherOrigin reports whether another origin sent a request. Unlike
+// CrossOriginProtection it also covers reads, because browsers send our cookie with requests
+// from a page on any other port of this machine.
 func fromAnotherOrigin(r *http.Request) bool {
 	site, origin := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin")
 	return site != "" && site != "none" && site != "same-origin" || origin != "" && origin != "http://"+r.Host

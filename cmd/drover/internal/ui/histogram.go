@@ -5,12 +5,14 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/drover/drover/cmd/drover/internal/present"
 )
 
 const (
 	bins = 32
-	// wideRange is the ratio of the longest time to the shortest past which bins grow by a
-	// factor. Even ones would then put nearly all in the first.
+	// wideRange is the ratio of the longest time to the shortest above which the axis is
+	// logarithmic. Bins of equal width would then put nearly all tasks in the first.
 	wideRange = 20
 )
 
@@ -25,7 +27,7 @@ type histogram struct {
 
 func drawHistograms(attempts []*attempt) (all []histogram) {
 	for _, phase := range []string{"Task", "Map", "Reduce"} {
-		ended := slices.DeleteFunc(slices.Clone(attempts), func(a *attempt) bool { return a.phase != phase || !a.decisive || a.Took == 0 })
+		ended := slices.DeleteFunc(slices.Clone(attempts), func(a *attempt) bool { return a.phase != phase || !a.final || a.Took == 0 })
 		if len(ended) > 0 {
 			all = append(all, drawHistogram(phase, ended))
 		}
@@ -49,7 +51,7 @@ func drawHistogram(phase string, ended []*attempt) histogram {
 		position = func(t float64) float64 { return math.Log(t/least) / math.Log(most/least) }
 		timeAt = func(p float64) float64 { return least * math.Pow(most/least, p) }
 	}
-	edge := func(bin int) string { return roughly(time.Duration(timeAt(float64(bin) / bins))) }
+	edge := func(bin int) string { return present.Duration(time.Duration(timeAt(float64(bin) / bins))) }
 
 	var total, failed [bins]int
 	for _, a := range ended {
@@ -66,6 +68,6 @@ func drawHistogram(phase string, ended []*attempt) histogram {
 	for bin := 0; bin <= bins; bin += bins / 4 {
 		h.Ticks = append(h.Ticks, tick{share(bin, bins), edge(bin)})
 	}
-	h.Label, h.Top = phase+" times", plural(tallest, "task")
+	h.Label, h.Top = phase+" times", present.Plural(tallest, "task")
 	return h
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
@@ -25,13 +26,13 @@ type jobBody struct {
 	CanKill, CanRetry bool
 	RetryOf           string
 	Phases            []phase
-	Counters          []counterGroup
-	Spec              []fact
-	// Gone, if set, is why the job's tasks cannot be had, and so none of what follows but
-	// for the Why and Events of a reduced record.
+	Counters          [][]*api.Counter
+	Spec              []present.Fact
+	// Gone, if set, says why the job's tasks cannot be read. The fields below are then empty,
+	// except that a reduced record still gives Why and Events.
 	Gone string
 
-	SurveyedMs int64 // if what follows, but for Tasks, is older than the page
+	SampledMs  int64 // when the fields below, except Tasks, were read, if that was a while ago
 	Why        *api.ExplainJobResponse
 	Events     []*api.Event
 	Sample     *coverage
@@ -46,11 +47,6 @@ type phase struct {
 	Name    string
 	Counts  *model.Counts
 	Percent int
-}
-
-type counterGroup struct {
-	Name     string
-	Counters []*api.Counter
 }
 
 func (s *Server) jobPage(ctx context.Context, r *http.Request, _ *api.StatusResponse) (*page, error) {
@@ -68,22 +64,22 @@ func (s *Server) jobPage(ctx context.Context, r *http.Request, _ *api.StatusResp
 	if err != nil {
 		return nil, err
 	}
-	b.Spec = describeSpec(spec)
-	if of := spec.GetRetry().GetOf(); of != 0 {
-		b.RetryOf = model.JobID(of).String()
+	if b.RetryOf = present.RetryOf(spec); spec != nil {
+		b.Spec = append(present.Spec(job, spec), present.SpecDetails(spec)...)
 	}
 
-	// One failure must not cut the others short: the counters outlast the tasks.
+	// An error in one call must not cancel the others: a retired job may still have its
+	// counters when its tasks are gone.
 	var calls errgroup.Group
-	surveyed := sync.OnceValues(func() (*survey, error) { return s.survey(ctx, job, spec) })
+	sampled := sync.OnceValues(func() (*taskSample, error) { return s.sampleTasks(ctx, job, spec) })
 	calls.Go(func() error {
 		counters, err := s.client.Counters(ctx, job.Id)
-		b.Counters = groupCounters(counters)
+		b.Counters = present.CounterGroups(counters)
 		return err
 	})
-	calls.Go(func() (err error) { b.Tasks, err = s.taskTable(ctx, job, query, surveyed); return err })
+	calls.Go(func() (err error) { b.Tasks, err = s.taskTable(ctx, job, query, sampled); return err })
 	calls.Go(func() error {
-		found, err := surveyed()
+		found, err := sampled()
 		if err == nil {
 			b.draw(found)
 		}
@@ -108,10 +104,10 @@ func (s *Server) addWithoutTasks(ctx context.Context, b *jobBody) {
 	b.Events = first(events, jobEvents)
 }
 
-func (b *jobBody) draw(found *survey) {
+func (b *jobBody) draw(found *taskSample) {
 	b.Why, b.Events, b.Sample = found.why, first(found.events, jobEvents), found.coverage()
 	now := time.Now()
-	b.SurveyedMs = found.asOf(now)
+	b.SampledMs = found.asOf(now)
 	attempts := found.attempts(now)
 	b.Timeline, b.Histograms, b.Slowest = drawTimeline(b.Id, attempts, found.gaps), drawHistograms(attempts), slowest(attempts)
 }
@@ -125,7 +121,7 @@ func (s *Server) job(ctx context.Context, r *http.Request) (*api.Job, error) {
 }
 
 func titleOf(job *api.Job) string {
-	return fmt.Sprintf("%s (%s)", clip(60, cmp.Or(job.Name, job.Id)), lower(job.State))
+	return fmt.Sprintf("%s (%s)", clip(60, cmp.Or(job.Name, job.Id)), present.Lower(job.State))
 }
 
 func phasesOf(job *api.Job) []phase {
@@ -139,16 +135,4 @@ func phasesOf(job *api.Job) []phase {
 		return []phase{describe("Maps", job.Maps)}
 	}
 	return []phase{describe("Maps", job.Maps), describe("Reduces", job.Reduces)}
-}
-
-// groupCounters takes counters in the order of their groups.
-func groupCounters(counters []*api.Counter) (groups []counterGroup) {
-	for _, c := range counters {
-		if len(groups) == 0 || groups[len(groups)-1].Name != c.Group {
-			groups = append(groups, counterGroup{Name: c.Group})
-		}
-		last := &groups[len(groups)-1]
-		last.Counters = append(last.Counters, c)
-	}
-	return groups
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
@@ -25,10 +26,11 @@ func (q jobSearch) url() string {
 	return withQuery("/jobs", url.Values{"q": {q.Text}, "user": {q.User}, "state": {q.State}, "before": {q.Before}})
 }
 
-// admits reports whether a job passes all but the text.
-func (q jobSearch) admits(job *api.Job) bool {
+// matches reports whether a job has the user and the state that are searched for. It ignores
+// the text.
+func (q jobSearch) matches(job *api.Job) bool {
 	return (q.User == "" || q.User == job.User) &&
-		(q.State == "" || q.State == lower(job.State) || q.State == "retired" && job.Source != "memory")
+		(q.State == "" || q.State == present.Lower(job.State) || q.State == "retired" && job.Source != "memory")
 }
 
 type jobsBody struct {
@@ -69,13 +71,14 @@ func (s *Server) searchJobs(ctx context.Context, q jobSearch) ([]*api.Job, error
 	if q.Before != "" && (err != nil || !before.HasEpoch()) {
 		return nil, badRequest("before=%.40q is not a whole job id; start again from the list of jobs", q.Before)
 	}
-	filter, keep := client.JobFilter{All: true, User: q.User, Name: q.Text, Before: q.Before}, q.admits
+	filter, keep := client.JobFilter{All: true, User: q.User, Name: q.Text, Before: q.Before}, q.matches
 	switch q.State {
 	case "running", "pending":
-		// The zero filter has them all, and any other would search the whole history.
+		// The zero filter lists every unfinished job. Any other would search the whole
+		// history.
 		filter, keep = client.JobFilter{}, func(job *api.Job) bool {
 			id, _ := model.ParseJobID(job.Id) // it is the cluster's own
-			return q.admits(job) && (q.Before == "" || id < before) && strings.Contains(strings.ToLower(job.Name), strings.ToLower(q.Text))
+			return q.matches(job) && (q.Before == "" || id < before) && strings.Contains(strings.ToLower(job.Name), strings.ToLower(q.Text))
 		}
 	case "retired": // for which the cluster has no filter
 	case "":
@@ -90,7 +93,7 @@ func (s *Server) searchJobs(ctx context.Context, q jobSearch) ([]*api.Job, error
 
 	// The text may also be a job's id or number, and that job comes first.
 	named, err := s.client.Job(ctx, q.Text)
-	if errors.Is(err, client.ErrNotFound) || err == nil && !q.admits(named) {
+	if errors.Is(err, client.ErrNotFound) || err == nil && !q.matches(named) {
 		return jobs, nil
 	}
 	return append([]*api.Job{named}, slices.DeleteFunc(jobs, func(job *api.Job) bool { return job.Id == named.GetId() })...), err

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/client"
 )
@@ -17,8 +18,8 @@ import (
 const (
 	// tailBytes is how much of a log's end a page shows.
 	tailBytes = 64 << 10
-	// logPatience keeps a silent tracker from holding up the rest of the page.
-	logPatience = 2 * time.Second
+	// logTimeout keeps a silent tracker from holding up the rest of the page.
+	logTimeout = 2 * time.Second
 )
 
 // A logID names one stream of one attempt.
@@ -43,10 +44,10 @@ func (b *taskBody) output(stream model.Stream) client.Output {
 }
 
 func (s *Server) readLogs(ctx context.Context, b *taskBody) []logTail {
-	ctx, cancel := context.WithTimeout(ctx, logPatience)
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	streams := []model.Stream{model.Stream_STDERR, model.Stream_STDOUT}
-	if b.Job.Maps != nil { // whose stdout is its records
+	if b.Job.Maps != nil { // a MapReduce task's stdout is its data, not a log
 		streams = streams[:1]
 	}
 	logs := make([]logTail, len(streams))
@@ -59,7 +60,7 @@ func (s *Server) readLogs(ctx context.Context, b *taskBody) []logTail {
 }
 
 func (s *Server) readLog(ctx context.Context, b *taskBody, stream model.Stream) logTail {
-	log := logTail{Name: lower(stream), URL: fmt.Sprintf("%s/%s?attempt=%d", taskURL(b.Job.Id, b.Name), lower(stream), b.Shown.Number)}
+	log := logTail{Name: present.Lower(stream), URL: fmt.Sprintf("%s/%s?attempt=%d", taskURL(b.Job.Id, b.Name), present.Lower(stream), b.Shown.Number)}
 	result := b.Shown.Result
 	size := result.GetStderrSize()
 	if stream == model.Stream_STDOUT {
@@ -69,7 +70,8 @@ func (s *Server) readLog(ctx context.Context, b *taskBody, stream model.Stream) 
 		}
 	}
 
-	// Nobody knows how long a running attempt's log is, so we go on from where we last got.
+	// The size of a running attempt's log is unknown, so we start from the size that we saw
+	// last time.
 	id := logID{b.Job.Id, b.Number, b.Shown.Number, stream}
 	size = max(size, s.logEnds.get(id))
 	output := b.output(stream)
@@ -94,7 +96,7 @@ func (s *Server) readLog(ctx context.Context, b *taskBody, stream model.Stream) 
 			end = rest
 		}
 	}
-	log.Text = spellOut(string(end))
+	log.Text = escapeInvisible(string(end))
 	return log
 }
 
@@ -122,16 +124,14 @@ func (s *Server) wholeLog(w http.ResponseWriter, r *http.Request) {
 	}
 	if err == nil {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s-%s-%d.%s"`, b.Job.Id, b.Name, b.Shown.Number, lower(stream)))
+		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s-%s-%d.%s"`, b.Job.Id, b.Name, b.Shown.Number, present.Lower(stream)))
 		var sent tail
 		if err = s.client.ReadOutput(r.Context(), io.MultiWriter(w, &sent), b.output(stream)); err != nil && sent.written > 0 {
-			panic(http.ErrAbortHandler) // so that a part does not pass for the whole
+			panic(http.ErrAbortHandler) // so that the browser does not save a partial log as a whole one
 		}
 	}
 	if err != nil {
 		w.Header().Del("Content-Disposition")
-		p := errorPage(err)
-		p.Still = true
-		s.render(w, r, nil, p)
+		s.renderError(w, r, err)
 	}
 }

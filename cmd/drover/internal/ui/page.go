@@ -14,16 +14,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
 )
 
 const (
-	// statusPatience is how long a cluster may be silent before a page says so.
-	statusPatience = 2 * time.Second
+	// statusTimeout is how long a cluster may be silent before a page says so.
+	statusTimeout = 2 * time.Second
 	// leaderCheck is how often a page that is slow to load asks whether there is still a leader.
 	leaderCheck = 500 * time.Millisecond
 	// refreshHeader marks the script's requests.
@@ -37,8 +36,9 @@ type page struct {
 	template string
 	// code is the HTTP status, if that is not 200.
 	code int
-	// Still means that the page does not refresh itself, and so says nothing of the cluster's health.
-	Still bool
+	// NoRefresh means that the page does not refresh itself. It then does not show the
+	// cluster's health, which would go out of date.
+	NoRefresh bool
 	// Outage, if set, is why nothing that is known of the cluster can be trusted.
 	Outage *outage
 }
@@ -53,13 +53,14 @@ type outage struct {
 type view func(ctx context.Context, r *http.Request, status *api.StatusResponse) (*page, error)
 
 func (s *Server) status(ctx context.Context) (*api.StatusResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, statusPatience)
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	return s.client.Status(ctx)
 }
 
-// show serves a view or, in its place, word that there is no leader. A client would
-// wait for one, and meanwhile the page before would pass for current.
+// show serves a view, or an outage page if the cluster has no leader or loses it while the
+// view loads. Without this the client would wait for a leader, and the browser would go on
+// showing the old page as if it were current.
 func (s *Server) show(load view) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		status, err := s.status(r.Context())
@@ -81,8 +82,8 @@ func (s *Server) show(load view) http.HandlerFunc {
 		}()
 		p, err := load(ctx, r, status)
 		select {
-		case saySo := <-lost:
-			saySo()
+		case renderOutage := <-lost:
+			renderOutage()
 		default:
 			if err != nil {
 				p = errorPage(err)
@@ -92,7 +93,8 @@ func (s *Server) show(load view) http.HandlerFunc {
 	}
 }
 
-// leaderlessPage takes one jobtracker's own status, or why none gave one.
+// leaderlessPage returns the outage page. It takes the status from a jobtracker that knows no
+// leader, or the error if none answered.
 func leaderlessPage(r *http.Request, status *api.StatusResponse, err error) *page {
 	p := &page{Title: "No leader", template: "outage", code: http.StatusServiceUnavailable}
 	switch {
@@ -103,13 +105,13 @@ func leaderlessPage(r *http.Request, status *api.StatusResponse, err error) *pag
 	default:
 		return errorPage(err)
 	}
-	if r.URL.Path == "/" { // which is there to tell of this
+	if r.URL.Path == "/" { // the cluster's page is the place to see an outage, so it is no error there
 		p.template, p.Body, p.code = "leaderless", status.GetJobtrackers(), http.StatusOK
 	}
 	return p
 }
 
-// A refusal is a fault in a request that we find ourselves.
+// A refusal is an error in a request that the UI finds by itself, with its HTTP status.
 type refusal struct {
 	code    int
 	message string
@@ -161,8 +163,16 @@ func (s *Server) render(w http.ResponseWriter, r *http.Request, status *api.Stat
 	if r.Header.Get(refreshHeader) == "" { // or a browser would log every second of an outage as an error
 		w.WriteHeader(cmp.Or(p.code, http.StatusOK))
 	}
-	// The templates take care of markup, and this of all that is invisible.
-	_, _ = io.WriteString(w, spellOut(html.String())) // the browser may have left
+	// The templates have escaped markup. This escapes control and other invisible characters.
+	_, _ = io.WriteString(w, escapeInvisible(html.String())) // the browser may have left
+}
+
+// renderError shows an error on a page that does not refresh itself, since that would repeat
+// the request.
+func (s *Server) renderError(w http.ResponseWriter, r *http.Request, err error) {
+	p := errorPage(err)
+	p.NoRefresh = true
+	s.render(w, r, nil, p)
 }
 
 // parseTemplates returns each page's template, inside the layout, by its name.

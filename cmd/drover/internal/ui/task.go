@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 )
@@ -16,7 +17,7 @@ type taskBody struct {
 	*api.Task
 	Job *api.Job
 	// Input is its item, or else the cells of its row.
-	Input   []fact
+	Input   []present.Fact
 	Percent int
 	// Shown is the attempt whose logs these are. It is nil if there has been none.
 	Shown *model.Attempt
@@ -57,10 +58,10 @@ func (s *Server) findAttempt(ctx context.Context, r *http.Request) (*taskBody, e
 
 	b := &taskBody{Task: task, Job: job, Percent: int(100 * task.Done), Shown: task.Last(), Owned: s.owns(job)}
 	for i, column := range first(spec.GetColumns(), len(task.Cells)) {
-		b.Input = append(b.Input, fact{clip(60, column), clip(2000, task.Cells[i])})
+		b.Input = append(b.Input, present.Fact{clip(60, column), string(task.Cells[i])})
 	}
 	if b.Input == nil && hasItem(task) {
-		b.Input = []fact{{"Item", clip(2000, task.Item)}}
+		b.Input = []present.Fact{{"Item", present.TaskItem(task)}}
 	}
 	if asked := r.FormValue("attempt"); asked != "" {
 		i := slices.IndexFunc(task.Attempts, func(a *model.Attempt) bool { return fmt.Sprint(a.Number) == asked })
@@ -72,7 +73,8 @@ func (s *Server) findAttempt(ctx context.Context, r *http.Request) (*taskBody, e
 	return b, nil
 }
 
-// task returns one task. Only who owns its job may ask for it alone; others find it in a page.
+// task returns one task. Only a job's owner may ask for a task by itself, so for anyone else
+// we read a page of one task.
 func (s *Server) task(ctx context.Context, job *api.Job, spec *model.JobSpec, number uint64) (*api.Task, error) {
 	if s.owns(job) {
 		return s.client.Task(ctx, job.Id, number)

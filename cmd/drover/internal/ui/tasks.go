@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 )
@@ -49,7 +50,7 @@ func (q taskQuery) url(job string) string {
 	return withQuery(jobURL(job), query) + "#tasks"
 }
 
-// A taskTable is a page of tasks, with the URLs of those others that there are.
+// A taskTable is one page of a job's tasks, with the URLs of the other pages.
 type taskTable struct {
 	Tabs                        []tab
 	Rows                        []*api.Task
@@ -60,7 +61,7 @@ type taskTable struct {
 	Searched uint32
 }
 
-func (s *Server) taskTable(ctx context.Context, job *api.Job, q taskQuery, surveyed func() (*survey, error)) (*taskTable, error) {
+func (s *Server) taskTable(ctx context.Context, job *api.Job, q taskQuery, sampled func() (*taskSample, error)) (*taskTable, error) {
 	t, total := new(taskTable), job.Counts.Total()
 	for _, state := range taskTabs {
 		label, n := cmp.Or(state, "all"), total
@@ -78,7 +79,7 @@ func (s *Server) taskTable(ctx context.Context, job *api.Job, q taskQuery, surve
 		states = []model.State{stateNamed(q.state)}
 	}
 	if q.state == "running" || q.state == "failed" { // which may be few, and far into a large job
-		v, err := surveyed()
+		v, err := sampled()
 		if err != nil {
 			return nil, err
 		}
@@ -104,10 +105,7 @@ func (s *Server) taskTable(ctx context.Context, job *api.Job, q taskQuery, surve
 	t.Rows, t.Items = tasks, slices.ContainsFunc(tasks, hasItem)
 
 	link := func(there bool, from uint32) string {
-		if !there {
-			return ""
-		}
-		return taskQuery{q.state, from}.url(job.Id)
+		return present.When(there, taskQuery{q.state, from}.url(job.Id))
 	}
 	t.First, t.Next = link(q.from > 0, 0), link(next < total, next)
 	if states == nil { // a search goes only forwards
@@ -117,7 +115,7 @@ func (s *Server) taskTable(ctx context.Context, job *api.Job, q taskQuery, surve
 }
 
 // firstIn returns an index below which no task is in a state, given the job's present counts.
-func (v *survey) firstIn(state model.State, now *model.Counts) uint32 {
+func (v *taskSample) firstIn(state model.State, now *model.Counts) uint32 {
 	if state == model.State_FAILED && now.Failed != v.job.Counts.Failed { // one that failed since may be anywhere
 		return 0
 	}

@@ -10,10 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/dustin/go-humanize"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
 )
@@ -24,7 +23,8 @@ const (
 	keptReadings = 90
 	// recentReadings are those that make up the present rate.
 	recentReadings = 5
-	// A reading looks at so many unfinished jobs, and so many of the newest.
+	// A reading covers at most watchedUnfinished unfinished jobs, and the watchedNewest newest
+	// jobs in any state.
 	watchedUnfinished, watchedNewest = 5000, 200
 )
 
@@ -40,19 +40,19 @@ type meter struct {
 	readings []reading
 }
 
-// A census is the jobs that may be changing, at one time.
-type census struct {
+// A snapshot holds, at one time, the jobs whose counts may be changing.
+type snapshot struct {
 	at   time.Time
 	jobs map[string]*api.Job
 }
 
 // measureThroughput feeds the meter until ctx ends. An outage leaves a gap.
 func (s *Server) measureThroughput(ctx context.Context) {
-	var before census
+	var before snapshot
 	for {
-		now, err := s.takeCensus(ctx, before)
+		now, err := s.takeSnapshot(ctx, before)
 		if err != nil {
-			now = census{}
+			now = snapshot{}
 		} else if before.jobs != nil {
 			s.throughput.add(now.since(before))
 		}
@@ -62,12 +62,12 @@ func (s *Server) measureThroughput(ctx context.Context) {
 	}
 }
 
-// takeCensus also enters each new retry in the census before, since what that inherits
-// was not done just now.
-func (s *Server) takeCensus(ctx context.Context, before census) (census, error) {
+// takeSnapshot reads the jobs. It also adds each new retry to the previous snapshot, so that
+// the tasks that a retry inherits are not counted as having just ended.
+func (s *Server) takeSnapshot(ctx context.Context, before snapshot) (snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*readingEvery)
 	defer cancel()
-	now := census{time.Now(), map[string]*api.Job{}}
+	now := snapshot{time.Now(), map[string]*api.Job{}}
 	for _, filter := range []client.JobFilter{{}, {Limit: watchedNewest}} {
 		jobs, err := s.listJobs(ctx, filter, cmp.Or(filter.Limit, watchedUnfinished), nil)
 		if err != nil {
@@ -101,7 +101,7 @@ func (s *Server) takeCensus(ctx context.Context, before census) (census, error) 
 	return now, nil
 }
 
-func (c census) since(before census) reading {
+func (c snapshot) since(before snapshot) reading {
 	newest := slices.Max(append(slices.Collect(maps.Keys(before.jobs)), ""))
 	r, seconds := reading{at: c.at}, c.at.Sub(before.at).Seconds()
 	for id, job := range c.jobs {

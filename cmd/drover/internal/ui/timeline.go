@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/drover/drover/cmd/drover/internal/present"
 )
 
 // These bound a timeline's size in pixels and in bytes.
@@ -15,9 +17,9 @@ const (
 	timelineHeight              = 300
 	thinnestLane, thickestLane  = 4, 18
 
-	leastMark percent = 0.25
+	minMark percent = 0.25
 	// A mark that is this wide has its sign inside it.
-	roomyMark percent = 1.5
+	wideMark percent = 1.5
 	// A mark that is this wide, in a lane that is this thick, has room for its task's name.
 	labelledMark, labelledLane = 18, 13
 )
@@ -43,7 +45,7 @@ type row struct {
 
 // A mark is a box for an attempt, or for several that look alike and start close together.
 type mark struct {
-	look
+	style
 	URL, Title, Label string
 	X, Width          percent
 	Y, Height         int
@@ -55,14 +57,14 @@ func (m mark) Middle() int  { return m.Y + m.Height/2 }
 
 // SignOffset is how many pixels past its end its sign is.
 func (m mark) SignOffset() int {
-	if m.Width < roomyMark {
+	if m.Width < wideMark {
 		return 5
 	}
 	return -7
 }
 
 // Sign is drawn at the mark's end.
-func (l look) Sign() string {
+func (l style) Sign() string {
 	switch l.Outcome {
 	case "succeeded":
 		return ""
@@ -77,8 +79,8 @@ func (l look) Sign() string {
 	}
 }
 
-// prominence orders looks so that the unusual are drawn on top.
-func (l look) prominence() (p int) {
+// prominence orders styles so that the unusual ones are drawn on top.
+func (l style) prominence() (p int) {
 	for _, unusual := range []bool{l.Straggler, l.Rerun, l.Outcome != "succeeded", l.Outcome != "succeeded" && l.Outcome != "running"} {
 		if unusual {
 			p++
@@ -98,19 +100,19 @@ func drawTimeline(job string, attempts []*attempt, gaps []gap) *timeline {
 	if len(attempts) == 0 {
 		return nil
 	}
-	start, span, alike := attempts[0].Start, time.Millisecond, map[look]int{}
+	start, span, alike := attempts[0].Start, time.Millisecond, map[style]int{}
 	for _, a := range attempts {
 		span = max(span, a.end().Sub(start))
-		alike[a.look]++
+		alike[a.style]++
 	}
 	place := func(from time.Time, took time.Duration) (x, width percent) {
-		width = max(share(took, span), leastMark)
+		width = max(share(took, span), minMark)
 		return min(share(from.Sub(start), span), 100-width), width
 	}
 	t := &timeline{Start: clock(start.UnixMilli()), Ticks: timeTicks(span), Legend: legendOf(alike)}
 	for _, g := range gaps {
 		x, width := place(g.from, g.to.Sub(g.from))
-		t.Gaps = append(t.Gaps, mark{X: x, Width: width, Title: plural(g.tasks, "task") + " that the sample skips"})
+		t.Gaps = append(t.Gaps, mark{X: x, Width: width, Title: present.Plural(g.tasks, "task") + " that the sample skips"})
 	}
 
 	byTracker := rowsOf(attempts)
@@ -119,9 +121,10 @@ func drawTimeline(job string, attempts []*attempt, gaps []gap) *timeline {
 		runs[tracker], lanes[tracker] = pack(own, maxLanes/len(byTracker))
 		allLanes += lanes[tracker]
 	}
-	// Each look has an equal part of the marks, so that a rare one is never merged.
+	// Each style gets an equal share of the marks, so that attempts of a rare style are never
+	// merged.
 	part := maxMarks / len(alike)
-	closeness := func(l look) time.Duration {
+	mergeWithin := func(l style) time.Duration {
 		if alike[l] <= part {
 			return 0
 		}
@@ -131,8 +134,8 @@ func drawTimeline(job string, attempts []*attempt, gaps []gap) *timeline {
 	thickness := min(max(timelineHeight/allLanes, thinnestLane), thickestLane)
 	for _, tracker := range slices.SortedFunc(maps.Keys(byTracker), byName) {
 		r := row{Tracker: tracker, Height: lanes[tracker] * thickness}
-		for _, one := range merge(runs[tracker], closeness) {
-			m := mark{look: one.look, URL: taskURL(job, one.Task), Title: one.title(), Y: one.lane * thickness, Height: thickness - 1}
+		for _, one := range merge(runs[tracker], mergeWithin) {
+			m := mark{style: one.style, URL: taskURL(job, one.Task), Title: one.title(), Y: one.lane * thickness, Height: thickness - 1}
 			m.X, m.Width = place(one.Start, one.Took)
 			if one.attempts > 1 {
 				t.Merged = true
@@ -147,8 +150,8 @@ func drawTimeline(job string, attempts []*attempt, gaps []gap) *timeline {
 	return t
 }
 
-// rowsOf groups attempts by tracker. If there are too many of those, the ones on which the
-// least has stood out share the row "".
+// rowsOf groups attempts by tracker. If there are too many trackers, those with the fewest
+// unusual attempts share the row "".
 func rowsOf(attempts []*attempt) map[string][]*attempt {
 	interest := map[string]int{}
 	for _, a := range attempts {
@@ -181,8 +184,8 @@ func byName(a, b string) int {
 	return cmp.Or(cmp.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
-// pack puts each attempt in the first lane that is free or, with so many lanes in use, in
-// the one that will be first.
+// pack puts each attempt in the first lane that is free. If none is, and the most lanes are in
+// use, it takes the lane that will be free soonest.
 func pack(attempts []*attempt, most int) (runs []run, lanes int) {
 	runs = make([]run, 0, len(attempts))
 	var free []time.Time
@@ -202,16 +205,17 @@ func pack(attempts []*attempt, most int) (runs []run, lanes int) {
 	return runs, len(free)
 }
 
-// merge joins runs that share a lane and a look, and start within its closeness of the first.
-func merge(runs []run, closeness func(look) time.Duration) (merged []run) {
+// merge joins the runs that share a lane and a style, and start within mergeWithin of the
+// first of them.
+func merge(runs []run, mergeWithin func(style) time.Duration) (merged []run) {
 	type kind struct {
-		look
+		style
 		lane int
 	}
 	latest := map[kind]int{}
 	for _, r := range runs {
-		k := kind{r.look, r.lane}
-		if i, ok := latest[k]; ok && r.Start.Sub(merged[i].Start) < closeness(r.look) {
+		k := kind{r.style, r.lane}
+		if i, ok := latest[k]; ok && r.Start.Sub(merged[i].Start) < mergeWithin(r.style) {
 			merged[i].attempts++
 			merged[i].Took = max(merged[i].Took, r.end().Sub(merged[i].Start))
 		} else {
@@ -222,20 +226,14 @@ func merge(runs []run, closeness func(look) time.Duration) (merged []run) {
 }
 
 func (r run) title() string {
-	title := fmt.Sprintf("task %s, attempt %d: %s, %s", r.Task, r.Number, r.Outcome, roughly(r.Took))
+	title := fmt.Sprintf("task %s, attempt %d: %s, %s", r.Task, r.Number, r.Outcome, present.Duration(r.Took))
 	if r.attempts > 1 {
-		title = fmt.Sprintf("%s from task %s on: %s", plural(r.attempts, "attempt"), r.Task, r.Outcome)
+		title = fmt.Sprintf("%s from task %s on: %s", present.Plural(r.attempts, "attempt"), r.Task, r.Outcome)
 	}
-	if r.Rerun {
-		title += ", rerun"
-	}
-	if r.Straggler {
-		title += ", straggler"
-	}
-	return title
+	return present.Join(", ", title, present.When(r.Rerun, "rerun"), present.When(r.Straggler, "straggler"))
 }
 
-func legendOf(alike map[look]int) (legend []mark) {
+func legendOf(alike map[style]int) (legend []mark) {
 	var reruns, stragglers int
 	byOutcome := map[string]int{}
 	for l, n := range alike {
@@ -247,16 +245,16 @@ func legendOf(alike map[look]int) (legend []mark) {
 			stragglers += n
 		}
 	}
-	add := func(l look, n int, title string) {
+	add := func(l style, n int, title string) {
 		if n > 0 {
-			legend = append(legend, mark{look: l, Title: title, X: 15, Width: 70, Y: 1, Height: 12})
+			legend = append(legend, mark{style: l, Title: title, X: 15, Width: 70, Y: 1, Height: 12})
 		}
 	}
 	for _, outcome := range []string{"succeeded", "running", "failed", "killed", "lost", "stopped", "obsolete"} {
-		add(look{Outcome: outcome}, byOutcome[outcome], count(byOutcome[outcome])+" "+outcome)
+		add(style{Outcome: outcome}, byOutcome[outcome], count(byOutcome[outcome])+" "+outcome)
 	}
-	add(look{Outcome: "succeeded", Rerun: true}, reruns, plural(reruns, "rerun"))
-	add(look{Outcome: "succeeded", Straggler: true}, stragglers, plural(stragglers, "straggler"))
+	add(style{Outcome: "succeeded", Rerun: true}, reruns, present.Plural(reruns, "rerun"))
+	add(style{Outcome: "succeeded", Straggler: true}, stragglers, present.Plural(stragglers, "straggler"))
 	return legend
 }
 
@@ -274,7 +272,7 @@ func timeTicks(span time.Duration) (ticks []tick) {
 		}
 	}
 	for at := time.Duration(0); at <= span; at += step {
-		ticks = append(ticks, tick{share(at, span), strings.NewReplacer(" 00s", "", " 00m", "").Replace(roughly(at))})
+		ticks = append(ticks, tick{share(at, span), present.ShortDuration(at)})
 	}
 	return ticks
 }

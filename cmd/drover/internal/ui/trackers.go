@@ -5,7 +5,9 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/node/api"
 )
 
@@ -46,16 +48,17 @@ func (s *Server) trackersPage(ctx context.Context, _ *http.Request, status *api.
 		if firstOnHost {
 			r.Hosts++
 		}
-		r.Trackers, r.Used, r.Slots = append(r.Trackers, rackedTracker{t, firstOnHost}), r.Used+min(t.Used.GetSlots(), t.Slots), r.Slots+t.Slots
+		r.Trackers, r.Used, r.Slots = append(r.Trackers, rackedTracker{t, firstOnHost}), r.Used+present.UsedSlots(t), r.Slots+t.Slots
 	}
 	return &page{Title: "Trackers", template: "trackers", Body: b}, err
 }
 
 type trackerBody struct {
 	*api.Tracker
-	Running []*api.RunningAttempt
-	More    int
-	Admin   bool
+	Running   []*api.RunningAttempt
+	More      int
+	Admin     bool
+	Resources []present.Fact
 }
 
 func (s *Server) trackerPage(ctx context.Context, r *http.Request, _ *api.StatusResponse) (*page, error) {
@@ -64,6 +67,8 @@ func (s *Server) trackerPage(ctx context.Context, r *http.Request, _ *api.Status
 		return nil, err
 	}
 	slices.SortStableFunc(detail.Attempts, func(a, b *api.RunningAttempt) int { return cmp.Compare(a.AssignedMs, b.AssignedMs) })
-	b := &trackerBody{detail.Tracker, first(detail.Attempts, listedAttempts), max(len(detail.Attempts)-listedAttempts, 0), s.isAdmin()}
+	slots, memory, gpus := present.TrackerUse(detail.Tracker, " in use, of ")
+	resources := []present.Fact{{"Slots", slots}, {"Memory", memory}, {"GPUs", gpus}, {"Labels", strings.Join(detail.Tracker.Labels, ", ")}}
+	b := &trackerBody{detail.Tracker, first(detail.Attempts, listedAttempts), max(len(detail.Attempts)-listedAttempts, 0), s.isAdmin(), resources}
 	return &page{Title: "Tracker " + b.Name, template: "tracker", Body: b}, nil
 }

@@ -1,10 +1,9 @@
-// Package ui serves Drover's web pages, on loopback, to the one person who has its
-// token. It asks the cluster through the public client, so it can do just what that
-// person's key can.
+// Package ui serves Drover's web pages, on loopback, to the one person who has its token. It
+// calls the cluster through the public client, so it can do just what that person's key can.
 //
-// Every page arrives whole and works without script. The one script fetches the page
-// again and patches in what differs. A page shows only what a cluster with a leader
-// has just said, and what it costs does not grow with the size of a job.
+// Every page is rendered on the server, and works without JavaScript. The one script fetches
+// the page again and patches in what differs. A page shows only fresh data from a cluster that
+// has a leader, and the cost of making it does not grow with the size of a job.
 package ui
 
 import (
@@ -44,12 +43,12 @@ type Server struct {
 	templates map[string]*template.Template
 
 	throughput meter
-	surveys    memo[string, *survey]
-	logEnds    memo[logID, uint64]
+	samples    cache[string, *taskSample]
+	logEnds    cache[logID, uint64]
 }
 
-// Listen takes the address. The cluster need not be up, but one that refuses the key
-// is an error. The caller owes a Serve.
+// Listen opens the listener, which only Serve closes. The cluster need not be up, but it is an
+// error if the cluster refuses the key.
 func Listen(ctx context.Context, config Config) (*Server, error) {
 	host, port, err := net.SplitHostPort(config.Listen)
 	if err != nil || !isLoopback(host) {

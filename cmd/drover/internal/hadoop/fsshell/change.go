@@ -26,7 +26,7 @@ func (s *shell) mkdir(args []string) error {
 		}
 		switch err := i.root.MakeDir(s.ctx, i.name, fs.ModePerm); {
 		case errors.Is(err, fs.ErrExist):
-			return i.fail(taken)
+			return i.fail(alreadyExists)
 		case errors.Is(err, fs.ErrNotExist):
 			return i.fail(notFound)
 		default:
@@ -75,7 +75,7 @@ func (s *shell) mv(args []string) error {
 		case from.root != target.root:
 			return from.fail("Does not match target filesystem")
 		case target.exists:
-			return target.fail(taken)
+			return target.fail(alreadyExists)
 		}
 		err := from.root.Rename(s.ctx, storage.Move{From: from.name, To: target.name})
 		if !errors.Is(err, syscall.EXDEV) {
@@ -174,7 +174,8 @@ func (s *shell) moveToTrash(i item) (moved bool, err error) {
 	} else if target.exists {
 		target.name += strconv.FormatInt(time.Now().UnixMilli(), 10)
 	}
-	// It may come from a directory that others could not enter.
+	// The trash is private, since the item may come from a directory that others could not
+	// enter.
 	if err := s.makeAll(target.parent(), 0o700); err != nil {
 		return false, err
 	}

@@ -45,10 +45,11 @@ func (s *shell) put(args []string) error {
 		if err := cmp.Or(s.checkFree(to), s.checkParent(to)); err != nil {
 			return err
 		}
-		return s.write(to, func(w io.Writer) error { return pour(w, s.stdin) })
+		return s.write(to, func(w io.Writer) error { return plainCopy(w, s.stdin) })
 	}
 	return s.copyAll(s.gather(sources, func(typed string) ([]item, error) {
-		// The user's shell has expanded these once.
+		// The user's shell has expanded patterns already, so a name that exists is taken
+		// literally.
 		if i, err := s.literal(typed, localFS); err != nil || i.exists {
 			return []item{i}, err
 		}
@@ -115,7 +116,8 @@ func (s *shell) copyAll(sources []item, to item, typed string) error {
 	return s.transfer(sources, to, typed, func(from, target item) error { return s.copy(from, target, 0) })
 }
 
-// copy copies an item that is below so many links to directories.
+// copy copies a file or a directory. links counts the links to directories that were followed
+// to reach it.
 func (s *shell) copy(from, target item, links int) error {
 	if !from.IsDir {
 		if err := s.checkFree(target); err != nil {
@@ -153,7 +155,7 @@ func (s *shell) copy(from, target item, links int) error {
 
 func (s *shell) checkFree(target item) error {
 	if target.IsDir || target.exists && !s.options["-f"] {
-		return target.fail(taken)
+		return target.fail(alreadyExists)
 	}
 	return nil
 }
@@ -170,7 +172,8 @@ func (s *shell) write(target item, content func(io.Writer) error) error {
 			return errors.Join(content(file), file.Close())
 		}
 	}
-	// A Folder looks through its directory at its first write, so the last is kept.
+	// A Folder scans its directory at its first write, so we keep the last one open for the
+	// next file.
 	if dir := target.parent().url(); s.writing == nil || s.writing.URL("") != dir {
 		folder, err := storage.Open(dir)
 		if err != nil {
@@ -204,7 +207,7 @@ func (s *shell) getmerge(args []string) error {
 		files = append(files, slices.DeleteFunc(inside, func(i item) bool { return i.IsDir })...)
 	}
 	if s.failures > 0 {
-		return nil // A source is missing, and half a result would pass for the whole.
+		return nil // A source is missing, and a partial result would look like a whole one.
 	}
 	return s.write(target, func(w io.Writer) error {
 		for _, file := range files {

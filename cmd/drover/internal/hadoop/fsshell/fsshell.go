@@ -31,7 +31,7 @@ type command struct {
 	options  string // separated by spaces
 	args     string // for its usage
 	min, max int
-	means    string // the command and the option for which this is an old name
+	aliasOf  string // for a deprecated name, the command and option that replace it
 }
 
 const many = -1
@@ -42,18 +42,18 @@ var commands = map[string]command{
 	"copyToLocal":   {run: (*shell).get, options: "-f", args: "<src> ... <localdst>", min: 1, max: many},
 	"cp":            {run: (*shell).cp, options: "-f", args: "<src> ... <dst>", min: 2, max: many},
 	"du":            {run: (*shell).du, options: "-s -h", args: "[<path> ...]", max: many},
-	"dus":           {run: (*shell).du, options: "-h", args: "[<path> ...]", max: many, means: "du -s"},
+	"dus":           {run: (*shell).du, options: "-h", args: "[<path> ...]", max: many, aliasOf: "du -s"},
 	"get":           {run: (*shell).get, options: "-f", args: "<src> ... <localdst>", min: 1, max: many},
 	"getmerge":      {run: (*shell).getmerge, options: "-nl", args: "<src> ... <localdst>", min: 2, max: many},
 	"head":          {run: (*shell).head, args: "<file>", min: 1, max: 1},
 	"ls":            {run: (*shell).ls, options: "-C -d -h -R", args: "[<path> ...]", max: many},
-	"lsr":           {run: (*shell).ls, options: "-C -d -h", args: "[<path> ...]", max: many, means: "ls -R"},
+	"lsr":           {run: (*shell).ls, options: "-C -d -h", args: "[<path> ...]", max: many, aliasOf: "ls -R"},
 	"mkdir":         {run: (*shell).mkdir, options: "-p", args: "<path> ...", min: 1, max: many},
 	"mv":            {run: (*shell).mv, args: "<src> ... <dst>", min: 2, max: many},
 	"put":           {run: (*shell).put, options: "-f", args: "<localsrc> ... <dst>", min: 1, max: many},
 	"rm":            {run: (*shell).rm, options: "-f -r -R -skipTrash", args: "<src> ...", min: 1, max: many},
 	"rmdir":         {run: (*shell).rmdir, options: "--ignore-fail-on-non-empty", args: "<dir> ...", min: 1, max: many},
-	"rmr":           {run: (*shell).rm, options: "-f -skipTrash", args: "<src> ...", min: 1, max: many, means: "rm -r"},
+	"rmr":           {run: (*shell).rm, options: "-f -skipTrash", args: "<src> ...", min: 1, max: many, aliasOf: "rm -r"},
 	"tail":          {run: (*shell).tail, args: "<file>", min: 1, max: 1},
 	"test":          {run: (*shell).test, options: "-d -e -f -s -z", args: "<path>", min: 1, max: 1},
 	"text":          {run: (*shell).text, args: "<src> ...", min: 1, max: many},
@@ -81,8 +81,8 @@ type usageError string
 
 func (e usageError) Error() string { return string(e) }
 
-// Run takes what follows `hadoop fs`. A stdout that is not a file is taken to lead to
-// the process's own, which may be a terminal.
+// Run runs the arguments that follow `hadoop fs`. If stdout is not a file, Run assumes that it
+// writes to the process's stdout, and checks whether that is a terminal.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int) {
 	file, ok := stdout.(*os.File)
 	if !ok {
@@ -129,8 +129,8 @@ func (s *shell) run(args []string) error {
 		return usageError(args[0] + ": Unknown command")
 	}
 	s.name = name
-	if _, option, ok := strings.Cut(c.means, " "); ok {
-		fmt.Fprintf(s.stderr, "%s: DEPRECATED: Please use '%s' instead.\n", name, c.means)
+	if _, option, ok := strings.Cut(c.aliasOf, " "); ok {
+		fmt.Fprintf(s.stderr, "%s: DEPRECATED: Please use '%s' instead.\n", name, c.aliasOf)
 		s.options[option] = true
 	}
 	for args = args[1:]; len(args) > 0 && strings.HasPrefix(args[0], "-") && args[0] != "-"; args = args[1:] {
@@ -194,7 +194,7 @@ func printUsage(w io.Writer, name string) {
 	}
 	fmt.Fprintln(w, start)
 	for _, name := range slices.Sorted(maps.Keys(commands)) {
-		if c := commands[name]; c.means == "" {
+		if c := commands[name]; c.aliasOf == "" {
 			fmt.Fprintf(w, "\t[%s]\n", c.usage(name))
 		}
 	}
@@ -208,7 +208,7 @@ func (c command) usage(name string) string {
 	return strings.Join(append(words, c.args), " ")
 }
 
-// report fails the run if there is an error, and lets it go on.
+// report prints err, if it is not nil, and makes the run exit with a failure. The run goes on.
 func (s *shell) report(err error) {
 	if err != nil {
 		s.failures++

@@ -27,10 +27,10 @@ type item struct {
 
 // Hadoop's words for what is wrong with a path.
 const (
-	notFound = "No such file or directory"
-	taken    = "File exists"
-	isDir    = "Is a directory"
-	notDir   = "Is not a directory"
+	notFound      = "No such file or directory"
+	alreadyExists = "File exists"
+	isDir         = "Is a directory"
+	notDir        = "Is not a directory"
 )
 
 func (i item) fail(why string) error { return fmt.Errorf("`%s': %s", i.shown, why) }
@@ -57,7 +57,7 @@ func (s *shell) defaultFS() string { return s.settings["fs.defaultFS"] }
 
 var typedStore = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?i:file|hdfs|s3[an]?):(//[^/]*)?`) })
 
-// locate returns an item that has not been looked for.
+// locate turns a path into an item, without checking whether it exists.
 func (s *shell) locate(typed, defaultFS string) (item, error) {
 	rawURL, err := storage.Resolve(typed, defaultFS)
 	if err != nil {
@@ -138,7 +138,7 @@ func (s *shell) glob(typed, defaultFS string) (items []item, err error) {
 	return items, nil
 }
 
-// expand is glob for a path that may be about to be made.
+// expand is like glob, but also returns a plain path that does not exist yet.
 func (s *shell) expand(typed string) ([]item, error) {
 	if strings.ContainsAny(typed, `*?[{\`) {
 		return s.glob(typed, s.defaultFS())

@@ -14,19 +14,19 @@ import (
 	"github.com/klauspost/compress/zlib"
 )
 
-// glimpse is how much -head and -tail show.
-const glimpse = 1024
+// previewBytes is how much -head and -tail show.
+const previewBytes = 1024
 
 func (s *shell) cat(args []string) error {
 	return s.each(s.gather(args, s.existing), func(i item) error { return s.copyRange(s.stdout, i, 0, -1) })
 }
 
 func (s *shell) head(args []string) error {
-	return s.each(s.gather(args, s.existing), func(i item) error { return s.copyRange(s.stdout, i, 0, glimpse) })
+	return s.each(s.gather(args, s.existing), func(i item) error { return s.copyRange(s.stdout, i, 0, previewBytes) })
 }
 
 func (s *shell) tail(args []string) error {
-	return s.each(s.gather(args, s.existing), func(i item) error { return s.copyRange(s.stdout, i, max(i.Size-glimpse, 0), -1) })
+	return s.each(s.gather(args, s.existing), func(i item) error { return s.copyRange(s.stdout, i, max(i.Size-previewBytes, 0), -1) })
 }
 
 func (s *shell) open(i item, offset, length int64) (io.ReadCloser, error) {
@@ -42,12 +42,12 @@ func (s *shell) copyRange(to io.Writer, i item, offset, length int64) error {
 		return err
 	}
 	defer content.Close()
-	return pour(to, content)
+	return plainCopy(to, content)
 }
 
-// pour is io.Copy without bufio.Writer's ReadFrom, which would take a failure to read
-// for one to write, and refuse all further output.
-func pour(to io.Writer, from io.Reader) error {
+// plainCopy is io.Copy without bufio.Writer's ReadFrom. That would record a read error as a
+// write error, and refuse all further output.
+func plainCopy(to io.Writer, from io.Reader) error {
 	_, err := io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
 	return err
 }
@@ -61,7 +61,7 @@ func (s *shell) text(args []string) error {
 		defer content.Close()
 		plain, err := decode(i.Name, bufio.NewReader(content))
 		if err == nil {
-			err = pour(s.stdout, plain)
+			err = plainCopy(s.stdout, plain)
 		}
 		if err != nil {
 			return i.fail(err.Error())

@@ -4,8 +4,8 @@
 
 const leastPause = 1000;
 const longestPause = 2000;
-// The server tells of a silent cluster sooner than this.
-const patience = 3000;
+// Longer than the server waits for the cluster, so a slower reply means that drover ui itself is slow.
+const slowAfter = 3000;
 
 const main = document.getElementById("main");
 const banner = document.getElementById("alert");
@@ -27,7 +27,7 @@ function patch(old, fresh) {
 }
 
 // Children are matched by id, and else by position. One with an id keeps its place
-// while others come and go around it, since to move it would blur it.
+// while others come and go around it, since moving it would take the focus from it.
 function patchChildren(old, fresh) {
   const wanted = [...fresh.childNodes];
   const ids = new Set(wanted.map((node) => node.id));
@@ -87,7 +87,7 @@ function show(page) {
 }
 
 async function refresh() {
-  const slow = setTimeout(warn, patience, "drover ui is slow to answer.");
+  const slow = setTimeout(warn, slowAfter, "drover ui is slow to answer.");
   let response, text;
   try {
     response = await fetch(location.href, { headers: { "Drover-Refresh": "1" } });

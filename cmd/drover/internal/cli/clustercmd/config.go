@@ -1,0 +1,148 @@
+package clustercmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover/cmd/drover/internal/cli/base"
+	"github.com/drover/drover/cmd/drover/internal/hadoop"
+	"github.com/drover/drover/cmd/drover/internal/present"
+	"github.com/drover/drover/cmd/drover/internal/screen"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+)
+
+type configList struct{ base.JSONFlag }
+
+func (l *configList) Define() *cobra.Command {
+	return l.WithJSON(&cobra.Command{
+		Use:     "list",
+		Short:   "List the settings, with their defaults, ranges and meanings",
+		Example: "  drover cluster config list\n  drover cluster config list --json | jq '.[] | select(.value != .default)'",
+	})
+}
+
+func (l *configList) Run(ctx context.Context, c *base.Connection, _ []string) error {
+	settings, err := c.Settings(ctx)
+	if err != nil {
+		return err
+	}
+	if l.JSON {
+		return screen.JSON(c.Screen, present.Each(settings, newSettingJSON))
+	}
+	table := screen.NewTable(c.Screen, "KEY", "VALUE", "DEFAULT", "RANGE", "HELP")
+	for _, s := range settings {
+		table.Row(s.Key, s.Value, s.Default, cmp.Or(s.Range, s.Type), s.Help)
+	}
+	table.End()
+	return nil
+}
+
+type configGet struct{ base.JSONFlag }
+
+func (g *configGet) Define() *cobra.Command {
+	return g.WithJSON(&cobra.Command{
+		Use:     "get KEY",
+		Short:   "Print a setting's value",
+		Example: "  drover cluster config get retire.after",
+	})
+}
+
+func (g *configGet) Run(ctx context.Context, c *base.Connection, args []string) error {
+	asked := hadoop.FindSetting(args[0])
+	setting, err := c.Setting(ctx, asked.Key)
+	if err != nil {
+		return err
+	}
+	if g.JSON {
+		return screen.JSON(c.Screen, newSettingJSON(setting))
+	}
+	fmt.Fprintln(c.Screen, screen.Escape(asked.Format(setting.Value)))
+	return nil
+}
+
+type configSet struct{}
+
+func (configSet) Define() *cobra.Command {
+	return &cobra.Command{
+		Use:         "set KEY VALUE",
+		Short:       "Change a setting",
+		Long:        "Change a setting for the whole cluster. It takes effect within a second. A value\nthat is out of range changes nothing. The keys of Hadoop's JobTracker, such as\nmapred.tasktracker.expiry.interval, are taken too, in their old units.",
+		Example:     "  drover cluster config set retire.after 2h\n  drover cluster config set output.max-bytes 50GiB",
+		Annotations: map[string]string{base.DashedOperands: ""},
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 && args[1] == "" { // the setting decides whether it can be empty
+				args = []string{args[0], "VALUE"}
+			}
+			return base.CheckOperands(cmd, args)
+		},
+	}
+}
+
+func (configSet) Run(ctx context.Context, c *base.Connection, args []string) error {
+	asked := hadoop.FindSetting(args[0])
+	value, err := asked.Parse(args[1])
+	if err != nil {
+		return err
+	}
+	// A misspelt host would exclude nobody, or everybody, so we say which trackers a list of
+	// hosts excludes. A key that this build does not know is left for the cluster to check.
+	known, _ := model.LookupSetting(asked.Key)
+	var trackers []*api.Tracker
+	if known.Type == "hosts" {
+		if trackers, err = c.Trackers(ctx); err != nil {
+			return err
+		}
+	}
+	setting, err := c.Set(ctx, asked.Key, value)
+	if err != nil {
+		return err
+	}
+	sayValue(c, setting)
+	if known.Type == "hosts" {
+		sayExcluded(c, known.Key, value, trackers)
+	}
+	return nil
+}
+
+func sayExcluded(c *base.Connection, key, value string, trackers []*api.Tracker) {
+	settings := model.NewSettings(maps.All(map[string]string{key: value}))
+	var names []string
+	for _, t := range trackers {
+		if settings.Bars(&model.Tracker{Host: t.Host, Address: t.Address}) != "" {
+			names = append(names, t.Name)
+		}
+	}
+	if len(names) == 0 {
+		c.Screen.Say("that shuts out none of the present trackers, whose hosts `drover tracker list` shows")
+	} else {
+		c.Screen.Say("that shuts out %d of %s: %.500s", len(names), present.Plural(len(trackers), "tracker"), strings.Join(names, ", "))
+	}
+}
+
+type configUnset struct{}
+
+func (configUnset) Define() *cobra.Command {
+	return &cobra.Command{
+		Use:     "unset KEY",
+		Short:   "Reset a setting to its default",
+		Example: "  drover cluster config unset history.dir",
+	}
+}
+
+func (configUnset) Run(ctx context.Context, c *base.Connection, args []string) error {
+	setting, err := c.Unset(ctx, hadoop.FindSetting(args[0]).Key)
+	if err == nil {
+		sayValue(c, setting)
+	}
+	return err
+}
+
+func sayValue(c *base.Connection, setting *api.Setting) {
+	c.Screen.Say("%s is now %s", setting.Key, cmp.Or(screen.Escape(setting.Value), "unset"))
+}

@@ -1,0 +1,247 @@
+package jobcmd
+
+import (
+	"time"
+
+	"github.com/drover/drover/cmd/drover/internal/cli/base"
+	"github.com/drover/drover/cmd/drover/internal/present"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+)
+
+// These types are what --json prints. Scripts depend on them, so they are spelled
+// out here rather than left to follow the API: fields may be added, never changed.
+
+type jobJSON struct {
+	ID        string     `json:"id"`
+	Name      string     `json:"name"`
+	User      string     `json:"user"`
+	State     string     `json:"state"`
+	Reason    string     `json:"reason"`
+	Tasks     countsJSON `json:"tasks"`
+	Submitted *time.Time `json:"submitted"`
+	Started   *time.Time `json:"started"`
+	Ended     *time.Time `json:"ended"`
+	Source    string     `json:"source"`
+	Priority  string     `json:"priority,omitempty"`
+	Held      bool       `json:"held"`
+	// These are of MapReduce jobs only.
+	Maps    *phaseJSON `json:"maps,omitempty"`
+	Reduces *phaseJSON `json:"reduces,omitempty"`
+}
+
+// A jobDetailJSON lacks its spec if the job has left no record.
+type jobDetailJSON struct {
+	jobJSON
+	*specJSON
+	RecordReduced bool `json:"record_reduced"`
+}
+
+type specJSON struct {
+	Output           string   `json:"output,omitempty"`
+	Columns          []string `json:"columns"`
+	Retries          uint32   `json:"retries"`
+	MaxRunning       uint32   `json:"max_running"`
+	MaxFails         uint32   `json:"max_fails"`
+	TimeLimitSeconds float64  `json:"time_limit_seconds"`
+	CPUs             int      `json:"cpus"`
+	MemoryBytes      uint64   `json:"memory_bytes"`
+	GPUs             uint32   `json:"gpus"`
+	Require          []string `json:"require"`
+	Near             string   `json:"near"`
+	Speculate        bool     `json:"speculate"`
+	After            []string `json:"after"`
+	AfterAny         []string `json:"after_any"`
+	RetryOf          string   `json:"retry_of"`
+}
+
+func newJobDetailJSON(job *api.Job, spec *model.JobSpec) jobDetailJSON {
+	detail := jobDetailJSON{jobJSON: newJobJSON(job), RecordReduced: job.RecordReduction != ""}
+	if spec == nil {
+		return detail
+	}
+	c := spec.Controls
+	detail.Priority = present.Priority(job, spec)
+	detail.specJSON = &specJSON{
+		Output: present.OutputFolder(spec), Columns: texts(spec.Columns), Retries: spec.Retries, MaxRunning: c.GetMaxRunning(), MaxFails: c.GetMaxFails(),
+		TimeLimitSeconds: present.TimeLimit(c).Seconds(), CPUs: c.Need().Slots, MemoryBytes: c.GetMemoryBytes(), GPUs: c.GetGpus(),
+		Require: append([]string{}, spec.Require...), Near: present.Near(spec), Speculate: spec.Speculate,
+		After: present.Dependencies(spec, false), AfterAny: present.Dependencies(spec, true), RetryOf: present.RetryOf(spec),
+	}
+	return detail
+}
+
+type phaseJSON struct {
+	countsJSON
+	Done float32 `json:"done"`
+}
+
+func newPhaseJSON(p *api.Phase) *phaseJSON {
+	if p == nil {
+		return nil
+	}
+	return &phaseJSON{newCountsJSON(p.Counts), p.Done}
+}
+
+type countsJSON struct {
+	Total     uint32 `json:"total"`
+	Pending   uint32 `json:"pending"`
+	Running   uint32 `json:"running"`
+	Succeeded uint32 `json:"succeeded"`
+	Failed    uint32 `json:"failed"`
+	Killed    uint32 `json:"killed"`
+}
+
+func newCountsJSON(c *model.Counts) countsJSON {
+	return countsJSON{c.Total(), c.GetPending(), c.GetRunning(), c.GetSucceeded(), c.GetFailed(), c.GetKilled()}
+}
+
+func newJobJSON(j *api.Job) jobJSON {
+	return jobJSON{
+		ID: j.Id, Name: j.Name, User: j.User, State: j.State.String(), Reason: j.Reason, Source: j.Source, Priority: present.Priority(j, nil), Held: j.Held,
+		Tasks: newCountsJSON(j.Counts), Maps: newPhaseJSON(j.Maps), Reduces: newPhaseJSON(j.Reduces),
+		Submitted: base.JSONTime(j.SubmittedMs), Started: base.JSONTime(j.StartedMs), Ended: base.JSONTime(j.EndedMs),
+	}
+}
+
+type taskJSON struct {
+	Task          uint64        `json:"task"`
+	Name          string        `json:"name"`
+	Item          string        `json:"item"`
+	ItemBase64    []byte        `json:"item_base64,omitempty"`
+	State         string        `json:"state"`
+	Status        string        `json:"status"`
+	Attempts      []attemptJSON `json:"attempts"`
+	InheritedFrom string        `json:"inherited_from"`
+}
+
+func newTaskJSON(t *api.Task) taskJSON {
+	return taskJSON{t.Number, t.Name, string(t.Item), base.UnlessUTF8(t.Item), t.State.String(), t.Status, present.Each(t.Attempts, newAttemptJSON), t.InheritedFrom}
+}
+
+type attemptJSON struct {
+	Attempt         uint32     `json:"attempt"`
+	Tracker         string     `json:"tracker"`
+	State           string     `json:"state"`
+	ExitCode        *int32     `json:"exit_code"`
+	Cause           string     `json:"cause"`
+	Started         *time.Time `json:"started"`
+	Seconds         float64    `json:"seconds"`
+	StdoutBytes     uint64     `json:"stdout_bytes"`
+	StderrBytes     uint64     `json:"stderr_bytes"`
+	FilesBytes      uint64     `json:"files_bytes"`
+	PeakMemoryBytes uint64     `json:"peak_memory_bytes"`
+}
+
+func newAttemptJSON(a *model.Attempt) attemptJSON {
+	r := a.Result
+	if r == nil {
+		return attemptJSON{Attempt: a.Number, Tracker: a.Tracker, State: model.State_RUNNING.String(), Started: base.JSONTime(a.AssignedMs)}
+	}
+	return attemptJSON{
+		Attempt: a.Number, Tracker: a.Tracker, State: r.Outcome.String(), ExitCode: r.ExitCode, Cause: r.Cause,
+		Started: base.JSONTime(r.StartedMs), Seconds: float64(r.DurationUs) / 1e6, StdoutBytes: r.StdoutSize, StderrBytes: r.StderrSize,
+		FilesBytes: r.FilesSize, PeakMemoryBytes: r.PeakMemoryBytes,
+	}
+}
+
+func newCountersJSON(counters []*api.Counter) map[string]map[string]int64 {
+	groups := map[string]map[string]int64{}
+	for _, c := range counters {
+		if groups[c.Group] == nil {
+			groups[c.Group] = map[string]int64{}
+		}
+		groups[c.Group][c.Name] = c.Value
+	}
+	return groups
+}
+
+func texts(values [][]byte) []string {
+	return present.Each(values, func(value []byte) string { return string(value) })
+}
+
+// The types below are what `job why` and `job results` print.
+
+type whyJSON struct {
+	jobDetailJSON
+	Waits     []string      `json:"waits"`
+	Failures  []failureJSON `json:"failures"`
+	Ungrouped uint32        `json:"ungrouped"`
+	Retry     string        `json:"retry"`
+}
+
+func newWhyJSON(d diagnosis) whyJSON {
+	return whyJSON{newJobDetailJSON(d.Job, d.spec), append([]string{}, d.Waits...), present.Each(d.Failures, newFailureJSON), d.Ungrouped, d.retryCommand()}
+}
+
+type failureJSON struct {
+	Cause     string       `json:"cause"`
+	Tasks     uint32       `json:"tasks"`
+	First     []string     `json:"first"`
+	Tracker   string       `json:"tracker"`
+	LastLines []endingJSON `json:"last_lines"`
+	Example   exampleJSON  `json:"example"`
+}
+
+type endingJSON struct {
+	Tasks      uint32 `json:"tasks"`
+	TaskName   string `json:"task_name"`
+	Text       string `json:"text"`
+	TextBase64 []byte `json:"text_base64,omitempty"`
+}
+
+type exampleJSON struct {
+	taskJSON
+	StderrTail       string `json:"stderr_tail"`
+	StderrTailBase64 []byte `json:"stderr_tail_base64,omitempty"`
+}
+
+func newFailureJSON(g *api.FailureGroup) failureJSON {
+	tail := g.Example.Last().GetResult().GetStderrTail()
+	endings := present.Each(g.Endings, func(e *api.Ending) endingJSON {
+		return endingJSON{e.Tasks, e.Task, string(e.Line), base.UnlessUTF8(e.Line)}
+	})
+	return failureJSON{g.Cause, g.Tasks, g.First, g.Tracker, endings, exampleJSON{newTaskJSON(g.Example), string(tail), base.UnlessUTF8(tail)}}
+}
+
+type rowJSON struct {
+	Task            uint64            `json:"task"`
+	Name            string            `json:"name"`
+	Item            string            `json:"item"`
+	ItemBase64      []byte            `json:"item_base64,omitempty"`
+	Columns         map[string]string `json:"columns"`
+	ColumnsBase64   map[string][]byte `json:"columns_base64,omitempty"`
+	State           string            `json:"state"`
+	ExitCode        *int32            `json:"exit_code"`
+	Seconds         *float64          `json:"seconds"`
+	PeakMemoryBytes *uint64           `json:"peak_memory_bytes"`
+	LastLine        *string           `json:"last_line"`
+	LastLineBase64  []byte            `json:"last_line_base64,omitempty"`
+	LastLineCut     bool              `json:"last_line_cut,omitempty"`
+	InheritedFrom   string            `json:"inherited_from"`
+}
+
+// newRowJSON takes a name for each of the row's cells.
+func newRowJSON(r *resultRow, columns []string) rowJSON {
+	t := r.task
+	row := rowJSON{
+		Task: t.Number, Name: t.Name, Item: string(t.Item), ItemBase64: base.UnlessUTF8(t.Item), State: t.State.String(), InheritedFrom: t.InheritedFrom,
+		Columns: map[string]string{}, ColumnsBase64: map[string][]byte{},
+	}
+	for i, cell := range t.Cells {
+		if row.Columns[columns[i]] = string(cell); base.UnlessUTF8(cell) != nil {
+			row.ColumnsBase64[columns[i]] = cell
+		}
+	}
+	if r.result == nil {
+		return row
+	}
+	row.ExitCode, row.Seconds = r.result.ExitCode, new(present.RunTime(r.result).Seconds())
+	if r.result.PeakMemoryBytes > 0 {
+		row.PeakMemoryBytes = &r.result.PeakMemoryBytes
+	}
+	if r.err == nil {
+		row.LastLine, row.LastLineBase64, row.LastLineCut = new(string(r.line)), base.UnlessUTF8(r.line), r.cut
+	}
+	return row
+}

@@ -1,0 +1,96 @@
+package runcmd
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover/cmd/drover/internal/cli/base"
+	"github.com/drover/drover/cmd/drover/internal/cli/flagvalue"
+	"github.com/drover/drover/cmd/drover/internal/cli/follow"
+	"github.com/drover/drover/cmd/drover/internal/present"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/jobspec"
+)
+
+// Retry is `drover job retry`. It is not a base.RemoteCommand, because it must not be
+// abandoned after it has claimed the output folder and before the cluster has answered.
+type Retry struct {
+	controls       flagvalue.Controls
+	files, secrets []string
+	idempotencyKey flagvalue.NonEmpty
+	wait           bool
+	cluster        base.ConnectFlags
+}
+
+// Define implements [base.Command].
+func (j *Retry) Define() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "retry JOB",
+		Short: "Rerun a job's tasks that did not succeed",
+		Long: `Create a new job from one that failed or was killed, and print its id. The new job runs
+only the tasks that did not succeed, and inherits the rest, so its results, output, tasks
+and logs cover every task under its old number. If the old job had --output, the new one
+fills in the same folder. A MapReduce job is rerun from the start.
+
+The new job has the old one's settings, except for the flags given here. It is not held,
+and waits for no other job. If the old job has retired (left the cluster's memory for the
+history), its secrets and shipped files are gone, so give those again.`,
+		Example: `  drover job retry 7 --memory 8GiB --wait
+
+  # Fix the script, rerun what failed, and get the results of all tasks.
+  job=$(drover job retry 7 --file sim.py --wait) && drover job results "$job" > results.csv`,
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&j.wait, "wait", false, `then wait, and exit as "job wait" does`)
+	j.controls.Bind(flags)
+	flags.StringArrayVar(&j.files, "file", nil, "ship the file or folder at `PATH`; these replace all of the job's (repeatable)")
+	flags.StringArrayVar(&j.secrets, "secret", nil, secretHelp)
+	flags.Var(&j.idempotencyKey, "idempotency-key", idempotencyHelp)
+	j.cluster.Bind(cmd)
+	return cmd
+}
+
+// Run implements [base.Command].
+func (j *Retry) Run(ctx context.Context, s *base.Session, args []string) error {
+	c, err := j.cluster.Connect(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	old, err := c.Job(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	spec, err := c.Spec(ctx, old.Id)
+	if err != nil {
+		return err
+	}
+	amendments := jobspec.New()
+	if err := s.Interruptibly(ctx, func() error { return j.amend(ctx, amendments, spec) }); err != nil {
+		return err
+	}
+	started, err := launcher(c).Retry(ctx, old, spec, amendments, string(j.idempotencyKey))
+	sayIfExisted(c, started)
+	if err != nil {
+		return err
+	}
+	if err := printID(s, started); err != nil || !j.wait {
+		return err
+	}
+	job, err := follow.AwaitEnd(ctx, c, started.ID)
+	if err != nil {
+		return err
+	}
+	return follow.AnnounceEnd(ctx, c, job)
+}
+
+func (j *Retry) amend(ctx context.Context, amendments *jobspec.Job, old *model.JobSpec) (err error) {
+	amendments.Spec.Controls = j.controls.Change()
+	if amendments.Spec.Secrets, err = readSecrets(j.secrets); err != nil || len(j.files) == 0 {
+		return err
+	}
+	return amendments.Ship(ctx, present.Each(j.files, func(path string) jobspec.File {
+		return jobspec.File{Path: path, Executable: old.GetMapReduce() != nil}
+	}))
+}

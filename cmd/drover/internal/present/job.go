@@ -1,0 +1,65 @@
+package present
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/drover/drover/cmd/drover/internal/screen"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
+)
+
+// JobEnd says how a finished job ended, for example "job_... was killed by ann; 3 of 9
+// tasks had succeeded". The text is escaped for a terminal.
+func JobEnd(job *api.Job) string {
+	total, reason := job.Counts.Total(), screen.Escape(job.Reason)
+	switch job.State {
+	case model.State_SUCCEEDED:
+		return fmt.Sprintf("%s succeeded: %s in %s", job.Id, Plural(total, "task"), Elapsed(job.SubmittedMs, job.EndedMs))
+	case model.State_KILLED:
+		text := strings.Replace(Join(": ", job.Id+" was killed", reason), "killed: killed", "killed", 1)
+		return text + When(total > 1, fmt.Sprintf("; %d of %d tasks had succeeded", job.Counts.GetSucceeded(), total))
+	default:
+		// The reason of a MapReduce job already says which tasks failed.
+		failed := job.Counts.GetFailed()
+		share := When(failed > 0 && total > 1 && (job.Maps == nil || reason == ""), fmt.Sprintf("%d of %d tasks failed", failed, total))
+		return Join(": ", job.Id+" failed", Join("; ", share, reason))
+	}
+}
+
+// UnnamedFailures counts the tasks of a group of failures beyond the first few that it names,
+// for example "and 32 more".
+func UnnamedFailures(g *api.FailureGroup) string {
+	more := int(g.Tasks) - len(g.First)
+	return When(more > 0, fmt.Sprintf("and %d more", more))
+}
+
+// Phase gives, for example, "37%: 3 succeeded, 2 running, 5 pending".
+func Phase(phase *api.Phase) string {
+	if phase.GetCounts().Total() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d%%: %s", int(phase.Done*100), TaskCounts(phase.Counts))
+}
+
+// TaskCounts gives, for example, "7 succeeded, 2 running, 91 pending".
+func TaskCounts(counts *model.Counts) string {
+	var parts []string
+	for _, state := range []model.State{model.State_SUCCEEDED, model.State_FAILED, model.State_KILLED, model.State_RUNNING, model.State_PENDING} {
+		if n := counts.Of(state); n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, Lower(state)))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// CounterGroups splits a job's counters, which the cluster sorts by group, into those groups.
+func CounterGroups(counters []*api.Counter) (groups [][]*api.Counter) {
+	for i, c := range counters {
+		if i == 0 || c.Group != counters[i-1].Group {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], c)
+	}
+	return groups
+}
