@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/pkg/wait"
 )
 
 const (

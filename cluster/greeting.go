@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover/drover/cluster/transport"
-
 	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/transport"
 )
 
 // A greeting is what each side sends first on a connection between nodes, in JSON. If the caller's names a

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/pkg/wait"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/pkg/wait"
 )
 
 // ErrNotLeader means that this node does not lead, or has ceased to. A proposal

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	metrics "github.com/hashicorp/go-metrics/compat"
 	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/pkg/wait"
 )
 
 // reconcileInterval is how often a leader looks for new nodes while all members are well. It must be less

@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/drover/drover/cluster/transport"
-
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/drover/drover/cluster/internal/store"
+	"github.com/drover/drover/cluster/transport"
 )
 
 // noticeRecovery stops this node if its cluster has been recovered without it. Otherwise the nodes that

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/pkg/wait"
 )
 
 const replayPoll = 20 * time.Millisecond

@@ -11,13 +11,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/cluster/internal/simulated"
+	"github.com/drover/drover/cluster/pkg/wait"
 )
 
 // A simCluster is real nodes with real Raft, on a simulated network and disks. Whoever leads

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/pkg/wait"
 )
 
 // ErrNoSuccessor means that the wanted node, or every other, is unfit to lead.

@@ -79,7 +79,7 @@ func stateIsFull(s *state.State, refused string) error {
 	if s.UnclaimedBytes() > s.CommittedBytes()/2 {
 		advice = "most of that is uploads of the last minute, so send fewer items and files"
 	} else if s.HistoryFailing() {
-		advice = "no job is retired while the history fails, so mend that (see `drover cluster status`)"
+		advice = "no job is retired while the history fails, so fix that first (see `drover cluster status`)"
 	}
 	return fmt.Errorf("%w: its jobs hold or have reserved %s of state, and state.max-bytes is %s, which leaves no room for %s; %s, or raise it with `drover cluster config set`",
 		ErrFull, humanize.IBytes(s.CommittedBytes()), humanize.IBytes(s.Settings().StateMaxBytes), refused, advice)

@@ -14,12 +14,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/memberlist"
 
 	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/cluster/transport"
 )
 

@@ -18,7 +18,7 @@ const (
 	longestWait = 3 * time.Second
 )
 
-var errCrowded = errors.New("too many are connecting")
+var errTooManyHandshakes = errors.New("too many are connecting")
 
 // paceHandshakes returns a hook that limits how many TLS handshakes do their costly part at once. After a
 // failover thousands of trackers connect together, and would otherwise leave no CPU for Raft. Connections
@@ -32,7 +32,7 @@ func paceHandshakes(atOnce int) func(*tls.ClientHelloInfo) (*tls.Config, error) 
 		select {
 		case turns <- struct{}{}:
 		case <-time.After(longestWait):
-			return nil, errCrowded
+			return nil, errTooManyHandshakes
 		case <-hello.Context().Done():
 			return nil, hello.Context().Err()
 		}

@@ -29,7 +29,7 @@ func turn(t *testing.T, hook func(*tls.ClientHelloInfo) (*tls.Config, error), pr
 	return after, refused
 }
 
-func TestCrowdTakesTurnsAndRaftPasses(t *testing.T) {
+func TestHandshakesTakeTurnsAndRaftPasses(t *testing.T) {
 	for name, c := range map[string]struct {
 		stall, apart time.Duration
 		admitted     int
@@ -43,10 +43,10 @@ func TestCrowdTakesTurnsAndRaftPasses(t *testing.T) {
 			var (
 				mu       sync.Mutex
 				admitted []time.Duration
-				crowd    sync.WaitGroup
+				dialing  sync.WaitGroup
 			)
 			for range 10 {
-				crowd.Go(func() {
+				dialing.Go(func() {
 					after, refused := turn(t, hook, HTTP, c.stall)
 					mu.Lock()
 					defer mu.Unlock()
@@ -61,7 +61,7 @@ func TestCrowdTakesTurnsAndRaftPasses(t *testing.T) {
 			if after, refused := turn(t, hook, Peer, 0); after > 0 || refused {
 				t.Errorf("%s: a peer waited for %s, and refused is %t", name, after, refused)
 			}
-			crowd.Wait()
+			dialing.Wait()
 			slices.Sort(admitted)
 			// A turn that comes just as the time is up may go either way.
 			admitted = slices.DeleteFunc(admitted, func(after time.Duration) bool { return after == longestWait })

@@ -1468,9 +1468,9 @@ type Job struct {
 	// The unfinished jobs among its dependencies.
 	Awaits []uint64 `protobuf:"fixed64,21,rep,packed,name=awaits,proto3" json:"awaits,omitempty"`
 	// How many of its tasks have two attempts running.
-	Twins         uint32 `protobuf:"varint,22,opt,name=twins,proto3" json:"twins,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	SpeculativeAttempts uint32 `protobuf:"varint,22,opt,name=speculative_attempts,json=speculativeAttempts,proto3" json:"speculative_attempts,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -1650,9 +1650,9 @@ func (x *Job) GetAwaits() []uint64 {
 	return nil
 }
 
-func (x *Job) GetTwins() uint32 {
+func (x *Job) GetSpeculativeAttempts() uint32 {
 	if x != nil {
-		return x.Twins
+		return x.SpeculativeAttempts
 	}
 	return 0
 }
@@ -2556,7 +2556,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\bChunkRef\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x14\n" +
-	"\x05items\x18\x03 \x01(\rR\x05items\"\x94\x06\n" +
+	"\x05items\x18\x03 \x01(\rR\x05items\"\xb1\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12'\n" +
@@ -2580,8 +2580,8 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\rmaps_orphaned\x18\x12 \x01(\bR\fmapsOrphaned\x121\n" +
 	"\tpublisher\x18\x13 \x01(\x0e2\x13.drover.model.StateR\tpublisher\x12-\n" +
 	"\averdict\x18\x14 \x01(\x0e2\x13.drover.model.StateR\averdict\x12\x16\n" +
-	"\x06awaits\x18\x15 \x03(\x06R\x06awaits\x12\x14\n" +
-	"\x05twins\x18\x16 \x01(\rR\x05twins\"d\n" +
+	"\x06awaits\x18\x15 \x03(\x06R\x06awaits\x121\n" +
+	"\x14speculative_attempts\x18\x16 \x01(\rR\x13speculativeAttempts\"d\n" +
 	"\aCounter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +

@@ -203,6 +203,6 @@ func define[T any](key, initial string, t valueType[T], least, most string, fiel
 	return s
 }
 
-// Patience is the shortest silence after which a tracker can be declared lost: the lesser of tracker.grace
+// MinExpiry is the shortest silence after which a tracker can be declared lost: the lesser of tracker.grace
 // and tracker.expiry.
-func (s *Settings) Patience() time.Duration { return min(s.TrackerGrace, s.TrackerExpiry) }
+func (s *Settings) MinExpiry() time.Duration { return min(s.TrackerGrace, s.TrackerExpiry) }

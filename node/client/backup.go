@@ -8,10 +8,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"connectrpc.com/connect/v2"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/route"
 )

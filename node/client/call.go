@@ -45,19 +45,19 @@ func await[Res any](ctx context.Context, c *Client, call rpc[Res]) (Res, error) 
 
 // askWithin is ask with its own timeout. patience is how long one jobtracker may stay silent
 // before the client looks for another leader.
-func askWithin[Res any](ctx context.Context, c *Client, timeout, patience time.Duration, call rpc[Res]) (Res, error) {
+func askWithin[Res any](ctx context.Context, c *Client, timeout, hedgeAfter time.Duration, call rpc[Res]) (Res, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return repeat(ctx, c, patience, call)
+	return repeat(ctx, c, hedgeAfter, call)
 }
 
-func repeat[Res any](ctx context.Context, c *Client, patience time.Duration, call rpc[Res]) (res Res, err error) {
+func repeat[Res any](ctx context.Context, c *Client, hedgeAfter time.Duration, call rpc[Res]) (res Res, err error) {
 	if err := checkText(call.request.ProtoReflect()); err != nil {
 		return res, err
 	}
 	// All tries carry one request id, so that a try which arrives late cannot undo a later call.
 	id := rand.Text()
-	res, err = route.Call(ctx, c.router, patience, func(ctx context.Context, conn *connect.Client) (Res, error) {
+	res, err = route.Call(ctx, c.router, hedgeAfter, func(ctx context.Context, conn *connect.Client) (Res, error) {
 		info, _ := connect.CallInfoForClientContext(ctx) // route gives each try its own
 		info.RequestHeader().Set(route.RequestHeader, id)
 		return call.try(ctx, conn)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/drover/drover/node/api"
 )
 

@@ -43,8 +43,12 @@ func (c *Client) Retry(ctx context.Context, job string, amendments *jobspec.Job,
 	if err != nil {
 		return nil, err
 	}
+	changes := proto.CloneOf(amendments.Spec)
+	if amendments.OutputIsEmpty {
+		changes.Retry = new(model.Retry) // a jobtracker of format 1 knows only this way to say it
+	}
 	return c.create(ctx, amendments, idempotencyKey, func(key string, chunks []*model.Chunk) (*api.SubmitResponse, error) {
-		req := &api.RetryJobRequest{Job: whole.Id, IdempotencyKey: key, Amendments: amendments.Spec, Chunks: chunks, OutputIsEmpty: amendments.OutputIsEmpty}
+		req := &api.RetryJobRequest{Job: whole.Id, IdempotencyKey: key, Amendments: changes, Chunks: chunks, OutputIsEmpty: amendments.OutputIsEmpty}
 		return askWithin(ctx, c, c.timeout, c.timeout/3, bind(api.NewJobsClient, api.JobsClient.RetryJob, req))
 	})
 }

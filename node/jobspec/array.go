@@ -10,9 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/drover/drover/node/internal/validate"
-
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/validate"
 )
 
 var rangeSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d+)(?:\s*-\s*(\d+)(?:\s*:\s*(\d+))?)?$`) })

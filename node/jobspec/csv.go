@@ -10,9 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/drover/drover/node/internal/command"
-
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/command"
 )
 
 // SetCSV gives the job one task for each row of r, and the columns that its header names.

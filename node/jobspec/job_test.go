@@ -6,10 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/node/internal/validate"
-
 	"google.golang.org/protobuf/proto"
 
+	"github.com/drover/drover/node/internal/validate"
 	"github.com/drover/drover/node/jobspec"
 )
 

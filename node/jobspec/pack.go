@@ -10,11 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/drover/drover/node/internal/validate"
-
 	"github.com/drover/drover/cluster/pkg/fileutil"
-
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/validate"
 )
 
 // A source is a file, folder or link on the submitter's disk.

@@ -14,10 +14,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover/drover/node/internal/validate"
-
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/jobfiles/attach"
+	"github.com/drover/drover/node/internal/validate"
 	"github.com/drover/drover/node/storage"
 )
 

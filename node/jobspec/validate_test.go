@@ -6,12 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/node/internal/validate"
-
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/validate"
 	"github.com/drover/drover/node/jobspec"
 )
 

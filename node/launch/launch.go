@@ -1,9 +1,12 @@
 // Package launch creates jobs, and owns their output folders until the jobs publish there.
 //
-// A job's output folder is claimed before the job is submitted, so that two jobs never share one.
-// The claim is given up if the cluster refuses the job, and by [Job.Close] if the job ends without
-// a result. So the same job can always be run again. If no answer comes the claim is kept, since
-// there may be a job: repeat the call with the same idempotency key.
+// Before a job is submitted, its output folder is claimed: the folder is made, with a staging area for the
+// job in it. That fails if the folder holds anything but other jobs' staging areas. The cluster then
+// refuses the job if another unfinished one has the same folder.
+//
+// The claim is given up if the cluster refuses the job, and by [Job.Close] if the job has ended without a
+// result. So the same job can always be run again. If no answer comes the claim is kept, since there may
+// be a job: repeat the call with the same idempotency key.
 //
 // A call whose context ends still takes a moment to learn its outcome, and to clean up.
 package launch

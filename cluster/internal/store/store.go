@@ -17,12 +17,12 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/drover/drover/cluster/pkg/fileutil"
-
 	"github.com/google/renameio/v2"
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/drover/drover/cluster/pkg/fileutil"
 )
 
 const (

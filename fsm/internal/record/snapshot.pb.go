@@ -209,7 +209,7 @@ type Record struct {
 	//	*Record_Notice
 	//	*Record_Drain
 	//	*Record_User
-	//	*Record_Standing
+	//	*Record_HostRecord
 	//	*Record_HostFaults
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -361,10 +361,10 @@ func (x *Record) GetUser() *model.User {
 	return nil
 }
 
-func (x *Record) GetStanding() *Standing {
+func (x *Record) GetHostRecord() *HostRecord {
 	if x != nil {
-		if x, ok := x.Kind.(*Record_Standing); ok {
-			return x.Standing
+		if x, ok := x.Kind.(*Record_HostRecord); ok {
+			return x.HostRecord
 		}
 	}
 	return nil
@@ -432,8 +432,8 @@ type Record_User struct {
 	User *model.User `protobuf:"bytes,12,opt,name=user,proto3,oneof"`
 }
 
-type Record_Standing struct {
-	Standing *Standing `protobuf:"bytes,13,opt,name=standing,proto3,oneof"`
+type Record_HostRecord struct {
+	HostRecord *HostRecord `protobuf:"bytes,13,opt,name=host_record,json=hostRecord,proto3,oneof"`
 }
 
 type Record_HostFaults struct {
@@ -464,7 +464,7 @@ func (*Record_Drain) isRecord_Kind() {}
 
 func (*Record_User) isRecord_Kind() {}
 
-func (*Record_Standing) isRecord_Kind() {}
+func (*Record_HostRecord) isRecord_Kind() {}
 
 func (*Record_HostFaults) isRecord_Kind() {}
 
@@ -780,8 +780,8 @@ func (x *Launch) GetAssignedAt() int64 {
 	return 0
 }
 
-// Standing is how an unfinished job's attempts have fared on a host.
-type Standing struct {
+// HostRecord is how an unfinished job's attempts have fared on a host.
+type HostRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"fixed64,1,opt,name=job,proto3" json:"job,omitempty"`
 	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
@@ -791,20 +791,20 @@ type Standing struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Standing) Reset() {
-	*x = Standing{}
+func (x *HostRecord) Reset() {
+	*x = HostRecord{}
 	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Standing) String() string {
+func (x *HostRecord) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Standing) ProtoMessage() {}
+func (*HostRecord) ProtoMessage() {}
 
-func (x *Standing) ProtoReflect() protoreflect.Message {
+func (x *HostRecord) ProtoReflect() protoreflect.Message {
 	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -816,33 +816,33 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Standing.ProtoReflect.Descriptor instead.
-func (*Standing) Descriptor() ([]byte, []int) {
+// Deprecated: Use HostRecord.ProtoReflect.Descriptor instead.
+func (*HostRecord) Descriptor() ([]byte, []int) {
 	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *Standing) GetJob() uint64 {
+func (x *HostRecord) GetJob() uint64 {
 	if x != nil {
 		return x.Job
 	}
 	return 0
 }
 
-func (x *Standing) GetHost() string {
+func (x *HostRecord) GetHost() string {
 	if x != nil {
 		return x.Host
 	}
 	return ""
 }
 
-func (x *Standing) GetStreak() uint32 {
+func (x *HostRecord) GetStreak() uint32 {
 	if x != nil {
 		return x.Streak
 	}
 	return 0
 }
 
-func (x *Standing) GetSucceeded() bool {
+func (x *HostRecord) GetSucceeded() bool {
 	if x != nil {
 		return x.Succeeded
 	}
@@ -1084,7 +1084,7 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\x0ehistory_writer\x18\xc8\x01 \x01(\tR\rhistoryWriter\x12\x17\n" +
 	"\x06copied\x18\xc9\x01 \x01(\bR\x06copied\x12&\n" +
 	"\x0ekeys_suspended\x18\xca\x01 \x01(\bR\rkeysSuspended\x12$\n" +
-	"\rrestoring_key\x18\xcb\x01 \x01(\fR\frestoringKey\"\xaf\x05\n" +
+	"\rrestoring_key\x18\xcb\x01 \x01(\fR\frestoringKey\"\xb6\x05\n" +
 	"\x06Record\x12,\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x14.drover.record.ChunkH\x00R\x05chunk\x12&\n" +
 	"\x03job\x18\x02 \x01(\v2\x12.drover.record.JobH\x00R\x03job\x122\n" +
@@ -1098,8 +1098,9 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\x06notice\x18\n" +
 	" \x01(\v2\x15.drover.record.NoticeH\x00R\x06notice\x12+\n" +
 	"\x05drain\x18\v \x01(\v2\x13.drover.model.DrainH\x00R\x05drain\x12(\n" +
-	"\x04user\x18\f \x01(\v2\x12.drover.model.UserH\x00R\x04user\x125\n" +
-	"\bstanding\x18\r \x01(\v2\x17.drover.record.StandingH\x00R\bstanding\x12;\n" +
+	"\x04user\x18\f \x01(\v2\x12.drover.model.UserH\x00R\x04user\x12<\n" +
+	"\vhost_record\x18\r \x01(\v2\x19.drover.record.HostRecordH\x00R\n" +
+	"hostRecord\x12;\n" +
 	"\vhost_faults\x18\x0e \x01(\v2\x18.drover.model.HostFaultsH\x00R\n" +
 	"hostFaultsB\x06\n" +
 	"\x04kind\"I\n" +
@@ -1125,8 +1126,9 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\x06Launch\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x1f\n" +
 	"\vassigned_at\x18\x02 \x01(\x03R\n" +
-	"assignedAt\"f\n" +
-	"\bStanding\x12\x10\n" +
+	"assignedAt\"h\n" +
+	"\n" +
+	"HostRecord\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x16\n" +
 	"\x06streak\x18\x03 \x01(\rR\x06streak\x12\x1c\n" +
@@ -1165,7 +1167,7 @@ var file_fsm_internal_record_snapshot_proto_goTypes = []any{
 	(*Tracker)(nil),          // 4: drover.record.Tracker
 	(*Tasks)(nil),            // 5: drover.record.Tasks
 	(*Launch)(nil),           // 6: drover.record.Launch
-	(*Standing)(nil),         // 7: drover.record.Standing
+	(*HostRecord)(nil),       // 7: drover.record.HostRecord
 	(*Setting)(nil),          // 8: drover.record.Setting
 	(*Key)(nil),              // 9: drover.record.Key
 	(*Notice)(nil),           // 10: drover.record.Notice
@@ -1196,7 +1198,7 @@ var file_fsm_internal_record_snapshot_proto_depIdxs = []int32{
 	10, // 9: drover.record.Record.notice:type_name -> drover.record.Notice
 	13, // 10: drover.record.Record.drain:type_name -> drover.model.Drain
 	14, // 11: drover.record.Record.user:type_name -> drover.model.User
-	7,  // 12: drover.record.Record.standing:type_name -> drover.record.Standing
+	7,  // 12: drover.record.Record.host_record:type_name -> drover.record.HostRecord
 	15, // 13: drover.record.Record.host_faults:type_name -> drover.model.HostFaults
 	16, // 14: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
 	17, // 15: drover.record.Job.job:type_name -> drover.model.Job
@@ -1234,7 +1236,7 @@ func file_fsm_internal_record_snapshot_proto_init() {
 		(*Record_Notice)(nil),
 		(*Record_Drain)(nil),
 		(*Record_User)(nil),
-		(*Record_Standing)(nil),
+		(*Record_HostRecord)(nil),
 		(*Record_HostFaults)(nil),
 	}
 	type x struct{}

@@ -38,7 +38,8 @@ func (r *round) nearHost(c *candidate, index uint32) string {
 
 // localityLevels returns tests of where a task may run by now, the nearest first. This is delay
 // scheduling: a task waits near.wait for its host, then as long again for any host in the same rack, and
-// then runs anywhere. It does not wait for a host or a rack that could not run it.
+// then runs anywhere. The wait is timed once for the whole job. A task does not wait for a host or a rack
+// that could not run it.
 func (r *round) localityLevels(c *candidate, id model.TaskID) []func(*model.Tracker) bool {
 	anywhere := func(*model.Tracker) bool { return true }
 	if len(c.Spec.Near) == 0 {

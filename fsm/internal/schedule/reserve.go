@@ -16,9 +16,9 @@ const reservationSpreadsAfter = 10 * time.Second
 // maxReservations is the most that one user's jobs can have. It bounds the capacity that they keep idle.
 const maxReservations = 3
 
-// A reservation protects a task that needs more than one slot from starving. Without it, one-slot tasks
-// would take each slot as it came free, and there would never be enough at once. So what comes free on the
-// reserved trackers is kept for that task.
+// A reservation protects a task that needs several slots, memory or a GPU from starving. Without it, small
+// tasks would take each slot as it came free, and there would never be enough at once. So what comes free
+// on the reserved trackers is kept for that task.
 type reservation struct {
 	job      model.JobID
 	user     string

@@ -67,7 +67,7 @@ func (u *user) add(head state.QueueEntry) {
 }
 
 // takeTurn launches one task of the user's next job. If it cannot, the job is passed over for this round.
-// If that was for lack of room, so is the rest of its queue, which has the same needs.
+// If that was for lack of room, so are the user's other jobs with the same needs.
 func (r *round) takeTurn(u *user) {
 	head := u.heads[0]
 	c := r.candidate(head.Job)

@@ -45,7 +45,7 @@ func (r *round) speculateOn(c *candidate) {
 	}
 	median, known := r.medianDuration(c, start, end)
 	tooLong := max(slowness*median, r.state.Settings().SpeculateAfter)
-	room := max(1, int(end-start)/speculationRatio) - int(c.Twins)
+	room := max(1, int(end-start)/speculationRatio) - int(c.SpeculativeAttempts)
 	for id, task := range r.state.AttemptsFrom(c.ID()) {
 		if !known || id.Task.Job != c.ID() || min(room, c.allowance) <= 0 || r.budgetSpent() {
 			return

@@ -50,8 +50,8 @@ func (r *round) whyNotAllowed(c *candidate) (reasons []string) {
 		other, _ := r.state.Job(model.JobID(id))
 		say("it waits for %s to %s (tasks ended: %d of %d)", other.ID(), verb, other.Counts.Finished(), other.Counts.Total())
 	}
-	if limit := c.Spec.Controls.GetMaxRunning(); limit > 0 && c.Counts.Running+c.Twins >= limit && c.Counts.Pending > 0 {
-		say("it has %d running, and its --max-running is %d; `drover job update %d --max-running N` changes that", c.Counts.Running+c.Twins, limit, c.ID().Number())
+	if limit := c.Spec.Controls.GetMaxRunning(); limit > 0 && c.Counts.Running+c.SpeculativeAttempts >= limit && c.Counts.Pending > 0 {
+		say("it has %d running, and its --max-running is %d; `drover job update %d --max-running N` changes that", c.Counts.Running+c.SpeculativeAttempts, limit, c.ID().Number())
 	}
 	if left := c.Maps.Total() - c.Maps.Finished(); left > 0 && c.Counts.Pending > c.Maps.Pending && c.Maps.Pending == 0 {
 		say("its reduces wait for %d of %s", left, plural(c.Maps.Total(), "map"))

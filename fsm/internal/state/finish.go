@@ -37,7 +37,7 @@ func (s *State) finishAttempt(id model.AttemptID, result *model.Result, by strin
 // has a second, speculative attempt that goes on, it stays running and uses no retry.
 func (s *State) endAttempt(job Job, id model.AttemptID, result *model.Result, by string) *model.Task {
 	result, counted := s.addCounters(job, result)
-	if result.Outcome == model.Result_SUCCEEDED && job.Twins > 0 {
+	if result.Outcome == model.Result_SUCCEEDED && job.SpeculativeAttempts > 0 {
 		s.killOtherAttempt(job, id)
 	}
 	task := proto.CloneOf(s.attemptToTask.At(id))
@@ -49,7 +49,7 @@ func (s *State) endAttempt(job Job, id model.AttemptID, result *model.Result, by
 		ended.Result = proto.CloneOf(result) // which is about to be trimmed
 		task.Attempts = append(task.Attempts[:len(task.Attempts)-2], ended, task.Attempt(other[0].Number))
 		task.Speculated = result.Outcome != model.Result_RETURNED
-		job.Twins--
+		job.SpeculativeAttempts--
 	} else {
 		task.State = nextState(task, job.policy(id.Task))
 	}

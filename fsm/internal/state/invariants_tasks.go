@@ -43,7 +43,7 @@ func (c *checker) checkTasks() {
 	for id, job := range c.jobs.All() {
 		sum := sums[id]
 		sum.counts.Succeeded += uint32(job.Spec.TaskCount()) - c.ownTasks(job.Spec)
-		c.require(sum.speculative == job.Twins, "job %s counts %d speculative attempts, but has %d", id, job.Twins, sum.speculative)
+		c.require(sum.speculative == job.SpeculativeAttempts, "job %s counts %d speculative attempts, but has %d", id, job.SpeculativeAttempts, sum.speculative)
 		c.checkCounts(job, "tasks", job.Counts, &sum.counts, uint32(job.Spec.TaskCount()))
 		if job.Maps != nil {
 			c.checkCounts(job, "maps", job.Maps, &sum.maps, job.Spec.Maps())

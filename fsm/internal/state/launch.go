@@ -33,7 +33,7 @@ func (s *State) launch(id model.AttemptID, tracker string) bool {
 		task = proto.CloneOf(task)
 		task.Speculated = true
 		s.attemptToTask.Set(model.AttemptID{Task: id.Task, Number: task.Last().Number}, task)
-		job.Twins++
+		job.SpeculativeAttempts++
 	} else {
 		task.State = model.State_RUNNING
 		s.unstoreTask(job, id.Task)

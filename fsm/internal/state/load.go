@@ -67,8 +67,8 @@ func (s *State) load(next *record.Record) error {
 		return s.loadTasks(r.Tasks)
 	case *record.Record_Launch:
 		s.launching.Set(r.Launch.Attempt.ID(), time.Duration(r.Launch.AssignedAt))
-	case *record.Record_Standing:
-		s.hostRecords.Set(jobHost{model.JobID(r.Standing.Job), r.Standing.Host}, HostRecord{r.Standing.Streak, r.Standing.Succeeded})
+	case *record.Record_HostRecord:
+		s.hostRecords.Set(jobHost{model.JobID(r.HostRecord.Job), r.HostRecord.Host}, HostRecord{r.HostRecord.Streak, r.HostRecord.Succeeded})
 	case *record.Record_HostFaults:
 		s.hostFaults.Set(r.HostFaults.Host, r.HostFaults)
 	case *record.Record_Setting:

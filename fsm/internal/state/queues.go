@@ -65,7 +65,7 @@ func (j Job) Allowance() int {
 	case c.GetMaxRunning() == 0:
 		return math.MaxInt
 	default:
-		return max(0, int(c.GetMaxRunning())-int(j.Counts.Running+j.Twins))
+		return max(0, int(c.GetMaxRunning())-int(j.Counts.Running+j.SpeculativeAttempts))
 	}
 }
 

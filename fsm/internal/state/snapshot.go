@@ -57,7 +57,7 @@ func (s *State) Save(to io.Writer) error {
 		w.write(&record.Record{Kind: &record.Record_Launch{Launch: &record.Launch{Attempt: attempt.Ref(), AssignedAt: int64(at)}}})
 	}
 	for key, onHost := range s.hostRecords.All() {
-		w.write(&record.Record{Kind: &record.Record_Standing{Standing: &record.Standing{
+		w.write(&record.Record{Kind: &record.Record_HostRecord{HostRecord: &record.HostRecord{
 			Job: uint64(key.job), Host: key.host, Streak: onHost.Streak, Succeeded: onHost.Succeeded,
 		}}})
 	}

@@ -23,8 +23,8 @@ type Liveness struct {
 }
 
 // Overdue reports whether a heartbeat is clearly late. An idle tracker sends three in each
-// settings.Patience.
-func (l Liveness) Overdue(settings *model.Settings) bool { return l.Silent > settings.Patience()/2 }
+// settings.MinExpiry.
+func (l Liveness) Overdue(settings *model.Settings) bool { return l.Silent > settings.MinExpiry()/2 }
 
 // looksDead reports whether the tracker has been silent for tracker.grace, and has left gossip too.
 func (l Liveness) looksDead(settings *model.Settings) bool {

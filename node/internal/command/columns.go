@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
-
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/drover/drover/fsm/model"

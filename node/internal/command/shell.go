@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/dustin/go-humanize"
-
 	"mvdan.cc/sh/v3/syntax"
 )
 

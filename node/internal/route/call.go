@@ -5,11 +5,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"connectrpc.com/connect/v2"
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/node/api"
 )
 

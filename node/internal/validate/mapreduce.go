@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/drover/drover/node/internal/command"
-
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/command"
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )

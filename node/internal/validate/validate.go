@@ -16,12 +16,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/drover/drover/node/internal/command"
-
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/command"
 	"github.com/drover/drover/node/internal/jobfiles/attach"
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
 )

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 )

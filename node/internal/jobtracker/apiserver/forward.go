@@ -8,12 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"connectrpc.com/connect/v2"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/node/internal/route"
 )
 

@@ -8,13 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/node/internal/validate"
-
 	"connectrpc.com/connect/v2"
 	"github.com/dustin/go-humanize"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/validate"
 )
 
 type jobsService struct{ *Server }

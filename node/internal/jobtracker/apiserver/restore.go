@@ -11,10 +11,9 @@ import (
 	"regexp"
 	"sync"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"connectrpc.com/connect/v2"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"

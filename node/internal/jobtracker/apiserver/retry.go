@@ -8,13 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover/drover/node/internal/validate"
-
 	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/validate"
 )
 
 // bitmapChunk is the size, in bytes, of each chunk of the bitmap of inherited tasks.

@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/drover/drover/node/internal/validate"
-
 	"connectrpc.com/connect/v2"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/validate"
 )
 
 func (s jobsService) PutChunk(ctx context.Context, req *api.PutChunkRequest) (*api.PutChunkResponse, error) {

@@ -40,14 +40,15 @@ func newContacts(now time.Time, inGossip func(*model.Tracker) bool) *contacts {
 
 // advance moves the time on. A long gap since the last call means that the leader itself was frozen. The
 // trackers are not to blame for that, so their silence counts from now.
-func (c *contacts) advance(now time.Time, patience time.Duration) {
-	if now.Sub(c.now) > min(patience/3, maxHold) {
+func (c *contacts) advance(now time.Time, minExpiry time.Duration) {
+	if now.Sub(c.now) > min(minExpiry/3, maxHold) {
 		c.listeningSince = now
 	}
 	c.now = now
 }
 
-// heard records a heartbeat.
+// heard records a heartbeat's time and contents. If it is a tracker's first to this leader, within
+// reconnectWindow of the election, then every tracker's silence counts afresh from now.
 func (c *contacts) heard(now time.Time, hb *model.Heartbeat) {
 	t := c.byName[hb.Tracker.Name]
 	if t.first.IsZero() && now.Sub(c.began) < reconnectWindow {

@@ -131,7 +131,7 @@ func (l *Loop) Call(now time.Time, c Call) {
 // Step does all that is due at the given time. If it returns a plan, the caller must propose its entry,
 // and then call Committed or drop the Loop.
 func (l *Loop) Step(now time.Time) *fsm.Plan {
-	l.contacts.advance(now, l.view.Settings().Patience())
+	l.contacts.advance(now, l.view.Settings().MinExpiry())
 	l.release(now.Add(-l.holdTime()))
 	for l.inFlight == nil {
 		plan := l.view.Plan(l.term, l.ClusterTime(now), now)
@@ -171,7 +171,7 @@ func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
 	if after := view.Settings(); after != before {
 		l.sweepTimes.expired = time.Time{}  // sweep now, since a host may have been excluded
 		l.release(now.Add(time.Nanosecond)) // replies carry some settings, so send them now
-		if after.Patience() < before.Patience() {
+		if after.MinExpiry() < before.MinExpiry() {
 			l.contacts.listeningSince = now // do not hold the trackers' silence so far against the shorter limit
 		}
 	}
@@ -285,14 +285,16 @@ func (l *Loop) forget(c *call) {
 }
 
 // Tick is how soon the Loop must be stepped again if nothing happens.
-func (l *Loop) Tick() time.Duration { return min(l.view.Settings().Patience()/10, maxTick) }
+func (l *Loop) Tick() time.Duration { return min(l.view.Settings().MinExpiry()/10, maxTick) }
 
 // holdTime is how long a heartbeat is held when there is nothing to tell its tracker.
-func (l *Loop) holdTime() time.Duration { return min(l.view.Settings().Patience()/3-l.Tick(), maxHold) }
+func (l *Loop) holdTime() time.Duration {
+	return min(l.view.Settings().MinExpiry()/3-l.Tick(), maxHold)
+}
 
 // reconnectJitter is the window over which trackers spread their reconnects after a failover, so that they
 // do not all hit the new leader at once. It is 2 s for a thousand trackers, and at most half of
 // tracker.grace.
 func (l *Loop) reconnectJitter() time.Duration {
-	return min(time.Duration(l.view.TrackerCount())*jitterPerTracker, l.view.Settings().Patience()/2)
+	return min(time.Duration(l.view.TrackerCount())*jitterPerTracker, l.view.Settings().MinExpiry()/2)
 }

@@ -12,11 +12,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/mapreduce/extsort"
 )

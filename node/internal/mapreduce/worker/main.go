@@ -12,12 +12,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover/node/internal/jobfiles/outdir"
-
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/jobfiles/attach"
+	"github.com/drover/drover/node/internal/jobfiles/outdir"
 	"github.com/drover/drover/node/internal/mapreduce/extsort"
 	"github.com/drover/drover/node/internal/mapreduce/streaming"
 )

@@ -72,7 +72,7 @@ type Executor struct {
 	runners pool
 	fault   atomic.Pointer[error]
 
-	sweeper   *spool.Sweeper
+	cleaner   *spool.Cleaner
 	retention atomic.Pointer[spool.Retention]
 	full      atomic.Pointer[error] // set while output.max-bytes is used up; only a sweep clears it
 	// faultChanged has room for one signal.
@@ -123,13 +123,13 @@ func Open(config Config) (*Executor, error) {
 		jobs:         map[model.JobID]*job{},
 		progress:     map[model.AttemptID]*model.Progress{},
 	}
-	e.sweeper = spool.NewSweeper(e.spool)
+	e.cleaner = spool.NewCleaner(e.spool)
 	e.retention.Store(&spool.Forever)
 	e.runners.config = runner.Config{Scratch: filepath.Join(dir.Name(), scratchDir), User: user.credential, Log: config.Log.Named("runner")}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.release = sync.OnceValue(func() error {
 		e.runners.close()
-		e.sweeper.Close()
+		e.cleaner.Close()
 		e.clear()
 		return dir.Close()
 	})

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/tasktracker/runner"
 )

@@ -7,9 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/drover/drover/node/internal/command"
-
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/command"
 )
 
 // maxTitleBytes limits the command in a failure message, to leave room for what happened to it.

@@ -5,11 +5,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/dustin/go-humanize"
 	metrics "github.com/hashicorp/go-metrics/compat"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/node/internal/tasktracker/spool"
 )
 
@@ -32,7 +31,7 @@ func (e *Executor) enforceRetention() {
 	var lastWarning string
 	for wait.For(e.ctx, sweepInterval) {
 		retention := *e.retention.Load()
-		usage, err := e.sweeper.Sweep(e.ctx, time.Now(), retention)
+		usage, err := e.cleaner.Sweep(e.ctx, time.Now(), retention)
 		reportUsage(usage)
 		switch {
 		case err == nil:

@@ -14,9 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/cluster/pkg/wait"
 )
 
 // errUnchecked is the fault until there is a verdict.

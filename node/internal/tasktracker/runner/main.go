@@ -12,10 +12,9 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/drover/drover/node/internal/jobfiles/attach"
-
 	"golang.org/x/sys/unix"
 
+	"github.com/drover/drover/node/internal/jobfiles/attach"
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
 )
 

@@ -8,12 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/cluster/pkg/wait"
-
 	"connectrpc.com/connect/v2"
 	"github.com/hashicorp/go-hclog"
 	metrics "github.com/hashicorp/go-metrics/compat"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/route"

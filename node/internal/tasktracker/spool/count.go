@@ -92,7 +92,7 @@ func (s *Spool) countedFiles(ctx context.Context, job model.JobID) iter.Seq2[fil
 func (s *Spool) folderName(job model.JobID) string { return filepath.Join(s.dir, job.String()) }
 
 // recount reads the whole spool, to learn its size and to refill the queues.
-func (w *Sweeper) recount(ctx context.Context) error {
+func (w *Cleaner) recount(ctx context.Context) error {
 	began := time.Now()
 	var countedBytes int64
 	logs, ended := queue{limit: w.logs.limit}, queue{limit: w.ended.limit}
@@ -150,7 +150,7 @@ func (s *Spool) setEndTime(job model.JobID, end time.Time) bool {
 
 // countRecent adds the attempts and jobs that have ended since the last sweep to the totals and
 // queues, and measures the running attempts. It lists no folders.
-func (w *Sweeper) countRecent() {
+func (w *Cleaner) countRecent() {
 	s := w.spool
 	ends := map[model.JobID]time.Time{}
 	s.mu.Lock()

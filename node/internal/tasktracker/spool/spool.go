@@ -12,7 +12,7 @@
 // they grow and after a restart. Nothing is synced: output outlives the
 // tracker's process, but perhaps not its machine.
 //
-// A Sweeper deletes old output. The modification time of a job's folder records when the job
+// A Cleaner deletes old output. The modification time of a job's folder records when the job
 // ended. If the tracker did not see the end, the time of the last write is used.
 //
 // A Spool is safe for concurrent use. An attempt must have only one Writer.
@@ -49,7 +49,7 @@ type Spool struct {
 	mu sync.Mutex
 	// buffered is the stdout of running attempts that is still small enough to need no file.
 	buffered map[model.AttemptID][]byte
-	// uncounted holds the attempts whose files the Sweeper has yet to add to its total: those
+	// uncounted holds the attempts whose files the Cleaner has yet to add to its total: those
 	// that are running (true), and those that have ended since the last sweep (false).
 	uncounted map[model.AttemptID]bool
 	kept      map[model.JobID]keep

@@ -39,11 +39,11 @@ type Usage struct {
 	Full bool
 }
 
-// A Sweeper deletes a spool's old output. Its memory is bounded, since it knows
+// A Cleaner deletes a spool's old output. Its memory is bounded, since it knows
 // only the oldest files, and reads the disk again when it has used those up.
 //
 // A spool that is written must have one. It is not safe for concurrent use.
-type Sweeper struct {
+type Cleaner struct {
 	spool *Spool
 
 	countedBytes                int64 // folders, and the files of attempts that have ended
@@ -55,9 +55,9 @@ type Sweeper struct {
 	countTook time.Duration
 }
 
-// NewSweeper returns the sweeper of a spool.
-func NewSweeper(s *Spool) *Sweeper {
-	return &Sweeper{spool: s, logs: queue{limit: queueLimit}, ended: queue{limit: queueLimit}}
+// NewCleaner returns the cleaner of a spool.
+func NewCleaner(s *Spool) *Cleaner {
+	return &Cleaner{spool: s, logs: queue{limit: queueLimit}, ended: queue{limit: queueLimit}}
 }
 
 // Sweep deletes the output of jobs that ended too long ago. Then, while the
@@ -65,7 +65,7 @@ func NewSweeper(s *Spool) *Sweeper {
 // stdout and files of the jobs that ended first. It spares running attempts.
 //
 // After an error, the next sweep goes on with other files.
-func (w *Sweeper) Sweep(ctx context.Context, now time.Time, r Retention) (Usage, error) {
+func (w *Cleaner) Sweep(ctx context.Context, now time.Time, r Retention) (Usage, error) {
 	w.countRecent()
 	if age := time.Since(w.countedAt); age > recountInterval || w.kept() > r.MaxBytes && age/recountShare > w.countTook {
 		if err := w.recount(ctx); err != nil {
@@ -100,11 +100,11 @@ func (w *Sweeper) Sweep(ctx context.Context, now time.Time, r Retention) (Usage,
 }
 
 // Close records on disk when the latest jobs ended, for the next tracker process.
-func (w *Sweeper) Close() { w.countRecent() }
+func (w *Cleaner) Close() { w.countRecent() }
 
-func (w *Sweeper) kept() int64 { return w.countedBytes + w.runningResults + w.runningLogs }
+func (w *Cleaner) kept() int64 { return w.countedBytes + w.runningResults + w.runningLogs }
 
-func (w *Sweeper) dropOldestLog(deleted *int64) error {
+func (w *Cleaner) dropOldestLog(deleted *int64) error {
 	id := w.logs.entries[0].id
 	w.logs.entries = w.logs.entries[1:]
 	folder, err := w.spool.root.Lstat(w.spool.folderName(id.Task.Job))
@@ -121,7 +121,7 @@ func (w *Sweeper) dropOldestLog(deleted *int64) error {
 }
 
 // dropOldestJob deletes files of the job that ended first, until the spool is within goal.
-func (w *Sweeper) dropOldestJob(ctx context.Context, goal int64, deleted *int64) error {
+func (w *Cleaner) dropOldestJob(ctx context.Context, goal int64, deleted *int64) error {
 	all := w.ended.entries
 	job, end := all[0].id.Task.Job, time.Unix(0, all[0].at)
 	w.ended.entries = all[1:]
@@ -146,7 +146,7 @@ func (w *Sweeper) dropOldestJob(ctx context.Context, goal int64, deleted *int64)
 	return nil
 }
 
-func (w *Sweeper) remove(f file) error {
+func (w *Cleaner) remove(f file) error {
 	err := ignoreMissing(w.spool.root.Remove(w.spool.fileName(f.id, f.suffix)))
 	if err == nil {
 		w.countedBytes -= f.bytes
@@ -157,14 +157,14 @@ func (w *Sweeper) remove(f file) error {
 // afterDelete removes a job's folder if it is now empty, or else restores its modification
 // time, which deleting has changed. It adds to *deleted the bytes freed since the total was
 // before.
-func (w *Sweeper) afterDelete(job model.JobID, end time.Time, before int64, deleted *int64) {
+func (w *Cleaner) afterDelete(job model.JobID, end time.Time, before int64, deleted *int64) {
 	if !w.removeIfEmpty(job) {
 		w.spool.setEndTime(job, end)
 	}
 	*deleted += before - w.countedBytes
 }
 
-func (w *Sweeper) removeIfEmpty(job model.JobID) bool {
+func (w *Cleaner) removeIfEmpty(job model.JobID) bool {
 	w.spool.folders.Lock()
 	defer w.spool.folders.Unlock()
 	if w.spool.root.Remove(w.spool.folderName(job)) != nil {

@@ -14,9 +14,9 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A yard is a spool and its sweeper, on a clock that moves at every event.
+// A yard is a spool and its cleaner, on a clock that moves at every event.
 type yard struct {
-	*Sweeper
+	*Cleaner
 	t   *testing.T
 	dir string
 	now time.Time
@@ -29,7 +29,7 @@ func newYard(t *testing.T, limit int) *yard {
 }
 
 func (y *yard) restart(limit int) {
-	y.Sweeper = NewSweeper(open(y.t, y.dir))
+	y.Cleaner = NewCleaner(open(y.t, y.dir))
 	y.logs.limit, y.ended.limit = limit, limit
 	y.sweep(Forever)
 }
@@ -63,7 +63,7 @@ func (y *yard) runJob(job model.JobID, stdout, stderr int) {
 	y.spool.Release(job, y.tick())
 }
 
-// sweep checks the sweeper's own count against the disk.
+// sweep checks the cleaner's own count against the disk.
 func (y *yard) sweep(r Retention) Usage {
 	y.t.Helper()
 	y.countTook = time.Hour // a recount would hide a wrong count

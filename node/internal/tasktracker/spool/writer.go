@@ -75,7 +75,7 @@ func (w *Writer) Stdout(data []byte) error {
 	return w.err
 }
 
-// claimFiles marks the attempt as running, so that the Sweeper leaves its new files alone.
+// claimFiles marks the attempt as running, so that the Cleaner leaves its new files alone.
 func (w *Writer) claimFiles() {
 	w.hasFiles = true
 	w.spool.setRunning(w.id, true)

@@ -198,7 +198,7 @@ func (w *world) auditLoss(e model.Event, c *model.LoseTracker, settings *model.S
 	}
 	w.countBy(e.Reason, "gossip", expiredByGossip, "tracker.expiry", expiredByBackstop)
 	l := w.leader
-	w.require(min(l.planned.Sub(l.heardByPlan[c.Incarnation]), l.planned.Sub(l.began)) >= settings.Patience(),
+	w.require(min(l.planned.Sub(l.heardByPlan[c.Incarnation]), l.planned.Sub(l.began)) >= settings.MinExpiry(),
 		"%s was expired before its deadline: %s", e.Tracker, e.Reason)
 }
 

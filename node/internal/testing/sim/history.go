@@ -40,8 +40,8 @@ func (w *world) followHistory(r *replica) {
 }
 
 // sweepHistory does the I/O of a leader's CompletedJobStore. The decisions are the view's.
-func (w *world) sweepHistory(l *reign) {
-	if !w.reigns(l) {
+func (w *world) sweepHistory(l *leadership) {
+	if !w.isLeading(l) {
 		return
 	}
 	w.after(w.upTo(500*time.Millisecond), func() { w.sweepHistory(l) })

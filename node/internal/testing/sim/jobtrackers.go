@@ -26,7 +26,7 @@ type jobtrackers struct {
 
 	term uint64
 	// leader is nil during an election. deposed does not know that it is.
-	leader, deposed *reign
+	leader, deposed *leadership
 
 	storeDownUntil time.Time
 	// storeHas holds the records in history.dir.
@@ -44,8 +44,8 @@ type replica struct {
 	catalog    []*model.Job
 }
 
-// A reign is one leadership.
-type reign struct {
+// A leadership is one leadership.
+type leadership struct {
 	*leader.Loop
 	replica  *replica
 	term     uint64
@@ -166,16 +166,16 @@ func (w *world) elect() {
 	w.term++
 	w.say("term %d begins", w.term)
 	w.apply(r, len(w.log)) // the barrier
-	l := &reign{Loop: leader.NewLoop(w.term, r.View(), w.now, w.inGossip), replica: r, term: w.term, began: w.now, heard: map[uint64]time.Time{}}
+	l := &leadership{Loop: leader.NewLoop(w.term, r.View(), w.now, w.inGossip), replica: r, term: w.term, began: w.now, heard: map[uint64]time.Time{}}
 	w.leader = l
 	w.tick(l)
 	w.sweepHistory(l)
 }
 
-func (w *world) reigns(l *reign) bool { return l != nil && (l == w.leader || l == w.deposed) }
+func (w *world) isLeading(l *leadership) bool { return l != nil && (l == w.leader || l == w.deposed) }
 
-func (w *world) tick(l *reign) {
-	if w.reigns(l) {
+func (w *world) tick(l *leadership) {
+	if w.isLeading(l) {
 		if w.chance(0.01) { // the last jobtracker has been upgraded
 			l.RaiseFormat(model.Format, fmt.Sprint("term ", l.term))
 		}
@@ -185,7 +185,7 @@ func (w *world) tick(l *reign) {
 }
 
 // advance steps a leader's loop, and proposes what comes of it.
-func (w *world) advance(l *reign) {
+func (w *world) advance(l *leadership) {
 	plan := l.Step(w.now)
 	if plan == nil {
 		return
@@ -246,7 +246,7 @@ func (w *world) depose() {
 }
 
 // call carries a request to a jobtracker that believes that it leads.
-func (w *world) call(serve func(*reign)) {
+func (w *world) call(serve func(*leadership)) {
 	w.send(func() {
 		l := w.leader
 		if l == nil || w.deposed != nil && w.chance(0.3) {

@@ -160,12 +160,12 @@ func (p *process) heartbeat(hb *model.Heartbeat) {
 			}
 		})
 	}
-	p.after(p.truth.View().Settings().Patience()/2, func() { end(func() { p.session.Unanswered(p.now) }) })
+	p.after(p.truth.View().Settings().MinExpiry()/2, func() { end(func() { p.session.Unanswered(p.now) }) })
 	if p.isolated.covers(p.now) {
 		return
 	}
 
-	p.call(func(l *reign) {
+	p.call(func(l *leadership) {
 		l.heard[p.self.Incarnation] = p.now
 		l.Call(p.now, leader.Call{
 			Heartbeat: hb,

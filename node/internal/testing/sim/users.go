@@ -72,7 +72,7 @@ func (w *world) request(command *model.Command, then func(fsm.Result)) {
 			return
 		}
 		w.after(w.upTo(time.Second), try)
-		w.call(func(l *reign) {
+		w.call(func(l *leadership) {
 			l.Request(leader.Request{Command: command, Done: func(result fsm.Result, _ uint64) {
 				w.send(func() {
 					if !answered {

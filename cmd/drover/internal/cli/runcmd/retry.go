@@ -78,6 +78,7 @@ func (j *Retry) Run(ctx context.Context, s *base.Session, args []string) error {
 	if err := printID(s, started); err != nil || !j.wait {
 		return err
 	}
+	defer started.Close(ctx)
 	job, err := follow.AwaitEnd(ctx, c, started.ID)
 	if err != nil {
 		return err

@@ -8,10 +8,10 @@ import (
 	"github.com/drover/drover/test/harness"
 )
 
-// crowd has ten thousand trackers hold ten attempts each: for two minutes, and then for more than
+// manyTrackers has ten thousand trackers hold ten attempts each: for two minutes, and then for more than
 // the grace after the leader is killed. It returns how many were given up before the kill.
 // After it, the loss of any is a wrong result.
-func crowd(b *bench) (float64, string) {
+func manyTrackers(b *bench) (float64, string) {
 	const grace, steady = 30 * time.Second, 2 * time.Minute
 	trackers := b.scaled(10_000)
 	b.Set("tracker.grace=" + grace.String())
