@@ -130,7 +130,8 @@ func (j *jobtracker) raftService(c JobtrackerConfig) *lifecycle.Service {
 
 func (j *jobtracker) historyService() *lifecycle.Service {
 	return service("history", func() (stop func() error, err error) {
-		if j.history, err = history.Open(filepath.Join(j.config.DataDir, "history"), j.otherJobtrackers, j.config.Log); err != nil {
+		others := history.Cluster{Peers: j.otherJobtrackers, Known: func() bool { return len(j.cluster.Members()) > 0 }}
+		if j.history, err = history.Open(filepath.Join(j.config.DataDir, "history"), others, j.config.Log); err != nil {
 			return nil, refuseIfDamaged(err)
 		}
 		wait := background(func(ctx context.Context) { j.history.Follow(ctx, j.machine.View) })

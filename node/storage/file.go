@@ -162,8 +162,13 @@ func (s fileStore) remove(_ context.Context, name string) error {
 	} else if ignoreMissing(err) != nil {
 		return err
 	}
+	// Without this a power cut could bring the file back, after the caller has forgotten it.
+	err = ignoreMissing(fileutil.SyncDir(filepath.Dir(s.path(name))))
 	s.prune(name)
-	return nil
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
+		return nil // a folder may be open for writing and yet not for reading
+	}
+	return err
 }
 
 // prune removes the empty parents of a name. It cannot hurt a Write: rmdir refuses a

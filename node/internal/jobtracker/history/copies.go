@@ -81,7 +81,7 @@ func (s *Store) repair(ctx context.Context, job *model.Job, cause error) (*recor
 		cause = errors.New("it is missing")
 	}
 
-	size, err := s.copyFromAny(ctx, s.peers(), job)
+	size, err := s.copyFromAny(ctx, s.cluster.Peers(), job)
 	if err == nil && size != job.Archive.Bytes {
 		job.Archive.Bytes, err = size, s.catalog.resize(job.ID(), size)
 	}

@@ -30,6 +30,14 @@ type Peer struct {
 	api.ReplicaClient
 }
 
+// A Cluster tells a store about the other jobtrackers.
+type Cluster struct {
+	Peers func() []Peer
+	// Known reports whether Peers can be believed. A new jobtracker has applied its first snapshot a
+	// moment before Raft tells it the members, and must not conclude that it is alone.
+	Known func() bool
+}
+
 // Follow keeps the store in step with a replica until ctx ends.
 func (s *Store) Follow(ctx context.Context, view func() *fsm.View) {
 	var emptying sync.WaitGroup
@@ -103,7 +111,7 @@ func (s *Store) catchUp(ctx context.Context, view *fsm.View) (bool, error) {
 	if len(jobs) > 0 || have == marks.Archived {
 		return true, s.addFromReplica(ctx, view, jobs, have+uint64(len(jobs)))
 	}
-	return true, s.fetch(ctx, s.peers(), have, inMemory-1)
+	return true, s.fetch(ctx, have, inMemory-1)
 }
 
 // addFromReplica adds jobs that our own replica still has in memory, and writes their local
@@ -123,16 +131,23 @@ func (s *Store) addFromReplica(ctx context.Context, view *fsm.View, jobs []fsm.J
 	return s.catalog.add(summaries, through)
 }
 
-// fetch copies the jobs after the sequence number have from the first peer that has them. The
-// jobs up to gapEnd have left memory, so if no peer has them either, the catalog skips them.
-func (s *Store) fetch(ctx context.Context, peers []Peer, have, gapEnd uint64) error {
+// fetch copies the jobs after the sequence number have from a peer. The jobs up to gapEnd have left
+// memory, so if no peer has them either, the catalog skips them. That loses them for good here, so
+// it takes an answer from every peer.
+func (s *Store) fetch(ctx context.Context, have, gapEnd uint64) error {
+	if !s.cluster.Known() {
+		return errors.New("this jobtracker has yet to learn who the others are")
+	}
+	peers := s.cluster.Peers()
 	var failures error
 	for _, peer := range peers {
-		fetched, err := s.fetchFrom(ctx, peer, peers, have)
-		if fetched {
-			return nil
-		} else if err != nil {
+		next, err := s.fetchFrom(ctx, peer, peers, have)
+		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", peer.Name, err))
+		} else if next == have+1 {
+			return nil
+		} else if next != 0 {
+			gapEnd = min(gapEnd, next-1)
 		}
 	}
 	if failures != nil {
@@ -142,17 +157,24 @@ func (s *Store) fetch(ctx context.Context, peers []Peer, have, gapEnd uint64) er
 	return s.catalog.add(nil, gapEnd)
 }
 
-// fetchFrom copies one page of a peer's catalog. Each record may come from any of the peers.
-func (s *Store) fetchFrom(ctx context.Context, peer Peer, peers []Peer, have uint64) (bool, error) {
+// fetchFrom returns the first sequence number after have that is in a peer's catalog, or 0. If that
+// is have+1, it has copied one page of the catalog, up to any gap. Each record may come from any of
+// the peers.
+func (s *Store) fetchFrom(ctx context.Context, peer Peer, peers []Peer, have uint64) (next uint64, err error) {
 	listing, cancel := withTransferTimeout(ctx, 0)
 	defer cancel()
 	page, err := peer.ListCatalog(listing, &api.ListCatalogRequest{After: have, Limit: batchJobs})
-	if err != nil || page.Through <= have {
-		return false, err
+	if err != nil || len(page.Jobs) == 0 {
+		return 0, err
 	}
-	through := page.Through
-	if len(page.Jobs) > 0 {
-		through = page.Jobs[len(page.Jobs)-1].Job.GetArchive().GetSeq()
+	through := have
+	for _, job := range page.Jobs {
+		if job.Job.GetArchive().GetSeq() == through+1 {
+			through++
+		}
+	}
+	if next, page.Jobs = page.Jobs[0].Job.GetArchive().GetSeq(), page.Jobs[:through-have]; through == have {
+		return next, nil
 	}
 	_, err = inParallel(ctx, len(page.Jobs), func(i int) (err error) {
 		job := page.Jobs[i].Job
@@ -168,5 +190,5 @@ func (s *Store) fetchFrom(ctx context.Context, peer Peer, peers []Peer, have uin
 	if err == nil {
 		err = s.catalog.add(page.Jobs, through)
 	}
-	return err == nil, err
+	return next, err
 }

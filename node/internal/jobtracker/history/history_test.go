@@ -93,14 +93,14 @@ func (r replica) retire() {
 }
 
 func open(t *testing.T, dir string) *Store {
-	s := must(Open(dir, nil, hclog.NewNullLogger()))
+	s := must(Open(dir, Cluster{Known: func() bool { return true }}, hclog.NewNullLogger()))
 	t.Cleanup(func() { s.Close() })
 	return s
 }
 
 // settle follows the replica until there is nothing more to do.
 func (s *Store) settle(t *testing.T, r replica, peers ...api.ReplicaClient) error {
-	s.peers = func() (all []Peer) {
+	s.cluster.Peers = func() (all []Peer) {
 		for _, peer := range peers {
 			all = append(all, Peer{ReplicaClient: peer})
 		}
@@ -210,7 +210,36 @@ func TestDamagedCatalogIsNamed(t *testing.T) {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(dir, nil, hclog.NewNullLogger()); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
+	if _, err := Open(dir, Cluster{Known: func() bool { return true }}, hclog.NewNullLogger()); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestNewcomerSkipsNoRecordThatSomeoneMayHave(t *testing.T) {
+	r, whole, gapped, newcomer := newReplica(t), open(t, t.TempDir()), open(t, t.TempDir()), open(t, t.TempDir())
+	settle := func(stores ...*Store) {
+		for _, s := range stores {
+			if err := s.settle(t, r); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	r.archive(t, whole, "", 3)
+	settle(whole)
+	r.retire()
+	r.archive(t, whole, "", 2)
+	settle(whole, gapped) // each by itself, so one gives up on the first three
+	r.retire()
+
+	newcomer.cluster.Known = func() bool { return false }
+	if newcomer.settle(t, r) == nil {
+		t.Error("it went on without knowing the members")
+	}
+	newcomer.cluster.Known = func() bool { return true }
+	if newcomer.settle(t, r, peer{store: gapped}, peer{}) == nil {
+		t.Error("it went on while the peer that may have them was down")
+	}
+	if err := newcomer.settle(t, r, peer{store: gapped}, peer{store: whole}); err != nil || must(newcomer.Totals()).Jobs != 5 {
+		t.Errorf("it has %+v: %v", must(newcomer.Totals()), err)
 	}
 }

@@ -35,7 +35,7 @@ type Store struct {
 	dir     string
 	catalog catalog
 	own     *storage.Folder
-	peers   func() []Peer
+	cluster Cluster
 	log     hclog.Logger
 
 	mu     sync.Mutex
@@ -43,8 +43,8 @@ type Store struct {
 	fault  error
 }
 
-// Open opens the store in dir, or makes one. peers returns the other jobtrackers.
-func Open(dir string, peers func() []Peer, log hclog.Logger) (*Store, error) {
+// Open opens the store in dir, or makes one.
+func Open(dir string, cluster Cluster, log hclog.Logger) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func Open(dir string, peers func() []Peer, log hclog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w; move %s aside, and this jobtracker will fetch the history from the others; if there are none, only a backup has the retired jobs", catalogPath, err, dir)
 	}
-	return &Store{dir: dir, catalog: c, own: storage.Local(dir), peers: peers, log: log, remote: map[string]*storage.Folder{}}, nil
+	return &Store{dir: dir, catalog: c, own: storage.Local(dir), cluster: cluster, log: log, remote: map[string]*storage.Folder{}}, nil
 }
 
 // Close closes the store, once Follow has returned.
