@@ -24,14 +24,13 @@ x-jobtracker: &jobtracker
 
 x-tasktracker: &tasktracker
   <<: *daemon
-  # A tracker runs as root so that it can run tasks as another user, who cannot read the keys.
+  # A tracker runs as root so that it can run each user's tasks as that user, who cannot read the keys.
   user: root
   init: true
   environment:
     DROVER_JOIN: *jobtrackers
     DROVER_DATA: /var/lib/drover/tasktracker
     DROVER_KEY: /var/lib/drover/keys/tasktracker.key
-    DROVER_RUN_AS: drover-task
     DROVER_SLOTS: "2"
   stop_grace_period: 90s
 

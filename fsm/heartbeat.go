@@ -76,6 +76,10 @@ func (v *View) ordersFor(tracker string, reply *model.Reply) *model.Orders {
 			Item:       v.Item(job, ref.Task),
 			Inline:     job.InlineBytes < model.MaxInlineBytes && !v.state.Full(),
 			Claim:      v.state.Running(attempt).Claim,
+			Umask:      job.Umask,
+		}
+		if v.Tracker(tracker).Isolation == model.Tracker_PER_USER {
+			assignment.Account = v.Account(job.User)
 		}
 		if ref.Task < job.Counts.Total() {
 			assignment.TimeLimitMs = job.Spec.Controls.GetTimeLimitMs()

@@ -15,7 +15,10 @@ import (
 )
 
 func conditions(depth int, offers ...fsm.Offer) fsm.Conditions {
-	return fsm.Conditions{Offers: slices.Values(offers), QueueDepth: func(model.JobID) int { return depth }, Healthy: func(string) bool { return true }}
+	return fsm.Conditions{
+		Offers: slices.Values(offers), QueueDepth: func(model.JobID) int { return depth }, Healthy: func(string) bool { return true },
+		AccountFault: func(string, string) string { return "" },
+	}
 }
 
 // controlsOf returns those among a command's arguments, or nil.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/drover/drover/cluster/identity"
@@ -54,7 +55,8 @@ type TasktrackerConfig struct {
 	HealthInterval, HealthTimeout time.Duration
 	// PassEnv names the variables that tasks get from this process.
 	PassEnv []string
-	// RunAs is the tasks' user. Root must name one, which may be root.
+	// RunAs is the one account that all users' tasks share. Without it, a tracker that is root runs each
+	// user's tasks as that user. Any other runs only the tasks of admins and of its own user.
 	RunAs string
 	// StopTimeout is how long attempts may go on once shutdown has begun.
 	StopTimeout time.Duration
@@ -119,9 +121,6 @@ type tracker struct {
 // StartTasktracker starts a tracker, and returns once it listens. Its hooks let
 // its attempts finish, and say goodbye.
 func StartTasktracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycle.Hooks) (*Daemon, error) {
-	if os.Geteuid() == 0 && config.RunAs == "" {
-		return nil, refusedError{errors.New("started as root, a tracker would run every task as root; give --run-as USER, or --run-as root if you mean it")}
-	}
 	t, err := startTracker(ctx, config, hooks, base{Daemon: newDaemon()}, false)
 	if err != nil {
 		return nil, err
@@ -141,7 +140,7 @@ func startTracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycl
 	t := &tracker{base: b, router: router, started: make(chan struct{}), done: make(chan struct{})}
 
 	services := lifecycle.NewComposite("tracker "+config.Name,
-		t.dataService(0o711), // the tasks' user must reach its scratch directories
+		t.dataService(0o711), // tasks' users must reach their scratch directories
 		t.portService(),
 		t.metricsService(t.ready),
 		t.executorService(config, inheritEnv),
@@ -164,12 +163,25 @@ func startTracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycl
 func (t *tracker) executorService(c TasktrackerConfig, inheritEnv bool) *lifecycle.Service {
 	return service("executor", func() (stop func() error, err error) {
 		t.executor, err = executor.Open(executor.Config{
-			Tracker: c.Name, Dir: filepath.Join(c.DataDir, "tasks"), RunAs: c.RunAs, PassEnv: c.PassEnv, InheritEnv: inheritEnv,
+			Tracker: c.Name, Dir: filepath.Join(c.DataDir, "tasks"), PerUser: t.isolation(c) == model.Tracker_PER_USER, RunAs: c.RunAs, PassEnv: c.PassEnv, InheritEnv: inheritEnv,
 			HasGPUs: len(c.GPUs) > 0, FetchChunk: session.ChunkFetcher(t.router), ListWinners: session.WinnerLister(t.router),
 			Trackers: shuffle.NewClient(c.Key), Log: c.Log,
 		})
 		return func() error { return t.executor.Close() }, err
 	})
+}
+
+func (t *tracker) isolation(c TasktrackerConfig) model.Tracker_Isolation {
+	switch {
+	case t.local:
+		return model.Tracker_NONE
+	case c.RunAs != "":
+		return model.Tracker_SHARED
+	case os.Geteuid() == 0:
+		return model.Tracker_PER_USER
+	default:
+		return model.Tracker_OWNER_ONLY
+	}
 }
 
 func (t *tracker) healthService(c TasktrackerConfig) *lifecycle.Service {
@@ -188,6 +200,10 @@ func (t *tracker) heartbeatService(c TasktrackerConfig) *lifecycle.Service {
 		c.Log.Info("tracker started", "name", c.Name, "address", t.addr, "data", c.DataDir, "version", c.Version)
 		self := c.describe()
 		self.Incarnation, self.Address = t.incarnation, t.addr
+		self.Isolation = t.isolation(c)
+		if shared := t.executor.SharedAccount(); shared != nil {
+			self.Account, self.Uid = strings.ToValidUTF8(shared.Name, "?"), shared.UID()
+		}
 		t.tracker = session.NewTracker(self, t.router, t.executor, t.health, c.Log)
 		stop := background(func(ctx context.Context) {
 			defer close(t.done)

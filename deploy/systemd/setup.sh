@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes the users and folders that the units need, and starts nothing. It is safe to
+# Makes the user and the folders that the units need, and starts nothing. It is safe to
 # repeat. The .deb runs it; after installing from an archive, run it as root.
 set -eu
 
@@ -15,7 +15,6 @@ for dir in /etc/drover /var/lib/drover; do
 	[ -d $dir ] || install -d -m 755 $dir
 done
 ensure_user drover /var/lib/drover/jobtracker 700
-ensure_user drover-task /var/lib/drover/task-home 750
 
 if [ -d /run/systemd/system ]; then
 	systemctl daemon-reload || true

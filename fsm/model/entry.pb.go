@@ -135,6 +135,8 @@ type Command struct {
 	//	*Command_Recover
 	//	*Command_UpdateJob
 	//	*Command_RaiseFormat
+	//	*Command_SetAccount
+	//	*Command_AssignUid
 	Kind isCommand_Kind `protobuf_oneof:"kind"`
 	// A hash of the caller's request id, or 0. A second command with the same one changes nothing,
 	// so a try that arrives late cannot undo a later command.
@@ -414,6 +416,24 @@ func (x *Command) GetRaiseFormat() *RaiseFormat {
 	return nil
 }
 
+func (x *Command) GetSetAccount() *SetAccount {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetAccount); ok {
+			return x.SetAccount
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAssignUid() *AssignUID {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AssignUid); ok {
+			return x.AssignUid
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetRequest() uint64 {
 	if x != nil {
 		return x.Request
@@ -529,6 +549,14 @@ type Command_RaiseFormat struct {
 	RaiseFormat *RaiseFormat `protobuf:"bytes,200,opt,name=raise_format,json=raiseFormat,proto3,oneof"`
 }
 
+type Command_SetAccount struct {
+	SetAccount *SetAccount `protobuf:"bytes,201,opt,name=set_account,json=setAccount,proto3,oneof"`
+}
+
+type Command_AssignUid struct {
+	AssignUid *AssignUID `protobuf:"bytes,202,opt,name=assign_uid,json=assignUid,proto3,oneof"`
+}
+
 func (*Command_PutChunk) isCommand_Kind() {}
 
 func (*Command_SubmitJob) isCommand_Kind() {}
@@ -581,6 +609,10 @@ func (*Command_UpdateJob) isCommand_Kind() {}
 
 func (*Command_RaiseFormat) isCommand_Kind() {}
 
+func (*Command_SetAccount) isCommand_Kind() {}
+
+func (*Command_AssignUid) isCommand_Kind() {}
+
 // SubmitJob creates a job, unless the user has one with this key.
 type SubmitJob struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -591,7 +623,9 @@ type SubmitJob struct {
 	Chunks []*Chunk `protobuf:"bytes,4,rep,name=chunks,proto3" json:"chunks,omitempty"`
 	// The final states of the job's dependencies that have ended, since those may have left
 	// memory.
-	Ended         map[uint64]State `protobuf:"bytes,5,rep,name=ended,proto3" json:"ended,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=drover.model.State"`
+	Ended map[uint64]State `protobuf:"bytes,5,rep,name=ended,proto3" json:"ended,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=drover.model.State"`
+	// The submitter's umask, if it is known.
+	Umask         *uint32 `protobuf:"varint,200,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -659,6 +693,13 @@ func (x *SubmitJob) GetEnded() map[uint64]State {
 		return x.Ended
 	}
 	return nil
+}
+
+func (x *SubmitJob) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
 }
 
 // UpdateJob changes the controls of a job that has not ended.
@@ -1388,6 +1429,120 @@ func (x *RevokeUser) GetBy() string {
 	return ""
 }
 
+// SetAccount gives a user a Unix account, or with no name takes it away.
+type SetAccount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,200,opt,name=user,proto3" json:"user,omitempty"`
+	Name          string                 `protobuf:"bytes,201,opt,name=name,proto3" json:"name,omitempty"`
+	By            string                 `protobuf:"bytes,202,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetAccount) Reset() {
+	*x = SetAccount{}
+	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAccount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAccount) ProtoMessage() {}
+
+func (x *SetAccount) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAccount.ProtoReflect.Descriptor instead.
+func (*SetAccount) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *SetAccount) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *SetAccount) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetAccount) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+// AssignUID gives a user their private uid.
+type AssignUID struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,200,opt,name=user,proto3" json:"user,omitempty"`
+	Uid           uint32                 `protobuf:"varint,201,opt,name=uid,proto3" json:"uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssignUID) Reset() {
+	*x = AssignUID{}
+	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssignUID) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssignUID) ProtoMessage() {}
+
+func (x *AssignUID) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssignUID.ProtoReflect.Descriptor instead.
+func (*AssignUID) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *AssignUID) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *AssignUID) GetUid() uint32 {
+	if x != nil {
+		return x.Uid
+	}
+	return 0
+}
+
 // Restore replaces a state that has no jobs with a backup's. It begins a new epoch,
 // in safe mode.
 type Restore struct {
@@ -1409,7 +1564,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1576,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1589,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{15}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Restore) GetToken() string {
@@ -1492,7 +1647,7 @@ type Recover struct {
 
 func (x *Recover) Reset() {
 	*x = Recover{}
-	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1659,7 @@ func (x *Recover) String() string {
 func (*Recover) ProtoMessage() {}
 
 func (x *Recover) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1672,7 @@ func (x *Recover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recover.ProtoReflect.Descriptor instead.
 func (*Recover) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{16}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Recover) GetBy() string {
@@ -1547,7 +1702,7 @@ type RaiseFormat struct {
 
 func (x *RaiseFormat) Reset() {
 	*x = RaiseFormat{}
-	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	mi := &file_fsm_model_entry_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1714,7 @@ func (x *RaiseFormat) String() string {
 func (*RaiseFormat) ProtoMessage() {}
 
 func (x *RaiseFormat) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	mi := &file_fsm_model_entry_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1727,7 @@ func (x *RaiseFormat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFormat.ProtoReflect.Descriptor instead.
 func (*RaiseFormat) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RaiseFormat) GetFormat() uint32 {
@@ -1598,7 +1753,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	mi := &file_fsm_model_entry_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1610,7 +1765,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	mi := &file_fsm_model_entry_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1623,7 +1778,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{20}
 }
 
 // ChangeSetting records a setting. Settings guide the leader's decisions, and are
@@ -1640,7 +1795,7 @@ type ChangeSetting struct {
 
 func (x *ChangeSetting) Reset() {
 	*x = ChangeSetting{}
-	mi := &file_fsm_model_entry_proto_msgTypes[19]
+	mi := &file_fsm_model_entry_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1652,7 +1807,7 @@ func (x *ChangeSetting) String() string {
 func (*ChangeSetting) ProtoMessage() {}
 
 func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[19]
+	mi := &file_fsm_model_entry_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1665,7 +1820,7 @@ func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeSetting.ProtoReflect.Descriptor instead.
 func (*ChangeSetting) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{19}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ChangeSetting) GetKey() string {
@@ -1701,7 +1856,7 @@ type ExpireLaunches struct {
 
 func (x *ExpireLaunches) Reset() {
 	*x = ExpireLaunches{}
-	mi := &file_fsm_model_entry_proto_msgTypes[20]
+	mi := &file_fsm_model_entry_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1713,7 +1868,7 @@ func (x *ExpireLaunches) String() string {
 func (*ExpireLaunches) ProtoMessage() {}
 
 func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[20]
+	mi := &file_fsm_model_entry_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +1881,7 @@ func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireLaunches.ProtoReflect.Descriptor instead.
 func (*ExpireLaunches) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{20}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ExpireLaunches) GetTracker() string {
@@ -1762,7 +1917,7 @@ type RetireJobs struct {
 
 func (x *RetireJobs) Reset() {
 	*x = RetireJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[21]
+	mi := &file_fsm_model_entry_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1774,7 +1929,7 @@ func (x *RetireJobs) String() string {
 func (*RetireJobs) ProtoMessage() {}
 
 func (x *RetireJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[21]
+	mi := &file_fsm_model_entry_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1787,7 +1942,7 @@ func (x *RetireJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireJobs.ProtoReflect.Descriptor instead.
 func (*RetireJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{21}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RetireJobs) GetJobs() []uint64 {
@@ -1821,7 +1976,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_fsm_model_entry_proto_msgTypes[22]
+	mi := &file_fsm_model_entry_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +1988,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[22]
+	mi := &file_fsm_model_entry_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +2001,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{22}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Forget) GetRetired() []uint64 {
@@ -1888,7 +2043,7 @@ type JobEnd struct {
 
 func (x *JobEnd) Reset() {
 	*x = JobEnd{}
-	mi := &file_fsm_model_entry_proto_msgTypes[23]
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1900,7 +2055,7 @@ func (x *JobEnd) String() string {
 func (*JobEnd) ProtoMessage() {}
 
 func (x *JobEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[23]
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1913,7 +2068,7 @@ func (x *JobEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnd.ProtoReflect.Descriptor instead.
 func (*JobEnd) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{23}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *JobEnd) GetAt() int64 {
@@ -1948,7 +2103,7 @@ type ArchiveJobs struct {
 
 func (x *ArchiveJobs) Reset() {
 	*x = ArchiveJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[24]
+	mi := &file_fsm_model_entry_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1960,7 +2115,7 @@ func (x *ArchiveJobs) String() string {
 func (*ArchiveJobs) ProtoMessage() {}
 
 func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[24]
+	mi := &file_fsm_model_entry_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1973,7 +2128,7 @@ func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveJobs.ProtoReflect.Descriptor instead.
 func (*ArchiveJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{24}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ArchiveJobs) GetDir() string {
@@ -2014,7 +2169,7 @@ type MarkStored struct {
 
 func (x *MarkStored) Reset() {
 	*x = MarkStored{}
-	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	mi := &file_fsm_model_entry_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2026,7 +2181,7 @@ func (x *MarkStored) String() string {
 func (*MarkStored) ProtoMessage() {}
 
 func (x *MarkStored) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	mi := &file_fsm_model_entry_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2039,7 +2194,7 @@ func (x *MarkStored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkStored.ProtoReflect.Descriptor instead.
 func (*MarkStored) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *MarkStored) GetThrough() uint64 {
@@ -2060,7 +2215,7 @@ type PruneHistory struct {
 
 func (x *PruneHistory) Reset() {
 	*x = PruneHistory{}
-	mi := &file_fsm_model_entry_proto_msgTypes[26]
+	mi := &file_fsm_model_entry_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2072,7 +2227,7 @@ func (x *PruneHistory) String() string {
 func (*PruneHistory) ProtoMessage() {}
 
 func (x *PruneHistory) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[26]
+	mi := &file_fsm_model_entry_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2085,7 +2240,7 @@ func (x *PruneHistory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneHistory.ProtoReflect.Descriptor instead.
 func (*PruneHistory) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{26}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PruneHistory) GetThrough() uint64 {
@@ -2116,7 +2271,7 @@ type Announce struct {
 
 func (x *Announce) Reset() {
 	*x = Announce{}
-	mi := &file_fsm_model_entry_proto_msgTypes[27]
+	mi := &file_fsm_model_entry_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2128,7 +2283,7 @@ func (x *Announce) String() string {
 func (*Announce) ProtoMessage() {}
 
 func (x *Announce) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[27]
+	mi := &file_fsm_model_entry_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2141,7 +2296,7 @@ func (x *Announce) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announce.ProtoReflect.Descriptor instead.
 func (*Announce) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{27}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Announce) GetKind() Notice_Kind {
@@ -2189,7 +2344,7 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x17\n" +
 	"\awall_ms\x18\x04 \x01(\x03R\x06wallMs\x121\n" +
-	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xe9\f\n" +
+	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xe2\r\n" +
 	"\aCommand\x122\n" +
 	"\tput_chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkH\x00R\bputChunk\x128\n" +
 	"\n" +
@@ -2224,19 +2379,25 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\arecover\x18\x18 \x01(\v2\x15.drover.model.RecoverH\x00R\arecover\x128\n" +
 	"\n" +
 	"update_job\x18\x19 \x01(\v2\x17.drover.model.UpdateJobH\x00R\tupdateJob\x12?\n" +
-	"\fraise_format\x18\xc8\x01 \x01(\v2\x19.drover.model.RaiseFormatH\x00R\vraiseFormat\x12\x18\n" +
+	"\fraise_format\x18\xc8\x01 \x01(\v2\x19.drover.model.RaiseFormatH\x00R\vraiseFormat\x12<\n" +
+	"\vset_account\x18\xc9\x01 \x01(\v2\x18.drover.model.SetAccountH\x00R\n" +
+	"setAccount\x129\n" +
+	"\n" +
+	"assign_uid\x18\xca\x01 \x01(\v2\x17.drover.model.AssignUIDH\x00R\tassignUid\x12\x18\n" +
 	"\arequest\x18d \x01(\x06R\arequestB\x06\n" +
-	"\x04kind\"\xa9\x02\n" +
+	"\x04kind\"\xcf\x02\n" +
 	"\tSubmitJob\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12)\n" +
 	"\x04spec\x18\x03 \x01(\v2\x15.drover.model.JobSpecR\x04spec\x12+\n" +
 	"\x06chunks\x18\x04 \x03(\v2\x13.drover.model.ChunkR\x06chunks\x128\n" +
-	"\x05ended\x18\x05 \x03(\v2\".drover.model.SubmitJob.EndedEntryR\x05ended\x1aM\n" +
+	"\x05ended\x18\x05 \x03(\v2\".drover.model.SubmitJob.EndedEntryR\x05ended\x12\x1a\n" +
+	"\x05umask\x18\xc8\x01 \x01(\rH\x00R\x05umask\x88\x01\x01\x1aM\n" +
 	"\n" +
 	"EndedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\x0e2\x13.drover.model.StateR\x05value:\x028\x01\"w\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x13.drover.model.StateR\x05value:\x028\x01B\b\n" +
+	"\x06_umask\"w\n" +
 	"\tUpdateJob\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12.\n" +
 	"\x06change\x18\x02 \x01(\v2\x16.drover.model.ControlsR\x06change\x12\x0e\n" +
@@ -2285,7 +2446,15 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\n" +
 	"RevokeUser\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\x12\x0e\n" +
-	"\x02by\x18\x02 \x01(\tR\x02by\"\xb9\x01\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\"G\n" +
+	"\n" +
+	"SetAccount\x12\x13\n" +
+	"\x04user\x18\xc8\x01 \x01(\tR\x04user\x12\x13\n" +
+	"\x04name\x18\xc9\x01 \x01(\tR\x04name\x12\x0f\n" +
+	"\x02by\x18\xca\x01 \x01(\tR\x02by\"3\n" +
+	"\tAssignUID\x12\x13\n" +
+	"\x04user\x18\xc8\x01 \x01(\tR\x04user\x12\x11\n" +
+	"\x03uid\x18\xc9\x01 \x01(\rR\x03uid\"\xb9\x01\n" +
 	"\aRestore\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x122\n" +
 	"\bsnapshot\x18\x02 \x03(\v2\x16.drover.model.ChunkRefR\bsnapshot\x12\x0e\n" +
@@ -2352,7 +2521,7 @@ func file_fsm_model_entry_proto_rawDescGZIP() []byte {
 	return file_fsm_model_entry_proto_rawDescData
 }
 
-var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_fsm_model_entry_proto_goTypes = []any{
 	(*Entry)(nil),           // 0: drover.model.Entry
 	(*Command)(nil),         // 1: drover.model.Command
@@ -2369,80 +2538,84 @@ var file_fsm_model_entry_proto_goTypes = []any{
 	(*ResumeTrackers)(nil),  // 12: drover.model.ResumeTrackers
 	(*SetSafeMode)(nil),     // 13: drover.model.SetSafeMode
 	(*RevokeUser)(nil),      // 14: drover.model.RevokeUser
-	(*Restore)(nil),         // 15: drover.model.Restore
-	(*Recover)(nil),         // 16: drover.model.Recover
-	(*RaiseFormat)(nil),     // 17: drover.model.RaiseFormat
-	(*Checkpoint)(nil),      // 18: drover.model.Checkpoint
-	(*ChangeSetting)(nil),   // 19: drover.model.ChangeSetting
-	(*ExpireLaunches)(nil),  // 20: drover.model.ExpireLaunches
-	(*RetireJobs)(nil),      // 21: drover.model.RetireJobs
-	(*Forget)(nil),          // 22: drover.model.Forget
-	(*JobEnd)(nil),          // 23: drover.model.JobEnd
-	(*ArchiveJobs)(nil),     // 24: drover.model.ArchiveJobs
-	(*MarkStored)(nil),      // 25: drover.model.MarkStored
-	(*PruneHistory)(nil),    // 26: drover.model.PruneHistory
-	(*Announce)(nil),        // 27: drover.model.Announce
-	nil,                     // 28: drover.model.SubmitJob.EndedEntry
-	(*Chunk)(nil),           // 29: drover.model.Chunk
-	(*User)(nil),            // 30: drover.model.User
-	(*JobSpec)(nil),         // 31: drover.model.JobSpec
-	(*Controls)(nil),        // 32: drover.model.Controls
-	(*Tracker)(nil),         // 33: drover.model.Tracker
-	(*AttemptRef)(nil),      // 34: drover.model.AttemptRef
-	(*Report)(nil),          // 35: drover.model.Report
-	(*ChunkRef)(nil),        // 36: drover.model.ChunkRef
-	(Notice_Kind)(0),        // 37: drover.model.Notice.Kind
-	(State)(0),              // 38: drover.model.State
+	(*SetAccount)(nil),      // 15: drover.model.SetAccount
+	(*AssignUID)(nil),       // 16: drover.model.AssignUID
+	(*Restore)(nil),         // 17: drover.model.Restore
+	(*Recover)(nil),         // 18: drover.model.Recover
+	(*RaiseFormat)(nil),     // 19: drover.model.RaiseFormat
+	(*Checkpoint)(nil),      // 20: drover.model.Checkpoint
+	(*ChangeSetting)(nil),   // 21: drover.model.ChangeSetting
+	(*ExpireLaunches)(nil),  // 22: drover.model.ExpireLaunches
+	(*RetireJobs)(nil),      // 23: drover.model.RetireJobs
+	(*Forget)(nil),          // 24: drover.model.Forget
+	(*JobEnd)(nil),          // 25: drover.model.JobEnd
+	(*ArchiveJobs)(nil),     // 26: drover.model.ArchiveJobs
+	(*MarkStored)(nil),      // 27: drover.model.MarkStored
+	(*PruneHistory)(nil),    // 28: drover.model.PruneHistory
+	(*Announce)(nil),        // 29: drover.model.Announce
+	nil,                     // 30: drover.model.SubmitJob.EndedEntry
+	(*Chunk)(nil),           // 31: drover.model.Chunk
+	(*User)(nil),            // 32: drover.model.User
+	(*JobSpec)(nil),         // 33: drover.model.JobSpec
+	(*Controls)(nil),        // 34: drover.model.Controls
+	(*Tracker)(nil),         // 35: drover.model.Tracker
+	(*AttemptRef)(nil),      // 36: drover.model.AttemptRef
+	(*Report)(nil),          // 37: drover.model.Report
+	(*ChunkRef)(nil),        // 38: drover.model.ChunkRef
+	(Notice_Kind)(0),        // 39: drover.model.Notice.Kind
+	(State)(0),              // 40: drover.model.State
 }
 var file_fsm_model_entry_proto_depIdxs = []int32{
 	1,  // 0: drover.model.Entry.commands:type_name -> drover.model.Command
-	29, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
+	31, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
 	2,  // 2: drover.model.Command.submit_job:type_name -> drover.model.SubmitJob
 	4,  // 3: drover.model.Command.kill_job:type_name -> drover.model.KillJob
 	6,  // 4: drover.model.Command.register_tracker:type_name -> drover.model.RegisterTracker
 	8,  // 5: drover.model.Command.update_tracker:type_name -> drover.model.UpdateTracker
 	9,  // 6: drover.model.Command.answer_tracker:type_name -> drover.model.AnswerTracker
 	10, // 7: drover.model.Command.lose_tracker:type_name -> drover.model.LoseTracker
-	18, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
-	19, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
-	20, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
-	21, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
-	22, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
-	24, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
-	25, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
-	26, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
-	27, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
+	20, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
+	21, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
+	22, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
+	23, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
+	24, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
+	26, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
+	27, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
+	28, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
+	29, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
 	5,  // 17: drover.model.Command.kill_task:type_name -> drover.model.KillTask
 	11, // 18: drover.model.Command.drain_trackers:type_name -> drover.model.DrainTrackers
 	12, // 19: drover.model.Command.resume_trackers:type_name -> drover.model.ResumeTrackers
 	13, // 20: drover.model.Command.set_safe_mode:type_name -> drover.model.SetSafeMode
-	30, // 21: drover.model.Command.add_user:type_name -> drover.model.User
+	32, // 21: drover.model.Command.add_user:type_name -> drover.model.User
 	14, // 22: drover.model.Command.revoke_user:type_name -> drover.model.RevokeUser
-	15, // 23: drover.model.Command.restore:type_name -> drover.model.Restore
-	16, // 24: drover.model.Command.recover:type_name -> drover.model.Recover
+	17, // 23: drover.model.Command.restore:type_name -> drover.model.Restore
+	18, // 24: drover.model.Command.recover:type_name -> drover.model.Recover
 	3,  // 25: drover.model.Command.update_job:type_name -> drover.model.UpdateJob
-	17, // 26: drover.model.Command.raise_format:type_name -> drover.model.RaiseFormat
-	31, // 27: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
-	29, // 28: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
-	28, // 29: drover.model.SubmitJob.ended:type_name -> drover.model.SubmitJob.EndedEntry
-	32, // 30: drover.model.UpdateJob.change:type_name -> drover.model.Controls
-	33, // 31: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
-	7,  // 32: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
-	34, // 33: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
-	35, // 34: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
-	34, // 35: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
-	7,  // 36: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
-	34, // 37: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
-	36, // 38: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
-	34, // 39: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
-	23, // 40: drover.model.Forget.keys:type_name -> drover.model.JobEnd
-	37, // 41: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
-	38, // 42: drover.model.SubmitJob.EndedEntry.value:type_name -> drover.model.State
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	19, // 26: drover.model.Command.raise_format:type_name -> drover.model.RaiseFormat
+	15, // 27: drover.model.Command.set_account:type_name -> drover.model.SetAccount
+	16, // 28: drover.model.Command.assign_uid:type_name -> drover.model.AssignUID
+	33, // 29: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
+	31, // 30: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
+	30, // 31: drover.model.SubmitJob.ended:type_name -> drover.model.SubmitJob.EndedEntry
+	34, // 32: drover.model.UpdateJob.change:type_name -> drover.model.Controls
+	35, // 33: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
+	7,  // 34: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
+	36, // 35: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
+	37, // 36: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
+	36, // 37: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
+	7,  // 38: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
+	36, // 39: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
+	38, // 40: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
+	36, // 41: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
+	25, // 42: drover.model.Forget.keys:type_name -> drover.model.JobEnd
+	39, // 43: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
+	40, // 44: drover.model.SubmitJob.EndedEntry.value:type_name -> drover.model.State
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_entry_proto_init() }
@@ -2481,16 +2654,19 @@ func file_fsm_model_entry_proto_init() {
 		(*Command_Recover)(nil),
 		(*Command_UpdateJob)(nil),
 		(*Command_RaiseFormat)(nil),
+		(*Command_SetAccount)(nil),
+		(*Command_AssignUid)(nil),
 	}
+	file_fsm_model_entry_proto_msgTypes[2].OneofWrappers = []any{}
 	file_fsm_model_entry_proto_msgTypes[5].OneofWrappers = []any{}
-	file_fsm_model_entry_proto_msgTypes[19].OneofWrappers = []any{}
+	file_fsm_model_entry_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_entry_proto_rawDesc), len(file_fsm_model_entry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

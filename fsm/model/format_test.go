@@ -47,7 +47,10 @@ func TestReleasedFormatsGainNothing(t *testing.T) {
 	noteEnums := func(enums protoreflect.EnumDescriptors) {
 		for i := range enums.Len() {
 			for values, j := enums.Get(i).Values(), 0; j < values.Len(); j++ {
-				note(values.Get(j), int32(values.Get(j).Number()))
+				// Even a new enum must begin with 0, so that value goes with the one after it.
+				if j > 0 || values.Get(1).Number() < 2*numbersPerFormat {
+					note(values.Get(j), int32(values.Get(j).Number()))
+				}
 			}
 		}
 	}

@@ -1469,8 +1469,10 @@ type Job struct {
 	Awaits []uint64 `protobuf:"fixed64,21,rep,packed,name=awaits,proto3" json:"awaits,omitempty"`
 	// How many of its tasks have two attempts running.
 	SpeculativeAttempts uint32 `protobuf:"varint,22,opt,name=speculative_attempts,json=speculativeAttempts,proto3" json:"speculative_attempts,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// The submitter's umask, which its tasks get. Unset means 022.
+	Umask         *uint32 `protobuf:"varint,200,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -1653,6 +1655,13 @@ func (x *Job) GetAwaits() []uint64 {
 func (x *Job) GetSpeculativeAttempts() uint32 {
 	if x != nil {
 		return x.SpeculativeAttempts
+	}
+	return 0
+}
+
+func (x *Job) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
 	}
 	return 0
 }
@@ -2556,7 +2565,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\bChunkRef\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x14\n" +
-	"\x05items\x18\x03 \x01(\rR\x05items\"\xb1\x06\n" +
+	"\x05items\x18\x03 \x01(\rR\x05items\"\xd7\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12'\n" +
@@ -2581,7 +2590,9 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\tpublisher\x18\x13 \x01(\x0e2\x13.drover.model.StateR\tpublisher\x12-\n" +
 	"\averdict\x18\x14 \x01(\x0e2\x13.drover.model.StateR\averdict\x12\x16\n" +
 	"\x06awaits\x18\x15 \x03(\x06R\x06awaits\x121\n" +
-	"\x14speculative_attempts\x18\x16 \x01(\rR\x13speculativeAttempts\"d\n" +
+	"\x14speculative_attempts\x18\x16 \x01(\rR\x13speculativeAttempts\x12\x1a\n" +
+	"\x05umask\x18\xc8\x01 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
+	"\x06_umask\"d\n" +
 	"\aCounter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -2792,6 +2803,7 @@ func file_fsm_model_job_proto_init() {
 		(*Attachment_Url)(nil),
 		(*Attachment_Shipped)(nil),
 	}
+	file_fsm_model_job_proto_msgTypes[12].OneofWrappers = []any{}
 	file_fsm_model_job_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -37,6 +37,7 @@ type Settings struct {
 	StateMaxBytes     uint64
 	TrackerExpiry     time.Duration
 	TrackerGrace      time.Duration
+	PrivateUIDs       UIDRange
 	UserWeights       Weights
 }
 
@@ -95,6 +96,9 @@ var settings = []Setting{
 		"give up any tracker that has been silent this long"),
 	define("tracker.grace", "10s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.TrackerGrace },
 		"give up a tracker that gossip has lost and that has been silent this long"),
+	// The default is clear of the ranges that systemd, containers and SSSD use.
+	define("users.private-uids", "2100000000-2100999999", uids, "", "", func(s *Settings) *UIDRange { return &s.PrivateUIDs },
+		"the range from which a user without a Unix account gets a uid; a change affects only new users"),
 	define("users.weights", "", weights, "", "", func(s *Settings) *Weights { return &s.UserWeights },
 		"users' shares of the slots, as NAME=N,...; anyone else has 1"),
 }
@@ -157,6 +161,7 @@ var (
 	size     = valueType[uint64]{"size", "a size with its unit, such as 512MiB or 2GiB", parseSize, cmp.Compare[uint64]}
 	hosts    = valueType[Hosts]{"hosts", "host names or IP addresses with commas between them, and no ports or patterns", parseHosts, nil}
 	weights  = valueType[Weights]{"weights", "each user once, with a number from 0.001 to 1000000, as in ann=2,bob=0.5", parseWeights, nil}
+	uids     = valueType[UIDRange]{"range", "two uids from 1000 to 2147483647, the lower first, as in 70000-79999", parseUIDRange, nil}
 	// The jobtrackers check that a location is a URL that they can use.
 	location = valueType[string]{"url", "", func(s string) (string, error) { return s, nil }, nil}
 )

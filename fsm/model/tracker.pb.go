@@ -21,6 +21,64 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Isolation says which Unix identity a tracker gives to tasks.
+type Tracker_Isolation int32
+
+const (
+	// The tracker's own, for everyone: a local cluster, or a tracker of format 1.
+	Tracker_NONE Tracker_Isolation = 0
+	// Each user's Account. The tracker is root.
+	Tracker_PER_USER Tracker_Isolation = 200
+	// The one that --run-as names, for everyone.
+	Tracker_SHARED Tracker_Isolation = 201
+	// The tracker's own, since it is not root. So it runs only the jobs of admins, and of
+	// the user who has that account.
+	Tracker_OWNER_ONLY Tracker_Isolation = 202
+)
+
+// Enum value maps for Tracker_Isolation.
+var (
+	Tracker_Isolation_name = map[int32]string{
+		0:   "NONE",
+		200: "PER_USER",
+		201: "SHARED",
+		202: "OWNER_ONLY",
+	}
+	Tracker_Isolation_value = map[string]int32{
+		"NONE":       0,
+		"PER_USER":   200,
+		"SHARED":     201,
+		"OWNER_ONLY": 202,
+	}
+)
+
+func (x Tracker_Isolation) Enum() *Tracker_Isolation {
+	p := new(Tracker_Isolation)
+	*p = x
+	return p
+}
+
+func (x Tracker_Isolation) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Tracker_Isolation) Descriptor() protoreflect.EnumDescriptor {
+	return file_fsm_model_tracker_proto_enumTypes[0].Descriptor()
+}
+
+func (Tracker_Isolation) Type() protoreflect.EnumType {
+	return &file_fsm_model_tracker_proto_enumTypes[0]
+}
+
+func (x Tracker_Isolation) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Tracker_Isolation.Descriptor instead.
+func (Tracker_Isolation) EnumDescriptor() ([]byte, []int) {
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{0, 0}
+}
+
 type Orders_Verdict int32
 
 const (
@@ -65,11 +123,11 @@ func (x Orders_Verdict) String() string {
 }
 
 func (Orders_Verdict) Descriptor() protoreflect.EnumDescriptor {
-	return file_fsm_model_tracker_proto_enumTypes[0].Descriptor()
+	return file_fsm_model_tracker_proto_enumTypes[1].Descriptor()
 }
 
 func (Orders_Verdict) Type() protoreflect.EnumType {
-	return &file_fsm_model_tracker_proto_enumTypes[0]
+	return &file_fsm_model_tracker_proto_enumTypes[1]
 }
 
 func (x Orders_Verdict) Number() protoreflect.EnumNumber {
@@ -78,7 +136,7 @@ func (x Orders_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Orders_Verdict.Descriptor instead.
 func (Orders_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{7, 0}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // Tracker describes one process that runs tasks.
@@ -101,7 +159,11 @@ type Tracker struct {
 	Gpus []string `protobuf:"bytes,11,rep,name=gpus,proto3" json:"gpus,omitempty"`
 	// The newest format that it supports, or 0 for format 1. It is stored whatever the
 	// active format: a jobtracker that does not know the field passes it on unchanged.
-	Format        uint32 `protobuf:"varint,200,opt,name=format,proto3" json:"format,omitempty"`
+	Format    uint32            `protobuf:"varint,200,opt,name=format,proto3" json:"format,omitempty"`
+	Isolation Tracker_Isolation `protobuf:"varint,201,opt,name=isolation,proto3,enum=drover.model.Tracker_Isolation" json:"isolation,omitempty"`
+	// The name and the uid of the one account that tasks get, unless that is PER_USER.
+	Account       string `protobuf:"bytes,202,opt,name=account,proto3" json:"account,omitempty"`
+	Uid           uint32 `protobuf:"varint,203,opt,name=uid,proto3" json:"uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +278,27 @@ func (x *Tracker) GetGpus() []string {
 func (x *Tracker) GetFormat() uint32 {
 	if x != nil {
 		return x.Format
+	}
+	return 0
+}
+
+func (x *Tracker) GetIsolation() Tracker_Isolation {
+	if x != nil {
+		return x.Isolation
+	}
+	return Tracker_NONE
+}
+
+func (x *Tracker) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *Tracker) GetUid() uint32 {
+	if x != nil {
+		return x.Uid
 	}
 	return 0
 }
@@ -368,7 +451,9 @@ type Heartbeat struct {
 	// The progress of those attempts that report any.
 	Progress []*Progress `protobuf:"bytes,10,rep,name=progress,proto3" json:"progress,omitempty"`
 	// What its running, ending and queued attempts take.
-	Used          *Resources `protobuf:"bytes,11,opt,name=used,proto3" json:"used,omitempty"`
+	Used *Resources `protobuf:"bytes,11,opt,name=used,proto3" json:"used,omitempty"`
+	// The accounts that it cannot run tasks as.
+	AccountFaults []*AccountFault `protobuf:"bytes,200,rep,name=account_faults,json=accountFaults,proto3" json:"account_faults,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -480,6 +565,67 @@ func (x *Heartbeat) GetUsed() *Resources {
 	return nil
 }
 
+func (x *Heartbeat) GetAccountFaults() []*AccountFault {
+	if x != nil {
+		return x.AccountFaults
+	}
+	return nil
+}
+
+// AccountFault says why a tracker cannot run tasks as an account.
+type AccountFault struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// See Account.Key.
+	Key           string `protobuf:"bytes,200,opt,name=key,proto3" json:"key,omitempty"`
+	Reason        string `protobuf:"bytes,201,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AccountFault) Reset() {
+	*x = AccountFault{}
+	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AccountFault) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AccountFault) ProtoMessage() {}
+
+func (x *AccountFault) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AccountFault.ProtoReflect.Descriptor instead.
+func (*AccountFault) Descriptor() ([]byte, []int) {
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AccountFault) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *AccountFault) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Progress is how far a running attempt has come. It never enters the log.
 type Progress struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -494,7 +640,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	mi := &file_fsm_model_tracker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +652,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	mi := &file_fsm_model_tracker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +665,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{4}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Progress) GetAttempt() *AttemptRef {
@@ -561,7 +707,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[5]
+	mi := &file_fsm_model_tracker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +719,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[5]
+	mi := &file_fsm_model_tracker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +732,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{5}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Report) GetAttempt() *AttemptRef {
@@ -624,7 +770,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[6]
+	mi := &file_fsm_model_tracker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +782,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[6]
+	mi := &file_fsm_model_tracker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +795,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{6}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -728,7 +874,7 @@ type Orders struct {
 
 func (x *Orders) Reset() {
 	*x = Orders{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[7]
+	mi := &file_fsm_model_tracker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +886,7 @@ func (x *Orders) String() string {
 func (*Orders) ProtoMessage() {}
 
 func (x *Orders) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[7]
+	mi := &file_fsm_model_tracker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +899,7 @@ func (x *Orders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Orders.ProtoReflect.Descriptor instead.
 func (*Orders) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{7}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Orders) GetVerdict() Orders_Verdict {
@@ -839,14 +985,18 @@ type Assignment struct {
 	Claim       *Resources `protobuf:"bytes,5,opt,name=claim,proto3" json:"claim,omitempty"`
 	TimeLimitMs int64      `protobuf:"varint,6,opt,name=time_limit_ms,json=timeLimitMs,proto3" json:"time_limit_ms,omitempty"`
 	// The tracker fills these in as it starts the attempt.
-	Gpus          []string `protobuf:"bytes,7,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	Gpus []string `protobuf:"bytes,7,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	// Who the attempt is to run as. It is set for a PER_USER tracker.
+	Account *Account `protobuf:"bytes,200,opt,name=account,proto3" json:"account,omitempty"`
+	// As in Job.
+	Umask         *uint32 `protobuf:"varint,201,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[8]
+	mi := &file_fsm_model_tracker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -858,7 +1008,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[8]
+	mi := &file_fsm_model_tracker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -871,7 +1021,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{8}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Assignment) GetAttempt() *AttemptRef {
@@ -923,11 +1073,25 @@ func (x *Assignment) GetGpus() []string {
 	return nil
 }
 
+func (x *Assignment) GetAccount() *Account {
+	if x != nil {
+		return x.Account
+	}
+	return nil
+}
+
+func (x *Assignment) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
+}
+
 var File_fsm_model_tracker_proto protoreflect.FileDescriptor
 
 const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\n" +
-	"\x17fsm/model/tracker.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xbf\x02\n" +
+	"\x17fsm/model/tracker.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\x1a\x14fsm/model/user.proto\"\xf1\x03\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x18\n" +
@@ -941,7 +1105,16 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\fmemory_bytes\x18\n" +
 	" \x01(\x04R\vmemoryBytes\x12\x12\n" +
 	"\x04gpus\x18\v \x03(\tR\x04gpus\x12\x17\n" +
-	"\x06format\x18\xc8\x01 \x01(\rR\x06format\"0\n" +
+	"\x06format\x18\xc8\x01 \x01(\rR\x06format\x12>\n" +
+	"\tisolation\x18\xc9\x01 \x01(\x0e2\x1f.drover.model.Tracker.IsolationR\tisolation\x12\x19\n" +
+	"\aaccount\x18\xca\x01 \x01(\tR\aaccount\x12\x11\n" +
+	"\x03uid\x18\xcb\x01 \x01(\rR\x03uid\"B\n" +
+	"\tIsolation\x12\b\n" +
+	"\x04NONE\x10\x00\x12\r\n" +
+	"\bPER_USER\x10\xc8\x01\x12\v\n" +
+	"\x06SHARED\x10\xc9\x01\x12\x0f\n" +
+	"\n" +
+	"OWNER_ONLY\x10\xca\x01\"0\n" +
 	"\n" +
 	"HostFaults\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x0e\n" +
@@ -950,7 +1123,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\atracker\x18\x01 \x01(\tR\atracker\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x0e\n" +
 	"\x02by\x18\x03 \x01(\tR\x02by\x12\x19\n" +
-	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"\xa7\x03\n" +
+	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"\xeb\x03\n" +
 	"\tHeartbeat\x12/\n" +
 	"\atracker\x18\x01 \x01(\v2\x15.drover.model.TrackerR\atracker\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\x04R\x03ack\x12\x1a\n" +
@@ -963,7 +1136,11 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\agoodbye\x18\t \x01(\bR\agoodbye\x122\n" +
 	"\bprogress\x18\n" +
 	" \x03(\v2\x16.drover.model.ProgressR\bprogress\x12+\n" +
-	"\x04used\x18\v \x01(\v2\x17.drover.model.ResourcesR\x04used\"\x9d\x01\n" +
+	"\x04used\x18\v \x01(\v2\x17.drover.model.ResourcesR\x04used\x12B\n" +
+	"\x0eaccount_faults\x18\xc8\x01 \x03(\v2\x1a.drover.model.AccountFaultR\raccountFaults\":\n" +
+	"\fAccountFault\x12\x11\n" +
+	"\x03key\x18\xc8\x01 \x01(\tR\x03key\x12\x17\n" +
+	"\x06reason\x18\xc9\x01 \x01(\tR\x06reason\"\x9d\x01\n" +
 	"\bProgress\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x02R\x04done\x12\x16\n" +
@@ -1004,7 +1181,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\n" +
 	"NAME_TAKEN\x10\x02\x12\f\n" +
 	"\bOUTDATED\x10\x03\x12\f\n" +
-	"\bEXCLUDED\x10\x04\"\xf4\x01\n" +
+	"\bEXCLUDED\x10\x04\"\xcc\x02\n" +
 	"\n" +
 	"Assignment\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x1f\n" +
@@ -1014,7 +1191,10 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x06inline\x18\x04 \x01(\bR\x06inline\x12-\n" +
 	"\x05claim\x18\x05 \x01(\v2\x17.drover.model.ResourcesR\x05claim\x12\"\n" +
 	"\rtime_limit_ms\x18\x06 \x01(\x03R\vtimeLimitMs\x12\x12\n" +
-	"\x04gpus\x18\a \x03(\tR\x04gpusB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
+	"\x04gpus\x18\a \x03(\tR\x04gpus\x120\n" +
+	"\aaccount\x18\xc8\x01 \x01(\v2\x15.drover.model.AccountR\aaccount\x12\x1a\n" +
+	"\x05umask\x18\xc9\x01 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
+	"\x06_umaskB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (
 	file_fsm_model_tracker_proto_rawDescOnce sync.Once
@@ -1028,53 +1208,59 @@ func file_fsm_model_tracker_proto_rawDescGZIP() []byte {
 	return file_fsm_model_tracker_proto_rawDescData
 }
 
-var file_fsm_model_tracker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_fsm_model_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_fsm_model_tracker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_fsm_model_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_fsm_model_tracker_proto_goTypes = []any{
-	(Orders_Verdict)(0), // 0: drover.model.Orders.Verdict
-	(*Tracker)(nil),     // 1: drover.model.Tracker
-	(*HostFaults)(nil),  // 2: drover.model.HostFaults
-	(*Drain)(nil),       // 3: drover.model.Drain
-	(*Heartbeat)(nil),   // 4: drover.model.Heartbeat
-	(*Progress)(nil),    // 5: drover.model.Progress
-	(*Report)(nil),      // 6: drover.model.Report
-	(*Reply)(nil),       // 7: drover.model.Reply
-	(*Orders)(nil),      // 8: drover.model.Orders
-	(*Assignment)(nil),  // 9: drover.model.Assignment
-	nil,                 // 10: drover.model.Orders.SpecsEntry
-	(*AttemptRef)(nil),  // 11: drover.model.AttemptRef
-	(*Resources)(nil),   // 12: drover.model.Resources
-	(*Counter)(nil),     // 13: drover.model.Counter
-	(*Result)(nil),      // 14: drover.model.Result
-	(*JobSpec)(nil),     // 15: drover.model.JobSpec
+	(Tracker_Isolation)(0), // 0: drover.model.Tracker.Isolation
+	(Orders_Verdict)(0),    // 1: drover.model.Orders.Verdict
+	(*Tracker)(nil),        // 2: drover.model.Tracker
+	(*HostFaults)(nil),     // 3: drover.model.HostFaults
+	(*Drain)(nil),          // 4: drover.model.Drain
+	(*Heartbeat)(nil),      // 5: drover.model.Heartbeat
+	(*AccountFault)(nil),   // 6: drover.model.AccountFault
+	(*Progress)(nil),       // 7: drover.model.Progress
+	(*Report)(nil),         // 8: drover.model.Report
+	(*Reply)(nil),          // 9: drover.model.Reply
+	(*Orders)(nil),         // 10: drover.model.Orders
+	(*Assignment)(nil),     // 11: drover.model.Assignment
+	nil,                    // 12: drover.model.Orders.SpecsEntry
+	(*AttemptRef)(nil),     // 13: drover.model.AttemptRef
+	(*Resources)(nil),      // 14: drover.model.Resources
+	(*Counter)(nil),        // 15: drover.model.Counter
+	(*Result)(nil),         // 16: drover.model.Result
+	(*Account)(nil),        // 17: drover.model.Account
+	(*JobSpec)(nil),        // 18: drover.model.JobSpec
 }
 var file_fsm_model_tracker_proto_depIdxs = []int32{
-	1,  // 0: drover.model.Heartbeat.tracker:type_name -> drover.model.Tracker
-	11, // 1: drover.model.Heartbeat.held:type_name -> drover.model.AttemptRef
-	11, // 2: drover.model.Heartbeat.ending:type_name -> drover.model.AttemptRef
-	6,  // 3: drover.model.Heartbeat.reports:type_name -> drover.model.Report
-	5,  // 4: drover.model.Heartbeat.progress:type_name -> drover.model.Progress
-	12, // 5: drover.model.Heartbeat.used:type_name -> drover.model.Resources
-	11, // 6: drover.model.Progress.attempt:type_name -> drover.model.AttemptRef
-	13, // 7: drover.model.Progress.counters:type_name -> drover.model.Counter
-	11, // 8: drover.model.Report.attempt:type_name -> drover.model.AttemptRef
-	14, // 9: drover.model.Report.result:type_name -> drover.model.Result
-	11, // 10: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
-	11, // 11: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
-	11, // 12: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
-	0,  // 13: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
-	1,  // 14: drover.model.Orders.holder:type_name -> drover.model.Tracker
-	7,  // 15: drover.model.Orders.reply:type_name -> drover.model.Reply
-	9,  // 16: drover.model.Orders.assignments:type_name -> drover.model.Assignment
-	10, // 17: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
-	11, // 18: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
-	12, // 19: drover.model.Assignment.claim:type_name -> drover.model.Resources
-	15, // 20: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	0,  // 0: drover.model.Tracker.isolation:type_name -> drover.model.Tracker.Isolation
+	2,  // 1: drover.model.Heartbeat.tracker:type_name -> drover.model.Tracker
+	13, // 2: drover.model.Heartbeat.held:type_name -> drover.model.AttemptRef
+	13, // 3: drover.model.Heartbeat.ending:type_name -> drover.model.AttemptRef
+	8,  // 4: drover.model.Heartbeat.reports:type_name -> drover.model.Report
+	7,  // 5: drover.model.Heartbeat.progress:type_name -> drover.model.Progress
+	14, // 6: drover.model.Heartbeat.used:type_name -> drover.model.Resources
+	6,  // 7: drover.model.Heartbeat.account_faults:type_name -> drover.model.AccountFault
+	13, // 8: drover.model.Progress.attempt:type_name -> drover.model.AttemptRef
+	15, // 9: drover.model.Progress.counters:type_name -> drover.model.Counter
+	13, // 10: drover.model.Report.attempt:type_name -> drover.model.AttemptRef
+	16, // 11: drover.model.Report.result:type_name -> drover.model.Result
+	13, // 12: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
+	13, // 13: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
+	13, // 14: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
+	1,  // 15: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
+	2,  // 16: drover.model.Orders.holder:type_name -> drover.model.Tracker
+	9,  // 17: drover.model.Orders.reply:type_name -> drover.model.Reply
+	11, // 18: drover.model.Orders.assignments:type_name -> drover.model.Assignment
+	12, // 19: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
+	13, // 20: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
+	14, // 21: drover.model.Assignment.claim:type_name -> drover.model.Resources
+	17, // 22: drover.model.Assignment.account:type_name -> drover.model.Account
+	18, // 23: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_tracker_proto_init() }
@@ -1083,13 +1269,15 @@ func file_fsm_model_tracker_proto_init() {
 		return
 	}
 	file_fsm_model_job_proto_init()
+	file_fsm_model_user_proto_init()
+	file_fsm_model_tracker_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_tracker_proto_rawDesc), len(file_fsm_model_tracker_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   10,
+			NumEnums:      2,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -32,8 +32,10 @@ type User struct {
 	AddedMs     int64  `protobuf:"varint,5,opt,name=added_ms,json=addedMs,proto3" json:"added_ms,omitempty"`
 	ExpiresMs   int64  `protobuf:"varint,6,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
 	// Empty while the key is good.
-	RevokedBy     string `protobuf:"bytes,7,opt,name=revoked_by,json=revokedBy,proto3" json:"revoked_by,omitempty"`
-	RevokedMs     int64  `protobuf:"varint,8,opt,name=revoked_ms,json=revokedMs,proto3" json:"revoked_ms,omitempty"`
+	RevokedBy string `protobuf:"bytes,7,opt,name=revoked_by,json=revokedBy,proto3" json:"revoked_by,omitempty"`
+	RevokedMs int64  `protobuf:"varint,8,opt,name=revoked_ms,json=revokedMs,proto3" json:"revoked_ms,omitempty"`
+	// Only in an AddUser command: a Unix account to give the user. It is stored in their Account.
+	Account       string `protobuf:"bytes,200,opt,name=account,proto3" json:"account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,11 +126,83 @@ func (x *User) GetRevokedMs() int64 {
 	return 0
 }
 
+func (x *User) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+// Account says who a user's tasks are on a tracker that keeps users apart. It belongs to
+// the user's name, and so outlasts any one key.
+type Account struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,200,opt,name=user,proto3" json:"user,omitempty"`
+	// The Unix account that an admin has given them, if any.
+	Name string `protobuf:"bytes,201,opt,name=name,proto3" json:"name,omitempty"`
+	// The uid of their tasks while they have no Unix account. No other user ever gets it.
+	// It is 0 until the leader has assigned one.
+	PrivateUid    uint32 `protobuf:"varint,202,opt,name=private_uid,json=privateUid,proto3" json:"private_uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Account) Reset() {
+	*x = Account{}
+	mi := &file_fsm_model_user_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Account) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Account) ProtoMessage() {}
+
+func (x *Account) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_user_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Account.ProtoReflect.Descriptor instead.
+func (*Account) Descriptor() ([]byte, []int) {
+	return file_fsm_model_user_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Account) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Account) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Account) GetPrivateUid() uint32 {
+	if x != nil {
+		return x.PrivateUid
+	}
+	return 0
+}
+
 var File_fsm_model_user_proto protoreflect.FileDescriptor
 
 const file_fsm_model_user_proto_rawDesc = "" +
 	"\n" +
-	"\x14fsm/model/user.proto\x12\fdrover.model\"\xe3\x01\n" +
+	"\x14fsm/model/user.proto\x12\fdrover.model\"\xfe\x01\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12 \n" +
@@ -140,7 +214,13 @@ const file_fsm_model_user_proto_rawDesc = "" +
 	"\n" +
 	"revoked_by\x18\a \x01(\tR\trevokedBy\x12\x1d\n" +
 	"\n" +
-	"revoked_ms\x18\b \x01(\x03R\trevokedMsB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
+	"revoked_ms\x18\b \x01(\x03R\trevokedMs\x12\x19\n" +
+	"\aaccount\x18\xc8\x01 \x01(\tR\aaccount\"U\n" +
+	"\aAccount\x12\x13\n" +
+	"\x04user\x18\xc8\x01 \x01(\tR\x04user\x12\x13\n" +
+	"\x04name\x18\xc9\x01 \x01(\tR\x04name\x12 \n" +
+	"\vprivate_uid\x18\xca\x01 \x01(\rR\n" +
+	"privateUidB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (
 	file_fsm_model_user_proto_rawDescOnce sync.Once
@@ -154,9 +234,10 @@ func file_fsm_model_user_proto_rawDescGZIP() []byte {
 	return file_fsm_model_user_proto_rawDescData
 }
 
-var file_fsm_model_user_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_fsm_model_user_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_fsm_model_user_proto_goTypes = []any{
-	(*User)(nil), // 0: drover.model.User
+	(*User)(nil),    // 0: drover.model.User
+	(*Account)(nil), // 1: drover.model.Account
 }
 var file_fsm_model_user_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
@@ -177,7 +258,7 @@ func file_fsm_model_user_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_user_proto_rawDesc), len(file_fsm_model_user_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -803,7 +803,11 @@ type Tracker struct {
 	// The unfinished jobs whose last four attempts on its host failed. At most 10 are listed.
 	BlacklistedBy []string `protobuf:"bytes,23,rep,name=blacklisted_by,json=blacklistedBy,proto3" json:"blacklisted_by,omitempty"`
 	// The newest format that it supports. It runs no job that uses a feature of a newer one.
-	Format        uint32 `protobuf:"varint,24,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,24,opt,name=format,proto3" json:"format,omitempty"`
+	// Who its tasks run as: "per-user", "shared", "owner-only" or "none".
+	Isolation string `protobuf:"bytes,25,opt,name=isolation,proto3" json:"isolation,omitempty"`
+	// The one account of its tasks, unless that is per-user.
+	Account       string `protobuf:"bytes,26,opt,name=account,proto3" json:"account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1004,6 +1008,20 @@ func (x *Tracker) GetFormat() uint32 {
 		return x.Format
 	}
 	return 0
+}
+
+func (x *Tracker) GetIsolation() string {
+	if x != nil {
+		return x.Isolation
+	}
+	return ""
+}
+
+func (x *Tracker) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
 }
 
 type GetTrackerRequest struct {
@@ -2552,7 +2570,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"_silent_ms\"\x15\n" +
 	"\x13ListTrackersRequest\"F\n" +
 	"\x14ListTrackersResponse\x12.\n" +
-	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xa4\x05\n" +
+	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xdc\x05\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -2582,7 +2600,9 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"graylisted\x12\x16\n" +
 	"\x06faults\x18\x16 \x01(\rR\x06faults\x12%\n" +
 	"\x0eblacklisted_by\x18\x17 \x03(\tR\rblacklistedBy\x12\x16\n" +
-	"\x06format\x18\x18 \x01(\rR\x06format\"'\n" +
+	"\x06format\x18\x18 \x01(\rR\x06format\x12\x1c\n" +
+	"\tisolation\x18\x19 \x01(\tR\tisolation\x12\x18\n" +
+	"\aaccount\x18\x1a \x01(\tR\aaccount\"'\n" +
 	"\x11GetTrackerRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"y\n" +
 	"\x12GetTrackerResponse\x12,\n" +

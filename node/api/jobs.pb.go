@@ -452,7 +452,9 @@ type SubmitRequest struct {
 	IdempotencyKey string         `protobuf:"bytes,1,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	Spec           *model.JobSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Chunks of the spec that were not put beforehand: one chunk's worth at most.
-	Chunks        []*model.Chunk `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
+	Chunks []*model.Chunk `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
+	// The umask of the job's tasks and output. Unset means 022.
+	Umask         *uint32 `protobuf:"varint,4,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -506,6 +508,13 @@ func (x *SubmitRequest) GetChunks() []*model.Chunk {
 		return x.Chunks
 	}
 	return nil
+}
+
+func (x *SubmitRequest) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
 }
 
 type SubmitResponse struct {
@@ -1035,8 +1044,11 @@ type RetryJobRequest struct {
 	// Set this if the output folder holds no parts. The retry is then refused if it would skip
 	// tasks because the earlier job had published theirs.
 	OutputIsEmpty bool `protobuf:"varint,5,opt,name=output_is_empty,json=outputIsEmpty,proto3" json:"output_is_empty,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Leave out the secrets that a retired job has lost and that the amendments do not give
+	// again. Without this, such a retry is refused. Only the job's own user may set it.
+	DropLostSecrets bool `protobuf:"varint,6,opt,name=drop_lost_secrets,json=dropLostSecrets,proto3" json:"drop_lost_secrets,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *RetryJobRequest) Reset() {
@@ -1100,6 +1112,13 @@ func (x *RetryJobRequest) GetChunks() []*model.Chunk {
 func (x *RetryJobRequest) GetOutputIsEmpty() bool {
 	if x != nil {
 		return x.OutputIsEmpty
+	}
+	return false
+}
+
+func (x *RetryJobRequest) GetDropLostSecrets() bool {
+	if x != nil {
+		return x.DropLostSecrets
 	}
 	return false
 }
@@ -2100,11 +2119,13 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	" \x01(\tR\rinheritedFrom\"<\n" +
 	"\x0fPutChunkRequest\x12)\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkR\x05chunk\"\x12\n" +
-	"\x10PutChunkResponse\"\x90\x01\n" +
+	"\x10PutChunkResponse\"\xb5\x01\n" +
 	"\rSubmitRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12)\n" +
 	"\x04spec\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x04spec\x12+\n" +
-	"\x06chunks\x18\x03 \x03(\v2\x13.drover.model.ChunkR\x06chunks\"<\n" +
+	"\x06chunks\x18\x03 \x03(\v2\x13.drover.model.ChunkR\x06chunks\x12\x19\n" +
+	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
+	"\x06_umask\"<\n" +
 	"\x0eSubmitResponse\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\aexisted\x18\x02 \x01(\bR\aexisted\"\x80\x01\n" +
@@ -2139,7 +2160,7 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12.\n" +
 	"\x06change\x18\x02 \x01(\v2\x16.drover.model.ControlsR\x06change\"5\n" +
 	"\x11UpdateJobResponse\x12 \n" +
-	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\"\xd8\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\"\x84\x02\n" +
 	"\x0fRetryJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x125\n" +
@@ -2147,7 +2168,8 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"amendments\x18\x03 \x01(\v2\x15.drover.model.JobSpecR\n" +
 	"amendments\x12+\n" +
 	"\x06chunks\x18\x04 \x03(\v2\x13.drover.model.ChunkR\x06chunks\x12&\n" +
-	"\x0foutput_is_empty\x18\x05 \x01(\bR\routputIsEmpty\"%\n" +
+	"\x0foutput_is_empty\x18\x05 \x01(\bR\routputIsEmpty\x12*\n" +
+	"\x11drop_lost_secrets\x18\x06 \x01(\bR\x0fdropLostSecrets\"%\n" +
 	"\x11ExplainJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\"\x9f\x01\n" +
 	"\x12ExplainJobResponse\x12 \n" +
@@ -2358,6 +2380,7 @@ func file_node_api_jobs_proto_init() {
 		return
 	}
 	file_node_api_event_proto_init()
+	file_node_api_jobs_proto_msgTypes[5].OneofWrappers = []any{}
 	file_node_api_jobs_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

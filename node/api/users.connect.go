@@ -5,9 +5,10 @@
 package api
 
 import (
-	connect "connectrpc.com/connect/v2"
 	context "context"
 	sync "sync"
+
+	connect "connectrpc.com/connect/v2"
 )
 
 const (
@@ -29,6 +30,10 @@ const (
 	UsersListUsersProcedure = "/drover.v1.Users/ListUsers"
 	// UsersRevokeUserProcedure is the procedure name of the Users's RevokeUser RPC.
 	UsersRevokeUserProcedure = "/drover.v1.Users/RevokeUser"
+	// UsersUpdateUserProcedure is the procedure name of the Users's UpdateUser RPC.
+	UsersUpdateUserProcedure = "/drover.v1.Users/UpdateUser"
+	// UsersGetTaskIdentitiesProcedure is the procedure name of the Users's GetTaskIdentities RPC.
+	UsersGetTaskIdentitiesProcedure = "/drover.v1.Users/GetTaskIdentities"
 )
 
 var (
@@ -53,6 +58,20 @@ var (
 			Procedure:  UsersRevokeUserProcedure,
 		}
 	})
+	usersUpdateUserSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_users_proto.Services().ByName("Users").Methods().ByName("UpdateUser"),
+			Procedure:  UsersUpdateUserProcedure,
+		}
+	})
+	usersGetTaskIdentitiesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_users_proto.Services().ByName("Users").Methods().ByName("GetTaskIdentities"),
+			Procedure:  UsersGetTaskIdentitiesProcedure,
+		}
+	})
 )
 
 // UsersClient is a client for the drover.v1.Users service.
@@ -63,6 +82,11 @@ type UsersClient interface {
 	// RevokeUser refuses the user's key from now on, and ends its connections. The
 	// user's jobs go on.
 	RevokeUser(context.Context, *RevokeUserRequest) (*User, error)
+	// UpdateUser changes the Unix account that the user's later attempts run as.
+	UpdateUser(context.Context, *UpdateUserRequest) (*UpdateUserResponse, error)
+	// GetTaskIdentities tells who a user's tasks may run as, so that a client can open an
+	// output folder to just those.
+	GetTaskIdentities(context.Context, *GetTaskIdentitiesRequest) (*GetTaskIdentitiesResponse, error)
 }
 
 // NewUsersClient constructs a client for the drover.v1.Users service. Multiple service clients may
@@ -79,6 +103,11 @@ type UsersHandler interface {
 	// RevokeUser refuses the user's key from now on, and ends its connections. The
 	// user's jobs go on.
 	RevokeUser(context.Context, *RevokeUserRequest) (*User, error)
+	// UpdateUser changes the Unix account that the user's later attempts run as.
+	UpdateUser(context.Context, *UpdateUserRequest) (*UpdateUserResponse, error)
+	// GetTaskIdentities tells who a user's tasks may run as, so that a client can open an
+	// output folder to just those.
+	GetTaskIdentities(context.Context, *GetTaskIdentitiesRequest) (*GetTaskIdentitiesResponse, error)
 }
 
 // RegisterUsersHandler registers svc as the drover.v1.Users implementation on server.
@@ -88,6 +117,8 @@ func RegisterUsersHandler(server *connect.Server, svc UsersHandler) {
 		connect.Method{Spec: usersAddUserSpec(), Handler: adapter.addUser},
 		connect.Method{Spec: usersListUsersSpec(), Handler: adapter.listUsers},
 		connect.Method{Spec: usersRevokeUserSpec(), Handler: adapter.revokeUser},
+		connect.Method{Spec: usersUpdateUserSpec(), Handler: adapter.updateUser},
+		connect.Method{Spec: usersGetTaskIdentitiesSpec(), Handler: adapter.getTaskIdentities},
 	)
 }
 
@@ -104,6 +135,14 @@ func (UnimplementedUsersHandler) ListUsers(context.Context, *ListUsersRequest) (
 
 func (UnimplementedUsersHandler) RevokeUser(context.Context, *RevokeUserRequest) (*User, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Users.RevokeUser is not implemented")
+}
+
+func (UnimplementedUsersHandler) UpdateUser(context.Context, *UpdateUserRequest) (*UpdateUserResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Users.UpdateUser is not implemented")
+}
+
+func (UnimplementedUsersHandler) GetTaskIdentities(context.Context, *GetTaskIdentitiesRequest) (*GetTaskIdentitiesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Users.GetTaskIdentities is not implemented")
 }
 
 type usersClient struct {
@@ -129,6 +168,22 @@ func (c *usersClient) ListUsers(ctx context.Context, req *ListUsersRequest) (*Li
 func (c *usersClient) RevokeUser(ctx context.Context, req *RevokeUserRequest) (*User, error) {
 	var res User
 	if err := c.client.CallUnary(ctx, usersRevokeUserSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *usersClient) UpdateUser(ctx context.Context, req *UpdateUserRequest) (*UpdateUserResponse, error) {
+	var res UpdateUserResponse
+	if err := c.client.CallUnary(ctx, usersUpdateUserSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *usersClient) GetTaskIdentities(ctx context.Context, req *GetTaskIdentitiesRequest) (*GetTaskIdentitiesResponse, error) {
+	var res GetTaskIdentitiesResponse
+	if err := c.client.CallUnary(ctx, usersGetTaskIdentitiesSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -166,6 +221,30 @@ func (h usersHandler) revokeUser(ctx context.Context, _ connect.Spec, stream con
 		return err
 	}
 	res, err := h.svc.RevokeUser(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h usersHandler) updateUser(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req UpdateUserRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.UpdateUser(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h usersHandler) getTaskIdentities(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req GetTaskIdentitiesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetTaskIdentities(ctx, &req)
 	if err != nil {
 		return err
 	}

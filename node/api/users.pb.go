@@ -32,8 +32,11 @@ type User struct {
 	AddedMs     int64  `protobuf:"varint,5,opt,name=added_ms,json=addedMs,proto3" json:"added_ms,omitempty"`
 	ExpiresMs   int64  `protobuf:"varint,6,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
 	// Empty while the key is good.
-	RevokedBy     string `protobuf:"bytes,7,opt,name=revoked_by,json=revokedBy,proto3" json:"revoked_by,omitempty"`
-	RevokedMs     int64  `protobuf:"varint,8,opt,name=revoked_ms,json=revokedMs,proto3" json:"revoked_ms,omitempty"`
+	RevokedBy string `protobuf:"bytes,7,opt,name=revoked_by,json=revokedBy,proto3" json:"revoked_by,omitempty"`
+	RevokedMs int64  `protobuf:"varint,8,opt,name=revoked_ms,json=revokedMs,proto3" json:"revoked_ms,omitempty"`
+	// The Unix account that their tasks run as. Without one, they run as the private uid.
+	Account       string `protobuf:"bytes,9,opt,name=account,proto3" json:"account,omitempty"`
+	PrivateUid    uint32 `protobuf:"varint,10,opt,name=private_uid,json=privateUid,proto3" json:"private_uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,12 +127,28 @@ func (x *User) GetRevokedMs() int64 {
 	return 0
 }
 
+func (x *User) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *User) GetPrivateUid() uint32 {
+	if x != nil {
+		return x.PrivateUid
+	}
+	return 0
+}
+
 type AddUserRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Role  string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
 	// An ECDSA P-256 key, in PKIX DER.
-	PublicKey     []byte `protobuf:"bytes,3,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	PublicKey []byte `protobuf:"bytes,3,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	// A Unix account to run their tasks as. Empty leaves them any that they had.
+	Account       string `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,6 +202,13 @@ func (x *AddUserRequest) GetPublicKey() []byte {
 		return x.PublicKey
 	}
 	return nil
+}
+
+func (x *AddUserRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
 }
 
 type AddUserResponse struct {
@@ -363,11 +389,209 @@ func (x *RevokeUserRequest) GetName() string {
 	return ""
 }
 
+type UpdateUserRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name that was added, or "admin".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Empty takes their account away.
+	Account       string `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateUserRequest) Reset() {
+	*x = UpdateUserRequest{}
+	mi := &file_node_api_users_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateUserRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateUserRequest) ProtoMessage() {}
+
+func (x *UpdateUserRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_users_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateUserRequest.ProtoReflect.Descriptor instead.
+func (*UpdateUserRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_users_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *UpdateUserRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *UpdateUserRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+type UpdateUserResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The uid of their tasks while they have no account.
+	PrivateUid    uint32 `protobuf:"varint,1,opt,name=private_uid,json=privateUid,proto3" json:"private_uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateUserResponse) Reset() {
+	*x = UpdateUserResponse{}
+	mi := &file_node_api_users_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateUserResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateUserResponse) ProtoMessage() {}
+
+func (x *UpdateUserResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_users_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateUserResponse.ProtoReflect.Descriptor instead.
+func (*UpdateUserResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_users_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *UpdateUserResponse) GetPrivateUid() uint32 {
+	if x != nil {
+		return x.PrivateUid
+	}
+	return 0
+}
+
+type GetTaskIdentitiesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means the caller.
+	User          string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTaskIdentitiesRequest) Reset() {
+	*x = GetTaskIdentitiesRequest{}
+	mi := &file_node_api_users_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTaskIdentitiesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTaskIdentitiesRequest) ProtoMessage() {}
+
+func (x *GetTaskIdentitiesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_users_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTaskIdentitiesRequest.ProtoReflect.Descriptor instead.
+func (*GetTaskIdentitiesRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_users_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetTaskIdentitiesRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+type GetTaskIdentitiesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user's Unix account, whose uid only the trackers know.
+	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// Their private uid if they have no account, and the uids of trackers that give all tasks one.
+	Uids          []uint32 `protobuf:"varint,2,rep,packed,name=uids,proto3" json:"uids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTaskIdentitiesResponse) Reset() {
+	*x = GetTaskIdentitiesResponse{}
+	mi := &file_node_api_users_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTaskIdentitiesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTaskIdentitiesResponse) ProtoMessage() {}
+
+func (x *GetTaskIdentitiesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_users_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTaskIdentitiesResponse.ProtoReflect.Descriptor instead.
+func (*GetTaskIdentitiesResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_users_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetTaskIdentitiesResponse) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *GetTaskIdentitiesResponse) GetUids() []uint32 {
+	if x != nil {
+		return x.Uids
+	}
+	return nil
+}
+
 var File_node_api_users_proto protoreflect.FileDescriptor
 
 const file_node_api_users_proto_rawDesc = "" +
 	"\n" +
-	"\x14node/api/users.proto\x12\tdrover.v1\"\xe3\x01\n" +
+	"\x14node/api/users.proto\x12\tdrover.v1\"\x9e\x02\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12 \n" +
@@ -379,12 +603,17 @@ const file_node_api_users_proto_rawDesc = "" +
 	"\n" +
 	"revoked_by\x18\a \x01(\tR\trevokedBy\x12\x1d\n" +
 	"\n" +
-	"revoked_ms\x18\b \x01(\x03R\trevokedMs\"W\n" +
+	"revoked_ms\x18\b \x01(\x03R\trevokedMs\x12\x18\n" +
+	"\aaccount\x18\t \x01(\tR\aaccount\x12\x1f\n" +
+	"\vprivate_uid\x18\n" +
+	" \x01(\rR\n" +
+	"privateUid\"q\n" +
 	"\x0eAddUserRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x1d\n" +
 	"\n" +
-	"public_key\x18\x03 \x01(\fR\tpublicKey\"Z\n" +
+	"public_key\x18\x03 \x01(\fR\tpublicKey\x12\x18\n" +
+	"\aaccount\x18\x04 \x01(\tR\aaccount\"Z\n" +
 	"\x0fAddUserResponse\x12#\n" +
 	"\x04user\x18\x01 \x01(\v2\x0f.drover.v1.UserR\x04user\x12\"\n" +
 	"\fcertificates\x18\x02 \x01(\fR\fcertificates\"\x12\n" +
@@ -392,12 +621,26 @@ const file_node_api_users_proto_rawDesc = "" +
 	"\x11ListUsersResponse\x12%\n" +
 	"\x05users\x18\x01 \x03(\v2\x0f.drover.v1.UserR\x05users\"'\n" +
 	"\x11RevokeUserRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name2\xce\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"A\n" +
+	"\x11UpdateUserRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aaccount\x18\x02 \x01(\tR\aaccount\"5\n" +
+	"\x12UpdateUserResponse\x12\x1f\n" +
+	"\vprivate_uid\x18\x01 \x01(\rR\n" +
+	"privateUid\".\n" +
+	"\x18GetTaskIdentitiesRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\"I\n" +
+	"\x19GetTaskIdentitiesResponse\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
+	"\x04uids\x18\x02 \x03(\rR\x04uids2\xf9\x02\n" +
 	"\x05Users\x12@\n" +
 	"\aAddUser\x12\x19.drover.v1.AddUserRequest\x1a\x1a.drover.v1.AddUserResponse\x12F\n" +
 	"\tListUsers\x12\x1b.drover.v1.ListUsersRequest\x1a\x1c.drover.v1.ListUsersResponse\x12;\n" +
 	"\n" +
-	"RevokeUser\x12\x1c.drover.v1.RevokeUserRequest\x1a\x0f.drover.v1.UserB*Z(github.com/drover/drover/node/apib\x06proto3"
+	"RevokeUser\x12\x1c.drover.v1.RevokeUserRequest\x1a\x0f.drover.v1.User\x12I\n" +
+	"\n" +
+	"UpdateUser\x12\x1c.drover.v1.UpdateUserRequest\x1a\x1d.drover.v1.UpdateUserResponse\x12^\n" +
+	"\x11GetTaskIdentities\x12#.drover.v1.GetTaskIdentitiesRequest\x1a$.drover.v1.GetTaskIdentitiesResponseB*Z(github.com/drover/drover/node/apib\x06proto3"
 
 var (
 	file_node_api_users_proto_rawDescOnce sync.Once
@@ -411,14 +654,18 @@ func file_node_api_users_proto_rawDescGZIP() []byte {
 	return file_node_api_users_proto_rawDescData
 }
 
-var file_node_api_users_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_node_api_users_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_node_api_users_proto_goTypes = []any{
-	(*User)(nil),              // 0: drover.v1.User
-	(*AddUserRequest)(nil),    // 1: drover.v1.AddUserRequest
-	(*AddUserResponse)(nil),   // 2: drover.v1.AddUserResponse
-	(*ListUsersRequest)(nil),  // 3: drover.v1.ListUsersRequest
-	(*ListUsersResponse)(nil), // 4: drover.v1.ListUsersResponse
-	(*RevokeUserRequest)(nil), // 5: drover.v1.RevokeUserRequest
+	(*User)(nil),                      // 0: drover.v1.User
+	(*AddUserRequest)(nil),            // 1: drover.v1.AddUserRequest
+	(*AddUserResponse)(nil),           // 2: drover.v1.AddUserResponse
+	(*ListUsersRequest)(nil),          // 3: drover.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),         // 4: drover.v1.ListUsersResponse
+	(*RevokeUserRequest)(nil),         // 5: drover.v1.RevokeUserRequest
+	(*UpdateUserRequest)(nil),         // 6: drover.v1.UpdateUserRequest
+	(*UpdateUserResponse)(nil),        // 7: drover.v1.UpdateUserResponse
+	(*GetTaskIdentitiesRequest)(nil),  // 8: drover.v1.GetTaskIdentitiesRequest
+	(*GetTaskIdentitiesResponse)(nil), // 9: drover.v1.GetTaskIdentitiesResponse
 }
 var file_node_api_users_proto_depIdxs = []int32{
 	0, // 0: drover.v1.AddUserResponse.user:type_name -> drover.v1.User
@@ -426,11 +673,15 @@ var file_node_api_users_proto_depIdxs = []int32{
 	1, // 2: drover.v1.Users.AddUser:input_type -> drover.v1.AddUserRequest
 	3, // 3: drover.v1.Users.ListUsers:input_type -> drover.v1.ListUsersRequest
 	5, // 4: drover.v1.Users.RevokeUser:input_type -> drover.v1.RevokeUserRequest
-	2, // 5: drover.v1.Users.AddUser:output_type -> drover.v1.AddUserResponse
-	4, // 6: drover.v1.Users.ListUsers:output_type -> drover.v1.ListUsersResponse
-	0, // 7: drover.v1.Users.RevokeUser:output_type -> drover.v1.User
-	5, // [5:8] is the sub-list for method output_type
-	2, // [2:5] is the sub-list for method input_type
+	6, // 5: drover.v1.Users.UpdateUser:input_type -> drover.v1.UpdateUserRequest
+	8, // 6: drover.v1.Users.GetTaskIdentities:input_type -> drover.v1.GetTaskIdentitiesRequest
+	2, // 7: drover.v1.Users.AddUser:output_type -> drover.v1.AddUserResponse
+	4, // 8: drover.v1.Users.ListUsers:output_type -> drover.v1.ListUsersResponse
+	0, // 9: drover.v1.Users.RevokeUser:output_type -> drover.v1.User
+	7, // 10: drover.v1.Users.UpdateUser:output_type -> drover.v1.UpdateUserResponse
+	9, // 11: drover.v1.Users.GetTaskIdentities:output_type -> drover.v1.GetTaskIdentitiesResponse
+	7, // [7:12] is the sub-list for method output_type
+	2, // [2:7] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
 	2, // [2:2] is the sub-list for extension extendee
 	0, // [0:2] is the sub-list for field type_name
@@ -447,7 +698,7 @@ func file_node_api_users_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_users_proto_rawDesc), len(file_node_api_users_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,7 +27,7 @@ func (c *Client) Submit(ctx context.Context, job *jobspec.Job, idempotencyKey st
 		return nil, &kindError{ErrRefused, err.Error()}
 	}
 	return c.create(ctx, job, idempotencyKey, func(key string, chunks []*model.Chunk) (*api.SubmitResponse, error) {
-		return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.Submit, &api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec, Chunks: chunks}))
+		return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.Submit, &api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec, Chunks: chunks, Umask: job.Umask}))
 	})
 }
 
@@ -48,7 +48,10 @@ func (c *Client) Retry(ctx context.Context, job string, amendments *jobspec.Job,
 		changes.Retry = new(model.Retry) // a jobtracker of format 1 knows only this way to say it
 	}
 	return c.create(ctx, amendments, idempotencyKey, func(key string, chunks []*model.Chunk) (*api.SubmitResponse, error) {
-		req := &api.RetryJobRequest{Job: whole.Id, IdempotencyKey: key, Amendments: changes, Chunks: chunks, OutputIsEmpty: amendments.OutputIsEmpty}
+		req := &api.RetryJobRequest{
+			Job: whole.Id, IdempotencyKey: key, Amendments: changes, Chunks: chunks,
+			OutputIsEmpty: amendments.OutputIsEmpty, DropLostSecrets: amendments.DropLostSecrets,
+		}
 		return askWithin(ctx, c, c.timeout, c.timeout/3, bind(api.NewJobsClient, api.JobsClient.RetryJob, req))
 	})
 }

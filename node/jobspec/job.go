@@ -20,6 +20,10 @@ import (
 type Job struct {
 	Spec   *model.JobSpec
 	Chunks []*model.Chunk
+	// Umask is that of the job's tasks and of its output. Nil means 022.
+	Umask *uint32
+	// DropLostSecrets lets the retry of a retired job go without the secrets that it does not give again.
+	DropLostSecrets bool
 	// OutputIsEmpty is set by ReclaimOutput if the folder holds no part of the earlier job.
 	OutputIsEmpty bool
 }

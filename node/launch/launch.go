@@ -70,6 +70,8 @@ func (l Launcher) Submit(ctx context.Context, job *jobspec.Job, output, key stri
 	if output != "" {
 		if err := job.ClaimOutput(ctx, output); err != nil {
 			return l.earlierJob(ctx, key, job.Spec, err)
+		} else if err := l.admitTasks(ctx, job.Spec.Output, ""); err != nil {
+			return Job{}, err
 		}
 	}
 	return l.create(ctx, job.Spec, key, func(ctx context.Context) (*api.SubmitResponse, error) {
@@ -92,6 +94,8 @@ func (l Launcher) Retry(ctx context.Context, old *api.Job, spec *model.JobSpec, 
 			wanted := proto.CloneOf(spec)
 			wanted.Retry = &model.Retry{Of: uint64(id)}
 			return l.earlierJob(ctx, key, wanted, err)
+		} else if err := l.admitTasks(ctx, amendments.Spec.Output, old.User); err != nil {
+			return Job{}, err
 		}
 	}
 	retry, err := l.create(ctx, amendments.Spec, key, func(ctx context.Context) (*api.SubmitResponse, error) {

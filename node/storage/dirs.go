@@ -53,10 +53,11 @@ func (f *Folder) MakeDir(ctx context.Context, name string, perm fs.FileMode) err
 	})
 }
 
-// Share lets whoever may use a directory's parent use the directory too. It takes the
-// directories in order, and they must belong to the caller. Each gets its parent's permissions
-// for group and others, its setgid bit and, as far as the caller may change them, its group and
-// owner. In S3 there is nothing to do.
+// Share opens directories to their group, if their parent is a folder that a team shares. That is one
+// which its group may write to and others may not, and which on a file system has the setgid bit. Any
+// other directory stays as the umask made it, so none is ever opened to everyone.
+//
+// It takes the directories in order, and they must belong to the caller. In S3 there is nothing to do.
 func (f *Folder) Share(ctx context.Context, dirs ...string) error {
 	if len(dirs) == 0 {
 		return nil
@@ -71,9 +72,8 @@ func (f *Folder) Share(ctx context.Context, dirs ...string) error {
 	})
 }
 
-// sharedMode leaves out the sticky bit, which would keep users from moving and
-// removing each other's files.
-func sharedMode(parent fs.FileMode) fs.FileMode { return 0o700 | parent&(0o077|fs.ModeSetgid) }
+// isTeamFolder reports whether a directory is writable by its group, and not by all, as /tmp is.
+func isTeamFolder(mode fs.FileMode) bool { return mode&0o022 == 0o020 }
 
 // RemoveDir removes an empty directory. A missing one is no error, and one that is
 // not empty is [fs.ErrExist].

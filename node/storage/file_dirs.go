@@ -49,11 +49,12 @@ func shareLocal(name string) error {
 	}
 	defer dir.Close()
 
-	ids, mode := parent.Sys().(*syscall.Stat_t), sharedMode(parent.Mode())
-	if dir.Chown(int(ids.Uid), int(ids.Gid)) != nil && dir.Chown(-1, int(ids.Gid)) != nil {
-		// Its group is not the parent's, and gets only what everyone has.
-		mode = mode&^(0o070|fs.ModeSetgid) | mode&0o007<<3
+	// Without the setgid bit, write access for the group more likely comes from a umask or an ACL.
+	own, err := dir.Stat()
+	if err != nil || !isTeamFolder(parent.Mode()) || parent.Mode()&fs.ModeSetgid == 0 {
+		return err
 	}
+	mode := own.Mode() | 0o070 | fs.ModeSetgid
 	if err := dir.Chmod(mode); !errors.Is(err, syscall.EPERM) && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}

@@ -39,7 +39,11 @@ func (s *hdfsStore) share(ctx context.Context, dirs []string) error {
 				return err
 			}
 			parent := entryOf(info)
-			if err := client.Chmod(s.path(dir), sharedMode(parent.Mode).Perm()); err != nil {
+			mode := 0o700 | parent.Mode&0o055
+			if isTeamFolder(parent.Mode) {
+				mode |= 0o070
+			}
+			if err := client.Chmod(s.path(dir), mode); err != nil {
 				return err
 			}
 			// If only the parent's owner may write to it and we are someone else, we must be the

@@ -75,6 +75,8 @@ var rules = []rule{
 
 	{procedure: "Users/AddUser", request: `{"name": "new", "role": "admin", "publicKey": "PUBLIC"}`, allowed: admins},
 	{procedure: "Users/ListUsers", allowed: admins},
+	{procedure: "Users/UpdateUser", request: `{"name": "spare", "account": "spare"}`, allowed: admins},
+	{procedure: "Users/GetTaskIdentities", allowed: users},
 	{procedure: "Users/RevokeUser", request: `{"name": "spare"}`, allowed: admins},
 
 	{procedure: "Work/Heartbeat", allowed: trackers, outcome: "invalid_argument"},

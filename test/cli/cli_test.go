@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/drover/drover/test/harness"
 )
 
 const moduleRoot = "../.."
@@ -27,9 +29,7 @@ func TestCLI(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
-			if os.Geteuid() == 0 {
-				env.Setenv("DROVER_RUN_AS", "root")
-			}
+			env.Setenv("DROVER_RUN_AS", harness.UserName(t))
 			env.Values[backgroundKey{}] = background{}
 			return nil
 		},

@@ -63,11 +63,11 @@ func TestCompose(t *testing.T) {
 		t.Fatal("the file shows no job")
 	}
 	client := project.Services["client"]
-	for _, command := range []string{"cluster wait --jobtrackers 3 --trackers 2 --timeout 1m", example[1], "run --scratch -- id -un"} {
+	for _, command := range []string{"cluster wait --jobtrackers 3 --trackers 2 --timeout 1m", example[1], "run --scratch -- id -u"} {
 		client.Command = strings.Fields(command)
 		script = append(script, image.start(t, client))
 	}
-	expect(t, "the jobs' output", onNewMachine(t, strings.Join(script, "\n")), "task 1\ntask 2\ntask 3\ndrover-task")
+	expect(t, "the jobs' output", onNewMachine(t, strings.Join(script, "\n")), "task 1\ntask 2\ntask 3\n2100000000")
 }
 
 func readImage(t *testing.T) image {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -24,6 +25,8 @@ type Config struct {
 	Jobtrackers, Trackers int
 	// These are added to the command line of every daemon of their kind.
 	JobtrackerFlags, TrackerFlags []string
+	// UsersApart starts trackers without --run-as. Otherwise all tasks run as the test's own user.
+	UsersApart bool
 	// Metrics has every jobtracker serve them, for [Node.Metrics].
 	Metrics bool
 }
@@ -118,12 +121,20 @@ func (c *Cluster) AddJobtracker() *Node {
 func (c *Cluster) AddTracker() *Node {
 	c.t.Helper()
 	flags := []string{"--slots", "2"}
-	if os.Geteuid() == 0 {
-		flags = append(flags, "--run-as", "root")
+	if !c.config.UsersApart {
+		flags = append(flags, "--run-as", UserName(c.t))
 	}
 	n := c.newNode("tasktracker", fmt.Sprint("t", len(c.Trackers)+1), append(flags, c.config.TrackerFlags...))
 	c.Trackers = append(c.Trackers, n)
 	return n
+}
+
+// UserName returns the name of the user who runs the test.
+func UserName(t T) string {
+	t.Helper()
+	me, err := user.Current()
+	Must(t, err)
+	return me.Username
 }
 
 // Nodes returns the jobtrackers, and then the trackers.

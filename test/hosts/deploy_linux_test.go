@@ -25,7 +25,7 @@ func prepare(o operator, from int) {
 func firstJob(o operator) {
 	lines := strings.Split(o.follow("7. Run a job", 1), "\n")
 	for i, line := range lines {
-		if !regexp.MustCompile(fmt.Sprintf(`^task %d ran on node[123] as drover-task$`, i+1)).MatchString(line) || len(lines) != 6 {
+		if !regexp.MustCompile(fmt.Sprintf(`^task %d ran on node[123] as uid 2100000000$`, i+1)).MatchString(line) || len(lines) != 6 {
 			o.t.Fatalf("the first job printed %q", lines)
 		}
 	}

@@ -17,13 +17,13 @@ func TestTasksOfAnotherUser(t *testing.T) {
 	}
 	s := newScene(t, harness.Config{Jobtrackers: 1, Trackers: 2, TrackerFlags: []string{"--run-as", "nobody"}})
 	harness.Must(t, os.Chmod(s.Dir, 0o755))
-	harness.Must(t, os.Mkdir(filepath.Join(s.Dir, "shared"), 0o755))
+	harness.Must(t, os.Mkdir(filepath.Join(s.Dir, "shared"), 0o700))
 	s.StartAll()
 	s.write("unpacked.sh", `[ "$(id -un)" = nobody ] && exec awk -f kit/map.awk`)
 	s.Spawn(exec.Command("tar", "-czf", "kit.tgz", "map.awk")).Expect(0)
 
 	expectText(t, s.count("shared/out", "unpacked.sh", "-archives", "kit.tgz#kit").Expect(1).Stderr, "permission denied")
-	harness.Must(t, os.Chmod(filepath.Join(s.Dir, "shared"), 0o777))
+	harness.Must(t, os.Chmod(filepath.Join(s.Dir, "shared"), 0o755))
 	s.count("shared/out", "unpacked.sh", "-archives", "kit.tgz#kit").Expect(0)
 	s.expectCount("shared/out", s.Jobs()[0].ID)
 	s.expectGone("t1/tasks/shuffle", "t2/tasks/shuffle")

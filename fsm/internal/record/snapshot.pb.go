@@ -211,6 +211,7 @@ type Record struct {
 	//	*Record_User
 	//	*Record_HostRecord
 	//	*Record_HostFaults
+	//	*Record_Account
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -379,6 +380,15 @@ func (x *Record) GetHostFaults() *model.HostFaults {
 	return nil
 }
 
+func (x *Record) GetAccount() *model.Account {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Account); ok {
+			return x.Account
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -440,6 +450,10 @@ type Record_HostFaults struct {
 	HostFaults *model.HostFaults `protobuf:"bytes,14,opt,name=host_faults,json=hostFaults,proto3,oneof"`
 }
 
+type Record_Account struct {
+	Account *model.Account `protobuf:"bytes,200,opt,name=account,proto3,oneof"`
+}
+
 func (*Record_Chunk) isRecord_Kind() {}
 
 func (*Record_Job) isRecord_Kind() {}
@@ -467,6 +481,8 @@ func (*Record_User) isRecord_Kind() {}
 func (*Record_HostRecord) isRecord_Kind() {}
 
 func (*Record_HostFaults) isRecord_Kind() {}
+
+func (*Record_Account) isRecord_Kind() {}
 
 type Chunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1084,7 +1100,7 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\x0ehistory_writer\x18\xc8\x01 \x01(\tR\rhistoryWriter\x12\x17\n" +
 	"\x06copied\x18\xc9\x01 \x01(\bR\x06copied\x12&\n" +
 	"\x0ekeys_suspended\x18\xca\x01 \x01(\bR\rkeysSuspended\x12$\n" +
-	"\rrestoring_key\x18\xcb\x01 \x01(\fR\frestoringKey\"\xb6\x05\n" +
+	"\rrestoring_key\x18\xcb\x01 \x01(\fR\frestoringKey\"\xea\x05\n" +
 	"\x06Record\x12,\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x14.drover.record.ChunkH\x00R\x05chunk\x12&\n" +
 	"\x03job\x18\x02 \x01(\v2\x12.drover.record.JobH\x00R\x03job\x122\n" +
@@ -1102,7 +1118,8 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\vhost_record\x18\r \x01(\v2\x19.drover.record.HostRecordH\x00R\n" +
 	"hostRecord\x12;\n" +
 	"\vhost_faults\x18\x0e \x01(\v2\x18.drover.model.HostFaultsH\x00R\n" +
-	"hostFaultsB\x06\n" +
+	"hostFaults\x122\n" +
+	"\aaccount\x18\xc8\x01 \x01(\v2\x15.drover.model.AccountH\x00R\aaccountB\x06\n" +
 	"\x04kind\"I\n" +
 	"\x05Chunk\x12)\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkR\x05chunk\x12\x15\n" +
@@ -1176,14 +1193,15 @@ var file_fsm_internal_record_snapshot_proto_goTypes = []any{
 	(*model.Drain)(nil),      // 13: drover.model.Drain
 	(*model.User)(nil),       // 14: drover.model.User
 	(*model.HostFaults)(nil), // 15: drover.model.HostFaults
-	(*model.Chunk)(nil),      // 16: drover.model.Chunk
-	(*model.Job)(nil),        // 17: drover.model.Job
-	(*model.JobSpec)(nil),    // 18: drover.model.JobSpec
-	(*model.Tracker)(nil),    // 19: drover.model.Tracker
-	(*model.Reply)(nil),      // 20: drover.model.Reply
-	(*model.AttemptRef)(nil), // 21: drover.model.AttemptRef
-	(*model.JobEnd)(nil),     // 22: drover.model.JobEnd
-	(*model.Notice)(nil),     // 23: drover.model.Notice
+	(*model.Account)(nil),    // 16: drover.model.Account
+	(*model.Chunk)(nil),      // 17: drover.model.Chunk
+	(*model.Job)(nil),        // 18: drover.model.Job
+	(*model.JobSpec)(nil),    // 19: drover.model.JobSpec
+	(*model.Tracker)(nil),    // 20: drover.model.Tracker
+	(*model.Reply)(nil),      // 21: drover.model.Reply
+	(*model.AttemptRef)(nil), // 22: drover.model.AttemptRef
+	(*model.JobEnd)(nil),     // 23: drover.model.JobEnd
+	(*model.Notice)(nil),     // 24: drover.model.Notice
 }
 var file_fsm_internal_record_snapshot_proto_depIdxs = []int32{
 	2,  // 0: drover.record.Record.chunk:type_name -> drover.record.Chunk
@@ -1200,22 +1218,23 @@ var file_fsm_internal_record_snapshot_proto_depIdxs = []int32{
 	14, // 11: drover.record.Record.user:type_name -> drover.model.User
 	7,  // 12: drover.record.Record.host_record:type_name -> drover.record.HostRecord
 	15, // 13: drover.record.Record.host_faults:type_name -> drover.model.HostFaults
-	16, // 14: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
-	17, // 15: drover.record.Job.job:type_name -> drover.model.Job
-	18, // 16: drover.record.Job.spec:type_name -> drover.model.JobSpec
-	19, // 17: drover.record.Tracker.tracker:type_name -> drover.model.Tracker
-	20, // 18: drover.record.Tracker.reply:type_name -> drover.model.Reply
-	21, // 19: drover.record.Tracker.tasks_to_clean_up:type_name -> drover.model.AttemptRef
-	21, // 20: drover.record.Tracker.marked:type_name -> drover.model.AttemptRef
-	21, // 21: drover.record.Tracker.map_outputs:type_name -> drover.model.AttemptRef
-	21, // 22: drover.record.Launch.attempt:type_name -> drover.model.AttemptRef
-	22, // 23: drover.record.Key.end:type_name -> drover.model.JobEnd
-	23, // 24: drover.record.Notice.notice:type_name -> drover.model.Notice
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	16, // 14: drover.record.Record.account:type_name -> drover.model.Account
+	17, // 15: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
+	18, // 16: drover.record.Job.job:type_name -> drover.model.Job
+	19, // 17: drover.record.Job.spec:type_name -> drover.model.JobSpec
+	20, // 18: drover.record.Tracker.tracker:type_name -> drover.model.Tracker
+	21, // 19: drover.record.Tracker.reply:type_name -> drover.model.Reply
+	22, // 20: drover.record.Tracker.tasks_to_clean_up:type_name -> drover.model.AttemptRef
+	22, // 21: drover.record.Tracker.marked:type_name -> drover.model.AttemptRef
+	22, // 22: drover.record.Tracker.map_outputs:type_name -> drover.model.AttemptRef
+	22, // 23: drover.record.Launch.attempt:type_name -> drover.model.AttemptRef
+	23, // 24: drover.record.Key.end:type_name -> drover.model.JobEnd
+	24, // 25: drover.record.Notice.notice:type_name -> drover.model.Notice
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_fsm_internal_record_snapshot_proto_init() }
@@ -1238,6 +1257,7 @@ func file_fsm_internal_record_snapshot_proto_init() {
 		(*Record_User)(nil),
 		(*Record_HostRecord)(nil),
 		(*Record_HostFaults)(nil),
+		(*Record_Account)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

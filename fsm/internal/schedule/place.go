@@ -23,6 +23,8 @@ type candidate struct {
 	taken   map[uint32]bool
 	skipped int  // see lookAhead
 	blocked bool // it is in round.blocked
+	// refusal says why a tracker may not run its user's tasks, or "" if it may.
+	refusal func(*model.Tracker) string
 	// bestRank is the best rank among the hosts that could run it. It is nil until it is needed.
 	bestRank *hostRank
 }
@@ -30,7 +32,7 @@ type candidate struct {
 func (r *round) candidate(id model.JobID) *candidate {
 	if r.candidates[id] == nil {
 		job, _ := r.state.Job(id)
-		r.candidates[id] = &candidate{Job: job, need: job.Need(), allowance: job.Allowance()}
+		r.candidates[id] = &candidate{Job: job, need: job.Need(), allowance: job.Allowance(), refusal: r.refusals(job.User)}
 		if r.state.Overruns(job) {
 			r.candidates[id].allowance = 0
 		}
@@ -41,10 +43,10 @@ func (r *round) candidate(id model.JobID) *candidate {
 	return r.candidates[id]
 }
 
-// suits reports whether a tracker, if it were idle, would have the capacity, the labels and the release
-// that the job needs.
+// suits reports whether a tracker, if it were idle, would have the capacity, the labels, the release and
+// the account that the job needs.
 func (c *candidate) suits(t *model.Tracker) bool {
-	return t.NewestFormat() >= c.Format() && t.Suits(c.need, c.Spec.Require)
+	return t.NewestFormat() >= c.Format() && t.Suits(c.need, c.Spec.Require) && c.refusal(t) == ""
 }
 
 // An outcome is the result of trying to place one task of a job.

@@ -37,6 +37,9 @@ type Conditions struct {
 	// Healthy reports whether a tracker's heartbeats are on time and it would take work, even if it is
 	// full now.
 	Healthy func(tracker string) bool
+	// AccountFault returns why a tracker has reported that it cannot run tasks as the account with
+	// the given key, or "".
+	AccountFault func(tracker, key string) string
 	// QueueDepth is how many of a job's tasks may be queued behind each slot of a tracker. It is zero
 	// unless the job's tasks have proved to be short.
 	QueueDepth func(model.JobID) int

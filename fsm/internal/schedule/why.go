@@ -20,11 +20,11 @@ func (sc *Scheduler) Why(s *state.State, conditions Conditions, job state.Job) [
 	if job.Counts.Pending == 0 && !job.Ready() && job.Allowance() > 0 {
 		return nil
 	}
-	reasons := r.whyNotAllowed(c)
+	reasons, refused := r.whyNotAllowed(c), r.whyRefused(c)
 	if never := r.whyUnplaceable(c); never != "" {
-		return append(reasons, never)
+		return slices.Concat(reasons, []string{never}, refused)
 	} else if job.Ready() && len(reasons) == 0 {
-		reasons = append(r.whyAvoiding(c), r.whyBusy(c)...)
+		reasons = slices.Concat(refused, r.whyAvoiding(c), r.whyBusy(c))
 	}
 	return reasons
 }
@@ -61,7 +61,7 @@ func (r *round) whyNotAllowed(c *candidate) (reasons []string) {
 
 // whyUnplaceable says why no tracker that takes work could run the job, even if it were idle.
 func (r *round) whyUnplaceable(c *candidate) string {
-	var all, labelled, suited, usable int
+	var all, labelled, refusing, suited, usable int
 	var most model.Amount
 	var outdated []string
 	for _, t := range r.state.Trackers() {
@@ -72,6 +72,8 @@ func (r *round) whyUnplaceable(c *candidate) string {
 		labelled, most = labelled+1, model.Amount{Slots: max(most.Slots, has.Slots), GPUs: max(most.GPUs, has.GPUs), Memory: max(most.Memory, has.Memory)}
 		if c.suits(t) {
 			suited++
+		} else if t.Suits(c.need, c.Spec.Require) && c.refusal(t) != "" {
+			refusing++
 		} else if t.Suits(c.need, c.Spec.Require) {
 			outdated = append(outdated, t.Host)
 		}
@@ -96,6 +98,8 @@ func (r *round) whyUnplaceable(c *candidate) string {
 		return fmt.Sprintf("it needs %s of memory; %s has %s", humanize.IBytes(uint64(c.need.Memory)), largest, humanize.IBytes(uint64(most.Memory)))
 	case usable == 0 && len(outdated) > 0:
 		return fmt.Sprintf("it uses a feature of format %d; upgrade the trackers on %s", c.Format(), hostList(outdated))
+	case suited == 0 && refusing > 0:
+		return "no tracker that has what it needs may run the tasks of " + c.User
 	case suited == 0:
 		return fmt.Sprintf("it needs %s, and no one of %s has all that", describe(c.need), plural(labelled, "tracker"))
 	case usable == 0:

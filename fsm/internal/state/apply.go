@@ -96,6 +96,10 @@ func (s *State) dispatch(command *model.Command) Result {
 		r.Err = s.addUser(c.AddUser)
 	case *model.Command_RevokeUser:
 		r.Err = s.revokeUser(c.RevokeUser)
+	case *model.Command_SetAccount:
+		r.Err = s.setAccount(c.SetAccount)
+	case *model.Command_AssignUid:
+		r.Err = s.assignUID(c.AssignUid)
 	case *model.Command_Restore:
 		r.Err = s.restoreBackup(c.Restore)
 	case *model.Command_Recover:

@@ -125,7 +125,8 @@ func fullState(t *testing.T) *State {
 	must(s.pruneHistory(&model.PruneHistory{Through: 1}))
 	s.retireJobs(&model.RetireJobs{Jobs: []uint64{uint64(retired)}})
 
-	must(s.addUser(&model.User{Name: "ann", Fingerprint: []byte("key")}))
+	must(s.addUser(&model.User{Name: "ann", Fingerprint: []byte("key"), Account: "ann"}))
+	must(s.assignUID(&model.AssignUID{User: "ann", Uid: 5000}))
 	s.changeSetting(&model.ChangeSetting{Key: "retire.after", Value: new("1h")})
 	s.drainTrackers(&model.DrainTrackers{Trackers: []string{"t1"}})
 	must(s.Apply(&model.Command{Request: 1, Kind: &model.Command_SetSafeMode{SetSafeMode: &model.SetSafeMode{On: true}}}).Err)

@@ -79,6 +79,9 @@ func (s *State) load(next *record.Record) error {
 		s.drains.Set(r.Drain.Tracker, r.Drain)
 	case *record.Record_User:
 		s.users.Set(string(r.User.Fingerprint), r.User)
+		s.noteUser(r.User.Name)
+	case *record.Record_Account:
+		s.putAccount(r.Account)
 	case *record.Record_Retired:
 		s.cacheRetired(r.Retired)
 	case *record.Record_Key:

@@ -106,6 +106,7 @@ func (s *State) beginEpoch(why, by, historyWriter string) {
 		// chance can keep their job ids from ours, so the epoch is a random later minute.
 		began = began.Add(time.Duration(xxhash.Sum64String(historyWriter)%epochChoices) * time.Minute)
 		s.historyWriter, s.copied, s.keysSuspended = historyWriter, true, true
+		s.skipLostUIDs()
 	}
 	s.lastJob = model.NewJobID(began, s.lastJob.Number())
 	for id := range s.unfinished.All() {

@@ -28,6 +28,9 @@ func (s *State) Save(to io.Writer) error {
 	for _, drain := range s.drains.All() {
 		w.write(&record.Record{Kind: &record.Record_Drain{Drain: drain}})
 	}
+	for _, account := range s.accounts.All() {
+		w.write(&record.Record{Kind: &record.Record_Account{Account: account}})
+	}
 	for _, user := range s.users.All() {
 		w.write(&record.Record{Kind: &record.Record_User{User: user}})
 	}

@@ -82,8 +82,9 @@ type State struct {
 	chunks        tree.Map[string, chunk]
 	notices       tree.Map[ringSlot, *model.Notice]
 	settingValues tree.Map[string, string]
-	drains        tree.Map[string, *model.Drain] // by tracker
-	users         tree.Map[string, *model.User]  // by fingerprint
+	drains        tree.Map[string, *model.Drain]   // by tracker
+	users         tree.Map[string, *model.User]    // by fingerprint
+	accounts      tree.Map[string, *model.Account] // by user
 
 	// What outlives a job's retirement: its status, and its idempotency key.
 	retired      tree.Map[model.JobID, retiredJob]
@@ -102,6 +103,9 @@ type State struct {
 	ready                 tree.Map[QueueEntry, struct{}]
 	userToSlots           tree.Map[string, int]
 	jobToDependents       tree.Multimap[model.JobID, model.JobID]
+	accountToUser         tree.Map[string, string] // by the name in lower case
+	uidToUser             tree.Map[uint32, string]
+	withoutUID            tree.Map[string, struct{}] // users
 	settings              *model.Settings
 	bytes, unclaimedBytes uint64
 	reservedBytes         uint64
@@ -157,8 +161,13 @@ func New() *State {
 		finished:                   tree.NewMap[jobEnd, struct{}](jobEnd.compare),
 		unarchived:                 tree.NewMap[jobEnd, struct{}](jobEnd.compare),
 		seqToJob:                   tree.NewMap[uint64, model.JobID](cmp.Compare),
+		accounts:                   tree.NewMap[string, *model.Account](strings.Compare),
+		accountToUser:              tree.NewMap[string, string](strings.Compare),
+		uidToUser:                  tree.NewMap[uint32, string](cmp.Compare),
+		withoutUID:                 tree.NewMap[string, struct{}](strings.Compare),
 	}
 	s.settings = model.NewSettings(s.settingValues.All())
+	s.noteUser(model.FoundingAdmin)
 	return s
 }
 
@@ -206,6 +215,10 @@ func (s *State) Clone() *State {
 	c.finished = s.finished.Copy()
 	c.unarchived = s.unarchived.Copy()
 	c.seqToJob = s.seqToJob.Copy()
+	c.accounts = s.accounts.Copy()
+	c.accountToUser = s.accountToUser.Copy()
+	c.uidToUser = s.uidToUser.Copy()
+	c.withoutUID = s.withoutUID.Copy()
 	return &c
 }
 

@@ -37,6 +37,7 @@ func (s *State) submitJob(c *model.SubmitJob) (model.JobID, error) {
 		Counts:         &model.Counts{Pending: own, Succeeded: uint32(c.Spec.TaskCount()) - own},
 		Tally:          new(model.Tally),
 		SubmittedMs:    s.wallMS,
+		Umask:          c.Umask,
 		Awaits:         dependenciesOf(c.Spec),
 	}}
 	if c.Spec.MapReduce != nil {

@@ -37,6 +37,7 @@ func (s *State) keepKeysOf(replaced *State, restoringKey string) {
 	for fingerprint, user := range replaced.users.All() {
 		if user.RevokedBy != "" || fingerprint == restoringKey {
 			s.users.Set(fingerprint, user)
+			s.noteUser(user.Name)
 		}
 	}
 	s.restoringKey = restoringKey
@@ -65,12 +66,19 @@ func (s *State) addUser(c *model.User) error {
 	if other := s.goodKeyOf(c.Name); other != nil {
 		return fmt.Errorf("%w: user %s has a key; to replace it, first run `drover user revoke %[2]s`", ErrConflict, other.Name)
 	}
+	if err := s.checkAccountChange(c.Name, c.Account); c.Account != "" && err != nil {
+		return err
+	}
 
 	user := proto.CloneOf(c)
-	user.AddedMs = s.wallMS
+	user.AddedMs, user.Account = s.wallMS, ""
+	s.noteUser(c.Name)
 	s.users.Set(string(c.Fingerprint), user)
 	s.emit(model.Event{Kind: model.Notice_USER_ADDED, Subject: c.Name, Reason: c.Role, By: c.AddedBy})
-	return nil
+	if c.Account == "" {
+		return nil
+	}
+	return s.setAccount(&model.SetAccount{User: c.Name, Name: c.Account, By: c.AddedBy})
 }
 
 func (s *State) revokeUser(c *model.RevokeUser) error {

@@ -6,16 +6,19 @@ setting() { sed -n "s/^$2=//p" "/lib/systemd/system/drover-$1.service"; }
 # become ROLE turns into that unit's process, with its user, environment and
 # capabilities. The rest of its sandbox takes a running systemd.
 become() {
-	local user capabilities variables
+	local user capabilities=() variables
 	user=$(setting "$1" User)
 	user=${user:-root}
-	capabilities=$(setting "$1" CapabilityBoundingSet | sed 's/ *CAP_/,+/g' | tr '[:upper:]' '[:lower:]')
+	# Only the jobtracker's unit takes any away, and that takes all.
+	if grep -qx CapabilityBoundingSet= "/lib/systemd/system/drover-$1.service"; then
+		capabilities=(--no-new-privs --bounding-set=-all)
+	fi
 	mapfile -t variables < <(setting "$1" Environment && grep '^[A-Z]' "$(setting "$1" EnvironmentFile)")
 	install -d -o "$user" -m "$(setting "$1" StateDirectoryMode)" "/var/lib/$(setting "$1" StateDirectory)"
 	ulimit -c 0
 	# shellcheck disable=SC2046
 	exec env -i PATH="$PATH" "${variables[@]}" setpriv --reuid "$user" --regid "$user" --init-groups \
-		--no-new-privs --inh-caps=-all --bounding-set="-all$capabilities" $(setting "$1" ExecStart) >&2
+		--inh-caps=-all "${capabilities[@]}" $(setting "$1" ExecStart) >&2
 }
 
 # tell WHAT COMMAND... prints the command's exit code.
@@ -61,7 +64,7 @@ drover run --file input --shell -- 'set -e; mkdir locked; cp input locked/; cp i
 		test -e $secret
 		test ! -r $secret
 	done
-	echo "task: $(id -un) writes its home, and reads no key"'
+	echo "task: $(id -u) writes its home, and reads no key"'
 
 job=$(drover submit --shell -- 'echo began; sleep 600')
 until drover job logs "$job" 1 --stdout | grep began >&2; do :; done

@@ -37,7 +37,7 @@ func (d *Dir) Begin(ctx context.Context, attempt string) (*storage.Folder, error
 	if hasDirs(d.out) {
 		// MakeDir makes no parents, so it cannot recreate a staging folder that has just been
 		// discarded.
-		if err = d.out.MakeDir(ctx, dir, fs.ModePerm); err == nil {
+		if err = d.out.MakeDir(ctx, dir, dirMode); err == nil {
 			err = d.out.Share(ctx, dir)
 		}
 		if errors.Is(err, fs.ErrNotExist) {

@@ -34,8 +34,7 @@ const claimTries = 10
 // A path that exists is [ErrExists], and is left alone, unless it holds only other jobs'
 // staging folders. Whether one of those still runs is for the jobtracker to say.
 //
-// Tasks may run as another user. So the directories that Claim makes get the permissions of the
-// nearest parent that exists.
+// The directories follow the caller's umask. If tasks run as another user, call [Dir.Admit].
 func Claim(ctx context.Context, url string) (*model.Output, error) {
 	return claimIf(ctx, url, (*Dir).checkUnused)
 }
@@ -141,17 +140,20 @@ func (d *Dir) stage(ctx context.Context) error {
 		}
 	}
 	_, err := d.staged.Write(ctx, success, func(io.Writer) error { return nil })
+	if name, isLocal := d.localPath(d.marker); err == nil && isLocal {
+		changeMode(name, func(mode fs.FileMode) fs.FileMode { return mode &^ 0o002 })
+	}
 	return err
 }
 
-// makeShared makes a directory and its missing parents, each as open as the one above.
+// makeShared makes a directory and its missing parents, and shares each with the team that has the one above.
 func makeShared(ctx context.Context, root folder, name string) error {
-	err := root.MakeDir(ctx, name, fs.ModePerm)
+	err := root.MakeDir(ctx, name, dirMode)
 	if errors.Is(err, fs.ErrNotExist) && name != "." {
 		if err := makeShared(ctx, root, path.Dir(name)); err != nil {
 			return err
 		}
-		err = root.MakeDir(ctx, name, fs.ModePerm)
+		err = root.MakeDir(ctx, name, dirMode)
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return nil

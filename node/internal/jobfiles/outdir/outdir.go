@@ -38,6 +38,8 @@ const (
 	flatSeparator = ","
 
 	maxURLBytes = 4 << 10
+	// dirMode keeps a folder from being writable by all, whatever the umask.
+	dirMode = 0o775
 )
 
 // A Dir is one job's output folder. It is safe for concurrent use.

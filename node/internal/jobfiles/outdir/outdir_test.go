@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -94,8 +95,9 @@ func TestAttempts(t *testing.T) {
 	})
 }
 
-func TestDirectoriesAreAsOpenAsTheParent(t *testing.T) {
-	for parentMode, want := range map[fs.FileMode]fs.FileMode{0o777 | fs.ModeSticky: 0o777, 0o770 | fs.ModeSetgid: 0o770 | fs.ModeSetgid, 0o700: 0o700} {
+func TestDirectoriesFollowTheUmaskOrTheTeam(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0o027))
+	for parentMode, want := range map[fs.FileMode]fs.FileMode{0o777 | fs.ModeSticky: 0o750, 0o777: 0o750, 0o775: 0o750, 0o770 | fs.ModeSetgid: 0o770 | fs.ModeSetgid} {
 		dir := t.TempDir()
 		if os.Geteuid() == 0 {
 			must(t, os.Chown(dir, 1234, 5678))
@@ -110,7 +112,7 @@ func TestDirectoriesAreAsOpenAsTheParent(t *testing.T) {
 			t.Fatalf("found %v", entries)
 		}
 		for _, e := range entries {
-			if e.IsDir && (e.Mode != want || e.Owner != parent.Owner || e.Group != parent.Group) {
+			if e.IsDir && (e.Mode != want || want&fs.ModeSetgid != 0 && e.Group != parent.Group) {
 				t.Errorf("below %v, %s is %v %s:%s", parentMode, e.Name, e.Mode, e.Owner, e.Group)
 			}
 		}
@@ -118,7 +120,7 @@ func TestDirectoriesAreAsOpenAsTheParent(t *testing.T) {
 }
 
 // As in /tmp, the parent is open to all but sticky.
-func TestTasksRunAsAnotherUserInHDFS(t *testing.T) {
+func TestOutputInHDFSIsClosedToOtherUsers(t *testing.T) {
 	base := os.Getenv("DROVER_TEST_HDFS")
 	if base == "" {
 		t.Skip("DROVER_TEST_HDFS is not set; make test-services starts a server and sets it")
@@ -133,17 +135,15 @@ func TestTasksRunAsAnotherUserInHDFS(t *testing.T) {
 	url := root + name + "/out"
 
 	as("alice")
-	failed := claim(t, url)
-	as("tasks")
-	succeed(t, failed, "r0", files{"side/x": ""})
-	must(t, failed.Discard(t.Context())) // It may not remove alice's directory.
-	as("alice")
 	d := claim(t, url)
-	must(t, failed.Discard(t.Context()))
-	as("tasks")
 	succeed(t, d, "r0", files{"part-0": "zero", "side/deep/x": ""})
-	as("publisher")
+	as("bob")
+	_, err = d.Begin(t.Context(), "r1")
+	wantError(t, err, fs.ErrPermission)
+	as("alice")
 	must(t, d.Publish(t.Context(), []Winner{{"r0", "part-0"}}, true))
+	as("bob")
+	wantError(t, d.out.RemoveAll(t.Context(), "side/deep/x"), fs.ErrPermission)
 	as("alice")
 	wantFiles(t, url, files{"part-0": "zero", "side/deep/x": "", success: ""})
 	must(t, d.out.RemoveAll(t.Context(), ""))

@@ -107,7 +107,7 @@ func (d *Dir) copyFolder(ctx context.Context, files *os.Root, folder string) err
 func (d *Dir) makeFolder(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
 	defer cancel()
-	if err := d.staged.MakeDir(ctx, name, fs.ModePerm); err != nil {
+	if err := d.staged.MakeDir(ctx, name, dirMode); err != nil {
 		return err
 	}
 	return d.staged.Share(ctx, name)
@@ -132,7 +132,7 @@ func (d *Dir) copyFile(ctx context.Context, files *os.Root, name string, info fs
 		return err
 	}
 	if isLocal && info.Mode()&0o100 != 0 {
-		makeExecutable(local)
+		changeMode(local, func(mode fs.FileMode) fs.FileMode { return mode | mode&0o444>>2 }) // all who may read it may run it
 	}
 	return nil
 }
@@ -148,9 +148,8 @@ func copyLink(from, to string) error {
 	return fileutil.SyncDir(path.Dir(to))
 }
 
-// makeExecutable gives execute permission to all who may read a file, if its file system has
-// modes.
-func makeExecutable(name string) {
+// changeMode changes a file's mode, if its file system has modes.
+func changeMode(name string, change func(fs.FileMode) fs.FileMode) {
 	// Others may write to the folder, and so could put a link in the file's place.
 	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -158,7 +157,7 @@ func makeExecutable(name string) {
 	}
 	defer f.Close()
 	if info, err := f.Stat(); err == nil {
-		_ = f.Chmod(info.Mode() | info.Mode()&0o444>>2)
+		_ = f.Chmod(change(info.Mode()))
 	}
 }
 

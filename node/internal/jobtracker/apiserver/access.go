@@ -64,9 +64,11 @@ var allowed = map[string][]identity.Role{
 	api.ClusterBackupProcedure:           admins,
 	api.ClusterRestoreProcedure:          admins,
 
-	api.UsersAddUserProcedure:    admins,
-	api.UsersListUsersProcedure:  admins,
-	api.UsersRevokeUserProcedure: admins,
+	api.UsersAddUserProcedure:           admins,
+	api.UsersListUsersProcedure:         admins,
+	api.UsersRevokeUserProcedure:        admins,
+	api.UsersUpdateUserProcedure:        admins,
+	api.UsersGetTaskIdentitiesProcedure: submitters,
 
 	api.WorkHeartbeatProcedure:   trackers,
 	api.WorkGetChunkProcedure:    trackers,

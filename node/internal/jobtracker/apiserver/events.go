@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +58,7 @@ func describeNotices(notices []*model.Notice, spec *model.JobSpec) []*api.Event 
 		if n.Kind == model.Notice_ATTEMPT_ENDED {
 			e.Attempt, e.Outcome, e.Cause = new(n.Attempt.GetNumber()), lower(n.Outcome), n.Reason
 		}
-		if e.Message = headline(n, e); n.Reason != "" && n.Kind != model.Notice_SETTING_CHANGED && n.Kind != model.Notice_USER_ADDED {
+		if e.Message = headline(n, e); n.Reason != "" && !slices.Contains(headlineHasReason, n.Kind) {
 			e.Message += ": " + n.Reason
 		}
 		events[i] = e
@@ -128,6 +129,8 @@ func adminHeadline(n *model.Notice) string {
 		return fmt.Sprintf("tracker %s resumed", n.Tracker)
 	case model.Notice_USER_ADDED:
 		return fmt.Sprintf("user %s added, with the role %s", n.Subject, n.Reason)
+	case model.Notice_ACCOUNT_CHANGED:
+		return fmt.Sprintf("account of user %s set to %s", n.Subject, cmp.Or(n.Reason, "none"))
 	case model.Notice_USER_REVOKED:
 		return fmt.Sprintf("user %s revoked", n.Subject)
 	case model.Notice_LEADERSHIP_TRANSFERRED:
@@ -150,3 +153,6 @@ func adminHeadline(n *model.Notice) string {
 }
 
 func lower(s fmt.Stringer) string { return strings.ToLower(s.String()) }
+
+// headlineHasReason lists the kinds whose headline already says what is in the notice's Reason.
+var headlineHasReason = []model.Notice_Kind{model.Notice_SETTING_CHANGED, model.Notice_USER_ADDED, model.Notice_ACCOUNT_CHANGED}

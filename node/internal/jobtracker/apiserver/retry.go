@@ -35,13 +35,15 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s has not ended; wait for it, or kill it first", j.ID())
 	case j.State == model.State_SUCCEEDED:
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s succeeded, so there is nothing to retry", j.ID())
+	case req.DropLostSecrets && callerIn(ctx).Name != j.User:
+		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s belongs to %s, whose tasks would see your whole environment; leave out --inherit-env, or let them retry it", j.ID(), j.User)
 	case j.reduction() != nil:
 		return nil, j.reducedError()
 	}
 	if a := req.Amendments; a.GetOutput() != nil && proto.Equal(a.Retry, new(model.Retry)) {
 		req.OutputIsEmpty, a.Retry = true, nil // how clients of format 1 say OutputIsEmpty
 	}
-	spec, err := amend(j, req.Amendments)
+	spec, err := amend(j, req.Amendments, req.DropLostSecrets)
 	if err != nil {
 		return nil, invalid(err)
 	}
@@ -70,7 +72,7 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 			return nil, err
 		}
 	}
-	res, err := s.submit(ctx, &model.SubmitJob{User: j.User, IdempotencyKey: req.IdempotencyKey, Spec: spec, Chunks: req.Chunks})
+	res, err := s.submit(ctx, &model.SubmitJob{User: j.User, IdempotencyKey: req.IdempotencyKey, Spec: spec, Chunks: req.Chunks, Umask: j.Umask})
 	if _, stays := s.FSM.View().Job(j.ID()); err != nil && j.record == nil && !stays {
 		return nil, connect.Errorf(connect.CodeUnavailable, "%s was retired while its retry was being submitted; try again", j.ID())
 	}
@@ -79,7 +81,7 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 
 // amend returns the spec for a retry of j, with the changes in a. The caller sets its Retry
 // field.
-func amend(j job, a *model.JobSpec) (*model.JobSpec, error) {
+func amend(j job, a *model.JobSpec, dropLostSecrets bool) (*model.JobSpec, error) {
 	if a == nil {
 		a = new(model.JobSpec)
 	}
@@ -104,13 +106,17 @@ func amend(j job, a *model.JobSpec) (*model.JobSpec, error) {
 	for _, given := range a.Secrets {
 		spec.Secrets = append(slices.DeleteFunc(spec.Secrets, func(old []byte) bool { return bytes.Equal(nameOf(old), nameOf(given)) }), given)
 	}
+	isLost := func(pair []byte) bool { return !bytes.Contains(pair, []byte("=")) }
+	if dropLostSecrets {
+		spec.Secrets = slices.DeleteFunc(spec.Secrets, isLost)
+	}
 	for _, pair := range spec.Secrets {
-		if !bytes.Contains(pair, []byte("=")) {
+		if isLost(pair) {
 			lacking = append(lacking, fmt.Sprintf("--secret %.60s", pair))
 		}
 	}
 	if len(lacking) > 0 {
-		return nil, fmt.Errorf("%s was retired, and the history keeps no shipped files or secrets; give them again: %.1000s", j.ID(), strings.Join(lacking, " "))
+		return nil, fmt.Errorf("%s was retired, and the history keeps no shipped files or secrets; give them again, or --inherit-env if the job had that: %.1000s", j.ID(), strings.Join(lacking, " "))
 	}
 	if a.Output.GetUrl() != spec.Output.GetUrl() {
 		return nil, fmt.Errorf("the output folder of %s is %q, and its retry must use the same one", j.ID(), spec.Output.GetUrl())

@@ -84,6 +84,7 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 	if leading {
 		r.warnOfNoTrackers()
 		r.warnOfUpgrade(members, trackers)
+		r.explainAccounts(trackers)
 	}
 	r.warnOfTCPOnly(s.TCPOnly())
 	if more := len(r.Warnings) - maxWarnings; more > 0 {

@@ -81,7 +81,7 @@ func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
 		SilentMs: status.Liveness.Silent.Milliseconds(), InGossip: status.Liveness.InGossip,
 		Version: status.Version, Format: status.NewestFormat(), KeyExpiresMs: status.KeyExpiresMs, DrainedBy: drain.GetBy(), DrainedMs: drain.GetSinceMs(),
 		Labels: status.Labels, MemoryBytes: status.MemoryBytes, Gpus: status.Gpus, Used: view.Used(status.Name).Message(),
-		Graylisted: status.Graylisted, Faults: uint32(status.Faults),
+		Graylisted: status.Graylisted, Faults: uint32(status.Faults), Isolation: isolationName(status.Isolation), Account: status.Account,
 	}
 	t.Busy = t.Attempts > 0 || !status.Idle
 	if drain != nil {

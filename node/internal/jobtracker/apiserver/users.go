@@ -20,14 +20,14 @@ type usersService struct{ *Server }
 
 func (s usersService) AddUser(ctx context.Context, req *api.AddUserRequest) (*api.AddUserResponse, error) {
 	certificates, id, err := s.Key.Certify(req.Name, identity.Role(req.Role), req.PublicKey)
-	if err != nil {
+	if err = cmp.Or(err, checkAccount(req.Account)); err != nil {
 		return nil, invalid(err)
 	}
-	user := &model.User{Name: id.Name, Role: req.Role, Fingerprint: []byte(id.Fingerprint), AddedBy: callerIn(ctx).Name, ExpiresMs: id.Expires.UnixMilli()}
+	user := &model.User{Account: req.Account, Name: id.Name, Role: req.Role, Fingerprint: []byte(id.Fingerprint), AddedBy: callerIn(ctx).Name, ExpiresMs: id.Expires.UnixMilli()}
 	if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_AddUser{AddUser: user}}); err != nil {
 		return nil, err
 	}
-	return &api.AddUserResponse{User: describeUser(s.FSM.View().User(id.Fingerprint)), Certificates: certificates}, nil
+	return &api.AddUserResponse{User: s.describe(s.FSM.View().User(id.Fingerprint)), Certificates: certificates}, nil
 }
 
 func (s usersService) ListUsers(ctx context.Context, _ *api.ListUsersRequest) (*api.ListUsersResponse, error) {
@@ -36,7 +36,7 @@ func (s usersService) ListUsers(ctx context.Context, _ *api.ListUsersRequest) (*
 	}
 	res := new(api.ListUsersResponse)
 	for _, user := range usersByName(s.FSM.View()) {
-		res.Users = append(res.Users, describeUser(user))
+		res.Users = append(res.Users, s.describe(user))
 	}
 	return res, nil
 }
@@ -66,7 +66,7 @@ func (s usersService) RevokeUser(ctx context.Context, req *api.RevokeUserRequest
 	if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_RevokeUser{RevokeUser: revoke}}); err != nil {
 		return nil, err
 	}
-	return describeUser(s.FSM.View().User(string(user.Fingerprint))), nil
+	return s.describe(s.FSM.View().User(string(user.Fingerprint))), nil
 }
 
 func usersByName(view *fsm.View) (users []*model.User) {
@@ -79,9 +79,11 @@ func usersByName(view *fsm.View) (users []*model.User) {
 	return users
 }
 
-func describeUser(u *model.User) *api.User {
+func (s usersService) describe(u *model.User) *api.User {
+	account := s.FSM.View().Account(u.GetName())
 	return &api.User{
 		Name: u.GetName(), Role: u.GetRole(), Fingerprint: hex.EncodeToString(u.GetFingerprint()),
 		AddedBy: u.GetAddedBy(), AddedMs: u.GetAddedMs(), ExpiresMs: u.GetExpiresMs(), RevokedBy: u.GetRevokedBy(), RevokedMs: u.GetRevokedMs(),
+		Account: account.GetName(), PrivateUid: account.GetPrivateUid(),
 	}
 }

@@ -24,12 +24,13 @@ type contacts struct {
 }
 
 type contact struct {
-	first    time.Time // when this leader got its first heartbeat
-	heard    time.Time
-	fault    string
-	stopping bool
-	idle     bool // it last reported no attempt and no process, and has been given no work since
-	progress []*model.Progress
+	first         time.Time // when this leader got its first heartbeat
+	heard         time.Time
+	fault         string
+	stopping      bool
+	idle          bool // it last reported no attempt and no process, and has been given no work since
+	progress      []*model.Progress
+	accountFaults []*model.AccountFault
 	// suspendedUntil is when a tracker that failed to accept a launch may be given work again.
 	suspendedUntil time.Time
 }
@@ -56,7 +57,7 @@ func (c *contacts) heard(now time.Time, hb *model.Heartbeat) {
 		c.listeningSince = now
 	}
 	t.first, t.heard, t.fault, t.stopping = cmp.Or(t.first, now), now, hb.Fault, hb.Stopping
-	t.idle, t.progress = len(hb.Held)+len(hb.Ending) == 0, hb.Progress
+	t.idle, t.progress, t.accountFaults = len(hb.Held)+len(hb.Ending) == 0, hb.Progress, hb.AccountFaults
 	c.byName[hb.Tracker.Name] = t
 }
 
@@ -77,6 +78,16 @@ func (c *contacts) suspend(tracker string, until time.Time) {
 
 func (c *contacts) isSuspended(tracker string) bool {
 	return c.now.Before(c.byName[tracker].suspendedUntil)
+}
+
+// accountFault returns why a tracker cannot run tasks as the account with the given key, or "".
+func (c *contacts) accountFault(tracker, key string) string {
+	for _, fault := range c.byName[tracker].accountFaults {
+		if fault.Key == key {
+			return fault.Reason
+		}
+	}
+	return ""
 }
 
 // isHealthy reports whether a tracker would take work if it had room.

@@ -206,6 +206,7 @@ func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
 			l.answerAfterCommit(b, next.call)
 		}
 	}
+	plan.AssignUIDs()
 
 	for event := range plan.Events() {
 		l.taskDurations.observe(event)
@@ -228,7 +229,8 @@ func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
 func (l *Loop) conditions(now time.Time, heard []*call) fsm.Conditions {
 	return fsm.Conditions{
 		Offers: l.held.offers(heard, l.contacts.isSuspended), FreeTrackers: l.held.withFreeSlot.Len(), QueueDepth: l.taskDurations.queueDepth, Wall: now,
-		Healthy: func(tracker string) bool { return l.contacts.isHealthy(l.view.Tracker(tracker), l.view.Settings()) },
+		AccountFault: l.contacts.accountFault,
+		Healthy:      func(tracker string) bool { return l.contacts.isHealthy(l.view.Tracker(tracker), l.view.Settings()) },
 	}
 }
 

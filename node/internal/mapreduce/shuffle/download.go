@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -37,8 +38,8 @@ type download struct {
 }
 
 // download returns its file even with an error, for the caller to remove.
-func (f *Fetcher) download(ctx context.Context, s *source) (*File, error) {
-	file, open, err := f.Store.create()
+func (f *Fetcher) download(ctx context.Context, owner *syscall.Credential, s *source) (*File, error) {
+	file, open, err := f.Store.create(owner)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -79,7 +80,7 @@ var (
 // Fetch gets one partition of each map's output. It calls progress, from any goroutine, with
 // the fraction of the maps that have arrived. Unless ctx has ended, any error but an
 // *UnfetchedError is this machine's fault.
-func (f *Fetcher) Fetch(ctx context.Context, maps []*api.Winner, partition uint32, progress func(done float32)) (*Input, error) {
+func (f *Fetcher) Fetch(ctx context.Context, owner *syscall.Credential, maps []*api.Winner, partition uint32, progress func(done float32)) (*Input, error) {
 	in := &Input{Runs: make([]extsort.Run, len(maps))}
 	var arrived atomic.Int64
 	sources := sourcesOf(maps, partition, func(index int, run extsort.Run) {
@@ -100,7 +101,7 @@ func (f *Fetcher) Fetch(ctx context.Context, maps []*api.Winner, partition uint3
 			case s.tracker == f.Tracker:
 				s.readLocally(f.Store)
 			default:
-				in.files[i], err = f.download(ctx, s)
+				in.files[i], err = f.download(ctx, owner, s)
 			}
 			if err == nil && len(s.gone) > 0 {
 				return s.unfetched(s.gone, errGone)

@@ -38,7 +38,7 @@ func newTracker(t *testing.T, name string) *tracker {
 	root, err := os.OpenRoot(t.TempDir())
 	must(t, err)
 	t.Cleanup(func() { root.Close() })
-	tr := &tracker{Fetcher: Fetcher{Tracker: name, Store: NewStore(root, ".", nil), Patience: 500 * time.Millisecond}}
+	tr := &tracker{Fetcher: Fetcher{Tracker: name, Store: NewStore(root, "."), Patience: 500 * time.Millisecond}}
 	tr.server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		whole := httptest.NewRecorder()
 		tr.Store.ServeHTTP(whole, r)
@@ -62,7 +62,7 @@ func (tr *tracker) runMap(t *testing.T, index uint32) (winner *api.Winner, drop 
 	must(t, err)
 	defer sorter.Close()
 	must(t, sorter.Add(0, []byte("key"), fmt.Appendf(nil, "%-1024d", index)))
-	file, open, err := tr.Store.create()
+	file, open, err := tr.Store.create(nil)
 	must(t, err)
 	must(t, errors.Join(sorter.Finish(open), open.Close()))
 	id := model.AttemptID{Task: model.TaskID{Job: 1, Index: index}}
@@ -78,7 +78,7 @@ func (tr *tracker) reduce(t *testing.T, partition uint32, maps ...*api.Winner) s
 			t.Errorf("the fetch left %d files", len(after)-len(before))
 		}
 	}()
-	in, err := tr.Fetch(t.Context(), maps, partition, func(float32) {})
+	in, err := tr.Fetch(t.Context(), nil, maps, partition, func(float32) {})
 	if unfetched, ok := errors.AsType[*UnfetchedError](err); ok {
 		text := "not from " + unfetched.Tracker + ":"
 		for _, ref := range unfetched.Maps {

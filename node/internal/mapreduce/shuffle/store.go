@@ -27,15 +27,14 @@ import (
 type Store struct {
 	root   *os.Root
 	folder string
-	user   *syscall.Credential
 
 	mu      sync.Mutex
 	outputs map[model.AttemptID]*File
 }
 
-// NewStore returns a store for a folder of root. user is the tasks', or nil for the caller.
-func NewStore(root *os.Root, folder string, user *syscall.Credential) *Store {
-	return &Store{root: root, folder: folder, user: user, outputs: map[model.AttemptID]*File{}}
+// NewStore returns a store for a folder of root.
+func NewStore(root *os.Root, folder string) *Store {
+	return &Store{root: root, folder: folder, outputs: map[model.AttemptID]*File{}}
 }
 
 // A File is one that tasks can read and write.
@@ -50,23 +49,24 @@ func (f *File) Path() string { return filepath.Join(f.root.Name(), f.name) }
 // Remove deletes the file. One that stays is in nobody's way, since no name is used twice.
 func (f *File) Remove() { _ = f.root.Remove(f.name) }
 
-// Create makes an empty file, which the caller must Keep or Remove.
-func (s *Store) Create() (*File, error) {
-	file, open, err := s.create()
+// Create makes an empty file, which the caller must Keep or Remove. Only its owner can use it.
+// A nil owner means this process's user.
+func (s *Store) Create(owner *syscall.Credential) (*File, error) {
+	file, open, err := s.create(owner)
 	if err != nil {
 		return nil, err
 	}
 	return file, open.Close()
 }
 
-func (s *Store) create() (*File, *os.File, error) {
+func (s *Store) create(owner *syscall.Credential) (*File, *os.File, error) {
 	file := &File{s.root, filepath.Join(s.folder, rand.Text())}
 	open, err := s.root.OpenFile(file.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, nil, err
 	}
-	if s.user != nil {
-		if err := open.Chown(int(s.user.Uid), int(s.user.Gid)); err != nil {
+	if owner != nil {
+		if err := open.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
 			file.Remove()
 			return nil, nil, errors.Join(err, open.Close())
 		}

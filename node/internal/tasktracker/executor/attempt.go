@@ -23,6 +23,7 @@ const notStarted = "cancelled before it started"
 type attempt struct {
 	*Executor
 	job        *job
+	user       *jobUser
 	assignment *model.Assignment
 	id         model.AttemptID
 	title      string // how a failure message names its process
@@ -40,14 +41,24 @@ func (e *Executor) run(ctx context.Context, j *job, assignment *model.Assignment
 	defer cancel()
 	defer context.AfterFunc(e.ctx, cancel)()
 
-	err := e.Fault()
-	if err != nil {
+	if err := e.Fault(); err != nil {
 		return ended(model.Result_RETURNED, err.Error())
 	}
-	a := &attempt{Executor: e, job: j, assignment: assignment, id: assignment.GetAttempt().ID(), title: storageTitle}
+	user, failure := e.accountFor(assignment)
+	if failure != nil {
+		return failure
+	}
+	a := &attempt{Executor: e, job: j, user: e.userOf(j, user), assignment: assignment, id: assignment.GetAttempt().ID(), title: storageTitle}
+	return adviseOnAccess(a.runByRole(ctx), user)
+}
+
+// runByRole fetches what the attempt needs, and runs it as a command, a map, a reduce or the publisher.
+func (a *attempt) runByRole(ctx context.Context) *model.Result {
+	var err error
+	e, j := a.Executor, a.job
 	role, _ := j.spec.Role(a.id.Task.Index)
 	if role != model.Publish {
-		a.title, a.limits = j.title, limitsOf(assignment)
+		a.title, a.limits = j.title, limitsOf(a.assignment)
 	}
 	if j.shipsFiles() && role != model.Publish {
 		var f *os.File
@@ -94,7 +105,7 @@ func (a *attempt) runCommand(ctx context.Context) *model.Result {
 	}
 	if out := a.job.spec.GetOutput(); out != nil {
 		command.Staging = &runner.Staging{
-			URL: out.Url, Folder: out.Staging, Attempt: a.job.spec.HadoopName(a.id), Task: number, Env: a.job.storageEnv(),
+			URL: out.Url, Folder: out.Staging, Attempt: a.job.spec.HadoopName(a.id), Task: number, Env: a.user.storageEnv(),
 		}
 	}
 	return a.execute(ctx, command, nil)
@@ -107,10 +118,11 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 	defer cancel()
 	e, j, archive := a.Executor, a.job, a.archive
 	command.ArchiveSize, command.Links, command.Limits = a.archiveSize, a.links, a.limits
+	command.Umask = umaskOf(a.assignment)
 	options := spool.Options{Inline: a.assignment.GetInline(), Follow: j.spec.TaskCount() == 1}
 	out := output{e.spool.NewWriter(a.id, options), cancel, reports}
 	began := time.Now()
-	exit, runErr := e.runners.run(ctx, command, archive, out)
+	exit, runErr := e.runners.run(ctx, a.user.Account, command, archive, out)
 	if runErr != nil || exit.Cancelled || exit.Unsaved != "" {
 		out.writer.DropFiles()
 	}
@@ -147,6 +159,13 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 		result.StderrTail = printed.StderrTail
 	}
 	return result
+}
+
+func umaskOf(a *model.Assignment) int {
+	if a == nil || a.Umask == nil {
+		return model.DefaultUmask
+	}
+	return int(*a.Umask)
 }
 
 // output spools what a task prints, and ends the task when that fails.

@@ -9,12 +9,20 @@ import (
 	"strings"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/tasktracker/account"
 )
 
 // defaultPath serves a tracker that was started with no PATH.
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 const gpuVariable = "CUDA_VISIBLE_DEVICES"
+
+// threadVariables tell numerical libraries how many threads to start. Without them each task would
+// start one for every core of the machine.
+var threadVariables = []string{
+	"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
+	"VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS",
+}
 
 // An environment maps variables to their values. A task's is built in layers,
 // each of which overrides the last: the tracker's, the job's, and Drover's own.
@@ -27,7 +35,7 @@ func (env environment) set(pair string) {
 }
 
 // baseEnvironment is what every task gets from its tracker.
-func baseEnvironment(config Config, user account) environment {
+func baseEnvironment(config Config, user *account.Account) environment {
 	env := environment{}
 	pass := func(names ...string) {
 		for _, name := range names {
@@ -37,6 +45,7 @@ func baseEnvironment(config Config, user account) environment {
 		}
 	}
 	env["PATH"] = cmp.Or(os.Getenv("PATH"), defaultPath)
+	env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID" // so that CUDA numbers the GPUs as nvidia-smi does
 	pass("LANG")
 	if config.InheritEnv {
 		for _, pair := range os.Environ() {
@@ -44,8 +53,8 @@ func baseEnvironment(config Config, user account) environment {
 		}
 		delete(env, "TMPDIR") // the task does not share the caller's
 	}
-	for name, value := range map[string]string{"HOME": user.home, "USER": user.name} {
-		if env[name] == "" || user.credential != nil {
+	for name, value := range map[string]string{"HOME": user.Home, "USER": user.Name, "LOGNAME": user.Name} {
+		if env[name] == "" || user.Credential != nil {
 			env[name] = value
 		}
 	}
@@ -68,13 +77,25 @@ func (env environment) forJob(id model.JobID, spec *model.JobSpec, hasGPUs bool)
 		merged.set(string(pair))
 	}
 	merged["DROVER_TRACKER"], merged["DROVER_JOB"] = env["DROVER_TRACKER"], id.String()
-	for _, name := range []string{"DROVER_TASK", "DROVER_ITEM", "DROVER_ATTEMPT", "DROVER_OUT"} {
+	for _, name := range []string{"DROVER_TASK", "DROVER_ITEM", "DROVER_ATTEMPT", "DROVER_CPUS", "DROVER_OUT"} {
 		delete(merged, name) // each attempt has its own
 	}
 	if hasGPUs {
 		delete(merged, gpuVariable)
 	}
 	return merged.list()
+}
+
+// unsetThreadVariables returns those that are left for Drover to set. If OMP_NUM_THREADS is set there
+// are none, since most libraries follow that one unless they are given their own.
+func unsetThreadVariables(env []string) []string {
+	isSet := func(name string) bool {
+		return slices.ContainsFunc(env, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
+	}
+	if isSet("OMP_NUM_THREADS") {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(threadVariables), isSet)
 }
 
 func (env environment) list() []string {
@@ -88,11 +109,16 @@ func (env environment) list() []string {
 // environment adds an attempt's own variables to its job's. The runner adds TMPDIR and
 // DROVER_OUT.
 func (a *attempt) environment() []string {
-	env := append(slices.Clip(a.job.env),
+	cpus := strconv.Itoa(a.assignment.Need().Slots)
+	env := append(slices.Clip(a.user.env),
+		"DROVER_CPUS="+cpus,
 		"DROVER_TASK="+strconv.FormatUint(a.assignment.GetTaskNumber(), 10),
 		"DROVER_ITEM="+string(a.job.spec.Text(a.assignment.GetItem())),
 		"DROVER_ATTEMPT="+strconv.FormatUint(uint64(a.id.Number), 10),
 	)
+	for _, name := range a.user.threadVariables {
+		env = append(env, name+"="+cpus)
+	}
 	if a.config.HasGPUs {
 		// Set it even if it is empty: without it, a task that was given no GPU would see them all.
 		env = append(env, gpuVariable+"="+strings.Join(a.assignment.GetGpus(), ","))

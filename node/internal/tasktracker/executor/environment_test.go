@@ -40,14 +40,16 @@ func TestEnvironment(t *testing.T) {
 	a.TaskNumber, a.Item, a.Attempt.Number = 12, []byte("an \xff item"), 3
 
 	got := r.environmentOf(a)
-	mentions(t, got["TMPDIR"], r.config.Dir)
 	mentions(t, got["DROVER_OUT"], r.config.Dir)
 	want := environment{
 		"PATH": os.Getenv("PATH"), "LANG": "tracker's", "HOME": me.HomeDir, "USER": me.Username, "TMPDIR": got["TMPDIR"],
 		"DROVER_OUT": got["DROVER_OUT"],
 		"PASSED":     "tracker's", "OVERRIDDEN": "job's", "RAW": "a=\xff",
 		"DROVER_JOB": "job_202612251200_0007", "DROVER_TASK": "12", "DROVER_ITEM": "an \xff item",
-		"DROVER_ATTEMPT": "3", "DROVER_TRACKER": "t1",
+		"DROVER_ATTEMPT": "3", "DROVER_TRACKER": "t1", "DROVER_CPUS": "1", "LOGNAME": me.Username, "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+	}
+	for _, name := range threadVariables {
+		want[name] = "1"
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -62,11 +64,39 @@ func TestInheritedEnvironment(t *testing.T) {
 	r, spec := newRig(t, Config{Dir: dir, InheritEnv: true}), commandJob("env", "-0")
 	spec.Cwd = []byte(cwd)
 	got := r.environmentOf(r.assign(spec))
-	mentions(t, got["TMPDIR"], dir)
+	if !filepath.IsAbs(got["TMPDIR"]) {
+		t.Errorf("TMPDIR is %q", got["TMPDIR"])
+	}
 	for name, want := range (environment{"OTHER": "caller's", "HOME": "caller's", "PWD": cwd, "DROVER_KEY": "", "DROVER_ITEM": ""}) {
 		if got[name] != want {
 			t.Errorf("%s is %q, want %q", name, got[name], want)
 		}
+	}
+}
+
+func TestThreadsFollowTheCPUsUnlessTheJobSays(t *testing.T) {
+	r := newRig(t, Config{})
+	for setting, want := range map[string]string{"OTHER=": "3 3 3", "MKL_NUM_THREADS=8": "3 3 8", "OMP_NUM_THREADS=2": "3 2 unset", "DROVER_CPUS=9": "3 3 3"} {
+		spec := script(`printf %s "$DROVER_CPUS $OMP_NUM_THREADS ${MKL_NUM_THREADS-unset}"`)
+		spec.Env = [][]byte{[]byte(setting)}
+		a := r.assign(spec)
+		a.Claim = model.Amount{Slots: 3}.Message()
+		if got := r.start(a).succeeds(); got != want {
+			t.Errorf("with %s, got %q, want %q", setting, got, want)
+		}
+	}
+}
+
+func TestTMPDIRIsShortWhereverTheDataIs(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), strings.Repeat("long", 30))
+	r := newRig(t, Config{Dir: dir})
+	tmp, real, _ := strings.Cut(r.run(script(`cd -P "$TMPDIR" && printf '%s %s' "$TMPDIR" "$PWD"`)).succeeds(), " ")
+	if len(tmp) > 64 || !strings.Contains(real, "longlong") {
+		t.Errorf("TMPDIR is %s, which leads to %s", tmp, real)
+	}
+	check(t, r.Close())
+	if _, err := os.Lstat(filepath.Dir(filepath.Dir(tmp))); err == nil {
+		t.Errorf("the link in %s is left", tmp)
 	}
 }
 

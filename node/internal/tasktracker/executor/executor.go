@@ -25,15 +25,17 @@ import (
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/mapreduce/shuffle"
+	"github.com/drover/drover/node/internal/tasktracker/account"
 	"github.com/drover/drover/node/internal/tasktracker/runner"
 	"github.com/drover/drover/node/internal/tasktracker/spool"
 )
 
-// The folders within Config.Dir. Only the spool outlives the executor.
+// The folders within Config.Dir. Only the spool and the homes outlive the executor.
 const (
 	spoolDir   = "spool"
+	homesDir   = "homes"   // of private uids
 	filesDir   = "files"   // jobs' archives
-	scratchDir = "scratch" // a folder for each runner and each job's attachments, owned by the tasks' user
+	scratchDir = "scratch" // a folder for each runner and each job's attachments, each owned by its user
 	shuffleDir = "shuffle" // maps' output, and what reduces have fetched
 )
 
@@ -41,11 +43,12 @@ const (
 type Config struct {
 	// Tracker is the tracker's name, for DROVER_TRACKER.
 	Tracker string
-	// Dir is a folder of the executor's own. The RunAs user must be able to
-	// enter the folders above it.
+	// Dir is a folder of the executor's own. Tasks' users must be able to enter the folders above it.
 	Dir string
-	// RunAs is the name of the tasks' user. Empty means the current user.
-	RunAs string
+	// PerUser runs each attempt as the account in its assignment, which takes root. Otherwise all run as
+	// RunAs or, if that is empty, as the current user.
+	PerUser bool
+	RunAs   string
 	// PassEnv names the variables that tasks get from this process.
 	PassEnv []string
 	// InheritEnv gives them all. DROVER_KEY is never passed on either way.
@@ -63,14 +66,14 @@ type Config struct {
 
 // Executor runs attempts.
 type Executor struct {
-	config  Config
-	user    account
-	env     environment // what all tasks get
-	dir     *os.Root
-	spool   *spool.Spool
-	shuffle shuffle.Fetcher
-	runners pool
-	fault   atomic.Pointer[error]
+	config   Config
+	shared   *account.Account // nil if each user has their own, from accounts
+	accounts account.Directory
+	dir      *os.Root
+	spool    *spool.Spool
+	shuffle  shuffle.Fetcher
+	runners  pool
+	fault    atomic.Pointer[error]
 
 	cleaner   *spool.Cleaner
 	retention atomic.Pointer[spool.Retention]
@@ -90,7 +93,8 @@ type Executor struct {
 	jobs map[model.JobID]*job
 	// progress holds the latest progress of the running attempts that report any. A value is
 	// replaced, never changed, so it can be used outside mu.
-	progress map[model.AttemptID]*model.Progress
+	progress      map[model.AttemptID]*model.Progress
+	accountFaults []*model.AccountFault
 
 	release func() error // runs once
 }
@@ -101,7 +105,7 @@ func Open(config Config) (*Executor, error) {
 	if config.Log == nil {
 		config.Log = hclog.NewNullLogger()
 	}
-	user, err := lookupAccount(config.RunAs)
+	shared, err := sharedAccount(config)
 	if err != nil {
 		return nil, err
 	}
@@ -111,12 +115,11 @@ func Open(config Config) (*Executor, error) {
 	}
 	e := &Executor{
 		config: config,
-		user:   user,
-		env:    baseEnvironment(config, user),
+		shared: shared,
 		dir:    dir,
 		spool:  spool.New(dir, spoolDir),
 		shuffle: shuffle.Fetcher{
-			Tracker: config.Tracker, Store: shuffle.NewStore(dir, shuffleDir, user.credential), Client: config.Trackers, Patience: shuffle.DefaultPatience,
+			Tracker: config.Tracker, Store: shuffle.NewStore(dir, shuffleDir), Client: config.Trackers, Patience: shuffle.DefaultPatience,
 		},
 		faultChanged: make(chan struct{}, 1),
 		idle:         make(chan func()),
@@ -124,18 +127,21 @@ func Open(config Config) (*Executor, error) {
 		progress:     map[model.AttemptID]*model.Progress{},
 	}
 	e.cleaner = spool.NewCleaner(e.spool)
+	e.accounts.MakeHome = e.makeHome
 	e.retention.Store(&spool.Forever)
-	e.runners.config = runner.Config{Scratch: filepath.Join(dir.Name(), scratchDir), User: user.credential, Log: config.Log.Named("runner")}
+	e.runners.config = runner.Config{Scratch: filepath.Join(dir.Name(), scratchDir), Log: config.Log.Named("runner")}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.release = sync.OnceValue(func() error {
-		e.runners.close()
+		e.runners.shrinkTo(0)
 		e.cleaner.Close()
 		e.clear()
 		return dir.Close()
 	})
 	e.clear()
 	if err := e.probe(); err != nil {
-		if user.credential != nil {
+		if config.PerUser {
+			err = fmt.Errorf("cannot run tasks as other users, who must be able to run this program and to enter %s and every folder above it (chmod o+x): %w", e.dir.Name(), err)
+		} else if shared.Credential != nil {
 			err = fmt.Errorf("cannot run tasks as %q, who must be able to run this program and to enter %s and every folder above it (chmod o+x): %w",
 				config.RunAs, e.dir.Name(), err)
 		} else {
@@ -144,6 +150,9 @@ func Open(config Config) (*Executor, error) {
 		return nil, errors.Join(err, e.Close())
 	}
 	e.work.Go(e.enforceRetention)
+	if config.PerUser {
+		e.work.Go(e.recheckAccounts)
+	}
 	return e, nil
 }
 
@@ -164,7 +173,9 @@ func (e *Executor) makeFolders() error {
 		e.dir.MkdirAll(filesDir, 0o700),
 		e.dir.MkdirAll(scratchDir, 0o700),
 		e.dir.MkdirAll(shuffleDir, 0o700),
-		// The tasks' user passes through these, whatever the umask.
+		e.dir.MkdirAll(homesDir, 0o700),
+		// Tasks' users pass through these, whatever the umask.
+		e.dir.Chmod(homesDir, 0o711),
 		e.dir.Chmod(".", 0o711),
 		e.dir.Chmod(scratchDir, 0o711),
 		e.dir.Chmod(shuffleDir, 0o711),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/tasktracker/account"
 	"github.com/drover/drover/node/internal/tasktracker/runner"
 )
 
@@ -27,7 +28,7 @@ func (e *Executor) Fault() error {
 	return nil
 }
 
-// FaultChanged signals that the result of Fault may have changed. It must have only one
+// FaultChanged signals that the result of Fault or AccountFaults may have changed. It must have only one
 // receiver.
 func (e *Executor) FaultChanged() <-chan struct{} { return e.faultChanged }
 
@@ -80,7 +81,7 @@ func (e *Executor) probe() error {
 	}
 	ctx, cancel := context.WithTimeout(e.ctx, probeTimeout)
 	defer cancel()
-	exit, err := e.runners.run(ctx, &runner.Command{}, nil, discard{})
+	exit, err := e.runners.run(ctx, cmp.Or(e.shared, account.Nobody), &runner.Command{}, nil, discard{})
 	if exit.Fault != "" {
 		return errors.New(exit.Fault)
 	}

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/command"
+	"github.com/drover/drover/node/internal/tasktracker/account"
 )
 
 // maxTitleBytes limits the command in a failure message, to leave room for what happened to it.
@@ -20,24 +22,50 @@ type job struct {
 	spec *model.JobSpec
 	// title is the command as typed, quoted. It has no item in it, so that tasks
 	// which fail alike have the same cause.
-	title   string
-	compile func() (*command.Command, error) // runs once
-	env     []string
-	// storageEnv returns the environment of the processes that read and write HDFS and S3 for the
-	// job. It is computed once.
-	storageEnv func() []string
-	attempts   sync.WaitGroup
-	removed    atomic.Bool
+	title    string
+	compile  func() (*command.Command, error) // runs once
+	attempts sync.WaitGroup
+	removed  atomic.Bool
 
 	mu       sync.Mutex
 	download *download // the latest, or nil
 	// cleanups delete the files that outlive an attempt, such as map output, when the job is
 	// removed.
 	cleanups []func()
+	// users has one entry, unless an admin has changed the user's account during the job.
+	users []*jobUser
+}
+
+// A jobUser is what a job's attempts share if they run as the same account.
+type jobUser struct {
+	*account.Account
+	env []string
+	// threadVariables are those that each attempt sets to its number of CPUs.
+	threadVariables []string
+	// storageEnv returns the environment of the processes that read and write HDFS and S3 for the
+	// job. It is computed once.
+	storageEnv func() []string
 
 	// attaching is a lock that a cancelled attempt can stop waiting for. It guards links.
 	attaching chan struct{}
 	links     map[string]string
+}
+
+// userOf returns what a job's attempts that run as an account share.
+func (e *Executor) userOf(j *job, a *account.Account) *jobUser {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if i := slices.IndexFunc(j.users, func(u *jobUser) bool { return u.Account == a }); i >= 0 {
+		return j.users[i]
+	}
+	u := &jobUser{
+		Account: a, attaching: make(chan struct{}, 1),
+		env:        baseEnvironment(e.config, a).forJob(j.id, j.spec, e.config.HasGPUs),
+		storageEnv: sync.OnceValue(func() []string { return storageEnvironment(e.config, a, j.spec) }),
+	}
+	u.threadVariables = unsetThreadVariables(u.env)
+	j.users = append(j.users, u)
+	return u
 }
 
 // AddJob makes a job known. It does not block, and is safe to repeat.
@@ -49,13 +77,10 @@ func (e *Executor) AddJob(id model.JobID, spec *model.JobSpec) {
 	}
 	e.spool.Keep(id)
 	e.jobs[id] = &job{
-		id:         id,
-		spec:       spec,
-		title:      titleOf(spec),
-		attaching:  make(chan struct{}, 1),
-		compile:    sync.OnceValues(func() (*command.Command, error) { return command.Compile(spec) }),
-		env:        e.env.forJob(id, spec, e.config.HasGPUs),
-		storageEnv: sync.OnceValue(func() []string { return storageEnvironment(e.user, spec) }),
+		id:      id,
+		spec:    spec,
+		title:   titleOf(spec),
+		compile: sync.OnceValues(func() (*command.Command, error) { return command.Compile(spec) }),
 	}
 }
 
@@ -83,8 +108,8 @@ func (e *Executor) RemoveJob(id model.JobID, ended bool) {
 			for _, remove := range j.cleanups {
 				remove()
 			}
-			if ended && j.spec.GetOutput() != nil {
-				e.discardOutput(j)
+			if ended && j.spec.GetOutput() != nil && len(j.users) > 0 {
+				e.discardOutput(j, j.users[len(j.users)-1])
 			}
 		})
 	}

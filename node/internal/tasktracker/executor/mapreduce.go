@@ -22,7 +22,7 @@ func (a *attempt) runMap(ctx context.Context) *model.Result {
 		return result
 	}
 
-	sorted, err := a.shuffle.Store.Create()
+	sorted, err := a.shuffle.Store.Create(a.user.Credential)
 	if err != nil {
 		return a.blameTracker(model.Result_RETURNED, err)
 	}
@@ -44,7 +44,7 @@ func (a *attempt) runReduce(ctx context.Context) *model.Result {
 	}
 	defer a.setProgress(a.id, nil)
 	_, partition := a.job.spec.Role(a.id.Task.Index)
-	input, err := a.shuffle.Fetch(ctx, maps, partition, func(done float32) {
+	input, err := a.shuffle.Fetch(ctx, a.user.Credential, maps, partition, func(done float32) {
 		a.setProgress(a.id, &model.Progress{Done: done * fetchShare, Status: "fetching its input"})
 	})
 	switch unfetched, ok := errors.AsType[*shuffle.UnfetchedError](err); {

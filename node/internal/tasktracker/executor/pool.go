@@ -5,33 +5,46 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
+	"github.com/drover/drover/node/internal/tasktracker/account"
 	"github.com/drover/drover/node/internal/tasktracker/runner"
 )
 
-// A pool keeps runners between attempts. It grows to the most that ran at once.
+// A pool keeps runners between attempts. Each belongs to one account. It keeps up to twice as many as have
+// ever run at once, so that a few users can take turns without starting new ones.
 type pool struct {
 	config runner.Config
 
-	mu   sync.Mutex
-	idle []*runner.Process
+	mu                   sync.Mutex
+	idle                 []idleRunner // the longest idle first
+	running, mostRunning int
 }
 
-// run runs a command on an idle runner, or else a new one.
-func (p *pool) run(ctx context.Context, c *runner.Command, archive io.ReaderAt, out runner.Output) (runner.Exit, error) {
+type idleRunner struct {
+	*runner.Process
+	user *account.Account
+}
+
+// run runs a command on an idle runner of the user's, or else a new one.
+func (p *pool) run(ctx context.Context, user *account.Account, c *runner.Command, archive io.ReaderAt, out runner.Output) (runner.Exit, error) {
+	p.countRunning(+1)
+	defer p.countRunning(-1)
+	config := p.config
+	config.User = user.Credential
 	for {
-		process := p.take()
+		process := p.take(user)
 		reused := process != nil
 		if !reused {
 			var err error
-			if process, err = runner.Start(p.config); err != nil {
+			if process, err = runner.Start(config); err != nil {
 				return runner.Exit{}, fmt.Errorf("%w: %w", runner.ErrNotStarted, err)
 			}
 		}
 		exit, err := process.Run(ctx, c, io.NewSectionReader(archive, 0, c.ArchiveSize), out)
 		if err == nil && exit.Fault == "" {
-			p.put(process)
+			p.put(idleRunner{process, user})
 			return exit, nil
 		}
 		process.Close()
@@ -44,27 +57,41 @@ func (p *pool) run(ctx context.Context, c *runner.Command, archive io.ReaderAt, 
 	}
 }
 
-func (p *pool) take() *runner.Process {
+func (p *pool) countRunning(change int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	last := len(p.idle) - 1
-	if last < 0 {
-		return nil
+	p.running += change
+	p.mostRunning = max(p.mostRunning, p.running)
+}
+
+// take returns the user's runner that became idle last, or nil.
+func (p *pool) take(user *account.Account) *runner.Process {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, r := range slices.Backward(p.idle) {
+		if r.user == user {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			return r.Process
+		}
 	}
-	process := p.idle[last]
-	p.idle = p.idle[:last]
-	return process
+	return nil
 }
 
-func (p *pool) put(process *runner.Process) {
+func (p *pool) put(r idleRunner) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.idle = append(p.idle, process)
+	p.idle = append(p.idle, r)
+	keep := 2 * p.mostRunning
+	p.mu.Unlock()
+	p.shrinkTo(keep)
 }
 
-// close ends the idle runners.
-func (p *pool) close() {
-	for process := p.take(); process != nil; process = p.take() {
-		process.Close()
+// shrinkTo ends the runners that have been idle longest, until so many are left.
+func (p *pool) shrinkTo(keep int) {
+	p.mu.Lock()
+	surplus := slices.Clone(p.idle[:max(0, len(p.idle)-keep)])
+	p.idle = slices.Delete(p.idle, 0, len(surplus))
+	p.mu.Unlock()
+	for _, r := range surplus {
+		r.Close()
 	}
 }

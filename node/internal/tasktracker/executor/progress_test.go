@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/mapreduce/worker"
+	"github.com/drover/drover/node/internal/tasktracker/account"
 )
 
 // A heartbeat that the leader refuses would silence the whole tracker.
@@ -31,7 +32,7 @@ func TestJobsKeysReplaceAllOfTheTrackers(t *testing.T) {
 	for name, value := range map[string]string{"AWS_ACCESS_KEY_ID": "ours", "AWS_SESSION_TOKEN": "ours", "AWS_REGION": "ours", "DROVER_KEY": "ours"} {
 		t.Setenv(name, value)
 	}
-	env := storageEnvironment(account{}, &model.JobSpec{
+	env := storageEnvironment(Config{}, new(account.Account), &model.JobSpec{
 		Secrets: [][]byte{[]byte("AWS_ACCESS_KEY_ID=theirs")}, Env: [][]byte{[]byte("DROVER_AWS_INSTANCE_ROLE=theirs")},
 	})
 	env = slices.DeleteFunc(env, func(pair string) bool {

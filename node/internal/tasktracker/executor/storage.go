@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/tasktracker/account"
 )
 
 // storageVariable matches the variables by which this process would reach HDFS and S3.
@@ -14,15 +15,18 @@ var storageVariable = regexp.MustCompile(`^(AWS_\w+|HADOOP_CONF_DIR|HADOOP_USER_
 // storageEnvironment returns the environment in which a worker, or a runner that uploads
 // output, reaches HDFS and S3. It has the tracker's settings, unless the job brings its own
 // keys, endpoint or region. The user's command does not get it.
-func storageEnvironment(user account, spec *model.JobSpec) []string {
-	env := environment{"HOME": user.home, "USER": user.name}
-	if home := os.Getenv("HOME"); home != "" && user.credential == nil {
+func storageEnvironment(config Config, user *account.Account, spec *model.JobSpec) []string {
+	env := environment{"HOME": user.Home, "USER": user.Name}
+	if home := os.Getenv("HOME"); home != "" && user.Credential == nil {
 		env["HOME"] = home
 	}
 	for _, pair := range os.Environ() {
 		if storageVariable.MatchString(pair) {
 			env.set(pair)
 		}
+	}
+	if config.PerUser {
+		env["HADOOP_USER_NAME"] = user.Name
 	}
 	env.override(spec.GetSecrets(), "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 	env.override(spec.GetEnv(), "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")

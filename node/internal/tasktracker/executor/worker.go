@@ -21,16 +21,16 @@ const (
 )
 
 // workerCommand fills in a worker's request, and returns the command that carries it out.
-func workerCommand(j *job, request *worker.Request) (*runner.Command, error) {
+func (a *attempt) workerCommand(request *worker.Request) (*runner.Command, error) {
 	self, err := runner.Self()
 	if err != nil {
 		return nil, err
 	}
-	if request.Spec, err = proto.Marshal(j.spec); err != nil {
+	if request.Spec, err = proto.Marshal(a.job.spec); err != nil {
 		return nil, err
 	}
 	input, err := request.Encode()
-	return &runner.Command{Args: []string{self, worker.Arg, j.id.String()}, Env: j.storageEnv(), Input: input}, err
+	return &runner.Command{Args: []string{self, worker.Arg, a.job.id.String()}, Env: a.user.storageEnv(), Input: input, Umask: umaskOf(a.assignment)}, err
 }
 
 // runWorker runs the attempt in a worker process. share is the fraction of its progress that is
@@ -38,7 +38,7 @@ func workerCommand(j *job, request *worker.Request) (*runner.Command, error) {
 // returned too.
 func (a *attempt) runWorker(ctx context.Context, request *worker.Request, share float32) (*model.Result, *worker.Failure) {
 	request.Attempt, request.Env = a.id, a.environment()
-	command, err := workerCommand(a.job, request)
+	command, err := a.workerCommand(request)
 	if err != nil {
 		return a.blameTracker(model.Result_RETURNED, err), nil
 	}
@@ -73,13 +73,13 @@ func (e *Executor) applyFailure(result *model.Result, why *worker.Failure) *work
 // runJobAction runs a worker for the job as a whole, to fetch attachments or discard output.
 // Its stderr is not kept.
 func (a *attempt) runJobAction(ctx context.Context, request *worker.Request) *model.Result {
-	command, err := workerCommand(a.job, request)
+	command, err := a.workerCommand(request)
 	if err != nil {
 		return a.blameTracker(model.Result_RETURNED, err)
 	}
 	command.ArchiveSize = a.archiveSize
 	reports := &reportReader{onReport: func(worker.Report) {}}
-	switch exit, err := a.runners.run(ctx, command, a.archive, reports); {
+	switch exit, err := a.runners.run(ctx, a.user.Account, command, a.archive, reports); {
 	case ctx.Err() != nil:
 		return ended(model.Result_RETURNED, notStarted)
 	case err != nil:
@@ -96,20 +96,20 @@ func (a *attempt) runJobAction(ctx context.Context, request *worker.Request) *mo
 // attach gives the attempt links to its job's attachments, which the first attempt to
 // get here fetches. If that cannot be done, it returns how the attempt ends.
 func (a *attempt) attach(ctx context.Context) (failure *model.Result) {
-	j := a.job
-	if len(j.spec.GetAttachments()) == 0 {
+	u := a.user
+	if len(a.job.spec.GetAttachments()) == 0 {
 		return nil
 	}
 	select {
-	case j.attaching <- struct{}{}:
-		defer func() { <-j.attaching }()
+	case u.attaching <- struct{}{}:
+		defer func() { <-u.attaching }()
 	case <-ctx.Done():
 		return ended(model.Result_RETURNED, notStarted)
 	}
-	if j.links == nil {
-		j.links, failure = a.fetchAttachments(ctx)
+	if u.links == nil {
+		u.links, failure = a.fetchAttachments(ctx)
 	}
-	a.links = j.links
+	a.links = u.links
 	return failure
 }
 
@@ -119,7 +119,7 @@ func (a *attempt) fetchAttachments(ctx context.Context) (links map[string]string
 	remove := func() { _ = runner.RemoveAll(dir, name) } // see clear
 
 	err := dir.Mkdir(name, 0o700)
-	if user := a.user.credential; err == nil && user != nil {
+	if user := a.user.Credential; err == nil && user != nil {
 		err = dir.Lchown(name, int(user.Uid), int(user.Gid))
 	}
 	if err != nil {
@@ -142,10 +142,10 @@ func (a *attempt) fetchAttachments(ctx context.Context) (links map[string]string
 // discardOutput deletes the unpublished files that an ended job has left in its output folder.
 // Every tracker that ran the job does so, because a killed job runs no final task to clean up,
 // and any tracker's attempt may be the last to write.
-func (e *Executor) discardOutput(j *job) {
+func (e *Executor) discardOutput(j *job, user *jobUser) {
 	ctx, cancel := context.WithTimeout(e.ctx, discardTimeout)
 	defer cancel()
-	result := (&attempt{Executor: e, job: j}).runJobAction(ctx, &worker.Request{Action: worker.Discard})
+	result := (&attempt{Executor: e, job: j, user: user}).runJobAction(ctx, &worker.Request{Action: worker.Discard})
 	if result.Outcome != model.Result_SUCCEEDED && e.ctx.Err() == nil {
 		e.config.Log.Warn("cannot remove what a job left in _temporary", "job", j.id.String(), "error", result.Cause)
 	}

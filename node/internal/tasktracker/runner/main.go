@@ -28,6 +28,7 @@ func Main() int {
 	}
 	// A task's parent-death signal is tied to the thread that forked it.
 	runtime.LockOSThread()
+	resetSignals()
 	for !s.trackerGone {
 		s.awaitOrder(rawPollTime) // on a busy tracker the next order comes at once, and this wait is cheaper than a blocking read
 		if command := s.receive(); command != nil {
@@ -51,6 +52,7 @@ type server struct {
 	folders workspace
 	outputs map[outputKey]*outdir.Dir
 	peaks   peakFilter
+	umask   int // of this process, or -1 until it is first set
 	// trackerGone means that the socket has closed.
 	trackerGone bool
 }
@@ -81,6 +83,7 @@ func newServer() (*server, error) {
 		devNull: devNull,
 		folders: newWorkspace(dir),
 		outputs: map[outputKey]*outdir.Dir{},
+		umask:   -1,
 		buffer:  make([]byte, 64<<10),
 	}, nil
 }
@@ -119,6 +122,10 @@ func (s *server) send(e event) {
 // run prepares a command's folders, runs it, collects its results and cleans up.
 func (s *server) run(c *Command) Exit {
 	defer s.folders.reset()
+	if c.Umask != s.umask {
+		s.umask = c.Umask
+		syscall.Umask(c.Umask)
+	}
 	archive := io.LimitReader(s.in, c.ArchiveSize)
 	err := s.prepare(c, archive)
 	if _, skipErr := io.Copy(io.Discard, archive); skipErr != nil {
@@ -178,7 +185,7 @@ func (s *server) prepare(c *Command, archive io.Reader) error {
 		return err
 	}
 	if _, ok := lookupEnv(c.Env, "TMPDIR"); !ok {
-		c.Env = append(c.Env, "TMPDIR="+tmp)
+		c.Env = append(c.Env, "TMPDIR="+shortPath(tmp, s.dir.Name()))
 	}
 	if c.Out {
 		out, err := s.folders.acquire(&s.folders.out)

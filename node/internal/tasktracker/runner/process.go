@@ -227,6 +227,7 @@ func (p *Process) end() *os.ProcessState {
 
 func (p *Process) removeFolder() {
 	defer p.scratch.Close()
+	_ = syscall.Unlink(shortLink(p.dir)) // most runners need none
 	if err := RemoveAll(p.scratch, p.dir); err != nil {
 		p.config.Log.Warn("cannot remove a runner's folder", "error", err)
 	}

@@ -49,6 +49,8 @@ type Command struct {
 	// Input is all of stdin.
 	Input  []byte
 	Limits Limits
+	// Umask applies to the command, and to the results that the runner stages.
+	Umask int
 	// Out adds DROVER_OUT to Env: a fresh folder. Without Staging, what the command
 	// leaves there goes to Output.Files, unless it is cancelled.
 	Out bool

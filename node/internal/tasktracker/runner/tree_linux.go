@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+	"unsafe"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -15,10 +16,23 @@ func executable() (string, error) { return "/proc/self/exe", nil }
 func becomeRunner() error {
 	// Without this, ps and top would call the process "exe".
 	_ = os.WriteFile("/proc/self/comm", []byte("drover-runner"), 0)
+	// When memory runs out, the kernel is to kill a task, and never a daemon. A container may forbid this.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	if err := markDescendants(); err != nil {
 		return err
 	}
 	return becomeSubreaper()
+}
+
+// resetSignalsOfOS unblocks all signals in this thread. It also restores the default action of the
+// two that Go leaves to the C library. These calls fail only for a bad argument.
+func resetSignalsOfOS() {
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, new(unix.Sigset_t), nil)
+	const sigsetBytes = 8
+	var defaultAction [4]uint64 // a struct sigaction of zeros
+	for _, signal := range []uintptr{32, 34} {
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&defaultAction)), 0, sigsetBytes, 0, 0)
+	}
 }
 
 func becomeSubreaper() error {

@@ -16,6 +16,8 @@ func executable() (string, error) { return os.Executable() }
 
 func becomeRunner() error { return nil }
 
+func resetSignalsOfOS() {}
+
 func taskAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
 func pipe(fds *[2]int) error {

@@ -68,7 +68,7 @@ func (s *Session) heartbeatDue() (time.Time, bool) {
 }
 
 func (s *Session) heartbeat() *model.Heartbeat {
-	hb := &model.Heartbeat{Tracker: s.self, Ack: s.ack, Replaces: s.replaces, Fault: s.fault, Stopping: s.stopping}
+	hb := &model.Heartbeat{Tracker: s.self, Ack: s.ack, Replaces: s.replaces, Fault: s.fault, AccountFaults: s.accountFaults, Stopping: s.stopping}
 	room := model.MaxReportBytes
 	for _, report := range s.reports {
 		if room -= proto.Size(report); room >= 0 {

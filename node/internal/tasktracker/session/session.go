@@ -62,10 +62,11 @@ type Session struct {
 	failureStreaks map[model.JobID]int
 	reports        []*model.Report // that the leader has not acknowledged, oldest first
 
-	fault    string
-	stopping bool
-	stopBy   time.Time
-	left     bool
+	fault         string
+	accountFaults []*model.AccountFault
+	stopping      bool
+	stopBy        time.Time
+	left          bool
 
 	outbox outbox
 }
@@ -231,6 +232,14 @@ func (s *Session) handBack(q queued) {
 func (s *Session) SetFault(now time.Time, fault string) {
 	if fault != s.fault {
 		s.fault = fault
+		s.outbox.markDirty(now)
+	}
+}
+
+// SetAccountFaults says which accounts the machine cannot run tasks as.
+func (s *Session) SetAccountFaults(now time.Time, faults []*model.AccountFault) {
+	if !slices.Equal(faults, s.accountFaults) {
+		s.accountFaults = faults
 		s.outbox.markDirty(now)
 	}
 }

@@ -246,7 +246,9 @@ func (l *runLoop) updateFault() {
 	if err != nil {
 		fault = strings.ToValidUTF8(err.Error(), "?")
 	}
-	l.session.SetFault(time.Now(), fault)
+	now := time.Now()
+	l.session.SetFault(now, fault)
+	l.session.SetAccountFaults(now, l.executor.AccountFaults())
 }
 
 // updateReady updates what Ready returns.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -57,7 +58,7 @@ with ERROR, times out or cannot start. The script's exit status means nothing.` 
 	flags.Var(&c.healthInterval, "health-interval", "the pause between runs of the health script")
 	flags.Var(&c.healthTimeout, "health-timeout", "how long the health script may take")
 	flags.Var(&c.passEnv, "pass-env", "pass the tracker's environment variable `KEY` on to tasks (repeatable)")
-	flags.StringVar(&c.runAs, "run-as", "", "run tasks as `USER`; required when started as root")
+	flags.StringVar(&c.runAs, "run-as", "", "run all users' tasks as the one account `USER` (default: as root, each user's as that user)")
 	flags.Var(&c.stopTimeout, "stop-timeout", "how long tasks may go on after SIGTERM")
 	return cmd
 }
@@ -71,6 +72,7 @@ func (c *Tasktracker) Run(ctx context.Context, s *base.Session, _ []string) erro
 	if err != nil {
 		return err
 	}
+	syscall.Umask(model.DefaultUmask) // tasks' users must be able to pass through the folders that lead to --data
 	daemon, err := node.StartTasktracker(ctx, node.TasktrackerConfig{
 		Config:         config,
 		Host:           c.host,

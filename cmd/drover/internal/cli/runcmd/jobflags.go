@@ -33,7 +33,8 @@ type jobFlags struct {
 	array, eachLine, csv    flagvalue.NonEmpty
 	cwd, output, near       flagvalue.NonEmpty
 	shell, scratch          bool
-	files, env, secrets     []string
+	files, env              []string
+	secrets                 secretFlags
 	retries                 flagvalue.Count
 	onLost                  flagvalue.Choice
 	scheduling              schedulingFlags
@@ -61,7 +62,7 @@ func (f *jobFlags) bind(cmd *cobra.Command) {
 	flags.Var(&f.cwd, "cwd", "run in `DIR` on the trackers (default: the current directory)")
 	flags.BoolVar(&f.scratch, "scratch", false, "run in an empty scratch directory")
 	flags.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE` for the tasks; KEY alone passes on yours (repeatable)")
-	flags.StringArrayVar(&f.secrets, "secret", nil, secretHelp)
+	f.secrets.bind(flags)
 	flags.Var(&f.output, "output", "publish each task's stdout and $DROVER_OUT in the new folder `DIR`, a path or a URL")
 	flags.Var(&f.retries, "retries", "run a task that fails up to N more times")
 	flags.Var(&f.onLost, "on-lost", "whether a task runs again or fails if its tracker dies")
@@ -129,7 +130,7 @@ func (f *jobFlags) setEnvironment(spec *model.JobSpec) (err error) {
 		}
 		spec.Env = append(spec.Env, []byte(setting))
 	}
-	spec.Secrets, err = readSecrets(f.secrets)
+	spec.Secrets, err = f.secrets.read(spec.Env)
 	return err
 }
 

@@ -2,6 +2,8 @@ package runcmd
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +19,8 @@ import (
 // abandoned after it has claimed the output folder and before the cluster has answered.
 type Retry struct {
 	controls       flagvalue.Controls
-	files, secrets []string
+	files          []string
+	secrets        secretFlags
 	idempotencyKey flagvalue.NonEmpty
 	wait           bool
 	cluster        base.ConnectFlags
@@ -45,7 +48,7 @@ history), its secrets and shipped files are gone, so give those again.`,
 	flags.BoolVar(&j.wait, "wait", false, `then wait, and exit as "job wait" does`)
 	j.controls.Bind(flags)
 	flags.StringArrayVar(&j.files, "file", nil, "ship the file or folder at `PATH`; these replace all of the job's (repeatable)")
-	flags.StringArrayVar(&j.secrets, "secret", nil, secretHelp)
+	j.secrets.bind(flags)
 	flags.Var(&j.idempotencyKey, "idempotency-key", idempotencyHelp)
 	j.cluster.Bind(cmd)
 	return cmd
@@ -75,6 +78,9 @@ func (j *Retry) Run(ctx context.Context, s *base.Session, args []string) error {
 	if err != nil {
 		return err
 	}
+	if lost := lostSecrets(spec, amendments.Spec); old.Source != "memory" && len(lost) > 0 {
+		c.Screen.Say("%s runs without the secrets that %s had and your environment lacks: %s", started.ID, old.Id, strings.Join(lost, ", "))
+	}
 	if err := printID(s, started); err != nil || !j.wait {
 		return err
 	}
@@ -87,11 +93,18 @@ func (j *Retry) Run(ctx context.Context, s *base.Session, args []string) error {
 }
 
 func (j *Retry) amend(ctx context.Context, amendments *jobspec.Job, old *model.JobSpec) (err error) {
-	amendments.Spec.Controls = j.controls.Change()
-	if amendments.Spec.Secrets, err = readSecrets(j.secrets); err != nil || len(j.files) == 0 {
+	// A variable that the job inherited may be missing from the environment that it inherits now.
+	amendments.Spec.Controls, amendments.DropLostSecrets = j.controls.Change(), j.secrets.inherit
+	if amendments.Spec.Secrets, err = j.secrets.read(old.GetEnv()); err != nil || len(j.files) == 0 {
 		return err
 	}
 	return amendments.Ship(ctx, present.Each(j.files, func(path string) jobspec.File {
 		return jobspec.File{Path: path, Executable: old.GetMapReduce() != nil}
 	}))
+}
+
+// lostSecrets returns the names of a job's secrets that its retry does not give again.
+func lostSecrets(old, amendments *model.JobSpec) []string {
+	given := present.SecretNames(amendments)
+	return slices.DeleteFunc(present.SecretNames(old), func(name string) bool { return slices.Contains(given, name) })
 }

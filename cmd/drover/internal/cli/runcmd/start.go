@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -22,25 +21,8 @@ import (
 // The help of the flags that all commands that launch a job share.
 const (
 	localHelp       = "use a throwaway cluster on this machine"
-	secretHelp      = "pass your environment variable `KEY` to the tasks; its value is never shown, or saved in the history (repeatable)"
 	idempotencyHelp = "make this safe to repeat: with the same `KEY` again, you get the first job instead of a new one, or an error if the command or items differ"
 )
-
-// readSecrets returns the KEY=VALUE pairs of the caller's variables.
-func readSecrets(names []string) (pairs [][]byte, _ error) {
-	for _, text := range names {
-		name, _, hasValue := strings.Cut(text, "=")
-		value, ok := os.LookupEnv(name)
-		switch {
-		case hasValue:
-			return nil, fmt.Errorf("--secret %q: others can read a command line, so export the variable and give its name alone", name)
-		case !ok:
-			return nil, fmt.Errorf("--secret %q: you have no such variable to pass on; export it", name)
-		}
-		pairs = append(pairs, []byte(name+"="+value))
-	}
-	return pairs, nil
-}
 
 // checkLocal refuses the flags that cannot go with --local.
 func checkLocal(local bool, cluster *base.ConnectFlags, scheduling *schedulingFlags) error {
@@ -102,6 +84,7 @@ func launcher(c *base.Connection) launch.Launcher {
 
 // start submits a job. It first claims the output folder, unless the URL output is "".
 func start(ctx context.Context, c *base.Connection, job *jobspec.Job, output string, key flagvalue.NonEmpty) (launch.Job, error) {
+	job.Umask = &callersUmask
 	started, err := launcher(c).Submit(ctx, job, output, string(key))
 	sayIfExisted(c, started)
 	if err != nil || !c.Throwaway {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -65,7 +66,7 @@ const streamingExample = `  # Count words on this machine, with no set-up.
 type Streaming struct {
 	cmd            *cobra.Command
 	local          bool
-	secrets        []string
+	secrets        secretFlags
 	idempotencyKey flagvalue.NonEmpty
 	scheduling     schedulingFlags
 	cluster        base.ConnectFlags
@@ -84,7 +85,7 @@ func (c *Streaming) Define() *cobra.Command {
 	}
 	flags := c.cmd.Flags()
 	flags.BoolVar(&c.local, "local", false, localHelp)
-	flags.StringArrayVar(&c.secrets, "secret", nil, secretHelp)
+	c.secrets.bind(flags)
 	flags.Var(&c.idempotencyKey, "idempotency-key", idempotencyHelp)
 	c.scheduling.bind(flags)
 	c.cluster.Bind(c.cmd)
@@ -120,7 +121,7 @@ type streamingRun struct {
 func badUsage(err error) error { return base.ExitWith(streamingFailed, "%v", err) }
 
 func (r *streamingRun) run(ctx context.Context, args []string) error {
-	secrets, err := r.parse(args)
+	err := r.parse(args)
 	if errors.Is(err, streamjob.ErrHelp) {
 		return r.cmd.Help()
 	} else if err != nil {
@@ -129,7 +130,7 @@ func (r *streamingRun) run(ctx context.Context, args []string) error {
 	build := func() (*jobspec.Job, error) {
 		var built *jobspec.Job // after an error, an abandoned goroutine may still write this
 		err := r.Interruptibly(ctx, func() (err error) {
-			built, err = r.build(ctx, secrets)
+			built, err = r.build(ctx)
 			return err
 		})
 		if err != nil {
@@ -140,18 +141,18 @@ func (r *streamingRun) run(ctx context.Context, args []string) error {
 	return buildAndRun(ctx, &r.cluster, r.Session, r.local, build, func(conn *base.Connection, job *jobspec.Job) error { return r.runOn(ctx, conn, job) })
 }
 
-func (r *streamingRun) parse(args []string) (secrets [][]byte, err error) {
+func (r *streamingRun) parse(args []string) (err error) {
 	if args, err = base.TakeFlags(r.cmd.Flags(), args); err != nil {
-		return nil, err
+		return err
 	}
 	if r.line, err = streamjob.Parse(args); err != nil {
-		return nil, err
+		return err
 	}
 	if r.local && r.line.Background {
-		return nil, errors.New("the cluster of --local ends with this command, so it cannot go with -background; start `drover dev` instead")
+		return errors.New("the cluster of --local ends with this command, so it cannot go with -background; start `drover dev` instead")
 	}
-	if secrets, err = readSecrets(r.secrets); err != nil {
-		return nil, err
+	if _, err = r.secrets.read(nil); err != nil {
+		return err
 	}
 	for _, warning := range r.line.Warnings {
 		r.Screen.Say("%s", warning)
@@ -159,19 +160,20 @@ func (r *streamingRun) parse(args []string) (secrets [][]byte, err error) {
 	for _, pair := range r.line.StorageEnv {
 		name, value, _ := strings.Cut(pair, "=")
 		if err := os.Setenv(name, value); err != nil {
-			return nil, fmt.Errorf("cannot set %s: %w", name, err)
+			return fmt.Errorf("cannot set %s: %w", name, err)
 		}
 	}
-	return secrets, checkLocal(r.local, &r.cluster, &r.scheduling)
+	return checkLocal(r.local, &r.cluster, &r.scheduling)
 }
 
-func (r *streamingRun) build(ctx context.Context, secrets [][]byte) (*jobspec.Job, error) {
+func (r *streamingRun) build(ctx context.Context) (*jobspec.Job, error) {
 	job, err := r.line.Job(ctx)
 	if errors.Is(err, streamjob.ErrInput) || ctx.Err() != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	} else if err != nil {
 		return nil, badUsage(err)
 	}
+	secrets, _ := r.secrets.read(slices.Concat(job.Spec.Env, job.Spec.Secrets)) // parse has checked the flags
 	job.Spec.Secrets = append(job.Spec.Secrets, secrets...)
 	r.scheduling.apply(job.Spec)
 	if r.line.Verbose {

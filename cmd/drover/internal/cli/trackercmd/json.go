@@ -37,6 +37,8 @@ type trackerJSON struct {
 	Faults          uint32     `json:"faults"`
 	BlacklistedBy   []string   `json:"blacklisted_by"`
 	Format          uint32     `json:"format"`
+	Isolation       string     `json:"isolation"`
+	Account         string     `json:"account"`
 }
 
 func newTrackerJSON(t *api.Tracker) trackerJSON {
@@ -46,7 +48,7 @@ func newTrackerJSON(t *api.Tracker) trackerJSON {
 		DrainedBy: t.DrainedBy, Drained: base.JSONTime(t.DrainedMs), Busy: t.Busy, HoldsOutputOf: append([]string{}, t.HoldsOutputOf...),
 		Labels: append([]string{}, t.Labels...), MemoryBytes: t.MemoryBytes, GPUs: append([]string{}, t.Gpus...),
 		UsedSlots: present.UsedSlots(t), UsedMemoryBytes: t.Used.GetMemoryBytes(), UsedGPUs: t.Used.GetGpus(),
-		Graylisted: t.Graylisted, Faults: t.Faults, BlacklistedBy: append([]string{}, t.BlacklistedBy...),
+		Graylisted: t.Graylisted, Faults: t.Faults, BlacklistedBy: append([]string{}, t.BlacklistedBy...), Isolation: t.Isolation, Account: t.Account,
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/cmd/drover/internal/cli/base"
 	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/cmd/drover/internal/screen"
+	"github.com/drover/drover/node/api"
 )
 
 const trackerStateHelp = `A tracker is in one of these states, and takes work only in the first:
@@ -98,6 +99,7 @@ func (s *trackerShow) Run(ctx context.Context, c *base.Connection, args []string
 		{"slots", slots},
 		{"memory", bytes},
 		{"gpus", present.Join(": ", gpus, strings.Join(t.Gpus, ", "))},
+		{"tasks run as", taskIdentity(t)},
 		{"attempts", fmt.Sprint(t.Attempts)},
 		{"last heartbeat", present.Milliseconds(t.SilentMs) + " ago"},
 		{"in gossip", present.YesNo(t.InGossip)},
@@ -123,4 +125,18 @@ func New(s *base.Session) *cobra.Command {
 	return base.Group(&cobra.Command{Use: "tracker", Short: "Show, drain and resume the tasktrackers", Example: "  drover tracker list\n  drover tracker drain t1 --wait"},
 		s.Remote(new(trackerList)), s.Remote(new(trackerShow)), s.Remote(new(trackerDrain)), s.Remote(new(trackerResume)),
 	)
+}
+
+// taskIdentity says which Unix account a tracker gives to tasks.
+func taskIdentity(t *api.Tracker) string {
+	switch t.Isolation {
+	case "per-user":
+		return "each user's own account or private uid"
+	case "shared":
+		return t.Account + ", for all users (--run-as)"
+	case "owner-only":
+		return t.Account + ", so only for admins and that account's user"
+	default:
+		return t.Account
+	}
 }

@@ -26,6 +26,7 @@ const roleHelp = `  viewer  sees jobs and the cluster, but no output or logs
 
 type userAdd struct {
 	role    flagvalue.Choice
+	account flagvalue.NonEmpty
 	cluster base.ConnectFlags
 }
 
@@ -37,11 +38,12 @@ func (a *userAdd) Define() *cobra.Command {
 file, which is then made readable by you alone. The private key is made here, and the
 cluster keeps no copy. To replace a key or change its role, revoke it and add it again.
 
-` + roleHelp,
-		Example: "  drover user add ann --role user > ann.key\n  drover user add dashboard --role viewer > dashboard.key",
+` + roleHelp + "\n\n" + accountHelp,
+		Example: "  drover user add ann --account ann > ann.key\n  drover user add dashboard --role viewer > dashboard.key",
 	}
 	a.role = flagvalue.Choice{Value: string(identity.User), Among: "user|viewer|admin"}
 	cmd.Flags().Var(&a.role, "role", "what the key may do")
+	cmd.Flags().Var(&a.account, "account", "run their tasks as the Unix account `NAME`")
 	a.cluster.Bind(cmd)
 	return cmd
 }
@@ -56,7 +58,7 @@ func (a *userAdd) Run(ctx context.Context, s *base.Session, args []string) error
 	}
 	return a.cluster.Use(ctx, s, func(c *base.Connection) error {
 		again := fmt.Sprintf("run `drover user revoke %s`, and add it again", present.ShellWord(name))
-		key, err := c.AddUser(ctx, name, identity.Role(a.role.Value))
+		key, err := c.AddUserWithAccount(ctx, name, identity.Role(a.role.Value), accountName(a.account))
 		if errors.Is(err, client.ErrNoAnswer) {
 			return fmt.Errorf("%w\n  no key was written; if `drover user list` shows a new %s all the same, %s", err, name, again)
 		} else if err != nil {
@@ -103,9 +105,10 @@ func (l *userList) Run(ctx context.Context, c *base.Connection, _ []string) erro
 		c.Screen.Say("no users; add one with `drover user add NAME > NAME.key`")
 		return nil
 	}
-	table := screen.NewTable(c.Screen, "USER", "ROLE", "STATE", "ADDED", "ADDED-BY", "EXPIRES", "REVOKED", "REVOKED-BY")
+	table := screen.NewTable(c.Screen, "USER", "ROLE", "STATE", "ADDED", "ADDED-BY", "EXPIRES", "REVOKED", "REVOKED-BY", "RUNS-AS")
 	for _, u := range users {
-		table.Row(u.Name, u.Role, userState(u), present.LocalDate(u.AddedMs), u.AddedBy, present.LocalDate(u.ExpiresMs), present.LocalDate(u.RevokedMs), u.RevokedBy)
+		table.Row(u.Name, u.Role, userState(u), present.LocalDate(u.AddedMs), u.AddedBy, present.LocalDate(u.ExpiresMs), present.LocalDate(u.RevokedMs), u.RevokedBy,
+			runsAs(u.Account, u.PrivateUid))
 	}
 	table.End()
 	return nil
@@ -144,8 +147,8 @@ func (userRevoke) Run(ctx context.Context, c *base.Connection, args []string) er
 
 // New returns `drover user`, with its subcommands.
 func New(s *base.Session) *cobra.Command {
-	return base.Group(&cobra.Command{Use: "user", Short: "Add, list and revoke users' keys", Example: "  drover user add ann > ann.key"},
-		s.Leaf(new(userAdd)), s.Remote(new(userList)), s.Remote(userRevoke{}),
+	return base.Group(&cobra.Command{Use: "user", Short: "Add, list, update and revoke users", Example: "  drover user add ann > ann.key"},
+		s.Leaf(new(userAdd)), s.Remote(new(userList)), s.Remote(new(userUpdate)), s.Remote(userRevoke{}),
 	)
 }
 
@@ -160,8 +163,13 @@ type userJSON struct {
 	Expires     *time.Time `json:"expires"`
 	RevokedBy   string     `json:"revoked_by"`
 	Revoked     *time.Time `json:"revoked"`
+	Account     string     `json:"account"`
+	PrivateUID  uint32     `json:"private_uid"`
 }
 
 func newUserJSON(u *api.User) userJSON {
-	return userJSON{u.Name, u.Role, userState(u), u.Fingerprint, u.AddedBy, base.JSONTime(u.AddedMs), base.JSONTime(u.ExpiresMs), u.RevokedBy, base.JSONTime(u.RevokedMs)}
+	return userJSON{
+		u.Name, u.Role, userState(u), u.Fingerprint, u.AddedBy, base.JSONTime(u.AddedMs), base.JSONTime(u.ExpiresMs), u.RevokedBy, base.JSONTime(u.RevokedMs),
+		u.Account, u.PrivateUid,
+	}
 }

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package outdir
+
+import "errors"
+
+func addToACLs(string, []uint32) error { return errors.ErrUnsupported }
