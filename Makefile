@@ -33,7 +33,7 @@ SOAK    = -count 1 -timeout 0 -run TestSoak -v -for $(FOR) -seed $(SEED)
 SHARED := env DROVER_TEST_BINARY='$(CURDIR)/bin/test/drover'
 BROWSER_FOR_TESTS ?= chromium
 
-.PHONY: build bin/test/drover dist test test-race test-upgrade test-services services lint sim sim-jobs sim-raft failover fuzz demo bench bench-peers generate
+.PHONY: build bin/test/drover dist test test-race test-upgrade test-services test-vm services lint sim sim-jobs sim-raft failover fuzz demo bench bench-peers generate
 
 build:
 	$(STATIC) build -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
@@ -67,6 +67,14 @@ test-services: bin/test/drover
 		bin/services $(STATIC) $(TEST) -count=1 -tags browser \
 		./test/hosts/... ./node/internal/jobfiles/outdir ./node/storage/... ./test/services/... ./test/dist/... ./test/ui/browser \
 		./node/internal/jobfiles/attach ./cmd/drover/internal/hadoop/fsshell
+
+# It needs Debian on amd64, root, qemu, mmdebstrap and micromamba. The guest is upgraded from the
+# first of these packages to the second.
+test-vm:
+	$(MAKE) dist DIST=bin/vm/1 VERSION=1 PLATFORMS=linux/amd64
+	$(MAKE) dist DIST=bin/vm/2 VERSION=2 PLATFORMS=linux/amd64
+	DROVER_TEST_DEB='$(CURDIR)/bin/vm/1/drover_1_amd64.deb' DROVER_TEST_NEXT_DEB='$(CURDIR)/bin/vm/2/drover_2_amd64.deb' \
+		$(STATIC) $(TEST) -count=1 -timeout 30m ./test/vm
 
 services:
 	@$(STATIC) build -o bin/services ./test/services/serve

@@ -36,6 +36,8 @@ func (s *story) administer(d *datadriven.TestData) {
 	switch d.Cmd {
 	case "drain":
 		command.Kind = &model.Command_DrainTrackers{DrainTrackers: &model.DrainTrackers{Trackers: []string{subject}, Now: d.HasArg("now"), By: admin}}
+	case "forget":
+		command.Kind = &model.Command_ForgetTracker{ForgetTracker: &model.ForgetTracker{Tracker: subject, By: admin}}
 	case "resume":
 		command.Kind = &model.Command_ResumeTrackers{ResumeTrackers: &model.ResumeTrackers{Trackers: []string{subject}, By: admin}}
 	case "safemode":

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"google.golang.org/protobuf/proto"
+
 	"github.com/drover/drover/fsm/internal/state"
 	"github.com/drover/drover/fsm/model"
 )
@@ -25,6 +27,8 @@ func syncStateOf(s *state.State, hb *model.Heartbeat) syncState {
 		return unregistered
 	case holder.Incarnation != hb.Tracker.Incarnation:
 		return nameTaken
+	case hb.Tracker.Restarts < holder.Restarts && hb.Ack <= reply.Id:
+		return stale
 	case hb.Ack == reply.Id:
 		return inSync
 	case hb.Ack == reply.Previous:
@@ -39,7 +43,7 @@ func syncStateOf(s *state.State, hb *model.Heartbeat) syncState {
 // Orders returns the answer to a heartbeat that has been added to a plan. It returns nil if the tracker
 // has nothing to be told, so that the heartbeat can be held.
 //
-// A verdict such as REINIT makes a tracker drop all its work, and a deposed leader with an old state could
+// A verdict such as EXCLUDED makes a tracker drop all its work, and a deposed leader with an old state could
 // give one wrongly. So call this only on a view that was committed after the heartbeat arrived.
 func (v *View) Orders(hb *model.Heartbeat) *model.Orders {
 	if reason := v.Settings().Bars(hb.Tracker); reason != "" && v.Tracker(hb.Tracker.Name).GetIncarnation() != hb.Tracker.Incarnation {
@@ -114,6 +118,10 @@ func (p *Plan) AddHeartbeat(hb *model.Heartbeat) HeartbeatResult {
 	if hb.Ack == 0 && p.draft.Settings().Bars(hb.Tracker) != "" {
 		return HeartbeatResult{} // it has no work to drop, so its verdict needs no commit
 	}
+	if holder := p.draft.Tracker(name); holder.GetIncarnation() == hb.Tracker.Incarnation && holder.GetRestarts() < hb.Tracker.Restarts {
+		p.restart(hb.Tracker)
+		return HeartbeatResult{}
+	}
 	switch syncStateOf(p.draft, hb) {
 	case inSync:
 		return p.reconcile(hb)
@@ -136,9 +144,18 @@ func (p *Plan) AddHeartbeat(hb *model.Heartbeat) HeartbeatResult {
 	return HeartbeatResult{}
 }
 
+// restart records that a new process carries on a tracker's work, if the active format allows that.
+func (p *Plan) restart(t *model.Tracker) {
+	if p.draft.Format() < 2 {
+		p.lose(t.Name, t.Incarnation, model.TrackerRestarted)
+		return
+	}
+	p.Add(&model.Command{Kind: &model.Command_RestartTracker{RestartTracker: t}})
+}
+
 // reconcile compares what a tracker says it holds with what the state has assigned to it, and adds a
-// command for the differences: launches that it has accepted, results, attempts that it should not have,
-// and attempts that it has lost.
+// command for the differences: launches that it has accepted, results, attempts that it may take back,
+// attempts that it should not have, and attempts that it has lost.
 func (p *Plan) reconcile(hb *model.Heartbeat) HeartbeatResult {
 	name := hb.Tracker.Name
 	update := &model.UpdateTracker{Turn: p.turn(name)}
@@ -147,15 +164,23 @@ func (p *Plan) reconcile(hb *model.Heartbeat) HeartbeatResult {
 	listed := make(map[model.AttemptID]bool, len(hb.Held)+len(hb.Reports))
 	for _, ref := range hb.Held {
 		listed[ref.ID()] = true
-		if !p.draft.RunsOn(ref.ID(), name) {
+		switch id := ref.ID(); {
+		case p.draft.RunsOn(id, name):
+			if p.draft.IsLaunching(id) {
+				update.Accepted = append(update.Accepted, ref)
+			}
+		case p.draft.CanReclaim(id, name):
+			update.Reclaimed = append(update.Reclaimed, ref)
+		default:
 			update.Strays = append(update.Strays, ref)
-		} else if p.draft.IsLaunching(ref.ID()) {
-			update.Accepted = append(update.Accepted, ref)
 		}
 	}
 	for _, report := range hb.Reports {
 		listed[report.Attempt.ID()] = true
-		update.Reports = append(update.Reports, report)
+		if id := report.Attempt.ID(); !p.draft.RunsOn(id, name) && p.draft.CanReclaim(id, name) {
+			update.Reclaimed = append(update.Reclaimed, report.Attempt)
+		}
+		update.Reports = append(update.Reports, p.inActiveFormat(report))
 	}
 	var missing int
 	for attempt := range p.draft.Attempts(name) {
@@ -169,7 +194,7 @@ func (p *Plan) reconcile(hb *model.Heartbeat) HeartbeatResult {
 		}
 	}
 
-	if len(update.Accepted)+len(update.Reports)+len(update.Strays) > 0 || p.draft.ReplyNamesRetiredJob(name) {
+	if len(update.Accepted)+len(update.Reclaimed)+len(update.Reports)+len(update.Strays) > 0 || p.draft.ReplyNamesRetiredJob(name) {
 		p.Add(&model.Command{Kind: &model.Command_UpdateTracker{UpdateTracker: update}})
 	}
 	if hb.Goodbye {
@@ -177,6 +202,15 @@ func (p *Plan) reconcile(hb *model.Heartbeat) HeartbeatResult {
 		return HeartbeatResult{}
 	}
 	return result
+}
+
+// inActiveFormat leaves out of a report what the active format has no field for.
+func (p *Plan) inActiveFormat(report *model.Report) *model.Report {
+	if p.draft.Format() < 2 && report.Result.GetCpuUs() != 0 {
+		report = proto.CloneOf(report)
+		report.Result.CpuUs = 0
+	}
+	return report
 }
 
 // vanished is the result of an attempt that its tracker accepted and now knows

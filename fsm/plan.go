@@ -73,8 +73,9 @@ func (v *View) Plan(term uint64, now time.Duration, wall time.Time) *Plan {
 
 // CostOf returns the most room that a command or a heartbeat takes in a plan.
 func CostOf(m proto.Message) int {
-	if _, ok := m.(*model.Heartbeat); ok {
-		return proto.Size(m) + heartbeatOverhead
+	if hb, ok := m.(*model.Heartbeat); ok {
+		// To reclaim an attempt that has ended takes one more reference to it, and a longer tag.
+		return proto.Size(m) + heartbeatOverhead + len(hb.Reports)*launchBytes + len(hb.Held)
 	}
 	return proto.Size(m) + framingBytes
 }

@@ -20,10 +20,10 @@ const MaxSweepJobs = sweep.MaxJobs
 // never find a finished job old enough to retire.
 const clockInterval = 10 * time.Minute
 
-// ExpireTrackers adds commands that declare the dead trackers lost.
+// ExpireTrackers adds commands that declare the dead trackers lost, or for now only their younger attempts.
 func (p *Plan) ExpireTrackers(liveness func(*model.Tracker) Liveness) {
-	for _, c := range sweep.ExpireTrackers(p.draft, liveness) {
-		p.Add(&model.Command{Kind: &model.Command_LoseTracker{LoseTracker: c}})
+	for _, c := range sweep.ExpireTrackers(p.draft, time.UnixMilli(p.entry.WallMs), liveness) {
+		p.Add(c)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
@@ -27,6 +28,7 @@ import (
 //	kill JOB|TASK|ATTEMPT
 //	drain TRACKER [now]
 //	resume TRACKER
+//	forget TRACKER
 //	safemode enter|leave
 //	add-user NAME key=KEY
 //	revoke KEY
@@ -44,7 +46,7 @@ import (
 //	where JOB...
 //	replay
 //	heartbeat TRACKER[@RUN] [slots=N] [depth=N] [replaces=RUN] [OUTCOME=(ATTEMPT,...)]
-//	          [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost] [ack=N]
+//	          [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost] [ack=N] [restarts=N]
 //	          [counts=(NAME,...)] [counters=N] [unfetched=(ATTEMPT,...)]
 //	          [format=N] [host=H] [rack=R] [gpus=(ID,...)] [memory=N] [labels=(K=V,...)] [took=DURATION] [beside=(TRACKER,...)]
 //
@@ -85,7 +87,7 @@ func (s *story) step(t *testing.T, d *datadriven.TestData) string {
 		s.submit(t, d)
 	case "kill":
 		s.kill(t, d.CmdArgs[0].Key)
-	case "drain", "resume", "safemode", "add-user", "revoke":
+	case "drain", "resume", "forget", "safemode", "add-user", "revoke":
 		s.administer(d)
 	case "backup":
 		s.takeBackup(t)
@@ -212,6 +214,11 @@ func (s *story) tracker(t *testing.T, d *datadriven.TestData) *tracker {
 }
 
 func (tr *tracker) heartbeat(t *testing.T, d *datadriven.TestData) *model.Heartbeat {
+	if restarts := uint64(0); d.MaybeScanArgs(t, "restarts", &restarts) {
+		tr.self = proto.CloneOf(tr.self)
+		tr.self.Restarts = uint32(restarts)
+		d.MaybeScanArgs(t, "host", &tr.self.Host)
+	}
 	hb := &model.Heartbeat{Tracker: tr.self, Ack: tr.ack, Stopping: d.HasArg("stopping"), Goodbye: d.HasArg("goodbye")}
 	d.MaybeScanArgs(t, "replaces", &hb.Replaces)
 	d.MaybeScanArgs(t, "ack", &hb.Ack)
@@ -246,6 +253,8 @@ func (tr *tracker) heartbeat(t *testing.T, d *datadriven.TestData) *model.Heartb
 func (tr *tracker) obey(orders *model.Orders) {
 	if orders.GetVerdict() == model.Orders_REINIT || orders.GetVerdict() == model.Orders_EXCLUDED {
 		tr.ack = 0
+	}
+	if orders.GetVerdict() == model.Orders_EXCLUDED || orders.GetVerdict() == model.Orders_REINIT && tr.self.Format < 2 {
 		clear(tr.held)
 	}
 	if reply := orders.GetReply(); reply != nil {

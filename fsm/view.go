@@ -103,6 +103,9 @@ func (v *View) TrackerCount() int { return v.state.TrackerCount() }
 // Attempts yields the running attempts of a tracker.
 func (v *View) Attempts(tracker string) iter.Seq[model.AttemptID] { return v.state.Attempts(tracker) }
 
+// Running returns an attempt that runs, or nil.
+func (v *View) Running(id model.AttemptID) *model.Attempt { return v.state.Running(id) }
+
 // JobsOn yields the unfinished jobs that a tracker has had an attempt of.
 func (v *View) JobsOn(tracker string) iter.Seq[model.JobID] { return v.state.JobsOn(tracker) }
 

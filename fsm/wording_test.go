@@ -36,6 +36,10 @@ func describeEvent(e model.Event) string {
 		return text
 	case model.Notice_TRACKER_JOINED:
 		return e.Tracker + " joined"
+	case model.Notice_TRACKER_RESTARTED:
+		return e.Tracker + " restarted"
+	case model.Notice_ATTEMPT_RECLAIMED:
+		return attemptName(e.Attempt) + " reclaimed by " + e.Tracker
 	case model.Notice_TRACKER_LOST:
 		return e.Tracker + " lost: " + e.Reason
 	case model.Notice_LAUNCHES_EXPIRED:

@@ -13,23 +13,33 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// detectCores returns how many cores this process can use, given its CPU affinity and cgroup
-// quota.
-func detectCores() int { return int(min(uint64(runtime.NumCPU()), cgroupCores(os.DirFS("/")))) }
+// detectCores returns how many cores tasks can use, given this process's CPU affinity and cgroup
+// quota, and the quota of the tasks' own cgroup if they have one.
+func detectCores(cgroup string) int {
+	return int(min(uint64(runtime.NumCPU()), cgroupCores(os.DirFS("/"), ancestors(cgroup)...)))
+}
 
-func detectMemory() (uint64, error) {
+func detectMemory(cgroup string) (uint64, error) {
 	var machine unix.Sysinfo_t
 	if err := unix.Sysinfo(&machine); err != nil {
 		return 0, err
 	}
-	return min(uint64(machine.Totalram)*uint64(machine.Unit), cgroupMemory(os.DirFS("/"))), nil //nolint:unconvert // it is narrower on some machines
+	return min(uint64(machine.Totalram)*uint64(machine.Unit), cgroupMemory(os.DirFS("/"), ancestors(cgroup)...)), nil //nolint:unconvert // it is narrower on some machines
 }
 
-// cgroupCores returns the lowest CPU quota of this process's cgroups, in whole cores and at
+// ancestors returns an absolute path and the folders above it, as paths within the root.
+func ancestors(dir string) (dirs []string) {
+	for dir = path.Join(".", dir); dir != "."; dir = path.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
+// cgroupCores returns the lowest CPU quota of this process's cgroups and some others, in whole cores and at
 // least 1.
-func cgroupCores(root fs.FS) uint64 {
+func cgroupCores(root fs.FS, others ...string) uint64 {
 	cores := uint64(math.MaxUint64)
-	for _, dir := range cgroupsOf(root, "cpu") {
+	for _, dir := range append(cgroupsOf(root, "cpu"), others...) {
 		if quota := readNumbers(root, dir, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"); len(quota) == 2 && quota[1] > 0 {
 			cores = min(cores, max(quota[0]/quota[1], 1))
 		}
@@ -37,10 +47,10 @@ func cgroupCores(root fs.FS) uint64 {
 	return cores
 }
 
-// cgroupMemory returns the lowest memory limit of this process's cgroups.
-func cgroupMemory(root fs.FS) uint64 {
+// cgroupMemory returns the lowest memory limit of this process's cgroups and some others.
+func cgroupMemory(root fs.FS, others ...string) uint64 {
 	limits := []uint64{math.MaxUint64}
-	for _, dir := range cgroupsOf(root, "memory") {
+	for _, dir := range append(cgroupsOf(root, "memory"), others...) {
 		limits = append(limits, readNumbers(root, dir, "memory.max", "memory.limit_in_bytes")...)
 	}
 	return slices.Min(limits)

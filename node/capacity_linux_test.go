@@ -45,3 +45,14 @@ func TestCgroupLimits(t *testing.T) {
 		}
 	}
 }
+
+func TestLimitsOfTheTasksOwnCgroupCount(t *testing.T) {
+	root := fstest.MapFS{
+		"sys/fs/cgroup/a.slice/tasks.service/cpu.max": {Data: []byte("300000 100000\n")},
+		"sys/fs/cgroup/a.slice/memory.max":            {Data: []byte("4096\n")},
+	}
+	dirs := ancestors("/sys/fs/cgroup/a.slice/tasks.service")
+	if cores, memory := cgroupCores(root, dirs...), cgroupMemory(root, dirs...); cores != 3 || memory != 4096 {
+		t.Errorf("got %d cores and %d bytes, want 3 and 4096", cores, memory)
+	}
+}

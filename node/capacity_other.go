@@ -8,6 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func detectCores() int { return runtime.NumCPU() }
+func detectCores(string) int { return runtime.NumCPU() }
 
-func detectMemory() (uint64, error) { return unix.SysctlUint64("hw.memsize") }
+func detectMemory(string) (uint64, error) { return unix.SysctlUint64("hw.memsize") }

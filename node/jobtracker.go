@@ -193,7 +193,7 @@ func (j *jobtracker) lead(leadership *cluster.Leadership) {
 	defer j.gossip.SetLeading(false)
 	j.leader.Run(leadership, leader.Deps{
 		Name:         j.config.Name,
-		InGossip:     func(t *model.Tracker) bool { return j.gossip.Has(t.Name, t.Incarnation) },
+		InGossip:     func(t *model.Tracker) bool { return j.gossip.Has(t.Name, t.Process()) },
 		History:      leader.History{Store: j.history, Peers: j.otherJobtrackers, HandOver: j.cluster.Transfer},
 		CommonFormat: j.cluster.CommonFormat,
 	})

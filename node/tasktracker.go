@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/node/internal/route"
 	"github.com/drover/drover/node/internal/tasktracker/executor"
 	"github.com/drover/drover/node/internal/tasktracker/health"
+	"github.com/drover/drover/node/internal/tasktracker/journal"
 	"github.com/drover/drover/node/internal/tasktracker/session"
 	"github.com/drover/drover/node/lifecycle"
 )
@@ -28,6 +29,9 @@ const (
 	DefaultHealthInterval = time.Minute
 	DefaultHealthTimeout  = 10 * time.Minute
 )
+
+// DefaultMaxProcesses is a MaxProcesses that stops a fork bomb, and no ordinary task.
+const DefaultMaxProcesses = 4096
 
 // killTimeout is ample for a killed attempt's processes to go.
 const killTimeout = 15 * time.Second
@@ -48,6 +52,11 @@ type TasktrackerConfig struct {
 	Memory uint64
 	// GPUs are the ids that it hands to tasks in CUDA_VISIBLE_DEVICES.
 	GPUs []string
+	// Cgroup is the folder of a cgroup v2 that the tracker may manage. Tasks then run in it, and the
+	// kernel holds them to their limits. If there is none, or it cannot be used, their memory is sampled.
+	Cgroup string
+	// MaxProcesses is how many processes and threads a task in a cgroup may have, for each of its slots.
+	MaxProcesses int
 	// HealthScript is a program that runs before the tracker takes any work, and again after
 	// each HealthInterval. The tracker takes none while the last run printed a line that
 	// begins with ERROR, took longer than HealthTimeout, or could not start.
@@ -71,8 +80,12 @@ func (c *TasktrackerConfig) complete() (err error) {
 	if err := model.CheckName("--host", c.Host); err != nil {
 		return err
 	}
+	if c.Cgroup != "" && !filepath.IsAbs(c.Cgroup) {
+		return fmt.Errorf("--cgroup %q is not an absolute path; give a folder below /sys/fs/cgroup", c.Cgroup)
+	}
+	c.MaxProcesses = cmp.Or(c.MaxProcesses, DefaultMaxProcesses)
 	if c.Memory == 0 {
-		if c.Memory, err = detectMemory(); err != nil {
+		if c.Memory, err = detectMemory(c.Cgroup); err != nil {
 			return fmt.Errorf("cannot tell how much memory this machine has: %w; give --memory", err)
 		}
 	}
@@ -82,7 +95,7 @@ func (c *TasktrackerConfig) complete() (err error) {
 		}
 	}
 	c.HealthInterval, c.HealthTimeout = cmp.Or(c.HealthInterval, DefaultHealthInterval), cmp.Or(c.HealthTimeout, DefaultHealthTimeout)
-	switch c.Slots = cmp.Or(c.Slots, min(detectCores(), model.MaxSlots)); {
+	switch c.Slots = cmp.Or(c.Slots, min(detectCores(c.Cgroup), model.MaxSlots)); {
 	case c.Slots < 1 || c.Slots > model.MaxSlots:
 		return fmt.Errorf("a tracker cannot have %d slots; give --slots 1 to %d", c.Slots, model.MaxSlots)
 	case len(c.Join) == 0:
@@ -98,8 +111,8 @@ func (c *TasktrackerConfig) complete() (err error) {
 	return c.describe().Validate()
 }
 
-// describe returns what the tracker tells the cluster about itself, except for its incarnation
-// and address, which are known only once it has started.
+// describe returns what the tracker tells the cluster about itself, except for what
+// is known only once it has started.
 func (c *TasktrackerConfig) describe() *model.Tracker {
 	return &model.Tracker{
 		Name: c.Name, Host: c.Host, Rack: c.Rack, Labels: c.Labels, Slots: uint32(c.Slots), MemoryBytes: c.Memory, Gpus: c.GPUs,
@@ -109,7 +122,9 @@ func (c *TasktrackerConfig) describe() *model.Tracker {
 
 type tracker struct {
 	base
+	self     *model.Tracker
 	router   *route.Router
+	journal  *journal.Journal // nil in a local cluster
 	executor *executor.Executor
 	health   *health.Monitor // nil without a script
 	tracker  *session.Tracker
@@ -118,8 +133,9 @@ type tracker struct {
 	done    chan struct{} // closed when the heartbeats have ended
 }
 
-// StartTasktracker starts a tracker, and returns once it listens. Its hooks let
-// its attempts finish, and say goodbye.
+// StartTasktracker starts a tracker, and returns once it listens. Its hooks let its attempts finish,
+// and say goodbye. If the process exits without running them, the attempts go on for a while, and the
+// next tracker with the same name and data directory adopts them.
 func StartTasktracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycle.Hooks) (*Daemon, error) {
 	t, err := startTracker(ctx, config, hooks, base{Daemon: newDaemon()}, false)
 	if err != nil {
@@ -137,12 +153,14 @@ func startTracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycl
 		return nil, err
 	}
 	b.config, b.incarnation = config.Config, newIncarnation()
-	t := &tracker{base: b, router: router, started: make(chan struct{}), done: make(chan struct{})}
+	t := &tracker{base: b, self: config.describe(), router: router, started: make(chan struct{}), done: make(chan struct{})}
+	t.self.Incarnation = b.incarnation
 
 	services := lifecycle.NewComposite("tracker "+config.Name,
 		t.dataService(0o711), // tasks' users must reach their scratch directories
 		t.portService(),
 		t.metricsService(t.ready),
+		t.journalService(),
 		t.executorService(config, inheritEnv),
 		t.healthService(config),
 		t.gossipService(func() []string { return config.Join }, router.Suggest),
@@ -160,12 +178,27 @@ func startTracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycl
 	return t, nil
 }
 
+func (t *tracker) journalService() *lifecycle.Service {
+	if t.local {
+		return lifecycle.NewService("journal", lifecycle.Steps{})
+	}
+	return service("journal", func() (stop func() error, err error) {
+		if t.journal, err = journal.Open(filepath.Join(t.config.DataDir, "journal"), t.config.Name, t.incarnation, t.config.Log); err != nil {
+			return nil, err
+		}
+		owner := t.journal.State().Owner
+		t.self.Incarnation, t.self.Restarts = owner.Incarnation, owner.Restarts
+		t.incarnation = t.self.Process()
+		return t.journal.Remove, nil
+	})
+}
+
 func (t *tracker) executorService(c TasktrackerConfig, inheritEnv bool) *lifecycle.Service {
 	return service("executor", func() (stop func() error, err error) {
 		t.executor, err = executor.Open(executor.Config{
 			Tracker: c.Name, Dir: filepath.Join(c.DataDir, "tasks"), PerUser: t.isolation(c) == model.Tracker_PER_USER, RunAs: c.RunAs, PassEnv: c.PassEnv, InheritEnv: inheritEnv,
 			HasGPUs: len(c.GPUs) > 0, FetchChunk: session.ChunkFetcher(t.router), ListWinners: session.WinnerLister(t.router),
-			Trackers: shuffle.NewClient(c.Key), Log: c.Log,
+			Journal: t.journal, Cgroup: c.Cgroup, ProcessesPerSlot: c.MaxProcesses, Trackers: shuffle.NewClient(c.Key), Log: c.Log,
 		})
 		return func() error { return t.executor.Close() }, err
 	})
@@ -198,13 +231,17 @@ func (t *tracker) healthService(c TasktrackerConfig) *lifecycle.Service {
 func (t *tracker) heartbeatService(c TasktrackerConfig) *lifecycle.Service {
 	return service("heartbeats", func() (func() error, error) {
 		c.Log.Info("tracker started", "name", c.Name, "address", t.addr, "data", c.DataDir, "version", c.Version)
-		self := c.describe()
-		self.Incarnation, self.Address = t.incarnation, t.addr
-		self.Isolation = t.isolation(c)
+		self := t.self
+		self.Address, self.Isolation = t.addr, t.isolation(c)
+		if why := t.executor.NoCgroups(); why == nil {
+			self.Cgroups = true
+		} else if self.NoCgroups = why.Error(); c.Cgroup != "" {
+			c.Log.Warn("cannot use cgroups, so tasks' memory is only sampled", "error", why)
+		}
 		if shared := t.executor.SharedAccount(); shared != nil {
 			self.Account, self.Uid = strings.ToValidUTF8(shared.Name, "?"), shared.UID()
 		}
-		t.tracker = session.NewTracker(self, t.router, t.executor, t.health, c.Log)
+		t.tracker = session.NewTracker(self, t.router, t.executor, t.health, t.journal, c.Log)
 		stop := background(func(ctx context.Context) {
 			defer close(t.done)
 			if err := t.tracker.Run(ctx); err != nil {

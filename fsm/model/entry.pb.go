@@ -137,6 +137,9 @@ type Command struct {
 	//	*Command_RaiseFormat
 	//	*Command_SetAccount
 	//	*Command_AssignUid
+	//	*Command_RestartTracker
+	//	*Command_LoseAttempts
+	//	*Command_ForgetTracker
 	Kind isCommand_Kind `protobuf_oneof:"kind"`
 	// A hash of the caller's request id, or 0. A second command with the same one changes nothing,
 	// so a try that arrives late cannot undo a later command.
@@ -434,6 +437,33 @@ func (x *Command) GetAssignUid() *AssignUID {
 	return nil
 }
 
+func (x *Command) GetRestartTracker() *Tracker {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RestartTracker); ok {
+			return x.RestartTracker
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetLoseAttempts() *LoseAttempts {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_LoseAttempts); ok {
+			return x.LoseAttempts
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetForgetTracker() *ForgetTracker {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ForgetTracker); ok {
+			return x.ForgetTracker
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetRequest() uint64 {
 	if x != nil {
 		return x.Request
@@ -557,6 +587,19 @@ type Command_AssignUid struct {
 	AssignUid *AssignUID `protobuf:"bytes,202,opt,name=assign_uid,json=assignUid,proto3,oneof"`
 }
 
+type Command_RestartTracker struct {
+	// The new description of a tracker that has restarted, and keeps its work.
+	RestartTracker *Tracker `protobuf:"bytes,203,opt,name=restart_tracker,json=restartTracker,proto3,oneof"`
+}
+
+type Command_LoseAttempts struct {
+	LoseAttempts *LoseAttempts `protobuf:"bytes,204,opt,name=lose_attempts,json=loseAttempts,proto3,oneof"`
+}
+
+type Command_ForgetTracker struct {
+	ForgetTracker *ForgetTracker `protobuf:"bytes,205,opt,name=forget_tracker,json=forgetTracker,proto3,oneof"`
+}
+
 func (*Command_PutChunk) isCommand_Kind() {}
 
 func (*Command_SubmitJob) isCommand_Kind() {}
@@ -612,6 +655,12 @@ func (*Command_RaiseFormat) isCommand_Kind() {}
 func (*Command_SetAccount) isCommand_Kind() {}
 
 func (*Command_AssignUid) isCommand_Kind() {}
+
+func (*Command_RestartTracker) isCommand_Kind() {}
+
+func (*Command_LoseAttempts) isCommand_Kind() {}
+
+func (*Command_ForgetTracker) isCommand_Kind() {}
 
 // SubmitJob creates a job, unless the user has one with this key.
 type SubmitJob struct {
@@ -1011,7 +1060,9 @@ type UpdateTracker struct {
 	Accepted []*AttemptRef `protobuf:"bytes,2,rep,name=accepted,proto3" json:"accepted,omitempty"`
 	Reports  []*Report     `protobuf:"bytes,3,rep,name=reports,proto3" json:"reports,omitempty"`
 	// Attempts that the tracker holds and must not.
-	Strays        []*AttemptRef `protobuf:"bytes,4,rep,name=strays,proto3" json:"strays,omitempty"`
+	Strays []*AttemptRef `protobuf:"bytes,4,rep,name=strays,proto3" json:"strays,omitempty"`
+	// Attempts that were given up while the tracker was silent, and that it may keep.
+	Reclaimed     []*AttemptRef `protobuf:"bytes,200,rep,name=reclaimed,proto3" json:"reclaimed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1070,6 +1121,13 @@ func (x *UpdateTracker) GetReports() []*Report {
 func (x *UpdateTracker) GetStrays() []*AttemptRef {
 	if x != nil {
 		return x.Strays
+	}
+	return nil
+}
+
+func (x *UpdateTracker) GetReclaimed() []*AttemptRef {
+	if x != nil {
+		return x.Reclaimed
 	}
 	return nil
 }
@@ -1137,7 +1195,9 @@ type LoseTracker struct {
 	// The sweeper that decided, if one did.
 	By string `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
 	// The tracker's tasks did not cause its loss, so it does not count against them.
-	Blameless     bool `protobuf:"varint,5,opt,name=blameless,proto3" json:"blameless,omitempty"`
+	Blameless bool `protobuf:"varint,5,opt,name=blameless,proto3" json:"blameless,omitempty"`
+	// The only evidence is its silence, so its attempts are reclaimable: see Result.
+	Silent        bool `protobuf:"varint,200,opt,name=silent,proto3" json:"silent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1207,6 +1267,138 @@ func (x *LoseTracker) GetBlameless() bool {
 	return false
 }
 
+func (x *LoseTracker) GetSilent() bool {
+	if x != nil {
+		return x.Silent
+	}
+	return false
+}
+
+// LoseAttempts gives up the younger attempts of a silent tracker, which stays registered for
+// the sake of the older ones.
+type LoseAttempts struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Tracker     string                 `protobuf:"bytes,200,opt,name=tracker,proto3" json:"tracker,omitempty"`
+	Incarnation uint64                 `protobuf:"fixed64,201,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	// Those that were assigned at this time or later are lost.
+	AssignedSinceMs int64  `protobuf:"varint,202,opt,name=assigned_since_ms,json=assignedSinceMs,proto3" json:"assigned_since_ms,omitempty"`
+	Reason          string `protobuf:"bytes,203,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *LoseAttempts) Reset() {
+	*x = LoseAttempts{}
+	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LoseAttempts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LoseAttempts) ProtoMessage() {}
+
+func (x *LoseAttempts) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LoseAttempts.ProtoReflect.Descriptor instead.
+func (*LoseAttempts) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *LoseAttempts) GetTracker() string {
+	if x != nil {
+		return x.Tracker
+	}
+	return ""
+}
+
+func (x *LoseAttempts) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *LoseAttempts) GetAssignedSinceMs() int64 {
+	if x != nil {
+		return x.AssignedSinceMs
+	}
+	return 0
+}
+
+func (x *LoseAttempts) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// ForgetTracker records an admin's word that a tracker is dead. Its attempts are lost, and none
+// can be reclaimed.
+type ForgetTracker struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tracker       string                 `protobuf:"bytes,200,opt,name=tracker,proto3" json:"tracker,omitempty"`
+	By            string                 `protobuf:"bytes,201,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetTracker) Reset() {
+	*x = ForgetTracker{}
+	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetTracker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetTracker) ProtoMessage() {}
+
+func (x *ForgetTracker) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetTracker.ProtoReflect.Descriptor instead.
+func (*ForgetTracker) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ForgetTracker) GetTracker() string {
+	if x != nil {
+		return x.Tracker
+	}
+	return ""
+}
+
+func (x *ForgetTracker) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
 // DrainTrackers has trackers take no more work, also after a restart.
 type DrainTrackers struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1221,7 +1413,7 @@ type DrainTrackers struct {
 
 func (x *DrainTrackers) Reset() {
 	*x = DrainTrackers{}
-	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	mi := &file_fsm_model_entry_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1233,7 +1425,7 @@ func (x *DrainTrackers) String() string {
 func (*DrainTrackers) ProtoMessage() {}
 
 func (x *DrainTrackers) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	mi := &file_fsm_model_entry_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1246,7 +1438,7 @@ func (x *DrainTrackers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainTrackers.ProtoReflect.Descriptor instead.
 func (*DrainTrackers) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{11}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DrainTrackers) GetTrackers() []string {
@@ -1281,7 +1473,7 @@ type ResumeTrackers struct {
 
 func (x *ResumeTrackers) Reset() {
 	*x = ResumeTrackers{}
-	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	mi := &file_fsm_model_entry_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1293,7 +1485,7 @@ func (x *ResumeTrackers) String() string {
 func (*ResumeTrackers) ProtoMessage() {}
 
 func (x *ResumeTrackers) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	mi := &file_fsm_model_entry_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1306,7 +1498,7 @@ func (x *ResumeTrackers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeTrackers.ProtoReflect.Descriptor instead.
 func (*ResumeTrackers) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{12}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ResumeTrackers) GetTrackers() []string {
@@ -1334,7 +1526,7 @@ type SetSafeMode struct {
 
 func (x *SetSafeMode) Reset() {
 	*x = SetSafeMode{}
-	mi := &file_fsm_model_entry_proto_msgTypes[13]
+	mi := &file_fsm_model_entry_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1538,7 @@ func (x *SetSafeMode) String() string {
 func (*SetSafeMode) ProtoMessage() {}
 
 func (x *SetSafeMode) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[13]
+	mi := &file_fsm_model_entry_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1551,7 @@ func (x *SetSafeMode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSafeMode.ProtoReflect.Descriptor instead.
 func (*SetSafeMode) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{13}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SetSafeMode) GetOn() bool {
@@ -1387,7 +1579,7 @@ type RevokeUser struct {
 
 func (x *RevokeUser) Reset() {
 	*x = RevokeUser{}
-	mi := &file_fsm_model_entry_proto_msgTypes[14]
+	mi := &file_fsm_model_entry_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1591,7 @@ func (x *RevokeUser) String() string {
 func (*RevokeUser) ProtoMessage() {}
 
 func (x *RevokeUser) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[14]
+	mi := &file_fsm_model_entry_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1604,7 @@ func (x *RevokeUser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeUser.ProtoReflect.Descriptor instead.
 func (*RevokeUser) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{14}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RevokeUser) GetFingerprint() []byte {
@@ -1441,7 +1633,7 @@ type SetAccount struct {
 
 func (x *SetAccount) Reset() {
 	*x = SetAccount{}
-	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +1645,7 @@ func (x *SetAccount) String() string {
 func (*SetAccount) ProtoMessage() {}
 
 func (x *SetAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1466,7 +1658,7 @@ func (x *SetAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAccount.ProtoReflect.Descriptor instead.
 func (*SetAccount) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{15}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SetAccount) GetUser() string {
@@ -1501,7 +1693,7 @@ type AssignUID struct {
 
 func (x *AssignUID) Reset() {
 	*x = AssignUID{}
-	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1513,7 +1705,7 @@ func (x *AssignUID) String() string {
 func (*AssignUID) ProtoMessage() {}
 
 func (x *AssignUID) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1526,7 +1718,7 @@ func (x *AssignUID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignUID.ProtoReflect.Descriptor instead.
 func (*AssignUID) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{16}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AssignUID) GetUser() string {
@@ -1564,7 +1756,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	mi := &file_fsm_model_entry_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1768,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	mi := &file_fsm_model_entry_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1781,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Restore) GetToken() string {
@@ -1647,7 +1839,7 @@ type Recover struct {
 
 func (x *Recover) Reset() {
 	*x = Recover{}
-	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	mi := &file_fsm_model_entry_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1851,7 @@ func (x *Recover) String() string {
 func (*Recover) ProtoMessage() {}
 
 func (x *Recover) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	mi := &file_fsm_model_entry_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1864,7 @@ func (x *Recover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recover.ProtoReflect.Descriptor instead.
 func (*Recover) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Recover) GetBy() string {
@@ -1702,7 +1894,7 @@ type RaiseFormat struct {
 
 func (x *RaiseFormat) Reset() {
 	*x = RaiseFormat{}
-	mi := &file_fsm_model_entry_proto_msgTypes[19]
+	mi := &file_fsm_model_entry_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1714,7 +1906,7 @@ func (x *RaiseFormat) String() string {
 func (*RaiseFormat) ProtoMessage() {}
 
 func (x *RaiseFormat) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[19]
+	mi := &file_fsm_model_entry_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1727,7 +1919,7 @@ func (x *RaiseFormat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFormat.ProtoReflect.Descriptor instead.
 func (*RaiseFormat) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{19}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RaiseFormat) GetFormat() uint32 {
@@ -1753,7 +1945,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_fsm_model_entry_proto_msgTypes[20]
+	mi := &file_fsm_model_entry_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1765,7 +1957,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[20]
+	mi := &file_fsm_model_entry_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1778,7 +1970,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{20}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{22}
 }
 
 // ChangeSetting records a setting. Settings guide the leader's decisions, and are
@@ -1795,7 +1987,7 @@ type ChangeSetting struct {
 
 func (x *ChangeSetting) Reset() {
 	*x = ChangeSetting{}
-	mi := &file_fsm_model_entry_proto_msgTypes[21]
+	mi := &file_fsm_model_entry_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1807,7 +1999,7 @@ func (x *ChangeSetting) String() string {
 func (*ChangeSetting) ProtoMessage() {}
 
 func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[21]
+	mi := &file_fsm_model_entry_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1820,7 +2012,7 @@ func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeSetting.ProtoReflect.Descriptor instead.
 func (*ChangeSetting) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{21}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ChangeSetting) GetKey() string {
@@ -1856,7 +2048,7 @@ type ExpireLaunches struct {
 
 func (x *ExpireLaunches) Reset() {
 	*x = ExpireLaunches{}
-	mi := &file_fsm_model_entry_proto_msgTypes[22]
+	mi := &file_fsm_model_entry_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1868,7 +2060,7 @@ func (x *ExpireLaunches) String() string {
 func (*ExpireLaunches) ProtoMessage() {}
 
 func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[22]
+	mi := &file_fsm_model_entry_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1881,7 +2073,7 @@ func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireLaunches.ProtoReflect.Descriptor instead.
 func (*ExpireLaunches) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{22}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ExpireLaunches) GetTracker() string {
@@ -1917,7 +2109,7 @@ type RetireJobs struct {
 
 func (x *RetireJobs) Reset() {
 	*x = RetireJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[23]
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2121,7 @@ func (x *RetireJobs) String() string {
 func (*RetireJobs) ProtoMessage() {}
 
 func (x *RetireJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[23]
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2134,7 @@ func (x *RetireJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireJobs.ProtoReflect.Descriptor instead.
 func (*RetireJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{23}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RetireJobs) GetJobs() []uint64 {
@@ -1976,7 +2168,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_fsm_model_entry_proto_msgTypes[24]
+	mi := &file_fsm_model_entry_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1988,7 +2180,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[24]
+	mi := &file_fsm_model_entry_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2001,7 +2193,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{24}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Forget) GetRetired() []uint64 {
@@ -2043,7 +2235,7 @@ type JobEnd struct {
 
 func (x *JobEnd) Reset() {
 	*x = JobEnd{}
-	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	mi := &file_fsm_model_entry_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2055,7 +2247,7 @@ func (x *JobEnd) String() string {
 func (*JobEnd) ProtoMessage() {}
 
 func (x *JobEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	mi := &file_fsm_model_entry_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2068,7 +2260,7 @@ func (x *JobEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnd.ProtoReflect.Descriptor instead.
 func (*JobEnd) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *JobEnd) GetAt() int64 {
@@ -2103,7 +2295,7 @@ type ArchiveJobs struct {
 
 func (x *ArchiveJobs) Reset() {
 	*x = ArchiveJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[26]
+	mi := &file_fsm_model_entry_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2115,7 +2307,7 @@ func (x *ArchiveJobs) String() string {
 func (*ArchiveJobs) ProtoMessage() {}
 
 func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[26]
+	mi := &file_fsm_model_entry_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2128,7 +2320,7 @@ func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveJobs.ProtoReflect.Descriptor instead.
 func (*ArchiveJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{26}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ArchiveJobs) GetDir() string {
@@ -2169,7 +2361,7 @@ type MarkStored struct {
 
 func (x *MarkStored) Reset() {
 	*x = MarkStored{}
-	mi := &file_fsm_model_entry_proto_msgTypes[27]
+	mi := &file_fsm_model_entry_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2181,7 +2373,7 @@ func (x *MarkStored) String() string {
 func (*MarkStored) ProtoMessage() {}
 
 func (x *MarkStored) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[27]
+	mi := &file_fsm_model_entry_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2194,7 +2386,7 @@ func (x *MarkStored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkStored.ProtoReflect.Descriptor instead.
 func (*MarkStored) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{27}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *MarkStored) GetThrough() uint64 {
@@ -2215,7 +2407,7 @@ type PruneHistory struct {
 
 func (x *PruneHistory) Reset() {
 	*x = PruneHistory{}
-	mi := &file_fsm_model_entry_proto_msgTypes[28]
+	mi := &file_fsm_model_entry_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2227,7 +2419,7 @@ func (x *PruneHistory) String() string {
 func (*PruneHistory) ProtoMessage() {}
 
 func (x *PruneHistory) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[28]
+	mi := &file_fsm_model_entry_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2240,7 +2432,7 @@ func (x *PruneHistory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneHistory.ProtoReflect.Descriptor instead.
 func (*PruneHistory) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{28}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PruneHistory) GetThrough() uint64 {
@@ -2271,7 +2463,7 @@ type Announce struct {
 
 func (x *Announce) Reset() {
 	*x = Announce{}
-	mi := &file_fsm_model_entry_proto_msgTypes[29]
+	mi := &file_fsm_model_entry_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2283,7 +2475,7 @@ func (x *Announce) String() string {
 func (*Announce) ProtoMessage() {}
 
 func (x *Announce) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[29]
+	mi := &file_fsm_model_entry_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2296,7 +2488,7 @@ func (x *Announce) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announce.ProtoReflect.Descriptor instead.
 func (*Announce) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{29}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Announce) GetKind() Notice_Kind {
@@ -2344,7 +2536,7 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x17\n" +
 	"\awall_ms\x18\x04 \x01(\x03R\x06wallMs\x121\n" +
-	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xe2\r\n" +
+	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xb0\x0f\n" +
 	"\aCommand\x122\n" +
 	"\tput_chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkH\x00R\bputChunk\x128\n" +
 	"\n" +
@@ -2383,7 +2575,10 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\vset_account\x18\xc9\x01 \x01(\v2\x18.drover.model.SetAccountH\x00R\n" +
 	"setAccount\x129\n" +
 	"\n" +
-	"assign_uid\x18\xca\x01 \x01(\v2\x17.drover.model.AssignUIDH\x00R\tassignUid\x12\x18\n" +
+	"assign_uid\x18\xca\x01 \x01(\v2\x17.drover.model.AssignUIDH\x00R\tassignUid\x12A\n" +
+	"\x0frestart_tracker\x18\xcb\x01 \x01(\v2\x15.drover.model.TrackerH\x00R\x0erestartTracker\x12B\n" +
+	"\rlose_attempts\x18\xcc\x01 \x01(\v2\x1a.drover.model.LoseAttemptsH\x00R\floseAttempts\x12E\n" +
+	"\x0eforget_tracker\x18\xcd\x01 \x01(\v2\x1b.drover.model.ForgetTrackerH\x00R\rforgetTracker\x12\x18\n" +
 	"\arequest\x18d \x01(\x06R\arequestB\x06\n" +
 	"\x04kind\"\xcf\x02\n" +
 	"\tSubmitJob\x12\x12\n" +
@@ -2418,21 +2613,31 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x04Turn\x12\x18\n" +
 	"\atracker\x18\x01 \x01(\tR\atracker\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x10\n" +
-	"\x03ack\x18\x03 \x01(\x04R\x03ack\"\xcf\x01\n" +
+	"\x03ack\x18\x03 \x01(\x04R\x03ack\"\x88\x02\n" +
 	"\rUpdateTracker\x12&\n" +
 	"\x04turn\x18\x01 \x01(\v2\x12.drover.model.TurnR\x04turn\x124\n" +
 	"\baccepted\x18\x02 \x03(\v2\x18.drover.model.AttemptRefR\baccepted\x12.\n" +
 	"\areports\x18\x03 \x03(\v2\x14.drover.model.ReportR\areports\x120\n" +
-	"\x06strays\x18\x04 \x03(\v2\x18.drover.model.AttemptRefR\x06strays\"i\n" +
+	"\x06strays\x18\x04 \x03(\v2\x18.drover.model.AttemptRefR\x06strays\x127\n" +
+	"\treclaimed\x18\xc8\x01 \x03(\v2\x18.drover.model.AttemptRefR\treclaimed\"i\n" +
 	"\rAnswerTracker\x12&\n" +
 	"\x04turn\x18\x01 \x01(\v2\x12.drover.model.TurnR\x04turn\x120\n" +
-	"\x06launch\x18\x02 \x03(\v2\x18.drover.model.AttemptRefR\x06launch\"\x8f\x01\n" +
+	"\x06launch\x18\x02 \x03(\v2\x18.drover.model.AttemptRefR\x06launch\"\xa8\x01\n" +
 	"\vLoseTracker\x12\x18\n" +
 	"\atracker\x18\x01 \x01(\tR\atracker\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x0e\n" +
 	"\x02by\x18\x04 \x01(\tR\x02by\x12\x1c\n" +
-	"\tblameless\x18\x05 \x01(\bR\tblameless\"M\n" +
+	"\tblameless\x18\x05 \x01(\bR\tblameless\x12\x17\n" +
+	"\x06silent\x18\xc8\x01 \x01(\bR\x06silent\"\x92\x01\n" +
+	"\fLoseAttempts\x12\x19\n" +
+	"\atracker\x18\xc8\x01 \x01(\tR\atracker\x12!\n" +
+	"\vincarnation\x18\xc9\x01 \x01(\x06R\vincarnation\x12+\n" +
+	"\x11assigned_since_ms\x18\xca\x01 \x01(\x03R\x0fassignedSinceMs\x12\x17\n" +
+	"\x06reason\x18\xcb\x01 \x01(\tR\x06reason\";\n" +
+	"\rForgetTracker\x12\x19\n" +
+	"\atracker\x18\xc8\x01 \x01(\tR\atracker\x12\x0f\n" +
+	"\x02by\x18\xc9\x01 \x01(\tR\x02by\"M\n" +
 	"\rDrainTrackers\x12\x1a\n" +
 	"\btrackers\x18\x01 \x03(\tR\btrackers\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\bR\x03now\x12\x0e\n" +
@@ -2521,7 +2726,7 @@ func file_fsm_model_entry_proto_rawDescGZIP() []byte {
 	return file_fsm_model_entry_proto_rawDescData
 }
 
-var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_fsm_model_entry_proto_goTypes = []any{
 	(*Entry)(nil),           // 0: drover.model.Entry
 	(*Command)(nil),         // 1: drover.model.Command
@@ -2534,88 +2739,94 @@ var file_fsm_model_entry_proto_goTypes = []any{
 	(*UpdateTracker)(nil),   // 8: drover.model.UpdateTracker
 	(*AnswerTracker)(nil),   // 9: drover.model.AnswerTracker
 	(*LoseTracker)(nil),     // 10: drover.model.LoseTracker
-	(*DrainTrackers)(nil),   // 11: drover.model.DrainTrackers
-	(*ResumeTrackers)(nil),  // 12: drover.model.ResumeTrackers
-	(*SetSafeMode)(nil),     // 13: drover.model.SetSafeMode
-	(*RevokeUser)(nil),      // 14: drover.model.RevokeUser
-	(*SetAccount)(nil),      // 15: drover.model.SetAccount
-	(*AssignUID)(nil),       // 16: drover.model.AssignUID
-	(*Restore)(nil),         // 17: drover.model.Restore
-	(*Recover)(nil),         // 18: drover.model.Recover
-	(*RaiseFormat)(nil),     // 19: drover.model.RaiseFormat
-	(*Checkpoint)(nil),      // 20: drover.model.Checkpoint
-	(*ChangeSetting)(nil),   // 21: drover.model.ChangeSetting
-	(*ExpireLaunches)(nil),  // 22: drover.model.ExpireLaunches
-	(*RetireJobs)(nil),      // 23: drover.model.RetireJobs
-	(*Forget)(nil),          // 24: drover.model.Forget
-	(*JobEnd)(nil),          // 25: drover.model.JobEnd
-	(*ArchiveJobs)(nil),     // 26: drover.model.ArchiveJobs
-	(*MarkStored)(nil),      // 27: drover.model.MarkStored
-	(*PruneHistory)(nil),    // 28: drover.model.PruneHistory
-	(*Announce)(nil),        // 29: drover.model.Announce
-	nil,                     // 30: drover.model.SubmitJob.EndedEntry
-	(*Chunk)(nil),           // 31: drover.model.Chunk
-	(*User)(nil),            // 32: drover.model.User
-	(*JobSpec)(nil),         // 33: drover.model.JobSpec
-	(*Controls)(nil),        // 34: drover.model.Controls
+	(*LoseAttempts)(nil),    // 11: drover.model.LoseAttempts
+	(*ForgetTracker)(nil),   // 12: drover.model.ForgetTracker
+	(*DrainTrackers)(nil),   // 13: drover.model.DrainTrackers
+	(*ResumeTrackers)(nil),  // 14: drover.model.ResumeTrackers
+	(*SetSafeMode)(nil),     // 15: drover.model.SetSafeMode
+	(*RevokeUser)(nil),      // 16: drover.model.RevokeUser
+	(*SetAccount)(nil),      // 17: drover.model.SetAccount
+	(*AssignUID)(nil),       // 18: drover.model.AssignUID
+	(*Restore)(nil),         // 19: drover.model.Restore
+	(*Recover)(nil),         // 20: drover.model.Recover
+	(*RaiseFormat)(nil),     // 21: drover.model.RaiseFormat
+	(*Checkpoint)(nil),      // 22: drover.model.Checkpoint
+	(*ChangeSetting)(nil),   // 23: drover.model.ChangeSetting
+	(*ExpireLaunches)(nil),  // 24: drover.model.ExpireLaunches
+	(*RetireJobs)(nil),      // 25: drover.model.RetireJobs
+	(*Forget)(nil),          // 26: drover.model.Forget
+	(*JobEnd)(nil),          // 27: drover.model.JobEnd
+	(*ArchiveJobs)(nil),     // 28: drover.model.ArchiveJobs
+	(*MarkStored)(nil),      // 29: drover.model.MarkStored
+	(*PruneHistory)(nil),    // 30: drover.model.PruneHistory
+	(*Announce)(nil),        // 31: drover.model.Announce
+	nil,                     // 32: drover.model.SubmitJob.EndedEntry
+	(*Chunk)(nil),           // 33: drover.model.Chunk
+	(*User)(nil),            // 34: drover.model.User
 	(*Tracker)(nil),         // 35: drover.model.Tracker
-	(*AttemptRef)(nil),      // 36: drover.model.AttemptRef
-	(*Report)(nil),          // 37: drover.model.Report
-	(*ChunkRef)(nil),        // 38: drover.model.ChunkRef
-	(Notice_Kind)(0),        // 39: drover.model.Notice.Kind
-	(State)(0),              // 40: drover.model.State
+	(*JobSpec)(nil),         // 36: drover.model.JobSpec
+	(*Controls)(nil),        // 37: drover.model.Controls
+	(*AttemptRef)(nil),      // 38: drover.model.AttemptRef
+	(*Report)(nil),          // 39: drover.model.Report
+	(*ChunkRef)(nil),        // 40: drover.model.ChunkRef
+	(Notice_Kind)(0),        // 41: drover.model.Notice.Kind
+	(State)(0),              // 42: drover.model.State
 }
 var file_fsm_model_entry_proto_depIdxs = []int32{
 	1,  // 0: drover.model.Entry.commands:type_name -> drover.model.Command
-	31, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
+	33, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
 	2,  // 2: drover.model.Command.submit_job:type_name -> drover.model.SubmitJob
 	4,  // 3: drover.model.Command.kill_job:type_name -> drover.model.KillJob
 	6,  // 4: drover.model.Command.register_tracker:type_name -> drover.model.RegisterTracker
 	8,  // 5: drover.model.Command.update_tracker:type_name -> drover.model.UpdateTracker
 	9,  // 6: drover.model.Command.answer_tracker:type_name -> drover.model.AnswerTracker
 	10, // 7: drover.model.Command.lose_tracker:type_name -> drover.model.LoseTracker
-	20, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
-	21, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
-	22, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
-	23, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
-	24, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
-	26, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
-	27, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
-	28, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
-	29, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
+	22, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
+	23, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
+	24, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
+	25, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
+	26, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
+	28, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
+	29, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
+	30, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
+	31, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
 	5,  // 17: drover.model.Command.kill_task:type_name -> drover.model.KillTask
-	11, // 18: drover.model.Command.drain_trackers:type_name -> drover.model.DrainTrackers
-	12, // 19: drover.model.Command.resume_trackers:type_name -> drover.model.ResumeTrackers
-	13, // 20: drover.model.Command.set_safe_mode:type_name -> drover.model.SetSafeMode
-	32, // 21: drover.model.Command.add_user:type_name -> drover.model.User
-	14, // 22: drover.model.Command.revoke_user:type_name -> drover.model.RevokeUser
-	17, // 23: drover.model.Command.restore:type_name -> drover.model.Restore
-	18, // 24: drover.model.Command.recover:type_name -> drover.model.Recover
+	13, // 18: drover.model.Command.drain_trackers:type_name -> drover.model.DrainTrackers
+	14, // 19: drover.model.Command.resume_trackers:type_name -> drover.model.ResumeTrackers
+	15, // 20: drover.model.Command.set_safe_mode:type_name -> drover.model.SetSafeMode
+	34, // 21: drover.model.Command.add_user:type_name -> drover.model.User
+	16, // 22: drover.model.Command.revoke_user:type_name -> drover.model.RevokeUser
+	19, // 23: drover.model.Command.restore:type_name -> drover.model.Restore
+	20, // 24: drover.model.Command.recover:type_name -> drover.model.Recover
 	3,  // 25: drover.model.Command.update_job:type_name -> drover.model.UpdateJob
-	19, // 26: drover.model.Command.raise_format:type_name -> drover.model.RaiseFormat
-	15, // 27: drover.model.Command.set_account:type_name -> drover.model.SetAccount
-	16, // 28: drover.model.Command.assign_uid:type_name -> drover.model.AssignUID
-	33, // 29: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
-	31, // 30: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
-	30, // 31: drover.model.SubmitJob.ended:type_name -> drover.model.SubmitJob.EndedEntry
-	34, // 32: drover.model.UpdateJob.change:type_name -> drover.model.Controls
-	35, // 33: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
-	7,  // 34: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
-	36, // 35: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
-	37, // 36: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
-	36, // 37: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
-	7,  // 38: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
-	36, // 39: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
-	38, // 40: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
-	36, // 41: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
-	25, // 42: drover.model.Forget.keys:type_name -> drover.model.JobEnd
-	39, // 43: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
-	40, // 44: drover.model.SubmitJob.EndedEntry.value:type_name -> drover.model.State
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	21, // 26: drover.model.Command.raise_format:type_name -> drover.model.RaiseFormat
+	17, // 27: drover.model.Command.set_account:type_name -> drover.model.SetAccount
+	18, // 28: drover.model.Command.assign_uid:type_name -> drover.model.AssignUID
+	35, // 29: drover.model.Command.restart_tracker:type_name -> drover.model.Tracker
+	11, // 30: drover.model.Command.lose_attempts:type_name -> drover.model.LoseAttempts
+	12, // 31: drover.model.Command.forget_tracker:type_name -> drover.model.ForgetTracker
+	36, // 32: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
+	33, // 33: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
+	32, // 34: drover.model.SubmitJob.ended:type_name -> drover.model.SubmitJob.EndedEntry
+	37, // 35: drover.model.UpdateJob.change:type_name -> drover.model.Controls
+	35, // 36: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
+	7,  // 37: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
+	38, // 38: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
+	39, // 39: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
+	38, // 40: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
+	38, // 41: drover.model.UpdateTracker.reclaimed:type_name -> drover.model.AttemptRef
+	7,  // 42: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
+	38, // 43: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
+	40, // 44: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
+	38, // 45: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
+	27, // 46: drover.model.Forget.keys:type_name -> drover.model.JobEnd
+	41, // 47: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
+	42, // 48: drover.model.SubmitJob.EndedEntry.value:type_name -> drover.model.State
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_entry_proto_init() }
@@ -2656,17 +2867,20 @@ func file_fsm_model_entry_proto_init() {
 		(*Command_RaiseFormat)(nil),
 		(*Command_SetAccount)(nil),
 		(*Command_AssignUid)(nil),
+		(*Command_RestartTracker)(nil),
+		(*Command_LoseAttempts)(nil),
+		(*Command_ForgetTracker)(nil),
 	}
 	file_fsm_model_entry_proto_msgTypes[2].OneofWrappers = []any{}
 	file_fsm_model_entry_proto_msgTypes[5].OneofWrappers = []any{}
-	file_fsm_model_entry_proto_msgTypes[21].OneofWrappers = []any{}
+	file_fsm_model_entry_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_entry_proto_rawDesc), len(file_fsm_model_entry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

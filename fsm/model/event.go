@@ -25,5 +25,5 @@ type Event struct {
 	Subject string
 }
 
-// TrackerRestarted is the reason for the loss of a tracker whose own next process has replaced it.
+// TrackerRestarted is the reason for the loss of a tracker whose next process has not carried on its work.
 const TrackerRestarted = "it restarted"

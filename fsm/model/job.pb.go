@@ -2249,6 +2249,11 @@ type Result struct {
 	PeakMemoryBytes uint64 `protobuf:"varint,15,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
 	// The size of the archive of what it left in DROVER_OUT, if that stayed on the tracker.
 	FilesSize uint64 `protobuf:"varint,16,opt,name=files_size,json=filesSize,proto3" json:"files_size,omitempty"`
+	// The CPU time of all its processes, in user and in kernel mode.
+	CpuUs int64 `protobuf:"varint,200,opt,name=cpu_us,json=cpuUs,proto3" json:"cpu_us,omitempty"`
+	// It is LOST only because its tracker fell silent, and may in fact be running. If that
+	// tracker returns while the task is pending, the attempt goes on.
+	Reclaimable bool `protobuf:"varint,201,opt,name=reclaimable,proto3" json:"reclaimable,omitempty"`
 	// These two come in a report, and are not kept as they are.
 	Counters []*Counter `protobuf:"bytes,13,rep,name=counters,proto3" json:"counters,omitempty"`
 	// The maps' attempts whose output a STOPPED reduce could not fetch.
@@ -2383,6 +2388,20 @@ func (x *Result) GetFilesSize() uint64 {
 		return x.FilesSize
 	}
 	return 0
+}
+
+func (x *Result) GetCpuUs() int64 {
+	if x != nil {
+		return x.CpuUs
+	}
+	return 0
+}
+
+func (x *Result) GetReclaimable() bool {
+	if x != nil {
+		return x.Reclaimable
+	}
+	return false
 }
 
 func (x *Result) GetCounters() []*Counter {
@@ -2639,7 +2658,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\vassigned_ms\x18\x03 \x01(\x03R\n" +
 	"assignedMs\x12,\n" +
 	"\x06result\x18\x04 \x01(\v2\x14.drover.model.ResultR\x06result\x12-\n" +
-	"\x05claim\x18\x05 \x01(\v2\x17.drover.model.ResourcesR\x05claim\"\xc9\x05\n" +
+	"\x05claim\x18\x05 \x01(\v2\x17.drover.model.ResourcesR\x05claim\"\x84\x06\n" +
 	"\x06Result\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12 \n" +
 	"\texit_code\x18\x02 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x14\n" +
@@ -2662,7 +2681,9 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\x06status\x18\f \x01(\tR\x06status\x12*\n" +
 	"\x11peak_memory_bytes\x18\x0f \x01(\x04R\x0fpeakMemoryBytes\x12\x1d\n" +
 	"\n" +
-	"files_size\x18\x10 \x01(\x04R\tfilesSize\x121\n" +
+	"files_size\x18\x10 \x01(\x04R\tfilesSize\x12\x16\n" +
+	"\x06cpu_us\x18\xc8\x01 \x01(\x03R\x05cpuUs\x12!\n" +
+	"\vreclaimable\x18\xc9\x01 \x01(\bR\vreclaimable\x121\n" +
 	"\bcounters\x18\r \x03(\v2\x15.drover.model.CounterR\bcounters\x126\n" +
 	"\tunfetched\x18\x0e \x03(\v2\x18.drover.model.AttemptRefR\tunfetched\"p\n" +
 	"\aOutcome\x12\v\n" +

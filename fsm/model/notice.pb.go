@@ -56,6 +56,9 @@ const (
 	Notice_JOB_UPDATED            Notice_Kind = 28  // jobs, by, the change as the reason
 	Notice_FORMAT_RAISED          Notice_Kind = 200 // the format as the count
 	Notice_ACCOUNT_CHANGED        Notice_Kind = 201 // subject, the account as the reason, by
+	Notice_TRACKER_RESTARTED      Notice_Kind = 202 // tracker
+	Notice_ATTEMPT_RECLAIMED      Notice_Kind = 203 // attempt, tracker
+	Notice_TRACKER_FORGOTTEN      Notice_Kind = 204 // tracker, by
 )
 
 // Enum value maps for Notice_Kind.
@@ -92,6 +95,9 @@ var (
 		28:  "JOB_UPDATED",
 		200: "FORMAT_RAISED",
 		201: "ACCOUNT_CHANGED",
+		202: "TRACKER_RESTARTED",
+		203: "ATTEMPT_RECLAIMED",
+		204: "TRACKER_FORGOTTEN",
 	}
 	Notice_Kind_value = map[string]int32{
 		"UNKNOWN":                0,
@@ -125,6 +131,9 @@ var (
 		"JOB_UPDATED":            28,
 		"FORMAT_RAISED":          200,
 		"ACCOUNT_CHANGED":        201,
+		"TRACKER_RESTARTED":      202,
+		"ATTEMPT_RECLAIMED":      203,
+		"TRACKER_FORGOTTEN":      204,
 	}
 )
 
@@ -297,7 +306,7 @@ var File_fsm_model_notice_proto protoreflect.FileDescriptor
 
 const file_fsm_model_notice_proto_rawDesc = "" +
 	"\n" +
-	"\x16fsm/model/notice.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xf0\a\n" +
+	"\x16fsm/model/notice.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xb8\b\n" +
 	"\x06Notice\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x13\n" +
 	"\x05at_ms\x18\x02 \x01(\x03R\x04atMs\x12-\n" +
@@ -311,7 +320,7 @@ const file_fsm_model_notice_proto_rawDesc = "" +
 	"\aoutcome\x18\n" +
 	" \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12\x14\n" +
 	"\x05count\x18\v \x01(\x04R\x05count\x12\x18\n" +
-	"\asubject\x18\f \x01(\tR\asubject\"\xf2\x04\n" +
+	"\asubject\x18\f \x01(\tR\asubject\"\xba\x05\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\x11\n" +
 	"\rJOB_SUBMITTED\x10\x01\x12\x0f\n" +
@@ -345,7 +354,10 @@ const file_fsm_model_notice_proto_rawDesc = "" +
 	"\x11OTHERS_JOB_KILLED\x10\x1b\x12\x0f\n" +
 	"\vJOB_UPDATED\x10\x1c\x12\x12\n" +
 	"\rFORMAT_RAISED\x10\xc8\x01\x12\x14\n" +
-	"\x0fACCOUNT_CHANGED\x10\xc9\x01B+Z)github.com/drover/drover/fsm/modelb\x06proto3"
+	"\x0fACCOUNT_CHANGED\x10\xc9\x01\x12\x16\n" +
+	"\x11TRACKER_RESTARTED\x10\xca\x01\x12\x16\n" +
+	"\x11ATTEMPT_RECLAIMED\x10\xcb\x01\x12\x16\n" +
+	"\x11TRACKER_FORGOTTEN\x10\xcc\x01B+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (
 	file_fsm_model_notice_proto_rawDescOnce sync.Once

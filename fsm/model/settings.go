@@ -37,6 +37,7 @@ type Settings struct {
 	StateMaxBytes     uint64
 	TrackerExpiry     time.Duration
 	TrackerGrace      time.Duration
+	TrackerPatience   time.Duration
 	PrivateUIDs       UIDRange
 	UserWeights       Weights
 }
@@ -93,9 +94,11 @@ var settings = []Setting{
 	define("state.max-bytes", "2GiB", size, "1MiB", "1TiB", func(s *Settings) *uint64 { return &s.StateMaxBytes },
 		"retire jobs as the state nears this size; refuse a job whose tasks would not fit in it"),
 	define("tracker.expiry", "60s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.TrackerExpiry },
-		"give up any tracker that has been silent this long"),
+		"give up any tracker that has been silent this long, except for attempts that tracker.patience protects"),
 	define("tracker.grace", "10s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.TrackerGrace },
 		"give up a tracker that gossip has lost and that has been silent this long"),
+	define("tracker.patience", "10m", duration, "0s", "24h", func(s *Settings) *time.Duration { return &s.TrackerPatience },
+		"an attempt on a silent tracker is waited for a tenth of the time that it has run, but at most this long"),
 	// The default is clear of the ranges that systemd, containers and SSSD use.
 	define("users.private-uids", "2100000000-2100999999", uids, "", "", func(s *Settings) *UIDRange { return &s.PrivateUIDs },
 		"the range from which a user without a Unix account gets a uid; a change affects only new users"),

@@ -39,8 +39,8 @@ func (t *Tracker) Validate() error {
 	if t.Slots < 1 || t.Slots > MaxSlots {
 		return fmt.Errorf("a tracker cannot have %d slots: give 1 to %d", t.Slots, MaxSlots)
 	}
-	if len(t.Version) > MaxNameBytes || len(t.Account) > MaxNameBytes || len(t.Address) > 2*MaxTrackerNameBytes {
-		return errors.New("the tracker's version, account or address is too long")
+	if len(t.Version) > MaxNameBytes || len(t.Account) > MaxNameBytes || len(t.Address) > 2*MaxTrackerNameBytes || len(t.NoCgroups) > MaxCauseBytes {
+		return errors.New("the tracker's version, account, address or note on cgroups is too long")
 	}
 	if t.MemoryBytes > MaxMemoryBytes || len(t.Gpus) > MaxGPUs || len(t.Labels) > MaxLabels {
 		return fmt.Errorf("a tracker may have at most 1 PiB of memory, %d GPUs and %d labels", MaxGPUs, MaxLabels)
@@ -72,3 +72,6 @@ func CheckLabel(label string) error {
 
 // RackName is the tracker's rack, or Hadoop's default.
 func (t *Tracker) RackName() string { return cmp.Or(t.GetRack(), "/default-rack") }
+
+// Process tells the tracker's process from all others that have had its name.
+func (t *Tracker) Process() uint64 { return t.GetIncarnation() + uint64(t.GetRestarts()) }

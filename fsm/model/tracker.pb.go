@@ -83,7 +83,8 @@ type Orders_Verdict int32
 
 const (
 	Orders_PROCEED Orders_Verdict = 0
-	// The tracker is not registered. It must drop all work and register again.
+	// The tracker is not registered. It must register again, and is then told which of its
+	// attempts to kill.
 	Orders_REINIT Orders_Verdict = 1
 	// Another incarnation has the tracker's name.
 	Orders_NAME_TAKEN Orders_Verdict = 2
@@ -139,11 +140,12 @@ func (Orders_Verdict) EnumDescriptor() ([]byte, []int) {
 	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{8, 0}
 }
 
-// Tracker describes one process that runs tasks.
+// Tracker describes a daemon that runs tasks.
 type Tracker struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Random, and new each time the process starts.
+	// Random. A process that carries on the work of the one before it keeps that one's, and counts
+	// a restart. Any other has a new one.
 	Incarnation  uint64 `protobuf:"fixed64,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	Address      string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	Host         string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
@@ -162,8 +164,13 @@ type Tracker struct {
 	Format    uint32            `protobuf:"varint,200,opt,name=format,proto3" json:"format,omitempty"`
 	Isolation Tracker_Isolation `protobuf:"varint,201,opt,name=isolation,proto3,enum=drover.model.Tracker_Isolation" json:"isolation,omitempty"`
 	// The name and the uid of the one account that tasks get, unless that is PER_USER.
-	Account       string `protobuf:"bytes,202,opt,name=account,proto3" json:"account,omitempty"`
-	Uid           uint32 `protobuf:"varint,203,opt,name=uid,proto3" json:"uid,omitempty"`
+	Account string `protobuf:"bytes,202,opt,name=account,proto3" json:"account,omitempty"`
+	Uid     uint32 `protobuf:"varint,203,opt,name=uid,proto3" json:"uid,omitempty"`
+	// How many processes have had this incarnation before.
+	Restarts uint32 `protobuf:"varint,204,opt,name=restarts,proto3" json:"restarts,omitempty"`
+	// Cgroups hold its tasks to their limits. If not, no_cgroups says why.
+	Cgroups       bool   `protobuf:"varint,205,opt,name=cgroups,proto3" json:"cgroups,omitempty"`
+	NoCgroups     string `protobuf:"bytes,206,opt,name=no_cgroups,json=noCgroups,proto3" json:"no_cgroups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +308,27 @@ func (x *Tracker) GetUid() uint32 {
 		return x.Uid
 	}
 	return 0
+}
+
+func (x *Tracker) GetRestarts() uint32 {
+	if x != nil {
+		return x.Restarts
+	}
+	return 0
+}
+
+func (x *Tracker) GetCgroups() bool {
+	if x != nil {
+		return x.Cgroups
+	}
+	return false
+}
+
+func (x *Tracker) GetNoCgroups() string {
+	if x != nil {
+		return x.NoCgroups
+	}
+	return ""
 }
 
 // HostFaults holds when a host was last found to be what failed a job's tasks.
@@ -867,7 +895,11 @@ type Orders struct {
 	// With EXCLUDED, why.
 	Reason string `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The window over which trackers spread their reconnects when they lose the leader.
-	SpreadUs      int64 `protobuf:"varint,10,opt,name=spread_us,json=spreadUs,proto3" json:"spread_us,omitempty"`
+	SpreadUs int64 `protobuf:"varint,10,opt,name=spread_us,json=spreadUs,proto3" json:"spread_us,omitempty"`
+	// How long the cluster waits for the attempts of a silent tracker, at the least and at the
+	// most: see Patience. They are 0 if a tracker that restarts cannot keep its attempts.
+	MinPatienceMs int64 `protobuf:"varint,200,opt,name=min_patience_ms,json=minPatienceMs,proto3" json:"min_patience_ms,omitempty"`
+	MaxPatienceMs int64 `protobuf:"varint,201,opt,name=max_patience_ms,json=maxPatienceMs,proto3" json:"max_patience_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -968,6 +1000,20 @@ func (x *Orders) GetReason() string {
 func (x *Orders) GetSpreadUs() int64 {
 	if x != nil {
 		return x.SpreadUs
+	}
+	return 0
+}
+
+func (x *Orders) GetMinPatienceMs() int64 {
+	if x != nil {
+		return x.MinPatienceMs
+	}
+	return 0
+}
+
+func (x *Orders) GetMaxPatienceMs() int64 {
+	if x != nil {
+		return x.MaxPatienceMs
 	}
 	return 0
 }
@@ -1091,7 +1137,7 @@ var File_fsm_model_tracker_proto protoreflect.FileDescriptor
 
 const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\n" +
-	"\x17fsm/model/tracker.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\x1a\x14fsm/model/user.proto\"\xf1\x03\n" +
+	"\x17fsm/model/tracker.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\x1a\x14fsm/model/user.proto\"\xc9\x04\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x18\n" +
@@ -1108,7 +1154,11 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x06format\x18\xc8\x01 \x01(\rR\x06format\x12>\n" +
 	"\tisolation\x18\xc9\x01 \x01(\x0e2\x1f.drover.model.Tracker.IsolationR\tisolation\x12\x19\n" +
 	"\aaccount\x18\xca\x01 \x01(\tR\aaccount\x12\x11\n" +
-	"\x03uid\x18\xcb\x01 \x01(\rR\x03uid\"B\n" +
+	"\x03uid\x18\xcb\x01 \x01(\rR\x03uid\x12\x1b\n" +
+	"\brestarts\x18\xcc\x01 \x01(\rR\brestarts\x12\x19\n" +
+	"\acgroups\x18\xcd\x01 \x01(\bR\acgroups\x12\x1e\n" +
+	"\n" +
+	"no_cgroups\x18\xce\x01 \x01(\tR\tnoCgroups\"B\n" +
 	"\tIsolation\x12\b\n" +
 	"\x04NONE\x10\x00\x12\r\n" +
 	"\bPER_USER\x10\xc8\x01\x12\v\n" +
@@ -1157,7 +1207,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x04kill\x18\x05 \x03(\v2\x18.drover.model.AttemptRefR\x04kill\x12\x19\n" +
 	"\bnew_jobs\x18\x06 \x03(\x06R\anewJobs\x12\x1d\n" +
 	"\n" +
-	"ended_jobs\x18\a \x03(\x06R\tendedJobs\"\xd0\x04\n" +
+	"ended_jobs\x18\a \x03(\x06R\tendedJobs\"\xa2\x05\n" +
 	"\x06Orders\x126\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1c.drover.model.Orders.VerdictR\averdict\x12-\n" +
 	"\x06holder\x18\x02 \x01(\v2\x15.drover.model.TrackerR\x06holder\x12)\n" +
@@ -1169,7 +1219,9 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x10max_output_bytes\x18\b \x01(\x04R\x0emaxOutputBytes\x12\x16\n" +
 	"\x06reason\x18\t \x01(\tR\x06reason\x12\x1b\n" +
 	"\tspread_us\x18\n" +
-	" \x01(\x03R\bspreadUs\x1aO\n" +
+	" \x01(\x03R\bspreadUs\x12'\n" +
+	"\x0fmin_patience_ms\x18\xc8\x01 \x01(\x03R\rminPatienceMs\x12'\n" +
+	"\x0fmax_patience_ms\x18\xc9\x01 \x01(\x03R\rmaxPatienceMs\x1aO\n" +
 	"\n" +
 	"SpecsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12+\n" +

@@ -5,9 +5,10 @@
 package api
 
 import (
-	connect "connectrpc.com/connect/v2"
 	context "context"
 	sync "sync"
+
+	connect "connectrpc.com/connect/v2"
 )
 
 const (
@@ -35,6 +36,8 @@ const (
 	ClusterDrainTrackersProcedure = "/drover.v1.Cluster/DrainTrackers"
 	// ClusterResumeTrackersProcedure is the procedure name of the Cluster's ResumeTrackers RPC.
 	ClusterResumeTrackersProcedure = "/drover.v1.Cluster/ResumeTrackers"
+	// ClusterForgetTrackerProcedure is the procedure name of the Cluster's ForgetTracker RPC.
+	ClusterForgetTrackerProcedure = "/drover.v1.Cluster/ForgetTracker"
 	// ClusterGetSafeModeProcedure is the procedure name of the Cluster's GetSafeMode RPC.
 	ClusterGetSafeModeProcedure = "/drover.v1.Cluster/GetSafeMode"
 	// ClusterSetSafeModeProcedure is the procedure name of the Cluster's SetSafeMode RPC.
@@ -100,6 +103,13 @@ var (
 			StreamType: connect.StreamTypeUnary,
 			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("ResumeTrackers"),
 			Procedure:  ClusterResumeTrackersProcedure,
+		}
+	})
+	clusterForgetTrackerSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_cluster_proto.Services().ByName("Cluster").Methods().ByName("ForgetTracker"),
+			Procedure:  ClusterForgetTrackerProcedure,
 		}
 	})
 	clusterGetSafeModeSpec = sync.OnceValue(func() connect.Spec {
@@ -194,6 +204,8 @@ type ClusterClient interface {
 	// after a restart.
 	DrainTrackers(context.Context, *DrainTrackersRequest) (*TrackerNames, error)
 	ResumeTrackers(context.Context, *ResumeTrackersRequest) (*TrackerNames, error)
+	// ForgetTracker says that a tracker is dead, so that its attempts start elsewhere at once.
+	ForgetTracker(context.Context, *ForgetTrackerRequest) (*TrackerNames, error)
 	GetSafeMode(context.Context, *GetSafeModeRequest) (*SafeMode, error)
 	// SetSafeMode stops submits and assignments, or allows them again.
 	SetSafeMode(context.Context, *SetSafeModeRequest) (*SafeMode, error)
@@ -287,6 +299,8 @@ type ClusterHandler interface {
 	// after a restart.
 	DrainTrackers(context.Context, *DrainTrackersRequest) (*TrackerNames, error)
 	ResumeTrackers(context.Context, *ResumeTrackersRequest) (*TrackerNames, error)
+	// ForgetTracker says that a tracker is dead, so that its attempts start elsewhere at once.
+	ForgetTracker(context.Context, *ForgetTrackerRequest) (*TrackerNames, error)
 	GetSafeMode(context.Context, *GetSafeModeRequest) (*SafeMode, error)
 	// SetSafeMode stops submits and assignments, or allows them again.
 	SetSafeMode(context.Context, *SetSafeModeRequest) (*SafeMode, error)
@@ -322,6 +336,7 @@ func RegisterClusterHandler(server *connect.Server, svc ClusterHandler) {
 		connect.Method{Spec: clusterGetTrackerSpec(), Handler: adapter.getTracker},
 		connect.Method{Spec: clusterDrainTrackersSpec(), Handler: adapter.drainTrackers},
 		connect.Method{Spec: clusterResumeTrackersSpec(), Handler: adapter.resumeTrackers},
+		connect.Method{Spec: clusterForgetTrackerSpec(), Handler: adapter.forgetTracker},
 		connect.Method{Spec: clusterGetSafeModeSpec(), Handler: adapter.getSafeMode},
 		connect.Method{Spec: clusterSetSafeModeSpec(), Handler: adapter.setSafeMode},
 		connect.Method{Spec: clusterTransferSpec(), Handler: adapter.transfer},
@@ -390,6 +405,10 @@ func (UnimplementedClusterHandler) DrainTrackers(context.Context, *DrainTrackers
 
 func (UnimplementedClusterHandler) ResumeTrackers(context.Context, *ResumeTrackersRequest) (*TrackerNames, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.ResumeTrackers is not implemented")
+}
+
+func (UnimplementedClusterHandler) ForgetTracker(context.Context, *ForgetTrackerRequest) (*TrackerNames, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Cluster.ForgetTracker is not implemented")
 }
 
 func (UnimplementedClusterHandler) GetSafeMode(context.Context, *GetSafeModeRequest) (*SafeMode, error) {
@@ -483,6 +502,14 @@ func (c *clusterClient) DrainTrackers(ctx context.Context, req *DrainTrackersReq
 func (c *clusterClient) ResumeTrackers(ctx context.Context, req *ResumeTrackersRequest) (*TrackerNames, error) {
 	var res TrackerNames
 	if err := c.client.CallUnary(ctx, clusterResumeTrackersSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clusterClient) ForgetTracker(ctx context.Context, req *ForgetTrackerRequest) (*TrackerNames, error) {
+	var res TrackerNames
+	if err := c.client.CallUnary(ctx, clusterForgetTrackerSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -644,6 +671,18 @@ func (h clusterHandler) resumeTrackers(ctx context.Context, _ connect.Spec, stre
 		return err
 	}
 	res, err := h.svc.ResumeTrackers(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clusterHandler) forgetTracker(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req ForgetTrackerRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ForgetTracker(ctx, &req)
 	if err != nil {
 		return err
 	}

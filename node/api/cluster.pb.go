@@ -807,7 +807,11 @@ type Tracker struct {
 	// Who its tasks run as: "per-user", "shared", "owner-only" or "none".
 	Isolation string `protobuf:"bytes,25,opt,name=isolation,proto3" json:"isolation,omitempty"`
 	// The one account of its tasks, unless that is per-user.
-	Account       string `protobuf:"bytes,26,opt,name=account,proto3" json:"account,omitempty"`
+	Account string `protobuf:"bytes,26,opt,name=account,proto3" json:"account,omitempty"`
+	// What holds its tasks to their limits: "cgroups" or "sampling".
+	Limits string `protobuf:"bytes,27,opt,name=limits,proto3" json:"limits,omitempty"`
+	// With sampling, why there are no cgroups.
+	LimitsReason  string `protobuf:"bytes,28,opt,name=limits_reason,json=limitsReason,proto3" json:"limits_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1020,6 +1024,20 @@ func (x *Tracker) GetIsolation() string {
 func (x *Tracker) GetAccount() string {
 	if x != nil {
 		return x.Account
+	}
+	return ""
+}
+
+func (x *Tracker) GetLimits() string {
+	if x != nil {
+		return x.Limits
+	}
+	return ""
+}
+
+func (x *Tracker) GetLimitsReason() string {
+	if x != nil {
+		return x.LimitsReason
 	}
 	return ""
 }
@@ -1320,6 +1338,50 @@ func (x *ResumeTrackersRequest) GetHost() bool {
 	return false
 }
 
+type ForgetTrackerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetTrackerRequest) Reset() {
+	*x = ForgetTrackerRequest{}
+	mi := &file_node_api_cluster_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetTrackerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetTrackerRequest) ProtoMessage() {}
+
+func (x *ForgetTrackerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetTrackerRequest.ProtoReflect.Descriptor instead.
+func (*ForgetTrackerRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ForgetTrackerRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 type TrackerNames struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
@@ -1329,7 +1391,7 @@ type TrackerNames struct {
 
 func (x *TrackerNames) Reset() {
 	*x = TrackerNames{}
-	mi := &file_node_api_cluster_proto_msgTypes[15]
+	mi := &file_node_api_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1403,7 @@ func (x *TrackerNames) String() string {
 func (*TrackerNames) ProtoMessage() {}
 
 func (x *TrackerNames) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[15]
+	mi := &file_node_api_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1416,7 @@ func (x *TrackerNames) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrackerNames.ProtoReflect.Descriptor instead.
 func (*TrackerNames) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{15}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TrackerNames) GetNames() []string {
@@ -1372,7 +1434,7 @@ type GetSafeModeRequest struct {
 
 func (x *GetSafeModeRequest) Reset() {
 	*x = GetSafeModeRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[16]
+	mi := &file_node_api_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1446,7 @@ func (x *GetSafeModeRequest) String() string {
 func (*GetSafeModeRequest) ProtoMessage() {}
 
 func (x *GetSafeModeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[16]
+	mi := &file_node_api_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1459,7 @@ func (x *GetSafeModeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSafeModeRequest.ProtoReflect.Descriptor instead.
 func (*GetSafeModeRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{16}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 type SetSafeModeRequest struct {
@@ -1409,7 +1471,7 @@ type SetSafeModeRequest struct {
 
 func (x *SetSafeModeRequest) Reset() {
 	*x = SetSafeModeRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[17]
+	mi := &file_node_api_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1483,7 @@ func (x *SetSafeModeRequest) String() string {
 func (*SetSafeModeRequest) ProtoMessage() {}
 
 func (x *SetSafeModeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[17]
+	mi := &file_node_api_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1496,7 @@ func (x *SetSafeModeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSafeModeRequest.ProtoReflect.Descriptor instead.
 func (*SetSafeModeRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{17}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SetSafeModeRequest) GetOn() bool {
@@ -1455,7 +1517,7 @@ type SafeMode struct {
 
 func (x *SafeMode) Reset() {
 	*x = SafeMode{}
-	mi := &file_node_api_cluster_proto_msgTypes[18]
+	mi := &file_node_api_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +1529,7 @@ func (x *SafeMode) String() string {
 func (*SafeMode) ProtoMessage() {}
 
 func (x *SafeMode) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[18]
+	mi := &file_node_api_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +1542,7 @@ func (x *SafeMode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SafeMode.ProtoReflect.Descriptor instead.
 func (*SafeMode) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{18}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SafeMode) GetOn() bool {
@@ -1506,7 +1568,7 @@ type OkToStopRequest struct {
 
 func (x *OkToStopRequest) Reset() {
 	*x = OkToStopRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[19]
+	mi := &file_node_api_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1518,7 +1580,7 @@ func (x *OkToStopRequest) String() string {
 func (*OkToStopRequest) ProtoMessage() {}
 
 func (x *OkToStopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[19]
+	mi := &file_node_api_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1531,7 +1593,7 @@ func (x *OkToStopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OkToStopRequest.ProtoReflect.Descriptor instead.
 func (*OkToStopRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{19}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *OkToStopRequest) GetNames() []string {
@@ -1552,7 +1614,7 @@ type OkToStopResponse struct {
 
 func (x *OkToStopResponse) Reset() {
 	*x = OkToStopResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[20]
+	mi := &file_node_api_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1626,7 @@ func (x *OkToStopResponse) String() string {
 func (*OkToStopResponse) ProtoMessage() {}
 
 func (x *OkToStopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[20]
+	mi := &file_node_api_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1639,7 @@ func (x *OkToStopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OkToStopResponse.ProtoReflect.Descriptor instead.
 func (*OkToStopResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{20}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *OkToStopResponse) GetOk() bool {
@@ -1602,7 +1664,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[21]
+	mi := &file_node_api_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1676,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[21]
+	mi := &file_node_api_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1689,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{21}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 type BackupResponse struct {
@@ -1641,7 +1703,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[22]
+	mi := &file_node_api_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1653,7 +1715,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[22]
+	mi := &file_node_api_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1666,7 +1728,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{22}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -1696,7 +1758,7 @@ type RestoreRequest struct {
 
 func (x *RestoreRequest) Reset() {
 	*x = RestoreRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[23]
+	mi := &file_node_api_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1708,7 +1770,7 @@ func (x *RestoreRequest) String() string {
 func (*RestoreRequest) ProtoMessage() {}
 
 func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[23]
+	mi := &file_node_api_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1721,7 +1783,7 @@ func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
 func (*RestoreRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{23}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RestoreRequest) GetToken() string {
@@ -1756,7 +1818,7 @@ type BackupSummary struct {
 
 func (x *BackupSummary) Reset() {
 	*x = BackupSummary{}
-	mi := &file_node_api_cluster_proto_msgTypes[24]
+	mi := &file_node_api_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1768,7 +1830,7 @@ func (x *BackupSummary) String() string {
 func (*BackupSummary) ProtoMessage() {}
 
 func (x *BackupSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[24]
+	mi := &file_node_api_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1781,7 +1843,7 @@ func (x *BackupSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupSummary.ProtoReflect.Descriptor instead.
 func (*BackupSummary) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{24}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *BackupSummary) GetTakenMs() int64 {
@@ -1839,7 +1901,7 @@ type TransferRequest struct {
 
 func (x *TransferRequest) Reset() {
 	*x = TransferRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[25]
+	mi := &file_node_api_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1851,7 +1913,7 @@ func (x *TransferRequest) String() string {
 func (*TransferRequest) ProtoMessage() {}
 
 func (x *TransferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[25]
+	mi := &file_node_api_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1864,7 +1926,7 @@ func (x *TransferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferRequest.ProtoReflect.Descriptor instead.
 func (*TransferRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{25}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *TransferRequest) GetTo() string {
@@ -1890,7 +1952,7 @@ type TransferResponse struct {
 
 func (x *TransferResponse) Reset() {
 	*x = TransferResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[26]
+	mi := &file_node_api_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1902,7 +1964,7 @@ func (x *TransferResponse) String() string {
 func (*TransferResponse) ProtoMessage() {}
 
 func (x *TransferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[26]
+	mi := &file_node_api_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1915,7 +1977,7 @@ func (x *TransferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
 func (*TransferResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{26}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TransferResponse) GetLeader() string {
@@ -1933,7 +1995,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[27]
+	mi := &file_node_api_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1945,7 +2007,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[27]
+	mi := &file_node_api_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1958,7 +2020,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{27}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 type CheckResponse struct {
@@ -1973,7 +2035,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[28]
+	mi := &file_node_api_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1985,7 +2047,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[28]
+	mi := &file_node_api_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1998,7 +2060,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{28}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CheckResponse) GetOk() bool {
@@ -2034,7 +2096,7 @@ type ReplicaCheck struct {
 
 func (x *ReplicaCheck) Reset() {
 	*x = ReplicaCheck{}
-	mi := &file_node_api_cluster_proto_msgTypes[29]
+	mi := &file_node_api_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2046,7 +2108,7 @@ func (x *ReplicaCheck) String() string {
 func (*ReplicaCheck) ProtoMessage() {}
 
 func (x *ReplicaCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[29]
+	mi := &file_node_api_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2059,7 +2121,7 @@ func (x *ReplicaCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaCheck.ProtoReflect.Descriptor instead.
 func (*ReplicaCheck) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{29}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ReplicaCheck) GetName() string {
@@ -2095,7 +2157,7 @@ type RemoveJobtrackerRequest struct {
 
 func (x *RemoveJobtrackerRequest) Reset() {
 	*x = RemoveJobtrackerRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[30]
+	mi := &file_node_api_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2107,7 +2169,7 @@ func (x *RemoveJobtrackerRequest) String() string {
 func (*RemoveJobtrackerRequest) ProtoMessage() {}
 
 func (x *RemoveJobtrackerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[30]
+	mi := &file_node_api_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2120,7 +2182,7 @@ func (x *RemoveJobtrackerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJobtrackerRequest.ProtoReflect.Descriptor instead.
 func (*RemoveJobtrackerRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{30}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RemoveJobtrackerRequest) GetName() string {
@@ -2145,7 +2207,7 @@ type RemoveJobtrackerResponse struct {
 
 func (x *RemoveJobtrackerResponse) Reset() {
 	*x = RemoveJobtrackerResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[31]
+	mi := &file_node_api_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2157,7 +2219,7 @@ func (x *RemoveJobtrackerResponse) String() string {
 func (*RemoveJobtrackerResponse) ProtoMessage() {}
 
 func (x *RemoveJobtrackerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[31]
+	mi := &file_node_api_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2170,7 +2232,7 @@ func (x *RemoveJobtrackerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJobtrackerResponse.ProtoReflect.Descriptor instead.
 func (*RemoveJobtrackerResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{31}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 type Setting struct {
@@ -2190,7 +2252,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_node_api_cluster_proto_msgTypes[32]
+	mi := &file_node_api_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2202,7 +2264,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[32]
+	mi := &file_node_api_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2215,7 +2277,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{32}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Setting) GetKey() string {
@@ -2270,7 +2332,7 @@ type ListSettingsRequest struct {
 
 func (x *ListSettingsRequest) Reset() {
 	*x = ListSettingsRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[33]
+	mi := &file_node_api_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2282,7 +2344,7 @@ func (x *ListSettingsRequest) String() string {
 func (*ListSettingsRequest) ProtoMessage() {}
 
 func (x *ListSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[33]
+	mi := &file_node_api_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2295,7 +2357,7 @@ func (x *ListSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSettingsRequest.ProtoReflect.Descriptor instead.
 func (*ListSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{33}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListSettingsRequest) GetKey() string {
@@ -2315,7 +2377,7 @@ type ListSettingsResponse struct {
 
 func (x *ListSettingsResponse) Reset() {
 	*x = ListSettingsResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[34]
+	mi := &file_node_api_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2327,7 +2389,7 @@ func (x *ListSettingsResponse) String() string {
 func (*ListSettingsResponse) ProtoMessage() {}
 
 func (x *ListSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[34]
+	mi := &file_node_api_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2340,7 +2402,7 @@ func (x *ListSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSettingsResponse.ProtoReflect.Descriptor instead.
 func (*ListSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{34}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListSettingsResponse) GetSettings() []*Setting {
@@ -2361,7 +2423,7 @@ type SetSettingRequest struct {
 
 func (x *SetSettingRequest) Reset() {
 	*x = SetSettingRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[35]
+	mi := &file_node_api_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2373,7 +2435,7 @@ func (x *SetSettingRequest) String() string {
 func (*SetSettingRequest) ProtoMessage() {}
 
 func (x *SetSettingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[35]
+	mi := &file_node_api_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2386,7 +2448,7 @@ func (x *SetSettingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettingRequest.ProtoReflect.Descriptor instead.
 func (*SetSettingRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{35}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *SetSettingRequest) GetKey() string {
@@ -2412,7 +2474,7 @@ type SetSettingResponse struct {
 
 func (x *SetSettingResponse) Reset() {
 	*x = SetSettingResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[36]
+	mi := &file_node_api_cluster_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2424,7 +2486,7 @@ func (x *SetSettingResponse) String() string {
 func (*SetSettingResponse) ProtoMessage() {}
 
 func (x *SetSettingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[36]
+	mi := &file_node_api_cluster_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2437,7 +2499,7 @@ func (x *SetSettingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettingResponse.ProtoReflect.Descriptor instead.
 func (*SetSettingResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{36}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SetSettingResponse) GetSetting() *Setting {
@@ -2459,7 +2521,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[37]
+	mi := &file_node_api_cluster_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2471,7 +2533,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[37]
+	mi := &file_node_api_cluster_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2484,7 +2546,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{37}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListEventsRequest) GetAfter() uint64 {
@@ -2570,7 +2632,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"_silent_ms\"\x15\n" +
 	"\x13ListTrackersRequest\"F\n" +
 	"\x14ListTrackersResponse\x12.\n" +
-	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xdc\x05\n" +
+	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\x99\x06\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -2602,7 +2664,9 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x0eblacklisted_by\x18\x17 \x03(\tR\rblacklistedBy\x12\x16\n" +
 	"\x06format\x18\x18 \x01(\rR\x06format\x12\x1c\n" +
 	"\tisolation\x18\x19 \x01(\tR\tisolation\x12\x18\n" +
-	"\aaccount\x18\x1a \x01(\tR\aaccount\"'\n" +
+	"\aaccount\x18\x1a \x01(\tR\aaccount\x12\x16\n" +
+	"\x06limits\x18\x1b \x01(\tR\x06limits\x12#\n" +
+	"\rlimits_reason\x18\x1c \x01(\tR\flimitsReason\"'\n" +
 	"\x11GetTrackerRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"y\n" +
 	"\x12GetTrackerResponse\x12,\n" +
@@ -2622,7 +2686,9 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x03now\x18\x03 \x01(\bR\x03now\"?\n" +
 	"\x15ResumeTrackersRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04host\x18\x02 \x01(\bR\x04host\"$\n" +
+	"\x04host\x18\x02 \x01(\bR\x04host\"*\n" +
+	"\x14ForgetTrackerRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"$\n" +
 	"\fTrackerNames\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"\x14\n" +
 	"\x12GetSafeModeRequest\"$\n" +
@@ -2687,7 +2753,8 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\asetting\x18\x01 \x01(\v2\x12.drover.v1.SettingR\asetting\"B\n" +
 	"\x11ListEventsRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x17\n" +
-	"\ahold_ms\x18\x02 \x01(\rR\x06holdMs2\xce\t\n" +
+	"\ahold_ms\x18\x02 \x01(\rR\x06holdMs2\x99\n" +
+	"\n" +
 	"\aCluster\x12=\n" +
 	"\x06Leader\x12\x18.drover.v1.LeaderRequest\x1a\x19.drover.v1.LeaderResponse\x12=\n" +
 	"\x06Status\x12\x18.drover.v1.StatusRequest\x1a\x19.drover.v1.StatusResponse\x12O\n" +
@@ -2695,7 +2762,8 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\n" +
 	"GetTracker\x12\x1c.drover.v1.GetTrackerRequest\x1a\x1d.drover.v1.GetTrackerResponse\x12I\n" +
 	"\rDrainTrackers\x12\x1f.drover.v1.DrainTrackersRequest\x1a\x17.drover.v1.TrackerNames\x12K\n" +
-	"\x0eResumeTrackers\x12 .drover.v1.ResumeTrackersRequest\x1a\x17.drover.v1.TrackerNames\x12A\n" +
+	"\x0eResumeTrackers\x12 .drover.v1.ResumeTrackersRequest\x1a\x17.drover.v1.TrackerNames\x12I\n" +
+	"\rForgetTracker\x12\x1f.drover.v1.ForgetTrackerRequest\x1a\x17.drover.v1.TrackerNames\x12A\n" +
 	"\vGetSafeMode\x12\x1d.drover.v1.GetSafeModeRequest\x1a\x13.drover.v1.SafeMode\x12A\n" +
 	"\vSetSafeMode\x12\x1d.drover.v1.SetSafeModeRequest\x1a\x13.drover.v1.SafeMode\x12C\n" +
 	"\bTransfer\x12\x1a.drover.v1.TransferRequest\x1a\x1b.drover.v1.TransferResponse\x12:\n" +
@@ -2722,7 +2790,7 @@ func file_node_api_cluster_proto_rawDescGZIP() []byte {
 	return file_node_api_cluster_proto_rawDescData
 }
 
-var file_node_api_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_node_api_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_node_api_cluster_proto_goTypes = []any{
 	(*LeaderRequest)(nil),            // 0: drover.v1.LeaderRequest
 	(*LeaderResponse)(nil),           // 1: drover.v1.LeaderResponse
@@ -2739,81 +2807,84 @@ var file_node_api_cluster_proto_goTypes = []any{
 	(*RunningAttempt)(nil),           // 12: drover.v1.RunningAttempt
 	(*DrainTrackersRequest)(nil),     // 13: drover.v1.DrainTrackersRequest
 	(*ResumeTrackersRequest)(nil),    // 14: drover.v1.ResumeTrackersRequest
-	(*TrackerNames)(nil),             // 15: drover.v1.TrackerNames
-	(*GetSafeModeRequest)(nil),       // 16: drover.v1.GetSafeModeRequest
-	(*SetSafeModeRequest)(nil),       // 17: drover.v1.SetSafeModeRequest
-	(*SafeMode)(nil),                 // 18: drover.v1.SafeMode
-	(*OkToStopRequest)(nil),          // 19: drover.v1.OkToStopRequest
-	(*OkToStopResponse)(nil),         // 20: drover.v1.OkToStopResponse
-	(*BackupRequest)(nil),            // 21: drover.v1.BackupRequest
-	(*BackupResponse)(nil),           // 22: drover.v1.BackupResponse
-	(*RestoreRequest)(nil),           // 23: drover.v1.RestoreRequest
-	(*BackupSummary)(nil),            // 24: drover.v1.BackupSummary
-	(*TransferRequest)(nil),          // 25: drover.v1.TransferRequest
-	(*TransferResponse)(nil),         // 26: drover.v1.TransferResponse
-	(*CheckRequest)(nil),             // 27: drover.v1.CheckRequest
-	(*CheckResponse)(nil),            // 28: drover.v1.CheckResponse
-	(*ReplicaCheck)(nil),             // 29: drover.v1.ReplicaCheck
-	(*RemoveJobtrackerRequest)(nil),  // 30: drover.v1.RemoveJobtrackerRequest
-	(*RemoveJobtrackerResponse)(nil), // 31: drover.v1.RemoveJobtrackerResponse
-	(*Setting)(nil),                  // 32: drover.v1.Setting
-	(*ListSettingsRequest)(nil),      // 33: drover.v1.ListSettingsRequest
-	(*ListSettingsResponse)(nil),     // 34: drover.v1.ListSettingsResponse
-	(*SetSettingRequest)(nil),        // 35: drover.v1.SetSettingRequest
-	(*SetSettingResponse)(nil),       // 36: drover.v1.SetSettingResponse
-	(*ListEventsRequest)(nil),        // 37: drover.v1.ListEventsRequest
-	(*model.Resources)(nil),          // 38: drover.model.Resources
-	(*ListEventsResponse)(nil),       // 39: drover.v1.ListEventsResponse
+	(*ForgetTrackerRequest)(nil),     // 15: drover.v1.ForgetTrackerRequest
+	(*TrackerNames)(nil),             // 16: drover.v1.TrackerNames
+	(*GetSafeModeRequest)(nil),       // 17: drover.v1.GetSafeModeRequest
+	(*SetSafeModeRequest)(nil),       // 18: drover.v1.SetSafeModeRequest
+	(*SafeMode)(nil),                 // 19: drover.v1.SafeMode
+	(*OkToStopRequest)(nil),          // 20: drover.v1.OkToStopRequest
+	(*OkToStopResponse)(nil),         // 21: drover.v1.OkToStopResponse
+	(*BackupRequest)(nil),            // 22: drover.v1.BackupRequest
+	(*BackupResponse)(nil),           // 23: drover.v1.BackupResponse
+	(*RestoreRequest)(nil),           // 24: drover.v1.RestoreRequest
+	(*BackupSummary)(nil),            // 25: drover.v1.BackupSummary
+	(*TransferRequest)(nil),          // 26: drover.v1.TransferRequest
+	(*TransferResponse)(nil),         // 27: drover.v1.TransferResponse
+	(*CheckRequest)(nil),             // 28: drover.v1.CheckRequest
+	(*CheckResponse)(nil),            // 29: drover.v1.CheckResponse
+	(*ReplicaCheck)(nil),             // 30: drover.v1.ReplicaCheck
+	(*RemoveJobtrackerRequest)(nil),  // 31: drover.v1.RemoveJobtrackerRequest
+	(*RemoveJobtrackerResponse)(nil), // 32: drover.v1.RemoveJobtrackerResponse
+	(*Setting)(nil),                  // 33: drover.v1.Setting
+	(*ListSettingsRequest)(nil),      // 34: drover.v1.ListSettingsRequest
+	(*ListSettingsResponse)(nil),     // 35: drover.v1.ListSettingsResponse
+	(*SetSettingRequest)(nil),        // 36: drover.v1.SetSettingRequest
+	(*SetSettingResponse)(nil),       // 37: drover.v1.SetSettingResponse
+	(*ListEventsRequest)(nil),        // 38: drover.v1.ListEventsRequest
+	(*model.Resources)(nil),          // 39: drover.model.Resources
+	(*ListEventsResponse)(nil),       // 40: drover.v1.ListEventsResponse
 }
 var file_node_api_cluster_proto_depIdxs = []int32{
 	6,  // 0: drover.v1.StatusResponse.jobtrackers:type_name -> drover.v1.Jobtracker
 	5,  // 1: drover.v1.StatusResponse.history:type_name -> drover.v1.History
-	18, // 2: drover.v1.StatusResponse.safe_mode:type_name -> drover.v1.SafeMode
+	19, // 2: drover.v1.StatusResponse.safe_mode:type_name -> drover.v1.SafeMode
 	4,  // 3: drover.v1.StatusResponse.shares:type_name -> drover.v1.Share
 	9,  // 4: drover.v1.ListTrackersResponse.trackers:type_name -> drover.v1.Tracker
-	38, // 5: drover.v1.Tracker.used:type_name -> drover.model.Resources
+	39, // 5: drover.v1.Tracker.used:type_name -> drover.model.Resources
 	9,  // 6: drover.v1.GetTrackerResponse.tracker:type_name -> drover.v1.Tracker
 	12, // 7: drover.v1.GetTrackerResponse.attempts:type_name -> drover.v1.RunningAttempt
-	24, // 8: drover.v1.BackupResponse.summary:type_name -> drover.v1.BackupSummary
-	29, // 9: drover.v1.CheckResponse.replicas:type_name -> drover.v1.ReplicaCheck
-	32, // 10: drover.v1.ListSettingsResponse.settings:type_name -> drover.v1.Setting
-	32, // 11: drover.v1.SetSettingResponse.setting:type_name -> drover.v1.Setting
+	25, // 8: drover.v1.BackupResponse.summary:type_name -> drover.v1.BackupSummary
+	30, // 9: drover.v1.CheckResponse.replicas:type_name -> drover.v1.ReplicaCheck
+	33, // 10: drover.v1.ListSettingsResponse.settings:type_name -> drover.v1.Setting
+	33, // 11: drover.v1.SetSettingResponse.setting:type_name -> drover.v1.Setting
 	0,  // 12: drover.v1.Cluster.Leader:input_type -> drover.v1.LeaderRequest
 	2,  // 13: drover.v1.Cluster.Status:input_type -> drover.v1.StatusRequest
 	7,  // 14: drover.v1.Cluster.ListTrackers:input_type -> drover.v1.ListTrackersRequest
 	10, // 15: drover.v1.Cluster.GetTracker:input_type -> drover.v1.GetTrackerRequest
 	13, // 16: drover.v1.Cluster.DrainTrackers:input_type -> drover.v1.DrainTrackersRequest
 	14, // 17: drover.v1.Cluster.ResumeTrackers:input_type -> drover.v1.ResumeTrackersRequest
-	16, // 18: drover.v1.Cluster.GetSafeMode:input_type -> drover.v1.GetSafeModeRequest
-	17, // 19: drover.v1.Cluster.SetSafeMode:input_type -> drover.v1.SetSafeModeRequest
-	25, // 20: drover.v1.Cluster.Transfer:input_type -> drover.v1.TransferRequest
-	27, // 21: drover.v1.Cluster.Check:input_type -> drover.v1.CheckRequest
-	19, // 22: drover.v1.Cluster.OkToStop:input_type -> drover.v1.OkToStopRequest
-	30, // 23: drover.v1.Cluster.RemoveJobtracker:input_type -> drover.v1.RemoveJobtrackerRequest
-	33, // 24: drover.v1.Cluster.ListSettings:input_type -> drover.v1.ListSettingsRequest
-	35, // 25: drover.v1.Cluster.SetSetting:input_type -> drover.v1.SetSettingRequest
-	37, // 26: drover.v1.Cluster.ListEvents:input_type -> drover.v1.ListEventsRequest
-	21, // 27: drover.v1.Cluster.Backup:input_type -> drover.v1.BackupRequest
-	23, // 28: drover.v1.Cluster.Restore:input_type -> drover.v1.RestoreRequest
-	1,  // 29: drover.v1.Cluster.Leader:output_type -> drover.v1.LeaderResponse
-	3,  // 30: drover.v1.Cluster.Status:output_type -> drover.v1.StatusResponse
-	8,  // 31: drover.v1.Cluster.ListTrackers:output_type -> drover.v1.ListTrackersResponse
-	11, // 32: drover.v1.Cluster.GetTracker:output_type -> drover.v1.GetTrackerResponse
-	15, // 33: drover.v1.Cluster.DrainTrackers:output_type -> drover.v1.TrackerNames
-	15, // 34: drover.v1.Cluster.ResumeTrackers:output_type -> drover.v1.TrackerNames
-	18, // 35: drover.v1.Cluster.GetSafeMode:output_type -> drover.v1.SafeMode
-	18, // 36: drover.v1.Cluster.SetSafeMode:output_type -> drover.v1.SafeMode
-	26, // 37: drover.v1.Cluster.Transfer:output_type -> drover.v1.TransferResponse
-	28, // 38: drover.v1.Cluster.Check:output_type -> drover.v1.CheckResponse
-	20, // 39: drover.v1.Cluster.OkToStop:output_type -> drover.v1.OkToStopResponse
-	31, // 40: drover.v1.Cluster.RemoveJobtracker:output_type -> drover.v1.RemoveJobtrackerResponse
-	34, // 41: drover.v1.Cluster.ListSettings:output_type -> drover.v1.ListSettingsResponse
-	36, // 42: drover.v1.Cluster.SetSetting:output_type -> drover.v1.SetSettingResponse
-	39, // 43: drover.v1.Cluster.ListEvents:output_type -> drover.v1.ListEventsResponse
-	22, // 44: drover.v1.Cluster.Backup:output_type -> drover.v1.BackupResponse
-	24, // 45: drover.v1.Cluster.Restore:output_type -> drover.v1.BackupSummary
-	29, // [29:46] is the sub-list for method output_type
-	12, // [12:29] is the sub-list for method input_type
+	15, // 18: drover.v1.Cluster.ForgetTracker:input_type -> drover.v1.ForgetTrackerRequest
+	17, // 19: drover.v1.Cluster.GetSafeMode:input_type -> drover.v1.GetSafeModeRequest
+	18, // 20: drover.v1.Cluster.SetSafeMode:input_type -> drover.v1.SetSafeModeRequest
+	26, // 21: drover.v1.Cluster.Transfer:input_type -> drover.v1.TransferRequest
+	28, // 22: drover.v1.Cluster.Check:input_type -> drover.v1.CheckRequest
+	20, // 23: drover.v1.Cluster.OkToStop:input_type -> drover.v1.OkToStopRequest
+	31, // 24: drover.v1.Cluster.RemoveJobtracker:input_type -> drover.v1.RemoveJobtrackerRequest
+	34, // 25: drover.v1.Cluster.ListSettings:input_type -> drover.v1.ListSettingsRequest
+	36, // 26: drover.v1.Cluster.SetSetting:input_type -> drover.v1.SetSettingRequest
+	38, // 27: drover.v1.Cluster.ListEvents:input_type -> drover.v1.ListEventsRequest
+	22, // 28: drover.v1.Cluster.Backup:input_type -> drover.v1.BackupRequest
+	24, // 29: drover.v1.Cluster.Restore:input_type -> drover.v1.RestoreRequest
+	1,  // 30: drover.v1.Cluster.Leader:output_type -> drover.v1.LeaderResponse
+	3,  // 31: drover.v1.Cluster.Status:output_type -> drover.v1.StatusResponse
+	8,  // 32: drover.v1.Cluster.ListTrackers:output_type -> drover.v1.ListTrackersResponse
+	11, // 33: drover.v1.Cluster.GetTracker:output_type -> drover.v1.GetTrackerResponse
+	16, // 34: drover.v1.Cluster.DrainTrackers:output_type -> drover.v1.TrackerNames
+	16, // 35: drover.v1.Cluster.ResumeTrackers:output_type -> drover.v1.TrackerNames
+	16, // 36: drover.v1.Cluster.ForgetTracker:output_type -> drover.v1.TrackerNames
+	19, // 37: drover.v1.Cluster.GetSafeMode:output_type -> drover.v1.SafeMode
+	19, // 38: drover.v1.Cluster.SetSafeMode:output_type -> drover.v1.SafeMode
+	27, // 39: drover.v1.Cluster.Transfer:output_type -> drover.v1.TransferResponse
+	29, // 40: drover.v1.Cluster.Check:output_type -> drover.v1.CheckResponse
+	21, // 41: drover.v1.Cluster.OkToStop:output_type -> drover.v1.OkToStopResponse
+	32, // 42: drover.v1.Cluster.RemoveJobtracker:output_type -> drover.v1.RemoveJobtrackerResponse
+	35, // 43: drover.v1.Cluster.ListSettings:output_type -> drover.v1.ListSettingsResponse
+	37, // 44: drover.v1.Cluster.SetSetting:output_type -> drover.v1.SetSettingResponse
+	40, // 45: drover.v1.Cluster.ListEvents:output_type -> drover.v1.ListEventsResponse
+	23, // 46: drover.v1.Cluster.Backup:output_type -> drover.v1.BackupResponse
+	25, // 47: drover.v1.Cluster.Restore:output_type -> drover.v1.BackupSummary
+	30, // [30:48] is the sub-list for method output_type
+	12, // [12:30] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
 	12, // [12:12] is the sub-list for extension extendee
 	0,  // [0:12] is the sub-list for field type_name
@@ -2826,14 +2897,14 @@ func file_node_api_cluster_proto_init() {
 	}
 	file_node_api_event_proto_init()
 	file_node_api_cluster_proto_msgTypes[6].OneofWrappers = []any{}
-	file_node_api_cluster_proto_msgTypes[35].OneofWrappers = []any{}
+	file_node_api_cluster_proto_msgTypes[36].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_cluster_proto_rawDesc), len(file_node_api_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -32,3 +32,9 @@ func (c *Client) Resume(ctx context.Context, req *api.ResumeTrackersRequest) ([]
 	res, err := ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.ResumeTrackers, req))
 	return res.GetNames(), err
 }
+
+// Forget declares a tracker dead, so that its attempts start elsewhere at once.
+func (c *Client) Forget(ctx context.Context, name string) error {
+	_, err := ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.ForgetTracker, &api.ForgetTrackerRequest{Name: name}))
+	return err
+}

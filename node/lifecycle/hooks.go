@@ -119,6 +119,16 @@ func (h *Hooks) Run() error {
 	return h.err
 }
 
+// Skip makes Run do nothing, unless it has begun. The process then ends as if it had crashed.
+func (h *Hooks) Skip() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.begun {
+		h.begun = true
+		close(h.done)
+	}
+}
+
 func (h *Hooks) index(name string) int {
 	return slices.IndexFunc(h.hooks, func(hook Hook) bool { return hook.Name == name })
 }

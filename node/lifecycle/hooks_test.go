@@ -119,6 +119,15 @@ func TestHookWithoutTimeoutIsInterruptedAfter30Seconds(t *testing.T) {
 	})
 }
 
+func TestSkippedHooksNeverRun(t *testing.T) {
+	var j journal
+	hooks := lifecycle.NewHooks(hclog.NewNullLogger())
+	must(t, hooks.Add(lifecycle.Hook{Name: "stop", Run: j.step("stop", fail)}))
+	hooks.Skip()
+	must(t, hooks.Run())
+	j.expect(t)
+}
+
 func TestAddAndRemove(t *testing.T) {
 	var j journal
 	hooks := lifecycle.NewHooks(hclog.NewNullLogger())

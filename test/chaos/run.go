@@ -97,13 +97,15 @@ func readLog(n *harness.Node, run *evidence.Run) {
 			run.Leaders = append(run.Leaders, evidence.Leader{Name: n.Name, Term: entry.Term, At: entry.At})
 		} else if entry.Message == "sent a snapshot" {
 			run.SnapshotInstalls++
+		} else if entry.Message == "tracker returned, and keeps a lost attempt" {
+			run.Reclaims++
 		}
 	}
 }
 
 // lasting matches the files that a daemon with no job may have.
 var lasting = regexp.MustCompile(`^(lock|node\.json|raft\.db|snapshots/[\d-]+/(meta\.json|state\.bin)` +
-	`|history/(catalog\.db|\d+/\d+/job_[\d_]+\.record)|tasks/spool/.*)$`)
+	`|history/(catalog\.db|\d+/\d+/job_[\d_]+\.record)|journal|tasks/spool/.*|tasks/runners/(patience|\w+|\w+\.sock))$`)
 
 // litter lists the processes and files of a cluster whose jobs have all ended.
 func litter(c *harness.Cluster, run *evidence.Run) (found []string) {

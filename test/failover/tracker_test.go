@@ -72,6 +72,7 @@ func TestKilledTrackerTakesEveryDescendantWithIt(t *testing.T) {
 		t.Skip("only on Linux can a runner find a process that has left its session")
 	}
 	s := startScene(t, 1)
+	s.Set("tracker.grace=" + shortGrace.String())
 	// The task, a child, and an orphan in a session of its own. All ignore SIGTERM.
 	const family = `trap "" TERM; "$@" & (setsid "$@" &); exec "$@"`
 	s.Submit(append([]string{"--", "sh", "-c", family, "sh"}, s.Ledger.Before(s.Gate.Before("true")...)...)...)
@@ -87,12 +88,13 @@ func TestKilledTrackerTakesEveryDescendantWithIt(t *testing.T) {
 	s.Check()
 }
 
-func TestRestartedTrackerLosesItsAttemptsAtOnce(t *testing.T) {
+func TestRebootedTrackerLosesItsAttemptsAtOnce(t *testing.T) {
 	s := startScene(t, 1)
 	job := s.Submit(s.Sweep(2)...)
 	old := s.Ledger.Wait(2)
 
 	harness.Kill(s.Node("t1"))
+	s.Node("t1").Reboot()
 	s.Node("t1").Start()
 	s.Ledger.Wait(4)
 	waitUntilDead(t, old)

@@ -170,6 +170,10 @@ func (c *Cluster) stop(leash io.Closer) {
 			c.t.Errorf("%s ended unasked: %s", n.Name, n.process.result)
 		}
 	}
+	for _, n := range c.Trackers {
+		// With no patience on record, runners end their tasks at once, and wait for no successor.
+		_ = os.Truncate(filepath.Join(n.Data, "tasks", "runners", "patience"), 0) // it may never have started
+	}
 	leash.Close()
 	_ = c.keeper.Wait() // it kills itself with the rest
 	c.running.Wait()

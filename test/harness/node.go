@@ -72,6 +72,9 @@ func (n *Node) PID() int {
 	return n.running().cmd.Process.Pid
 }
 
+// Runners returns the ids of a tracker's runners, whichever of its processes started them.
+func (n *Node) Runners() []int { return runnersIn(n.Data) }
+
 // Exited reports whether a daemon that was started has ended. If so, the caller must ExpectExit.
 func (n *Node) Exited() bool { return n.process != nil && n.process.Exited() }
 
@@ -101,6 +104,20 @@ func (n *Node) Stop() {
 	n.t.Helper()
 	n.Term()
 	n.ExpectExit(0)
+}
+
+// Restart has a tracker exit with SIGUSR2, and starts it again.
+func (n *Node) Restart() {
+	n.t.Helper()
+	n.signal(syscall.SIGUSR2)
+	n.ExpectExit(0)
+	n.Start()
+}
+
+// Reboot makes a tracker that is down start afresh, as it does when its machine has booted since it ran.
+func (n *Node) Reboot() {
+	n.t.Helper()
+	Must(n.t, os.RemoveAll(filepath.Join(n.Data, "journal")))
 }
 
 // ExpectExit waits for the daemon to end, and requires this exit code.

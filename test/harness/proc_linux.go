@@ -31,6 +31,16 @@ func Children(pid int) (children []int) {
 	return children
 }
 
+func runnersIn(data string) (pids []int) {
+	procs, _ := procfs.AllProcs()
+	for _, proc := range procs {
+		if args, _ := proc.CmdLine(); len(args) > 2 && args[1] == "__runner" && strings.HasPrefix(args[2], data+"/") {
+			pids = append(pids, proc.PID)
+		}
+	}
+	return pids
+}
+
 // TaskProcesses returns those of the tasks whose trackers keep their data below dir.
 func TaskProcesses(dir string) (pids []int) {
 	procs, _ := procfs.AllProcs()

@@ -20,3 +20,5 @@ func TaskProcesses(string) []int { return nil }
 
 // WatchTaskMemory sees nothing here.
 func WatchTaskMemory(string) (stop func() uint64) { return func() uint64 { return 0 } }
+
+func runnersIn(string) []int { return nil }

@@ -51,6 +51,20 @@ func TestLostTrackersMapsRunAgainIfReducesNeedThem(t *testing.T) {
 	s.expectGone("t2/tasks/shuffle", "t3/tasks/shuffle")
 }
 
+func TestRestartedTrackerRunsNoMapAgain(t *testing.T) {
+	s := startScene(t, 1)
+	count := s.count("out", "held.sh")
+	job := s.held("out")
+
+	s.Trackers[0].Restart()
+	scenario.WaitFor(t, "the restarts", func() int { return len(s.Events("tracker_restarted")) }, 1)
+	s.gate.Admit(1)
+	count.Expect(0)
+	s.expectCount("out", job)
+	scenario.ExpectEqual(t, "the attempts", s.attempts(job), slices.Repeat([]string{"SUCCEEDED on t1"}, maps+reduces))
+	s.expectGone("t1/tasks/shuffle")
+}
+
 func TestMapsWhoseOutputCannotBeFetchedRunAgain(t *testing.T) {
 	s := startScene(t, 2)
 	count := s.count("out", "held.sh", "-D", "mapred.map.max.attempts=1", "-D", "mapred.reduce.max.attempts=1")

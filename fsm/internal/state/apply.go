@@ -68,6 +68,12 @@ func (s *State) dispatch(command *model.Command) Result {
 		r.Err = s.answerTracker(c.AnswerTracker)
 	case *model.Command_LoseTracker:
 		r.Err = s.loseTracker(c.LoseTracker)
+	case *model.Command_RestartTracker:
+		r.Err = s.restartTracker(c.RestartTracker)
+	case *model.Command_LoseAttempts:
+		r.Err = s.loseAttempts(c.LoseAttempts)
+	case *model.Command_ForgetTracker:
+		r.Err = s.forgetTracker(c.ForgetTracker)
 	case *model.Command_ExpireLaunches:
 		s.expireLaunches(c.ExpireLaunches)
 	case *model.Command_RetireJobs:

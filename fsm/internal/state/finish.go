@@ -47,6 +47,7 @@ func (s *State) endAttempt(job Job, id model.AttemptID, result *model.Result, by
 
 	if other := runningOf(id.Task, task); len(other) > 0 {
 		ended.Result = proto.CloneOf(result) // which is about to be trimmed
+		ended.Result.Reclaimable = false
 		task.Attempts = append(task.Attempts[:len(task.Attempts)-2], ended, task.Attempt(other[0].Number))
 		task.Speculated = result.Outcome != model.Result_RETURNED
 		job.SpeculativeAttempts--

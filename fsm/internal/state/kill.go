@@ -29,7 +29,9 @@ func (s *State) killTask(c *model.KillTask) error {
 	killed := &model.Result{Outcome: model.Result_KILLED, Cause: "killed by " + c.By, TaskSpared: c.Attempt != nil}
 
 	if c.Attempt != nil {
-		s.abortAttempt(model.AttemptID{Task: id, Number: *c.Attempt}, killed, c.By)
+		attempt.Number = *c.Attempt
+		s.abortAttempt(attempt, killed, c.By)
+		s.denyReclaim(attempt)
 		return nil
 	}
 	if task.State.Finished() {

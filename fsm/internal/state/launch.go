@@ -15,6 +15,14 @@ func (j Job) NextAttempt(task *model.Task) uint32 {
 	return next
 }
 
+// claim is what an attempt of the job holds while it runs. It is nil for just one slot.
+func (j Job) claim() *model.Resources {
+	if need := j.Need(); need != model.OneSlot {
+		return need.Message()
+	}
+	return nil
+}
+
 // launch starts an attempt on a tracker. It does nothing, and returns false, unless id is the next attempt
 // of a task that may start one now.
 func (s *State) launch(id model.AttemptID, tracker string) bool {
@@ -35,15 +43,13 @@ func (s *State) launch(id model.AttemptID, tracker string) bool {
 		s.attemptToTask.Set(model.AttemptID{Task: id.Task, Number: task.Last().Number}, task)
 		job.SpeculativeAttempts++
 	} else {
-		task.State = model.State_RUNNING
+		if task.State = model.State_RUNNING; task.Last().GetResult().GetReclaimable() {
+			task.Last().Result.Reclaimable = false
+		}
 		s.unstoreTask(job, id.Task)
 		job.recount(id.Task, model.State_PENDING, model.State_RUNNING)
 	}
-	attempt := &model.Attempt{Number: id.Number, Tracker: tracker, AssignedMs: s.wallMS}
-	if need := job.Need(); need != model.OneSlot {
-		attempt.Claim = need.Message()
-	}
-	task.Attempts = append(task.Attempts, attempt)
+	task.Attempts = append(task.Attempts, &model.Attempt{Number: id.Number, Tracker: tracker, AssignedMs: s.wallMS, Claim: job.claim()})
 	s.indexAttempt(job, id, task)
 	s.launching.Set(id, s.now)
 

@@ -29,6 +29,7 @@ func (s *State) drainTrackers(c *model.DrainTrackers) {
 		var attempts []model.AttemptID
 		if c.Now {
 			attempts = slices.Collect(s.Attempts(name))
+			s.denyReclaims(name)
 		}
 		if s.drains.Has(name) && len(attempts) == 0 {
 			continue

@@ -63,20 +63,37 @@ func (s *State) updateTracker(c *model.UpdateTracker) error {
 			s.launching.Delete(ref.ID())
 		}
 	}
+	for _, ref := range c.Reclaimed {
+		s.reclaim(ref.ID(), tracker)
+	}
 	for _, report := range c.Reports {
 		attempt := report.Attempt.ID()
-		// Any other report is of an attempt that we have ended ourselves.
 		if s.RunsOn(attempt, tracker) {
 			s.finishAttempt(attempt, reported(report.Result), "")
+		} else { // we have ended it ourselves
+			s.noteJobOfStray(attempt.Task.Job, tracker)
 		}
 		s.trackerToMarkedAttempts.Add(tracker, attempt)
 	}
 	for _, ref := range c.Strays {
 		if !s.RunsOn(ref.ID(), tracker) {
 			s.trackerToTasksToCleanup.Add(tracker, ref.ID())
+			s.noteJobOfStray(ref.ID().Task.Job, tracker)
 		}
 	}
 	return nil
+}
+
+// noteJobOfStray sees to it that a tracker is told of a job's end, given that it holds an attempt of that
+// job. A tracker that registers again keeps such jobs, of which the state then knows nothing.
+func (s *State) noteJobOfStray(job model.JobID, tracker string) {
+	switch {
+	case s.format < 2:
+	case s.unfinished.Has(job):
+		s.addJobToTracker(job, tracker)
+	default:
+		s.trackerToJobsToCleanup.Add(tracker, job)
+	}
 }
 
 // reported returns the result to record for a tracker's report. Some outcomes are only for the jobtracker
@@ -85,7 +102,7 @@ func reported(r *model.Result) *model.Result {
 	switch r.GetOutcome() {
 	case model.Result_UNKNOWN, model.Result_KILLED, model.Result_OBSOLETE:
 	default:
-		if !r.LaunchExpired && !r.TaskSpared {
+		if !r.LaunchExpired && !r.TaskSpared && !r.Reclaimable {
 			return r
 		}
 	}

@@ -43,7 +43,7 @@ func (s *State) restoreBackup(c *model.Restore) error {
 	old.index, old.now, old.wallMS, old.restoreToken = s.index, max(old.now, s.now), s.wallMS, c.Token
 	old.lastJob, old.lastReply, old.lastNotice = max(old.lastJob, s.lastJob), max(old.lastReply, s.lastReply), max(old.lastNotice, s.lastNotice)
 	for _, name := range slices.Sorted(maps.Keys(maps.Collect(old.trackers.All()))) {
-		old.forgetTracker(&model.LoseTracker{Tracker: name, Reason: "the cluster was restored from a backup", Blameless: true})
+		old.removeTracker(&model.LoseTracker{Tracker: name, Reason: "the cluster was restored from a backup", Blameless: true})
 	}
 	for name, t := range s.trackers.All() {
 		old.addTracker(t, s.Reply(name))

@@ -60,6 +60,23 @@ func (s *State) addTracker(t *model.Tracker, reply *model.Reply) {
 	s.updateRack(t.Host)
 }
 
+// restartTracker takes the description of a tracker's next process. Its attempts and its last reply stay.
+func (s *State) restartTracker(t *model.Tracker) error {
+	before := s.trackers.At(t.GetName())
+	if before == nil || before.Incarnation != t.Incarnation || before.Restarts >= t.Restarts {
+		return fmt.Errorf("restart %s: %w", t.GetName(), ErrStale)
+	}
+	s.removeFromHost(before)
+	s.addTracker(t, s.Reply(t.Name))
+	s.emit(model.Event{Kind: model.Notice_TRACKER_RESTARTED, Tracker: t.Name})
+	return nil
+}
+
+func (s *State) removeFromHost(t *model.Tracker) {
+	s.hostToTrackers.Remove(model.CanonicalHost(t.Host), t.Name)
+	s.updateRack(t.Host)
+}
+
 // updateRack sets a host's rack to the one that its first tracker gave, or forgets a host that has no
 // tracker left.
 func (s *State) updateRack(host string) {
@@ -74,16 +91,31 @@ func (s *State) loseTracker(c *model.LoseTracker) error {
 	if t := s.trackers.At(c.Tracker); t == nil || t.Incarnation != c.Incarnation {
 		return fmt.Errorf("lose %s: %w", c.Tracker, ErrNotFound)
 	}
-	s.forgetTracker(c)
+	s.removeTracker(c)
+	if c.Blameless { // its host is excluded
+		s.denyReclaims(c.Tracker)
+	}
 	return nil
 }
 
-// forgetTracker ends a tracker's attempts, and has every map forget it.
-func (s *State) forgetTracker(c *model.LoseTracker) {
+func (s *State) forgetTracker(c *model.ForgetTracker) error {
+	registered := s.trackers.Has(c.Tracker)
+	if denied := s.denyReclaims(c.Tracker); denied == 0 && !registered {
+		return fmt.Errorf("tracker %.300q: %w: the cluster is not waiting for it; `drover tracker list` shows the trackers", c.Tracker, ErrNotFound)
+	}
+	s.emit(model.Event{Kind: model.Notice_TRACKER_FORGOTTEN, Tracker: c.Tracker, By: c.By})
+	if registered {
+		s.removeTracker(&model.LoseTracker{Tracker: c.Tracker, Reason: c.By + " declared it dead"})
+	}
+	return nil
+}
+
+// removeTracker ends a tracker's attempts, and takes it out of every map.
+func (s *State) removeTracker(c *model.LoseTracker) {
 	t := s.trackers.At(c.Tracker)
 	attempts := slices.Collect(s.Attempts(t.Name))
 	s.emit(model.Event{Kind: model.Notice_TRACKER_LOST, Tracker: t.Name, Count: uint64(len(attempts)), By: c.By, Reason: c.Reason})
-	lost := &model.Result{Outcome: model.Result_LOST, Cause: fmt.Sprintf("tracker %s was lost: %s", t.Name, c.Reason)}
+	lost := &model.Result{Outcome: model.Result_LOST, Cause: fmt.Sprintf("tracker %s was lost: %s", t.Name, c.Reason), Reclaimable: c.Silent}
 	if c.Reason == model.TrackerRestarted && s.format >= 2 {
 		lost.Cause = fmt.Sprintf("tracker %s restarted", t.Name)
 	}
@@ -102,6 +134,5 @@ func (s *State) forgetTracker(c *model.LoseTracker) {
 	s.trackerToMarkedAttempts.Drain(t.Name)
 	s.trackerToHeartbeatResponse.Delete(t.Name)
 	s.trackers.Delete(t.Name)
-	s.hostToTrackers.Remove(model.CanonicalHost(t.Host), t.Name)
-	s.updateRack(t.Host)
+	s.removeFromHost(t)
 }

@@ -6,6 +6,7 @@ package sweep
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/drover/drover/fsm/internal/state"
@@ -31,18 +32,16 @@ func (l Liveness) looksDead(settings *model.Settings) bool {
 	return l.Silent >= settings.TrackerGrace && !l.InGossip
 }
 
-// ExpireTrackers returns the trackers to give up on: those that are gone, and those
-// whose hosts are not admitted.
-func ExpireTrackers(s *state.State, liveness func(*model.Tracker) Liveness) []*model.LoseTracker {
+// ExpireTrackers returns the commands that give up trackers: those that are gone, and those whose hosts
+// are not admitted.
+func ExpireTrackers(s *state.State, wall time.Time, liveness func(*model.Tracker) Liveness) []*model.Command {
 	settings := s.Settings()
 	var all int
 	var overdue []*model.Tracker
-	var lost []*model.LoseTracker
+	var lost []*model.Command
 	for _, t := range s.Trackers() {
 		if reason := settings.Bars(t); reason != "" {
-			lost = append(lost, &model.LoseTracker{
-				Tracker: t.Name, Incarnation: t.Incarnation, Reason: reason, By: model.ExpireTrackersSweeper, Blameless: true,
-			})
+			lost = append(lost, loseTracker(t, &model.LoseTracker{Reason: reason, Blameless: true}))
 		} else if all++; liveness(t).Overdue(settings) {
 			overdue = append(overdue, t)
 		}
@@ -61,7 +60,44 @@ func ExpireTrackers(s *state.State, liveness func(*model.Tracker) Liveness) []*m
 		default:
 			continue
 		}
-		lost = append(lost, &model.LoseTracker{Tracker: t.Name, Incarnation: t.Incarnation, Reason: reason, By: model.ExpireTrackersSweeper})
+		if c := giveUp(s, t, wall, liveness(t).Silent, reason); c != nil {
+			lost = append(lost, c)
+		}
 	}
 	return lost[:min(len(lost), maxTrackers)]
+}
+
+// giveUp returns the command that loses a silent tracker. But while some of its attempts deserve more
+// patience, it returns one that loses only the others, or nil if there are no others.
+//
+// An attempt's age is taken from the wall clock, since the attempt also runs while cluster time stands still.
+func giveUp(s *state.State, t *model.Tracker, wall time.Time, silent time.Duration, reason string) *model.Command {
+	if s.Format() < 2 {
+		return loseTracker(t, &model.LoseTracker{Reason: reason})
+	}
+	var awaited int
+	var due []int64 // when each was assigned
+	for id := range s.Attempts(t.Name) {
+		assigned := s.Running(id).AssignedMs
+		if ran := wall.Sub(time.UnixMilli(assigned)) - silent; silent < s.Settings().Patience().For(ran) {
+			awaited++
+		} else {
+			due = append(due, assigned)
+		}
+	}
+	switch {
+	case awaited == 0:
+		return loseTracker(t, &model.LoseTracker{Reason: reason, Silent: true})
+	case len(due) == 0:
+		return nil
+	default:
+		return &model.Command{Kind: &model.Command_LoseAttempts{LoseAttempts: &model.LoseAttempts{
+			Tracker: t.Name, Incarnation: t.Incarnation, AssignedSinceMs: slices.Min(due), Reason: reason,
+		}}}
+	}
+}
+
+func loseTracker(t *model.Tracker, c *model.LoseTracker) *model.Command {
+	c.Tracker, c.Incarnation, c.By = t.Name, t.Incarnation, model.ExpireTrackersSweeper
+	return &model.Command{Kind: &model.Command_LoseTracker{LoseTracker: c}}
 }

@@ -33,6 +33,7 @@ type Run struct {
 	Jobs             []Job
 	Leaders          []Leader
 	SnapshotInstalls int
+	Reclaims         int      // lost attempts that a tracker kept when it returned
 	Litter           []string // processes and files that should be gone
 }
 

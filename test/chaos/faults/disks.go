@@ -52,7 +52,7 @@ func cutPower(s *stage, victims nodes) injection {
 		}
 	}
 	s.wait(50 * time.Millisecond)
-	killed := kill(s, victims)
+	killWithRunners(s, victims)
 	each(victims, func(n *harness.Node) { s.site.volumes[n].CutPower() })
-	return killed
+	return injection{heal: func() { each(victims, func(n *harness.Node) { n.Reboot(); n.Start() }) }}
 }

@@ -83,6 +83,9 @@ func allKinds() []kind {
 		)
 	}
 	return append(kinds,
+		kind{name: "restart a tracker: SIGUSR2", choose: anUpgradedTracker, inject: restart((*harness.Node).Restart), breaksRelease: true},
+		kind{name: "restart a tracker: SIGKILL", choose: anUpgradedTracker, inject: restart(crashAndStart), breaksRelease: true},
+		kind{name: "a tracker returns late", choose: aTrackerWithRunners, inject: returnLate},
 		kind{name: "partition: leader alone", choose: theLeader, inject: cutOff, needs: namespaces},
 		kind{name: "partition: tracker alone", choose: aTracker, inject: cutOff, needs: namespaces},
 		kind{name: "partition: minority", choose: aMinority, inject: cutOff, needs: namespaces},
@@ -205,19 +208,6 @@ func wipeJobtracker(s *stage, victim nodes) injection {
 	s.reinstall(victim[0])
 	victim[0].Start()
 	return injection{heal: func() {}, finish: func() { s.remove(victim[0]) }}
-}
-
-func wipeTracker(s *stage, victim nodes) injection {
-	runners := harness.Children(victim[0].PID())
-	killed := kill(s, victim)
-	harness.Eventually(s.t, func() error {
-		if slices.ContainsFunc(runners, harness.Alive) {
-			return fmt.Errorf("some of the runners %v outlive their tracker", runners)
-		}
-		return nil
-	})
-	victim[0].Wipe()
-	return killed
 }
 
 // transfer may find no fit successor beside another fault, but must not fail alone.

@@ -39,12 +39,16 @@ func anyDaemon(s *stage) nodes { return s.oneOf(s.free()) }
 
 func allJobtrackers(s *stage) nodes { return without(s.members, s.taken...) }
 
+func anUpgradedTracker(s *stage) nodes {
+	return s.oneOf(without(s.Trackers, s.outdated(s.Trackers)...))
+}
+
 func aTrackerWithRunners(s *stage) nodes {
 	return s.oneOf(slices.DeleteFunc(without(s.Trackers, s.taken...), func(n *harness.Node) bool { return len(busyRunners(n)) == 0 }))
 }
 
 func busyRunners(tracker *harness.Node) []int {
-	return slices.DeleteFunc(harness.Children(tracker.PID()), func(runner int) bool { return len(harness.Children(runner)) == 0 })
+	return slices.DeleteFunc(tracker.Runners(), func(runner int) bool { return len(harness.Children(runner)) == 0 })
 }
 
 // aMinority is as many jobtrackers as the cluster can spare, and a tracker.

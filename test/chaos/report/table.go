@@ -22,7 +22,7 @@ type Table struct {
 	rows    map[string]*row
 	leftOut string
 
-	calls, unknown, jobs, retired, pruned, starts, restarts, terms, snapshots int
+	calls, unknown, jobs, retired, pruned, starts, restarts, reclaims, terms, snapshots int
 }
 
 type row struct {
@@ -58,6 +58,7 @@ func (t *Table) Add(run *evidence.Run) {
 	t.pruned += count(run.Jobs, func(j evidence.Job) bool { return !j.Missed.IsZero() })
 	t.starts += count(run.Ledger, func(m evidence.Mark) bool { return !m.End })
 	t.restarts += count(run.Ledger, func(m evidence.Mark) bool { return !m.End && m.Attempt > 0 })
+	t.reclaims += run.Reclaims
 	t.terms += len(run.Leaders)
 	t.snapshots += run.SnapshotInstalls
 }
@@ -94,8 +95,9 @@ func (t *Table) Print(to io.Writer) {
 	if t.leftOut != "" {
 		fmt.Fprintln(to, t.leftOut)
 	}
-	fmt.Fprintf(to, "%d calls, %d with no answer; %d jobs, %d retired, %d pruned; %d task starts, %d not the first; %d leaders; %d snapshots installed.\n",
-		t.calls, t.unknown, t.jobs, t.retired, t.pruned, t.starts, t.restarts, t.terms, t.snapshots)
+	fmt.Fprintf(to, "%d calls, %d with no answer; %d jobs, %d retired, %d pruned; %d task starts, %d not the first; %d lost attempts kept by a late tracker; "+
+		"%d leaders; %d snapshots installed.\n",
+		t.calls, t.unknown, t.jobs, t.retired, t.pruned, t.starts, t.restarts, t.reclaims, t.terms, t.snapshots)
 }
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds()) }

@@ -56,6 +56,7 @@ var allowed = map[string][]identity.Role{
 	api.ClusterListEventsProcedure:       readers,
 	api.ClusterDrainTrackersProcedure:    admins,
 	api.ClusterResumeTrackersProcedure:   admins,
+	api.ClusterForgetTrackerProcedure:    admins,
 	api.ClusterSetSafeModeProcedure:      admins,
 	api.ClusterTransferProcedure:         admins,
 	api.ClusterCheckProcedure:            admins,

@@ -57,6 +57,8 @@ func describeNotices(notices []*model.Notice, spec *model.JobSpec) []*api.Event 
 		}
 		if n.Kind == model.Notice_ATTEMPT_ENDED {
 			e.Attempt, e.Outcome, e.Cause = new(n.Attempt.GetNumber()), lower(n.Outcome), n.Reason
+		} else if n.Kind == model.Notice_ATTEMPT_RECLAIMED {
+			e.Attempt = new(n.Attempt.GetNumber())
 		}
 		if e.Message = headline(n, e); n.Reason != "" && !slices.Contains(headlineHasReason, n.Kind) {
 			e.Message += ": " + n.Reason
@@ -89,6 +91,10 @@ func headline(n *model.Notice, e *api.Event) string {
 			outcome = "became obsolete"
 		}
 		return fmt.Sprintf("attempt %d of task %s %s on tracker %s, and the task %s", e.GetAttempt(), e.TaskName, outcome, n.Tracker, sequel)
+	case model.Notice_ATTEMPT_RECLAIMED:
+		return fmt.Sprintf("tracker %s returned in time, so attempt %d of task %s counts after all", n.Tracker, e.GetAttempt(), e.TaskName)
+	case model.Notice_TRACKER_RESTARTED:
+		return fmt.Sprintf("tracker %s restarted, and keeps its work", n.Tracker)
 	case model.Notice_TRACKER_JOINED:
 		return fmt.Sprintf("tracker %s joined", n.Tracker)
 	case model.Notice_TRACKER_LOST:
@@ -127,6 +133,8 @@ func adminHeadline(n *model.Notice) string {
 		return fmt.Sprintf("tracker %s told to drain", n.Tracker)
 	case model.Notice_TRACKER_RESUMED:
 		return fmt.Sprintf("tracker %s resumed", n.Tracker)
+	case model.Notice_TRACKER_FORGOTTEN:
+		return fmt.Sprintf("tracker %s declared dead", n.Tracker)
 	case model.Notice_USER_ADDED:
 		return fmt.Sprintf("user %s added, with the role %s", n.Subject, n.Reason)
 	case model.Notice_ACCOUNT_CHANGED:

@@ -75,13 +75,15 @@ func (s *Server) readOutput(ctx context.Context, j job, req *api.ReadOutputReque
 	if err == nil && sized && len(piece.Data) == 0 {
 		err = fmt.Errorf("tracker %s no longer has it: it was past output.retain or output.max-bytes, or its --data is new", attempt.Tracker)
 	}
+	// An attempt that may be reclaimed may yet print more, so a reader that follows it must keep waiting.
+	mayGoOn := attempt.Result == nil || task.Reclaimable(attempt.Number)
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case err != nil:
+	case err != nil && (!mayGoOn || req.HoldMs == 0):
 		return nil, connect.NewError(connect.CodeDataLoss, err.Error())
-	case len(piece.Data) == 0:
-		return &api.ReadOutputResponse{Offset: req.Offset, Eof: attempt.Result != nil}, nil
+	case len(piece.GetData()) == 0:
+		return &api.ReadOutputResponse{Offset: req.Offset, Eof: !mayGoOn}, nil
 	default:
 		return &api.ReadOutputResponse{Data: piece.Data, Offset: piece.Offset, Eof: sized && piece.Offset+uint64(len(piece.Data)) >= size}, nil
 	}

@@ -59,7 +59,7 @@ func (s clusterService) GetTracker(ctx context.Context, req *api.GetTrackerReque
 		job, _ := view.Job(id.Task.Job)
 		res.Attempts = append(res.Attempts, &api.RunningAttempt{
 			Job: job.ID().String(), User: job.User, Task: job.Spec.TaskNumber(id.Task.Index), Attempt: id.Number,
-			AssignedMs: view.Task(job, id.Task.Index).Attempt(id.Number).AssignedMs, TaskName: job.Spec.TaskName(id.Task.Index),
+			AssignedMs: view.Running(id).AssignedMs, TaskName: job.Spec.TaskName(id.Task.Index),
 		})
 	}
 	return res, nil
@@ -82,6 +82,9 @@ func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
 		Version: status.Version, Format: status.NewestFormat(), KeyExpiresMs: status.KeyExpiresMs, DrainedBy: drain.GetBy(), DrainedMs: drain.GetSinceMs(),
 		Labels: status.Labels, MemoryBytes: status.MemoryBytes, Gpus: status.Gpus, Used: view.Used(status.Name).Message(),
 		Graylisted: status.Graylisted, Faults: uint32(status.Faults), Isolation: isolationName(status.Isolation), Account: status.Account,
+	}
+	if t.Limits, t.LimitsReason = "sampling", status.NoCgroups; status.Cgroups {
+		t.Limits = "cgroups"
 	}
 	t.Busy = t.Attempts > 0 || !status.Idle
 	if drain != nil {
@@ -129,6 +132,15 @@ func (s clusterService) ResumeTrackers(ctx context.Context, req *api.ResumeTrack
 		_, err = s.propose(ctx, &model.Command{Kind: &model.Command_ResumeTrackers{ResumeTrackers: resume}})
 	}
 	return &api.TrackerNames{Names: names}, err
+}
+
+func (s clusterService) ForgetTracker(ctx context.Context, req *api.ForgetTrackerRequest) (*api.TrackerNames, error) {
+	if err := model.CheckName("tracker", req.Name); err != nil {
+		return nil, invalid(err)
+	}
+	forget := &model.ForgetTracker{Tracker: req.Name, By: callerIn(ctx).Name}
+	_, err := s.propose(ctx, &model.Command{Kind: &model.Command_ForgetTracker{ForgetTracker: forget}})
+	return &api.TrackerNames{Names: []string{req.Name}}, err
 }
 
 // findTrackers returns the tracker with the given name. With wholeHost it returns all trackers

@@ -10,7 +10,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// A process is one run of a tracker. Each start picks a new random incarnation.
+// A process is one run of a tracker, together with those that carry on its work after a restart.
 type process struct {
 	name        string
 	incarnation uint64

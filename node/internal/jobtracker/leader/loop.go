@@ -234,9 +234,9 @@ func (l *Loop) conditions(now time.Time, heard []*call) fsm.Conditions {
 	}
 }
 
-// Why explains what a job's pending tasks are waiting for, with one sentence for each reason.
+// Why explains what a job's tasks are waiting for, with one sentence for each reason.
 func (l *Loop) Why(now time.Time, job model.JobID) []string {
-	return l.view.Plan(l.term, l.ClusterTime(now), now).Why(&l.scheduler, l.conditions(now, nil), job)
+	return append(l.view.Plan(l.term, l.ClusterTime(now), now).Why(&l.scheduler, l.conditions(now, nil), job), l.whySilent(now, job)...)
 }
 
 // admit adds a user's command to the plan. If the plan refuses it, the user is told only after the commit,
@@ -274,6 +274,9 @@ func (l *Loop) answer(c *call, orders *model.Orders) {
 	settings := l.view.Settings()
 	orders.HoldUs, orders.SpreadUs = l.holdTime().Microseconds(), l.reconnectJitter().Microseconds()
 	orders.RetainOutputMs, orders.MaxOutputBytes = settings.OutputRetain.Milliseconds(), settings.OutputMaxBytes
+	if p := settings.Patience(); l.view.Format() >= 2 {
+		orders.MinPatienceMs, orders.MaxPatienceMs = p.Min.Milliseconds(), p.Max.Milliseconds()
+	}
 	l.forget(c)
 	c.Answer(orders)
 	c.Call, c.answered = Call{}, true // free the heartbeat, since heldCalls.byAge may keep c for a while

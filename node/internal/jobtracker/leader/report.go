@@ -64,6 +64,10 @@ func (r *reporter) event(e model.Event) {
 	case model.Notice_TRACKER_JOINED:
 		r.log.Info("tracker joined", "tracker", e.Tracker)
 		metrics.IncrCounter([]string{"trackers", "joined"}, 1)
+	case model.Notice_TRACKER_RESTARTED:
+		r.log.Info("tracker restarted, and keeps its work", "tracker", e.Tracker)
+	case model.Notice_ATTEMPT_RECLAIMED:
+		r.log.Info("tracker returned, and keeps a lost attempt", "tracker", e.Tracker, "attempt", e.Attempt.String())
 	case model.Notice_TRACKER_LOST:
 		r.log.Info("tracker lost", "tracker", e.Tracker, "reason", e.Reason)
 		metrics.IncrCounter([]string{"trackers", "lost"}, 1)

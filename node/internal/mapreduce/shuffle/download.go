@@ -39,7 +39,8 @@ type download struct {
 
 // download returns its file even with an error, for the caller to remove.
 func (f *Fetcher) download(ctx context.Context, owner *syscall.Credential, s *source) (*File, error) {
-	file, open, err := f.Store.create(owner)
+	file := f.Store.input(s.wanted[0].attempt.ID().Task.Job)
+	open, err := file.create(owner)
 	if err != nil {
 		return nil, err
 	}

@@ -62,11 +62,12 @@ func (tr *tracker) runMap(t *testing.T, index uint32) (winner *api.Winner, drop 
 	must(t, err)
 	defer sorter.Close()
 	must(t, sorter.Add(0, []byte("key"), fmt.Appendf(nil, "%-1024d", index)))
-	file, open, err := tr.Store.create(nil)
+	id := model.AttemptID{Task: model.TaskID{Job: 1, Index: index}}
+	file := tr.Store.output(id)
+	open, err := file.create(nil)
 	must(t, err)
 	must(t, errors.Join(sorter.Finish(open), open.Close()))
-	id := model.AttemptID{Task: model.TaskID{Job: 1, Index: index}}
-	return &api.Winner{Attempt: id.Ref(), Tracker: tr.Tracker, Address: tr.server.Listener.Addr().String()}, tr.Store.Keep(id, file)
+	return &api.Winner{Attempt: id.Ref(), Tracker: tr.Tracker, Address: tr.server.Listener.Addr().String()}, file.Remove
 }
 
 // reduce returns the values of a partition, or the maps that it cannot fetch.

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/tasktracker/journal"
 	"github.com/drover/drover/node/internal/tasktracker/runner"
 	"github.com/drover/drover/node/internal/tasktracker/spool"
 )
@@ -33,33 +34,54 @@ type attempt struct {
 	archive     io.ReaderAt // nil if the job ships no files
 	archiveSize int64
 	links       map[string]string
+	gpus        []string // as its task numbers them
+
+	adopted *runner.Process // nil unless an earlier process started it
+	// releaseRunner is set once it has had a runner.
+	releaseRunner func()
 }
 
-// run takes an attempt to its end.
-func (e *Executor) run(ctx context.Context, j *job, assignment *model.Assignment) *model.Result {
+// complete takes an attempt to its end through run, and records the result. Until then the runner is not
+// released, since it has the only other copy of the result.
+func (a *attempt) complete(ctx context.Context, run func(*attempt, context.Context) *model.Result) *model.Result {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(e.ctx, cancel)()
+	defer context.AfterFunc(a.ctx, cancel)()
 
-	if err := e.Fault(); err != nil {
+	result := run(a, ctx)
+	a.record(&journal.Entry{Ended: []*model.Report{{Attempt: a.id.Ref(), Result: result}}})
+	if a.releaseRunner != nil {
+		a.releaseRunner()
+	}
+	return result
+}
+
+func (a *attempt) run(ctx context.Context) *model.Result {
+	if err := a.Fault(); err != nil {
 		return ended(model.Result_RETURNED, err.Error())
 	}
-	user, failure := e.accountFor(assignment)
+	user, failure := a.accountFor(a.assignment)
 	if failure != nil {
 		return failure
 	}
-	a := &attempt{Executor: e, job: j, user: e.userOf(j, user), assignment: assignment, id: assignment.GetAttempt().ID(), title: storageTitle}
+	a.user = a.userOf(a.job, user)
 	return adviseOnAccess(a.runByRole(ctx), user)
+}
+
+// describe fills in the attempt's title and limits, and returns its role.
+func (a *attempt) describe() model.Role {
+	role, _ := a.job.spec.Role(a.id.Task.Index)
+	if a.title = storageTitle; role != model.Publish {
+		a.title = a.job.title
+		a.limits, a.gpus = a.limitsOf(a.assignment)
+	}
+	return role
 }
 
 // runByRole fetches what the attempt needs, and runs it as a command, a map, a reduce or the publisher.
 func (a *attempt) runByRole(ctx context.Context) *model.Result {
 	var err error
-	e, j := a.Executor, a.job
-	role, _ := j.spec.Role(a.id.Task.Index)
-	if role != model.Publish {
-		a.title, a.limits = j.title, limitsOf(a.assignment)
-	}
+	e, j, role := a.Executor, a.job, a.describe()
 	if j.shipsFiles() && role != model.Publish {
 		var f *os.File
 		if f, a.archiveSize, err = e.openArchive(ctx, j); err == nil {
@@ -111,18 +133,24 @@ func (a *attempt) runCommand(ctx context.Context) *model.Result {
 	return a.execute(ctx, command, nil)
 }
 
-// execute runs a prepared attempt's process, and returns its result. For a worker, reports
-// parses the stdout. For a user's command it is nil, and the stdout is spooled.
+// execute runs a prepared attempt's process, or with no command follows an adopted one's, and returns its
+// result. For a worker, reports parses the stdout. For a user's command it is nil, and the stdout is
+// spooled.
 func (a *attempt) execute(ctx context.Context, command *runner.Command, reports *reportReader) *model.Result {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	e, j, archive := a.Executor, a.job, a.archive
-	command.ArchiveSize, command.Links, command.Limits = a.archiveSize, a.links, a.limits
-	command.Umask = umaskOf(a.assignment)
 	options := spool.Options{Inline: a.assignment.GetInline(), Follow: j.spec.TaskCount() == 1}
-	out := output{e.spool.NewWriter(a.id, options), cancel, reports}
-	began := time.Now()
-	exit, runErr := e.runners.run(ctx, a.user.Account, command, archive, out)
+	out, began := output{cancel: cancel, reports: reports}, time.Now()
+	var exit runner.Exit
+	var runErr error
+	if command == nil {
+		out.writer = e.spool.ResumeWriter(a.id, options)
+		exit, runErr = a.adopted.Resume(ctx, a.id.String(), out)
+	} else {
+		out.writer = e.spool.NewWriter(a.id, options)
+		exit, runErr = a.handToRunner(ctx, command, out)
+	}
 	if runErr != nil || exit.Cancelled || exit.Unsaved != "" {
 		out.writer.DropFiles()
 	}
@@ -142,13 +170,15 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 		result = ended(model.Result_KILLED, a.title+" was killed")
 	case runErr != nil:
 		result = ended(model.Result_LOST, runErr.Error())
+	case exit.Abandoned && exit.Exceeded == runner.NoLimit:
+		result = ended(model.Result_LOST, fmt.Sprintf("tracker %s died, and did not return in time", e.config.Tracker))
 	case exit.Exceeded != runner.NoLimit:
 		result, a.exceeded = ended(model.Result_FAILED, limitCause(exit.Exceeded, a.limits)), true
 	default:
 		result = e.exitResult(a.title, exit)
 	}
 	if runErr == nil {
-		result.ExitCode = new(exitCode(exit.Status))
+		result.ExitCode, result.CpuUs = new(exitCode(exit.Status)), exit.CPUTime.Microseconds()
 	} else {
 		exit.Started, exit.Duration = began, time.Since(began)
 	}
@@ -159,6 +189,16 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 		result.StderrTail = printed.StderrTail
 	}
 	return result
+}
+
+// handToRunner runs the attempt's own process. The journal learns of each runner before it gets the command.
+func (a *attempt) handToRunner(ctx context.Context, command *runner.Command, out output) (exit runner.Exit, err error) {
+	command.ID, command.Umask = a.id.String(), umaskOf(a.assignment)
+	command.ArchiveSize, command.Links, command.Limits = a.archiveSize, a.links, a.limits
+	exit, a.releaseRunner, err = a.runners.runAndHold(ctx, a.user.Account, command, a.archive, out, func(id string) {
+		a.record(&journal.Entry{Started: []*journal.Started{{Assignment: a.assignment, Runner: id}}})
+	})
+	return exit, err
 }
 
 func umaskOf(a *model.Assignment) int {
@@ -175,22 +215,10 @@ type output struct {
 	reports *reportReader
 }
 
-func (o output) Stdout(data []byte) {
-	if o.reports != nil {
-		o.reports.Stdout(data)
-	} else if o.writer.Stdout(data) != nil {
-		o.cancel()
-	}
-}
-
-func (o output) Stderr(data []byte) {
-	if o.writer.Stderr(data) != nil {
-		o.cancel()
-	}
-}
-
-func (o output) Files(data []byte) {
-	if o.writer.Files(data) != nil {
+func (o output) Write(stream model.Stream, offset uint64, data []byte) {
+	if o.reports != nil && stream == model.Stream_STDOUT {
+		o.reports.Write(stream, offset, data)
+	} else if o.writer.WriteAt(stream, offset, data) != nil {
 		o.cancel()
 	}
 }

@@ -121,7 +121,7 @@ func (a *attempt) environment() []string {
 	}
 	if a.config.HasGPUs {
 		// Set it even if it is empty: without it, a task that was given no GPU would see them all.
-		env = append(env, gpuVariable+"="+strings.Join(a.assignment.GetGpus(), ","))
+		env = append(env, gpuVariable+"="+strings.Join(a.gpus, ","))
 	}
 	return env
 }

@@ -26,16 +26,18 @@ import (
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/mapreduce/shuffle"
 	"github.com/drover/drover/node/internal/tasktracker/account"
+	"github.com/drover/drover/node/internal/tasktracker/journal"
 	"github.com/drover/drover/node/internal/tasktracker/runner"
 	"github.com/drover/drover/node/internal/tasktracker/spool"
 )
 
-// The folders within Config.Dir. Only the spool and the homes outlive the executor.
+// The folders within Config.Dir. Close empties all but the spool and the homes.
 const (
 	spoolDir   = "spool"
 	homesDir   = "homes"   // of private uids
 	filesDir   = "files"   // jobs' archives
 	scratchDir = "scratch" // a folder for each runner and each job's attachments, each owned by its user
+	runnersDir = "runners" // the list of runners
 	shuffleDir = "shuffle" // maps' output, and what reduces have fetched
 )
 
@@ -53,6 +55,12 @@ type Config struct {
 	PassEnv []string
 	// InheritEnv gives them all. DROVER_KEY is never passed on either way.
 	InheritEnv bool
+	// Journal records the attempts, so that they outlive this process. If it is nil, they die with it.
+	Journal *journal.Journal
+	// Cgroup is the folder of a cgroup in which to hold attempts to their limits, if there is one.
+	Cgroup string
+	// ProcessesPerSlot limits each attempt's processes and threads, if there are cgroups.
+	ProcessesPerSlot int
 	// HasGPUs says that tasks must see only the GPUs of their assignments.
 	HasGPUs bool
 	// FetchChunk returns a chunk of a job's files. It retries until ctx ends.
@@ -73,7 +81,10 @@ type Executor struct {
 	spool    *spool.Spool
 	shuffle  shuffle.Fetcher
 	runners  pool
-	fault    atomic.Pointer[error]
+	// noCgroups is why there are none, or nil.
+	noCgroups error
+	patience  model.Patience // as the runners know it
+	fault     atomic.Pointer[error]
 
 	cleaner   *spool.Cleaner
 	retention atomic.Pointer[spool.Retention]
@@ -99,8 +110,9 @@ type Executor struct {
 	release func() error // runs once
 }
 
-// Open returns an executor, after checking that it can start a runner. It deletes what an
-// earlier process left in the folder, except for tasks' output.
+// Open returns an executor, after checking that it can start a runner. It ends and deletes what an earlier
+// process left in the folder, except for tasks' output and what the journal still needs. The caller must
+// Adopt the journal's attempts that have started and not ended.
 func Open(config Config) (*Executor, error) {
 	if config.Log == nil {
 		config.Log = hclog.NewNullLogger()
@@ -129,24 +141,23 @@ func Open(config Config) (*Executor, error) {
 	e.cleaner = spool.NewCleaner(e.spool)
 	e.accounts.MakeHome = e.makeHome
 	e.retention.Store(&spool.Forever)
-	e.runners.config = runner.Config{Scratch: filepath.Join(dir.Name(), scratchDir), Log: config.Log.Named("runner")}
+	e.runners.registry = &runner.Registry{Root: dir, Scratch: scratchDir, Dir: runnersDir, Adoptable: config.Journal != nil, Log: config.Log.Named("runner")}
+	e.openCgroups()
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.release = sync.OnceValue(func() error {
 		e.runners.shrinkTo(0)
 		e.cleaner.Close()
-		e.clear()
+		e.takeOver(journal.NewState())
 		return dir.Close()
 	})
-	e.clear()
-	if err := e.probe(); err != nil {
-		if config.PerUser {
-			err = fmt.Errorf("cannot run tasks as other users, who must be able to run this program and to enter %s and every folder above it (chmod o+x): %w", e.dir.Name(), err)
-		} else if shared.Credential != nil {
-			err = fmt.Errorf("cannot run tasks as %q, who must be able to run this program and to enter %s and every folder above it (chmod o+x): %w",
-				config.RunAs, e.dir.Name(), err)
-		} else {
-			err = fmt.Errorf("cannot run tasks: %w", err)
-		}
+	earlier := journal.NewState()
+	if config.Journal != nil {
+		earlier = config.Journal.State()
+	}
+	e.takeOver(earlier)
+	if err := e.firstProbe(); err != nil && len(earlier.Attempts) > 0 {
+		e.setFault(err, diskNeed{}) // to exit would lose those attempts
+	} else if err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	e.work.Go(e.enforceRetention)
@@ -154,6 +165,30 @@ func Open(config Config) (*Executor, error) {
 		e.work.Go(e.recheckAccounts)
 	}
 	return e, nil
+}
+
+// firstProbe is probe, with advice for an admin who is setting the tracker up. If it is only the cgroups
+// that do not work, it does without them.
+func (e *Executor) firstProbe() error {
+	err := e.probe()
+	if cgroups := e.runners.registry.Cgroups; err != nil && cgroups != nil {
+		if e.runners.registry.Cgroups = nil; e.probe() == nil {
+			e.noCgroups = err
+			return nil
+		}
+		e.runners.registry.Cgroups = cgroups
+	}
+	const needs = "who must be able to run this program and to enter %s and every folder above it (chmod o+x): %w"
+	switch {
+	case err == nil:
+		return nil
+	case e.config.PerUser:
+		return fmt.Errorf("cannot run tasks as other users, "+needs, e.dir.Name(), err)
+	case e.shared.Credential != nil:
+		return fmt.Errorf("cannot run tasks as %q, "+needs, e.config.RunAs, e.dir.Name(), err)
+	default:
+		return fmt.Errorf("cannot run tasks: %w", err)
+	}
 }
 
 func openFolder(path string) (*os.Root, error) {
@@ -172,6 +207,7 @@ func (e *Executor) makeFolders() error {
 	return cmp.Or(
 		e.dir.MkdirAll(filesDir, 0o700),
 		e.dir.MkdirAll(scratchDir, 0o700),
+		e.dir.MkdirAll(runnersDir, 0o700),
 		e.dir.MkdirAll(shuffleDir, 0o700),
 		e.dir.MkdirAll(homesDir, 0o700),
 		// Tasks' users pass through these, whatever the umask.
@@ -182,21 +218,15 @@ func (e *Executor) makeFolders() error {
 	)
 }
 
-// clear removes all working files. A file that cannot be removed does no harm, since no name is
-// used twice.
-func (e *Executor) clear() {
-	for _, name := range []string{scratchDir, filesDir, shuffleDir} {
-		if err := runner.RemoveAll(e.dir, name); err != nil {
-			e.config.Log.Warn("cannot remove old working files", "dir", e.dir.Name(), "error", err)
-		}
-	}
-}
-
 // Start runs an attempt in the background, and kills it when ctx ends. It calls
 // done exactly once, from another goroutine, when the attempt's processes have
 // all gone and its output can be read.
 func (e *Executor) Start(ctx context.Context, a *model.Assignment, done func(*model.Result)) {
-	id := a.GetAttempt().ID().Task.Job
+	e.start(ctx, &attempt{Executor: e, assignment: a, id: a.GetAttempt().ID()}, (*attempt).run, done)
+}
+
+func (e *Executor) start(ctx context.Context, a *attempt, run func(*attempt, context.Context) *model.Result, done func(*model.Result)) {
+	id := a.id.Task.Job
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	j := e.jobs[id]
@@ -206,9 +236,10 @@ func (e *Executor) Start(ctx context.Context, a *model.Assignment, done func(*mo
 	case j == nil:
 		e.work.Go(func() { done(ended(model.Result_RETURNED, "the tracker does not know "+id.String())) })
 	default:
+		a.job = j
 		j.attempts.Add(1)
 		e.goReusing(func() {
-			result := e.run(ctx, j, a)
+			result := a.complete(ctx, run)
 			j.attempts.Done()
 			done(result)
 		})

@@ -81,7 +81,8 @@ func (e *Executor) probe() error {
 	}
 	ctx, cancel := context.WithTimeout(e.ctx, probeTimeout)
 	defer cancel()
-	exit, err := e.runners.run(ctx, cmp.Or(e.shared, account.Nobody), &runner.Command{}, nil, discard{})
+	limits, _ := e.limitsOf(new(model.Assignment))
+	exit, err := e.runners.run(ctx, cmp.Or(e.shared, account.Nobody), &runner.Command{Limits: limits}, nil, discard{})
 	if exit.Fault != "" {
 		return errors.New(exit.Fault)
 	}
@@ -90,6 +91,4 @@ func (e *Executor) probe() error {
 
 type discard struct{}
 
-func (discard) Stdout([]byte) {}
-func (discard) Stderr([]byte) {}
-func (discard) Files([]byte)  {}
+func (discard) Write(model.Stream, uint64, []byte) {}

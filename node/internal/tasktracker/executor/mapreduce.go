@@ -22,14 +22,14 @@ func (a *attempt) runMap(ctx context.Context) *model.Result {
 		return result
 	}
 
-	sorted, err := a.shuffle.Store.Create(a.user.Credential)
+	sorted, err := a.shuffle.Store.Create(a.id, a.user.Credential)
 	if err != nil {
 		return a.blameTracker(model.Result_RETURNED, err)
 	}
 	request.Sorted = sorted.Path()
 	result, _ := a.runWorker(ctx, request, 0)
 	if result.Outcome == model.Result_SUCCEEDED {
-		a.job.addCleanup(a.shuffle.Store.Keep(a.id, sorted))
+		a.job.addCleanup(sorted.Remove)
 	} else {
 		sorted.Remove()
 	}

@@ -15,7 +15,7 @@ import (
 // A pool keeps runners between attempts. Each belongs to one account. It keeps up to twice as many as have
 // ever run at once, so that a few users can take turns without starting new ones.
 type pool struct {
-	config runner.Config
+	registry *runner.Registry
 
 	mu                   sync.Mutex
 	idle                 []idleRunner // the longest idle first
@@ -29,30 +29,38 @@ type idleRunner struct {
 
 // run runs a command on an idle runner of the user's, or else a new one.
 func (p *pool) run(ctx context.Context, user *account.Account, c *runner.Command, archive io.ReaderAt, out runner.Output) (runner.Exit, error) {
+	exit, release, err := p.runAndHold(ctx, user, c, archive, out, func(string) {})
+	release()
+	return exit, err
+}
+
+// runAndHold is run, but the runner gets no other command until release is called. It calls chosen with
+// the id of each runner that it is about to try.
+func (p *pool) runAndHold(
+	ctx context.Context, user *account.Account, c *runner.Command, archive io.ReaderAt, out runner.Output, chosen func(id string),
+) (_ runner.Exit, release func(), _ error) {
 	p.countRunning(+1)
 	defer p.countRunning(-1)
-	config := p.config
-	config.User = user.Credential
 	for {
 		process := p.take(user)
 		reused := process != nil
 		if !reused {
 			var err error
-			if process, err = runner.Start(config); err != nil {
-				return runner.Exit{}, fmt.Errorf("%w: %w", runner.ErrNotStarted, err)
+			if process, err = p.registry.Start(user.Credential); err != nil {
+				return runner.Exit{}, func() {}, fmt.Errorf("%w: %w", runner.ErrNotStarted, err)
 			}
 		}
+		chosen(process.ID())
 		exit, err := process.Run(ctx, c, io.NewSectionReader(archive, 0, c.ArchiveSize), out)
 		if err == nil && exit.Fault == "" {
-			p.put(idleRunner{process, user})
-			return exit, nil
+			return exit, func() { p.put(idleRunner{process, user}) }, nil
 		}
 		process.Close()
 		// A reused runner may have died while idle, or an earlier task may have broken its folder.
 		// So try another: only a failure of a new runner shows a fault of the machine.
 		unstarted := errors.Is(err, runner.ErrNotStarted) || (err == nil && exit.Started.IsZero())
 		if !reused || !unstarted || ctx.Err() != nil {
-			return exit, err
+			return exit, func() {}, err
 		}
 	}
 }

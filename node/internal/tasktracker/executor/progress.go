@@ -19,9 +19,16 @@ type reportReader struct {
 	onReport func(worker.Report)
 	last     worker.Report
 	line     []byte
+	offset   uint64 // of the next byte
 }
 
-func (r *reportReader) Stdout(data []byte) {
+func (r *reportReader) Write(stream model.Stream, offset uint64, data []byte) {
+	if stream != model.Stream_STDOUT {
+		return
+	} else if offset != r.offset { // an adopted runner sends the latest reports again
+		r.line = r.line[:0]
+	}
+	r.offset = offset + uint64(len(data))
 	for piece := range bytes.Lines(data) {
 		if len(r.line) < maxReportBytes {
 			r.line = append(r.line, piece...)
@@ -32,9 +39,6 @@ func (r *reportReader) Stdout(data []byte) {
 		}
 	}
 }
-
-func (*reportReader) Stderr([]byte) {}
-func (*reportReader) Files([]byte)  {}
 
 func (r *reportReader) read(line []byte) {
 	var report worker.Report

@@ -21,7 +21,7 @@ func TestListenerPassesOnOnlyWhatAHeartbeatCanHold(t *testing.T) {
 		"not JSON\n", `{"Counters": [null]}` + "\n", `{"Counters": [{"name": "` + long[:100] + `"}]}` + "\n",
 		`{"Status": "`, long, long, "\"}\n", `{"Done": -1}` + "\n",
 	} {
-		l.Stdout([]byte(piece))
+		l.Write(model.Stream_STDOUT, l.offset, []byte(piece))
 	}
 	if want := []string{"0.5 0 0", fmt.Sprint(1, model.MaxStatusBytes, 1), "0 0 0"}; !slices.Equal(heard, want) {
 		t.Errorf("heard %q, want %q", heard, want)

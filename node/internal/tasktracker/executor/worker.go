@@ -42,6 +42,11 @@ func (a *attempt) runWorker(ctx context.Context, request *worker.Request, share 
 	if err != nil {
 		return a.blameTracker(model.Result_RETURNED, err), nil
 	}
+	return a.followWorker(ctx, command, share)
+}
+
+// followWorker is runWorker for a prepared command, or with none for an adopted worker.
+func (a *attempt) followWorker(ctx context.Context, command *runner.Command, share float32) (*model.Result, *worker.Failure) {
 	defer a.setProgress(a.id, nil)
 	reports := &reportReader{onReport: func(n worker.Report) {
 		a.setProgress(a.id, &model.Progress{Done: share + (1-share)*n.Done, Status: n.Status, Counters: n.Counters})
@@ -114,9 +119,9 @@ func (a *attempt) attach(ctx context.Context) (failure *model.Result) {
 }
 
 func (a *attempt) fetchAttachments(ctx context.Context) (links map[string]string, failure *model.Result) {
-	name := filepath.Join(scratchDir, rand.Text())
+	name := filepath.Join(scratchDir, a.job.id.String()+"."+rand.Text()[:8]) // see takeOver
 	path, dir := filepath.Join(a.dir.Name(), name), a.dir
-	remove := func() { _ = runner.RemoveAll(dir, name) } // see clear
+	remove := func() { a.removeWorkingFile(name) }
 
 	err := dir.Mkdir(name, 0o700)
 	if user := a.user.Credential; err == nil && user != nil {

@@ -24,8 +24,8 @@ type task struct {
 }
 
 // launch starts a command in a process group of its own, so that a script's
-// "kill 0" does not reach the runner.
-func launch(args, env []string, cwd string, stdin *os.File) (task, error) {
+// "kill 0" does not reach the runner. cgroup may be nil.
+func launch(args, env []string, cwd string, stdin, cgroup *os.File) (task, error) {
 	program, err := findProgram(args[0], env, cwd)
 	if err != nil {
 		return task{}, explain(err, args, env, cwd)
@@ -46,7 +46,7 @@ func launch(args, env []string, cwd string, stdin *os.File) (task, error) {
 		Dir:   cwd,
 		Env:   env,
 		Files: []uintptr{stdin.Fd(), uintptr(stdout[1]), uintptr(stderr[1])},
-		Sys:   taskAttributes(),
+		Sys:   startIn(cgroup, taskAttributes()),
 	})
 	if err != nil {
 		unix.Close(t.stdout)

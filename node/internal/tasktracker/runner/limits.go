@@ -29,9 +29,13 @@ func (w *watcher) exceed(limit Limit) {
 	}
 }
 
-// untilEnforced shortens a wait, so that enforce is not late.
+// untilEnforced shortens a wait, so that neither enforce nor the end of the wait for a tracker is late.
 func (w *watcher) untilEnforced(wait time.Duration) time.Duration {
-	for _, at := range []time.Time{w.sampleAt, w.deadline} {
+	times := [3]time.Time{w.sampleAt, w.deadline}
+	if !w.link.abandoned {
+		times[2] = w.link.giveUpAt
+	}
+	for _, at := range times {
 		if !at.IsZero() {
 			wait = min(wait, max(time.Until(at), 0)+time.Millisecond) // poll rounds down
 		}

@@ -1,16 +1,16 @@
 package runner
 
 import (
-	"bufio"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,8 +18,8 @@ import (
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
 )
 
-// Main serves the tracker that started this process until the tracker goes,
-// and returns the process's exit status.
+// Main serves the tracker that started this process, until it has neither a tracker nor a task.
+// It returns the process's exit status.
 func Main() int {
 	s, err := newServer()
 	if err != nil {
@@ -29,40 +29,39 @@ func Main() int {
 	// A task's parent-death signal is tied to the thread that forked it.
 	runtime.LockOSThread()
 	resetSignals()
-	for !s.trackerGone {
-		s.awaitOrder(rawPollTime) // on a busy tracker the next order comes at once, and this wait is cheaper than a blocking read
-		if command := s.receive(); command != nil {
-			exit := s.run(command)
-			s.send(event{Exit: &exit})
-		}
+	for command := s.link.receive(); command != nil; command = s.link.receive() {
+		s.link.sendExit(s.run(command))
 	}
 	return 0
 }
 
-// server is a runner's side of the socket. It works on one thread, with
+// server runs a runner's commands. It works on one thread, with
 // blocking system calls: waking goroutines would cost a short task more than
 // all the rest of its bookkeeping.
 type server struct {
-	in      *bufio.Reader
-	orders  *gob.Decoder
-	events  *gob.Encoder
+	link    *link
 	dir     *os.Root // where tasks' folders are made
 	devNull *os.File
 	buffer  []byte // for output on its way through
 	folders workspace
 	outputs map[outputKey]*outdir.Dir
 	peaks   peakFilter
+	cgroup  cgroupMeter
 	umask   int // of this process, or -1 until it is first set
-	// trackerGone means that the socket has closed.
-	trackerGone bool
 }
 
 func newServer() (*server, error) {
-	if _, err := syscall.Getsockname(trackerFD); err != nil || len(os.Args) != 3 {
+	if _, err := syscall.Getsockname(trackerFD); err != nil || len(os.Args) < 3 {
 		return nil, errors.New("only a tasktracker can start one")
 	}
-	syscall.CloseOnExec(trackerFD)
-	if err := errors.Join(closeInherited(), becomeRunner()); err != nil {
+	adoptable, lastFD := slices.Contains(os.Args[3:], adoptableArg), trackerFD
+	if adoptable {
+		lastFD = patienceFD
+	}
+	for fd := trackerFD; fd <= lastFD; fd++ {
+		syscall.CloseOnExec(fd)
+	}
+	if err := errors.Join(closeInherited(), becomeRunner(filepath.Base(os.Args[2]))); err != nil {
 		return nil, err
 	}
 	dir, err := os.OpenRoot(os.Args[2])
@@ -73,18 +72,14 @@ func newServer() (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket := os.NewFile(trackerFD, "tracker")
-	in := bufio.NewReader(socket)
 	return &server{
-		in:      in,
-		orders:  gob.NewDecoder(in),
-		events:  gob.NewEncoder(socket),
+		link:    newLink(adoptable),
 		dir:     dir,
 		devNull: devNull,
 		folders: newWorkspace(dir),
 		outputs: map[outputKey]*outdir.Dir{},
 		umask:   -1,
-		buffer:  make([]byte, 64<<10),
+		buffer:  make([]byte, maxFrameData),
 	}, nil
 }
 
@@ -102,23 +97,6 @@ func closeInherited() error {
 	return err
 }
 
-// receive waits for an order. It returns nil if the order is to cancel, or if
-// the tracker has gone.
-func (s *server) receive() *Command {
-	var o order
-	if err := s.orders.Decode(&o); err != nil {
-		s.trackerGone = true
-		return nil
-	}
-	return o.Command
-}
-
-func (s *server) send(e event) {
-	if err := s.events.Encode(e); err != nil {
-		s.trackerGone = true
-	}
-}
-
 // run prepares a command's folders, runs it, collects its results and cleans up.
 func (s *server) run(c *Command) Exit {
 	defer s.folders.reset()
@@ -126,10 +104,10 @@ func (s *server) run(c *Command) Exit {
 		s.umask = c.Umask
 		syscall.Umask(c.Umask)
 	}
-	archive := io.LimitReader(s.in, c.ArchiveSize)
+	archive := &io.LimitedReader{R: s.link.in, N: c.ArchiveSize}
 	err := s.prepare(c, archive)
-	if _, skipErr := io.Copy(io.Discard, archive); skipErr != nil {
-		s.trackerGone = true
+	if _, _ = io.Copy(io.Discard, archive); archive.N > 0 {
+		return Exit{Cancelled: true} // the tracker died while it sent the archive
 	}
 	var stdout *stdoutCopy
 	if err == nil && c.Staging != nil {
@@ -141,15 +119,22 @@ func (s *server) run(c *Command) Exit {
 		return unstarted(err)
 	case len(c.Args) == 0:
 		return unstarted(checkSpace(s.dir))
-	case s.trackerGone || s.hasOrder():
+	case s.link.check():
 		return Exit{Cancelled: true}
 	}
 
+	if err := s.cgroup.use(c.Cgroup); err != nil {
+		return unstarted(err)
+	}
 	t, err := s.launch(c)
 	if err != nil {
 		return unstarted(err)
 	}
 	exit := s.watch(t, c.Limits, stdout)
+	s.cgroup.measure(&exit, c.Limits)
+	if exit.Status == 0 && !exit.Cancelled {
+		awaitShutdown(exit.Duration)
+	}
 	if exit.Status != 0 && !exit.Cancelled && exit.Exceeded == NoLimit {
 		// A task that failed on our full disk is not to blame.
 		if err := checkSpace(s.dir); errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
@@ -162,9 +147,18 @@ func (s *server) run(c *Command) Exit {
 	return exit
 }
 
+// awaitShutdown pauses before a success is reported. A shutdown may send SIGTERM to a task a moment before
+// its runner, and a task that traps it and exits with 0 has not succeeded. The pause lets the runner's own
+// SIGTERM come, and kill it, so that the attempt is lost. It costs a task at most 1% of its time.
+func awaitShutdown(ran time.Duration) {
+	if pause := min(ran/100, 100*time.Millisecond); pause >= time.Millisecond {
+		time.Sleep(pause)
+	}
+}
+
 func (s *server) launch(c *Command) (task, error) {
 	if len(c.Input) == 0 {
-		return launch(c.Args, c.Env, c.Cwd, s.devNull)
+		return launch(c.Args, c.Env, c.Cwd, s.devNull, s.cgroup.dir)
 	}
 	stdin, feed, err := os.Pipe()
 	if err != nil {
@@ -175,7 +169,7 @@ func (s *server) launch(c *Command) (task, error) {
 		defer feed.Close()
 		_, _ = feed.Write(c.Input) // a command need not read it
 	}()
-	return launch(c.Args, c.Env, c.Cwd, stdin)
+	return launch(c.Args, c.Env, c.Cwd, stdin, s.cgroup.dir)
 }
 
 // prepare makes a command's folders, and fills in their paths.

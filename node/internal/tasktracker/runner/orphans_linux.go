@@ -9,24 +9,40 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
-// When a runner dies, its descendants become children of the tracker's process,
-// which may have other children that are none of our business. An orphan may
-// have left its session and emptied its environment, so it is known by a mark
-// that it inherits and cannot shed without privilege: an RLIMIT_LOCKS below the
-// tracker's. Linux has not enforced that limit since 2.4, and shows it to all.
+// When a runner dies, its descendants become children of the tracker's process, which may have other
+// children that are none of our business. If the tracker has died too, they become children of init. An
+// orphan may have left its session and emptied its environment, so it is known by a mark that it inherits
+// and cannot raise without privilege: an RLIMIT_LOCKS below the tracker's. Linux has not enforced that limit
+// since 2.4, and shows it to all.
 
-// markDescendants marks the calling process and all that it will start.
-func markDescendants() error {
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_LOCKS, &limit); err != nil || limit.Cur == 0 {
-		return os.NewSyscallError("getrlimit", err)
+// markOf returns the mark of a runner's processes. If the tracker's own limit is high enough, as it is by
+// default, the mark is unique to that runner.
+func markOf(id string) (mark uint64, unique bool) {
+	const marks = 1 << 40
+	var own unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_LOCKS, &own) // it fails only for a bad argument
+	if own.Cur < 2*marks {
+		return max(own.Cur, 1) - 1, false
 	}
-	mark := min(limit.Cur, math.MaxInt32) - 1
+	return min(own.Cur, math.MaxInt64) - 1 - xxhash.Sum64String(id)%marks, true
+}
+
+// markDescendants marks the calling runner and all that it will start.
+func markDescendants(id string) error {
+	mark, _ := markOf(id)
 	return os.NewSyscallError("setrlimit", unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: mark, Max: mark}))
+}
+
+// readMark returns a process's limit, and false if the process has gone.
+func readMark(p procfs.Proc) (uint64, bool) {
+	limits, err := p.Limits()
+	// A process that vanishes in mid-read shows no limits at all.
+	return limits.FileLocks, err == nil && limits != procfs.ProcLimits{}
 }
 
 func isMarked(pid int) bool {
@@ -35,9 +51,49 @@ func isMarked(pid int) bool {
 	if err != nil || unix.Getrlimit(unix.RLIMIT_LOCKS, &own) != nil {
 		return false
 	}
-	limits, err := p.Limits()
-	// A process that vanishes in mid-read shows no limits at all.
-	return err == nil && limits != procfs.ProcLimits{} && limits.FileLocks < own.Cur
+	mark, ok := readMark(p)
+	return ok && mark < own.Cur
+}
+
+// endMarked kills every process that has the mark of one of these runners, and waits for them to die.
+func endMarked(ids []string) error {
+	marks := map[uint64]bool{}
+	for _, id := range ids {
+		if mark, unique := markOf(id); unique {
+			marks[mark] = true
+		}
+	}
+	if len(marks) == 0 {
+		return nil
+	}
+	// A process that waits for a dead file server never dies, and must not keep the tracker from starting.
+	deadline := time.Now().Add(time.Second)
+	for interval := minPollInterval; ; interval = min(2*interval, maxPollInterval) {
+		alive, err := killMarked(marks)
+		if err != nil || len(alive) == 0 {
+			return err
+		} else if time.Now().After(deadline) {
+			return fmt.Errorf("SIGKILL has not ended the processes %v", alive)
+		}
+		time.Sleep(interval)
+	}
+}
+
+func killMarked(marks map[uint64]bool) (alive []int, err error) {
+	processes, err := procfs.AllProcs()
+	for _, p := range processes {
+		if mark, ok := readMark(p); !ok || !marks[mark] {
+			continue
+		}
+		stat, statErr := p.Stat()
+		if stat.PGRP > 1 && stat.PGRP != unix.Getpgrp() {
+			_ = unix.Kill(-stat.PGRP, unix.SIGKILL) // for those that fork faster than we scan
+		}
+		if _ = unix.Kill(p.PID, unix.SIGKILL); statErr == nil && stat.State != "Z" {
+			alive = append(alive, p.PID)
+		}
+	}
+	return alive, err
 }
 
 // runners holds the marked children that are not orphans. Like the role of

@@ -1,9 +1,12 @@
 package runner
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,79 +18,92 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/tasktracker/cgroup"
 )
 
 // cancelTimeout is how long a runner may take to obey an order to cancel. After that it is taken to be
 // stuck, and is killed.
 const cancelTimeout = Grace + 5*time.Second
 
+// adoptableArg tells a runner that it has been given the descriptors for its adoption.
+const adoptableArg = "adoptable"
+
+// sharedCgroupTime is how short a command must be for the next to use the same cgroup. Making one takes
+// about as long as running /bin/true. The price is that the next command's peak memory is not exact,
+// unless it is the higher one.
+const sharedCgroupTime = 20 * time.Millisecond
+
 // ErrNotStarted marks a failure of Run that came before the command could
 // start, so that another runner may try it.
 var ErrNotStarted = errors.New("the runner did not take the command")
 
-// Config says how to start a runner.
-type Config struct {
-	// Scratch is the absolute path of the folder in which the runner is given one
-	// of its own. The runner's user must be able to search it, and not write it.
-	Scratch string
-	// User is who the runner is. Nil means the caller.
-	User *syscall.Credential
-	Log  hclog.Logger
-}
-
-// Output receives what a command prints. The data is valid only for the call.
+// Output receives what a command prints, and a tar archive of what it left in DROVER_OUT.
 type Output interface {
-	Stdout(data []byte)
-	Stderr(data []byte)
-	// Files receives a tar archive of what it left in DROVER_OUT.
-	Files(data []byte)
+	// Write gets a part of a stream, which is valid only for the call. From an adopted runner, the first
+	// part need not be at offset 0, and parts may come again.
+	Write(stream model.Stream, offset uint64, data []byte)
 }
 
 // Process is the tracker's handle on a runner. It is not safe for concurrent use.
 type Process struct {
-	config  Config
-	scratch *os.Root
-	dir     string // within scratch
-	cmd     *exec.Cmd
-	socket  *os.File
-	orders  *gob.Encoder
-	events  *gob.Decoder
+	registry *Registry
+	id       string
+	cmd      *exec.Cmd // nil if it is adopted
+	socket   io.ReadWriteCloser
+	orders   *bufio.Writer
+	commands *gob.Encoder
+	frames   *frameReader
 	// busy says that the runner may have a task's processes under it.
 	busy   bool
 	closed bool
+
+	cgroup *cgroup.Runner // nil without cgroups
+	// spareCgroup is the last command's, if the next may have it too, and spareLimits are its limits.
+	spareCgroup cgroup.Attempt
+	spareLimits cgroup.Limits
 }
 
-// Start starts a runner. The caller must close it.
-func Start(config Config) (*Process, error) {
+// Start starts a runner as a user, where nil means the caller. The caller must close it.
+func (r *Registry) Start(user *syscall.Credential) (*Process, error) {
 	if len(os.Args) > 1 && os.Args[1] == Arg {
 		// Going on would start copies of this program without end.
 		return nil, errors.New("this process was started as a runner, but did not call runner.Main")
 	}
-	scratch, err := os.OpenRoot(config.Scratch)
-	if err != nil {
-		return nil, fmt.Errorf("start a runner: %w", err)
-	}
-	p := &Process{config: config, scratch: scratch, dir: strings.ToLower(rand.Text()[:8])}
-	if err := p.start(); err != nil {
-		p.removeFolder()
-		return nil, fmt.Errorf("start a runner in %s: %w", config.Scratch, err)
+	p := &Process{registry: r, id: strings.ToLower(rand.Text()[:8])}
+	if err := p.start(user); err != nil {
+		r.remove(p.id)
+		return nil, fmt.Errorf("start a runner in %s: %w", filepath.Join(r.Root.Name(), r.Scratch), err)
 	}
 	return p, nil
 }
 
-func (p *Process) start() error {
-	if err := p.scratch.Mkdir(p.dir, 0o700); err != nil {
+// ID names the runner, for Registry.Adopt.
+func (p *Process) ID() string { return p.id }
+
+func (p *Process) start(user *syscall.Credential) error {
+	r, dir := p.registry, filepath.Join(p.registry.Scratch, p.id)
+	files, err := r.openFiles(p.id)
+	for _, f := range files {
+		defer f.Close()
+	}
+	if err = cmp.Or(err, r.Root.Mkdir(dir, 0o700)); err == nil && user != nil {
+		err = r.Root.Lchown(dir, int(user.Uid), int(user.Gid))
+	}
+	program, programErr := executable()
+	if err = cmp.Or(err, programErr); err != nil {
 		return err
 	}
-	if user := p.config.User; user != nil {
-		if err := p.scratch.Lchown(p.dir, int(user.Uid), int(user.Gid)); err != nil {
+	var ownCgroup *os.File
+	if r.Cgroups != nil {
+		p.cgroup = r.Cgroups.Runner(p.id)
+		if ownCgroup, err = p.cgroup.Create(user); err != nil {
 			return err
 		}
+		defer ownCgroup.Close()
 	}
-	program, err := executable()
-	if err != nil {
-		return err
-	}
+
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return err
@@ -95,19 +111,23 @@ func (p *Process) start() error {
 	defer theirs.Close()
 	p.cmd = &exec.Cmd{
 		Path:        program,
-		Args:        []string{os.Args[0], Arg, filepath.Join(p.config.Scratch, p.dir)},
+		Args:        []string{os.Args[0], Arg, filepath.Join(r.Root.Name(), dir)},
 		Env:         []string{"GOMAXPROCS=2"},
 		Dir:         "/",
-		Stderr:      p.config.Log.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
-		ExtraFiles:  []*os.File{theirs},
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: p.config.User},
+		Stderr:      r.Log.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+		ExtraFiles:  append([]*os.File{theirs}, files...),
+		SysProcAttr: startIn(ownCgroup, &syscall.SysProcAttr{Setsid: true, Credential: user}),
 		WaitDelay:   time.Second,
+	}
+	if r.Adoptable {
+		p.cmd.Args = append(p.cmd.Args, adoptableArg)
 	}
 	if err := startRunner(p.cmd); err != nil {
 		ours.Close()
 		return err
 	}
-	p.socket, p.orders, p.events = ours, gob.NewEncoder(ours), gob.NewDecoder(ours)
+	p.socket, p.orders, p.frames = ours, bufio.NewWriter(ours), newFrameReader(ours)
+	p.commands = gob.NewEncoder(p.orders)
 	return nil
 }
 
@@ -134,10 +154,14 @@ func socketPair() (ours, theirs *os.File, err error) {
 //
 // An error means that the runner has died, and that p is closed.
 func (p *Process) Run(ctx context.Context, c *Command, archive io.Reader, out Output) (Exit, error) {
+	if err := p.assignCgroup(c); err != nil {
+		p.end()
+		return Exit{}, fmt.Errorf("%w: %w", ErrNotStarted, err)
+	}
 	sent := make(chan struct{})
 	finish := p.cancelWhenDone(ctx, sent)
 	p.busy = true
-	err := p.orders.Encode(order{Command: c})
+	err := cmp.Or(p.orders.WriteByte(orderRun), p.commands.Encode(c), p.orders.Flush())
 	if err == nil && c.ArchiveSize > 0 {
 		_, err = io.CopyN(p.socket, archive, c.ArchiveSize)
 	}
@@ -147,38 +171,42 @@ func (p *Process) Run(ctx context.Context, c *Command, archive io.Reader, out Ou
 		return Exit{}, fmt.Errorf("%w: %w (%s)", ErrNotStarted, err, p.end())
 	}
 
-	exit, err := p.await(out)
+	exit, err := relay(p.frames, out)
 	cancelled := finish()
 	switch {
 	case err == nil:
 		p.busy = false
+		if exit.Duration < sharedCgroupTime && exit.Status.Exited() && exit.Exceeded == NoLimit && !exit.Cancelled {
+			p.spareCgroup, p.spareLimits = c.Cgroup, c.Limits.Limits
+		}
 		return exit, nil
 	case errors.Is(err, syscall.ECONNRESET) && !cancelled:
 		// A reset means that the runner left something unread, and the command
 		// was the last thing sent.
 		return Exit{}, fmt.Errorf("%w (%s)", ErrNotStarted, p.end())
 	default:
-		return Exit{}, fmt.Errorf("the task's runner died (%s)", p.end())
+		return Exit{}, fmt.Errorf("%w (%s)", errDied, p.end())
 	}
 }
 
-func (p *Process) await(out Output) (Exit, error) {
-	var e event
+func (p *Process) assignCgroup(c *Command) (err error) {
+	if c.Cgroup, p.spareCgroup = p.spareCgroup, ""; p.cgroup != nil && (c.Cgroup == "" || !p.spareLimits.Equal(c.Limits.Limits)) {
+		c.Cgroup, err = p.cgroup.NewAttempt(c.Limits.Limits)
+	}
+	return err
+}
+
+// relay passes on a command's output, and returns its Exit.
+func relay(frames *frameReader, out Output) (exit Exit, err error) {
 	for {
-		// The decoder reuses the slices, and leaves absent fields as they are.
-		e.Stdout, e.Stderr, e.Files = e.Stdout[:0], e.Stderr[:0], e.Files[:0]
-		if err := p.events.Decode(&e); err != nil {
+		f, err := frames.next()
+		if err != nil {
 			return Exit{}, err
-		}
-		switch {
-		case e.Exit != nil:
-			return *e.Exit, nil
-		case len(e.Stdout) > 0:
-			out.Stdout(e.Stdout)
-		case len(e.Files) > 0:
-			out.Files(e.Files)
-		default:
-			out.Stderr(e.Stderr)
+		} else if f.kind == frameExit {
+			err = json.Unmarshal(f.data, &exit)
+			return exit, err
+		} else if stream, ok := f.stream(); ok {
+			out.Write(stream, f.offset, f.data)
 		}
 	}
 }
@@ -188,9 +216,9 @@ func (p *Process) await(out Output) (Exit, error) {
 func (p *Process) cancelWhenDone(ctx context.Context, sent <-chan struct{}) (finish func() bool) {
 	watchdog := make(chan *time.Timer, 1)
 	stop := context.AfterFunc(ctx, func() {
-		timer := time.AfterFunc(cancelTimeout, func() { _ = p.cmd.Process.Kill() })
+		timer := time.AfterFunc(cancelTimeout, p.interrupt)
 		<-sent
-		_ = p.orders.Encode(order{}) // Run notices a dead runner by itself
+		_, _ = p.socket.Write([]byte{orderCancel}) // the reader notices a dead runner by itself
 		watchdog <- timer
 	})
 	return func() bool {
@@ -202,33 +230,45 @@ func (p *Process) cancelWhenDone(ctx context.Context, sent <-chan struct{}) (fin
 	}
 }
 
-// Close ends the runner and removes its folder. It is safe to repeat.
-func (p *Process) Close() {
-	if !p.closed {
-		p.end()
+// interrupt makes any read from a stuck runner fail.
+func (p *Process) interrupt() {
+	if p.cmd != nil {
+		_ = p.cmd.Process.Kill()
+	} else {
+		p.socket.Close()
 	}
 }
 
-// end closes p, and returns how the runner ended.
+// Close ends the runner and removes its folder. It is safe to repeat.
+func (p *Process) Close() {
+	switch {
+	case p.closed:
+	case p.cmd != nil:
+		p.end()
+	default:
+		p.closed = true
+		p.registry.endLeftovers(p.id)
+		if p.socket != nil {
+			p.socket.Close()
+		}
+	}
+}
+
+// end closes a runner that this process has started, and returns how it ended.
 func (p *Process) end() *os.ProcessState {
 	p.closed = true
 	_ = p.cmd.Process.Kill() // it may be dead already
 	_ = p.cmd.Wait()         // ProcessState tells
 	p.socket.Close()
 	forgetRunner(p.cmd)
+	if p.busy && p.cgroup != nil {
+		_ = p.cgroup.Remove() // the quickest way to end them all; remove tries again, and reports
+	}
 	if p.busy {
 		if err := endOrphans(p.cmd.Process.Pid); err != nil {
-			p.config.Log.Error("a dead runner's task has left processes that cannot be ended", "error", err)
+			p.registry.Log.Error("a dead runner's task has left processes that cannot be ended", "error", err)
 		}
 	}
-	p.removeFolder()
+	p.registry.remove(p.id)
 	return p.cmd.ProcessState
-}
-
-func (p *Process) removeFolder() {
-	defer p.scratch.Close()
-	_ = syscall.Unlink(shortLink(p.dir)) // most runners need none
-	if err := RemoveAll(p.scratch, p.dir); err != nil {
-		p.config.Log.Warn("cannot remove a runner's folder", "error", err)
-	}
 }

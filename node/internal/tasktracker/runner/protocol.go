@@ -1,17 +1,21 @@
 // Package runner runs one attempt at a time in a helper process, and owns the
 // attempt's process tree.
 //
-// A tracker starts a runner with Start and reuses it through Process.Run. The
-// runner is the tracker's own binary, so main must call Main when its first
+// A tracker starts a runner with Registry.Start and reuses it through Process.Run.
+// The runner is the tracker's own binary, so main must call Main when its first
 // argument is Arg. It lives in a session of its own, as the task's user, with
 // none of the tracker's environment, and does all the work in the task's
 // folders, so that a link which a task plants there gains it nothing.
 //
+// A runner outlives its tracker's process. It keeps its task's output and exit
+// status for a successor, which gets them through Registry.Adopt. If none comes
+// before the cluster would start the task elsewhere, the runner kills the task.
+//
 // On Linux no descendant of a task outlives its attempt. The runner is a child
-// subreaper, and ends them when the command exits, when it is told to, and when
-// the tracker dies. Start makes the calling process a subreaper too, for good,
-// so that Process.Close can end what a dead runner leaves. Elsewhere only the
-// command's process group is ended, and only by a living runner.
+// subreaper, and ends them all. Start makes the calling process a subreaper too,
+// for good, so that Process.Close can end what a dead runner leaves. What is left
+// when both die is ended by Registry.EndAllBut. Elsewhere only the command's
+// process group is ended, and only by a living runner.
 //
 // The runner also holds the whole tree to a command's Limits, and passes on or
 // stages what the command leaves in DROVER_OUT.
@@ -20,6 +24,8 @@ package runner
 import (
 	"syscall"
 	"time"
+
+	"github.com/drover/drover/node/internal/tasktracker/cgroup"
 )
 
 // Arg is the first argument of a runner process.
@@ -28,12 +34,10 @@ const Arg = "__runner"
 // Grace is how long a task has between SIGTERM and SIGKILL.
 const Grace = 5 * time.Second
 
-// trackerFD is the runner's end of its socket. Orders travel down it and events
-// up, both as gobs: the two ends are always the same build.
-const trackerFD = 3
-
 // Command is what a runner is asked to run.
 type Command struct {
+	// ID tells the command from the runner's earlier ones.
+	ID string
 	// Args is the program and its arguments. With none, the runner only checks
 	// that it can make a task's folders and write there.
 	Args []string
@@ -52,18 +56,21 @@ type Command struct {
 	// Umask applies to the command, and to the results that the runner stages.
 	Umask int
 	// Out adds DROVER_OUT to Env: a fresh folder. Without Staging, what the command
-	// leaves there goes to Output.Files, unless it is cancelled.
+	// leaves there goes to the Output, unless it is cancelled.
 	Out bool
 	// Staging, with Out, is where the results go if the command succeeds.
 	Staging *Staging
+
+	// Cgroup is filled in by Process.Run, if the tracker has cgroups.
+	Cgroup cgroup.Attempt
 }
 
 // Limits bind all processes of a command together. Zero is none.
 type Limits struct {
 	// Past Time they get SIGTERM, and SIGKILL after the Grace.
 	Time time.Duration
-	// Past Memory, in bytes, they get SIGKILL.
-	Memory uint64
+	// Past their Memory they get SIGKILL. The other limits hold only with cgroups.
+	cgroup.Limits
 }
 
 // A Limit is one of the Limits.
@@ -74,6 +81,7 @@ const (
 	NoLimit Limit = iota
 	TimeLimit
 	MemoryLimit
+	ProcessLimit
 )
 
 // Staging names an attempt's place in its job's output folder.
@@ -89,7 +97,7 @@ type Staging struct {
 // Self is how a Command names the runner's own program.
 func Self() (string, error) { return executable() }
 
-// Exit is how a command ended.
+// Exit is how a command ended. Its fields may be added to, but not changed: see frames.go.
 type Exit struct {
 	// Started is when the process began, or zero if it never did.
 	Started time.Time
@@ -99,8 +107,13 @@ type Exit struct {
 	// Cancelled says that the runner signalled the command, or left it
 	// unstarted, because it was told to.
 	Cancelled bool
-	// Exceeded is the limit at which the runner signalled it, whatever the Status.
+	// Abandoned says that it was cancelled because the runner had no tracker.
+	Abandoned bool
+	// Exceeded is the limit at which it was signalled, whatever the Status. ProcessLimit
+	// means only that it failed after the limit had refused it a process.
 	Exceeded Limit
+	// CPUTime is that of all its processes.
+	CPUTime time.Duration
 	// PeakMemory is the most bytes that its processes were seen to hold. It is 0 for a
 	// command too short to be sampled, and smaller than the runner.
 	PeakMemory uint64
@@ -111,16 +124,4 @@ type Exit struct {
 	// Fault is what is wrong with this machine, if that kept the command from
 	// starting or may have made it fail.
 	Fault string
-}
-
-// An order starts a command, whose archive follows it as raw bytes. An order
-// with no command cancels the last one, which may have ended already.
-type order struct {
-	Command *Command
-}
-
-// An event is some of a command's output or, last of all, its end.
-type event struct {
-	Stdout, Stderr, Files []byte
-	Exit                  *Exit
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
 )
 
@@ -55,8 +56,7 @@ func (s *server) collect(c *Command, exit *Exit, stdout *stdoutCopy) {
 	}
 }
 
-// untilCancelled runs work with a context that ends if the tracker sends an order. The order is left
-// unread.
+// untilCancelled runs work with a context that ends if the command is cancelled.
 func (s *server) untilCancelled(work func(context.Context) error) (cancelled bool, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -67,7 +67,7 @@ func (s *server) untilCancelled(work func(context.Context) error) (cancelled boo
 		case err := <-done:
 			return ctx.Err() != nil, err
 		case <-time.After(cancelInterval):
-			if s.hasOrder() {
+			if s.link.check() {
 				cancel()
 			}
 		}
@@ -117,7 +117,7 @@ func addToArchive(archive *tar.Writer, files *os.Root, name string, info fs.File
 	return err
 }
 
-// A filesWriter turns an archive into events.
+// A filesWriter sends an archive to the tracker.
 type filesWriter struct {
 	ctx    context.Context
 	server *server
@@ -127,6 +127,6 @@ func (w filesWriter) Write(data []byte) (int, error) {
 	if err := w.ctx.Err(); err != nil || len(data) == 0 {
 		return 0, err
 	}
-	w.server.send(event{Files: data})
+	w.server.link.send(model.Stream_FILES, data)
 	return len(data), nil
 }

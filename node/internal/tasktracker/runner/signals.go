@@ -12,5 +12,7 @@ func resetSignals() {
 	// exec keeps a signal ignored, but resets one that has a handler. Go has installed a handler for
 	// all but these.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGCONT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
+	// Stderr is a pipe to the tracker. A write to it after that has died must not kill the runner.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	resetSignalsOfOS()
 }

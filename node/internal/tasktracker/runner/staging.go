@@ -77,7 +77,7 @@ func (s *server) stage(ctx context.Context, to *Staging, stdout *stdoutCopy, fil
 	}
 	err = dir.Stage(ctx, to.Attempt, to.Task, stdout.contents(), files)
 	if failure, ok := errors.AsType[*outdir.StageError](err); ok && ctx.Err() == nil {
-		s.send(event{Stderr: fmt.Appendln(nil, "drover:", failure.Err)})
+		s.link.send(model.Stream_STDERR, fmt.Appendln(nil, "drover:", failure.Err))
 	}
 	return err
 }

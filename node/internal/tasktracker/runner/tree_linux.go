@@ -13,12 +13,12 @@ import (
 // executable names the running binary, even after its file has been replaced.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
-func becomeRunner() error {
+func becomeRunner(id string) error {
 	// Without this, ps and top would call the process "exe".
 	_ = os.WriteFile("/proc/self/comm", []byte("drover-runner"), 0)
 	// When memory runs out, the kernel is to kill a task, and never a daemon. A container may forbid this.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
-	if err := markDescendants(); err != nil {
+	if err := markDescendants(id); err != nil {
 		return err
 	}
 	return becomeSubreaper()
@@ -39,11 +39,23 @@ func becomeSubreaper() error {
 	return os.NewSyscallError("become a subreaper: prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 }
 
-// taskAttributes ties the main process to the runner's life, which is all that
-// can be done for the day when the runner and the tracker die together.
+// taskAttributes ties the main process to the runner's life. If the runner and the tracker die together,
+// the task then does little more until the tracker's successor ends the rest.
 func taskAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
+
+// startIn has a process start in a cgroup, unless that is nil.
+func startIn(cgroup *os.File, attributes *syscall.SysProcAttr) *syscall.SysProcAttr {
+	if cgroup != nil {
+		attributes.UseCgroupFD, attributes.CgroupFD = true, int(cgroup.Fd())
+	}
+	return attributes
+}
+
+// shortestPathOf returns a path of an open folder that leaves room in a socket's address, however deep
+// the folder lies.
+func shortestPathOf(dir *os.File) string { return fmt.Sprint("/proc/self/fd/", dir.Fd()) }
 
 func pipe(fds *[2]int) error { return unix.Pipe2(fds[:], unix.O_CLOEXEC) }
 

@@ -14,11 +14,15 @@ import (
 
 func executable() (string, error) { return os.Executable() }
 
-func becomeRunner() error { return nil }
+func becomeRunner(string) error { return nil }
 
 func resetSignalsOfOS() {}
 
 func taskAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func startIn(_ *os.File, attributes *syscall.SysProcAttr) *syscall.SysProcAttr { return attributes }
+
+func shortestPathOf(dir *os.File) string { return dir.Name() }
 
 func pipe(fds *[2]int) error {
 	if err := unix.Pipe(fds[:]); err != nil {
@@ -44,3 +48,5 @@ func startRunner(cmd *exec.Cmd) error { return cmd.Start() }
 func forgetRunner(*exec.Cmd) {}
 
 func endOrphans(int) error { return nil }
+
+func endMarked([]string) error { return nil }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/fsm/model"
 )
 
 const (
@@ -56,20 +58,25 @@ func (s *server) watch(t task, limits Limits, stdout *stdoutCopy) Exit {
 	if limits.Time > 0 {
 		w.deadline = t.started.Add(limits.Time)
 	}
-	if limits.Memory > 0 || alwaysSample {
+	if s.cgroup.dir != nil {
+		w.limits.Memory = 0 // the kernel holds it
+	}
+	if w.limits.Memory > 0 || alwaysSample && !s.cgroup.hasPeak {
 		w.sampleAt = t.started.Add(minSampleInterval)
 	}
-	for i, fd := range [pollCount]int{trackerFD, t.stdout, t.stderr, openExitFD(t.pid)} {
+	for i, fd := range [pollCount]int{-1, t.stdout, t.stderr, openExitFD(t.pid)} {
 		w.fds[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
 	}
 	for {
+		w.fds[pollTracker] = w.link.pollFD()
 		poll(w.fds[:], w.untilEnforced(w.timeout()))
 		w.relay()
 		if w.reap() {
 			break
 		}
-		if w.fds[pollTracker].Revents != 0 {
-			w.cancel()
+		if (w.fds[pollTracker].Revents != 0 || w.link.socket == nil) && w.link.check() && !w.exit.Cancelled {
+			w.exit.Cancelled, w.interval = true, minPollInterval
+			w.endAfter(0)
 		}
 		w.enforce()
 		w.signal()
@@ -98,13 +105,13 @@ func (w *watcher) timeout() time.Duration {
 // relay passes on one read from each pipe that the last poll found ready.
 func (w *watcher) relay() {
 	if data := w.read(pollStdout); len(data) > 0 {
-		w.send(event{Stdout: data})
+		w.link.send(model.Stream_STDOUT, data)
 		if w.stdout != nil {
 			w.stdout.write(data)
 		}
 	}
 	if data := w.read(pollStderr); len(data) > 0 {
-		w.send(event{Stderr: data})
+		w.link.send(model.Stream_STDERR, data)
 	}
 }
 
@@ -139,6 +146,7 @@ func (w *watcher) reap() bool {
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, &usage)
 		if pid > 0 {
 			w.exit.PeakMemory = max(w.exit.PeakMemory, w.peaks.own(uint64(usage.Maxrss)*maxrssUnit))
+			w.exit.CPUTime += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 		}
 		switch {
 		case errors.Is(err, syscall.ECHILD):
@@ -154,17 +162,6 @@ func (w *watcher) reap() bool {
 	}
 }
 
-// cancel handles input from the tracker. While a task runs, that can only be an order to cancel, or the
-// end of the socket.
-func (w *watcher) cancel() {
-	w.receive()
-	w.exit.Cancelled, w.interval = true, minPollInterval
-	w.endAfter(0)
-	if w.trackerGone {
-		w.fds[pollTracker] = unix.PollFd{Fd: -1}
-	}
-}
-
 // endAfter schedules the tree's end, unless that is under way.
 func (w *watcher) endAfter(delay time.Duration) {
 	if w.killAt.IsZero() {
@@ -177,18 +174,13 @@ func (w *watcher) endAfter(delay time.Duration) {
 func (w *watcher) signal() {
 	due := func(at time.Time) bool { return !at.IsZero() && !time.Now().Before(at) }
 	switch {
-	case w.trackerGone || due(w.killAt):
-		signalTree(w.task.pid, unix.SIGKILL)
+	case w.link.abandoned || due(w.killAt):
+		if w.cgroup.dir == nil || w.cgroup.Kill() != nil {
+			signalTree(w.task.pid, unix.SIGKILL)
+		}
 	case due(w.termAt):
 		w.termAt, w.interval = time.Time{}, minPollInterval
 		// A stopped process would not see SIGTERM.
 		signalTree(w.task.pid, unix.SIGTERM, unix.SIGCONT)
 	}
-}
-
-// hasOrder reports whether receive would return at once.
-func (s *server) hasOrder() bool { return s.awaitOrder(0) }
-
-func (s *server) awaitOrder(timeout time.Duration) bool {
-	return s.in.Buffered() > 0 || poll([]unix.PollFd{{Fd: trackerFD, Events: unix.POLLIN}}, timeout)
 }

@@ -61,7 +61,7 @@ func (s *Session) heartbeatDue() (time.Time, bool) {
 		return o.notBefore, true
 	}
 	runningLow := len(s.reports) > 0 && len(s.queue) <= o.refilled/4
-	if runningLow || s.resources.free.Slots > 0 || s.stopping {
+	if runningLow || s.resources.free().Slots > 0 || s.stopping {
 		return time.Time{}, true
 	}
 	return o.lingerFrom.Add(linger), true
@@ -84,7 +84,7 @@ func (s *Session) heartbeat() *model.Heartbeat {
 			hb.Held = append(hb.Held, id.Ref())
 		}
 	}
-	used := s.self.Capacity().Minus(s.resources.free)
+	used := s.resources.used
 	for _, q := range s.queue {
 		hb.Held, used = append(hb.Held, q.Attempt), used.Plus(q.Need())
 	}

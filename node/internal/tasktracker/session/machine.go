@@ -9,6 +9,7 @@ import (
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/route"
 	"github.com/drover/drover/node/internal/tasktracker/executor"
+	"github.com/drover/drover/node/internal/tasktracker/journal"
 )
 
 // A machine is the Machine that runs real processes.
@@ -24,16 +25,26 @@ type finished struct {
 	result *model.Result
 }
 
-func newMachine(ctx context.Context, e *executor.Executor, slots int) *machine {
-	// The channel has room for a result from every slot, so sending one never blocks.
-	return &machine{Executor: e, ctx: ctx, kills: map[model.AttemptID]context.CancelFunc{}, finished: make(chan finished, slots)}
+func newMachine(ctx context.Context, e *executor.Executor) *machine {
+	// The channel has room for a result from all the attempts that can run at once, so sending one never blocks.
+	return &machine{Executor: e, ctx: ctx, kills: map[model.AttemptID]context.CancelFunc{}, finished: make(chan finished, model.MaxSlots)}
 }
 
 func (m *machine) Start(a *model.Assignment) {
-	id := a.Attempt.ID()
+	ctx, done := m.track(a.Attempt.ID())
+	m.Executor.Start(ctx, a, done)
+}
+
+func (m *machine) adopt(started *journal.Started) {
+	ctx, done := m.track(started.Assignment.Attempt.ID())
+	m.Adopt(ctx, started, done)
+}
+
+// track returns the context that Kill ends, and where the attempt's result goes.
+func (m *machine) track(id model.AttemptID) (context.Context, func(*model.Result)) {
 	ctx, kill := context.WithCancel(m.ctx)
 	m.kills[id] = kill
-	m.Executor.Start(ctx, a, func(result *model.Result) { m.finished <- finished{id, result} })
+	return ctx, func(result *model.Result) { m.finished <- finished{id, result} }
 }
 
 func (m *machine) Kill(id model.AttemptID) { m.kills[id]() }

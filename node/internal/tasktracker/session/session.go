@@ -6,6 +6,9 @@
 //
 // Each heartbeat lists every attempt that the tracker has, and each reply is acted on only
 // once. So any message may be lost or repeated, and any leader may answer.
+//
+// A session can outlive its process. It writes each reply to a journal before it acts on it, and the next
+// process resumes from there. To the cluster, a restart is then only a pause.
 package session
 
 import (
@@ -16,7 +19,10 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/tasktracker/journal"
 )
 
 // ErrNameTaken means that a newer process has registered under this tracker's name.
@@ -50,9 +56,12 @@ type Session struct {
 	self    *model.Tracker
 	machine Machine
 
+	journal Journal // nil if the session ends with its process
+
 	ack      uint64 // the last reply acted on; 0 while not registered
 	replaces uint64 // the incarnation of an earlier process with our name, to take over from
 	joined   bool   // it has been registered at some time
+	resumed  bool   // it has been resumed, and has had no answer since
 
 	jobs      map[model.JobID]bool
 	queue     []queued
@@ -95,7 +104,7 @@ func New(self *model.Tracker, machine Machine) *Session {
 }
 
 // Registered reports whether the cluster has admitted the tracker.
-func (s *Session) Registered() bool { return s.ack != 0 && s.ack != outOfStep }
+func (s *Session) Registered() bool { return s.ack != 0 && s.ack != outOfStep && !s.resumed }
 
 // Idle reports whether no attempt has a process.
 func (s *Session) Idle() bool { return len(s.running) == 0 }
@@ -106,29 +115,35 @@ func (s *Session) Left() bool { return s.Idle() && (s.left || s.stopping && !s.j
 // HandleOrders acts on the leader's answer to the last heartbeat. After an error the tracker must exit.
 func (s *Session) HandleOrders(now time.Time, orders *model.Orders) error {
 	s.outbox.answered(now)
+	resumed := s.resumed
+	s.resumed = false
 	switch orders.Verdict {
 	case model.Orders_PROCEED:
 		if reply := orders.Reply; reply != nil && reply.Previous == s.ack {
 			s.applyReply(now, orders)
 		}
 	case model.Orders_REINIT:
-		s.dropEverything()
-		s.left = s.stopping
+		if s.left = s.stopping; s.stopping || orders.MinPatienceMs == 0 {
+			s.dropEverything()
+		} else {
+			s.unregister()
+		}
 	case model.Orders_EXCLUDED:
 		s.dropEverything()
 		s.left, s.outbox.notBefore = s.stopping, now.Add(excludedPause)
 	case model.Orders_OUTDATED:
 		s.dropEverything()
 		s.ack = outOfStep
+		s.record(&journal.Entry{Ack: new(s.ack)})
 	case model.Orders_NAME_TAKEN:
-		if s.joined {
-			s.dropEverything()
+		s.dropEverything()
+		if s.joined && !resumed {
 			return fmt.Errorf("%w: %s is now the process at %s; give each tracker its own --name",
 				ErrNameTaken, s.self.Name, orders.Holder.GetAddress())
 		}
 		// The name is most likely held by our own previous process, so ask to replace it. If that
 		// process is still alive, it gets NAME_TAKEN in turn, and exits.
-		s.replaces = orders.Holder.GetIncarnation()
+		s.replaces, s.joined = orders.Holder.GetIncarnation(), false
 	}
 	return nil
 }
@@ -137,6 +152,7 @@ func (s *Session) HandleOrders(now time.Time, orders *model.Orders) error {
 // attempt that we handed back and that this same reply acknowledges.
 func (s *Session) applyReply(now time.Time, orders *model.Orders) {
 	reply := orders.Reply
+	s.recordReply(orders)
 	s.ack, s.replaces, s.joined = reply.Id, 0, true
 
 	settled, killed := idSet(reply.Settled), idSet(reply.Kill)
@@ -163,12 +179,41 @@ func (s *Session) applyReply(now time.Time, orders *model.Orders) {
 
 // dropEverything abandons all work, which the cluster has given to others.
 func (s *Session) dropEverything() {
-	s.ack, s.queue, s.reports = 0, nil, nil
+	dropped := make([]*model.AttemptRef, 0, len(s.reports)+len(s.running))
+	for _, report := range s.reports {
+		dropped = append(dropped, report.Attempt)
+	}
 	for _, id := range s.runningIDs() {
+		dropped = append(dropped, id.Ref())
 		s.kill(id, abandoned)
 	}
+	s.reports = nil
+	s.unregister(dropped...)
+}
+
+// unregister readies the tracker to register again. It keeps the attempts that run or have results, and
+// their jobs. The cluster has given them up, but takes back those whose tasks have not started elsewhere.
+// dropped lists any other attempts that the journal has.
+func (s *Session) unregister(dropped ...*model.AttemptRef) {
+	entry, needed := &journal.Entry{Ack: new(uint64), Dropped: dropped}, map[model.JobID]bool{}
+	for _, q := range s.queue {
+		entry.Dropped = append(entry.Dropped, q.Attempt)
+	}
+	for _, report := range s.reports {
+		needed[report.Attempt.ID().Task.Job] = true
+	}
+	for id, state := range s.running {
+		needed[id.Task.Job] = needed[id.Task.Job] || state != abandoned
+	}
 	for _, id := range slices.Sorted(maps.Keys(s.jobs)) {
-		s.removeJob(id, false)
+		if !needed[id] {
+			entry.RemovedJobs = append(entry.RemovedJobs, uint64(id))
+		}
+	}
+	s.record(entry)
+	s.ack, s.queue = 0, nil
+	for _, id := range entry.RemovedJobs {
+		s.removeJob(model.JobID(id), false)
 	}
 }
 
@@ -196,6 +241,7 @@ func (s *Session) Finished(now time.Time, id model.AttemptID, result *model.Resu
 	s.resources.release(id)
 	s.trackFailures(id.Task.Job, result.Outcome)
 	if state == stopped && result.Outcome == model.Result_KILLED {
+		result = proto.CloneOf(result) // the journal shares it
 		result.Outcome, result.Cause = model.Result_STOPPED, fmt.Sprintf("tracker %s was stopped", s.self.Name)
 	}
 	if state != abandoned {
@@ -217,15 +263,15 @@ func (s *Session) trackFailures(job model.JobID, outcome model.Result_Outcome) {
 	if s.failureStreaks[job] >= model.MaxStreak {
 		s.queue = slices.DeleteFunc(s.queue, func(q queued) bool {
 			if q.Attempt.ID().Task.Job == job {
-				s.handBack(q)
+				s.handBack(q.Attempt)
 			}
 			return q.Attempt.ID().Task.Job == job
 		})
 	}
 }
 
-func (s *Session) handBack(q queued) {
-	s.reports = append(s.reports, &model.Report{Attempt: q.Attempt, Result: &model.Result{Outcome: model.Result_RETURNED}})
+func (s *Session) handBack(attempt *model.AttemptRef) {
+	s.reports = append(s.reports, &model.Report{Attempt: attempt, Result: &model.Result{Outcome: model.Result_RETURNED}})
 }
 
 // SetFault says why the machine cannot run tasks, or with "" that it can.
@@ -256,7 +302,7 @@ func (s *Session) dispatch(now time.Time) {
 	for len(s.queue) > 0 {
 		switch next := s.queue[0]; {
 		case s.stopping || s.fault != "" || now.Sub(next.since) >= maxQueueWait:
-			s.handBack(next)
+			s.handBack(next.Attempt)
 			s.outbox.markDirty(now)
 		case s.resources.take(next.Assignment):
 			s.running[next.Attempt.ID()] = active

@@ -18,6 +18,7 @@ import (
 	"github.com/drover/drover/node/internal/route"
 	"github.com/drover/drover/node/internal/tasktracker/executor"
 	"github.com/drover/drover/node/internal/tasktracker/health"
+	"github.com/drover/drover/node/internal/tasktracker/journal"
 )
 
 const (
@@ -40,21 +41,24 @@ type Tracker struct {
 	self     *model.Tracker
 	router   *route.Router
 	executor *executor.Executor
-	health   *health.Monitor // nil without a script
+	health   *health.Monitor  // nil without a script
+	journal  *journal.Journal // nil if the attempts die with this process
 	log      hclog.Logger
 
-	stop   chan time.Duration
-	joined chan struct{}
+	stop       chan time.Duration
+	joined     chan struct{}
+	markJoined func()
 
 	mu      sync.Mutex
 	unready error
 }
 
-// NewTracker returns a tracker that is ready to Run. Its health may be nil.
-func NewTracker(self *model.Tracker, router *route.Router, executor *executor.Executor, health *health.Monitor, log hclog.Logger) *Tracker {
+// NewTracker returns a tracker that is ready to Run. Its health and its journal may be nil.
+func NewTracker(self *model.Tracker, router *route.Router, executor *executor.Executor, health *health.Monitor, journal *journal.Journal, log hclog.Logger) *Tracker {
+	joined := make(chan struct{})
 	return &Tracker{
-		self: self, router: router, executor: executor, health: health, log: log,
-		stop: make(chan time.Duration, 1), joined: make(chan struct{}), unready: errUnregistered,
+		self: self, router: router, executor: executor, health: health, journal: journal, log: log,
+		stop: make(chan time.Duration, 1), joined: joined, markJoined: sync.OnceFunc(func() { close(joined) }), unready: errUnregistered,
 	}
 }
 
@@ -98,8 +102,14 @@ type runLoop struct {
 func (t *Tracker) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	machine := newMachine(ctx, t.executor, int(t.self.Slots))
+	machine := newMachine(ctx, t.executor)
 	l := &runLoop{Tracker: t, session: New(t.self, machine)}
+	if t.journal != nil {
+		l.session.Resume(t.journal, t.journal.State(), machine.adopt)
+	}
+	if l.session.resumed {
+		t.log.Info("carrying on the work of the last process", "running", len(l.session.running), "unreported", len(l.session.reports))
+	}
 
 	var (
 		answers    <-chan answer
@@ -191,7 +201,7 @@ func (l *runLoop) send(ctx context.Context, hb *model.Heartbeat) (<-chan answer,
 func (l *runLoop) handleAnswer(a answer) error {
 	l.updateFault()
 	if a.err != nil {
-		if !l.session.joined && !errors.Is(a.err, route.ErrNoAnswer) {
+		if (!l.session.joined || l.session.resumed) && !errors.Is(a.err, route.ErrNoAnswer) {
 			return fmt.Errorf("cannot join: %w", a.err)
 		}
 		if l.outage == nil {
@@ -208,7 +218,8 @@ func (l *runLoop) handleAnswer(a answer) error {
 	l.outage, l.hold = nil, time.Duration(a.orders.HoldUs)*time.Microsecond
 	l.setJitter(time.Duration(a.orders.SpreadUs) * time.Microsecond)
 	l.executor.SetRetention(time.Duration(a.orders.RetainOutputMs)*time.Millisecond, a.orders.MaxOutputBytes)
-	hadJoined, wasRegistered := l.session.joined, l.session.Registered()
+	l.executor.SetPatience(a.orders.Patience())
+	wasRegistered := l.session.Registered()
 	if err := l.session.HandleOrders(time.Now(), a.orders); err != nil {
 		return err
 	}
@@ -219,11 +230,9 @@ func (l *runLoop) handleAnswer(a answer) error {
 		l.log.Warn("the cluster refuses this tracker, which will keep asking; see `drover cluster config list`", "reason", l.refusal)
 	case is && !wasRegistered:
 		l.log.Info("joined the cluster", "slots", l.self.Slots)
-		if !hadJoined {
-			close(l.joined)
-		}
+		l.markJoined()
 	case !is && wasRegistered && !l.session.stopping:
-		l.log.Warn("the cluster has declared this tracker lost; ending its attempts and joining again")
+		l.log.Warn("the cluster has declared this tracker lost; joining again")
 	}
 	return nil
 }

@@ -15,10 +15,12 @@ func (w *world) actAsAdmin() {
 		return
 	}
 	h := pick(w, w.hosts...)
-	switch pick(w, trackerDrained, hostExcluded, safeModeEntered, taskKilled, taskKilled) {
+	switch pick(w, trackerDrained, hostExcluded, safeModeEntered, trackerForgotten, taskKilled, taskKilled) {
 	case trackerDrained:
 		drain := &model.DrainTrackers{Trackers: []string{h.name}, Now: w.chance(0.5), By: admin}
 		w.tell(&model.Command{Kind: &model.Command_DrainTrackers{DrainTrackers: drain}})
+	case trackerForgotten:
+		w.tell(&model.Command{Kind: &model.Command_ForgetTracker{ForgetTracker: &model.ForgetTracker{Tracker: h.name, By: admin}}})
 	case hostExcluded:
 		w.tell(setting("hosts.exclude", pick(w, "a", "b")))
 	case safeModeEntered:

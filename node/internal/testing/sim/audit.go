@@ -22,17 +22,19 @@ type ledger struct {
 	starts, failures map[model.TaskID]int
 	// excuses counts a task's attempts that ended in a way that allows another.
 	excuses map[model.TaskID]int
-	won     map[model.TaskID]bool
-	ended   map[model.JobID]bool
-	finals  map[model.JobID]model.State
-	retired map[model.JobID]bool
+	// reclaimable holds the attempts that were lost to silence and may yet go on, with their trackers.
+	reclaimable map[model.AttemptID]string
+	won         map[model.TaskID]bool
+	ended       map[model.JobID]bool
+	finals      map[model.JobID]model.State
+	retired     map[model.JobID]bool
 }
 
 func newLedger() ledger {
 	return ledger{
 		byJob: map[model.JobID]*work{}, ran: map[model.AttemptID]bool{}, outcomes: map[model.AttemptID]model.Result_Outcome{},
 		starts: map[model.TaskID]int{}, failures: map[model.TaskID]int{},
-		excuses: map[model.TaskID]int{}, won: map[model.TaskID]bool{},
+		reclaimable: map[model.AttemptID]string{}, excuses: map[model.TaskID]int{}, won: map[model.TaskID]bool{},
 		ended: map[model.JobID]bool{}, retired: map[model.JobID]bool{}, finals: map[model.JobID]model.State{},
 	}
 }
@@ -53,13 +55,16 @@ func (w *world) started(id model.AttemptID, a *model.Assignment) *work {
 
 // audit holds a committed entry against the ledger.
 func (w *world) audit(entry *model.Entry, results []fsm.Result, before, after *fsm.View) {
-	w.require(results == nil || max(entry.Format, model.FormatOf(entry)) == after.Format(), "an entry is not in the active format, %d", after.Format())
+	// A tracker's description is stored whatever the active format.
+	decisions := &model.Entry{Commands: slices.DeleteFunc(slices.Clone(entry.Commands), func(c *model.Command) bool { return c.GetRegisterTracker() != nil })}
+	w.require(results == nil || max(entry.Format, model.FormatOf(decisions)) == after.Format(), "an entry is not in the active format, %d", after.Format())
 	// An entry's sweeps come before any change of settings in it.
 	settings := before.Settings()
 	w.counts[recordStored] += int(after.History().Stored - before.History().Stored)
 	for i, result := range results {
 		for _, e := range result.Events {
 			w.say("  %s %s %s %s %s %s", e.Kind, e.Job, e.Attempt, e.Tracker, e.Result.GetOutcome(), e.Reason)
+			w.denyReclaims(e, entry.Commands[i])
 			switch e.Kind {
 			case model.Notice_JOB_SUBMITTED:
 				w.auditSubmit(e.Job, entry.Commands[i].GetSubmitJob().IdempotencyKey)
@@ -76,9 +81,18 @@ func (w *world) audit(entry *model.Entry, results []fsm.Result, before, after *f
 			case model.Notice_TASK_KILLED:
 				w.count(taskKilled)
 			case model.Notice_ATTEMPT_ENDED:
-				w.auditAttempt(e)
+				if w.auditAttempt(e); e.By == model.ExpireTrackersSweeper && e.Result.Outcome == model.Result_LOST {
+					w.reclaimable[e.Attempt] = e.Tracker
+					w.auditSilence(e, before)
+				}
+			case model.Notice_ATTEMPT_RECLAIMED:
+				w.auditReclaim(e)
+			case model.Notice_TRACKER_FORGOTTEN:
+				w.count(trackerForgotten)
 			case model.Notice_TRACKER_LOST:
-				w.auditLoss(e, entry.Commands[i].GetLoseTracker(), settings)
+				if c := entry.Commands[i].GetLoseTracker(); c != nil {
+					w.auditLoss(e, c, settings, before.Format())
+				}
 			case model.Notice_LAUNCHES_EXPIRED:
 				w.count(launchExpired)
 				w.require(w.now.Sub(w.leader.began) >= settings.LaunchTimeout, "a launch had no fresh deadline under a new leader")
@@ -173,7 +187,7 @@ func (w *world) auditAttempt(e model.Event) {
 		if r.TaskSpared {
 			w.count(attemptKilled)
 		}
-		explained := r.Outcome != model.Result_LOST || strings.Contains(r.Cause, runnerKilled) || strings.HasPrefix(r.Cause, "tracker ")
+		explained := r.Outcome != model.Result_LOST || strings.Contains(r.Cause, runnerKilled) || strings.Contains(r.Cause, "tracker t")
 		w.require(explained, "%s was lost for no fault: %s", id, r.Cause)
 		if onLost == model.JobSpec_RERUN {
 			w.excuses[id.Task]++
@@ -182,10 +196,10 @@ func (w *world) auditAttempt(e model.Event) {
 }
 
 // auditLoss requires a tracker to be given up only for a cause that is real.
-func (w *world) auditLoss(e model.Event, c *model.LoseTracker, settings *model.Settings) {
+func (w *world) auditLoss(e model.Event, c *model.LoseTracker, settings *model.Settings, format uint32) {
 	p := w.processOf(&model.Tracker{Incarnation: c.Incarnation})
 	if e.By == "" {
-		replaced := len(p.processes) > 1 && strings.Contains(e.Reason, "new process")
+		replaced := e.Reason == model.TrackerRestarted && (len(p.processes) > 1 || format < 2 && p.self.Restarts > 0)
 		// A late copy of its registration may bring back a tracker that has been given up.
 		replaced = replaced || e.Count == 0 && strings.Contains(e.Reason, "no record of")
 		w.require(replaced || strings.Contains(e.Reason, "stopped"), "%s was lost for no fault: %s", e.Tracker, e.Reason)

@@ -14,7 +14,8 @@ const (
 	replicaRestarted  = "fault: jobtracker restarted from its snapshot"
 	snapshotInstalled = "fault: jobtracker restored from another's snapshot"
 	storeDown         = "fault: history.dir down"
-	trackerKilled     = "fault: tracker killed"
+	trackerKilled     = "fault: tracker killed, with its machine"
+	trackerCrashed    = "fault: tracker's process killed, and restarted"
 	trackerStopped    = "fault: tracker stopped"
 	trackerFrozen     = "fault: tracker frozen"
 	trackerCutOff     = "fault: tracker cut off"
@@ -36,12 +37,18 @@ const (
 	prunedByAge       = "CompletedJobStore: pruned by age"
 	prunedByBudget    = "CompletedJobStore: pruned by the byte budget"
 
-	trackerDrained  = "admin: tracker drained"
-	hostExcluded    = "admin: tracker put out by hosts.exclude"
-	safeModeEntered = "admin: safe mode entered"
-	taskKilled      = "admin: task killed"
-	attemptKilled   = "admin: attempt killed"
-	formatRaised    = "admin: jobtrackers upgraded to a new format"
+	attemptAdopted   = "restarts: attempt adopted"
+	attemptOrphaned  = "restarts: attempt ended by its runner, for want of a tracker"
+	attemptAwaited   = "restarts: long attempt given up, after more than the grace"
+	attemptReclaimed = "restarts: lost attempt reclaimed"
+
+	trackerForgotten = "admin: tracker declared dead"
+	trackerDrained   = "admin: tracker drained"
+	hostExcluded     = "admin: tracker put out by hosts.exclude"
+	safeModeEntered  = "admin: safe mode entered"
+	taskKilled       = "admin: task killed"
+	attemptKilled    = "admin: attempt killed"
+	formatRaised     = "admin: jobtrackers upgraded to a new format"
 
 	jobEnded      = "work: job ended"
 	jobKilled     = "work: job killed"
@@ -71,6 +78,7 @@ func Happenings() []string {
 		recordStored, prunedByAge, prunedByBudget, jobEnded, jobKilled, submitRefused, taskStarted, taskReturned,
 		trackerDrained, hostExcluded, safeModeEntered, taskKilled, attemptKilled, formatRaised, mapOutputLost, mapUnfetched, outputPublished,
 		wideLaunched, twinLaunched, blacklistKept, neverStarts, gaveUp, floodOutlived,
+		trackerCrashed, attemptAdopted, attemptOrphaned, attemptAwaited, attemptReclaimed, trackerForgotten,
 	}
 }
 
@@ -91,7 +99,7 @@ func (w *world) injectFault() {
 	}
 	w.say("a fault of %s, with %s", lasting, h.name)
 	fault := pick(w, leaderChanged, leaderChanged, leaderChanged, replicaRestarted, snapshotInstalled, storeDown, trackerKilled,
-		trackerStopped, trackerFrozen, trackerCutOff, trackersCutOff, trackerSick, trackerDoubled, gossipWrong)
+		trackerCrashed, trackerCrashed, trackerStopped, trackerFrozen, trackerCutOff, trackersCutOff, trackerSick, trackerDoubled, gossipWrong)
 	switch fault {
 	case leaderChanged:
 		w.deposeSoon()
@@ -102,10 +110,14 @@ func (w *world) injectFault() {
 		w.storeDownUntil = until
 	case trackerKilled:
 		h.process.exit(lasting)
+	case trackerCrashed:
+		h.process.crash(lasting)
 	case trackerStopped:
 		h.process.stop(w.upTo(2 * time.Second))
 	case trackerFrozen:
-		h.process.frozenUntil = until.Add(pick(w, 0, w.truth.View().Settings().TrackerExpiry))
+		if !h.process.down.covers(w.now) {
+			h.process.frozenUntil = until.Add(pick(w, 0, w.truth.View().Settings().TrackerExpiry))
+		}
 	case trackerCutOff:
 		h.cutOff(until)
 	case trackersCutOff:

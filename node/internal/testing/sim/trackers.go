@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/jobtracker/leader"
+	"github.com/drover/drover/node/internal/tasktracker/journal"
 	"github.com/drover/drover/node/internal/tasktracker/session"
 )
 
@@ -28,11 +29,14 @@ type host struct {
 	sickUntil             time.Time
 }
 
-// A process drives a real session, and is its Machine.
+// A process drives a real session, and is its Machine. It stands for its successors too, as long as
+// they carry on its work.
 type process struct {
 	*host
 	self       *model.Tracker
 	session    *session.Session
+	journal    *journal.State
+	patience   model.Patience // as its runners know it
 	jobs       map[model.JobID]*model.JobSpec
 	running    map[model.AttemptID]*run
 	mapOutputs map[model.JobID][]model.AttemptID
@@ -41,12 +45,16 @@ type process struct {
 	acks        [2]uint64
 	alarm       time.Time
 	frozenUntil time.Time
+	down        span // between a crash and its successor's start
 	exited      time.Time
 }
 
 type run struct {
 	*model.Assignment
 	killed bool
+	began  time.Time
+	// endsAt is when its processes are gone, if nobody kills them. Zero is never.
+	endsAt time.Time
 }
 
 func (w *world) addHost(i int) {
@@ -62,7 +70,8 @@ func (h *host) boot() {
 	p.mapOutputs = map[model.JobID][]model.AttemptID{}
 	p.self = proto.CloneOf(h.kit)
 	p.self.Name, p.self.Incarnation, p.self.Host, p.self.Rack = h.name, h.random.Uint64()|1, pick(h.world, "a", "b", h.name), pick(h.world, "", "r")
-	p.session = session.New(p.self, p)
+	p.journal = journal.NewState()
+	p.resume()
 	h.process, h.processes = p, append(h.processes, p)
 	p.advance()
 }
@@ -74,7 +83,7 @@ func (h *host) cutOff(until time.Time) {
 // inGossip keeps a frozen tracker in, as one whose heartbeats alone are wedged.
 func (w *world) inGossip(t *model.Tracker) bool {
 	p := w.processOf(t)
-	return !p.outOfGossip.covers(w.now) && (p.alive() || w.now.Sub(p.exited) < gossipDelay)
+	return !p.outOfGossip.covers(w.now) && !(span{p.down.from.Add(gossipDelay), p.down.until}).covers(w.now) && (p.alive() || w.now.Sub(p.exited) < gossipDelay)
 }
 
 func (w *world) processOf(t *model.Tracker) *process {
@@ -187,6 +196,7 @@ func (p *process) obey(orders *model.Orders) {
 		p.count(launchIgnored)
 		orders.Assignments = orders.Assignments[1:]
 	}
+	p.patience = orders.Patience()
 	if err := p.session.HandleOrders(p.now, orders); err != nil {
 		p.require(len(p.processes) > 1, "%s was turned away: %v", p.name, err)
 		p.exit(p.upTo(3 * time.Second))
@@ -196,9 +206,10 @@ func (p *process) obey(orders *model.Orders) {
 func (p *process) AddJob(id model.JobID, spec *model.JobSpec) { p.jobs[id] = spec }
 
 func (p *process) Start(a *model.Assignment) {
-	id, r := a.Attempt.ID(), &run{Assignment: a}
+	id, r := a.Attempt.ID(), &run{Assignment: a, began: p.now}
 	p.require(p.jobs[id.Task.Job] != nil, "%s started %s without its spec", p.name, id)
 	p.running[id] = r
+	p.journal.Append(&journal.Entry{Started: []*journal.Started{{Assignment: a}}})
 	p.auditBooking(a)
 	work := p.started(id, a)
 	if work.endless {
@@ -219,6 +230,7 @@ func (p *process) Start(a *model.Assignment) {
 	if a.Inline {
 		result.Stdout = fmt.Appendf(nil, "%-*s", work.prints, id)
 	}
+	r.endsAt = p.now.Add(duration)
 	p.after(duration, func() {
 		if !r.killed {
 			p.finish(id, r, result)
@@ -240,6 +252,7 @@ func (p *process) finish(id model.AttemptID, r *run, result *model.Result) {
 				p.perform(p.byJob[id.Task.Job], id, result)
 			}
 			p.outcomes[id] = result.Outcome
+			p.journal.Append(&journal.Entry{Ended: []*model.Report{{Attempt: id.Ref(), Result: result}}})
 			p.session.Finished(p.now, id, result)
 		}
 	})

@@ -35,7 +35,7 @@ type work struct {
 // configure gives the cluster settings that bring its sweepers within reach.
 func (w *world) configure() {
 	values := []string{
-		"tracker.grace", pick(w, "2s", "3s"), "tracker.expiry", pick(w, "4s", "7s"), "launch.timeout", pick(w, "1s", "4s"),
+		"tracker.grace", pick(w, "1s", "2s", "3s"), "tracker.expiry", pick(w, "4s", "7s"), "launch.timeout", pick(w, "1s", "4s"),
 		"retire.check", pick(w, "1s", "3s"), "retire.after", pick(w, "2s", "1h"), "retire.per-user", pick(w, "1", "3", "100"),
 		"retire.cache", pick(w, "0", "2", "1000"), "history.retain", pick(w, "5s", "1h"), "history.max-bytes", pick(w, "1MiB", "1GiB"),
 		"history.dir", pick(w, "", "s3://history"), "state.max-bytes", pick(w, "1MiB", "1GiB", "1GiB", "1GiB"),
@@ -117,6 +117,9 @@ func (w *world) submit() {
 		failing:  pick(w, 0, 0, 0.3), prints: pick(w, 0, 0, 2000), endless: w.chance(0.05),
 	}
 	tasks := pick(w, 1, 2, 5)
+	if w.chance(0.05) {
+		k.duration = time.Minute // long enough to earn patience
+	}
 	if k.duration < 10*time.Millisecond {
 		tasks = pick(w, 1, 20, 60)
 	}

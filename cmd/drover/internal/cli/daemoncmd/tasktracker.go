@@ -3,6 +3,8 @@ package daemoncmd
 import (
 	"context"
 	"errors"
+	"os"
+	"os/signal"
 	"regexp"
 	"strings"
 	"syscall"
@@ -20,12 +22,12 @@ import (
 // Tasktracker is `drover tasktracker`.
 type Tasktracker struct {
 	daemonFlags
-	host, rack, runAs string
-	labels            trackerLabels
-	slots             flagvalue.Count
-	memory            flagvalue.Size
-	gpus, passEnv     flagvalue.List
-	stopTimeout       flagvalue.Duration
+	host, rack, runAs, cgroup string
+	labels                    trackerLabels
+	slots, maxProcesses       flagvalue.Count
+	memory                    flagvalue.Size
+	gpus, passEnv             flagvalue.List
+	stopTimeout               flagvalue.Duration
 
 	healthScript                  flagvalue.NonEmpty
 	healthInterval, healthTimeout flagvalue.Duration
@@ -38,6 +40,11 @@ func (c *Tasktracker) Define() *cobra.Command {
 		Short: "Run a tracker, which runs tasks",
 		Long: `Run a tracker. On SIGTERM it takes no more work, and gives its tasks --stop-timeout
 to finish; the rest run elsewhere.
+
+On SIGUSR2 it exits at once, and its tasks run on. A tracker that is then started with
+the same --name and --data adopts them, as it does after a crash. If none starts in time,
+the tasks are killed and run elsewhere. That time is 5s by default, and more for tasks
+that have run for long: see the setting tracker.patience.
 
 Its tasks never claim more than its --slots, --memory and --gpus together, and no two
 share a GPU. It takes no new tasks while its --health-script prints a line that begins
@@ -54,6 +61,9 @@ with ERROR, times out or cannot start. The script's exit status means nothing.` 
 	flags.Var(&c.labels, "label", "a `KEY=VALUE` that jobs can --require (repeatable, or with commas)")
 	flags.Var(&c.memory, "memory", "how much memory tasks may claim (default: the machine's, or its cgroup's limit)")
 	flags.Var(&c.gpus, "gpus", "the `IDS` of the GPUs to hand to tasks, such as 0,1")
+	flags.StringVar(&c.cgroup, "cgroup", "", "the `DIR` of a delegated cgroup v2, in which the kernel holds tasks to their limits")
+	c.maxProcesses = flagvalue.Count{Min: 1, Max: 1 << 22, Value: node.DefaultMaxProcesses}
+	flags.Var(&c.maxProcesses, "max-processes", "with --cgroup, how many processes and threads a task may have for each of its slots")
 	flags.Var(&c.healthScript, "health-script", "a `PROGRAM` that checks this machine")
 	flags.Var(&c.healthInterval, "health-interval", "the pause between runs of the health script")
 	flags.Var(&c.healthTimeout, "health-timeout", "how long the health script may take")
@@ -73,6 +83,9 @@ func (c *Tasktracker) Run(ctx context.Context, s *base.Session, _ []string) erro
 		return err
 	}
 	syscall.Umask(model.DefaultUmask) // tasks' users must be able to pass through the folders that lead to --data
+	restart := make(chan os.Signal, 1)
+	signal.Notify(restart, syscall.SIGUSR2)
+	defer signal.Stop(restart)
 	daemon, err := node.StartTasktracker(ctx, node.TasktrackerConfig{
 		Config:         config,
 		Host:           c.host,
@@ -81,6 +94,8 @@ func (c *Tasktracker) Run(ctx context.Context, s *base.Session, _ []string) erro
 		Slots:          c.slots.Value,
 		Memory:         uint64(c.memory),
 		GPUs:           c.gpus,
+		Cgroup:         c.cgroup,
+		MaxProcesses:   c.maxProcesses.Value,
 		HealthScript:   string(c.healthScript),
 		HealthInterval: time.Duration(c.healthInterval),
 		HealthTimeout:  time.Duration(c.healthTimeout),
@@ -91,7 +106,16 @@ func (c *Tasktracker) Run(ctx context.Context, s *base.Session, _ []string) erro
 	if err != nil {
 		return cannotStart(ctx, daemonExit(err))
 	}
-	return serve(ctx, daemon)
+	select {
+	case <-restart:
+		config.Log.Info("exiting for a restart; tasks go on")
+		s.Hooks.Skip()
+		return nil
+	case <-ctx.Done():
+		return nil
+	case err := <-daemon.Failed():
+		return daemonExit(err)
+	}
 }
 
 func bindSlots(cmd *cobra.Command, slots *flagvalue.Count) {

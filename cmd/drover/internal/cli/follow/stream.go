@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/fsm/model"
@@ -73,6 +75,7 @@ func (w *Watch) EachAttempt(ctx context.Context, number uint64, next *model.Atte
 }
 
 func (w *Watch) streamAttempt(ctx context.Context, task uint64, attempt *model.Attempt) error {
+	defer w.explainStalls(ctx)()
 	var lost error
 	streams, ctx := errgroup.WithContext(ctx)
 	streams.Go(func() error {
@@ -93,4 +96,20 @@ func (w *Watch) streamAttempt(ctx context.Context, task uint64, attempt *model.A
 		return err
 	}
 	return lost
+}
+
+// explainStalls watches the job in the background, until stop is called. The output of an attempt that is
+// lost stays open for as long as its tracker may return, and the user should know why nothing comes.
+func (w *Watch) explainStalls(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		if wait.For(ctx, stallAfter) {
+			_, _ = w.Wait(ctx, w.JobID, func(job *api.Job) { w.ExplainStall(ctx, job) }) // the streams report any error
+		}
+	})
+	return func() {
+		cancel()
+		watching.Wait()
+	}
 }

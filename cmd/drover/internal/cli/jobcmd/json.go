@@ -131,6 +131,7 @@ type attemptJSON struct {
 	StderrBytes     uint64     `json:"stderr_bytes"`
 	FilesBytes      uint64     `json:"files_bytes"`
 	PeakMemoryBytes uint64     `json:"peak_memory_bytes"`
+	CPUSeconds      float64    `json:"cpu_seconds"`
 }
 
 func newAttemptJSON(a *model.Attempt) attemptJSON {
@@ -141,7 +142,7 @@ func newAttemptJSON(a *model.Attempt) attemptJSON {
 	return attemptJSON{
 		Attempt: a.Number, Tracker: a.Tracker, State: r.Outcome.String(), ExitCode: r.ExitCode, Cause: r.Cause,
 		Started: base.JSONTime(r.StartedMs), Seconds: float64(r.DurationUs) / 1e6, StdoutBytes: r.StdoutSize, StderrBytes: r.StderrSize,
-		FilesBytes: r.FilesSize, PeakMemoryBytes: r.PeakMemoryBytes,
+		FilesBytes: r.FilesSize, PeakMemoryBytes: r.PeakMemoryBytes, CPUSeconds: float64(r.CpuUs) / 1e6,
 	}
 }
 

@@ -179,7 +179,7 @@ func (d diagnosis) retryCommand() string {
 		return slices.ContainsFunc(d.Failures, func(g *api.FailureGroup) bool { return limit(g.Example.Last().GetResult()) })
 	}
 	words := []string{"drover job retry", d.Job.Id}
-	if limit := d.spec.Controls.GetMemoryBytes(); limit > 0 && ranInto(func(r *model.Result) bool { return r.GetPeakMemoryBytes() > limit }) {
+	if limit := d.spec.Controls.GetMemoryBytes(); limit > 0 && ranInto(func(r *model.Result) bool { return r.GetPeakMemoryBytes() >= limit }) {
 		words = append(words, "--memory", present.Memory(2*limit))
 	}
 	if limit := present.TimeLimit(d.spec.Controls); limit > 0 && ranInto(func(r *model.Result) bool { return present.RunTime(r) >= limit }) {

@@ -39,6 +39,8 @@ type trackerJSON struct {
 	Format          uint32     `json:"format"`
 	Isolation       string     `json:"isolation"`
 	Account         string     `json:"account"`
+	Limits          string     `json:"limits"`
+	LimitsReason    string     `json:"limits_reason"`
 }
 
 func newTrackerJSON(t *api.Tracker) trackerJSON {
@@ -49,6 +51,7 @@ func newTrackerJSON(t *api.Tracker) trackerJSON {
 		Labels: append([]string{}, t.Labels...), MemoryBytes: t.MemoryBytes, GPUs: append([]string{}, t.Gpus...),
 		UsedSlots: present.UsedSlots(t), UsedMemoryBytes: t.Used.GetMemoryBytes(), UsedGPUs: t.Used.GetGpus(),
 		Graylisted: t.Graylisted, Faults: t.Faults, BlacklistedBy: append([]string{}, t.BlacklistedBy...), Isolation: t.Isolation, Account: t.Account,
+		Limits: t.Limits, LimitsReason: t.LimitsReason,
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package trackercmd holds `drover tracker`, whose commands show, drain and resume
+// Package trackercmd holds `drover tracker`, whose commands show, drain, resume and forget
 // tasktrackers.
 package trackercmd
 
@@ -21,7 +21,7 @@ const trackerStateHelp = `A tracker is in one of these states, and takes work on
   drained    told to drain, and has none
   stopping   got SIGTERM, and lets its tasks finish
   unhealthy  has a fault, which is shown
-  silent     its heartbeats are overdue, and it will soon count as lost`
+  silent     its heartbeats are overdue, and it will count as lost unless it returns`
 
 type trackerList struct{ base.JSONFlag }
 
@@ -100,6 +100,7 @@ func (s *trackerShow) Run(ctx context.Context, c *base.Connection, args []string
 		{"memory", bytes},
 		{"gpus", present.Join(": ", gpus, strings.Join(t.Gpus, ", "))},
 		{"tasks run as", taskIdentity(t)},
+		{"limits held by", present.Join(", because ", t.Limits, t.LimitsReason)},
 		{"attempts", fmt.Sprint(t.Attempts)},
 		{"last heartbeat", present.Milliseconds(t.SilentMs) + " ago"},
 		{"in gossip", present.YesNo(t.InGossip)},
@@ -122,8 +123,8 @@ func (s *trackerShow) Run(ctx context.Context, c *base.Connection, args []string
 
 // New returns `drover tracker`, with its subcommands.
 func New(s *base.Session) *cobra.Command {
-	return base.Group(&cobra.Command{Use: "tracker", Short: "Show, drain and resume the tasktrackers", Example: "  drover tracker list\n  drover tracker drain t1 --wait"},
-		s.Remote(new(trackerList)), s.Remote(new(trackerShow)), s.Remote(new(trackerDrain)), s.Remote(new(trackerResume)),
+	return base.Group(&cobra.Command{Use: "tracker", Short: "Show, drain, resume and forget the tasktrackers", Example: "  drover tracker list\n  drover tracker drain t1 --wait"},
+		s.Remote(new(trackerList)), s.Remote(new(trackerShow)), s.Remote(new(trackerDrain)), s.Remote(new(trackerResume)), s.Remote(new(trackerForget)),
 	)
 }
 

@@ -1,0 +1,87 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// A tracker that falls silent may only be frozen or cut off, while its tasks run on. So an attempt that is
+// lost to silence alone is marked reclaimable. If its tracker returns before the task has started
+// anywhere else, the attempt is running again, as if it had never been lost.
+
+func (s *State) loseAttempts(c *model.LoseAttempts) error {
+	if t := s.trackers.At(c.Tracker); t == nil || t.Incarnation != c.Incarnation {
+		return fmt.Errorf("lose attempts of %s: %w", c.Tracker, ErrNotFound)
+	}
+	lost := &model.Result{Outcome: model.Result_LOST, Cause: fmt.Sprintf("tracker %s was %s", c.Tracker, c.Reason), Reclaimable: true}
+	for _, id := range slices.Collect(s.Attempts(c.Tracker)) {
+		// An earlier loss in this loop may have ended the whole job.
+		if a := s.Running(id); a != nil && a.AssignedMs >= c.AssignedSinceMs {
+			s.finishAttempt(id, lost, model.ExpireTrackersSweeper)
+		}
+	}
+	return nil
+}
+
+// CanReclaim reports whether a tracker may keep an attempt that was lost with it.
+func (s *State) CanReclaim(id model.AttemptID, tracker string) bool {
+	if !s.pending.has(id.Task) {
+		return false
+	}
+	job, task := s.jobs.At(id.Task.Job), s.Task(id.Task)
+	if job.Maps.GetFailed() > 0 && !job.isMap(id.Task) {
+		return false // this reduce may have the output of a map that the others must do without
+	}
+	// A restore or a recovery raises FirstAttempt above all earlier attempts.
+	return task.Reclaimable(id.Number) && task.Last().Tracker == tracker && id.Number >= job.FirstAttempt
+}
+
+// reclaim undoes the loss of an attempt, if CanReclaim.
+func (s *State) reclaim(id model.AttemptID, tracker string) {
+	if !s.CanReclaim(id, tracker) {
+		return
+	}
+	job, task := s.editJob(id.Task.Job), s.Task(id.Task)
+	s.unstoreTask(job, id.Task)
+	job.recount(id.Task, model.State_PENDING, model.State_RUNNING)
+	if !job.isPublisher(id.Task) {
+		job.Tally.Lost--
+	}
+	task.State, task.Losses = model.State_RUNNING, max(task.Losses, 1)-1
+	task.Last().Result, task.Last().Claim = nil, job.claim()
+	s.indexAttempt(job, id, task)
+	s.addJobToTracker(job.ID(), tracker)
+	s.emit(model.Event{Kind: model.Notice_ATTEMPT_RECLAIMED, Job: job.ID(), Attempt: id, Tracker: tracker})
+}
+
+// denyReclaim makes the loss of an attempt final.
+func (s *State) denyReclaim(id model.AttemptID) {
+	if task := s.Task(id.Task); task.Reclaimable(id.Number) {
+		job := s.editJob(id.Task.Job)
+		task.Last().Result.Reclaimable = false
+		s.unstoreTask(job, id.Task)
+		s.storeTask(job, id.Task, task)
+	}
+}
+
+// denyReclaims does that for all of a tracker's attempts, and returns how many they were. It visits every
+// pending task that has had an attempt, which is affordable because only an admin's act leads here.
+func (s *State) denyReclaims(tracker string) int {
+	var attempts []model.AttemptID
+	for first, end := range s.pending.runs.All() {
+		for task, encoded := range s.taskRecords.loose.From(first) {
+			if task.Job != first.Job || task.Index >= end {
+				break
+			}
+			if last := decodeTask(encoded).Last(); last.GetTracker() == tracker && last.Result.GetReclaimable() {
+				attempts = append(attempts, model.AttemptID{Task: task, Number: last.Number})
+			}
+		}
+	}
+	for _, id := range attempts {
+		s.denyReclaim(id)
+	}
+	return len(attempts)
+}

@@ -1,0 +1,83 @@
+package journal
+
+import (
+	"maps"
+
+	"github.com/drover/drover/fsm/model"
+)
+
+// State is what a series of entries adds up to. The messages in it must not be changed.
+type State struct {
+	Owner    *Owner
+	Ack      uint64
+	Jobs     map[model.JobID]*model.JobSpec
+	Attempts map[model.AttemptID]Attempt
+}
+
+// An Attempt is one that the tracker has accepted.
+type Attempt struct {
+	// Started is nil if no runner can have started it.
+	Started *Started
+	// Result is nil until it has ended.
+	Result *model.Result
+}
+
+// NewState returns the state of a tracker that holds nothing.
+func NewState() *State {
+	return &State{Jobs: map[model.JobID]*model.JobSpec{}, Attempts: map[model.AttemptID]Attempt{}}
+}
+
+// Append applies an entry.
+func (s *State) Append(e *Entry) {
+	if e.Owner != nil {
+		s.Owner = e.Owner
+	}
+	if e.Ack != nil {
+		s.Ack = *e.Ack
+	}
+	for _, ref := range e.Dropped {
+		delete(s.Attempts, ref.ID())
+	}
+	for _, id := range e.RemovedJobs {
+		delete(s.Jobs, model.JobID(id))
+	}
+	for id, spec := range e.Jobs {
+		s.Jobs[model.JobID(id)] = spec
+	}
+	for _, ref := range e.Accepted {
+		s.Attempts[ref.ID()] = Attempt{}
+	}
+	for _, started := range e.Started {
+		s.update(started.Assignment.GetAttempt().ID(), Attempt{Started: started})
+	}
+	for _, report := range e.Ended {
+		s.update(report.Attempt.ID(), Attempt{Result: report.Result})
+	}
+}
+
+func (s *State) update(id model.AttemptID, to Attempt) {
+	if _, accepted := s.Attempts[id]; accepted {
+		s.Attempts[id] = to
+	}
+}
+
+// Clone returns an independent copy.
+func (s *State) Clone() *State {
+	return &State{s.Owner, s.Ack, maps.Clone(s.Jobs), maps.Clone(s.Attempts)}
+}
+
+// entry returns the one entry that gives this state.
+func (s *State) entry() *Entry {
+	e := &Entry{Owner: s.Owner, Ack: &s.Ack, Jobs: map[uint64]*model.JobSpec{}}
+	for id, spec := range s.Jobs {
+		e.Jobs[uint64(id)] = spec
+	}
+	for id, a := range s.Attempts {
+		if e.Accepted = append(e.Accepted, id.Ref()); a.Result != nil {
+			e.Ended = append(e.Ended, &model.Report{Attempt: id.Ref(), Result: a.Result})
+		} else if a.Started != nil {
+			e.Started = append(e.Started, a.Started)
+		}
+	}
+	return e
+}
