@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -103,14 +104,14 @@ func TestRestartsUnderShortTasksStartNoneTwice(t *testing.T) {
 func TestAdoptedTaskCanBeKilledAndTimesOut(t *testing.T) {
 	s := startScene(t, 1)
 	s.Set("tracker.grace=60s")
-	killed, slow := s.Submit(s.Sweep(1)...), s.Submit(s.Sweep(1, "--timeout", "3s")...)
-	tasks := s.Ledger.Wait(2)
+	killed, slow := s.Submit(s.Sweep(1)...), s.Submit(s.Sweep(1, "--time-limit", "3s")...)
+	tasks, adopted := s.Ledger.Wait(2), s.Node("t1").Runners()
 	s.replace(s.Node("t1"), (*harness.Node).Restart)
 
 	s.Run("job", "kill", killed)
-	expectText(t, s.Go("job", "wait", slow).Wait().Stderr, "--timeout")
+	expectText(t, s.Go("job", "wait", slow).Wait().Stderr, "--time-limit")
 	waitUntilDead(t, tasks)
-	scenario.WaitFor(t, "the runners", func() int { return len(s.Node("t1").Runners()) }, 0)
+	scenario.WaitFor(t, "whether an adopted runner lives", func() bool { return slices.ContainsFunc(adopted, harness.Alive) }, false)
 	s.ExpectUndisturbed(2)
 }
 

@@ -1,6 +1,7 @@
 package failover_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/drover/drover/test/harness"
@@ -24,7 +25,7 @@ func TestLateTrackerKeepsAttemptsThatStartedNowhereElse(t *testing.T) {
 
 	s.Gate.Admit(1) // one ends while the tracker is away, and the other later
 	harness.Thaw(s.Node("t1"))
-	scenario.WaitFor(t, "the decisions on record", func() int { return len(s.Events("attempt_reclaimed")) }, 2)
+	scenario.WaitFor(t, "the decisions on record", func() int { return strings.Count(s.Run("job", "events", job, "--json"), "attempt_reclaimed") }, 2)
 	s.Gate.Admit(1)
 
 	s.ExpectResults(client, 2)

@@ -9,7 +9,7 @@ done; done`
 
 // upgrade installs the same version again, which still replaces the binary's file.
 func upgrade(o operator, from int) {
-	job := o.startLoad(0)
+	job := o.startLoad(3) // those tasks run throughout
 	const settings = "ssh root@node1 cat /etc/drover/{job,task}tracker.env"
 	before := o.sh(settings)
 	o.follow(install, from)

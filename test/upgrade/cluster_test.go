@@ -99,8 +99,8 @@ func (c *cluster) restartJobtracker(n *harness.Node, binary string) {
 	c.Run("cluster", "wait")
 }
 
-// restartTracker is one turn of the runbook's second loop. It lets those of the waiting run's
-// tasks end that the drain waits for.
+// restartTracker is one turn of the changelog's loop for trackers that cannot hand their tasks to a
+// successor. It lets those of the waiting run's tasks end that the drain waits for.
 func (c *cluster) restartTracker(n *harness.Node, binary string, waiting *waitingRun) {
 	c.t.Helper()
 	drain := c.Go("tracker", "drain", n.Name, "--wait")

@@ -23,6 +23,8 @@ unshare --mount mmdebstrap --quiet --variant=apt \
 micromamba create --yes --quiet --always-copy --prefix "$1/opt/apptainer" --relocate-prefix /opt/apptainer \
 	--override-channels --channel conda-forge apptainer
 install -D "$1/bin/busybox" "$1/opt/container/bin/sh"
+cd "$1/opt/container"
+mkdir -p dev proc sys tmp var/tmp home/ann
 `
 
 // bootTimeout allows for a guest that is emulated on a busy machine.
