@@ -23,8 +23,10 @@ unshare --mount mmdebstrap --quiet --variant=apt \
 micromamba create --yes --quiet --always-copy --prefix "$1/opt/apptainer" --relocate-prefix /opt/apptainer \
 	--override-channels --channel conda-forge apptainer
 install -D "$1/bin/busybox" "$1/opt/container/bin/sh"
+echo 127.0.0.1 localhost guest >"$1/etc/hosts"
 cd "$1/opt/container"
-mkdir -p dev proc sys tmp var/tmp home/ann
+mkdir -p dev etc home/ann proc sys tmp var/tmp
+touch etc/group etc/hosts etc/localtime etc/passwd etc/resolv.conf
 `
 
 // bootTimeout allows for a guest that is emulated on a busy machine.

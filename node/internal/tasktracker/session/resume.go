@@ -25,7 +25,7 @@ func (s *Session) Resume(j Journal, state *journal.State, adopt func(*journal.St
 	for _, id := range slices.SortedFunc(maps.Keys(state.Attempts), model.AttemptID.Compare) {
 		switch a := state.Attempts[id]; {
 		case a.Result != nil:
-			s.reports = append(s.reports, &model.Report{Attempt: id.Ref(), Result: a.Result})
+			s.report(id, a.Result)
 		case a.Started != nil:
 			s.running[id] = active
 			s.resources.restore(a.Started.Assignment)

@@ -49,3 +49,13 @@ func TestLostTrackerOffersItsAttemptsOnlyToAClusterThatCanTakeThemBack(t *testin
 		t.Errorf("the journal holds %+v", state)
 	}
 }
+
+func TestAttemptThatAStoppingProcessKilledIsNotBlamedByTheNext(t *testing.T) {
+	state := journal.NewState()
+	state.Ack, state.Jobs[job] = 40, &model.JobSpec{}
+	state.Attempts[attempt(0)] = journal.Attempt{Result: &model.Result{Outcome: model.Result_KILLED}}
+	r := newRig(t, 1)
+	r.Session = New(r.self, r)
+	r.Resume(state, state.Clone(), nil)
+	r.sends("STOPPED 0")
+}

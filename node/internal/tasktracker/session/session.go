@@ -240,15 +240,21 @@ func (s *Session) Finished(now time.Time, id model.AttemptID, result *model.Resu
 	delete(s.running, id)
 	s.resources.release(id)
 	s.trackFailures(id.Task.Job, result.Outcome)
-	if state == stopped && result.Outcome == model.Result_KILLED {
-		result = proto.CloneOf(result) // the journal shares it
-		result.Outcome, result.Cause = model.Result_STOPPED, fmt.Sprintf("tracker %s was stopped", s.self.Name)
-	}
 	if state != abandoned {
-		s.reports = append(s.reports, &model.Report{Attempt: id.Ref(), Result: result})
+		s.report(id, result)
 	}
 	s.outbox.markDirty(now)
 	s.dispatch(now)
+}
+
+// report queues the result of an attempt that the cluster has not ended. So if it was killed, that was
+// because this process, or the one before it, was stopping.
+func (s *Session) report(id model.AttemptID, result *model.Result) {
+	if result.Outcome == model.Result_KILLED {
+		result = proto.CloneOf(result) // the journal shares it
+		result.Outcome, result.Cause = model.Result_STOPPED, fmt.Sprintf("tracker %s was stopped", s.self.Name)
+	}
+	s.reports = append(s.reports, &model.Report{Attempt: id.Ref(), Result: result})
 }
 
 // trackFailures counts a job's consecutive failures. At model.MaxStreak this machine may be the
