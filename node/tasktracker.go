@@ -131,6 +131,9 @@ type tracker struct {
 
 	started chan struct{} // closed when all services are
 	done    chan struct{} // closed when the heartbeats have ended
+	// tookOver is set once the heartbeats have begun. A process that fails before then leaves the work
+	// of its predecessor to the next.
+	tookOver bool
 }
 
 // StartTasktracker starts a tracker, and returns once it listens. Its hooks let its attempts finish,
@@ -189,7 +192,12 @@ func (t *tracker) journalService() *lifecycle.Service {
 		owner := t.journal.State().Owner
 		t.self.Incarnation, t.self.Restarts = owner.Incarnation, owner.Restarts
 		t.incarnation = t.self.Process()
-		return t.journal.Remove, nil
+		return func() error {
+			if t.tookOver {
+				return t.journal.Remove()
+			}
+			return t.journal.Close()
+		}, nil
 	})
 }
 
@@ -200,7 +208,12 @@ func (t *tracker) executorService(c TasktrackerConfig, inheritEnv bool) *lifecyc
 			HasGPUs: len(c.GPUs) > 0, FetchChunk: session.ChunkFetcher(t.router), ListWinners: session.WinnerLister(t.router),
 			Journal: t.journal, Cgroup: c.Cgroup, ProcessesPerSlot: c.MaxProcesses, Trackers: shuffle.NewClient(c.Key), Log: c.Log,
 		})
-		return func() error { return t.executor.Close() }, err
+		return func() error {
+			if t.tookOver || t.local {
+				return t.executor.Close()
+			}
+			return t.executor.Detach()
+		}, err
 	})
 }
 
@@ -241,7 +254,7 @@ func (t *tracker) heartbeatService(c TasktrackerConfig) *lifecycle.Service {
 		if shared := t.executor.SharedAccount(); shared != nil {
 			self.Account, self.Uid = strings.ToValidUTF8(shared.Name, "?"), shared.UID()
 		}
-		t.tracker = session.NewTracker(self, t.router, t.executor, t.health, t.journal, c.Log)
+		t.tracker, t.tookOver = session.NewTracker(self, t.router, t.executor, t.health, t.journal, c.Log), true
 		stop := background(func(ctx context.Context) {
 			defer close(t.done)
 			if err := t.tracker.Run(ctx); err != nil {

@@ -16,6 +16,7 @@ contents:
   - {src: drover, dst: /usr/bin/drover}
   - {src: deploy/systemd/*.service, dst: /lib/systemd/system/}
   - {src: deploy/systemd/*.env, dst: /etc/drover/, type: config}
+  - {src: deploy/systemd/needrestart.conf, dst: /etc/needrestart/conf.d/drover.conf, type: config}
   - {src: completions/drover.bash, dst: /usr/share/bash-completion/completions/drover}
   - {src: completions/drover.zsh, dst: /usr/share/zsh/vendor-completions/_drover}
   - {src: completions/drover.fish, dst: /usr/share/fish/vendor_completions.d/drover.fish}

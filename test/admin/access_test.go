@@ -65,7 +65,7 @@ var rules = []rule{
 	{procedure: "Cluster/OkToStop", request: `{"names": ["jt1"]}`, allowed: readers},
 	{procedure: "Cluster/DrainTrackers", request: `{"name": "t1", "now": true}`, allowed: admins},
 	{procedure: "Cluster/ResumeTrackers", request: `{"name": "t1"}`, allowed: admins},
-	{procedure: "Cluster/ForgetTracker", request: `{"name": "t1"}`, allowed: admins},
+	{procedure: "Cluster/ForgetTracker", request: `{"name": "t1"}`, allowed: admins, outcome: "failed_precondition"},
 	{procedure: "Cluster/SetSafeMode", request: `{"on": true}`, allowed: admins},
 	{procedure: "Cluster/SetSetting", request: `{"key": "hosts.exclude", "value": "elsewhere"}`, allowed: admins},
 	{procedure: "Cluster/Check", allowed: admins},

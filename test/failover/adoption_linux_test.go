@@ -84,6 +84,26 @@ func TestTasksThatEndWhileTheirTrackerIsDownKeepTheirResults(t *testing.T) {
 	s.ExpectUndisturbed(2)
 }
 
+func TestSuccessorThatCannotStartLeavesTheTasksToTheNext(t *testing.T) {
+	s := startScene(t, 1)
+	s.Set("tracker.grace=60s")
+	client := s.RunSweep(2)
+	s.Ledger.Wait(2)
+
+	s.replace(s.Node("t1"), func(n *harness.Node) {
+		harness.Kill(n)
+		flags := n.Flags
+		n.Flags = slices.Concat(flags, []string{"--run-as", "no-such-user"})
+		n.Start()
+		n.ExpectExit(1)
+		n.Flags = flags
+		n.Start()
+	})
+	s.Gate.Admit(2)
+	s.ExpectResults(client, 2)
+	s.ExpectUndisturbed(2)
+}
+
 func TestRestartsUnderShortTasksStartNoneTwice(t *testing.T) {
 	s := startScene(t, 1)
 	s.Set("tracker.grace=60s")

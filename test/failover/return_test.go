@@ -55,8 +55,10 @@ func TestForgottenTrackerKeepsNothing(t *testing.T) {
 	s.Set("tracker.grace=60s")
 	job := s.Submit(s.Sweep(1)...)
 	first := s.Ledger.Wait(1)
+	expectText(t, s.Go("tracker", "forget", "t1").Expect(2).Stderr, "not silent", "drain t1 --now")
 	harness.Freeze(s.Node("t1"))
 
+	scenario.WaitFor(t, "t1 in gossip", func() bool { return s.ListTrackers()[0].InGossip }, false)
 	s.Run("tracker", "forget", "t1")
 	s.ExpectAttempts(job, "LOST on t1")
 	harness.Thaw(s.Node("t1"))

@@ -21,6 +21,10 @@ func (sc *Scheduler) Why(s *state.State, conditions Conditions, job state.Job) [
 		return nil
 	}
 	reasons, refused := r.whyNotAllowed(c), r.whyRefused(c)
+	if id, ok := s.NextPending(job, 0); ok && s.Task(id).Last().GetResult().GetReclaimable() {
+		reasons = append(reasons, fmt.Sprintf("task %s was given up when tracker %s fell silent, and goes on there if that returns before it starts elsewhere",
+			job.Spec.TaskName(id.Index), s.Task(id).Last().Tracker))
+	}
 	if never := r.whyUnplaceable(c); never != "" {
 		return slices.Concat(reasons, []string{never}, refused)
 	} else if job.Ready() && len(reasons) == 0 {

@@ -99,6 +99,7 @@ func (s *State) setAccount(c *model.SetAccount) error {
 		return err
 	}
 	if a := s.editAccount(c.User); a.Name != c.Name {
+		s.denyReclaimsIf(func(job model.JobID, _ string) bool { return s.jobs.At(job).User == c.User }) // they run as the old one
 		a.Name = c.Name
 		s.putAccount(a)
 		s.emit(model.Event{Kind: model.Notice_ACCOUNT_CHANGED, Subject: c.User, Reason: c.Name, By: c.By})

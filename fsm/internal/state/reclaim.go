@@ -66,16 +66,21 @@ func (s *State) denyReclaim(id model.AttemptID) {
 	}
 }
 
-// denyReclaims does that for all of a tracker's attempts, and returns how many they were. It visits every
-// pending task that has had an attempt, which is affordable because only an admin's act leads here.
+// denyReclaims does that for all of a tracker's attempts, and returns how many they were.
 func (s *State) denyReclaims(tracker string) int {
+	return s.denyReclaimsIf(func(_ model.JobID, on string) bool { return on == tracker })
+}
+
+// denyReclaimsIf visits every pending task that has had an attempt, which is affordable because only an
+// admin's act leads here.
+func (s *State) denyReclaimsIf(test func(job model.JobID, tracker string) bool) int {
 	var attempts []model.AttemptID
 	for first, end := range s.pending.runs.All() {
 		for task, encoded := range s.taskRecords.loose.From(first) {
 			if task.Job != first.Job || task.Index >= end {
 				break
 			}
-			if last := decodeTask(encoded).Last(); last.GetTracker() == tracker && last.Result.GetReclaimable() {
+			if last := decodeTask(encoded).Last(); last.GetResult().GetReclaimable() && test(task.Job, last.Tracker) {
 				attempts = append(attempts, model.AttemptID{Task: task, Number: last.Number})
 			}
 		}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/drover/drover/fsm/model"
 )
@@ -24,5 +25,9 @@ func (s *State) changeSetting(c *model.ChangeSetting) {
 		s.settingValues.Set(c.Key, *c.Value)
 	}
 	s.settings = model.NewSettings(s.settingValues.All())
+	if c.Value != nil && strings.HasPrefix(c.Key, "hosts.") {
+		// The state does not know the hosts of the trackers that it has lost, so any may be the one that is meant.
+		s.denyReclaimsIf(func(model.JobID, string) bool { return true })
+	}
 	s.emit(model.Event{Kind: model.Notice_SETTING_CHANGED, By: c.User, Reason: change})
 }

@@ -138,8 +138,16 @@ func (s clusterService) ForgetTracker(ctx context.Context, req *api.ForgetTracke
 	if err := model.CheckName("tracker", req.Name); err != nil {
 		return nil, invalid(err)
 	}
+	trackers, err := s.trackerStatuses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(trackers, func(t leader.TrackerStatus) bool { return t.Name == req.Name && !t.Overdue && t.Liveness.InGossip }) {
+		return nil, connect.Errorf(connect.CodeFailedPrecondition,
+			"tracker %s is not silent; if it has only just died, try again in a few seconds; to end the tasks of a live one, run `drover tracker drain %[1]s --now`", req.Name)
+	}
 	forget := &model.ForgetTracker{Tracker: req.Name, By: callerIn(ctx).Name}
-	_, err := s.propose(ctx, &model.Command{Kind: &model.Command_ForgetTracker{ForgetTracker: forget}})
+	_, err = s.propose(ctx, &model.Command{Kind: &model.Command_ForgetTracker{ForgetTracker: forget}})
 	return &api.TrackerNames{Names: []string{req.Name}}, err
 }
 

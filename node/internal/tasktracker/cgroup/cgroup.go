@@ -122,7 +122,10 @@ func (l Limits) Equal(m Limits) bool {
 func (r *Runner) NewAttempt(limits Limits) (Attempt, error) {
 	name := func() string { return filepath.Join(r.dir, "attempt-"+strconv.Itoa(r.attempts)) }
 	if r.attempts > 0 {
-		_ = os.Remove(name()) // if the task has made cgroups in it, it goes with the runner's
+		// A task can keep its cgroup by moving the runner there, and the next task could then join it.
+		if err := os.Remove(name()); err != nil {
+			return "", err
+		}
 	}
 	r.attempts++
 	dir := name()

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -50,6 +51,45 @@ func (e *Executor) accountFor(a *model.Assignment) (*account.Account, *model.Res
 		return nil, ended(model.Result_RETURNED, err.Error())
 	}
 	return user, nil
+}
+
+// accountUsers counts each user's running attempts, by Unix account. The cluster gives an account to one
+// user at a time, but may pass it on while attempts that it has killed or given up are still running.
+type accountUsers struct {
+	mu       sync.Mutex
+	attempts map[accountUser]int
+}
+
+type accountUser struct{ account, user string }
+
+// claim waits until no other user's attempt runs as an account, unless ctx ends.
+func (u *accountUsers) claim(ctx context.Context, a *model.Account) (release func(), ok bool) {
+	for release, ok = u.tryClaim(a); !ok && wait.For(ctx, 50*time.Millisecond); {
+		release, ok = u.tryClaim(a)
+	}
+	return release, ok
+}
+
+func (u *accountUsers) tryClaim(a *model.Account) (release func(), ok bool) {
+	own := accountUser{strings.ToLower(a.GetName()), a.GetUser()}
+	if own.account == "" {
+		return func() {}, true // a private uid is never passed on
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for other := range u.attempts {
+		if other.account == own.account && other != own {
+			return func() {}, false
+		}
+	}
+	u.attempts[own]++
+	return func() {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		if u.attempts[own]--; u.attempts[own] == 0 {
+			delete(u.attempts, own)
+		}
+	}, true
 }
 
 // AccountFaults returns the accounts that this machine cannot run tasks as. FaultChanged signals

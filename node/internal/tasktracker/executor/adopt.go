@@ -24,6 +24,9 @@ func (e *Executor) takeOver(state *journal.State) {
 	e.runners.registry.EndAllBut(runners)
 	for id, spec := range state.Jobs {
 		e.AddJob(id, spec)
+		if user, failure := e.accountFor(&model.Assignment{Account: state.Accounts[id]}); failure == nil {
+			e.userOf(e.jobs[id], user) // who is to clean up after the job
+		}
 	}
 
 	e.removeWorkingFile(filesDir) // archives are fetched again
@@ -66,12 +69,13 @@ func (e *Executor) record(entry *journal.Entry) {
 // Adopt is Start for an attempt that an earlier process has handed to a runner.
 func (e *Executor) Adopt(ctx context.Context, started *journal.Started, done func(*model.Result)) {
 	a := &attempt{Executor: e, assignment: started.Assignment, id: started.Assignment.GetAttempt().ID()}
+	releaseAccount, _ := e.accountUsers.tryClaim(a.assignment.Account)
 	e.start(ctx, a, func(a *attempt, ctx context.Context) *model.Result {
+		defer releaseAccount()
 		a.adopted = e.runners.registry.Adopt(started.Runner)
 		a.releaseRunner = a.adopted.Close
 		result := a.resume(ctx)
 		if user, failure := e.accountFor(a.assignment); failure == nil {
-			e.userOf(a.job, user) // who is to clean up after the job
 			return adviseOnAccess(result, user)
 		}
 		return result

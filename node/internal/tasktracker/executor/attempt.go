@@ -64,6 +64,11 @@ func (a *attempt) run(ctx context.Context) *model.Result {
 	if failure != nil {
 		return failure
 	}
+	release, ok := a.accountUsers.claim(ctx, a.assignment.Account)
+	if !ok {
+		return ended(model.Result_RETURNED, notStarted)
+	}
+	defer release()
 	a.user = a.userOf(a.job, user)
 	return adviseOnAccess(a.runByRole(ctx), user)
 }

@@ -74,13 +74,14 @@ type Config struct {
 
 // Executor runs attempts.
 type Executor struct {
-	config   Config
-	shared   *account.Account // nil if each user has their own, from accounts
-	accounts account.Directory
-	dir      *os.Root
-	spool    *spool.Spool
-	shuffle  shuffle.Fetcher
-	runners  pool
+	config       Config
+	shared       *account.Account // nil if each user has their own, from accounts
+	accounts     account.Directory
+	accountUsers accountUsers
+	dir          *os.Root
+	spool        *spool.Spool
+	shuffle      shuffle.Fetcher
+	runners      pool
 	// noCgroups is why there are none, or nil.
 	noCgroups error
 	patience  model.Patience // as the runners know it
@@ -107,7 +108,7 @@ type Executor struct {
 	progress      map[model.AttemptID]*model.Progress
 	accountFaults []*model.AccountFault
 
-	release func() error // runs once
+	closing sync.Once
 }
 
 // Open returns an executor, after checking that it can start a runner. It ends and deletes what an earlier
@@ -133,6 +134,7 @@ func Open(config Config) (*Executor, error) {
 		shuffle: shuffle.Fetcher{
 			Tracker: config.Tracker, Store: shuffle.NewStore(dir, shuffleDir), Client: config.Trackers, Patience: shuffle.DefaultPatience,
 		},
+		accountUsers: accountUsers{attempts: map[accountUser]int{}},
 		faultChanged: make(chan struct{}, 1),
 		idle:         make(chan func()),
 		jobs:         map[model.JobID]*job{},
@@ -144,12 +146,6 @@ func Open(config Config) (*Executor, error) {
 	e.runners.registry = &runner.Registry{Root: dir, Scratch: scratchDir, Dir: runnersDir, Adoptable: config.Journal != nil, Log: config.Log.Named("runner")}
 	e.openCgroups()
 	e.ctx, e.stop = context.WithCancel(context.Background())
-	e.release = sync.OnceValue(func() error {
-		e.runners.shrinkTo(0)
-		e.cleaner.Close()
-		e.takeOver(journal.NewState())
-		return dir.Close()
-	})
 	earlier := journal.NewState()
 	if config.Journal != nil {
 		earlier = config.Journal.State()
@@ -279,10 +275,21 @@ func (e *Executor) Shuffle() http.Handler { return e.shuffle.Store }
 
 // Close kills the running attempts as the end of their contexts would, waits for
 // their done functions to return, and ends all runners. It is safe to repeat.
-func (e *Executor) Close() error {
+func (e *Executor) Close() error { return e.close(func() { e.takeOver(journal.NewState()) }) }
+
+// Detach closes an executor that has not been used, and leaves what the journal lists for the next.
+func (e *Executor) Detach() error { return e.close(func() {}) }
+
+func (e *Executor) close(cleanUp func()) (err error) {
 	e.mu.Lock()
 	e.stop()
 	e.mu.Unlock()
 	e.work.Wait()
-	return e.release()
+	e.closing.Do(func() {
+		e.runners.shrinkTo(0)
+		e.cleaner.Close()
+		cleanUp()
+		err = e.dir.Close()
+	})
+	return err
 }

@@ -18,6 +18,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -26,6 +27,8 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+
+	model "github.com/drover/drover/fsm/model"
 )
 
 const (
@@ -124,8 +127,10 @@ func (j *Journal) State() *State {
 func (j *Journal) Append(e *Entry) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	// Secrets must not stay in the file once their job has gone.
+	purge := slices.ContainsFunc(e.RemovedJobs, func(id uint64) bool { return len(j.state.Jobs[model.JobID(id)].GetSecrets()) > 0 })
 	switch j.state.Append(e); {
-	case j.file != nil && j.size < j.limit:
+	case j.file != nil && j.size < j.limit && !purge:
 		j.giveUpOn(j.write(e))
 	case j.file != nil || time.Now().After(j.retryAt):
 		j.giveUpOn(j.rewrite())
@@ -167,6 +172,14 @@ func (j *Journal) giveUpOn(err error) {
 		j.log.Warn("cannot write the journal; until that works again, a restart loses this tracker's attempts", "error", err)
 	}
 	j.retryAt = time.Now().Add(retryInterval)
+}
+
+// Close leaves the journal for the tracker's next process.
+func (j *Journal) Close() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.closeFile()
+	return nil
 }
 
 // Remove closes the journal for good. The tracker's next process starts afresh.

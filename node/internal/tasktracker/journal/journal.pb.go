@@ -7,12 +7,14 @@
 package journal
 
 import (
-	model "github.com/drover/drover/fsm/model"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+
+	model "github.com/drover/drover/fsm/model"
 )
 
 const (
@@ -33,10 +35,12 @@ type Entry struct {
 	Dropped     []*model.AttemptRef       `protobuf:"bytes,3,rep,name=dropped,proto3" json:"dropped,omitempty"`
 	RemovedJobs []uint64                  `protobuf:"fixed64,4,rep,packed,name=removed_jobs,json=removedJobs,proto3" json:"removed_jobs,omitempty"`
 	Jobs        map[uint64]*model.JobSpec `protobuf:"bytes,5,rep,name=jobs,proto3" json:"jobs,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Attempts that have been assigned to it. The last two fields are ignored for any other.
-	Accepted      []*model.AttemptRef `protobuf:"bytes,6,rep,name=accepted,proto3" json:"accepted,omitempty"`
-	Started       []*Started          `protobuf:"bytes,7,rep,name=started,proto3" json:"started,omitempty"`
-	Ended         []*model.Report     `protobuf:"bytes,8,rep,name=ended,proto3" json:"ended,omitempty"`
+	// Attempts that have been assigned to it. The next two fields are ignored for any other.
+	Accepted []*model.AttemptRef `protobuf:"bytes,6,rep,name=accepted,proto3" json:"accepted,omitempty"`
+	Started  []*Started          `protobuf:"bytes,7,rep,name=started,proto3" json:"started,omitempty"`
+	Ended    []*model.Report     `protobuf:"bytes,8,rep,name=ended,proto3" json:"ended,omitempty"`
+	// Who the latest attempt of each job ran as. Started implies it.
+	Accounts      map[uint64]*model.Account `protobuf:"bytes,9,rep,name=accounts,proto3" json:"accounts,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -123,6 +127,13 @@ func (x *Entry) GetStarted() []*Started {
 func (x *Entry) GetEnded() []*model.Report {
 	if x != nil {
 		return x.Ended
+	}
+	return nil
+}
+
+func (x *Entry) GetAccounts() map[uint64]*model.Account {
+	if x != nil {
+		return x.Accounts
 	}
 	return nil
 }
@@ -255,7 +266,7 @@ var File_node_internal_tasktracker_journal_journal_proto protoreflect.FileDescri
 
 const file_node_internal_tasktracker_journal_journal_proto_rawDesc = "" +
 	"\n" +
-	"/node/internal/tasktracker/journal/journal.proto\x12\x0edrover.journal\x1a\x13fsm/model/job.proto\x1a\x17fsm/model/tracker.proto\"\xc4\x03\n" +
+	"/node/internal/tasktracker/journal/journal.proto\x12\x0edrover.journal\x1a\x13fsm/model/job.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\xd9\x04\n" +
 	"\x05Entry\x12+\n" +
 	"\x05owner\x18\x01 \x01(\v2\x15.drover.journal.OwnerR\x05owner\x12\x15\n" +
 	"\x03ack\x18\x02 \x01(\x04H\x00R\x03ack\x88\x01\x01\x122\n" +
@@ -264,10 +275,14 @@ const file_node_internal_tasktracker_journal_journal_proto_rawDesc = "" +
 	"\x04jobs\x18\x05 \x03(\v2\x1f.drover.journal.Entry.JobsEntryR\x04jobs\x124\n" +
 	"\baccepted\x18\x06 \x03(\v2\x18.drover.model.AttemptRefR\baccepted\x121\n" +
 	"\astarted\x18\a \x03(\v2\x17.drover.journal.StartedR\astarted\x12*\n" +
-	"\x05ended\x18\b \x03(\v2\x14.drover.model.ReportR\x05ended\x1aN\n" +
+	"\x05ended\x18\b \x03(\v2\x14.drover.model.ReportR\x05ended\x12?\n" +
+	"\baccounts\x18\t \x03(\v2#.drover.journal.Entry.AccountsEntryR\baccounts\x1aN\n" +
 	"\tJobsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x05value:\x028\x01B\x06\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x05value:\x028\x01\x1aR\n" +
+	"\rAccountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x06R\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.drover.model.AccountR\x05value:\x028\x01B\x06\n" +
 	"\x04_ack\"u\n" +
 	"\x05Owner\x12\x18\n" +
 	"\atracker\x18\x01 \x01(\tR\atracker\x12\x14\n" +
@@ -292,31 +307,35 @@ func file_node_internal_tasktracker_journal_journal_proto_rawDescGZIP() []byte {
 	return file_node_internal_tasktracker_journal_journal_proto_rawDescData
 }
 
-var file_node_internal_tasktracker_journal_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_node_internal_tasktracker_journal_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_node_internal_tasktracker_journal_journal_proto_goTypes = []any{
 	(*Entry)(nil),            // 0: drover.journal.Entry
 	(*Owner)(nil),            // 1: drover.journal.Owner
 	(*Started)(nil),          // 2: drover.journal.Started
 	nil,                      // 3: drover.journal.Entry.JobsEntry
-	(*model.AttemptRef)(nil), // 4: drover.model.AttemptRef
-	(*model.Report)(nil),     // 5: drover.model.Report
-	(*model.Assignment)(nil), // 6: drover.model.Assignment
-	(*model.JobSpec)(nil),    // 7: drover.model.JobSpec
+	nil,                      // 4: drover.journal.Entry.AccountsEntry
+	(*model.AttemptRef)(nil), // 5: drover.model.AttemptRef
+	(*model.Report)(nil),     // 6: drover.model.Report
+	(*model.Assignment)(nil), // 7: drover.model.Assignment
+	(*model.JobSpec)(nil),    // 8: drover.model.JobSpec
+	(*model.Account)(nil),    // 9: drover.model.Account
 }
 var file_node_internal_tasktracker_journal_journal_proto_depIdxs = []int32{
-	1, // 0: drover.journal.Entry.owner:type_name -> drover.journal.Owner
-	4, // 1: drover.journal.Entry.dropped:type_name -> drover.model.AttemptRef
-	3, // 2: drover.journal.Entry.jobs:type_name -> drover.journal.Entry.JobsEntry
-	4, // 3: drover.journal.Entry.accepted:type_name -> drover.model.AttemptRef
-	2, // 4: drover.journal.Entry.started:type_name -> drover.journal.Started
-	5, // 5: drover.journal.Entry.ended:type_name -> drover.model.Report
-	6, // 6: drover.journal.Started.assignment:type_name -> drover.model.Assignment
-	7, // 7: drover.journal.Entry.JobsEntry.value:type_name -> drover.model.JobSpec
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: drover.journal.Entry.owner:type_name -> drover.journal.Owner
+	5,  // 1: drover.journal.Entry.dropped:type_name -> drover.model.AttemptRef
+	3,  // 2: drover.journal.Entry.jobs:type_name -> drover.journal.Entry.JobsEntry
+	5,  // 3: drover.journal.Entry.accepted:type_name -> drover.model.AttemptRef
+	2,  // 4: drover.journal.Entry.started:type_name -> drover.journal.Started
+	6,  // 5: drover.journal.Entry.ended:type_name -> drover.model.Report
+	4,  // 6: drover.journal.Entry.accounts:type_name -> drover.journal.Entry.AccountsEntry
+	7,  // 7: drover.journal.Started.assignment:type_name -> drover.model.Assignment
+	8,  // 8: drover.journal.Entry.JobsEntry.value:type_name -> drover.model.JobSpec
+	9,  // 9: drover.journal.Entry.AccountsEntry.value:type_name -> drover.model.Account
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_node_internal_tasktracker_journal_journal_proto_init() }
@@ -331,7 +350,7 @@ func file_node_internal_tasktracker_journal_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_internal_tasktracker_journal_journal_proto_rawDesc), len(file_node_internal_tasktracker_journal_journal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

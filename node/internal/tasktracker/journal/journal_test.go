@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/hashicorp/go-hclog"
 	"google.golang.org/protobuf/testing/protocmp"
 
@@ -32,7 +33,7 @@ func open(t *testing.T, path, tracker string, incarnation uint64) *Journal {
 
 func expectState(t *testing.T, got, want *State) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, protocmp.Transform(), protocmp.IgnoreMessages(&Owner{})); diff != "" {
+	if diff := cmp.Diff(want, got, protocmp.Transform(), cmpopts.EquateEmpty(), protocmp.IgnoreMessages(&Owner{})); diff != "" {
 		t.Fatalf("the state (-want +got):\n%s", diff)
 	}
 }
@@ -169,4 +170,23 @@ func TestFileDoesNotGrowWithTheWorkDone(t *testing.T) {
 	}
 	_, want := story()
 	expectState(t, open(t, path, "t1", 6).State(), want)
+}
+
+func TestSecretsLeaveTheFileWithTheirJobAndAccountsOutliveAttempts(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	j, err := Open(path, "t1", 1, hclog.NewNullLogger())
+	if err != nil {
+		t.Fatal(err)
+	}
+	ran := &model.AttemptRef{Job: 2}
+	j.Append(&Entry{Jobs: map[uint64]*model.JobSpec{1: {Secrets: [][]byte{[]byte("TOKEN=hush")}}, 2: {}}, Accepted: []*model.AttemptRef{ran}})
+	j.Append(&Entry{Started: []*Started{{Assignment: &model.Assignment{Attempt: ran, Account: &model.Account{User: "ann"}}}}})
+	j.Append(&Entry{RemovedJobs: []uint64{1}, Dropped: []*model.AttemptRef{ran}})
+
+	if data, err := os.ReadFile(path); err != nil || bytes.Contains(data, []byte("hush")) {
+		t.Errorf("the file holds %q (%v)", data, err)
+	}
+	if state, err := read(path); err != nil || state.Accounts[2].GetUser() != "ann" {
+		t.Errorf("the next process reads %+v (%v)", state, err)
+	}
 }

@@ -12,6 +12,8 @@ type State struct {
 	Ack      uint64
 	Jobs     map[model.JobID]*model.JobSpec
 	Attempts map[model.AttemptID]Attempt
+	// Accounts says who the latest attempt of each job ran as, if each user has their own account.
+	Accounts map[model.JobID]*model.Account
 }
 
 // An Attempt is one that the tracker has accepted.
@@ -24,7 +26,7 @@ type Attempt struct {
 
 // NewState returns the state of a tracker that holds nothing.
 func NewState() *State {
-	return &State{Jobs: map[model.JobID]*model.JobSpec{}, Attempts: map[model.AttemptID]Attempt{}}
+	return &State{Jobs: map[model.JobID]*model.JobSpec{}, Attempts: map[model.AttemptID]Attempt{}, Accounts: map[model.JobID]*model.Account{}}
 }
 
 // Append applies an entry.
@@ -40,6 +42,7 @@ func (s *State) Append(e *Entry) {
 	}
 	for _, id := range e.RemovedJobs {
 		delete(s.Jobs, model.JobID(id))
+		delete(s.Accounts, model.JobID(id))
 	}
 	for id, spec := range e.Jobs {
 		s.Jobs[model.JobID(id)] = spec
@@ -48,7 +51,14 @@ func (s *State) Append(e *Entry) {
 		s.Attempts[ref.ID()] = Attempt{}
 	}
 	for _, started := range e.Started {
-		s.update(started.Assignment.GetAttempt().ID(), Attempt{Started: started})
+		id := started.Assignment.GetAttempt().ID()
+		s.update(id, Attempt{Started: started})
+		if account := started.Assignment.GetAccount(); account != nil && s.Jobs[id.Task.Job] != nil {
+			s.Accounts[id.Task.Job] = account
+		}
+	}
+	for id, account := range e.Accounts {
+		s.Accounts[model.JobID(id)] = account
 	}
 	for _, report := range e.Ended {
 		s.update(report.Attempt.ID(), Attempt{Result: report.Result})
@@ -63,12 +73,15 @@ func (s *State) update(id model.AttemptID, to Attempt) {
 
 // Clone returns an independent copy.
 func (s *State) Clone() *State {
-	return &State{s.Owner, s.Ack, maps.Clone(s.Jobs), maps.Clone(s.Attempts)}
+	return &State{s.Owner, s.Ack, maps.Clone(s.Jobs), maps.Clone(s.Attempts), maps.Clone(s.Accounts)}
 }
 
 // entry returns the one entry that gives this state.
 func (s *State) entry() *Entry {
-	e := &Entry{Owner: s.Owner, Ack: &s.Ack, Jobs: map[uint64]*model.JobSpec{}}
+	e := &Entry{Owner: s.Owner, Ack: &s.Ack, Jobs: map[uint64]*model.JobSpec{}, Accounts: map[uint64]*model.Account{}}
+	for id, account := range s.Accounts {
+		e.Accounts[uint64(id)] = account
+	}
 	for id, spec := range s.Jobs {
 		e.Jobs[uint64(id)] = spec
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 )
 
 var errDied = errors.New("the task's runner died")
@@ -33,6 +34,10 @@ func (p *Process) Resume(ctx context.Context, commandID string, out Output) (Exi
 
 	exit, err := p.readBacklog(commandID, out)
 	if errors.Is(err, io.EOF) && connected {
+		// If this process dies too, the runner writes the latest output again.
+		if backlog, err := p.registry.Root.OpenFile(p.registry.path(p.id), os.O_WRONLY|os.O_TRUNC, 0); err == nil {
+			backlog.Close()
+		}
 		exit, err = relay(p.frames, out)
 	}
 	if err != nil {

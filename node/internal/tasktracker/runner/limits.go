@@ -22,6 +22,14 @@ func (w *watcher) enforce() {
 	}
 }
 
+// excuseStall puts off the deadline if output could not be passed on for long, as when the tracker is
+// frozen. The task may have been kept waiting meanwhile.
+func (w *watcher) excuseStall(began time.Time) {
+	if stall := time.Since(began); stall > time.Second {
+		w.deadline = w.deadline.Add(stall)
+	}
+}
+
 // exceed records a limit as the reason for a task's end, unless it has one already.
 func (w *watcher) exceed(limit Limit) {
 	if !w.exit.Cancelled && w.exit.Exceeded == NoLimit {

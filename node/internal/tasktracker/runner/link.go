@@ -28,6 +28,8 @@ const (
 	// keptOutput is how much of each stream a runner can send again. It is well above what a tracker can
 	// have received and not yet written, and holds a worker's longest report.
 	keptOutput = 2 << 20
+	// maxBacklog is how much output a runner takes while it has no tracker. Past that, its task must wait.
+	maxBacklog = 256 << 20
 )
 
 // A link is a runner's connection to its tracker, and to that tracker's successors.
@@ -47,8 +49,9 @@ type link struct {
 	fd       int        // the socket's, or else the listener's
 	giveUpAt time.Time  // while there is no tracker
 	// abandoned means that no tracker has come in time, or none can. The task must be killed at once.
-	abandoned bool
-	buffer    []byte
+	abandoned  bool
+	buffer     []byte
+	backlogged int // bytes, since it last had a tracker
 
 	// These are of the last command.
 	id        string
@@ -118,7 +121,11 @@ func (l *link) await(timeout time.Duration) bool {
 func (l *link) check() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch ready := l.await(0); {
+	return l.checkFor(0)
+}
+
+func (l *link) checkFor(timeout time.Duration) bool {
+	switch ready := l.await(timeout); {
 	case l.abandoned:
 	case l.socket == nil && ready:
 		l.accept()
@@ -142,7 +149,7 @@ func (l *link) accept() {
 	unix.CloseOnExec(fd)
 	_ = unix.SetNonblock(fd, false) // some systems copy this from the listener
 	l.connect(fd)
-	l.giveUpAt = time.Time{}
+	l.giveUpAt, l.backlogged = time.Time{}, 0
 	l.write(frame{kind: frameAdopted})
 }
 
@@ -171,6 +178,9 @@ func (l *link) disconnect() {
 func (l *link) send(stream model.Stream, output []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for l.backlogged > maxBacklog && !l.abandoned {
+		l.checkFor(maxPollInterval)
+	}
 	for data := range slices.Chunk(output, maxFrameData) {
 		end := &l.streams[stream]
 		offset := end.offset + uint64(len(end.data))
@@ -203,6 +213,7 @@ func (l *link) write(f frame) {
 			l.disconnect()
 		}
 	case l.backlog != nil:
+		l.backlogged += len(l.buffer)
 		if _, err := l.backlog.Write(l.buffer); err != nil {
 			// The output has a hole. A backlog with no Exit makes sure that the attempt counts as lost.
 			l.backlog, l.abandoned = nil, true

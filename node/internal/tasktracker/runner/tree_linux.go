@@ -21,6 +21,10 @@ func becomeRunner(id string) error {
 	if err := markDescendants(id); err != nil {
 		return err
 	}
+	// A task has the runner's uid, and could otherwise trace it, and act from outside its own cgroup.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return os.NewSyscallError("prctl", err)
+	}
 	return becomeSubreaper()
 }
 

@@ -104,6 +104,9 @@ func (w *watcher) timeout() time.Duration {
 
 // relay passes on one read from each pipe that the last poll found ready.
 func (w *watcher) relay() {
+	if !w.deadline.IsZero() {
+		defer w.excuseStall(time.Now())
+	}
 	if data := w.read(pollStdout); len(data) > 0 {
 		w.link.send(model.Stream_STDOUT, data)
 		if w.stdout != nil {

@@ -201,7 +201,7 @@ func (l *runLoop) send(ctx context.Context, hb *model.Heartbeat) (<-chan answer,
 func (l *runLoop) handleAnswer(a answer) error {
 	l.updateFault()
 	if a.err != nil {
-		if (!l.session.joined || l.session.resumed) && !errors.Is(a.err, route.ErrNoAnswer) {
+		if (!l.session.joined || l.session.resumed && l.session.Idle()) && !errors.Is(a.err, route.ErrNoAnswer) {
 			return fmt.Errorf("cannot join: %w", a.err)
 		}
 		if l.outage == nil {
