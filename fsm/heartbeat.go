@@ -206,9 +206,10 @@ func (p *Plan) reconcile(hb *model.Heartbeat) HeartbeatResult {
 
 // inActiveFormat leaves out of a report what the active format has no field for.
 func (p *Plan) inActiveFormat(report *model.Report) *model.Report {
-	if p.draft.Format() < 2 && report.Result.GetCpuUs() != 0 {
+	if p.draft.Format() < 2 && report.Result != nil {
 		report = proto.CloneOf(report)
-		report.Result.CpuUs = 0
+		r := report.Result
+		r.CpuUs, r.Leftovers, r.Fatal, r.OutputDigest = 0, nil, false, 0
 	}
 	return report
 }

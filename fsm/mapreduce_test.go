@@ -42,6 +42,10 @@ func addMapReduceNews(t *testing.T, d *datadriven.TestData, attempt string, resu
 	for _, name := range list(d, "counts") {
 		result.Counters = append(result.Counters, &model.Counter{Name: name, Value: 1})
 	}
+	if result.Fatal = result.Outcome == model.Result_FAILED && d.HasArg("fatal"); result.Outcome == model.Result_SUCCEEDED {
+		result.OutputDigest = 1
+		d.MaybeScanArgs(t, "digest", &result.OutputDigest)
+	}
 	var more int
 	d.MaybeScanArgs(t, "counters", &more)
 	for i := range more {

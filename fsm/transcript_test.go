@@ -26,6 +26,7 @@ import (
 //	why JOB
 //	graylist
 //	kill JOB|TASK|ATTEMPT
+//	discard JOB
 //	drain TRACKER [now]
 //	resume TRACKER
 //	forget TRACKER
@@ -47,7 +48,7 @@ import (
 //	replay
 //	heartbeat TRACKER[@RUN] [slots=N] [depth=N] [replaces=RUN] [OUTCOME=(ATTEMPT,...)]
 //	          [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost] [ack=N] [restarts=N]
-//	          [counts=(NAME,...)] [counters=N] [unfetched=(ATTEMPT,...)]
+//	          [counts=(NAME,...)] [counters=N] [unfetched=(ATTEMPT,...)] [digest=N] [fatal]
 //	          [format=N] [host=H] [rack=R] [gpus=(ID,...)] [memory=N] [labels=(K=V,...)] [took=DURATION] [beside=(TRACKER,...)]
 //
 // A CONTROL is a field of model.Controls, as in cpus=2. The trackers beside one have heartbeats waiting too.
@@ -87,6 +88,8 @@ func (s *story) step(t *testing.T, d *datadriven.TestData) string {
 		s.submit(t, d)
 	case "kill":
 		s.kill(t, d.CmdArgs[0].Key)
+	case "discard":
+		s.narrate(s.do(&model.Command{Kind: &model.Command_KillJob{KillJob: &model.KillJob{Job: uint64(parseJob(t, d.CmdArgs[0].Key)), Discard: true, Reason: "discarded"}}}))
 	case "drain", "resume", "forget", "safemode", "add-user", "revoke":
 		s.administer(d)
 	case "backup":

@@ -7,11 +7,12 @@
 package model
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -674,7 +675,11 @@ type SubmitJob struct {
 	// memory.
 	Ended map[uint64]State `protobuf:"bytes,5,rep,name=ended,proto3" json:"ended,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=drover.model.State"`
 	// The submitter's umask, if it is known.
-	Umask         *uint32 `protobuf:"varint,200,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	Umask *uint32 `protobuf:"varint,200,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// These are as in Job.
+	Ancestors     []uint64 `protobuf:"fixed64,201,rep,packed,name=ancestors,proto3" json:"ancestors,omitempty"`
+	OutputDir     string   `protobuf:"bytes,202,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
+	Followed      bool     `protobuf:"varint,203,opt,name=followed,proto3" json:"followed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -751,6 +756,27 @@ func (x *SubmitJob) GetUmask() uint32 {
 	return 0
 }
 
+func (x *SubmitJob) GetAncestors() []uint64 {
+	if x != nil {
+		return x.Ancestors
+	}
+	return nil
+}
+
+func (x *SubmitJob) GetOutputDir() string {
+	if x != nil {
+		return x.OutputDir
+	}
+	return ""
+}
+
+func (x *SubmitJob) GetFollowed() bool {
+	if x != nil {
+		return x.Followed
+	}
+	return false
+}
+
 // UpdateJob changes the controls of a job that has not ended.
 type UpdateJob struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -822,11 +848,13 @@ func (x *UpdateJob) GetSummary() string {
 }
 
 // KillJob ends a job, unless it has ended. A command job with an output first publishes
-// what has succeeded, unless it was doing so already.
+// what has succeeded. In format 1 it does not if it was doing so already.
 type KillJob struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           uint64                 `protobuf:"fixed64,1,opt,name=job,proto3" json:"job,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Job    uint64                 `protobuf:"fixed64,1,opt,name=job,proto3" json:"job,omitempty"`
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// End it at once, and publish nothing more.
+	Discard       bool `protobuf:"varint,200,opt,name=discard,proto3" json:"discard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -873,6 +901,13 @@ func (x *KillJob) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *KillJob) GetDiscard() bool {
+	if x != nil {
+		return x.Discard
+	}
+	return false
 }
 
 // KillTask ends a task for good, unless it has ended.
@@ -2580,14 +2615,18 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\rlose_attempts\x18\xcc\x01 \x01(\v2\x1a.drover.model.LoseAttemptsH\x00R\floseAttempts\x12E\n" +
 	"\x0eforget_tracker\x18\xcd\x01 \x01(\v2\x1b.drover.model.ForgetTrackerH\x00R\rforgetTracker\x12\x18\n" +
 	"\arequest\x18d \x01(\x06R\arequestB\x06\n" +
-	"\x04kind\"\xcf\x02\n" +
+	"\x04kind\"\xab\x03\n" +
 	"\tSubmitJob\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12)\n" +
 	"\x04spec\x18\x03 \x01(\v2\x15.drover.model.JobSpecR\x04spec\x12+\n" +
 	"\x06chunks\x18\x04 \x03(\v2\x13.drover.model.ChunkR\x06chunks\x128\n" +
 	"\x05ended\x18\x05 \x03(\v2\".drover.model.SubmitJob.EndedEntryR\x05ended\x12\x1a\n" +
-	"\x05umask\x18\xc8\x01 \x01(\rH\x00R\x05umask\x88\x01\x01\x1aM\n" +
+	"\x05umask\x18\xc8\x01 \x01(\rH\x00R\x05umask\x88\x01\x01\x12\x1d\n" +
+	"\tancestors\x18\xc9\x01 \x03(\x06R\tancestors\x12\x1e\n" +
+	"\n" +
+	"output_dir\x18\xca\x01 \x01(\tR\toutputDir\x12\x1b\n" +
+	"\bfollowed\x18\xcb\x01 \x01(\bR\bfollowed\x1aM\n" +
 	"\n" +
 	"EndedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12)\n" +
@@ -2597,10 +2636,11 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12.\n" +
 	"\x06change\x18\x02 \x01(\v2\x16.drover.model.ControlsR\x06change\x12\x0e\n" +
 	"\x02by\x18\x03 \x01(\tR\x02by\x12\x18\n" +
-	"\asummary\x18\x04 \x01(\tR\asummary\"3\n" +
+	"\asummary\x18\x04 \x01(\tR\asummary\"N\n" +
 	"\aKillJob\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"k\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x19\n" +
+	"\adiscard\x18\xc8\x01 \x01(\bR\adiscard\"k\n" +
 	"\bKillTask\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1d\n" +

@@ -7,11 +7,12 @@
 package model
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -299,7 +300,7 @@ const (
 	// Handed back before it started. It leaves no trace, and its number is
 	// given out again.
 	Result_RETURNED Result_Outcome = 6
-	// A map that had succeeded, and whose output is gone.
+	// A map that had succeeded and whose output is gone, or a reduce that had used such output.
 	Result_OBSOLETE Result_Outcome = 7
 )
 
@@ -1470,7 +1471,13 @@ type Job struct {
 	// How many of its tasks have two attempts running.
 	SpeculativeAttempts uint32 `protobuf:"varint,22,opt,name=speculative_attempts,json=speculativeAttempts,proto3" json:"speculative_attempts,omitempty"`
 	// The submitter's umask, which its tasks get. Unset means 022.
-	Umask         *uint32 `protobuf:"varint,200,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	Umask *uint32 `protobuf:"varint,200,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// In a retry: the job that it retries, then the one that that retried, and so on.
+	Ancestors []uint64 `protobuf:"fixed64,201,rep,packed,name=ancestors,proto3" json:"ancestors,omitempty"`
+	// The URL of the folder that keeps its attempts' output. Empty means that the trackers do.
+	OutputDir string `protobuf:"bytes,202,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
+	// Its submitter reads the tasks' stdout as they end: see Delivery.
+	Followed      bool `protobuf:"varint,203,opt,name=followed,proto3" json:"followed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1664,6 +1671,27 @@ func (x *Job) GetUmask() uint32 {
 		return *x.Umask
 	}
 	return 0
+}
+
+func (x *Job) GetAncestors() []uint64 {
+	if x != nil {
+		return x.Ancestors
+	}
+	return nil
+}
+
+func (x *Job) GetOutputDir() string {
+	if x != nil {
+		return x.OutputDir
+	}
+	return ""
+}
+
+func (x *Job) GetFollowed() bool {
+	if x != nil {
+		return x.Followed
+	}
+	return false
 }
 
 // Counter is a number that tasks add to.
@@ -2057,7 +2085,9 @@ type Task struct {
 	// What it has added to each of its job's counters, if it has succeeded.
 	Counted []int64 `protobuf:"zigzag64,6,rep,packed,name=counted,proto3" json:"counted,omitempty"`
 	// It has had a speculative attempt, and gets no other.
-	Speculated    bool `protobuf:"varint,7,opt,name=speculated,proto3" json:"speculated,omitempty"`
+	Speculated bool `protobuf:"varint,7,opt,name=speculated,proto3" json:"speculated,omitempty"`
+	// Only in the record of a retry: the earlier job in which these attempts ran.
+	InheritedFrom uint64 `protobuf:"fixed64,200,opt,name=inherited_from,json=inheritedFrom,proto3" json:"inherited_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2139,6 +2169,13 @@ func (x *Task) GetSpeculated() bool {
 		return x.Speculated
 	}
 	return false
+}
+
+func (x *Task) GetInheritedFrom() uint64 {
+	if x != nil {
+		return x.InheritedFrom
+	}
+	return 0
 }
 
 // Attempt is one try at a task.
@@ -2254,6 +2291,12 @@ type Result struct {
 	// It is LOST only because its tracker fell silent, and may in fact be running. If that
 	// tracker returns while the task is pending, the attempt goes on.
 	Reclaimable bool `protobuf:"varint,201,opt,name=reclaimable,proto3" json:"reclaimable,omitempty"`
+	// The names of the processes that the command left running, and that were ended.
+	Leftovers []string `protobuf:"bytes,202,rep,name=leftovers,proto3" json:"leftovers,omitempty"`
+	// It FAILED for a cause that would fail any other attempt of its job too, so the job fails at once.
+	Fatal bool `protobuf:"varint,203,opt,name=fatal,proto3" json:"fatal,omitempty"`
+	// A hash of what a map has left for the reduces, or 0 if that is not known.
+	OutputDigest uint64 `protobuf:"fixed64,204,opt,name=output_digest,json=outputDigest,proto3" json:"output_digest,omitempty"`
 	// These two come in a report, and are not kept as they are.
 	Counters []*Counter `protobuf:"bytes,13,rep,name=counters,proto3" json:"counters,omitempty"`
 	// The maps' attempts whose output a STOPPED reduce could not fetch.
@@ -2402,6 +2445,27 @@ func (x *Result) GetReclaimable() bool {
 		return x.Reclaimable
 	}
 	return false
+}
+
+func (x *Result) GetLeftovers() []string {
+	if x != nil {
+		return x.Leftovers
+	}
+	return nil
+}
+
+func (x *Result) GetFatal() bool {
+	if x != nil {
+		return x.Fatal
+	}
+	return false
+}
+
+func (x *Result) GetOutputDigest() uint64 {
+	if x != nil {
+		return x.OutputDigest
+	}
+	return 0
 }
 
 func (x *Result) GetCounters() []*Counter {
@@ -2584,7 +2648,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\bChunkRef\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x14\n" +
-	"\x05items\x18\x03 \x01(\rR\x05items\"\xd7\x06\n" +
+	"\x05items\x18\x03 \x01(\rR\x05items\"\xb3\a\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12'\n" +
@@ -2610,7 +2674,11 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\averdict\x18\x14 \x01(\x0e2\x13.drover.model.StateR\averdict\x12\x16\n" +
 	"\x06awaits\x18\x15 \x03(\x06R\x06awaits\x121\n" +
 	"\x14speculative_attempts\x18\x16 \x01(\rR\x13speculativeAttempts\x12\x1a\n" +
-	"\x05umask\x18\xc8\x01 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
+	"\x05umask\x18\xc8\x01 \x01(\rH\x00R\x05umask\x88\x01\x01\x12\x1d\n" +
+	"\tancestors\x18\xc9\x01 \x03(\x06R\tancestors\x12\x1e\n" +
+	"\n" +
+	"output_dir\x18\xca\x01 \x01(\tR\toutputDir\x12\x1b\n" +
+	"\bfollowed\x18\xcb\x01 \x01(\bR\bfollowedB\b\n" +
 	"\x06_umask\"d\n" +
 	"\aCounter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
@@ -2641,7 +2709,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\arunning\x18\x02 \x01(\rR\arunning\x12\x1c\n" +
 	"\tsucceeded\x18\x03 \x01(\rR\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\rR\x06failed\x12\x16\n" +
-	"\x06killed\x18\x05 \x01(\rR\x06killed\"\xf9\x01\n" +
+	"\x06killed\x18\x05 \x01(\rR\x06killed\"\xa1\x02\n" +
 	"\x04Task\x12)\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x13.drover.model.StateR\x05state\x121\n" +
 	"\battempts\x18\x02 \x03(\v2\x15.drover.model.AttemptR\battempts\x12\x1a\n" +
@@ -2651,14 +2719,15 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\acounted\x18\x06 \x03(\x12R\acounted\x12\x1e\n" +
 	"\n" +
 	"speculated\x18\a \x01(\bR\n" +
-	"speculated\"\xb9\x01\n" +
+	"speculated\x12&\n" +
+	"\x0einherited_from\x18\xc8\x01 \x01(\x06R\rinheritedFrom\"\xb9\x01\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x18\n" +
 	"\atracker\x18\x02 \x01(\tR\atracker\x12\x1f\n" +
 	"\vassigned_ms\x18\x03 \x01(\x03R\n" +
 	"assignedMs\x12,\n" +
 	"\x06result\x18\x04 \x01(\v2\x14.drover.model.ResultR\x06result\x12-\n" +
-	"\x05claim\x18\x05 \x01(\v2\x17.drover.model.ResourcesR\x05claim\"\x84\x06\n" +
+	"\x05claim\x18\x05 \x01(\v2\x17.drover.model.ResourcesR\x05claim\"\xe0\x06\n" +
 	"\x06Result\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12 \n" +
 	"\texit_code\x18\x02 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x14\n" +
@@ -2683,7 +2752,10 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\n" +
 	"files_size\x18\x10 \x01(\x04R\tfilesSize\x12\x16\n" +
 	"\x06cpu_us\x18\xc8\x01 \x01(\x03R\x05cpuUs\x12!\n" +
-	"\vreclaimable\x18\xc9\x01 \x01(\bR\vreclaimable\x121\n" +
+	"\vreclaimable\x18\xc9\x01 \x01(\bR\vreclaimable\x12\x1d\n" +
+	"\tleftovers\x18\xca\x01 \x03(\tR\tleftovers\x12\x15\n" +
+	"\x05fatal\x18\xcb\x01 \x01(\bR\x05fatal\x12$\n" +
+	"\routput_digest\x18\xcc\x01 \x01(\x06R\foutputDigest\x121\n" +
 	"\bcounters\x18\r \x03(\v2\x15.drover.model.CounterR\bcounters\x126\n" +
 	"\tunfetched\x18\x0e \x03(\v2\x18.drover.model.AttemptRefR\tunfetched\"p\n" +
 	"\aOutcome\x12\v\n" +

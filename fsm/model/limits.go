@@ -44,6 +44,8 @@ const (
 	MaxCounterGroupBytes = 128
 	MaxCounterNameBytes  = 64
 	MaxStatusBytes       = 512
+	// MaxLeftovers is how many processes a result names.
+	MaxLeftovers = 10
 	// MaxStreak is how many failures in a row put a host on a job's blacklist. It too
 	// shapes the state.
 	MaxStreak = 4

@@ -7,11 +7,12 @@
 package model
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -59,6 +60,7 @@ const (
 	Notice_TRACKER_RESTARTED      Notice_Kind = 202 // tracker
 	Notice_ATTEMPT_RECLAIMED      Notice_Kind = 203 // attempt, tracker
 	Notice_TRACKER_FORGOTTEN      Notice_Kind = 204 // tracker, by
+	Notice_RESULTS_DELETED        Notice_Kind = 205 // the first few jobs as the subject, their count, the tracker as by, reason
 )
 
 // Enum value maps for Notice_Kind.
@@ -98,6 +100,7 @@ var (
 		202: "TRACKER_RESTARTED",
 		203: "ATTEMPT_RECLAIMED",
 		204: "TRACKER_FORGOTTEN",
+		205: "RESULTS_DELETED",
 	}
 	Notice_Kind_value = map[string]int32{
 		"UNKNOWN":                0,
@@ -134,6 +137,7 @@ var (
 		"TRACKER_RESTARTED":      202,
 		"ATTEMPT_RECLAIMED":      203,
 		"TRACKER_FORGOTTEN":      204,
+		"RESULTS_DELETED":        205,
 	}
 )
 
@@ -306,7 +310,7 @@ var File_fsm_model_notice_proto protoreflect.FileDescriptor
 
 const file_fsm_model_notice_proto_rawDesc = "" +
 	"\n" +
-	"\x16fsm/model/notice.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xb8\b\n" +
+	"\x16fsm/model/notice.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xce\b\n" +
 	"\x06Notice\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x13\n" +
 	"\x05at_ms\x18\x02 \x01(\x03R\x04atMs\x12-\n" +
@@ -320,7 +324,7 @@ const file_fsm_model_notice_proto_rawDesc = "" +
 	"\aoutcome\x18\n" +
 	" \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12\x14\n" +
 	"\x05count\x18\v \x01(\x04R\x05count\x12\x18\n" +
-	"\asubject\x18\f \x01(\tR\asubject\"\xba\x05\n" +
+	"\asubject\x18\f \x01(\tR\asubject\"\xd0\x05\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\x11\n" +
 	"\rJOB_SUBMITTED\x10\x01\x12\x0f\n" +
@@ -357,7 +361,8 @@ const file_fsm_model_notice_proto_rawDesc = "" +
 	"\x0fACCOUNT_CHANGED\x10\xc9\x01\x12\x16\n" +
 	"\x11TRACKER_RESTARTED\x10\xca\x01\x12\x16\n" +
 	"\x11ATTEMPT_RECLAIMED\x10\xcb\x01\x12\x16\n" +
-	"\x11TRACKER_FORGOTTEN\x10\xcc\x01B+Z)github.com/drover/drover/fsm/modelb\x06proto3"
+	"\x11TRACKER_FORGOTTEN\x10\xcc\x01\x12\x14\n" +
+	"\x0fRESULTS_DELETED\x10\xcd\x01B+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (
 	file_fsm_model_notice_proto_rawDescOnce sync.Once

@@ -7,11 +7,12 @@
 package model
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -137,7 +138,7 @@ func (x Orders_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Orders_Verdict.Descriptor instead.
 func (Orders_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{8, 0}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{14, 0}
 }
 
 // Tracker describes a daemon that runs tasks.
@@ -482,6 +483,8 @@ type Heartbeat struct {
 	Used *Resources `protobuf:"bytes,11,opt,name=used,proto3" json:"used,omitempty"`
 	// The accounts that it cannot run tasks as.
 	AccountFaults []*AccountFault `protobuf:"bytes,200,rep,name=account_faults,json=accountFaults,proto3" json:"account_faults,omitempty"`
+	// Unset if it neither makes nor takes copies of output.
+	Holdings      *Holdings `protobuf:"bytes,201,opt,name=holdings,proto3" json:"holdings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -600,6 +603,433 @@ func (x *Heartbeat) GetAccountFaults() []*AccountFault {
 	return nil
 }
 
+func (x *Heartbeat) GetHoldings() *Holdings {
+	if x != nil {
+		return x.Holdings
+	}
+	return nil
+}
+
+// Holdings says what output a tracker keeps. It never enters the log.
+type Holdings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Random. It changes whenever the tracker may have lost copies that it was given.
+	Generation uint64    `protobuf:"fixed64,200,opt,name=generation,proto3" json:"generation,omitempty"`
+	Volumes    []*Volume `protobuf:"bytes,201,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	// The jobs of which it has output, and wants a JobNote.
+	OpenJobs []uint64 `protobuf:"fixed64,202,rep,packed,name=open_jobs,json=openJobs,proto3" json:"open_jobs,omitempty"`
+	// The generations of the trackers that it has lately failed to copy to.
+	Unreachable []uint64 `protobuf:"fixed64,203,rep,packed,name=unreachable,proto3" json:"unreachable,omitempty"`
+	// Why it has been unable to copy output for some time.
+	Fault         string `protobuf:"bytes,204,opt,name=fault,proto3" json:"fault,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Holdings) Reset() {
+	*x = Holdings{}
+	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Holdings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Holdings) ProtoMessage() {}
+
+func (x *Holdings) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Holdings.ProtoReflect.Descriptor instead.
+func (*Holdings) Descriptor() ([]byte, []int) {
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Holdings) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Holdings) GetVolumes() []*Volume {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
+func (x *Holdings) GetOpenJobs() []uint64 {
+	if x != nil {
+		return x.OpenJobs
+	}
+	return nil
+}
+
+func (x *Holdings) GetUnreachable() []uint64 {
+	if x != nil {
+		return x.Unreachable
+	}
+	return nil
+}
+
+func (x *Holdings) GetFault() string {
+	if x != nil {
+		return x.Fault
+	}
+	return ""
+}
+
+// Volume is the output of all attempts that ran on one tracker. That tracker and one other keep it.
+type Volume struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the tracker on which the attempts ran.
+	Origin string `protobuf:"bytes,200,opt,name=origin,proto3" json:"origin,omitempty"`
+	// The generations of the trackers that have been given all that this one has of it.
+	CopiedTo      []uint64 `protobuf:"fixed64,201,rep,packed,name=copied_to,json=copiedTo,proto3" json:"copied_to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Volume) Reset() {
+	*x = Volume{}
+	mi := &file_fsm_model_tracker_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Volume) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Volume) ProtoMessage() {}
+
+func (x *Volume) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_tracker_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Volume.ProtoReflect.Descriptor instead.
+func (*Volume) Descriptor() ([]byte, []int) {
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Volume) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *Volume) GetCopiedTo() []uint64 {
+	if x != nil {
+		return x.CopiedTo
+	}
+	return nil
+}
+
+// Placement tells a tracker which others are to have a volume.
+type Placement struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Origin string                 `protobuf:"bytes,200,opt,name=origin,proto3" json:"origin,omitempty"`
+	Peers  []*Peer                `protobuf:"bytes,201,rep,name=peers,proto3" json:"peers,omitempty"`
+	// Once they have it, this tracker may delete its own copy.
+	Surplus       bool `protobuf:"varint,202,opt,name=surplus,proto3" json:"surplus,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Placement) Reset() {
+	*x = Placement{}
+	mi := &file_fsm_model_tracker_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Placement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Placement) ProtoMessage() {}
+
+func (x *Placement) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_tracker_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Placement.ProtoReflect.Descriptor instead.
+func (*Placement) Descriptor() ([]byte, []int) {
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Placement) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *Placement) GetPeers() []*Peer {
+	if x != nil {
+		return x.Peers
+	}
+	return nil
+}
+
+func (x *Placement) GetSurplus() bool {
+	if x != nil {
+		return x.Surplus
+	}
+	return false
+}
+
+// Peer is a tracker that takes copies.
+type Peer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,200,opt,name=name,proto3" json:"name,omitempty"`
+	Address       string                 `protobuf:"bytes,201,opt,name=address,proto3" json:"address,omitempty"`
+	Generation    uint64                 `protobuf:"fixed64,202,opt,name=generation,proto3" json:"generation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Peer) Reset() {
+	*x = Peer{}
+	mi := &file_fsm_model_tracker_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Peer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Peer) ProtoMessage() {}
+
+func (x *Peer) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_tracker_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Peer.ProtoReflect.Descriptor instead.
+func (*Peer) Descriptor() ([]byte, []int) {
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Peer) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Peer) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Peer) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+// JobNote is what a tracker needs to know of a job to keep its output.
+type JobNote struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"fixed64,200,opt,name=job,proto3" json:"job,omitempty"`
+	User  string                 `protobuf:"bytes,201,opt,name=user,proto3" json:"user,omitempty"`
+	// As in Job.
+	OutputDir string `protobuf:"bytes,202,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
+	// It has an output folder, which gets its stdout too.
+	Publishes bool `protobuf:"varint,203,opt,name=publishes,proto3" json:"publishes,omitempty"`
+	// The time from which output.retain counts, or 0 while the job goes on. That is its end, or
+	// the end of a retry that has inherited from it.
+	EndedMs int64 `protobuf:"varint,204,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
+	// Its submitter is still reading the tasks' stdout, and has had that of the first so many.
+	Followed      bool   `protobuf:"varint,205,opt,name=followed,proto3" json:"followed,omitempty"`
+	Delivered     uint32 `protobuf:"varint,206,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobNote) Reset() {
+	*x = JobNote{}
+	mi := &file_fsm_model_tracker_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobNote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobNote) ProtoMessage() {}
+
+func (x *JobNote) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_tracker_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobNote.ProtoReflect.Descriptor instead.
+func (*JobNote) Descriptor() ([]byte, []int) {
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *JobNote) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *JobNote) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *JobNote) GetOutputDir() string {
+	if x != nil {
+		return x.OutputDir
+	}
+	return ""
+}
+
+func (x *JobNote) GetPublishes() bool {
+	if x != nil {
+		return x.Publishes
+	}
+	return false
+}
+
+func (x *JobNote) GetEndedMs() int64 {
+	if x != nil {
+		return x.EndedMs
+	}
+	return 0
+}
+
+func (x *JobNote) GetFollowed() bool {
+	if x != nil {
+		return x.Followed
+	}
+	return false
+}
+
+func (x *JobNote) GetDelivered() uint32 {
+	if x != nil {
+		return x.Delivered
+	}
+	return 0
+}
+
+// Delivery is how much of a job's stdout its submitter has read. It never enters the log.
+type Delivery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many tasks, from the first on, and their bytes.
+	Tasks uint32 `protobuf:"varint,200,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	Bytes uint64 `protobuf:"varint,201,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The submitter will read no more.
+	Done          bool `protobuf:"varint,202,opt,name=done,proto3" json:"done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Delivery) Reset() {
+	*x = Delivery{}
+	mi := &file_fsm_model_tracker_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Delivery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Delivery) ProtoMessage() {}
+
+func (x *Delivery) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_tracker_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
+func (*Delivery) Descriptor() ([]byte, []int) {
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Delivery) GetTasks() uint32 {
+	if x != nil {
+		return x.Tasks
+	}
+	return 0
+}
+
+func (x *Delivery) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Delivery) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
 // AccountFault says why a tracker cannot run tasks as an account.
 type AccountFault struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -612,7 +1042,7 @@ type AccountFault struct {
 
 func (x *AccountFault) Reset() {
 	*x = AccountFault{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	mi := &file_fsm_model_tracker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -624,7 +1054,7 @@ func (x *AccountFault) String() string {
 func (*AccountFault) ProtoMessage() {}
 
 func (x *AccountFault) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	mi := &file_fsm_model_tracker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -637,7 +1067,7 @@ func (x *AccountFault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountFault.ProtoReflect.Descriptor instead.
 func (*AccountFault) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{4}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AccountFault) GetKey() string {
@@ -659,16 +1089,18 @@ type Progress struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Attempt *AttemptRef            `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// From 0 to 1.
-	Done          float32    `protobuf:"fixed32,2,opt,name=done,proto3" json:"done,omitempty"`
-	Status        string     `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
-	Counters      []*Counter `protobuf:"bytes,4,rep,name=counters,proto3" json:"counters,omitempty"`
+	Done     float32    `protobuf:"fixed32,2,opt,name=done,proto3" json:"done,omitempty"`
+	Status   string     `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
+	Counters []*Counter `protobuf:"bytes,4,rep,name=counters,proto3" json:"counters,omitempty"`
+	// What keeps the attempt from starting or ending, in words that follow "it waits for".
+	WaitsFor      string `protobuf:"bytes,200,opt,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[5]
+	mi := &file_fsm_model_tracker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +1112,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[5]
+	mi := &file_fsm_model_tracker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +1125,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{5}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Progress) GetAttempt() *AttemptRef {
@@ -724,6 +1156,13 @@ func (x *Progress) GetCounters() []*Counter {
 	return nil
 }
 
+func (x *Progress) GetWaitsFor() string {
+	if x != nil {
+		return x.WaitsFor
+	}
+	return ""
+}
+
 // Report tells how an attempt ended.
 type Report struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -735,7 +1174,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[6]
+	mi := &file_fsm_model_tracker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +1186,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[6]
+	mi := &file_fsm_model_tracker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +1199,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{6}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Report) GetAttempt() *AttemptRef {
@@ -798,7 +1237,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[7]
+	mi := &file_fsm_model_tracker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +1249,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[7]
+	mi := &file_fsm_model_tracker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +1262,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{7}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -900,13 +1339,18 @@ type Orders struct {
 	// most: see Patience. They are 0 if a tracker that restarts cannot keep its attempts.
 	MinPatienceMs int64 `protobuf:"varint,200,opt,name=min_patience_ms,json=minPatienceMs,proto3" json:"min_patience_ms,omitempty"`
 	MaxPatienceMs int64 `protobuf:"varint,201,opt,name=max_patience_ms,json=maxPatienceMs,proto3" json:"max_patience_ms,omitempty"`
+	// One for the tracker's own volume, and one for each other that it holds. There are none while a new
+	// leader does not yet know who holds what.
+	Placements []*Placement `protobuf:"bytes,202,rep,name=placements,proto3" json:"placements,omitempty"`
+	// For its open jobs, the jobs of the assignments, and jobs from which a retry has inherited.
+	Notes         []*JobNote `protobuf:"bytes,203,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Orders) Reset() {
 	*x = Orders{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[8]
+	mi := &file_fsm_model_tracker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +1362,7 @@ func (x *Orders) String() string {
 func (*Orders) ProtoMessage() {}
 
 func (x *Orders) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[8]
+	mi := &file_fsm_model_tracker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1375,7 @@ func (x *Orders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Orders.ProtoReflect.Descriptor instead.
 func (*Orders) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{8}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Orders) GetVerdict() Orders_Verdict {
@@ -1018,6 +1462,20 @@ func (x *Orders) GetMaxPatienceMs() int64 {
 	return 0
 }
 
+func (x *Orders) GetPlacements() []*Placement {
+	if x != nil {
+		return x.Placements
+	}
+	return nil
+}
+
+func (x *Orders) GetNotes() []*JobNote {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 // Assignment is one attempt, ready to run.
 type Assignment struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1042,7 +1500,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[9]
+	mi := &file_fsm_model_tracker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +1512,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[9]
+	mi := &file_fsm_model_tracker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +1525,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{9}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Assignment) GetAttempt() *AttemptRef {
@@ -1173,7 +1631,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\atracker\x18\x01 \x01(\tR\atracker\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x0e\n" +
 	"\x02by\x18\x03 \x01(\tR\x02by\x12\x19\n" +
-	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"\xeb\x03\n" +
+	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"\xa0\x04\n" +
 	"\tHeartbeat\x12/\n" +
 	"\atracker\x18\x01 \x01(\v2\x15.drover.model.TrackerR\atracker\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\x04R\x03ack\x12\x1a\n" +
@@ -1187,15 +1645,51 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\bprogress\x18\n" +
 	" \x03(\v2\x16.drover.model.ProgressR\bprogress\x12+\n" +
 	"\x04used\x18\v \x01(\v2\x17.drover.model.ResourcesR\x04used\x12B\n" +
-	"\x0eaccount_faults\x18\xc8\x01 \x03(\v2\x1a.drover.model.AccountFaultR\raccountFaults\":\n" +
+	"\x0eaccount_faults\x18\xc8\x01 \x03(\v2\x1a.drover.model.AccountFaultR\raccountFaults\x123\n" +
+	"\bholdings\x18\xc9\x01 \x01(\v2\x16.drover.model.HoldingsR\bholdings\"\xb4\x01\n" +
+	"\bHoldings\x12\x1f\n" +
+	"\n" +
+	"generation\x18\xc8\x01 \x01(\x06R\n" +
+	"generation\x12/\n" +
+	"\avolumes\x18\xc9\x01 \x03(\v2\x14.drover.model.VolumeR\avolumes\x12\x1c\n" +
+	"\topen_jobs\x18\xca\x01 \x03(\x06R\bopenJobs\x12!\n" +
+	"\vunreachable\x18\xcb\x01 \x03(\x06R\vunreachable\x12\x15\n" +
+	"\x05fault\x18\xcc\x01 \x01(\tR\x05fault\"?\n" +
+	"\x06Volume\x12\x17\n" +
+	"\x06origin\x18\xc8\x01 \x01(\tR\x06origin\x12\x1c\n" +
+	"\tcopied_to\x18\xc9\x01 \x03(\x06R\bcopiedTo\"j\n" +
+	"\tPlacement\x12\x17\n" +
+	"\x06origin\x18\xc8\x01 \x01(\tR\x06origin\x12)\n" +
+	"\x05peers\x18\xc9\x01 \x03(\v2\x12.drover.model.PeerR\x05peers\x12\x19\n" +
+	"\asurplus\x18\xca\x01 \x01(\bR\asurplus\"W\n" +
+	"\x04Peer\x12\x13\n" +
+	"\x04name\x18\xc8\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\aaddress\x18\xc9\x01 \x01(\tR\aaddress\x12\x1f\n" +
+	"\n" +
+	"generation\x18\xca\x01 \x01(\x06R\n" +
+	"generation\"\xc8\x01\n" +
+	"\aJobNote\x12\x11\n" +
+	"\x03job\x18\xc8\x01 \x01(\x06R\x03job\x12\x13\n" +
+	"\x04user\x18\xc9\x01 \x01(\tR\x04user\x12\x1e\n" +
+	"\n" +
+	"output_dir\x18\xca\x01 \x01(\tR\toutputDir\x12\x1d\n" +
+	"\tpublishes\x18\xcb\x01 \x01(\bR\tpublishes\x12\x1a\n" +
+	"\bended_ms\x18\xcc\x01 \x01(\x03R\aendedMs\x12\x1b\n" +
+	"\bfollowed\x18\xcd\x01 \x01(\bR\bfollowed\x12\x1d\n" +
+	"\tdelivered\x18\xce\x01 \x01(\rR\tdelivered\"M\n" +
+	"\bDelivery\x12\x15\n" +
+	"\x05tasks\x18\xc8\x01 \x01(\rR\x05tasks\x12\x15\n" +
+	"\x05bytes\x18\xc9\x01 \x01(\x04R\x05bytes\x12\x13\n" +
+	"\x04done\x18\xca\x01 \x01(\bR\x04done\":\n" +
 	"\fAccountFault\x12\x11\n" +
 	"\x03key\x18\xc8\x01 \x01(\tR\x03key\x12\x17\n" +
-	"\x06reason\x18\xc9\x01 \x01(\tR\x06reason\"\x9d\x01\n" +
+	"\x06reason\x18\xc9\x01 \x01(\tR\x06reason\"\xbb\x01\n" +
 	"\bProgress\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x02R\x04done\x12\x16\n" +
 	"\x06status\x18\x03 \x01(\tR\x06status\x121\n" +
-	"\bcounters\x18\x04 \x03(\v2\x15.drover.model.CounterR\bcounters\"j\n" +
+	"\bcounters\x18\x04 \x03(\v2\x15.drover.model.CounterR\bcounters\x12\x1c\n" +
+	"\twaits_for\x18\xc8\x01 \x01(\tR\bwaitsFor\"j\n" +
 	"\x06Report\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12,\n" +
 	"\x06result\x18\x02 \x01(\v2\x14.drover.model.ResultR\x06result\"\x81\x02\n" +
@@ -1207,7 +1701,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x04kill\x18\x05 \x03(\v2\x18.drover.model.AttemptRefR\x04kill\x12\x19\n" +
 	"\bnew_jobs\x18\x06 \x03(\x06R\anewJobs\x12\x1d\n" +
 	"\n" +
-	"ended_jobs\x18\a \x03(\x06R\tendedJobs\"\xa2\x05\n" +
+	"ended_jobs\x18\a \x03(\x06R\tendedJobs\"\x8a\x06\n" +
 	"\x06Orders\x126\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1c.drover.model.Orders.VerdictR\averdict\x12-\n" +
 	"\x06holder\x18\x02 \x01(\v2\x15.drover.model.TrackerR\x06holder\x12)\n" +
@@ -1221,7 +1715,11 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\tspread_us\x18\n" +
 	" \x01(\x03R\bspreadUs\x12'\n" +
 	"\x0fmin_patience_ms\x18\xc8\x01 \x01(\x03R\rminPatienceMs\x12'\n" +
-	"\x0fmax_patience_ms\x18\xc9\x01 \x01(\x03R\rmaxPatienceMs\x1aO\n" +
+	"\x0fmax_patience_ms\x18\xc9\x01 \x01(\x03R\rmaxPatienceMs\x128\n" +
+	"\n" +
+	"placements\x18\xca\x01 \x03(\v2\x17.drover.model.PlacementR\n" +
+	"placements\x12,\n" +
+	"\x05notes\x18\xcb\x01 \x03(\v2\x15.drover.model.JobNoteR\x05notes\x1aO\n" +
 	"\n" +
 	"SpecsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12+\n" +
@@ -1261,7 +1759,7 @@ func file_fsm_model_tracker_proto_rawDescGZIP() []byte {
 }
 
 var file_fsm_model_tracker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_fsm_model_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_fsm_model_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_fsm_model_tracker_proto_goTypes = []any{
 	(Tracker_Isolation)(0), // 0: drover.model.Tracker.Isolation
 	(Orders_Verdict)(0),    // 1: drover.model.Orders.Verdict
@@ -1269,50 +1767,61 @@ var file_fsm_model_tracker_proto_goTypes = []any{
 	(*HostFaults)(nil),     // 3: drover.model.HostFaults
 	(*Drain)(nil),          // 4: drover.model.Drain
 	(*Heartbeat)(nil),      // 5: drover.model.Heartbeat
-	(*AccountFault)(nil),   // 6: drover.model.AccountFault
-	(*Progress)(nil),       // 7: drover.model.Progress
-	(*Report)(nil),         // 8: drover.model.Report
-	(*Reply)(nil),          // 9: drover.model.Reply
-	(*Orders)(nil),         // 10: drover.model.Orders
-	(*Assignment)(nil),     // 11: drover.model.Assignment
-	nil,                    // 12: drover.model.Orders.SpecsEntry
-	(*AttemptRef)(nil),     // 13: drover.model.AttemptRef
-	(*Resources)(nil),      // 14: drover.model.Resources
-	(*Counter)(nil),        // 15: drover.model.Counter
-	(*Result)(nil),         // 16: drover.model.Result
-	(*Account)(nil),        // 17: drover.model.Account
-	(*JobSpec)(nil),        // 18: drover.model.JobSpec
+	(*Holdings)(nil),       // 6: drover.model.Holdings
+	(*Volume)(nil),         // 7: drover.model.Volume
+	(*Placement)(nil),      // 8: drover.model.Placement
+	(*Peer)(nil),           // 9: drover.model.Peer
+	(*JobNote)(nil),        // 10: drover.model.JobNote
+	(*Delivery)(nil),       // 11: drover.model.Delivery
+	(*AccountFault)(nil),   // 12: drover.model.AccountFault
+	(*Progress)(nil),       // 13: drover.model.Progress
+	(*Report)(nil),         // 14: drover.model.Report
+	(*Reply)(nil),          // 15: drover.model.Reply
+	(*Orders)(nil),         // 16: drover.model.Orders
+	(*Assignment)(nil),     // 17: drover.model.Assignment
+	nil,                    // 18: drover.model.Orders.SpecsEntry
+	(*AttemptRef)(nil),     // 19: drover.model.AttemptRef
+	(*Resources)(nil),      // 20: drover.model.Resources
+	(*Counter)(nil),        // 21: drover.model.Counter
+	(*Result)(nil),         // 22: drover.model.Result
+	(*Account)(nil),        // 23: drover.model.Account
+	(*JobSpec)(nil),        // 24: drover.model.JobSpec
 }
 var file_fsm_model_tracker_proto_depIdxs = []int32{
 	0,  // 0: drover.model.Tracker.isolation:type_name -> drover.model.Tracker.Isolation
 	2,  // 1: drover.model.Heartbeat.tracker:type_name -> drover.model.Tracker
-	13, // 2: drover.model.Heartbeat.held:type_name -> drover.model.AttemptRef
-	13, // 3: drover.model.Heartbeat.ending:type_name -> drover.model.AttemptRef
-	8,  // 4: drover.model.Heartbeat.reports:type_name -> drover.model.Report
-	7,  // 5: drover.model.Heartbeat.progress:type_name -> drover.model.Progress
-	14, // 6: drover.model.Heartbeat.used:type_name -> drover.model.Resources
-	6,  // 7: drover.model.Heartbeat.account_faults:type_name -> drover.model.AccountFault
-	13, // 8: drover.model.Progress.attempt:type_name -> drover.model.AttemptRef
-	15, // 9: drover.model.Progress.counters:type_name -> drover.model.Counter
-	13, // 10: drover.model.Report.attempt:type_name -> drover.model.AttemptRef
-	16, // 11: drover.model.Report.result:type_name -> drover.model.Result
-	13, // 12: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
-	13, // 13: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
-	13, // 14: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
-	1,  // 15: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
-	2,  // 16: drover.model.Orders.holder:type_name -> drover.model.Tracker
-	9,  // 17: drover.model.Orders.reply:type_name -> drover.model.Reply
-	11, // 18: drover.model.Orders.assignments:type_name -> drover.model.Assignment
-	12, // 19: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
-	13, // 20: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
-	14, // 21: drover.model.Assignment.claim:type_name -> drover.model.Resources
-	17, // 22: drover.model.Assignment.account:type_name -> drover.model.Account
-	18, // 23: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	19, // 2: drover.model.Heartbeat.held:type_name -> drover.model.AttemptRef
+	19, // 3: drover.model.Heartbeat.ending:type_name -> drover.model.AttemptRef
+	14, // 4: drover.model.Heartbeat.reports:type_name -> drover.model.Report
+	13, // 5: drover.model.Heartbeat.progress:type_name -> drover.model.Progress
+	20, // 6: drover.model.Heartbeat.used:type_name -> drover.model.Resources
+	12, // 7: drover.model.Heartbeat.account_faults:type_name -> drover.model.AccountFault
+	6,  // 8: drover.model.Heartbeat.holdings:type_name -> drover.model.Holdings
+	7,  // 9: drover.model.Holdings.volumes:type_name -> drover.model.Volume
+	9,  // 10: drover.model.Placement.peers:type_name -> drover.model.Peer
+	19, // 11: drover.model.Progress.attempt:type_name -> drover.model.AttemptRef
+	21, // 12: drover.model.Progress.counters:type_name -> drover.model.Counter
+	19, // 13: drover.model.Report.attempt:type_name -> drover.model.AttemptRef
+	22, // 14: drover.model.Report.result:type_name -> drover.model.Result
+	19, // 15: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
+	19, // 16: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
+	19, // 17: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
+	1,  // 18: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
+	2,  // 19: drover.model.Orders.holder:type_name -> drover.model.Tracker
+	15, // 20: drover.model.Orders.reply:type_name -> drover.model.Reply
+	17, // 21: drover.model.Orders.assignments:type_name -> drover.model.Assignment
+	18, // 22: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
+	8,  // 23: drover.model.Orders.placements:type_name -> drover.model.Placement
+	10, // 24: drover.model.Orders.notes:type_name -> drover.model.JobNote
+	19, // 25: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
+	20, // 26: drover.model.Assignment.claim:type_name -> drover.model.Resources
+	23, // 27: drover.model.Assignment.account:type_name -> drover.model.Account
+	24, // 28: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_tracker_proto_init() }
@@ -1322,14 +1831,14 @@ func file_fsm_model_tracker_proto_init() {
 	}
 	file_fsm_model_job_proto_init()
 	file_fsm_model_user_proto_init()
-	file_fsm_model_tracker_proto_msgTypes[9].OneofWrappers = []any{}
+	file_fsm_model_tracker_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_tracker_proto_rawDesc), len(file_fsm_model_tracker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

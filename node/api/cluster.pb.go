@@ -7,12 +7,14 @@
 package api
 
 import (
-	model "github.com/drover/drover/fsm/model"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+
+	model "github.com/drover/drover/fsm/model"
 )
 
 const (
@@ -185,7 +187,9 @@ type StatusResponse struct {
 	// The users who have unfinished jobs, by name.
 	Shares []*Share `protobuf:"bytes,23,rep,name=shares,proto3" json:"shares,omitempty"`
 	// The format that the cluster writes. It rises once every jobtracker supports a newer one.
-	Format        uint32 `protobuf:"varint,24,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,24,opt,name=format,proto3" json:"format,omitempty"`
+	// Unset without a leader.
+	Output        *OutputStatus `protobuf:"bytes,25,opt,name=output,proto3" json:"output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -388,6 +392,85 @@ func (x *StatusResponse) GetFormat() uint32 {
 	return 0
 }
 
+func (x *StatusResponse) GetOutput() *OutputStatus {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+// OutputStatus says where tasks' long stdout, files and logs are kept.
+type OutputStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The setting output.dir. Empty means on the trackers.
+	Dir string `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
+	// On how many trackers, and on how many hosts, a new result is kept.
+	Copies uint32 `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"`
+	Hosts  uint32 `protobuf:"varint,3,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	// The trackers that hold the only copy of some output.
+	SoleHolders   []string `protobuf:"bytes,4,rep,name=sole_holders,json=soleHolders,proto3" json:"sole_holders,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OutputStatus) Reset() {
+	*x = OutputStatus{}
+	mi := &file_node_api_cluster_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OutputStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OutputStatus) ProtoMessage() {}
+
+func (x *OutputStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_cluster_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OutputStatus.ProtoReflect.Descriptor instead.
+func (*OutputStatus) Descriptor() ([]byte, []int) {
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *OutputStatus) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+func (x *OutputStatus) GetCopies() uint32 {
+	if x != nil {
+		return x.Copies
+	}
+	return 0
+}
+
+func (x *OutputStatus) GetHosts() uint32 {
+	if x != nil {
+		return x.Hosts
+	}
+	return 0
+}
+
+func (x *OutputStatus) GetSoleHolders() []string {
+	if x != nil {
+		return x.SoleHolders
+	}
+	return nil
+}
+
 // Share is what one user has of the cluster.
 type Share struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -404,7 +487,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_node_api_cluster_proto_msgTypes[4]
+	mi := &file_node_api_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -416,7 +499,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[4]
+	mi := &file_node_api_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -429,7 +512,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{4}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Share) GetUser() string {
@@ -484,7 +567,7 @@ type History struct {
 
 func (x *History) Reset() {
 	*x = History{}
-	mi := &file_node_api_cluster_proto_msgTypes[5]
+	mi := &file_node_api_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +579,7 @@ func (x *History) String() string {
 func (*History) ProtoMessage() {}
 
 func (x *History) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[5]
+	mi := &file_node_api_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +592,7 @@ func (x *History) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use History.ProtoReflect.Descriptor instead.
 func (*History) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{5}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *History) GetActive() bool {
@@ -579,7 +662,7 @@ type Jobtracker struct {
 
 func (x *Jobtracker) Reset() {
 	*x = Jobtracker{}
-	mi := &file_node_api_cluster_proto_msgTypes[6]
+	mi := &file_node_api_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +674,7 @@ func (x *Jobtracker) String() string {
 func (*Jobtracker) ProtoMessage() {}
 
 func (x *Jobtracker) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[6]
+	mi := &file_node_api_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +687,7 @@ func (x *Jobtracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Jobtracker.ProtoReflect.Descriptor instead.
 func (*Jobtracker) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{6}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Jobtracker) GetName() string {
@@ -692,7 +775,7 @@ type ListTrackersRequest struct {
 
 func (x *ListTrackersRequest) Reset() {
 	*x = ListTrackersRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[7]
+	mi := &file_node_api_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +787,7 @@ func (x *ListTrackersRequest) String() string {
 func (*ListTrackersRequest) ProtoMessage() {}
 
 func (x *ListTrackersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[7]
+	mi := &file_node_api_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +800,7 @@ func (x *ListTrackersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTrackersRequest.ProtoReflect.Descriptor instead.
 func (*ListTrackersRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{7}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 type ListTrackersResponse struct {
@@ -730,7 +813,7 @@ type ListTrackersResponse struct {
 
 func (x *ListTrackersResponse) Reset() {
 	*x = ListTrackersResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[8]
+	mi := &file_node_api_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +825,7 @@ func (x *ListTrackersResponse) String() string {
 func (*ListTrackersResponse) ProtoMessage() {}
 
 func (x *ListTrackersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[8]
+	mi := &file_node_api_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +838,7 @@ func (x *ListTrackersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTrackersResponse.ProtoReflect.Descriptor instead.
 func (*ListTrackersResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{8}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListTrackersResponse) GetTrackers() []*Tracker {
@@ -811,14 +894,16 @@ type Tracker struct {
 	// What holds its tasks to their limits: "cgroups" or "sampling".
 	Limits string `protobuf:"bytes,27,opt,name=limits,proto3" json:"limits,omitempty"`
 	// With sampling, why there are no cgroups.
-	LimitsReason  string `protobuf:"bytes,28,opt,name=limits_reason,json=limitsReason,proto3" json:"limits_reason,omitempty"`
+	LimitsReason string `protobuf:"bytes,28,opt,name=limits_reason,json=limitsReason,proto3" json:"limits_reason,omitempty"`
+	// It holds output of which no other tracker has a whole copy.
+	SoleHolder    bool `protobuf:"varint,29,opt,name=sole_holder,json=soleHolder,proto3" json:"sole_holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tracker) Reset() {
 	*x = Tracker{}
-	mi := &file_node_api_cluster_proto_msgTypes[9]
+	mi := &file_node_api_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +915,7 @@ func (x *Tracker) String() string {
 func (*Tracker) ProtoMessage() {}
 
 func (x *Tracker) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[9]
+	mi := &file_node_api_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +928,7 @@ func (x *Tracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tracker.ProtoReflect.Descriptor instead.
 func (*Tracker) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{9}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Tracker) GetName() string {
@@ -1042,6 +1127,13 @@ func (x *Tracker) GetLimitsReason() string {
 	return ""
 }
 
+func (x *Tracker) GetSoleHolder() bool {
+	if x != nil {
+		return x.SoleHolder
+	}
+	return false
+}
+
 type GetTrackerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1051,7 +1143,7 @@ type GetTrackerRequest struct {
 
 func (x *GetTrackerRequest) Reset() {
 	*x = GetTrackerRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[10]
+	mi := &file_node_api_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1155,7 @@ func (x *GetTrackerRequest) String() string {
 func (*GetTrackerRequest) ProtoMessage() {}
 
 func (x *GetTrackerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[10]
+	mi := &file_node_api_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1168,7 @@ func (x *GetTrackerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTrackerRequest.ProtoReflect.Descriptor instead.
 func (*GetTrackerRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{10}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetTrackerRequest) GetName() string {
@@ -1096,7 +1188,7 @@ type GetTrackerResponse struct {
 
 func (x *GetTrackerResponse) Reset() {
 	*x = GetTrackerResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[11]
+	mi := &file_node_api_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1200,7 @@ func (x *GetTrackerResponse) String() string {
 func (*GetTrackerResponse) ProtoMessage() {}
 
 func (x *GetTrackerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[11]
+	mi := &file_node_api_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1213,7 @@ func (x *GetTrackerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTrackerResponse.ProtoReflect.Descriptor instead.
 func (*GetTrackerResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{11}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetTrackerResponse) GetTracker() *Tracker {
@@ -1154,7 +1246,7 @@ type RunningAttempt struct {
 
 func (x *RunningAttempt) Reset() {
 	*x = RunningAttempt{}
-	mi := &file_node_api_cluster_proto_msgTypes[12]
+	mi := &file_node_api_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1166,7 +1258,7 @@ func (x *RunningAttempt) String() string {
 func (*RunningAttempt) ProtoMessage() {}
 
 func (x *RunningAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[12]
+	mi := &file_node_api_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1179,7 +1271,7 @@ func (x *RunningAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunningAttempt.ProtoReflect.Descriptor instead.
 func (*RunningAttempt) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{12}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RunningAttempt) GetJob() string {
@@ -1237,7 +1329,7 @@ type DrainTrackersRequest struct {
 
 func (x *DrainTrackersRequest) Reset() {
 	*x = DrainTrackersRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[13]
+	mi := &file_node_api_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1341,7 @@ func (x *DrainTrackersRequest) String() string {
 func (*DrainTrackersRequest) ProtoMessage() {}
 
 func (x *DrainTrackersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[13]
+	mi := &file_node_api_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1354,7 @@ func (x *DrainTrackersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainTrackersRequest.ProtoReflect.Descriptor instead.
 func (*DrainTrackersRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{13}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DrainTrackersRequest) GetName() string {
@@ -1296,7 +1388,7 @@ type ResumeTrackersRequest struct {
 
 func (x *ResumeTrackersRequest) Reset() {
 	*x = ResumeTrackersRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[14]
+	mi := &file_node_api_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1400,7 @@ func (x *ResumeTrackersRequest) String() string {
 func (*ResumeTrackersRequest) ProtoMessage() {}
 
 func (x *ResumeTrackersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[14]
+	mi := &file_node_api_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1413,7 @@ func (x *ResumeTrackersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeTrackersRequest.ProtoReflect.Descriptor instead.
 func (*ResumeTrackersRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{14}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ResumeTrackersRequest) GetName() string {
@@ -1347,7 +1439,7 @@ type ForgetTrackerRequest struct {
 
 func (x *ForgetTrackerRequest) Reset() {
 	*x = ForgetTrackerRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[15]
+	mi := &file_node_api_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1359,7 +1451,7 @@ func (x *ForgetTrackerRequest) String() string {
 func (*ForgetTrackerRequest) ProtoMessage() {}
 
 func (x *ForgetTrackerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[15]
+	mi := &file_node_api_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1372,7 +1464,7 @@ func (x *ForgetTrackerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetTrackerRequest.ProtoReflect.Descriptor instead.
 func (*ForgetTrackerRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{15}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ForgetTrackerRequest) GetName() string {
@@ -1391,7 +1483,7 @@ type TrackerNames struct {
 
 func (x *TrackerNames) Reset() {
 	*x = TrackerNames{}
-	mi := &file_node_api_cluster_proto_msgTypes[16]
+	mi := &file_node_api_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1403,7 +1495,7 @@ func (x *TrackerNames) String() string {
 func (*TrackerNames) ProtoMessage() {}
 
 func (x *TrackerNames) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[16]
+	mi := &file_node_api_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1416,7 +1508,7 @@ func (x *TrackerNames) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrackerNames.ProtoReflect.Descriptor instead.
 func (*TrackerNames) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{16}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TrackerNames) GetNames() []string {
@@ -1434,7 +1526,7 @@ type GetSafeModeRequest struct {
 
 func (x *GetSafeModeRequest) Reset() {
 	*x = GetSafeModeRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[17]
+	mi := &file_node_api_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1538,7 @@ func (x *GetSafeModeRequest) String() string {
 func (*GetSafeModeRequest) ProtoMessage() {}
 
 func (x *GetSafeModeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[17]
+	mi := &file_node_api_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1551,7 @@ func (x *GetSafeModeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSafeModeRequest.ProtoReflect.Descriptor instead.
 func (*GetSafeModeRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{17}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 type SetSafeModeRequest struct {
@@ -1471,7 +1563,7 @@ type SetSafeModeRequest struct {
 
 func (x *SetSafeModeRequest) Reset() {
 	*x = SetSafeModeRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[18]
+	mi := &file_node_api_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1483,7 +1575,7 @@ func (x *SetSafeModeRequest) String() string {
 func (*SetSafeModeRequest) ProtoMessage() {}
 
 func (x *SetSafeModeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[18]
+	mi := &file_node_api_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1496,7 +1588,7 @@ func (x *SetSafeModeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSafeModeRequest.ProtoReflect.Descriptor instead.
 func (*SetSafeModeRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{18}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SetSafeModeRequest) GetOn() bool {
@@ -1517,7 +1609,7 @@ type SafeMode struct {
 
 func (x *SafeMode) Reset() {
 	*x = SafeMode{}
-	mi := &file_node_api_cluster_proto_msgTypes[19]
+	mi := &file_node_api_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1529,7 +1621,7 @@ func (x *SafeMode) String() string {
 func (*SafeMode) ProtoMessage() {}
 
 func (x *SafeMode) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[19]
+	mi := &file_node_api_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1542,7 +1634,7 @@ func (x *SafeMode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SafeMode.ProtoReflect.Descriptor instead.
 func (*SafeMode) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{19}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SafeMode) GetOn() bool {
@@ -1568,7 +1660,7 @@ type OkToStopRequest struct {
 
 func (x *OkToStopRequest) Reset() {
 	*x = OkToStopRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[20]
+	mi := &file_node_api_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1672,7 @@ func (x *OkToStopRequest) String() string {
 func (*OkToStopRequest) ProtoMessage() {}
 
 func (x *OkToStopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[20]
+	mi := &file_node_api_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1685,7 @@ func (x *OkToStopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OkToStopRequest.ProtoReflect.Descriptor instead.
 func (*OkToStopRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{20}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *OkToStopRequest) GetNames() []string {
@@ -1614,7 +1706,7 @@ type OkToStopResponse struct {
 
 func (x *OkToStopResponse) Reset() {
 	*x = OkToStopResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[21]
+	mi := &file_node_api_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1626,7 +1718,7 @@ func (x *OkToStopResponse) String() string {
 func (*OkToStopResponse) ProtoMessage() {}
 
 func (x *OkToStopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[21]
+	mi := &file_node_api_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1639,7 +1731,7 @@ func (x *OkToStopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OkToStopResponse.ProtoReflect.Descriptor instead.
 func (*OkToStopResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{21}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *OkToStopResponse) GetOk() bool {
@@ -1664,7 +1756,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[22]
+	mi := &file_node_api_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1768,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[22]
+	mi := &file_node_api_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +1781,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{22}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 type BackupResponse struct {
@@ -1703,7 +1795,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[23]
+	mi := &file_node_api_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1715,7 +1807,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[23]
+	mi := &file_node_api_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1728,7 +1820,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{23}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -1758,7 +1850,7 @@ type RestoreRequest struct {
 
 func (x *RestoreRequest) Reset() {
 	*x = RestoreRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[24]
+	mi := &file_node_api_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1770,7 +1862,7 @@ func (x *RestoreRequest) String() string {
 func (*RestoreRequest) ProtoMessage() {}
 
 func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[24]
+	mi := &file_node_api_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1783,7 +1875,7 @@ func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
 func (*RestoreRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{24}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RestoreRequest) GetToken() string {
@@ -1818,7 +1910,7 @@ type BackupSummary struct {
 
 func (x *BackupSummary) Reset() {
 	*x = BackupSummary{}
-	mi := &file_node_api_cluster_proto_msgTypes[25]
+	mi := &file_node_api_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +1922,7 @@ func (x *BackupSummary) String() string {
 func (*BackupSummary) ProtoMessage() {}
 
 func (x *BackupSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[25]
+	mi := &file_node_api_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1843,7 +1935,7 @@ func (x *BackupSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupSummary.ProtoReflect.Descriptor instead.
 func (*BackupSummary) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{25}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *BackupSummary) GetTakenMs() int64 {
@@ -1901,7 +1993,7 @@ type TransferRequest struct {
 
 func (x *TransferRequest) Reset() {
 	*x = TransferRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[26]
+	mi := &file_node_api_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2005,7 @@ func (x *TransferRequest) String() string {
 func (*TransferRequest) ProtoMessage() {}
 
 func (x *TransferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[26]
+	mi := &file_node_api_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2018,7 @@ func (x *TransferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferRequest.ProtoReflect.Descriptor instead.
 func (*TransferRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{26}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TransferRequest) GetTo() string {
@@ -1952,7 +2044,7 @@ type TransferResponse struct {
 
 func (x *TransferResponse) Reset() {
 	*x = TransferResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[27]
+	mi := &file_node_api_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1964,7 +2056,7 @@ func (x *TransferResponse) String() string {
 func (*TransferResponse) ProtoMessage() {}
 
 func (x *TransferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[27]
+	mi := &file_node_api_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1977,7 +2069,7 @@ func (x *TransferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
 func (*TransferResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{27}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TransferResponse) GetLeader() string {
@@ -1995,7 +2087,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[28]
+	mi := &file_node_api_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2007,7 +2099,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[28]
+	mi := &file_node_api_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2020,7 +2112,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{28}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 type CheckResponse struct {
@@ -2035,7 +2127,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[29]
+	mi := &file_node_api_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2047,7 +2139,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[29]
+	mi := &file_node_api_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2060,7 +2152,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{29}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CheckResponse) GetOk() bool {
@@ -2096,7 +2188,7 @@ type ReplicaCheck struct {
 
 func (x *ReplicaCheck) Reset() {
 	*x = ReplicaCheck{}
-	mi := &file_node_api_cluster_proto_msgTypes[30]
+	mi := &file_node_api_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2108,7 +2200,7 @@ func (x *ReplicaCheck) String() string {
 func (*ReplicaCheck) ProtoMessage() {}
 
 func (x *ReplicaCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[30]
+	mi := &file_node_api_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2121,7 +2213,7 @@ func (x *ReplicaCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaCheck.ProtoReflect.Descriptor instead.
 func (*ReplicaCheck) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{30}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ReplicaCheck) GetName() string {
@@ -2157,7 +2249,7 @@ type RemoveJobtrackerRequest struct {
 
 func (x *RemoveJobtrackerRequest) Reset() {
 	*x = RemoveJobtrackerRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[31]
+	mi := &file_node_api_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2169,7 +2261,7 @@ func (x *RemoveJobtrackerRequest) String() string {
 func (*RemoveJobtrackerRequest) ProtoMessage() {}
 
 func (x *RemoveJobtrackerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[31]
+	mi := &file_node_api_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,7 +2274,7 @@ func (x *RemoveJobtrackerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJobtrackerRequest.ProtoReflect.Descriptor instead.
 func (*RemoveJobtrackerRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{31}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RemoveJobtrackerRequest) GetName() string {
@@ -2207,7 +2299,7 @@ type RemoveJobtrackerResponse struct {
 
 func (x *RemoveJobtrackerResponse) Reset() {
 	*x = RemoveJobtrackerResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[32]
+	mi := &file_node_api_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2219,7 +2311,7 @@ func (x *RemoveJobtrackerResponse) String() string {
 func (*RemoveJobtrackerResponse) ProtoMessage() {}
 
 func (x *RemoveJobtrackerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[32]
+	mi := &file_node_api_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2232,7 +2324,7 @@ func (x *RemoveJobtrackerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveJobtrackerResponse.ProtoReflect.Descriptor instead.
 func (*RemoveJobtrackerResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{32}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 type Setting struct {
@@ -2252,7 +2344,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_node_api_cluster_proto_msgTypes[33]
+	mi := &file_node_api_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2264,7 +2356,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[33]
+	mi := &file_node_api_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2277,7 +2369,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{33}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Setting) GetKey() string {
@@ -2332,7 +2424,7 @@ type ListSettingsRequest struct {
 
 func (x *ListSettingsRequest) Reset() {
 	*x = ListSettingsRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[34]
+	mi := &file_node_api_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2344,7 +2436,7 @@ func (x *ListSettingsRequest) String() string {
 func (*ListSettingsRequest) ProtoMessage() {}
 
 func (x *ListSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[34]
+	mi := &file_node_api_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2357,7 +2449,7 @@ func (x *ListSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSettingsRequest.ProtoReflect.Descriptor instead.
 func (*ListSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{34}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListSettingsRequest) GetKey() string {
@@ -2377,7 +2469,7 @@ type ListSettingsResponse struct {
 
 func (x *ListSettingsResponse) Reset() {
 	*x = ListSettingsResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[35]
+	mi := &file_node_api_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2389,7 +2481,7 @@ func (x *ListSettingsResponse) String() string {
 func (*ListSettingsResponse) ProtoMessage() {}
 
 func (x *ListSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[35]
+	mi := &file_node_api_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2402,7 +2494,7 @@ func (x *ListSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSettingsResponse.ProtoReflect.Descriptor instead.
 func (*ListSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{35}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListSettingsResponse) GetSettings() []*Setting {
@@ -2423,7 +2515,7 @@ type SetSettingRequest struct {
 
 func (x *SetSettingRequest) Reset() {
 	*x = SetSettingRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[36]
+	mi := &file_node_api_cluster_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2435,7 +2527,7 @@ func (x *SetSettingRequest) String() string {
 func (*SetSettingRequest) ProtoMessage() {}
 
 func (x *SetSettingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[36]
+	mi := &file_node_api_cluster_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2448,7 +2540,7 @@ func (x *SetSettingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettingRequest.ProtoReflect.Descriptor instead.
 func (*SetSettingRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{36}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SetSettingRequest) GetKey() string {
@@ -2474,7 +2566,7 @@ type SetSettingResponse struct {
 
 func (x *SetSettingResponse) Reset() {
 	*x = SetSettingResponse{}
-	mi := &file_node_api_cluster_proto_msgTypes[37]
+	mi := &file_node_api_cluster_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2486,7 +2578,7 @@ func (x *SetSettingResponse) String() string {
 func (*SetSettingResponse) ProtoMessage() {}
 
 func (x *SetSettingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[37]
+	mi := &file_node_api_cluster_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2499,7 +2591,7 @@ func (x *SetSettingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettingResponse.ProtoReflect.Descriptor instead.
 func (*SetSettingResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{37}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SetSettingResponse) GetSetting() *Setting {
@@ -2521,7 +2613,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_node_api_cluster_proto_msgTypes[38]
+	mi := &file_node_api_cluster_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2533,7 +2625,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_cluster_proto_msgTypes[38]
+	mi := &file_node_api_cluster_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2546,7 +2638,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_cluster_proto_rawDescGZIP(), []int{38}
+	return file_node_api_cluster_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListEventsRequest) GetAfter() uint64 {
@@ -2572,7 +2664,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x0eLeaderResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x0f\n" +
-	"\rStatusRequest\"\xc3\x06\n" +
+	"\rStatusRequest\"\xf4\x06\n" +
 	"\x0eStatusResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -2600,7 +2692,13 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\fpending_jobs\x18\x15 \x01(\rR\vpendingJobs\x12%\n" +
 	"\x0eabsent_drained\x18\x16 \x03(\tR\rabsentDrained\x12(\n" +
 	"\x06shares\x18\x17 \x03(\v2\x10.drover.v1.ShareR\x06shares\x12\x16\n" +
-	"\x06format\x18\x18 \x01(\rR\x06format\"\x97\x01\n" +
+	"\x06format\x18\x18 \x01(\rR\x06format\x12/\n" +
+	"\x06output\x18\x19 \x01(\v2\x17.drover.v1.OutputStatusR\x06output\"q\n" +
+	"\fOutputStatus\x12\x10\n" +
+	"\x03dir\x18\x01 \x01(\tR\x03dir\x12\x16\n" +
+	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x14\n" +
+	"\x05hosts\x18\x03 \x01(\rR\x05hosts\x12!\n" +
+	"\fsole_holders\x18\x04 \x03(\tR\vsoleHolders\"\x97\x01\n" +
 	"\x05Share\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\rR\x05slots\x12\x16\n" +
@@ -2632,7 +2730,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"_silent_ms\"\x15\n" +
 	"\x13ListTrackersRequest\"F\n" +
 	"\x14ListTrackersResponse\x12.\n" +
-	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\x99\x06\n" +
+	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xba\x06\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -2666,7 +2764,9 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\tisolation\x18\x19 \x01(\tR\tisolation\x12\x18\n" +
 	"\aaccount\x18\x1a \x01(\tR\aaccount\x12\x16\n" +
 	"\x06limits\x18\x1b \x01(\tR\x06limits\x12#\n" +
-	"\rlimits_reason\x18\x1c \x01(\tR\flimitsReason\"'\n" +
+	"\rlimits_reason\x18\x1c \x01(\tR\flimitsReason\x12\x1f\n" +
+	"\vsole_holder\x18\x1d \x01(\bR\n" +
+	"soleHolder\"'\n" +
 	"\x11GetTrackerRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"y\n" +
 	"\x12GetTrackerResponse\x12,\n" +
@@ -2790,104 +2890,106 @@ func file_node_api_cluster_proto_rawDescGZIP() []byte {
 	return file_node_api_cluster_proto_rawDescData
 }
 
-var file_node_api_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_node_api_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_node_api_cluster_proto_goTypes = []any{
 	(*LeaderRequest)(nil),            // 0: drover.v1.LeaderRequest
 	(*LeaderResponse)(nil),           // 1: drover.v1.LeaderResponse
 	(*StatusRequest)(nil),            // 2: drover.v1.StatusRequest
 	(*StatusResponse)(nil),           // 3: drover.v1.StatusResponse
-	(*Share)(nil),                    // 4: drover.v1.Share
-	(*History)(nil),                  // 5: drover.v1.History
-	(*Jobtracker)(nil),               // 6: drover.v1.Jobtracker
-	(*ListTrackersRequest)(nil),      // 7: drover.v1.ListTrackersRequest
-	(*ListTrackersResponse)(nil),     // 8: drover.v1.ListTrackersResponse
-	(*Tracker)(nil),                  // 9: drover.v1.Tracker
-	(*GetTrackerRequest)(nil),        // 10: drover.v1.GetTrackerRequest
-	(*GetTrackerResponse)(nil),       // 11: drover.v1.GetTrackerResponse
-	(*RunningAttempt)(nil),           // 12: drover.v1.RunningAttempt
-	(*DrainTrackersRequest)(nil),     // 13: drover.v1.DrainTrackersRequest
-	(*ResumeTrackersRequest)(nil),    // 14: drover.v1.ResumeTrackersRequest
-	(*ForgetTrackerRequest)(nil),     // 15: drover.v1.ForgetTrackerRequest
-	(*TrackerNames)(nil),             // 16: drover.v1.TrackerNames
-	(*GetSafeModeRequest)(nil),       // 17: drover.v1.GetSafeModeRequest
-	(*SetSafeModeRequest)(nil),       // 18: drover.v1.SetSafeModeRequest
-	(*SafeMode)(nil),                 // 19: drover.v1.SafeMode
-	(*OkToStopRequest)(nil),          // 20: drover.v1.OkToStopRequest
-	(*OkToStopResponse)(nil),         // 21: drover.v1.OkToStopResponse
-	(*BackupRequest)(nil),            // 22: drover.v1.BackupRequest
-	(*BackupResponse)(nil),           // 23: drover.v1.BackupResponse
-	(*RestoreRequest)(nil),           // 24: drover.v1.RestoreRequest
-	(*BackupSummary)(nil),            // 25: drover.v1.BackupSummary
-	(*TransferRequest)(nil),          // 26: drover.v1.TransferRequest
-	(*TransferResponse)(nil),         // 27: drover.v1.TransferResponse
-	(*CheckRequest)(nil),             // 28: drover.v1.CheckRequest
-	(*CheckResponse)(nil),            // 29: drover.v1.CheckResponse
-	(*ReplicaCheck)(nil),             // 30: drover.v1.ReplicaCheck
-	(*RemoveJobtrackerRequest)(nil),  // 31: drover.v1.RemoveJobtrackerRequest
-	(*RemoveJobtrackerResponse)(nil), // 32: drover.v1.RemoveJobtrackerResponse
-	(*Setting)(nil),                  // 33: drover.v1.Setting
-	(*ListSettingsRequest)(nil),      // 34: drover.v1.ListSettingsRequest
-	(*ListSettingsResponse)(nil),     // 35: drover.v1.ListSettingsResponse
-	(*SetSettingRequest)(nil),        // 36: drover.v1.SetSettingRequest
-	(*SetSettingResponse)(nil),       // 37: drover.v1.SetSettingResponse
-	(*ListEventsRequest)(nil),        // 38: drover.v1.ListEventsRequest
-	(*model.Resources)(nil),          // 39: drover.model.Resources
-	(*ListEventsResponse)(nil),       // 40: drover.v1.ListEventsResponse
+	(*OutputStatus)(nil),             // 4: drover.v1.OutputStatus
+	(*Share)(nil),                    // 5: drover.v1.Share
+	(*History)(nil),                  // 6: drover.v1.History
+	(*Jobtracker)(nil),               // 7: drover.v1.Jobtracker
+	(*ListTrackersRequest)(nil),      // 8: drover.v1.ListTrackersRequest
+	(*ListTrackersResponse)(nil),     // 9: drover.v1.ListTrackersResponse
+	(*Tracker)(nil),                  // 10: drover.v1.Tracker
+	(*GetTrackerRequest)(nil),        // 11: drover.v1.GetTrackerRequest
+	(*GetTrackerResponse)(nil),       // 12: drover.v1.GetTrackerResponse
+	(*RunningAttempt)(nil),           // 13: drover.v1.RunningAttempt
+	(*DrainTrackersRequest)(nil),     // 14: drover.v1.DrainTrackersRequest
+	(*ResumeTrackersRequest)(nil),    // 15: drover.v1.ResumeTrackersRequest
+	(*ForgetTrackerRequest)(nil),     // 16: drover.v1.ForgetTrackerRequest
+	(*TrackerNames)(nil),             // 17: drover.v1.TrackerNames
+	(*GetSafeModeRequest)(nil),       // 18: drover.v1.GetSafeModeRequest
+	(*SetSafeModeRequest)(nil),       // 19: drover.v1.SetSafeModeRequest
+	(*SafeMode)(nil),                 // 20: drover.v1.SafeMode
+	(*OkToStopRequest)(nil),          // 21: drover.v1.OkToStopRequest
+	(*OkToStopResponse)(nil),         // 22: drover.v1.OkToStopResponse
+	(*BackupRequest)(nil),            // 23: drover.v1.BackupRequest
+	(*BackupResponse)(nil),           // 24: drover.v1.BackupResponse
+	(*RestoreRequest)(nil),           // 25: drover.v1.RestoreRequest
+	(*BackupSummary)(nil),            // 26: drover.v1.BackupSummary
+	(*TransferRequest)(nil),          // 27: drover.v1.TransferRequest
+	(*TransferResponse)(nil),         // 28: drover.v1.TransferResponse
+	(*CheckRequest)(nil),             // 29: drover.v1.CheckRequest
+	(*CheckResponse)(nil),            // 30: drover.v1.CheckResponse
+	(*ReplicaCheck)(nil),             // 31: drover.v1.ReplicaCheck
+	(*RemoveJobtrackerRequest)(nil),  // 32: drover.v1.RemoveJobtrackerRequest
+	(*RemoveJobtrackerResponse)(nil), // 33: drover.v1.RemoveJobtrackerResponse
+	(*Setting)(nil),                  // 34: drover.v1.Setting
+	(*ListSettingsRequest)(nil),      // 35: drover.v1.ListSettingsRequest
+	(*ListSettingsResponse)(nil),     // 36: drover.v1.ListSettingsResponse
+	(*SetSettingRequest)(nil),        // 37: drover.v1.SetSettingRequest
+	(*SetSettingResponse)(nil),       // 38: drover.v1.SetSettingResponse
+	(*ListEventsRequest)(nil),        // 39: drover.v1.ListEventsRequest
+	(*model.Resources)(nil),          // 40: drover.model.Resources
+	(*ListEventsResponse)(nil),       // 41: drover.v1.ListEventsResponse
 }
 var file_node_api_cluster_proto_depIdxs = []int32{
-	6,  // 0: drover.v1.StatusResponse.jobtrackers:type_name -> drover.v1.Jobtracker
-	5,  // 1: drover.v1.StatusResponse.history:type_name -> drover.v1.History
-	19, // 2: drover.v1.StatusResponse.safe_mode:type_name -> drover.v1.SafeMode
-	4,  // 3: drover.v1.StatusResponse.shares:type_name -> drover.v1.Share
-	9,  // 4: drover.v1.ListTrackersResponse.trackers:type_name -> drover.v1.Tracker
-	39, // 5: drover.v1.Tracker.used:type_name -> drover.model.Resources
-	9,  // 6: drover.v1.GetTrackerResponse.tracker:type_name -> drover.v1.Tracker
-	12, // 7: drover.v1.GetTrackerResponse.attempts:type_name -> drover.v1.RunningAttempt
-	25, // 8: drover.v1.BackupResponse.summary:type_name -> drover.v1.BackupSummary
-	30, // 9: drover.v1.CheckResponse.replicas:type_name -> drover.v1.ReplicaCheck
-	33, // 10: drover.v1.ListSettingsResponse.settings:type_name -> drover.v1.Setting
-	33, // 11: drover.v1.SetSettingResponse.setting:type_name -> drover.v1.Setting
-	0,  // 12: drover.v1.Cluster.Leader:input_type -> drover.v1.LeaderRequest
-	2,  // 13: drover.v1.Cluster.Status:input_type -> drover.v1.StatusRequest
-	7,  // 14: drover.v1.Cluster.ListTrackers:input_type -> drover.v1.ListTrackersRequest
-	10, // 15: drover.v1.Cluster.GetTracker:input_type -> drover.v1.GetTrackerRequest
-	13, // 16: drover.v1.Cluster.DrainTrackers:input_type -> drover.v1.DrainTrackersRequest
-	14, // 17: drover.v1.Cluster.ResumeTrackers:input_type -> drover.v1.ResumeTrackersRequest
-	15, // 18: drover.v1.Cluster.ForgetTracker:input_type -> drover.v1.ForgetTrackerRequest
-	17, // 19: drover.v1.Cluster.GetSafeMode:input_type -> drover.v1.GetSafeModeRequest
-	18, // 20: drover.v1.Cluster.SetSafeMode:input_type -> drover.v1.SetSafeModeRequest
-	26, // 21: drover.v1.Cluster.Transfer:input_type -> drover.v1.TransferRequest
-	28, // 22: drover.v1.Cluster.Check:input_type -> drover.v1.CheckRequest
-	20, // 23: drover.v1.Cluster.OkToStop:input_type -> drover.v1.OkToStopRequest
-	31, // 24: drover.v1.Cluster.RemoveJobtracker:input_type -> drover.v1.RemoveJobtrackerRequest
-	34, // 25: drover.v1.Cluster.ListSettings:input_type -> drover.v1.ListSettingsRequest
-	36, // 26: drover.v1.Cluster.SetSetting:input_type -> drover.v1.SetSettingRequest
-	38, // 27: drover.v1.Cluster.ListEvents:input_type -> drover.v1.ListEventsRequest
-	22, // 28: drover.v1.Cluster.Backup:input_type -> drover.v1.BackupRequest
-	24, // 29: drover.v1.Cluster.Restore:input_type -> drover.v1.RestoreRequest
-	1,  // 30: drover.v1.Cluster.Leader:output_type -> drover.v1.LeaderResponse
-	3,  // 31: drover.v1.Cluster.Status:output_type -> drover.v1.StatusResponse
-	8,  // 32: drover.v1.Cluster.ListTrackers:output_type -> drover.v1.ListTrackersResponse
-	11, // 33: drover.v1.Cluster.GetTracker:output_type -> drover.v1.GetTrackerResponse
-	16, // 34: drover.v1.Cluster.DrainTrackers:output_type -> drover.v1.TrackerNames
-	16, // 35: drover.v1.Cluster.ResumeTrackers:output_type -> drover.v1.TrackerNames
-	16, // 36: drover.v1.Cluster.ForgetTracker:output_type -> drover.v1.TrackerNames
-	19, // 37: drover.v1.Cluster.GetSafeMode:output_type -> drover.v1.SafeMode
-	19, // 38: drover.v1.Cluster.SetSafeMode:output_type -> drover.v1.SafeMode
-	27, // 39: drover.v1.Cluster.Transfer:output_type -> drover.v1.TransferResponse
-	29, // 40: drover.v1.Cluster.Check:output_type -> drover.v1.CheckResponse
-	21, // 41: drover.v1.Cluster.OkToStop:output_type -> drover.v1.OkToStopResponse
-	32, // 42: drover.v1.Cluster.RemoveJobtracker:output_type -> drover.v1.RemoveJobtrackerResponse
-	35, // 43: drover.v1.Cluster.ListSettings:output_type -> drover.v1.ListSettingsResponse
-	37, // 44: drover.v1.Cluster.SetSetting:output_type -> drover.v1.SetSettingResponse
-	40, // 45: drover.v1.Cluster.ListEvents:output_type -> drover.v1.ListEventsResponse
-	23, // 46: drover.v1.Cluster.Backup:output_type -> drover.v1.BackupResponse
-	25, // 47: drover.v1.Cluster.Restore:output_type -> drover.v1.BackupSummary
-	30, // [30:48] is the sub-list for method output_type
-	12, // [12:30] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	7,  // 0: drover.v1.StatusResponse.jobtrackers:type_name -> drover.v1.Jobtracker
+	6,  // 1: drover.v1.StatusResponse.history:type_name -> drover.v1.History
+	20, // 2: drover.v1.StatusResponse.safe_mode:type_name -> drover.v1.SafeMode
+	5,  // 3: drover.v1.StatusResponse.shares:type_name -> drover.v1.Share
+	4,  // 4: drover.v1.StatusResponse.output:type_name -> drover.v1.OutputStatus
+	10, // 5: drover.v1.ListTrackersResponse.trackers:type_name -> drover.v1.Tracker
+	40, // 6: drover.v1.Tracker.used:type_name -> drover.model.Resources
+	10, // 7: drover.v1.GetTrackerResponse.tracker:type_name -> drover.v1.Tracker
+	13, // 8: drover.v1.GetTrackerResponse.attempts:type_name -> drover.v1.RunningAttempt
+	26, // 9: drover.v1.BackupResponse.summary:type_name -> drover.v1.BackupSummary
+	31, // 10: drover.v1.CheckResponse.replicas:type_name -> drover.v1.ReplicaCheck
+	34, // 11: drover.v1.ListSettingsResponse.settings:type_name -> drover.v1.Setting
+	34, // 12: drover.v1.SetSettingResponse.setting:type_name -> drover.v1.Setting
+	0,  // 13: drover.v1.Cluster.Leader:input_type -> drover.v1.LeaderRequest
+	2,  // 14: drover.v1.Cluster.Status:input_type -> drover.v1.StatusRequest
+	8,  // 15: drover.v1.Cluster.ListTrackers:input_type -> drover.v1.ListTrackersRequest
+	11, // 16: drover.v1.Cluster.GetTracker:input_type -> drover.v1.GetTrackerRequest
+	14, // 17: drover.v1.Cluster.DrainTrackers:input_type -> drover.v1.DrainTrackersRequest
+	15, // 18: drover.v1.Cluster.ResumeTrackers:input_type -> drover.v1.ResumeTrackersRequest
+	16, // 19: drover.v1.Cluster.ForgetTracker:input_type -> drover.v1.ForgetTrackerRequest
+	18, // 20: drover.v1.Cluster.GetSafeMode:input_type -> drover.v1.GetSafeModeRequest
+	19, // 21: drover.v1.Cluster.SetSafeMode:input_type -> drover.v1.SetSafeModeRequest
+	27, // 22: drover.v1.Cluster.Transfer:input_type -> drover.v1.TransferRequest
+	29, // 23: drover.v1.Cluster.Check:input_type -> drover.v1.CheckRequest
+	21, // 24: drover.v1.Cluster.OkToStop:input_type -> drover.v1.OkToStopRequest
+	32, // 25: drover.v1.Cluster.RemoveJobtracker:input_type -> drover.v1.RemoveJobtrackerRequest
+	35, // 26: drover.v1.Cluster.ListSettings:input_type -> drover.v1.ListSettingsRequest
+	37, // 27: drover.v1.Cluster.SetSetting:input_type -> drover.v1.SetSettingRequest
+	39, // 28: drover.v1.Cluster.ListEvents:input_type -> drover.v1.ListEventsRequest
+	23, // 29: drover.v1.Cluster.Backup:input_type -> drover.v1.BackupRequest
+	25, // 30: drover.v1.Cluster.Restore:input_type -> drover.v1.RestoreRequest
+	1,  // 31: drover.v1.Cluster.Leader:output_type -> drover.v1.LeaderResponse
+	3,  // 32: drover.v1.Cluster.Status:output_type -> drover.v1.StatusResponse
+	9,  // 33: drover.v1.Cluster.ListTrackers:output_type -> drover.v1.ListTrackersResponse
+	12, // 34: drover.v1.Cluster.GetTracker:output_type -> drover.v1.GetTrackerResponse
+	17, // 35: drover.v1.Cluster.DrainTrackers:output_type -> drover.v1.TrackerNames
+	17, // 36: drover.v1.Cluster.ResumeTrackers:output_type -> drover.v1.TrackerNames
+	17, // 37: drover.v1.Cluster.ForgetTracker:output_type -> drover.v1.TrackerNames
+	20, // 38: drover.v1.Cluster.GetSafeMode:output_type -> drover.v1.SafeMode
+	20, // 39: drover.v1.Cluster.SetSafeMode:output_type -> drover.v1.SafeMode
+	28, // 40: drover.v1.Cluster.Transfer:output_type -> drover.v1.TransferResponse
+	30, // 41: drover.v1.Cluster.Check:output_type -> drover.v1.CheckResponse
+	22, // 42: drover.v1.Cluster.OkToStop:output_type -> drover.v1.OkToStopResponse
+	33, // 43: drover.v1.Cluster.RemoveJobtracker:output_type -> drover.v1.RemoveJobtrackerResponse
+	36, // 44: drover.v1.Cluster.ListSettings:output_type -> drover.v1.ListSettingsResponse
+	38, // 45: drover.v1.Cluster.SetSetting:output_type -> drover.v1.SetSettingResponse
+	41, // 46: drover.v1.Cluster.ListEvents:output_type -> drover.v1.ListEventsResponse
+	24, // 47: drover.v1.Cluster.Backup:output_type -> drover.v1.BackupResponse
+	26, // 48: drover.v1.Cluster.Restore:output_type -> drover.v1.BackupSummary
+	31, // [31:49] is the sub-list for method output_type
+	13, // [13:31] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_node_api_cluster_proto_init() }
@@ -2896,15 +2998,15 @@ func file_node_api_cluster_proto_init() {
 		return
 	}
 	file_node_api_event_proto_init()
-	file_node_api_cluster_proto_msgTypes[6].OneofWrappers = []any{}
-	file_node_api_cluster_proto_msgTypes[36].OneofWrappers = []any{}
+	file_node_api_cluster_proto_msgTypes[7].OneofWrappers = []any{}
+	file_node_api_cluster_proto_msgTypes[37].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_cluster_proto_rawDesc), len(file_node_api_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

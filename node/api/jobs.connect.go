@@ -5,9 +5,10 @@
 package api
 
 import (
-	connect "connectrpc.com/connect/v2"
 	context "context"
 	sync "sync"
+
+	connect "connectrpc.com/connect/v2"
 )
 
 const (
@@ -160,14 +161,13 @@ type JobsClient interface {
 	// ExplainJob says what a job's tasks wait for, and groups its failures by cause.
 	ExplainJob(context.Context, *ExplainJobRequest) (*ExplainJobResponse, error)
 	// KillJob leaves a finished job as it is. A command job with an output goes on until it
-	// has published what had succeeded, unless it is killed again.
+	// has published what had succeeded, unless the request says to discard that.
 	KillJob(context.Context, *KillJobRequest) (*KillJobResponse, error)
 	// KillTask ends one task, or one attempt. It leaves one that has ended as it is.
 	KillTask(context.Context, *KillTaskRequest) (*KillTaskResponse, error)
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
-	// ReadOutput fails with DATA_LOSS when the tracker that holds the bytes is
-	// gone, unreachable or no longer has them.
+	// ReadOutput fails with DATA_LOSS when no copy of the bytes can be reached.
 	ReadOutput(context.Context, *ReadOutputRequest) (*ReadOutputResponse, error)
 	// ListJobEvents tells of a job's start and end, and of its latest attempts that
 	// did not succeed.
@@ -195,14 +195,13 @@ type JobsHandler interface {
 	// ExplainJob says what a job's tasks wait for, and groups its failures by cause.
 	ExplainJob(context.Context, *ExplainJobRequest) (*ExplainJobResponse, error)
 	// KillJob leaves a finished job as it is. A command job with an output goes on until it
-	// has published what had succeeded, unless it is killed again.
+	// has published what had succeeded, unless the request says to discard that.
 	KillJob(context.Context, *KillJobRequest) (*KillJobResponse, error)
 	// KillTask ends one task, or one attempt. It leaves one that has ended as it is.
 	KillTask(context.Context, *KillTaskRequest) (*KillTaskResponse, error)
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
-	// ReadOutput fails with DATA_LOSS when the tracker that holds the bytes is
-	// gone, unreachable or no longer has them.
+	// ReadOutput fails with DATA_LOSS when no copy of the bytes can be reached.
 	ReadOutput(context.Context, *ReadOutputRequest) (*ReadOutputResponse, error)
 	// ListJobEvents tells of a job's start and end, and of its latest attempts that
 	// did not succeed.

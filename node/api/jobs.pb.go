@@ -7,12 +7,14 @@
 package api
 
 import (
-	model "github.com/drover/drover/fsm/model"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+
+	model "github.com/drover/drover/fsm/model"
 )
 
 const (
@@ -46,8 +48,10 @@ type Job struct {
 	// lacks. Only calls that read the record set this, such as GetJob with_spec and ListTasks.
 	// Of such a job only the first failed tasks can be read.
 	RecordReduction string `protobuf:"bytes,15,opt,name=record_reduction,json=recordReduction,proto3" json:"record_reduction,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// It has been killed or has given up, and ends once it has published what had succeeded.
+	Stopping      bool `protobuf:"varint,16,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -183,6 +187,13 @@ func (x *Job) GetRecordReduction() string {
 		return x.RecordReduction
 	}
 	return ""
+}
+
+func (x *Job) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
 }
 
 // Phase is the maps of a job, or its reduces. Maps have the first task numbers.
@@ -454,7 +465,10 @@ type SubmitRequest struct {
 	// Chunks of the spec that were not put beforehand: one chunk's worth at most.
 	Chunks []*model.Chunk `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
 	// The umask of the job's tasks and output. Unset means 022.
-	Umask         *uint32 `protobuf:"varint,4,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	Umask *uint32 `protobuf:"varint,4,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// The caller will read the tasks' stdout in order, and call ReportDelivery at least every ten seconds. What
+	// it has read may then be deleted first, and the job waits rather than outgrow output.max-bytes.
+	Followed      bool `protobuf:"varint,5,opt,name=followed,proto3" json:"followed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -515,6 +529,13 @@ func (x *SubmitRequest) GetUmask() uint32 {
 		return *x.Umask
 	}
 	return 0
+}
+
+func (x *SubmitRequest) GetFollowed() bool {
+	if x != nil {
+		return x.Followed
+	}
+	return false
 }
 
 type SubmitResponse struct {
@@ -1176,7 +1197,10 @@ type ExplainJobResponse struct {
 	Failures []*FailureGroup `protobuf:"bytes,3,rep,name=failures,proto3" json:"failures,omitempty"`
 	// How many failed tasks are in no group, because there are too many, or the job's record
 	// lacks them.
-	Ungrouped     uint32 `protobuf:"varint,4,opt,name=ungrouped,proto3" json:"ungrouped,omitempty"`
+	Ungrouped uint32 `protobuf:"varint,4,opt,name=ungrouped,proto3" json:"ungrouped,omitempty"`
+	// How many tasks have succeeded whose stdout or files cannot be read any more, and the names of the first 10.
+	Missing       uint32   `protobuf:"varint,5,opt,name=missing,proto3" json:"missing,omitempty"`
+	FirstMissing  []string `protobuf:"bytes,6,rep,name=first_missing,json=firstMissing,proto3" json:"first_missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1237,6 +1261,20 @@ func (x *ExplainJobResponse) GetUngrouped() uint32 {
 		return x.Ungrouped
 	}
 	return 0
+}
+
+func (x *ExplainJobResponse) GetMissing() uint32 {
+	if x != nil {
+		return x.Missing
+	}
+	return 0
+}
+
+func (x *ExplainJobResponse) GetFirstMissing() []string {
+	if x != nil {
+		return x.FirstMissing
+	}
+	return nil
 }
 
 // FailureGroup is the failed tasks that have one cause.
@@ -1391,8 +1429,10 @@ func (x *Ending) GetLine() []byte {
 }
 
 type KillJobRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// End it at once, and delete the results that it has not published.
+	Discard       bool `protobuf:"varint,2,opt,name=discard,proto3" json:"discard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1432,6 +1472,13 @@ func (x *KillJobRequest) GetJob() string {
 		return x.Job
 	}
 	return ""
+}
+
+func (x *KillJobRequest) GetDiscard() bool {
+	if x != nil {
+		return x.Discard
+	}
+	return false
 }
 
 type KillJobResponse struct {
@@ -1875,7 +1922,7 @@ type ReadOutputRequest struct {
 	Stream  model.Stream `protobuf:"varint,4,opt,name=stream,proto3,enum=drover.model.Stream" json:"stream,omitempty"`
 	Offset  uint64       `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Hold the call while a running attempt has nothing new, for at most this
-	// long. Stdout can be read during the attempt only in a job of one task.
+	// long.
 	HoldMs        uint32 `protobuf:"varint,6,opt,name=hold_ms,json=holdMs,proto3" json:"hold_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2017,6 +2064,94 @@ func (x *ReadOutputResponse) GetEof() bool {
 	return false
 }
 
+type ReportDeliveryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Delivery      *model.Delivery        `protobuf:"bytes,2,opt,name=delivery,proto3" json:"delivery,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportDeliveryRequest) Reset() {
+	*x = ReportDeliveryRequest{}
+	mi := &file_node_api_jobs_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportDeliveryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportDeliveryRequest) ProtoMessage() {}
+
+func (x *ReportDeliveryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportDeliveryRequest.ProtoReflect.Descriptor instead.
+func (*ReportDeliveryRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ReportDeliveryRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *ReportDeliveryRequest) GetDelivery() *model.Delivery {
+	if x != nil {
+		return x.Delivery
+	}
+	return nil
+}
+
+type ReportDeliveryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportDeliveryResponse) Reset() {
+	*x = ReportDeliveryResponse{}
+	mi := &file_node_api_jobs_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportDeliveryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportDeliveryResponse) ProtoMessage() {}
+
+func (x *ReportDeliveryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportDeliveryResponse.ProtoReflect.Descriptor instead.
+func (*ReportDeliveryResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{30}
+}
+
 type ListJobEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -2030,7 +2165,7 @@ type ListJobEventsRequest struct {
 
 func (x *ListJobEventsRequest) Reset() {
 	*x = ListJobEventsRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[29]
+	mi := &file_node_api_jobs_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2042,7 +2177,7 @@ func (x *ListJobEventsRequest) String() string {
 func (*ListJobEventsRequest) ProtoMessage() {}
 
 func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[29]
+	mi := &file_node_api_jobs_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2055,7 +2190,7 @@ func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobEventsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{29}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListJobEventsRequest) GetJob() string {
@@ -2083,7 +2218,7 @@ var File_node_api_jobs_proto protoreflect.FileDescriptor
 
 const file_node_api_jobs_proto_rawDesc = "" +
 	"\n" +
-	"\x13node/api/jobs.proto\x12\tdrover.v1\x1a\x13fsm/model/job.proto\x1a\x14node/api/event.proto\"\xe8\x03\n" +
+	"\x13node/api/jobs.proto\x12\tdrover.v1\x1a\x13fsm/model/job.proto\x1a\x17fsm/model/tracker.proto\x1a\x14node/api/event.proto\"\x84\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2101,7 +2236,8 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\areduces\x18\f \x01(\v2\x10.drover.v1.PhaseR\areduces\x122\n" +
 	"\bpriority\x18\r \x01(\x0e2\x16.drover.model.PriorityR\bpriority\x12\x12\n" +
 	"\x04held\x18\x0e \x01(\bR\x04held\x12)\n" +
-	"\x10record_reduction\x18\x0f \x01(\tR\x0frecordReduction\"I\n" +
+	"\x10record_reduction\x18\x0f \x01(\tR\x0frecordReduction\x12\x1a\n" +
+	"\bstopping\x18\x10 \x01(\bR\bstopping\"I\n" +
 	"\x05Phase\x12,\n" +
 	"\x06counts\x18\x01 \x01(\v2\x14.drover.model.CountsR\x06counts\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x02R\x04done\"\xa3\x02\n" +
@@ -2119,12 +2255,13 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	" \x01(\tR\rinheritedFrom\"<\n" +
 	"\x0fPutChunkRequest\x12)\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkR\x05chunk\"\x12\n" +
-	"\x10PutChunkResponse\"\xb5\x01\n" +
+	"\x10PutChunkResponse\"\xd1\x01\n" +
 	"\rSubmitRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12)\n" +
 	"\x04spec\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x04spec\x12+\n" +
 	"\x06chunks\x18\x03 \x03(\v2\x13.drover.model.ChunkR\x06chunks\x12\x19\n" +
-	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
+	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01\x12\x1a\n" +
+	"\bfollowed\x18\x05 \x01(\bR\bfollowedB\b\n" +
 	"\x06_umask\"<\n" +
 	"\x0eSubmitResponse\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
@@ -2171,12 +2308,14 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x0foutput_is_empty\x18\x05 \x01(\bR\routputIsEmpty\x12*\n" +
 	"\x11drop_lost_secrets\x18\x06 \x01(\bR\x0fdropLostSecrets\"%\n" +
 	"\x11ExplainJobRequest\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\tR\x03job\"\x9f\x01\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\"\xde\x01\n" +
 	"\x12ExplainJobResponse\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\x12\x14\n" +
 	"\x05waits\x18\x02 \x03(\tR\x05waits\x123\n" +
 	"\bfailures\x18\x03 \x03(\v2\x17.drover.v1.FailureGroupR\bfailures\x12\x1c\n" +
-	"\tungrouped\x18\x04 \x01(\rR\tungrouped\"\xc2\x01\n" +
+	"\tungrouped\x18\x04 \x01(\rR\tungrouped\x12\x18\n" +
+	"\amissing\x18\x05 \x01(\rR\amissing\x12#\n" +
+	"\rfirst_missing\x18\x06 \x03(\tR\ffirstMissing\"\xc2\x01\n" +
 	"\fFailureGroup\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05tasks\x18\x02 \x01(\rR\x05tasks\x12\x14\n" +
@@ -2187,9 +2326,10 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x06Ending\x12\x14\n" +
 	"\x05tasks\x18\x01 \x01(\rR\x05tasks\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x12\n" +
-	"\x04line\x18\x03 \x01(\fR\x04line\"\"\n" +
+	"\x04line\x18\x03 \x01(\fR\x04line\"<\n" +
 	"\x0eKillJobRequest\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\tR\x03job\"3\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
+	"\adiscard\x18\x02 \x01(\bR\adiscard\"3\n" +
 	"\x0fKillJobResponse\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\"f\n" +
 	"\x0fKillTaskRequest\x12\x10\n" +
@@ -2231,7 +2371,11 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x12ReadOutputResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x10\n" +
-	"\x03eof\x18\x03 \x01(\bR\x03eof\"W\n" +
+	"\x03eof\x18\x03 \x01(\bR\x03eof\"]\n" +
+	"\x15ReportDeliveryRequest\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x122\n" +
+	"\bdelivery\x18\x02 \x01(\v2\x16.drover.model.DeliveryR\bdelivery\"\x18\n" +
+	"\x16ReportDeliveryResponse\"W\n" +
 	"\x14ListJobEventsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x17\n" +
@@ -2265,69 +2409,72 @@ func file_node_api_jobs_proto_rawDescGZIP() []byte {
 	return file_node_api_jobs_proto_rawDescData
 }
 
-var file_node_api_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_node_api_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_node_api_jobs_proto_goTypes = []any{
-	(*Job)(nil),                  // 0: drover.v1.Job
-	(*Phase)(nil),                // 1: drover.v1.Phase
-	(*Task)(nil),                 // 2: drover.v1.Task
-	(*PutChunkRequest)(nil),      // 3: drover.v1.PutChunkRequest
-	(*PutChunkResponse)(nil),     // 4: drover.v1.PutChunkResponse
-	(*SubmitRequest)(nil),        // 5: drover.v1.SubmitRequest
-	(*SubmitResponse)(nil),       // 6: drover.v1.SubmitResponse
-	(*GetJobRequest)(nil),        // 7: drover.v1.GetJobRequest
-	(*GetJobResponse)(nil),       // 8: drover.v1.GetJobResponse
-	(*Counter)(nil),              // 9: drover.v1.Counter
-	(*ListJobsRequest)(nil),      // 10: drover.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),     // 11: drover.v1.ListJobsResponse
-	(*UpdateJobRequest)(nil),     // 12: drover.v1.UpdateJobRequest
-	(*UpdateJobResponse)(nil),    // 13: drover.v1.UpdateJobResponse
-	(*RetryJobRequest)(nil),      // 14: drover.v1.RetryJobRequest
-	(*ExplainJobRequest)(nil),    // 15: drover.v1.ExplainJobRequest
-	(*ExplainJobResponse)(nil),   // 16: drover.v1.ExplainJobResponse
-	(*FailureGroup)(nil),         // 17: drover.v1.FailureGroup
-	(*Ending)(nil),               // 18: drover.v1.Ending
-	(*KillJobRequest)(nil),       // 19: drover.v1.KillJobRequest
-	(*KillJobResponse)(nil),      // 20: drover.v1.KillJobResponse
-	(*KillTaskRequest)(nil),      // 21: drover.v1.KillTaskRequest
-	(*KillTaskResponse)(nil),     // 22: drover.v1.KillTaskResponse
-	(*ListTasksRequest)(nil),     // 23: drover.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),    // 24: drover.v1.ListTasksResponse
-	(*GetTaskRequest)(nil),       // 25: drover.v1.GetTaskRequest
-	(*GetTaskResponse)(nil),      // 26: drover.v1.GetTaskResponse
-	(*ReadOutputRequest)(nil),    // 27: drover.v1.ReadOutputRequest
-	(*ReadOutputResponse)(nil),   // 28: drover.v1.ReadOutputResponse
-	(*ListJobEventsRequest)(nil), // 29: drover.v1.ListJobEventsRequest
-	(model.State)(0),             // 30: drover.model.State
-	(*model.Counts)(nil),         // 31: drover.model.Counts
-	(model.Priority)(0),          // 32: drover.model.Priority
-	(*model.Attempt)(nil),        // 33: drover.model.Attempt
-	(*model.Chunk)(nil),          // 34: drover.model.Chunk
-	(*model.JobSpec)(nil),        // 35: drover.model.JobSpec
-	(*model.Controls)(nil),       // 36: drover.model.Controls
-	(model.Stream)(0),            // 37: drover.model.Stream
-	(*ListEventsResponse)(nil),   // 38: drover.v1.ListEventsResponse
+	(*Job)(nil),                    // 0: drover.v1.Job
+	(*Phase)(nil),                  // 1: drover.v1.Phase
+	(*Task)(nil),                   // 2: drover.v1.Task
+	(*PutChunkRequest)(nil),        // 3: drover.v1.PutChunkRequest
+	(*PutChunkResponse)(nil),       // 4: drover.v1.PutChunkResponse
+	(*SubmitRequest)(nil),          // 5: drover.v1.SubmitRequest
+	(*SubmitResponse)(nil),         // 6: drover.v1.SubmitResponse
+	(*GetJobRequest)(nil),          // 7: drover.v1.GetJobRequest
+	(*GetJobResponse)(nil),         // 8: drover.v1.GetJobResponse
+	(*Counter)(nil),                // 9: drover.v1.Counter
+	(*ListJobsRequest)(nil),        // 10: drover.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),       // 11: drover.v1.ListJobsResponse
+	(*UpdateJobRequest)(nil),       // 12: drover.v1.UpdateJobRequest
+	(*UpdateJobResponse)(nil),      // 13: drover.v1.UpdateJobResponse
+	(*RetryJobRequest)(nil),        // 14: drover.v1.RetryJobRequest
+	(*ExplainJobRequest)(nil),      // 15: drover.v1.ExplainJobRequest
+	(*ExplainJobResponse)(nil),     // 16: drover.v1.ExplainJobResponse
+	(*FailureGroup)(nil),           // 17: drover.v1.FailureGroup
+	(*Ending)(nil),                 // 18: drover.v1.Ending
+	(*KillJobRequest)(nil),         // 19: drover.v1.KillJobRequest
+	(*KillJobResponse)(nil),        // 20: drover.v1.KillJobResponse
+	(*KillTaskRequest)(nil),        // 21: drover.v1.KillTaskRequest
+	(*KillTaskResponse)(nil),       // 22: drover.v1.KillTaskResponse
+	(*ListTasksRequest)(nil),       // 23: drover.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),      // 24: drover.v1.ListTasksResponse
+	(*GetTaskRequest)(nil),         // 25: drover.v1.GetTaskRequest
+	(*GetTaskResponse)(nil),        // 26: drover.v1.GetTaskResponse
+	(*ReadOutputRequest)(nil),      // 27: drover.v1.ReadOutputRequest
+	(*ReadOutputResponse)(nil),     // 28: drover.v1.ReadOutputResponse
+	(*ReportDeliveryRequest)(nil),  // 29: drover.v1.ReportDeliveryRequest
+	(*ReportDeliveryResponse)(nil), // 30: drover.v1.ReportDeliveryResponse
+	(*ListJobEventsRequest)(nil),   // 31: drover.v1.ListJobEventsRequest
+	(model.State)(0),               // 32: drover.model.State
+	(*model.Counts)(nil),           // 33: drover.model.Counts
+	(model.Priority)(0),            // 34: drover.model.Priority
+	(*model.Attempt)(nil),          // 35: drover.model.Attempt
+	(*model.Chunk)(nil),            // 36: drover.model.Chunk
+	(*model.JobSpec)(nil),          // 37: drover.model.JobSpec
+	(*model.Controls)(nil),         // 38: drover.model.Controls
+	(model.Stream)(0),              // 39: drover.model.Stream
+	(*model.Delivery)(nil),         // 40: drover.model.Delivery
+	(*ListEventsResponse)(nil),     // 41: drover.v1.ListEventsResponse
 }
 var file_node_api_jobs_proto_depIdxs = []int32{
-	30, // 0: drover.v1.Job.state:type_name -> drover.model.State
-	31, // 1: drover.v1.Job.counts:type_name -> drover.model.Counts
+	32, // 0: drover.v1.Job.state:type_name -> drover.model.State
+	33, // 1: drover.v1.Job.counts:type_name -> drover.model.Counts
 	1,  // 2: drover.v1.Job.maps:type_name -> drover.v1.Phase
 	1,  // 3: drover.v1.Job.reduces:type_name -> drover.v1.Phase
-	32, // 4: drover.v1.Job.priority:type_name -> drover.model.Priority
-	31, // 5: drover.v1.Phase.counts:type_name -> drover.model.Counts
-	30, // 6: drover.v1.Task.state:type_name -> drover.model.State
-	33, // 7: drover.v1.Task.attempts:type_name -> drover.model.Attempt
-	34, // 8: drover.v1.PutChunkRequest.chunk:type_name -> drover.model.Chunk
-	35, // 9: drover.v1.SubmitRequest.spec:type_name -> drover.model.JobSpec
-	34, // 10: drover.v1.SubmitRequest.chunks:type_name -> drover.model.Chunk
+	34, // 4: drover.v1.Job.priority:type_name -> drover.model.Priority
+	33, // 5: drover.v1.Phase.counts:type_name -> drover.model.Counts
+	32, // 6: drover.v1.Task.state:type_name -> drover.model.State
+	35, // 7: drover.v1.Task.attempts:type_name -> drover.model.Attempt
+	36, // 8: drover.v1.PutChunkRequest.chunk:type_name -> drover.model.Chunk
+	37, // 9: drover.v1.SubmitRequest.spec:type_name -> drover.model.JobSpec
+	36, // 10: drover.v1.SubmitRequest.chunks:type_name -> drover.model.Chunk
 	0,  // 11: drover.v1.GetJobResponse.job:type_name -> drover.v1.Job
-	35, // 12: drover.v1.GetJobResponse.spec:type_name -> drover.model.JobSpec
+	37, // 12: drover.v1.GetJobResponse.spec:type_name -> drover.model.JobSpec
 	9,  // 13: drover.v1.GetJobResponse.counters:type_name -> drover.v1.Counter
-	30, // 14: drover.v1.ListJobsRequest.states:type_name -> drover.model.State
+	32, // 14: drover.v1.ListJobsRequest.states:type_name -> drover.model.State
 	0,  // 15: drover.v1.ListJobsResponse.jobs:type_name -> drover.v1.Job
-	36, // 16: drover.v1.UpdateJobRequest.change:type_name -> drover.model.Controls
+	38, // 16: drover.v1.UpdateJobRequest.change:type_name -> drover.model.Controls
 	0,  // 17: drover.v1.UpdateJobResponse.job:type_name -> drover.v1.Job
-	35, // 18: drover.v1.RetryJobRequest.amendments:type_name -> drover.model.JobSpec
-	34, // 19: drover.v1.RetryJobRequest.chunks:type_name -> drover.model.Chunk
+	37, // 18: drover.v1.RetryJobRequest.amendments:type_name -> drover.model.JobSpec
+	36, // 19: drover.v1.RetryJobRequest.chunks:type_name -> drover.model.Chunk
 	0,  // 20: drover.v1.ExplainJobResponse.job:type_name -> drover.v1.Job
 	17, // 21: drover.v1.ExplainJobResponse.failures:type_name -> drover.v1.FailureGroup
 	2,  // 22: drover.v1.FailureGroup.example:type_name -> drover.v1.Task
@@ -2335,43 +2482,44 @@ var file_node_api_jobs_proto_depIdxs = []int32{
 	0,  // 24: drover.v1.KillJobResponse.job:type_name -> drover.v1.Job
 	0,  // 25: drover.v1.KillTaskResponse.job:type_name -> drover.v1.Job
 	2,  // 26: drover.v1.KillTaskResponse.task:type_name -> drover.v1.Task
-	30, // 27: drover.v1.ListTasksRequest.states:type_name -> drover.model.State
+	32, // 27: drover.v1.ListTasksRequest.states:type_name -> drover.model.State
 	0,  // 28: drover.v1.ListTasksResponse.job:type_name -> drover.v1.Job
 	2,  // 29: drover.v1.ListTasksResponse.tasks:type_name -> drover.v1.Task
 	0,  // 30: drover.v1.GetTaskResponse.job:type_name -> drover.v1.Job
 	2,  // 31: drover.v1.GetTaskResponse.task:type_name -> drover.v1.Task
-	37, // 32: drover.v1.ReadOutputRequest.stream:type_name -> drover.model.Stream
-	3,  // 33: drover.v1.Jobs.PutChunk:input_type -> drover.v1.PutChunkRequest
-	5,  // 34: drover.v1.Jobs.Submit:input_type -> drover.v1.SubmitRequest
-	7,  // 35: drover.v1.Jobs.GetJob:input_type -> drover.v1.GetJobRequest
-	10, // 36: drover.v1.Jobs.ListJobs:input_type -> drover.v1.ListJobsRequest
-	12, // 37: drover.v1.Jobs.UpdateJob:input_type -> drover.v1.UpdateJobRequest
-	14, // 38: drover.v1.Jobs.RetryJob:input_type -> drover.v1.RetryJobRequest
-	15, // 39: drover.v1.Jobs.ExplainJob:input_type -> drover.v1.ExplainJobRequest
-	19, // 40: drover.v1.Jobs.KillJob:input_type -> drover.v1.KillJobRequest
-	21, // 41: drover.v1.Jobs.KillTask:input_type -> drover.v1.KillTaskRequest
-	23, // 42: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
-	25, // 43: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
-	27, // 44: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
-	29, // 45: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
-	4,  // 46: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
-	6,  // 47: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
-	8,  // 48: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
-	11, // 49: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
-	13, // 50: drover.v1.Jobs.UpdateJob:output_type -> drover.v1.UpdateJobResponse
-	6,  // 51: drover.v1.Jobs.RetryJob:output_type -> drover.v1.SubmitResponse
-	16, // 52: drover.v1.Jobs.ExplainJob:output_type -> drover.v1.ExplainJobResponse
-	20, // 53: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
-	22, // 54: drover.v1.Jobs.KillTask:output_type -> drover.v1.KillTaskResponse
-	24, // 55: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
-	26, // 56: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
-	28, // 57: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
-	38, // 58: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
-	46, // [46:59] is the sub-list for method output_type
-	33, // [33:46] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	39, // 32: drover.v1.ReadOutputRequest.stream:type_name -> drover.model.Stream
+	40, // 33: drover.v1.ReportDeliveryRequest.delivery:type_name -> drover.model.Delivery
+	3,  // 34: drover.v1.Jobs.PutChunk:input_type -> drover.v1.PutChunkRequest
+	5,  // 35: drover.v1.Jobs.Submit:input_type -> drover.v1.SubmitRequest
+	7,  // 36: drover.v1.Jobs.GetJob:input_type -> drover.v1.GetJobRequest
+	10, // 37: drover.v1.Jobs.ListJobs:input_type -> drover.v1.ListJobsRequest
+	12, // 38: drover.v1.Jobs.UpdateJob:input_type -> drover.v1.UpdateJobRequest
+	14, // 39: drover.v1.Jobs.RetryJob:input_type -> drover.v1.RetryJobRequest
+	15, // 40: drover.v1.Jobs.ExplainJob:input_type -> drover.v1.ExplainJobRequest
+	19, // 41: drover.v1.Jobs.KillJob:input_type -> drover.v1.KillJobRequest
+	21, // 42: drover.v1.Jobs.KillTask:input_type -> drover.v1.KillTaskRequest
+	23, // 43: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
+	25, // 44: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
+	27, // 45: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
+	31, // 46: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
+	4,  // 47: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
+	6,  // 48: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
+	8,  // 49: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
+	11, // 50: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
+	13, // 51: drover.v1.Jobs.UpdateJob:output_type -> drover.v1.UpdateJobResponse
+	6,  // 52: drover.v1.Jobs.RetryJob:output_type -> drover.v1.SubmitResponse
+	16, // 53: drover.v1.Jobs.ExplainJob:output_type -> drover.v1.ExplainJobResponse
+	20, // 54: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
+	22, // 55: drover.v1.Jobs.KillTask:output_type -> drover.v1.KillTaskResponse
+	24, // 56: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
+	26, // 57: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
+	28, // 58: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
+	41, // 59: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
+	47, // [47:60] is the sub-list for method output_type
+	34, // [34:47] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_node_api_jobs_proto_init() }
@@ -2388,7 +2536,7 @@ func file_node_api_jobs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_jobs_proto_rawDesc), len(file_node_api_jobs_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   30,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

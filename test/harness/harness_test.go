@@ -51,8 +51,7 @@ func play(t harness.T, name string) {
 		harness.Must(t, err)
 		fmt.Fprintln(log, "WARNING: DATA RACE")
 	case "rerun":
-		harness.Kill(tracker)
-		tracker.Start()
+		tracker.Reboot()
 		ledger.Wait(2)
 		ledger.ExpectOnce(1)
 	}

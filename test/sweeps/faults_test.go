@@ -40,9 +40,9 @@ func TestMaxRunningHoldsWhileLeadersDie(t *testing.T) {
 func TestTaskThatKillsItsTrackersFails(t *testing.T) {
 	const losses = 5
 	s := startScene(t, 1, 1)
-	// It kills the process that this file names, which is the test's own tracker.
+	// It kills the process that this file names, which is the test's own tracker, and its runner.
 	tracker := s.Trackers[0]
-	const script = `echo "attempt $DROVER_ATTEMPT" >&2; "$@"; kill -KILL "$(cat tracker.pid)"; exec sleep 600`
+	const script = `echo "attempt $DROVER_ATTEMPT" >&2; "$@"; kill -KILL "$(cat tracker.pid)" $PPID; exec sleep 600`
 	job := s.Submit(append([]string{"--", "sh", "-c", script, "sh"}, s.Ledger.Before(s.Gate.Before("true")...)...)...)
 	for loss := range losses {
 		s.Ledger.Wait(loss + 1)

@@ -19,7 +19,7 @@ import (
 // lacks, and a container for it to run.
 const install = `
 unshare --mount mmdebstrap --quiet --variant=apt \
-	--include=systemd,systemd-sysv,dbus,passwd,procps,jq,bubblewrap,busybox-static,linux-image-cloud-amd64 bookworm "$1"
+	--include=systemd,systemd-sysv,dbus,passwd,procps,jq,bubblewrap,busybox-static,tzdata,linux-image-cloud-amd64 bookworm "$1"
 micromamba create --yes --quiet --always-copy --prefix "$1/opt/apptainer" --relocate-prefix /opt/apptainer \
 	--override-channels --channel conda-forge apptainer
 install -D "$1/bin/busybox" "$1/opt/container/bin/sh"
@@ -62,7 +62,7 @@ func system(t *testing.T) string {
 }
 
 // boot starts a guest that has the files in /srv. It runs /srv/guest.sh at each boot, and has no network.
-// Once the guest has powered off, boot returns what that script has printed.
+// Once the guest has gone down twice, boot returns what that script has printed.
 func boot(t *testing.T, files map[string]string) string {
 	t.Helper()
 	root, dir := system(t), t.TempDir()
@@ -80,11 +80,15 @@ func boot(t *testing.T, files map[string]string) string {
 	for name, path := range files {
 		add(path, "/srv/"+name)
 	}
-	// That kernel has NVMe and ext4 built in, so it needs no initrd.
-	run(ctx, t, "qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "2G", "-nodefaults", "-display", "none",
-		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+disk, "-device", "nvme,serial=disk,drive=disk",
-		"-serial", "file:"+console, "-serial", "file:"+transcript, "-kernel", kernels[0],
-		"-append", "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet mitigations=off systemd.hostname=guest systemd.wants=guest.service")
+	// That kernel has NVMe and ext4 built in, so it needs no initrd. Each boot gets a new qemu, since after a
+	// reset an emulated CPU can stall for minutes.
+	for range 2 {
+		run(ctx, t, "qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "2G", "-nodefaults", "-display", "none", "-no-reboot",
+			"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+disk, "-device", "nvme,serial=disk,drive=disk",
+			"-chardev", "file,id=console,append=on,path="+console, "-serial", "chardev:console",
+			"-chardev", "file,id=transcript,append=on,path="+transcript, "-serial", "chardev:transcript", "-kernel", kernels[0],
+			"-append", "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet mitigations=off systemd.hostname=guest systemd.wants=guest.service")
+	}
 
 	t.Cleanup(func() {
 		if text, _ := os.ReadFile(console); t.Failed() {

@@ -14,6 +14,8 @@ func (s *State) advance(job Job, id model.TaskID, task *model.Task) {
 	case s.enforceMaxFails(job):
 	case job.isPublisher(id) && task.State != model.State_SUCCEEDED:
 		s.stopJob(job, model.State_FAILED, "cannot publish its output: "+task.Last().GetResult().GetCause())
+	case task.Last().GetResult().GetFatal() && (job.Maps != nil || !job.publishing()):
+		s.stopAndPublish(job, model.State_FAILED, task.Last().Result.Cause)
 	case job.Maps != nil && task.State == model.State_KILLED:
 		// A MapReduce job without one of its tasks could only give a wrong answer.
 		s.stopJob(job, model.State_KILLED, job.Spec.TaskName(id.Index)+" was killed")
@@ -66,13 +68,18 @@ func (s *State) concludeJob(job Job) {
 // stopAndPublish stops a job's tasks. If it is a command job with an output folder and some tasks have
 // succeeded, it first publishes those, and ends afterwards. Any other job ends at once.
 func (s *State) stopAndPublish(job Job, final model.State, reason string) {
-	if job.Spec.Output == nil || job.Maps != nil || job.Counts.Succeeded == 0 || job.publishing() {
+	if !job.hasResultsToPublish() || job.publishing() {
 		s.stopJob(job, final, reason)
 		return
 	}
 	s.stopTasks(job, reason)
 	job.Verdict = final
 	s.pending.add(job.publisher())
+}
+
+// hasResultsToPublish reports whether a job that is stopped now has something to show for its work.
+func (j Job) hasResultsToPublish() bool {
+	return j.Spec.Output != nil && j.Maps == nil && j.Counts.Succeeded > 0
 }
 
 // stopJob ends a job at once.

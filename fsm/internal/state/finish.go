@@ -26,7 +26,11 @@ func (s *State) finishAttempt(id model.AttemptID, result *model.Result, by strin
 		return
 	}
 	job := s.editJob(id.Task.Job)
-	s.advance(job, id.Task, s.endAttempt(job, id, result, by))
+	task := s.endAttempt(job, id, result, by)
+	if s.format >= 2 && job.feedsReduces(id.Task) && replacesOtherOutput(task) {
+		s.rerunReduces(job, job.Spec.TaskName(id.Task.Index)+" ran again and gave other output than the first time")
+	}
+	s.advance(job, id.Task, task)
 	if job.needsMaps() {
 		s.rerunOrphans(job)
 		s.rerunUnfetched(job, result.Unfetched, tracker)

@@ -12,8 +12,16 @@ func (s *State) killJob(c *model.KillJob) error {
 	if !ok {
 		return fmt.Errorf("kill %s: %w", id, ErrNotFound)
 	}
-	if !job.State.Finished() {
+	switch {
+	case job.State.Finished():
+	case c.Discard:
+		s.stopJob(s.editJob(id), model.State_KILLED, c.Reason)
+	case s.format < 2 || !job.publishing() || !job.hasResultsToPublish():
 		s.stopAndPublish(s.editJob(id), model.State_KILLED, c.Reason)
+	case !job.Verdict.Finished(): // only its publisher is left, and goes on
+		job = s.editJob(id)
+		job.Verdict, job.Reason = model.State_KILLED, c.Reason
+		s.stopAwaiting(job)
 	}
 	return nil
 }

@@ -13,6 +13,9 @@ import (
 // Until then the job is marked MapsOrphaned.
 //
 // A reduce starts only when all maps are done, so no job publishes while a map is rerunning.
+//
+// A map need not give the same output twice: it may emit random keys. If some reduces used its first output
+// and the others its second, records would be lost and doubled. So if the two differ, all use the second.
 
 // MapOutputs yields the finished maps whose output a tracker holds for reduces.
 func (s *State) MapOutputs(tracker string) iter.Seq[model.AttemptID] {
@@ -70,7 +73,7 @@ func (s *State) isHeld(id model.TaskID, task *model.Task) bool {
 
 func (s *State) rerunOrphan(job Job, id model.TaskID, task *model.Task) {
 	job.Tally.Lost++
-	s.revokeMap(job, id, task, model.State_PENDING, model.Result_OBSOLETE, "its output was lost with tracker "+task.Last().Tracker)
+	s.revokeSuccess(job, id, task, model.State_PENDING, model.Result_OBSOLETE, "its output was lost with tracker "+task.Last().Tracker)
 }
 
 // rerunUnfetched reruns the maps whose output a reduce could not fetch. One report is enough.
@@ -91,19 +94,52 @@ func (s *State) rerunUnfetched(job Job, maps []*model.AttemptRef, fetcher string
 		s.recordOutcome(job.ID(), holder, model.Result_FAILED)
 		cause := fmt.Sprintf("tracker %s could not fetch its output from tracker %s", fetcher, holder)
 		if task.FetchFailures++; task.FetchFailures < maxFetchFailures {
-			s.revokeMap(job, id.Task, task, model.State_PENDING, model.Result_FAILED, cause)
+			s.revokeSuccess(job, id.Task, task, model.State_PENDING, model.Result_FAILED, cause)
 			continue
 		}
 		// The job fails even if it tolerates failed maps, since other reduces may have used this one's
 		// output.
-		s.revokeMap(job, id.Task, task, model.State_FAILED, model.Result_FAILED, cause+"; check that the trackers reach each other's --advertise addresses")
+		s.revokeSuccess(job, id.Task, task, model.State_FAILED, model.Result_FAILED, cause+"; check that the trackers reach each other's --advertise addresses")
 		s.stopJob(job, model.State_FAILED, fmt.Sprintf("the output of %s could not be fetched %d times", job.Spec.TaskName(id.Task.Index), task.FetchFailures))
 		return
 	}
 }
 
-// revokeMap moves a map that had succeeded to the state next. That uses none of its retries.
-func (s *State) revokeMap(job Job, id model.TaskID, task *model.Task, next model.State, outcome model.Result_Outcome, cause string) {
+// replacesOtherOutput reports whether a map has just succeeded, and may have done so before with other output.
+func replacesOtherOutput(task *model.Task) bool {
+	if task.State != model.State_SUCCEEDED {
+		return false
+	}
+	digest, earlier := task.Last().Result.OutputDigest, task.Attempts[:len(task.Attempts)-1]
+	for _, a := range slices.Backward(earlier) {
+		if a.Result.OutputDigest != 0 || a.Result.Outcome == model.Result_OBSOLETE {
+			return digest == 0 || digest != a.Result.OutputDigest
+		}
+	}
+	// An old tracker gives no digest, and the oldest attempts are not kept.
+	return task.FetchFailures > 0 || len(task.Attempts) == keptAttempts
+}
+
+// rerunReduces starts every reduce over that has begun. That uses none of their retries.
+func (s *State) rerunReduces(job Job, cause string) {
+	for index := job.Maps.Total(); index < job.Counts.Total(); index++ {
+		id := model.TaskID{Job: job.ID(), Index: index}
+		switch task := s.Task(id); task.State {
+		case model.State_SUCCEEDED:
+			job.Tally.Lost++
+			s.revokeSuccess(job, id, task, model.State_PENDING, model.Result_OBSOLETE, cause)
+		case model.State_RUNNING:
+			for _, attempt := range runningOf(id, task) {
+				s.abortAttempt(attempt, &model.Result{Outcome: model.Result_STOPPED, Cause: cause}, "")
+			}
+		default:
+			s.denyReclaim(model.AttemptID{Task: id, Number: task.Last().GetNumber()})
+		}
+	}
+}
+
+// revokeSuccess moves a map or a reduce that had succeeded to the state next. That uses none of its retries.
+func (s *State) revokeSuccess(job Job, id model.TaskID, task *model.Task, next model.State, outcome model.Result_Outcome, cause string) {
 	last := task.Last()
 	task.State, last.Result.Outcome, last.Result.Cause = next, outcome, cause
 	job.Tally.StderrBytes -= last.Result.StderrSize

@@ -102,7 +102,7 @@ func reported(r *model.Result) *model.Result {
 	switch r.GetOutcome() {
 	case model.Result_UNKNOWN, model.Result_KILLED, model.Result_OBSOLETE:
 	default:
-		if !r.LaunchExpired && !r.TaskSpared && !r.Reclaimable {
+		if !r.LaunchExpired && !r.TaskSpared && !r.Reclaimable && (!r.Fatal || r.Outcome == model.Result_FAILED) {
 			return r
 		}
 	}

@@ -53,7 +53,7 @@ func nextState(task *model.Task, p policy) model.State {
 	case model.Result_RETURNED:
 		return model.State_PENDING
 	case model.Result_FAILED:
-		if task.Failures++; task.Failures > p.retries {
+		if task.Failures++; task.Failures > p.retries || last.Result.Fatal {
 			return model.State_FAILED
 		}
 		return model.State_PENDING

@@ -38,6 +38,9 @@ func (s *State) submitJob(c *model.SubmitJob) (model.JobID, error) {
 		Tally:          new(model.Tally),
 		SubmittedMs:    s.wallMS,
 		Umask:          c.Umask,
+		Ancestors:      c.Ancestors,
+		OutputDir:      c.OutputDir,
+		Followed:       c.Followed,
 		Awaits:         dependenciesOf(c.Spec),
 	}}
 	if c.Spec.MapReduce != nil {

@@ -2,10 +2,7 @@ package leader
 
 import (
 	"cmp"
-	"fmt"
 	"time"
-
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
@@ -161,29 +158,4 @@ func (l *Loop) Progress(job model.JobID) (all []*model.Progress) {
 		}
 	}
 	return all
-}
-
-// whySilent names the silent trackers that have attempts of a job, and says how long those are waited for.
-func (l *Loop) whySilent(now time.Time, job model.JobID) (reasons []string) {
-	const maxNamed = 5
-	for name, t := range l.view.Trackers() {
-		liveness := l.contacts.liveness(t)
-		if !liveness.Overdue(l.view.Settings()) || len(reasons) == maxNamed {
-			continue
-		}
-		var attempts int
-		var patience time.Duration
-		for id := range l.view.Attempts(name) {
-			if id.Task.Job == job {
-				ran := now.Sub(time.UnixMilli(l.view.Running(id).AssignedMs)) - liveness.Silent
-				attempts, patience = attempts+1, max(patience, l.view.Settings().Patience().For(ran))
-			}
-		}
-		if attempts > 0 {
-			reasons = append(reasons, fmt.Sprintf("tracker %s, which has %s of it, has been silent for %s, and is given at least %s to return; "+
-				"if its machine is dead, an admin can end the wait with `drover tracker forget %[1]s`",
-				name, english.Plural(attempts, "attempt", ""), liveness.Silent.Truncate(time.Second), patience.Truncate(time.Second)))
-		}
-	}
-	return reasons
 }

@@ -57,9 +57,10 @@ func (l *Leader) current() *activeTerm {
 func (l *Leader) setActiveTerm(r *activeTerm) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	wasActive := l.activeTerm != nil
 	if l.activeTerm = r; r != nil {
 		close(l.started)
-	} else {
+	} else if wasActive {
 		l.started = make(chan struct{})
 	}
 }
@@ -84,8 +85,6 @@ func (l *Leader) Run(leadership *cluster.Leadership, deps Deps) {
 	loop := NewLoop(leadership.Term(), l.machine.View(), time.Now(), deps.InGossip)
 	elected := &model.Announce{Kind: model.Notice_LEADER_ELECTED, By: deps.Name, Count: leadership.Term()}
 	loop.Request(Request{&model.Command{Kind: &model.Command_Announce{Announce: elected}}, func(fsm.Result, uint64) {}})
-	// The format is checked before any request is taken. Otherwise a new cluster could refuse a feature as
-	// too new.
 	considerUpgrade := func() {
 		if l.machine.View().Format() < model.Format {
 			loop.RaiseFormat(deps.CommonFormat(), rand.Text())
@@ -102,7 +101,12 @@ func (l *Leader) Run(leadership *cluster.Leadership, deps Deps) {
 		// Errors can be ignored: the sweeper proposes a command again until the state shows it.
 		propose: func(command *model.Command) { _, _ = l.Propose(ctx, command) },
 	}}
-	l.setActiveTerm(r)
+	// If the format may rise, no call is taken until the first entry has committed. Otherwise a new cluster
+	// could refuse a feature as too new.
+	activate := sync.OnceFunc(func() { l.setActiveTerm(r) })
+	if l.machine.View().Format() == model.Format {
+		activate()
+	}
 	defer l.setActiveTerm(nil)
 	report := newReporter(l.machine, l.log)
 	defer report.close()
@@ -123,6 +127,7 @@ func (l *Leader) Run(leadership *cluster.Leadership, deps Deps) {
 				return
 			}
 			loop.Committed(time.Now(), c.results, l.machine.View())
+			activate()
 			report.results(c.results)
 		case now := <-tick.C:
 			report.gauges(now)

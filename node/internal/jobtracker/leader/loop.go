@@ -13,6 +13,7 @@
 package leader
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -236,7 +237,7 @@ func (l *Loop) conditions(now time.Time, heard []*call) fsm.Conditions {
 
 // Why explains what a job's tasks are waiting for, with one sentence for each reason.
 func (l *Loop) Why(now time.Time, job model.JobID) []string {
-	return append(l.view.Plan(l.term, l.ClusterTime(now), now).Why(&l.scheduler, l.conditions(now, nil), job), l.whySilent(now, job)...)
+	return slices.Concat(l.view.Plan(l.term, l.ClusterTime(now), now).Why(&l.scheduler, l.conditions(now, nil), job), l.whySilent(now, job), l.whyWaiting(job))
 }
 
 // admit adds a user's command to the plan. If the plan refuses it, the user is told only after the commit,

@@ -18,7 +18,10 @@ import (
 	"github.com/drover/drover/node/internal/tasktracker/spool"
 )
 
-const notStarted = "cancelled before it started"
+const (
+	notStarted          = "cancelled before it started"
+	maxProcessNameBytes = 48
+)
 
 // An attempt is an assignment that is being run, with the files and links prepared for it.
 type attempt struct {
@@ -146,7 +149,8 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 	defer cancel()
 	e, j, archive := a.Executor, a.job, a.archive
 	options := spool.Options{Inline: a.assignment.GetInline(), Follow: j.spec.TaskCount() == 1}
-	out, began := output{cancel: cancel, reports: reports}, time.Now()
+	out, began := output{attempt: a, cancel: cancel, reports: reports}, time.Now()
+	defer a.setWait(a.id, "")
 	var exit runner.Exit
 	var runErr error
 	if command == nil {
@@ -190,6 +194,9 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 	result.StartedMs, result.DurationUs = exit.Started.UnixMilli(), exit.Duration.Microseconds()
 	result.StdoutSize, result.Stdout, result.StderrSize = printed.StdoutSize, printed.Stdout, printed.StderrSize
 	result.FilesSize, result.PeakMemoryBytes = printed.FilesSize, exit.PeakMemory
+	for _, name := range exit.Leftovers[:min(len(exit.Leftovers), model.MaxLeftovers)] {
+		result.Leftovers = append(result.Leftovers, shorten(name, maxProcessNameBytes))
+	}
 	if a.assignment.GetInline() && result.Outcome == model.Result_FAILED {
 		result.StderrTail = printed.StderrTail
 	}
@@ -215,6 +222,7 @@ func umaskOf(a *model.Assignment) int {
 
 // output spools what a task prints, and ends the task when that fails.
 type output struct {
+	attempt *attempt
 	writer  *spool.Writer
 	cancel  context.CancelFunc
 	reports *reportReader
@@ -227,6 +235,8 @@ func (o output) Write(stream model.Stream, offset uint64, data []byte) {
 		o.cancel()
 	}
 }
+
+func (o output) Wait(what string) { o.attempt.setWait(o.attempt.id, what) }
 
 // unstartedResult decides the outcome of a command that the runner did not start.
 func (e *Executor) unstartedResult(j *job, archive io.ReaderAt, exit runner.Exit) *model.Result {

@@ -19,6 +19,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -61,6 +62,9 @@ type Config struct {
 	Cgroup string
 	// ProcessesPerSlot limits each attempt's processes and threads, if there are cgroups.
 	ProcessesPerSlot int
+	// IdleLimit is how long the processes that are waited for after a command's exit may do nothing. Zero
+	// means ten minutes.
+	IdleLimit time.Duration
 	// HasGPUs says that tasks must see only the GPUs of their assignments.
 	HasGPUs bool
 	// FetchChunk returns a chunk of a job's files. It retries until ctx ends.
@@ -118,6 +122,7 @@ func Open(config Config) (*Executor, error) {
 	if config.Log == nil {
 		config.Log = hclog.NewNullLogger()
 	}
+	config.IdleLimit = cmp.Or(config.IdleLimit, 10*time.Minute)
 	shared, err := sharedAccount(config)
 	if err != nil {
 		return nil, err

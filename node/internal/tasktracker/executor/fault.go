@@ -92,3 +92,4 @@ func (e *Executor) probe() error {
 type discard struct{}
 
 func (discard) Write(model.Stream, uint64, []byte) {}
+func (discard) Wait(string)                        {}

@@ -39,6 +39,7 @@ func (e *Executor) limitsOf(a *model.Assignment) (limits runner.Limits, gpus []s
 	const mostMs = math.MaxInt64 / int64(time.Millisecond)
 	need := a.Need()
 	limits.Time = time.Duration(min(a.TimeLimitMs, mostMs)) * time.Millisecond
+	limits.Idle = e.config.IdleLimit
 	limits.Slots, limits.Memory, limits.Processes = need.Slots, uint64(need.Memory), need.Slots*e.config.ProcessesPerSlot
 	if e.config.HasGPUs && e.runners.registry.Cgroups != nil {
 		if minors, ids, ok := confineGPUs(os.DirFS(nvidiaGPUs), a.Gpus); ok {

@@ -40,6 +40,9 @@ func (r *reportReader) Write(stream model.Stream, offset uint64, data []byte) {
 	}
 }
 
+// Wait does nothing, since a worker says in its reports what it waits for.
+func (*reportReader) Wait(string) {}
+
 func (r *reportReader) read(line []byte) {
 	var report worker.Report
 	if json.Unmarshal(line, &report) != nil || slices.Contains(report.Counters, nil) || model.CheckCounters(report.Counters) != nil {
@@ -66,5 +69,14 @@ func (e *Executor) setProgress(id model.AttemptID, progress *model.Progress) {
 	} else {
 		progress.Attempt = id.Ref()
 		e.progress[id] = progress
+	}
+}
+
+// setWait records what an attempt that reports no other progress waits for, or with "" that it does not wait.
+func (e *Executor) setWait(id model.AttemptID, what string) {
+	if what == "" {
+		e.setProgress(id, nil)
+	} else {
+		e.setProgress(id, &model.Progress{WaitsFor: shorten(what, model.MaxStatusBytes)})
 	}
 }

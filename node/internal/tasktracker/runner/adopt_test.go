@@ -14,6 +14,8 @@ import (
 
 type notes []string
 
+func (*notes) Wait(string) {}
+
 func (n *notes) Write(stream model.Stream, offset uint64, data []byte) {
 	*n = append(*n, fmt.Sprintf("%s at %d: %s", stream, offset, data))
 }
@@ -62,7 +64,7 @@ func TestBacklogThatIsCutShortGivesNoExit(t *testing.T) {
 }
 
 func TestResultOfARunnersEarlierCommandIsNotTakenForTheNext(t *testing.T) {
-	if exit, out, err := resume(t, backlog, "two"); exit != (Exit{Cancelled: true}) || out != nil || err != nil {
+	if exit, out, err := resume(t, backlog, "two"); !cmp.Equal(exit, Exit{Cancelled: true}) || out != nil || err != nil {
 		t.Errorf("got %+v, %q and %v, want a command that never started", exit, out, err)
 	}
 }

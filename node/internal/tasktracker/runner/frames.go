@@ -35,6 +35,8 @@ const (
 	// frameAdopted tells a new tracker that the backlog is complete, and that all further frames come
 	// through the socket.
 	frameAdopted = 'a'
+	// frameWait says what the command is waiting for, or with no data that it is not waiting.
+	frameWait = 'w'
 )
 
 const (

@@ -15,9 +15,9 @@ func (w *watcher) enforce() {
 	}
 	if !w.deadline.IsZero() && !now.Before(w.deadline) {
 		w.deadline, w.interval = time.Time{}, minPollInterval
-		if !w.exited {
+		if !w.exited || w.leftovers.awaited && w.killAt.IsZero() {
 			w.exceed(TimeLimit)
-			w.endAfter(0)
+			w.end()
 		}
 	}
 }

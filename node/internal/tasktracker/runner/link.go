@@ -58,6 +58,7 @@ type link struct {
 	began     time.Time
 	cancelled bool
 	streams   [streamCount]streamEnd
+	waitsFor  string
 	exit      []byte
 }
 
@@ -98,7 +99,7 @@ func (l *link) receive() *Command {
 			break
 		}
 		l.id, l.began, l.cancelled, l.exit = c.ID, time.Now(), false, nil
-		l.streams = [streamCount]streamEnd{}
+		l.streams, l.waitsFor = [streamCount]streamEnd{}, ""
 		return c
 	}
 	return nil
@@ -169,6 +170,9 @@ func (l *link) disconnect() {
 			end.offset += uint64(len(data))
 		}
 	}
+	if l.waitsFor != "" {
+		l.write(frame{kind: frameWait, data: []byte(l.waitsFor)})
+	}
 	if l.exit != nil {
 		l.write(frame{kind: frameExit, data: l.exit})
 	}
@@ -191,6 +195,16 @@ func (l *link) send(stream model.Stream, output []byte) {
 			end.offset, end.data = end.offset+uint64(surplus), slices.Delete(end.data, 0, surplus)
 		}
 		l.write(frame{frameOutput + byte(stream), offset, data})
+	}
+}
+
+// sendWait says what the command is waiting for: see Output.Wait.
+func (l *link) sendWait(what string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if what = what[:min(len(what), maxFrameData)]; what != l.waitsFor {
+		l.waitsFor = what
+		l.write(frame{kind: frameWait, data: []byte(what)})
 	}
 }
 

@@ -130,7 +130,7 @@ func (s *server) run(c *Command) Exit {
 	if err != nil {
 		return unstarted(err)
 	}
-	exit := s.watch(t, c.Limits, stdout)
+	exit := s.watch(t, c, stdout)
 	s.cgroup.measure(&exit, c.Limits)
 	if exit.Status == 0 && !exit.Cancelled {
 		awaitShutdown(exit.Duration)

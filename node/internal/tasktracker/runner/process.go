@@ -44,6 +44,8 @@ type Output interface {
 	// Write gets a part of a stream, which is valid only for the call. From an adopted runner, the first
 	// part need not be at offset 0, and parts may come again.
 	Write(stream model.Stream, offset uint64, data []byte)
+	// Wait says what keeps the command from starting or ending, or with "" that nothing does any more.
+	Wait(what string)
 }
 
 // Process is the tracker's handle on a runner. It is not safe for concurrent use.
@@ -205,6 +207,8 @@ func relay(frames *frameReader, out Output) (exit Exit, err error) {
 		} else if f.kind == frameExit {
 			err = json.Unmarshal(f.data, &exit)
 			return exit, err
+		} else if f.kind == frameWait {
+			out.Wait(string(f.data))
 		} else if stream, ok := f.stream(); ok {
 			out.Write(stream, f.offset, f.data)
 		}

@@ -69,6 +69,8 @@ type Command struct {
 type Limits struct {
 	// Past Time they get SIGTERM, and SIGKILL after the Grace.
 	Time time.Duration
+	// Idle is how long the processes that are waited for after the command's own exit may all do nothing.
+	Idle time.Duration
 	// Past their Memory they get SIGKILL. The other limits hold only with cgroups.
 	cgroup.Limits
 }
@@ -117,7 +119,10 @@ type Exit struct {
 	// PeakMemory is the most bytes that its processes were seen to hold. It is 0 for a
 	// command too short to be sampled, and smaller than the runner.
 	PeakMemory uint64
-	// Unsaved is why its results could not be staged, or its files not all passed on.
+	// Leftovers names the processes that it left running, and that were ended rather than waited for.
+	Leftovers []string `json:",omitempty"`
+	// Unsaved is why its results are not whole: they could not be staged or passed on, or a process that
+	// was still writing them had to be ended.
 	Unsaved string
 	// Refusal is why the command could not start, if that is its own fault.
 	Refusal string

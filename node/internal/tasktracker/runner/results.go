@@ -27,7 +27,7 @@ func (s *server) collect(c *Command, exit *Exit, stdout *stdoutCopy) {
 	if c.Staging != nil {
 		wanted = exit.Status == 0 && exit.Exceeded == NoLimit
 	}
-	if !wanted {
+	if !wanted || exit.Unsaved != "" {
 		return
 	}
 	if stdout != nil && stdout.err != nil {

@@ -50,3 +50,6 @@ func forgetRunner(*exec.Cmd) {}
 func endOrphans(int) error { return nil }
 
 func endMarked([]string) error { return nil }
+
+// inspectLeftovers finds none without Linux's /proc, so all are ended as strays.
+func inspectLeftovers(string) []leftover { return nil }

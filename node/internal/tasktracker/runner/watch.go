@@ -11,9 +11,6 @@ import (
 )
 
 const (
-	// linger is how long the processes that a command leaves behind have before
-	// SIGTERM. The tee in `exec > >(tee log)` needs it to pass on the last line.
-	linger = 250 * time.Millisecond
 	// When no descriptor can signal the end of a process, we poll for it at intervals that grow from the
 	// first of these to the second.
 	minPollInterval, maxPollInterval = time.Millisecond, 50 * time.Millisecond
@@ -45,6 +42,7 @@ type watcher struct {
 	termAt, killAt time.Time
 	interval       time.Duration
 	stdout         *stdoutCopy // nil unless it is to be staged
+	leftovers      leftovers
 
 	limits Limits
 	// When the time is up, and when sampling begins. Each is zero if it is not to come.
@@ -53,8 +51,12 @@ type watcher struct {
 }
 
 // watch relays a task's output, and returns when all its processes have gone.
-func (s *server) watch(t task, limits Limits, stdout *stdoutCopy) Exit {
+func (s *server) watch(t task, c *Command, stdout *stdoutCopy) Exit {
+	limits := c.Limits
 	w := watcher{server: s, task: t, exit: Exit{Started: t.started}, interval: minPollInterval, stdout: stdout, limits: limits}
+	if c.Out {
+		w.leftovers.out = s.folders.path(&s.folders.out)
+	}
 	if limits.Time > 0 {
 		w.deadline = t.started.Add(limits.Time)
 	}
@@ -76,10 +78,15 @@ func (s *server) watch(t task, limits Limits, stdout *stdoutCopy) Exit {
 		}
 		if (w.fds[pollTracker].Revents != 0 || w.link.socket == nil) && w.link.check() && !w.exit.Cancelled {
 			w.exit.Cancelled, w.interval = true, minPollInterval
-			w.endAfter(0)
+			w.end()
 		}
 		w.enforce()
+		w.tendLeftovers()
 		w.signal()
+	}
+	if w.leftovers.awaited {
+		w.exit.Duration = time.Since(t.started)
+		w.link.sendWait("")
 	}
 	w.finishMeasuring()
 	for range maxDrainReads {
@@ -160,15 +167,15 @@ func (w *watcher) reap() bool {
 			w.exited, w.interval = true, minPollInterval
 			w.exit.Status, w.exit.Duration = status, time.Since(w.task.started)
 			w.close(pollExit)
-			w.endAfter(linger)
+			w.leftovers.begin()
 		}
 	}
 }
 
-// endAfter schedules the tree's end, unless that is under way.
-func (w *watcher) endAfter(delay time.Duration) {
+// end begins to end the whole tree, unless that is under way.
+func (w *watcher) end() {
 	if w.killAt.IsZero() {
-		w.termAt = time.Now().Add(delay)
+		w.termAt = time.Now()
 		w.killAt = w.termAt.Add(Grace)
 	}
 }

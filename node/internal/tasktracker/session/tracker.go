@@ -139,6 +139,7 @@ func (t *Tracker) Run(ctx context.Context) error {
 			t.log.Info("stopping", "running", len(l.session.running), "timeout", timeout.String())
 			l.session.Stop(time.Now(), time.Now().Add(timeout))
 			l.setJitter(0)
+			l.executor.SetPatience(model.Patience{}) // from now on the tasks die with this process
 		case <-giveUp:
 			t.log.Warn("stopping, but could not tell the leader", "unreported", len(l.session.reports))
 			return nil
@@ -218,7 +219,9 @@ func (l *runLoop) handleAnswer(a answer) error {
 	l.outage, l.hold = nil, time.Duration(a.orders.HoldUs)*time.Microsecond
 	l.setJitter(time.Duration(a.orders.SpreadUs) * time.Microsecond)
 	l.executor.SetRetention(time.Duration(a.orders.RetainOutputMs)*time.Millisecond, a.orders.MaxOutputBytes)
-	l.executor.SetPatience(a.orders.Patience())
+	if !l.session.stopping {
+		l.executor.SetPatience(a.orders.Patience())
+	}
 	wasRegistered := l.session.Registered()
 	if err := l.session.HandleOrders(time.Now(), a.orders); err != nil {
 		return err

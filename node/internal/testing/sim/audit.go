@@ -67,7 +67,7 @@ func (w *world) audit(entry *model.Entry, results []fsm.Result, before, after *f
 			w.denyReclaims(e, entry.Commands[i])
 			switch e.Kind {
 			case model.Notice_JOB_SUBMITTED:
-				w.auditSubmit(e.Job, entry.Commands[i].GetSubmitJob().IdempotencyKey)
+				w.auditSubmit(e.Job, entry.Commands[i].GetSubmitJob().IdempotencyKey, before.Format())
 			case model.Notice_JOB_ENDED:
 				w.auditEnd(e, after)
 			case model.Notice_ATTEMPT_LAUNCHED:
@@ -117,10 +117,10 @@ func (w *world) countBy(reason string, wordsAndHappenings ...string) {
 	w.require(false, "a sweeper gave the reason %q", reason)
 }
 
-func (w *world) auditSubmit(id model.JobID, key string) {
+func (w *world) auditSubmit(id model.JobID, key string, format uint32) {
 	k := w.works[slices.IndexFunc(w.works, func(k *work) bool { return k.key == key })]
 	w.require(k.created == 0 && w.byJob[id] == nil, "%s was created twice, or its id %s given twice", key, id)
-	k.created, w.byJob[id] = id, k
+	k.created, k.beganInFormat1, w.byJob[id] = id, format < 2, k
 	if k.endless {
 		// Its user has found it in the list, should the submit's answer be lost.
 		w.after(w.upTo(5*time.Second), func() { w.kill(&work{id: id}) })

@@ -65,6 +65,7 @@ const (
 
 	mapOutputLost   = "MapReduce: map runs again, its tracker lost"
 	mapUnfetched    = "MapReduce: map runs again, its output unfetched"
+	reduceRevoked   = "MapReduce: reduce runs again, after a map gave other output"
 	outputPublished = "MapReduce: output published, and right"
 )
 
@@ -76,7 +77,7 @@ func Happenings() []string {
 		trackersCutOff, trackerSick, trackerDoubled, gossipWrong, launchIgnored, runnerKilled, uploadAbandoned,
 		expiredByGossip, expiredByBackstop, launchExpired, retiredByAge, retiredByUser, retiredByBudget,
 		recordStored, prunedByAge, prunedByBudget, jobEnded, jobKilled, submitRefused, taskStarted, taskReturned,
-		trackerDrained, hostExcluded, safeModeEntered, taskKilled, attemptKilled, formatRaised, mapOutputLost, mapUnfetched, outputPublished,
+		trackerDrained, hostExcluded, safeModeEntered, taskKilled, attemptKilled, formatRaised, mapOutputLost, mapUnfetched, reduceRevoked, outputPublished,
 		wideLaunched, twinLaunched, blacklistKept, neverStarts, gaveUp, floodOutlived,
 		trackerCrashed, attemptAdopted, attemptOrphaned, attemptAwaited, attemptReclaimed, trackerForgotten,
 	}

@@ -9,21 +9,33 @@ import (
 )
 
 // In a MapReduce job each map yields its own index, and each reduce what it has fetched.
-// The output is right if every part holds each map that succeeded, once and in order.
+// The output is right if every part holds each map that succeeded, once and in order, and all hold the
+// same version of it.
+
+// A mapOutput is what an attempt at a map yields.
+type mapOutput struct{ index, version uint32 }
+
+func (k *work) outputOf(id model.AttemptID) mapOutput {
+	if k.erratic {
+		return mapOutput{id.Task.Index, id.Number}
+	}
+	return mapOutput{index: id.Task.Index}
+}
 
 // A folder is a job's output.
 type folder struct {
-	staged    map[model.AttemptID][]uint32
+	staged    map[model.AttemptID][]mapOutput
 	discarded bool
 	// parts are by the index of their task, once published.
-	parts map[uint32][]uint32
+	parts map[uint32][]mapOutput
 }
 
 // makeMapReduce turns a job of items into one of maps.
 func (w *world) makeMapReduce(k *work) {
 	k.spec.OnLost, k.spec.Output = model.JobSpec_RERUN, &model.Output{Url: fmt.Sprint("out", w.random.IntN(10))}
 	k.spec.MapReduce = &model.MapReduce{Reduces: pick[uint32](w, 0, 1, 3), ReduceRetries: k.spec.Retries, MapFailuresPercent: pick[uint32](w, 0, 50)}
-	k.output.staged = map[model.AttemptID][]uint32{}
+	k.erratic = w.chance(0.5)
+	k.output.staged = map[model.AttemptID][]mapOutput{}
 }
 
 // perform does what an attempt that has not failed does to data, and amends its result.
@@ -37,9 +49,10 @@ func (p *process) perform(k *work, id model.AttemptID, result *model.Result) {
 	case role == model.Reduce:
 		k.output.staged[id] = p.fetch(k, id, result)
 	case k.spec.MapReduce.Reduces == 0:
-		k.output.staged[id] = []uint32{id.Task.Index}
+		k.output.staged[id] = []mapOutput{k.outputOf(id)}
 	case p.jobs[id.Task.Job] != nil:
 		p.mapOutputs[id.Task.Job] = append(p.mapOutputs[id.Task.Job], id)
+		result.OutputDigest = 1 + uint64(k.outputOf(id).version)
 	}
 	result.Counters = []*model.Counter{{Name: "tasks", Value: 1}}
 }
@@ -61,11 +74,11 @@ func (w *world) winners(id model.JobID, tasks uint32) (all []model.AttemptID, se
 	return all, true
 }
 
-func (p *process) fetch(k *work, reduce model.AttemptID, result *model.Result) (input []uint32) {
+func (p *process) fetch(k *work, reduce model.AttemptID, result *model.Result) (input []mapOutput) {
 	maps, settled := p.winners(reduce.Task.Job, k.spec.Maps())
 	for _, id := range maps {
 		if p.canFetch(id) {
-			input = append(input, id.Task.Index)
+			input = append(input, k.outputOf(id))
 		} else {
 			result.Unfetched = append(result.Unfetched, id.Ref())
 		}
@@ -97,7 +110,7 @@ func (p *process) publish(k *work, id model.AttemptID, result *model.Result) {
 		return
 	}
 	p.require(!k.output.discarded, "the output of %s was discarded before its end", id.Task.Job)
-	k.output.parts = map[uint32][]uint32{}
+	k.output.parts = map[uint32][]mapOutput{}
 	for _, winner := range winners {
 		if part, ok := k.output.staged[winner]; ok {
 			k.output.parts[winner.Task.Index] = part
@@ -118,12 +131,14 @@ func (p *process) Progress(id model.AttemptID) *model.Progress {
 	return &model.Progress{Attempt: id.Ref(), Done: float32(p.now.Nanosecond()) / float32(time.Second)}
 }
 
-// auditRevocation takes the news that a map's success no longer stands.
+// auditRevocation takes the news that the success of a map or a reduce no longer stands.
 func (w *world) auditRevocation(e model.Event) {
 	spec := w.byJob[e.Job].spec
 	role, _ := spec.Role(e.Attempt.Task.Index)
-	w.require(role == model.Map && spec.MapReduce.Reduces > 0, "%s had succeeded, and is now %s", e.Attempt, e.Result.Outcome)
-	if e.Result.Outcome == model.Result_OBSOLETE {
+	w.require(role != model.Publish && spec.MapReduce.GetReduces() > 0, "%s had succeeded, and is now %s", e.Attempt, e.Result.Outcome)
+	if role == model.Reduce {
+		w.count(reduceRevoked)
+	} else if e.Result.Outcome == model.Result_OBSOLETE {
 		w.count(mapOutputLost)
 	} else {
 		w.count(mapUnfetched)
@@ -147,7 +162,9 @@ func (w *world) auditOutput(k *work, job *model.Job) {
 	parts, tasks := int(mr.Reduces), len(maps)+int(mr.Reduces)
 	for index := k.spec.Maps(); index < k.spec.Maps()+mr.Reduces; index++ {
 		part := k.output.parts[index]
-		w.require(slices.Equal(part, maps), "a part of %s holds the maps %v, not %v", job.ID(), part, maps)
+		w.require(slices.EqualFunc(part, maps, func(o mapOutput, index uint32) bool { return o.index == index }), "a part of %s holds the maps %v, not %v", job.ID(), part, maps)
+		first := k.output.parts[k.spec.Maps()]
+		w.require(slices.Equal(part, first) || k.beganInFormat1, "the parts of %s hold different outputs of a map: %v and %v", job.ID(), first, part)
 	}
 	if mr.Reduces == 0 {
 		parts = len(maps)

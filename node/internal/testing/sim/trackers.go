@@ -217,6 +217,13 @@ func (p *process) Start(a *model.Assignment) {
 	}
 
 	duration := p.upTo(work.duration)
+	if duration > 35*time.Second && p.chance(0.5) { // a random fault would seldom meet such an attempt
+		p.after(35*time.Second, func() {
+			if !p.healed {
+				p.cutOff(p.now.Add(12 * time.Second))
+			}
+		})
+	}
 	if work.spec.Speculate && p.chance(0.2) {
 		duration += 4 * time.Second
 	}

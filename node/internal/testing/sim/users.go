@@ -25,11 +25,13 @@ type work struct {
 	// id is what the cluster acknowledged, and created what it made.
 	id, created model.JobID
 
-	duration time.Duration
-	failing  float64
-	prints   int
-	endless  bool // so its user kills it
-	output   folder
+	duration       time.Duration
+	failing        float64
+	prints         int
+	endless        bool // so its user kills it
+	erratic        bool // each attempt at a map gives other output
+	beganInFormat1 bool
+	output         folder
 }
 
 // configure gives the cluster settings that bring its sweepers within reach.
