@@ -7,14 +7,12 @@
 package api
 
 import (
+	model "github.com/drover/drover/fsm/model"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-
-	model "github.com/drover/drover/fsm/model"
 )
 
 const (
@@ -270,8 +268,8 @@ type Task struct {
 	Status string `protobuf:"bytes,8,opt,name=status,proto3" json:"status,omitempty"`
 	// In a CSV job, the cells of the task's row, in the order of the spec's columns.
 	Cells [][]byte `protobuf:"bytes,9,rep,name=cells,proto3" json:"cells,omitempty"`
-	// In a retry, the earlier job whose attempts these are. There are none if that job's
-	// record is gone.
+	// In a retry, the earlier job whose attempts these are. There are none if no record has
+	// them any more.
 	InheritedFrom string `protobuf:"bytes,10,opt,name=inherited_from,json=inheritedFrom,proto3" json:"inherited_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1199,8 +1197,10 @@ type ExplainJobResponse struct {
 	// lacks them.
 	Ungrouped uint32 `protobuf:"varint,4,opt,name=ungrouped,proto3" json:"ungrouped,omitempty"`
 	// How many tasks have succeeded whose stdout or files cannot be read any more, and the names of the first 10.
-	Missing       uint32   `protobuf:"varint,5,opt,name=missing,proto3" json:"missing,omitempty"`
-	FirstMissing  []string `protobuf:"bytes,6,rep,name=first_missing,json=firstMissing,proto3" json:"first_missing,omitempty"`
+	Missing      uint32   `protobuf:"varint,5,opt,name=missing,proto3" json:"missing,omitempty"`
+	FirstMissing []string `protobuf:"bytes,6,rep,name=first_missing,json=firstMissing,proto3" json:"first_missing,omitempty"`
+	// Why a retry would be refused for a job that this one was to follow, and what to do first.
+	RetryRefusal  string `protobuf:"bytes,7,opt,name=retry_refusal,json=retryRefusal,proto3" json:"retry_refusal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1275,6 +1275,13 @@ func (x *ExplainJobResponse) GetFirstMissing() []string {
 		return x.FirstMissing
 	}
 	return nil
+}
+
+func (x *ExplainJobResponse) GetRetryRefusal() string {
+	if x != nil {
+		return x.RetryRefusal
+	}
+	return ""
 }
 
 // FailureGroup is the failed tasks that have one cause.
@@ -2308,14 +2315,15 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x0foutput_is_empty\x18\x05 \x01(\bR\routputIsEmpty\x12*\n" +
 	"\x11drop_lost_secrets\x18\x06 \x01(\bR\x0fdropLostSecrets\"%\n" +
 	"\x11ExplainJobRequest\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\tR\x03job\"\xde\x01\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\"\x83\x02\n" +
 	"\x12ExplainJobResponse\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\x12\x14\n" +
 	"\x05waits\x18\x02 \x03(\tR\x05waits\x123\n" +
 	"\bfailures\x18\x03 \x03(\v2\x17.drover.v1.FailureGroupR\bfailures\x12\x1c\n" +
 	"\tungrouped\x18\x04 \x01(\rR\tungrouped\x12\x18\n" +
 	"\amissing\x18\x05 \x01(\rR\amissing\x12#\n" +
-	"\rfirst_missing\x18\x06 \x03(\tR\ffirstMissing\"\xc2\x01\n" +
+	"\rfirst_missing\x18\x06 \x03(\tR\ffirstMissing\x12#\n" +
+	"\rretry_refusal\x18\a \x01(\tR\fretryRefusal\"\xc2\x01\n" +
 	"\fFailureGroup\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05tasks\x18\x02 \x01(\rR\x05tasks\x12\x14\n" +

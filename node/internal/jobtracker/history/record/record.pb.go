@@ -39,9 +39,12 @@ type Header struct {
 	// Set in a reduced record, from format 2 on. Such a record has no blocks but failed,
 	// which then hold the first tasks that failed. Its spec has only the names of its
 	// variables and settings.
-	Reduction     *Reduction `protobuf:"bytes,8,opt,name=reduction,proto3" json:"reduction,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Reduction *Reduction `protobuf:"bytes,8,opt,name=reduction,proto3" json:"reduction,omitempty"`
+	// Each holds Tasks: those that a retry inherited, copied from the earlier jobs. There are
+	// none in format 1, or if they would have made the record too large.
+	InheritedTasks []*Block `protobuf:"bytes,200,rep,name=inherited_tasks,json=inheritedTasks,proto3" json:"inherited_tasks,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -126,6 +129,13 @@ func (x *Header) GetFailed() []*Block {
 func (x *Header) GetReduction() *Reduction {
 	if x != nil {
 		return x.Reduction
+	}
+	return nil
+}
+
+func (x *Header) GetInheritedTasks() []*Block {
+	if x != nil {
+		return x.InheritedTasks
 	}
 	return nil
 }
@@ -321,7 +331,7 @@ var File_node_internal_jobtracker_history_record_record_proto protoreflect.FileD
 
 const file_node_internal_jobtracker_history_record_record_proto_rawDesc = "" +
 	"\n" +
-	"4node/internal/jobtracker/history/record/record.proto\x12\x0edrover.history\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\"\xff\x02\n" +
+	"4node/internal/jobtracker/history/record/record.proto\x12\x0edrover.history\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\"\xc0\x03\n" +
 	"\x06Header\x12#\n" +
 	"\x03job\x18\x01 \x01(\v2\x11.drover.model.JobR\x03job\x12)\n" +
 	"\x04spec\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x04spec\x12.\n" +
@@ -330,7 +340,8 @@ const file_node_internal_jobtracker_history_record_record_proto_rawDesc = "" +
 	"\x05items\x18\x05 \x03(\v2\x15.drover.history.BlockR\x05items\x123\n" +
 	"\tinherited\x18\x06 \x03(\v2\x15.drover.history.BlockR\tinherited\x12-\n" +
 	"\x06failed\x18\a \x03(\v2\x15.drover.history.BlockR\x06failed\x127\n" +
-	"\treduction\x18\b \x01(\v2\x19.drover.history.ReductionR\treduction\"}\n" +
+	"\treduction\x18\b \x01(\v2\x19.drover.history.ReductionR\treduction\x12?\n" +
+	"\x0finherited_tasks\x18\xc8\x01 \x03(\v2\x15.drover.history.BlockR\x0einheritedTasks\"}\n" +
 	"\tReduction\x12*\n" +
 	"\x11history_max_bytes\x18\x01 \x01(\x04R\x0fhistoryMaxBytes\x12!\n" +
 	"\ffailed_tasks\x18\x02 \x01(\rR\vfailedTasks\x12!\n" +
@@ -375,11 +386,12 @@ var file_node_internal_jobtracker_history_record_record_proto_depIdxs = []int32{
 	2, // 5: drover.history.Header.inherited:type_name -> drover.history.Block
 	2, // 6: drover.history.Header.failed:type_name -> drover.history.Block
 	1, // 7: drover.history.Header.reduction:type_name -> drover.history.Reduction
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	2, // 8: drover.history.Header.inherited_tasks:type_name -> drover.history.Block
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_node_internal_jobtracker_history_record_record_proto_init() }
