@@ -49,9 +49,16 @@ func (c *Client) Wait(ctx context.Context, job string, progress func(*api.Job)) 
 }
 
 // Kill ends a job and returns it. A job that has ended already stays as it is. A command
-// job with an output goes on until it has published what had succeeded, or is killed again.
+// job with an output goes on until it has published what had succeeded, and is Stopping
+// meanwhile. To kill it again does no harm.
 func (c *Client) Kill(ctx context.Context, job string) (*api.Job, error) {
 	res, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.KillJob, &api.KillJobRequest{Job: job}))
+	return res.GetJob(), err
+}
+
+// Discard is like Kill, but ends the job at once. The results that it has not published are deleted.
+func (c *Client) Discard(ctx context.Context, job string) (*api.Job, error) {
+	res, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.KillJob, &api.KillJobRequest{Job: job, Discard: true}))
 	return res.GetJob(), err
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -34,10 +35,14 @@ func TestCLI(t *testing.T) {
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
-			if name != "root" {
+			switch name {
+			case "root":
+				return os.Geteuid() == 0, nil
+			case "multicore":
+				return runtime.GOMAXPROCS(0) > 1, nil
+			default:
 				return false, fmt.Errorf("unknown condition %q", name)
 			}
-			return os.Geteuid() == 0, nil
 		},
 	})
 }

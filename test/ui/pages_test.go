@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -166,4 +167,28 @@ func TestWithNoQuorumNoPageShowsWhatWas(t *testing.T) {
 
 	followers[0].Start()
 	s.await("/", "Can still lose 0 jobtrackers", followers[1].Name+" voter down", job, "!No leader")
+}
+
+func TestADoubleClickOnKillKeepsTheResults(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, 1)
+	out := filepath.Join(s.Dir, "out")
+	id := s.Submit("--array", "1-2", "--output", out, "--shell", "--", "echo {}; sleep 600 & [ {} = 1 ] || wait")
+	job, next := "/jobs/"+id, "/jobs/"+s.Submit("--after", id, "--", "true")
+	s.await(job, "1 succeeded")
+	if runtime.GOOS == "linux" {
+		s.expect(job+"/tasks/1", "Attempt 0 ended what the command left running: sleep")
+	}
+	s.Run("tracker", "drain", "t1") // so that nothing can publish
+	s.post(job+"/kill", nil, http.StatusSeeOther)
+	s.post(job+"/kill", nil, http.StatusSeeOther)
+	s.expect(job, "running stopping", "!Kill…")
+	s.expect("/jobs", "running stopping")
+	s.expectCode(job+"/kill", http.StatusConflict, "--discard")
+
+	s.Run("tracker", "resume", "t1")
+	s.await(job, "Retry…", "!stopping")
+	_, err := os.Stat(filepath.Join(out, "part-00001"))
+	harness.Must(t, err)
+	s.expectCode(next+"/retry", http.StatusConflict, "first `drover job retry "+id)
 }

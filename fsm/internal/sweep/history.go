@@ -45,8 +45,11 @@ func MarkStored(s *state.State, own uint64, voters []uint64) *model.MarkStored {
 
 // PruneHistory returns the command that prunes the records past history.retain or history.max-bytes, or
 // nil if there are none. catalog yields the leader's records, oldest first, and bytes is their total size.
+//
+// Records go in order, so one that a retry needs holds back all later ones.
 func PruneHistory(s *state.State, now time.Duration, catalog iter.Seq[*model.Job], bytes uint64) *model.PruneHistory {
 	settings, marks := s.Settings(), s.History()
+	retries := inheritance{state: s}
 	var prune *model.PruneHistory
 	for job := range catalog {
 		seq := job.Archive.GetSeq()
@@ -60,6 +63,9 @@ func PruneHistory(s *state.State, now time.Duration, catalog iter.Seq[*model.Job
 		case bytes > settings.HistoryMaxBytes:
 			reason = fmt.Sprintf("the history was over %s (history.max-bytes)", humanize.IBytes(settings.HistoryMaxBytes))
 		default:
+			return prune
+		}
+		if reason != "" && (retries.needs(job.ID()) || bytes <= settings.HistoryMaxBytes && retries.isRetryInMemory(job.ID())) {
 			return prune
 		}
 		if bytes -= min(bytes, job.Archive.Footprint()); reason != "" {

@@ -47,9 +47,9 @@ func RetireJobs(s *state.State) []*model.RetireJobs {
 	if NearBudget(s) {
 		excess = s.CommittedBytes() - settings.StateMaxBytes/4*3
 	}
-	left := MaxJobs
+	left, retries := MaxJobs, &inheritance{state: s}
 	for job := range s.Finished() {
-		if !mayLeaveMemory(s, job) {
+		if !mayLeaveMemory(s, job, retries) {
 			continue
 		}
 		var cause *model.RetireJobs
@@ -86,8 +86,9 @@ func CanFree(s *state.State, bytes uint64) bool {
 		return false
 	}
 	var freed uint64
+	retries := &inheritance{state: s}
 	for job := range s.Finished() {
-		if mayLeaveMemory(s, job) {
+		if mayLeaveMemory(s, job, retries) {
 			freed += job.Bytes()
 		}
 		if freed >= bytes {
@@ -104,12 +105,16 @@ func anyMayLeaveMemory(s *state.State) bool {
 
 // mayLeaveMemory reports whether a finished job can be retired without losing its record. A job that has a
 // sequence number must wait until a majority has stored it, even if the history has since been turned off:
-// the jobtrackers write records from memory.
-func mayLeaveMemory(s *state.State, job state.Job) bool {
-	if job.Archive == nil {
-		return !s.Settings().HistoryActive
+// the jobtrackers write records from memory. A job with no record also stays while a retry needs its tasks.
+func mayLeaveMemory(s *state.State, job state.Job, retries *inheritance) bool {
+	switch {
+	case hasRecord(s, job):
+		return true
+	case job.Archive == nil && s.Settings().HistoryActive, job.Archive.GetSeq() > s.History().Stored:
+		return false
+	default:
+		return !retries.needs(job.ID())
 	}
-	return job.Archive.Seq <= s.History().Stored
 }
 
 // Forget returns the command that drops old entries of the retired cache, expired idempotency keys,

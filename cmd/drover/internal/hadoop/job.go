@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
@@ -122,7 +123,7 @@ func (t *tool) counter(ctx context.Context, args []string) error {
 func (t *tool) kill(ctx context.Context, args []string) error {
 	job, err := t.Kill(ctx, args[0])
 	if err == nil && !job.State.Finished() {
-		t.out.Say("%s is stopped, and is publishing what had succeeded; a second -kill ends it at once", job.Id)
+		t.out.Say("%s", present.Stopping(job))
 		job, err = t.Wait(ctx, job.Id, nil)
 	}
 	switch {

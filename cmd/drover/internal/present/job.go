@@ -27,6 +27,11 @@ func JobEnd(job *api.Job) string {
 	}
 }
 
+// Stopping tells whoever has killed a job why it has not ended yet.
+func Stopping(job *api.Job) string {
+	return fmt.Sprintf("%s is stopping, and is publishing what had succeeded; to end it at once without that: drover job kill %[1]s --discard", job.Id)
+}
+
 // UnnamedFailures counts the tasks of a group of failures beyond the first few that it names,
 // for example "and 32 more".
 func UnnamedFailures(g *api.FailureGroup) string {

@@ -89,6 +89,13 @@ func AttemptTime(a *model.Attempt) string {
 	return When(a.Result.ExitCode != nil, Duration(RunTime(a.Result)))
 }
 
+// Leftovers names the processes that an attempt's command left running, and that were ended. It gives "" if
+// there were none.
+func Leftovers(result *model.Result) string {
+	names := result.GetLeftovers()
+	return When(len(names) > 0, "ended what the command left running: "+strings.Join(names, ", "))
+}
+
 // ExitCode gives an attempt's exit code, or "" if it has none.
 func ExitCode(result *model.Result) string {
 	return When(result != nil && result.ExitCode != nil, fmt.Sprint(result.GetExitCode()))

@@ -27,6 +27,8 @@ type Screen struct {
 
 	stdoutIsTerminal bool
 	stdoutIsPipe     bool
+	stdoutIsDevice   bool
+	sharesFile       bool // stdout and stderr go to the same place, as with 2>&1
 	wantsBar         bool
 	heading          func() string
 
@@ -37,6 +39,8 @@ type Screen struct {
 	// terminal.
 	pipedMidLine bool
 	bar          bar
+	// written is how many bytes have gone to stdout's file.
+	written int64
 }
 
 // New returns a screen. terminalType is the value of $TERM.
@@ -50,6 +54,9 @@ func New(stdout, stderr *os.File, terminalType string) *Screen {
 	}
 	if info, err := stdout.Stat(); err == nil {
 		s.stdoutIsPipe = info.Mode()&fs.ModeNamedPipe != 0
+		s.stdoutIsDevice = info.Mode()&fs.ModeCharDevice != 0
+		other, err := stderr.Stat()
+		s.sharesFile = err == nil && os.SameFile(info, other)
 	}
 	s.results = bufio.NewWriterSize(writerFunc(s.writeStdout), bufferSize)
 	return s
@@ -99,7 +106,8 @@ func (s *Screen) Say(format string, args ...any) {
 	if s.midLine {
 		message, s.midLine = "\n"+message, false
 	}
-	fmt.Fprint(s.stderr, message)
+	n, _ := fmt.Fprint(s.stderr, message) // there is nowhere to report an error
+	s.count(s.stderr, n)
 }
 
 func (s *Screen) writeStdout(p []byte) (int, error) {
@@ -113,7 +121,11 @@ func (s *Screen) writeStdout(p []byte) (int, error) {
 		s.mu.Unlock()
 	}
 	// Without the lock, so that a reader who has stopped holds up no message.
-	return s.stdout.Write(p)
+	n, err := s.stdout.Write(p)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.count(s.stdout, n)
+	return n, err
 }
 
 // writeShown writes to a file that shares the terminal with the messages and the progress bar.
@@ -125,7 +137,9 @@ func (s *Screen) writeShown(f *os.File, p []byte) (int, error) {
 	defer s.mu.Unlock()
 	s.eraseBar()
 	s.midLine = endsMidLine(p)
-	return f.Write(p)
+	n, err := f.Write(p)
+	s.count(f, n)
+	return n, err
 }
 
 func endsMidLine(p []byte) bool { return len(p) > 0 && p[len(p)-1] != '\n' }

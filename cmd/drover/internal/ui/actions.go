@@ -94,6 +94,8 @@ func (s *Server) askKill(ctx context.Context, r *http.Request, _ *api.StatusResp
 		return nil, err
 	} else if job.State.Finished() {
 		return nil, &refusal{http.StatusConflict, fmt.Sprintf("%s has ended (%s), so there is nothing to kill", job.Id, present.Lower(job.State))}
+	} else if job.Stopping {
+		return nil, &refusal{http.StatusConflict, present.Stopping(job)}
 	}
 	c := &confirmation{Path: jobURL(job.Id) + "/kill", Back: jobURL(job.Id), Button: "Kill the job", Destructive: true, Job: job}
 	c.Consequences = []string{"Its running tasks are ended, and its pending ones never start. You can retry it afterwards."}
@@ -123,6 +125,13 @@ func (s *Server) askRetry(ctx context.Context, r *http.Request, _ *api.StatusRes
 	job, spec, err := s.jobToRetry(ctx, r)
 	if err != nil {
 		return nil, err
+	}
+	if len(spec.GetAfter()) > 0 {
+		if why, err := s.client.Explain(ctx, job.Id); err != nil {
+			return nil, err
+		} else if why.RetryRefusal != "" {
+			return nil, &refusal{http.StatusConflict, why.RetryRefusal}
+		}
 	}
 	c := &confirmation{Path: jobURL(job.Id) + "/retry", Back: jobURL(job.Id), Button: "Retry the job", Job: job, Key: rand.Text()}
 	c.Consequences = []string{"A new job runs the tasks that did not succeed, and keeps the results of the rest."}

@@ -36,6 +36,7 @@ var formats = template.FuncMap{
 	"taskTrackers":    present.TaskTrackers,
 	"taskURL":         taskURL,
 	"trackerURL":      trackerURL,
+	"leftovers":       present.Leftovers,
 	"unnamedFailures": present.UnnamedFailures,
 	"usedSlots":       present.UsedSlots,
 }

@@ -58,7 +58,7 @@ func (s *Server) jobPage(ctx context.Context, r *http.Request, _ *api.StatusResp
 	if err != nil {
 		return nil, err
 	}
-	b := &jobBody{Job: job, Phases: phasesOf(job), CanKill: s.owns(job) && !job.State.Finished(), CanRetry: s.owns(job) && launch.Retriable(job)}
+	b := &jobBody{Job: job, Phases: phasesOf(job), CanKill: s.owns(job) && !job.State.Finished() && !job.Stopping, CanRetry: s.owns(job) && launch.Retriable(job)}
 
 	spec, err := s.client.Spec(ctx, job.Id)
 	if err != nil {

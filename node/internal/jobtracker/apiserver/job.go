@@ -50,9 +50,12 @@ func (j job) describe() *api.Job {
 	return &api.Job{
 		Id: j.ID().String(), Name: j.name, User: j.User, State: j.State, Reason: j.Reason, Counts: j.Counts,
 		SubmittedMs: j.SubmittedMs, StartedMs: j.StartedMs, EndedMs: j.EndedMs, Source: j.source, Maps: maps, Reduces: reduces,
-		Priority: controls.GetPriority(), Held: controls.GetHeld(), RecordReduction: j.describeReduction(),
+		Priority: controls.GetPriority(), Held: controls.GetHeld(), RecordReduction: j.describeReduction(), Stopping: j.stopping(),
 	}
 }
+
+// stopping reports whether the job's outcome is settled, and it only has to publish what had succeeded.
+func (j job) stopping() bool { return j.Verdict.Finished() && !j.State.Finished() }
 
 func (j job) task(index uint32) (*model.Task, error) {
 	if j.record == nil {

@@ -15,11 +15,35 @@ func (s jobsService) KillJob(ctx context.Context, req *api.KillJobRequest) (*api
 	if err != nil {
 		return nil, err
 	}
-	kill := &model.KillJob{Job: j.Id, Reason: "killed by " + callerIn(ctx).Name}
-	if j, err = s.kill(ctx, j, j.ID().String(), &model.Command{Kind: &model.Command_KillJob{KillJob: kill}}); err != nil {
+	kill := &model.KillJob{Job: j.Id, Reason: "killed by " + callerIn(ctx).Name, Discard: req.Discard}
+	commit := func() (bool, error) {
+		return s.commitKill(ctx, &model.Command{Kind: &model.Command_KillJob{KillJob: kill}})
+	}
+	if j.view.Format() < 2 {
+		commit = func() (bool, error) { return s.killInFormat1(ctx, kill) }
+	}
+	if j, err = s.kill(ctx, j, j.ID().String(), commit); err != nil {
 		return nil, err
 	}
 	return &api.KillJobResponse{Job: j.describe()}, nil
+}
+
+// killInFormat1 is commitKill for a format that has no discard, and in which any kill of a job that is
+// publishing its results discards them.
+func (s *Server) killInFormat1(ctx context.Context, kill *model.KillJob) (changed bool, err error) {
+	s.killing.Lock()
+	defer s.killing.Unlock()
+	command := &model.Command{Kind: &model.Command_KillJob{KillJob: &model.KillJob{Job: kill.Job, Reason: kill.Reason}}}
+	j, ok := s.FSM.View().Job(model.JobID(kill.Job))
+	if !ok || !kill.Discard && j.Maps == nil && j.Counts.Succeeded > 0 && j.Counts.Finished() == j.Counts.Total() {
+		return false, nil
+	}
+	if changed, err = s.commitKill(ctx, command); err != nil || !kill.Discard {
+		return changed, err
+	}
+	// This one has no request id, which would make it a repeat of the first.
+	outcome, err := s.Leader.Propose(ctx, &model.Command{Kind: command.Kind})
+	return changed || len(outcome.Events) > 0, err
 }
 
 func (s jobsService) KillTask(ctx context.Context, req *api.KillTaskRequest) (*api.KillTaskResponse, error) {
@@ -40,7 +64,10 @@ func (s jobsService) KillTask(ctx context.Context, req *api.KillTaskRequest) (*a
 	}
 
 	kill := &model.KillTask{Job: j.Id, Task: index, Attempt: req.Attempt, By: callerIn(ctx).Name}
-	if j, err = s.kill(ctx, j, what, &model.Command{Kind: &model.Command_KillTask{KillTask: kill}}); err != nil {
+	commit := func() (bool, error) {
+		return s.commitKill(ctx, &model.Command{Kind: &model.Command_KillTask{KillTask: kill}})
+	}
+	if j, err = s.kill(ctx, j, what, commit); err != nil {
 		return nil, err
 	}
 	if j, err = s.openRecord(ctx, j); err != nil {
@@ -53,17 +80,24 @@ func (s jobsService) KillTask(ctx context.Context, req *api.KillTaskRequest) (*a
 	return &api.KillTaskResponse{Job: j.describe(), Task: described}, err
 }
 
-// kill commits a command that ends a job or a part of it, and returns the job as it then is.
-func (s *Server) kill(ctx context.Context, j job, what string, command *model.Command) (job, error) {
+// commitKill commits a command that ends a job or a part of it, and reports whether that ended anything.
+func (s *Server) commitKill(ctx context.Context, command *model.Command) (changed bool, err error) {
+	outcome, err := s.propose(ctx, command)
+	return len(outcome.Events) > 0, err
+}
+
+// kill calls commit if the caller may kill the job and it has not ended. It returns the job as it then is.
+func (s *Server) kill(ctx context.Context, j job, what string, commit func() (changed bool, err error)) (job, error) {
 	if err := requireOwner(ctx, j, "kill it"); err != nil || j.State.Finished() {
 		return j, err
 	}
-	outcome, err := s.propose(ctx, command)
-	if err == nil && len(outcome.Events) > 0 && callerIn(ctx).Name != j.User {
-		err = s.announce(ctx, &model.Announce{Kind: model.Notice_OTHERS_JOB_KILLED, Subject: what, Reason: "it belongs to " + j.User})
-	}
+	changed, err := commit()
 	if err != nil {
 		return j, err
 	}
-	return s.findJob(s.FSM.View(), j.ID())
+	after, err := s.findJob(s.FSM.View(), j.ID())
+	if err == nil && (changed || after.Verdict != j.Verdict) && callerIn(ctx).Name != j.User {
+		err = s.announce(ctx, &model.Announce{Kind: model.Notice_OTHERS_JOB_KILLED, Subject: what, Reason: "it belongs to " + j.User})
+	}
+	return after, err
 }

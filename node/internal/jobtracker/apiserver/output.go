@@ -58,7 +58,7 @@ func (s *Server) readOutput(ctx context.Context, j job, req *api.ReadOutputReque
 	if j, task, err = chain.origin(ctx, index, task); err != nil {
 		return nil, err
 	} else if chain.missing != nil {
-		return nil, connect.Errorf(connect.CodeDataLoss, "task %s succeeded in %s, of which no record is left", j.spec.TaskName(index), model.JobID(j.spec.Retry.GetOf()))
+		return nil, chain.missing
 	}
 	attempt := task.Attempt(req.Attempt)
 	if attempt == nil {

@@ -48,11 +48,27 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 		return nil, invalid(err)
 	}
 
+	submit := &model.SubmitJob{User: j.User, IdempotencyKey: req.IdempotencyKey, Spec: spec, Chunks: req.Chunks, Umask: j.Umask, OutputDir: j.OutputDir}
+	if j.view.Format() >= 2 {
+		submit.Ancestors = j.ancestorsOfRetry()
+	}
+	// A repeat must get the first call's job, whatever has become of the dependencies since.
+	if _, repeated := j.view.JobWithKey(j.User, req.IdempotencyKey); !repeated {
+		spec.After, submit.Ended, err = s.bindDependencies(j)
+		if unmet, ok := errors.AsType[*unmetDependency](err); ok {
+			return nil, connect.NewError(connect.CodeFailedPrecondition, s.advise(ctx, unmet))
+		} else if err != nil {
+			return nil, err
+		}
+	}
+
 	bits, err := j.successes()
 	if err != nil {
 		return nil, err
 	}
-	if req.OutputIsEmpty && slices.ContainsFunc(bits, func(b byte) bool { return b != 0 }) {
+	if !slices.ContainsFunc(bits, func(b byte) bool { return b != 0 }) {
+		bits = nil // so that the earlier job is not kept for this one
+	} else if req.OutputIsEmpty {
 		return nil, connect.Errorf(connect.CodeFailedPrecondition,
 			"what %s published in %q is gone, and a retry would not run those tasks again; put it back, or submit a new job", j.ID(), spec.Output.GetUrl())
 	}
@@ -72,7 +88,7 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 			return nil, err
 		}
 	}
-	res, err := s.submit(ctx, &model.SubmitJob{User: j.User, IdempotencyKey: req.IdempotencyKey, Spec: spec, Chunks: req.Chunks, Umask: j.Umask})
+	res, err := s.submit(ctx, submit)
 	if _, stays := s.FSM.View().Job(j.ID()); err != nil && j.record == nil && !stays {
 		return nil, connect.Errorf(connect.CodeUnavailable, "%s was retired while its retry was being submitted; try again", j.ID())
 	}
@@ -80,7 +96,7 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 }
 
 // amend returns the spec for a retry of j, with the changes in a. The caller sets its Retry
-// field.
+// and After fields.
 func amend(j job, a *model.JobSpec, dropLostSecrets bool) (*model.JobSpec, error) {
 	if a == nil {
 		a = new(model.JobSpec)

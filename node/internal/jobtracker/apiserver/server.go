@@ -10,6 +10,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -60,6 +61,8 @@ type Server struct {
 	open     connections
 	// These semaphores let only one check, and one restore, run at a time.
 	checking, restoring chan struct{}
+	// killing is held while a job is killed in format 1.
+	killing sync.Mutex
 }
 
 // New returns a server.

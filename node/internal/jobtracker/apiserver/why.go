@@ -32,7 +32,7 @@ func (s jobsService) ExplainJob(ctx context.Context, req *api.ExplainJobRequest)
 	if err != nil {
 		return nil, err
 	}
-	res := &api.ExplainJobResponse{Job: j.describe(), Ungrouped: j.Counts.Failed}
+	res := &api.ExplainJobResponse{Job: j.describe(), Ungrouped: j.Counts.Failed, RetryRefusal: s.retryRefusal(ctx, j)}
 	if !j.State.Finished() {
 		if res.Waits, err = s.Leader.Why(ctx, j.ID()); err != nil {
 			return nil, err

@@ -1,14 +1,17 @@
 package history
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"go.etcd.io/bbolt"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
@@ -207,6 +210,26 @@ func (c catalog) lookUp(id model.JobID) (job *model.JobSummary, err error) {
 			job, err = decode(value)
 		}
 		return err
+	})
+	return job, err
+}
+
+// newestRetry returns the newest job that has an ancestor and an id above after, or nil.
+func (c catalog) newestRetry(ancestor, after model.JobID) (job *model.JobSummary, err error) {
+	// There may be millions of entries, so only those that hold the ancestor's bytes are decoded.
+	encoded := protowire.AppendFixed64(nil, uint64(ancestor))
+	err = c.view(func(tx *bbolt.Tx) error {
+		cursor := tx.Bucket(jobsBucket).Cursor()
+		for k, value := cursor.Last(); k != nil && binary.BigEndian.Uint64(k) > uint64(after); k, value = cursor.Prev() {
+			if !bytes.Contains(value, encoded) {
+				continue
+			}
+			if found, err := decode(value); err != nil || slices.Contains(found.Job.Ancestors, uint64(ancestor)) {
+				job = found
+				return err
+			}
+		}
+		return nil
 	})
 	return job, err
 }

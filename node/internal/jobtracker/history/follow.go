@@ -24,6 +24,8 @@ const (
 	batchJobs = 1000
 )
 
+var errMembersUnknown = errors.New("this jobtracker has yet to learn who the others are")
+
 // A Peer is another jobtracker.
 type Peer struct {
 	cluster.Member
@@ -136,7 +138,7 @@ func (s *Store) addFromReplica(ctx context.Context, view *fsm.View, jobs []fsm.J
 // it takes an answer from every peer.
 func (s *Store) fetch(ctx context.Context, have, gapEnd uint64) error {
 	if !s.cluster.Known() {
-		return errors.New("this jobtracker has yet to learn who the others are")
+		return errMembersUnknown
 	}
 	peers := s.cluster.Peers()
 	var failures error

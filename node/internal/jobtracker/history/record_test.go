@@ -60,7 +60,7 @@ func readsAsMemory(data []byte, view *fsm.View, job fsm.Job) (bool, error) {
 
 func recordOf(t *testing.T, r replica, job fsm.Job) []byte {
 	var data bytes.Buffer
-	if err := record.Write(&data, r.View(), job); err != nil {
+	if err := record.Write(&data, r.View(), job, nil); err != nil {
 		t.Fatal(err)
 	}
 	return data.Bytes()

@@ -45,9 +45,14 @@ func (s *Store) WriteRecords(ctx context.Context, url string, view *fsm.View, jo
 // writeRecord writes a job's whole record or, if that proves too large, a reduced one. A write
 // that fails leaves nothing in the folder.
 func (s *Store) writeRecord(ctx context.Context, folder *storage.Folder, name string, view *fsm.View, job fsm.Job) (size int64, err error) {
+	if record.TakesInheritance(view, job) {
+		if size, err = s.writeRetry(ctx, folder, name, view, job); !errors.Is(err, errNoInheritance) {
+			return size, err
+		}
+	}
 	ctx, cancel := withTransferTimeout(ctx, job.Bytes())
 	defer cancel()
-	size, err = folder.Write(ctx, name, func(w io.Writer) error { return record.Write(w, view, job) })
+	size, err = folder.Write(ctx, name, func(w io.Writer) error { return record.Write(w, view, job, nil) })
 	if !errors.Is(err, record.ErrTooLarge) {
 		return size, err
 	}

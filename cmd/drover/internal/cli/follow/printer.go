@@ -108,6 +108,8 @@ func (p *Printer) startFetch(ctx context.Context, fetches *sync.WaitGroup, task 
 				return p.FollowOutput(ctx, to, OutputOf(p.JobID, task.Number, attempt, model.Stream_FILES))
 			})
 		})
+	} else if p.Keeper != nil && attempt.Result.FilesSize > 0 {
+		fetches.Go(func() { r.err = p.Keeper.keepFiles(ctx, task) })
 	}
 	return r
 }

@@ -16,6 +16,9 @@ import (
 // still be.
 var errUnsaved = errors.New("cannot save the files")
 
+// errSaved means that a task has its folder already.
+var errSaved = errors.New("its files have been saved already")
+
 // A ResultDir is a local folder in which tasks' results are saved, in the layout of a job's
 // output folder. Nothing in it is overwritten, and an error leaves no partial file or folder
 // behind.
@@ -41,8 +44,10 @@ func (d *ResultDir) MarkComplete() error {
 }
 
 func (d *ResultDir) saveStdout(task uint64, write func(io.Writer) error) error {
-	return d.create(fmt.Sprintf("part-%05d", task), write)
+	return d.create(stdoutName(task), write)
 }
+
+func stdoutName(task uint64) string { return fmt.Sprintf("part-%05d", task) }
 
 func (d *ResultDir) create(name string, write func(io.Writer) error) error {
 	file, err := d.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -58,7 +63,9 @@ func (d *ResultDir) create(name string, write func(io.Writer) error) error {
 // saveFiles unpacks the tar archive that write gives.
 func (d *ResultDir) saveFiles(task uint64, write func(io.Writer) error) error {
 	name := fmt.Sprintf("%05d", task)
-	if err := d.Mkdir(name, fs.ModePerm); err != nil {
+	if err := d.Mkdir(name, fs.ModePerm); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%w: %w", err, errSaved)
+	} else if err != nil {
 		return err
 	}
 

@@ -3,12 +3,14 @@ package follow
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover/drover/cluster/pkg/wait"
+	"github.com/drover/drover/cmd/drover/internal/cli/base"
 	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/fsm/model"
@@ -19,31 +21,81 @@ import (
 // Stream relays the stdout and stderr of a job's only task as they come, until
 // the job ends, and returns its outcome.
 func (w *Watch) Stream(ctx context.Context, number uint64) error {
-	task, lost := w.EachAttempt(ctx, number, nil, func(attempt *model.Attempt) error { return w.streamAttempt(ctx, number, attempt) })
+	stdout := NewAttemptWriter(w.Screen)
+	relay := func(attempt *model.Attempt) error { return w.streamAttempt(ctx, number, attempt, stdout) }
+	task, lost := w.EachAttempt(ctx, number, nil, stdout, relay)
 	if task == nil {
 		return lost
 	}
-	if !task.Last().GetResult().RanToEnd() {
-		lost = nil // there was no result to lose
-	}
-
-	job, err := w.Wait(ctx, w.JobID, nil)
+	job, err := w.Wait(ctx, w.JobID, func(job *api.Job) { w.ExplainStall(ctx, job) })
 	if err != nil {
 		return err
 	}
-	if lost == nil {
-		return Outcome(ctx, w.Connection, job)
+
+	// A task that has succeeded runs again if its result is lost before the job ends.
+	if final, err := w.Task(ctx, w.JobID, number); err != nil && !errors.Is(err, client.ErrNotFound) {
+		return err
+	} else if err == nil && final.Last().GetNumber() != task.Last().GetNumber() {
+		w.startOver(stdout, present.FindAttempt(final, task.Last().GetNumber()), final.Last())
+		if task, lost = w.EachAttempt(ctx, number, final.Last(), stdout, relay); task == nil {
+			return lost
+		}
 	}
-	w.Screen.Say("%v", lost)
-	return w.conclude(ctx, job, 1)
+	return w.concludeStream(ctx, job, task, stdout, lost)
+}
+
+// concludeStream returns the outcome of a job whose only task has been relayed. lost is why its stdout could
+// not be read, if it could not.
+func (w *Watch) concludeStream(ctx context.Context, job *api.Job, task *api.Task, stdout *AttemptWriter, lost error) error {
+	result := task.Last().GetResult()
+	if !result.RanToEnd() {
+		return Outcome(ctx, w.Connection, job) // there was no result to lose
+	}
+	if len(result.Leftovers) > 0 {
+		w.Screen.Say("%s", screen.Escape(present.Leftovers(result)))
+	}
+	if w.Keeper != nil {
+		lost = errors.Join(lost, w.Keeper.keepFiles(ctx, task))
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if lost != nil {
+		w.Screen.Say("%v", lost)
+		return w.conclude(ctx, job, 1)
+	}
+
+	outcome := Outcome(ctx, w.Connection, job)
+	if !stdout.Stale() {
+		return outcome
+	}
+	remedy := "for that of the last: drover job output " + job.Id
+	if w.Keeper != nil {
+		path, err := w.Keeper.keepStdout(ctx, task)
+		if err != nil {
+			return err
+		}
+		remedy = "that of the last is in " + present.ShellWord(path)
+	}
+	stale := StaleError(remedy)
+	if outcome == nil {
+		return stale
+	}
+	w.Screen.Say("%v", stale)
+	return outcome
+}
+
+// StaleError ends a command whose AttemptWriter is Stale. remedy says where the right bytes are.
+func StaleError(remedy string) error {
+	return base.ExitWith(base.ExitRefused, "the task started over, and what was printed is an earlier attempt's stdout, which cannot be taken back\n  %s", remedy)
 }
 
 // EachAttempt calls relay for each of a task's attempts as it starts, beginning with next or,
-// if that is nil, with the oldest. relay must not return before its attempt has ended.
+// if that is nil, with the oldest. relay must not return before its attempt has ended. If it prints
+// stdout, it must do so through the given writer, which is otherwise nil.
 //
 // EachAttempt returns the task once that has ended. If the last attempt's output was lost, it
 // returns that error together with the task. Lost output of earlier attempts is no error.
-func (w *Watch) EachAttempt(ctx context.Context, number uint64, next *model.Attempt, relay func(*model.Attempt) error) (*api.Task, error) {
+func (w *Watch) EachAttempt(ctx context.Context, number uint64, next *model.Attempt, stdout *AttemptWriter, relay func(*model.Attempt) error) (*api.Task, error) {
 	var relayed *model.Attempt
 	var lost error
 	for awaited := uint32(0); ; {
@@ -62,9 +114,8 @@ func (w *Watch) EachAttempt(ctx context.Context, number uint64, next *model.Atte
 		i := slices.IndexFunc(task.Attempts, func(a *model.Attempt) bool { return relayed != nil && a.Number == relayed.Number })
 		switch {
 		case i+1 < len(task.Attempts):
-			if next = task.Attempts[i+1]; i >= 0 {
-				before := task.Attempts[i]
-				w.Screen.Say("attempt %d: %s; starting over on tracker %s", before.Number, screen.Escape(before.Result.GetCause()), next.Tracker)
+			if next = task.Attempts[i+1]; relayed != nil {
+				w.startOver(stdout, present.FindAttempt(task, relayed.Number), next)
 			}
 		case task.State.Finished():
 			return task, lost
@@ -74,12 +125,22 @@ func (w *Watch) EachAttempt(ctx context.Context, number uint64, next *model.Atte
 	}
 }
 
-func (w *Watch) streamAttempt(ctx context.Context, task uint64, attempt *model.Attempt) error {
+// startOver goes from one attempt to the next. before is nil if the task has had too many since to keep it.
+func (w *Watch) startOver(stdout *AttemptWriter, before, next *model.Attempt) {
+	if stdout != nil {
+		stdout.startOver() // first, since with 2>&1 it would cut the message off too
+	}
+	if before != nil {
+		w.Screen.Say("attempt %d: %s; starting over on tracker %s", before.Number, screen.Escape(before.Result.GetCause()), next.Tracker)
+	}
+}
+
+func (w *Watch) streamAttempt(ctx context.Context, task uint64, attempt *model.Attempt, stdout io.Writer) error {
 	defer w.explainStalls(ctx)()
 	var lost error
 	streams, ctx := errgroup.WithContext(ctx)
 	streams.Go(func() error {
-		err := w.FollowOutput(ctx, w.Screen.Stdout(), OutputOf(w.JobID, task, attempt, model.Stream_STDOUT))
+		err := w.FollowOutput(ctx, stdout, OutputOf(w.JobID, task, attempt, model.Stream_STDOUT))
 		if errors.Is(err, client.ErrOutputLost) {
 			lost, err = err, nil
 		}

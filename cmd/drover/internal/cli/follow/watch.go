@@ -28,7 +28,9 @@ const (
 type Watch struct {
 	*base.Connection
 	JobID string
-	rate  rateMeter
+	// Keeper, if set, saves what would vanish with the cluster.
+	Keeper *Keeper
+	rate   rateMeter
 
 	checked time.Time
 	// A job may wait for its start, and stall afterwards. Each is explained once.

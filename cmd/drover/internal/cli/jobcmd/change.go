@@ -16,7 +16,10 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-type jobKill struct{ attempt flagvalue.Count }
+type jobKill struct {
+	attempt flagvalue.Count
+	discard bool
+}
 
 func (j *jobKill) Define() *cobra.Command {
 	cmd := &cobra.Command{
@@ -26,7 +29,8 @@ func (j *jobKill) Define() *cobra.Command {
 of those that have finished is kept. Only its user and admins may do this.
 
 A job with --output first publishes the tasks that had succeeded, and this waits for
-that. A second kill ends it at once, and publishes nothing more.
+that. Meanwhile it shows as stopping, and another kill does no harm. --discard ends it
+at once, and deletes the results that it has not published.
 
 With TASK, end that task alone, for good. The others go on, and the job then ends
 as killed, unless one of them fails.
@@ -38,6 +42,7 @@ died: it runs again, unless the job has --on-lost fail. "drover tracker show" an
 	}
 	j.attempt = flagvalue.Count{Value: noAttempt, Max: math.MaxInt32}
 	cmd.Flags().VarPF(&j.attempt, "attempt", "", "end only attempt N of TASK").DefValue = ""
+	cmd.Flags().BoolVar(&j.discard, "discard", false, "end the job at once, and publish nothing more in its --output")
 	return cmd
 }
 
@@ -47,7 +52,9 @@ func (j *jobKill) Run(ctx context.Context, c *base.Connection, args []string) er
 		if j.attempt.Value != noAttempt {
 			return errors.New("--attempt needs a TASK, as in `drover job kill JOB TASK --attempt N`; nothing was killed")
 		}
-		return killJob(ctx, c, job)
+		return j.killJob(ctx, c, job)
+	} else if j.discard {
+		return errors.New("--discard is for a whole job, so leave out either it or TASK; nothing was killed")
 	}
 	task, err := findTask(ctx, c, job, args[1])
 	switch {
@@ -60,11 +67,15 @@ func (j *jobKill) Run(ctx context.Context, c *base.Connection, args []string) er
 	}
 }
 
-func killJob(ctx context.Context, c *base.Connection, id string) error {
-	job, err := c.Kill(ctx, id)
+func (j *jobKill) killJob(ctx context.Context, c *base.Connection, id string) error {
+	kill := c.Kill
+	if j.discard {
+		kill = c.Discard
+	}
+	job, err := kill(ctx, id)
 	publishes := err == nil && !job.State.Finished()
 	if publishes {
-		c.Screen.Say("%s is stopped, and is publishing what had succeeded; a second `drover job kill` ends it at once", job.Id)
+		c.Screen.Say("%s", present.Stopping(job))
 		job, err = follow.AwaitEnd(ctx, c, job.Id)
 	}
 	switch {

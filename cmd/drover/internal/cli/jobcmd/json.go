@@ -25,6 +25,7 @@ type jobJSON struct {
 	Source    string     `json:"source"`
 	Priority  string     `json:"priority,omitempty"`
 	Held      bool       `json:"held"`
+	Stopping  bool       `json:"stopping"`
 	// These are of MapReduce jobs only.
 	Maps    *phaseJSON `json:"maps,omitempty"`
 	Reduces *phaseJSON `json:"reduces,omitempty"`
@@ -98,7 +99,7 @@ func newCountsJSON(c *model.Counts) countsJSON {
 
 func newJobJSON(j *api.Job) jobJSON {
 	return jobJSON{
-		ID: j.Id, Name: j.Name, User: j.User, State: j.State.String(), Reason: j.Reason, Source: j.Source, Priority: present.Priority(j, nil), Held: j.Held,
+		ID: j.Id, Name: j.Name, User: j.User, State: j.State.String(), Reason: j.Reason, Source: j.Source, Priority: present.Priority(j, nil), Held: j.Held, Stopping: j.Stopping,
 		Tasks: newCountsJSON(j.Counts), Maps: newPhaseJSON(j.Maps), Reduces: newPhaseJSON(j.Reduces),
 		Submitted: base.JSONTime(j.SubmittedMs), Started: base.JSONTime(j.StartedMs), Ended: base.JSONTime(j.EndedMs),
 	}
@@ -132,17 +133,18 @@ type attemptJSON struct {
 	FilesBytes      uint64     `json:"files_bytes"`
 	PeakMemoryBytes uint64     `json:"peak_memory_bytes"`
 	CPUSeconds      float64    `json:"cpu_seconds"`
+	Leftovers       []string   `json:"leftovers"`
 }
 
 func newAttemptJSON(a *model.Attempt) attemptJSON {
 	r := a.Result
 	if r == nil {
-		return attemptJSON{Attempt: a.Number, Tracker: a.Tracker, State: model.State_RUNNING.String(), Started: base.JSONTime(a.AssignedMs)}
+		return attemptJSON{Attempt: a.Number, Tracker: a.Tracker, State: model.State_RUNNING.String(), Started: base.JSONTime(a.AssignedMs), Leftovers: []string{}}
 	}
 	return attemptJSON{
 		Attempt: a.Number, Tracker: a.Tracker, State: r.Outcome.String(), ExitCode: r.ExitCode, Cause: r.Cause,
 		Started: base.JSONTime(r.StartedMs), Seconds: float64(r.DurationUs) / 1e6, StdoutBytes: r.StdoutSize, StderrBytes: r.StderrSize,
-		FilesBytes: r.FilesSize, PeakMemoryBytes: r.PeakMemoryBytes, CPUSeconds: float64(r.CpuUs) / 1e6,
+		FilesBytes: r.FilesSize, PeakMemoryBytes: r.PeakMemoryBytes, CPUSeconds: float64(r.CpuUs) / 1e6, Leftovers: append([]string{}, r.Leftovers...),
 	}
 }
 
@@ -165,14 +167,15 @@ func texts(values [][]byte) []string {
 
 type whyJSON struct {
 	jobDetailJSON
-	Waits     []string      `json:"waits"`
-	Failures  []failureJSON `json:"failures"`
-	Ungrouped uint32        `json:"ungrouped"`
-	Retry     string        `json:"retry"`
+	Waits        []string      `json:"waits"`
+	Failures     []failureJSON `json:"failures"`
+	Ungrouped    uint32        `json:"ungrouped"`
+	Retry        string        `json:"retry"`
+	RetryRefusal string        `json:"retry_refusal"`
 }
 
 func newWhyJSON(d diagnosis) whyJSON {
-	return whyJSON{newJobDetailJSON(d.Job, d.spec), append([]string{}, d.Waits...), present.Each(d.Failures, newFailureJSON), d.Ungrouped, d.retryCommand()}
+	return whyJSON{newJobDetailJSON(d.Job, d.spec), append([]string{}, d.Waits...), present.Each(d.Failures, newFailureJSON), d.Ungrouped, d.retryCommand(), d.RetryRefusal}
 }
 
 type failureJSON struct {

@@ -103,7 +103,8 @@ func (j *jobList) print(c *base.Connection, jobs iter.Seq2[*api.Job, error]) err
 		func(job *api.Job) []any {
 			done := fmt.Sprintf("%d/%d", job.Counts.GetSucceeded()+job.Counts.GetFailed(), job.Counts.Total())
 			priority := present.Priority(job, nil) + present.When(job.Held, ",held")
-			return []any{job.Id, job.State, done, job.Counts.GetFailed(), job.User, present.LocalTime(job.SubmittedMs), present.Elapsed(job.StartedMs, job.EndedMs), priority, job.Name}
+			state := job.State.String() + present.When(job.Stopping, ",stopping")
+			return []any{job.Id, state, done, job.Counts.GetFailed(), job.User, present.LocalTime(job.SubmittedMs), present.Elapsed(job.StartedMs, job.EndedMs), priority, job.Name}
 		})
 }
 

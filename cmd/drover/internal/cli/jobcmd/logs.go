@@ -35,7 +35,8 @@ If a log is very long, only its start and its end are kept.
 
 --follow waits for the task to start, and keeps printing through its reruns and any outage
 until it has ended. With --attempt it follows only that attempt. With --json it waits for
-the task to end, and prints the last attempt.`,
+the task to end, and prints the last attempt. With --stdout, a file or pipe gets only one
+attempt's bytes, as from "drover run".`,
 		Example: "  drover job logs 7 12\n  drover job logs 7 r3 --follow",
 	}
 	j.attempt = flagvalue.Count{Value: noAttempt, Max: math.MaxInt32}
@@ -81,9 +82,18 @@ func (j *jobLogs) followTask(ctx context.Context, w *follow.Watch, task *api.Tas
 		return j.printPicked(ctx, w, task)
 	}
 
-	ended, err := w.EachAttempt(ctx, task.Number, task.Last(), func(attempt *model.Attempt) error { return j.print(ctx, w, task, attempt) })
+	var stdout *follow.AttemptWriter
+	to := w.Screen.Stdout()
+	if j.stdout {
+		stdout = follow.NewAttemptWriter(w.Screen)
+		to = stdout
+	}
+	ended, err := w.EachAttempt(ctx, task.Number, task.Last(), stdout, func(attempt *model.Attempt) error { return j.print(ctx, w, to, task, attempt) })
 	if err == nil {
 		_, err = j.pick(ended) // its error says why there was no log
+	}
+	if err == nil && j.stdout && stdout.Stale() {
+		return follow.StaleError(fmt.Sprintf("for that of the last: drover job logs %s %s --stdout", w.JobID, task.Name))
 	}
 	return err
 }
@@ -93,10 +103,10 @@ func (j *jobLogs) printPicked(ctx context.Context, w *follow.Watch, task *api.Ta
 	if err != nil {
 		return err
 	}
-	return j.print(ctx, w, task, attempt)
+	return j.print(ctx, w, w.Screen.Stdout(), task, attempt)
 }
 
-func (j *jobLogs) print(ctx context.Context, w *follow.Watch, task *api.Task, attempt *model.Attempt) error {
+func (j *jobLogs) print(ctx context.Context, w *follow.Watch, to io.Writer, task *api.Task, attempt *model.Attempt) error {
 	output := follow.OutputOf(w.JobID, task.Number, attempt, model.Stream_STDERR)
 	if j.stdout {
 		output.Stream = model.Stream_STDOUT
@@ -108,7 +118,7 @@ func (j *jobLogs) print(ctx context.Context, w *follow.Watch, task *api.Task, at
 		return w.ReadOutput(ctx, to, output)
 	}
 	if !j.JSON {
-		return copyTo(w.Screen.Stdout())
+		return copyTo(to)
 	}
 	var text bytes.Buffer
 	if err := copyTo(&text); err != nil {

@@ -45,6 +45,7 @@ func (j *jobStatus) Run(ctx context.Context, c *base.Connection, args []string) 
 		{"job", job.Id},
 		{"name", job.Name},
 		{"state", present.Join(": ", job.State.String(), job.Reason)},
+		{"stopping", present.When(job.Stopping, "yes, once it has published what had succeeded")},
 		{"held", present.When(job.Held, "yes, until: drover job update "+job.Id+" --release")},
 		{"tasks", present.TaskCounts(job.Counts)},
 		{"retry of", present.RetryOf(spec)},

@@ -38,7 +38,8 @@ commonest last lines of its tasks' stderr. Lines that differ only in numbers or 
 text are counted together. Only the job's user and admins see stderr.
 
 Last comes the command that reruns what did not succeed. It doubles the --memory or the
---time-limit if a task exceeded that. "job why" exits with 0 whatever the job's state.`,
+--time-limit if a task exceeded that. If a job that this one was to follow must be retried
+first, it names that instead. "job why" exits with 0 whatever the job's state.`,
 		Example: "  drover job why 7\n  drover job why 7 --json | jq -r '.failures[].cause'",
 	})
 }
@@ -105,6 +106,9 @@ func (d diagnosis) describe() string {
 	if retry := d.retryCommand(); retry != "" {
 		text.Line("")
 		text.Line("to run %s: %s", cmp.Or(present.When(job.Maps != nil, "the whole job again"), "again what did not succeed"), retry)
+	} else if launch.Retriable(job) && d.RetryRefusal != "" {
+		text.Line("")
+		text.Line("it cannot be retried now: %s", d.RetryRefusal)
 	}
 	return text.String()
 }
@@ -113,8 +117,8 @@ func (d diagnosis) headline() string {
 	switch job := d.Job; {
 	case job.State.Finished():
 		return present.JobEnd(job)
-	case job.Reason != "":
-		return fmt.Sprintf("%s is stopped (%s), and is publishing what had succeeded", job.Id, job.Reason)
+	case job.Stopping:
+		return fmt.Sprintf("%s is stopping (%s), and is publishing what had succeeded", job.Id, job.Reason)
 	case job.Counts.Finished() == job.Counts.Total():
 		return job.Id + " has run all its tasks, and is publishing its output"
 	case job.StartedMs == 0:
@@ -166,13 +170,14 @@ func (d diagnosis) describeGroup(text *base.Report, g *api.FailureGroup) {
 		present.When(present.RunTime(result) > 0, "ran "+present.Duration(present.RunTime(result))),
 		present.When(result.GetPeakMemoryBytes() > 0, "held "+present.Memory(result.GetPeakMemoryBytes()))))
 	text.Fact("input:", present.TaskInput(task, d.spec))
+	text.Fact("leftovers:", strings.Join(result.GetLeftovers(), ", "))
 	text.Fact("stderr ends:", present.LastLines(result.GetStderrTail(), exampleLines)...)
 	text.Fact("full log:", present.When(result.GetStderrSize() > 0, present.LogsCommand(d.Job, task)))
 }
 
 // retryCommand returns "" for a job that cannot be retried.
 func (d diagnosis) retryCommand() string {
-	if !launch.Retriable(d.Job) || d.spec == nil || d.Job.RecordReduction != "" {
+	if !launch.Retriable(d.Job) || d.spec == nil || d.Job.RecordReduction != "" || d.RetryRefusal != "" {
 		return ""
 	}
 	ranInto := func(limit func(*model.Result) bool) bool {

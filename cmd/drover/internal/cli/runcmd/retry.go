@@ -36,9 +36,12 @@ only the tasks that did not succeed, and inherits the rest, so its results, outp
 and logs cover every task under its old number. If the old job had --output, the new one
 fills in the same folder. A MapReduce job is rerun from the start.
 
-The new job has the old one's settings, except for the flags given here. It is not held,
-and waits for no other job. If the old job has retired (left the cluster's memory for the
-history), its secrets and shipped files are gone, so give those again.`,
+The new job has the old one's settings, except for the flags given here. It is not held.
+If the old job has retired (left the cluster's memory for the history), its secrets and
+shipped files are gone, so give those again.
+
+It follows the jobs that the old one had as --after and --after-any, or their newest
+retries. If an --after one has failed or was killed, retry that first.`,
 		Example: `  drover job retry 7 --memory 8GiB --wait
 
   # Fix the script, rerun what failed, and get the results of all tasks.

@@ -32,6 +32,12 @@ func (c *Run) Define() *cobra.Command {
 		Long: `Run a job, and print each task's stdout whole, in task order. A job of one task
 streams its stdout and stderr as they come. Ctrl-C kills the job.
 
+If that one task starts over, a file gets only its last attempt's stdout. So does a pipe,
+if the new attempt repeats what was passed on; if not, this exits with 2.
+
+With --local and no --output, what tasks leave in $DROVER_OUT is kept in a new folder,
+drover-out.
+
 ` + placeholderHelp + `
 
 Exits with 0 if the job succeeded, 1 if it failed and 3 if it was killed.`,
@@ -78,6 +84,10 @@ func (c *Run) runOn(ctx context.Context, s *base.Session, conn *base.Connection,
 	defer started.Close(ctx)
 
 	w := follow.NewWatch(conn, started.ID)
+	if conn.Throwaway {
+		w.Keeper = follow.NewKeeper(conn, started.ID)
+		defer w.Keeper.Close()
+	}
 	err = s.Interruptibly(waitCtx, func() error {
 		// If the idempotency key matched an earlier job, that job's tasks may differ from
 		// ours.
@@ -88,10 +98,17 @@ func (c *Run) runOn(ctx context.Context, s *base.Session, conn *base.Connection,
 	})
 	s.Screen.EndProgress()
 
-	_, isOutcome := errors.AsType[*base.ExitError](err)
-	switch {
-	case err == nil, isOutcome:
+	if _, isOutcome := errors.AsType[*base.ExitError](err); err == nil || isOutcome {
 		return err
+	}
+	if w.Keeper != nil {
+		defer func() {
+			if err := w.Keeper.KeepRest(context.WithoutCancel(ctx)); err != nil {
+				s.Screen.Say("cannot keep what the tasks left in $DROVER_OUT: %v", err)
+			}
+		}()
+	}
+	switch {
 	case ctx.Err() != nil:
 		return abort(ctx, conn, started.ID, "interrupted")
 	case base.IsBrokenPipe(err):
@@ -110,7 +127,7 @@ func abort(ctx context.Context, c *base.Connection, id, why string) error {
 	job, err := killAbandoned(ctx, c, id)
 	if err == nil && !job.State.Finished() {
 		if why != "" {
-			c.Screen.Say("%s is stopped, and is publishing the %s that had succeeded; Ctrl-C stops waiting for that", id, present.Plural(job.Counts.GetSucceeded(), "task"))
+			c.Screen.Say("%s is stopping, and is publishing the %s that had succeeded; Ctrl-C stops waiting for that", id, present.Plural(job.Counts.GetSucceeded(), "task"))
 		}
 		job, err = follow.AwaitEnd(context.WithoutCancel(ctx), c, id)
 	}

@@ -37,9 +37,15 @@ type Reader struct {
 	tail   []byte
 	tailAt uint64
 
-	tasks, items, bits  *Block // those that are loaded
-	taskBlock           Tasks
+	tasks, inherited    loadedTasks
+	items, bits         *Block // those that are loaded
 	itemBlock, bitBlock model.Chunk
+}
+
+// loadedTasks is the last block of tasks that was read.
+type loadedTasks struct {
+	Tasks
+	block *Block
 }
 
 // Open reads the header of a record of the given size.
@@ -72,7 +78,7 @@ func Verify(from io.ReaderAt, size uint64) error {
 	if err != nil {
 		return err
 	}
-	for into, blocks := range map[proto.Message][]*Block{&r.taskBlock: slices.Concat(r.Tasks, r.Failed), &r.itemBlock: r.Items, &r.bitBlock: r.Inherited} {
+	for into, blocks := range map[proto.Message][]*Block{&r.tasks.Tasks: slices.Concat(r.Tasks, r.Failed, r.InheritedTasks), &r.itemBlock: r.Items, &r.bitBlock: r.Inherited} {
 		for _, block := range blocks {
 			if err := r.load(block, into); err != nil {
 				return err
@@ -88,19 +94,12 @@ func (r *Reader) Task(index uint32) (*model.Task, error) {
 		task, _, err := r.keptFailure(index)
 		return task, err
 	}
-	task := new(model.Task)
-	if block := blockOf(r.Tasks, index); block != nil {
-		if err := r.switchTo(block, &r.tasks, &r.taskBlock); err != nil {
-			return nil, err
-		}
-		if i, found := slices.BinarySearch(r.taskBlock.Indexes, index); found {
-			if i >= len(r.taskBlock.Tasks) || proto.Unmarshal(r.taskBlock.Tasks[i], task) != nil {
-				return nil, fmt.Errorf("%w at task index %d", ErrDamaged, index)
-			}
-		}
+	task, err := r.taskIn(r.Tasks, &r.tasks, index)
+	if err != nil || task.State != model.State_PENDING {
+		return task, err
 	}
-	if task.State != model.State_PENDING {
-		return task, nil
+	if inherited, err := r.taskIn(r.InheritedTasks, &r.inherited, index); err != nil || inherited.State != model.State_PENDING {
+		return inherited, err
 	}
 	task.State = model.State_KILLED // the job ended first
 	if block := blockOf(r.Inherited, index); block != nil {
@@ -114,9 +113,25 @@ func (r *Reader) Task(index uint32) (*model.Task, error) {
 	return task, nil
 }
 
-// EncodedTasks calls visit, in order of index, with each encoded model.Task that had an attempt
-// and is in the given state, until visit returns false. On a reduced record it visits the tasks
-// that were kept, and then returns ErrReduced if any may be missing.
+// taskIn returns the task at an index if some blocks have it, and otherwise an empty one.
+func (r *Reader) taskIn(blocks []*Block, loaded *loadedTasks, index uint32) (*model.Task, error) {
+	task, block := new(model.Task), blockOf(blocks, index)
+	if block == nil {
+		return task, nil
+	} else if err := r.switchTo(block, &loaded.block, &loaded.Tasks); err != nil {
+		return nil, err
+	}
+	if i, found := slices.BinarySearch(loaded.Indexes, index); found {
+		if encoded := loaded.GetTasks(); i >= len(encoded) || proto.Unmarshal(encoded[i], task) != nil {
+			return nil, fmt.Errorf("%w at task index %d", ErrDamaged, index)
+		}
+	}
+	return task, nil
+}
+
+// EncodedTasks calls visit, in order of index, with each encoded model.Task that had an attempt in
+// this job and is in the given state, until visit returns false. On a reduced record it visits the
+// tasks that were kept, and then returns ErrReduced if any may be missing.
 func (r *Reader) EncodedTasks(state model.State, visit func(index uint32, task []byte) bool) error {
 	blocks := r.Tasks
 	if state == model.State_FAILED && len(r.Failed) > 0 {

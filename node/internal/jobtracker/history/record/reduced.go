@@ -87,16 +87,17 @@ func (r *Reader) keptFailure(index uint32) (task *model.Task, item []byte, err e
 	if block == nil {
 		return nil, nil, ErrReduced
 	}
-	if err := r.switchTo(block, &r.tasks, &r.taskBlock); err != nil {
+	kept := &r.tasks.Tasks
+	if err := r.switchTo(block, &r.tasks.block, kept); err != nil {
 		return nil, nil, err
 	}
-	i, found := slices.BinarySearch(r.taskBlock.Indexes, index)
+	i, found := slices.BinarySearch(kept.Indexes, index)
 	if !found {
 		return nil, nil, ErrReduced
 	}
 	task = new(model.Task)
-	if i >= min(len(r.taskBlock.Tasks), len(r.taskBlock.Items)) || proto.Unmarshal(r.taskBlock.Tasks[i], task) != nil {
+	if i >= min(len(kept.Tasks), len(kept.Items)) || proto.Unmarshal(kept.Tasks[i], task) != nil {
 		return nil, nil, fmt.Errorf("%w at task index %d", ErrDamaged, index)
 	}
-	return task, r.taskBlock.Items[i], nil
+	return task, kept.Items[i], nil
 }

@@ -33,11 +33,12 @@ var encoder = sync.OnceValues(func() (*zstd.Encoder, error) {
 })
 
 // Write writes the record of a finished job that a view holds, in the view's active format.
-// The files that the job shipped are left out, and so are the values of its secrets.
+// The files that the job shipped are left out, and so are the values of its secrets. inheritance is nil
+// unless TakesInheritance, and may be nil even then.
 //
 // If the record turns out to need over half of history.max-bytes, Write stops with
 // ErrTooLarge. The caller must then discard what was written, and call WriteReduced.
-func Write(to io.Writer, view *fsm.View, job fsm.Job) error {
+func Write(to io.Writer, view *fsm.View, job fsm.Job, inheritance Inheritance) error {
 	if view.Format() >= reducedFormat {
 		to = &limitedWriter{to, view.Settings().HistoryMaxBytes / wholeDivisor}
 	}
@@ -53,6 +54,10 @@ func Write(to io.Writer, view *fsm.View, job fsm.Job) error {
 	for _, ref := range job.Spec.Retry.GetInherited() {
 		header.Inherited = append(header.Inherited, w.write(first, view.Chunk(ref)))
 		first += 8 * ref.Size
+	}
+
+	if inheritance != nil {
+		header.InheritedTasks = w.writeInherited(view, job, inheritance)
 	}
 
 	header.Tasks = w.writeTasks(view.EncodedTasks(job))

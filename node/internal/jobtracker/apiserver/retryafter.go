@@ -1,0 +1,183 @@
+package apiserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+)
+
+// A retry follows the jobs that the earlier job followed, or their newest retries. A retry has the user of
+// the job that it retries, whoever asked for it, so no third user can put a job in a dependency's place.
+
+const (
+	// maxAncestors bounds Job.Ancestors. A longer list keeps the nearest, and the first job of all.
+	maxAncestors = 100
+	// maxAdvised is the most jobs that a refusal says to retry first.
+	maxAdvised = 10
+)
+
+// An unmetDependency refuses the retry of a job that was to follow another's success.
+type unmetDependency struct {
+	dependent, wanted model.JobID
+	// newest is the wanted job or its newest retry. It has no Job if no record of either is left.
+	newest job
+}
+
+func (e *unmetDependency) Error() string {
+	text := fmt.Sprintf("%s was to follow the success of %s", e.dependent, e.wanted)
+	if e.newest.Job == nil {
+		return text + ", of which no record is left"
+	}
+	outcome := "failed"
+	if e.newest.State == model.State_KILLED {
+		outcome = "was killed"
+	}
+	if e.newest.ID() != e.wanted {
+		return fmt.Sprintf("%s, whose newest retry, %s, %s", text, e.newest.ID(), outcome)
+	}
+	return text + ", which " + outcome
+}
+
+// bindDependencies returns the dependencies for a retry of j, and the final states of those that have
+// ended. It fails with an *unmetDependency if the retry could never start.
+func (s *Server) bindDependencies(j job) (after []*model.Dependency, ended map[uint64]model.State, err error) {
+	ended = map[uint64]model.State{}
+	for _, d := range j.spec.After {
+		newest, err := s.newestRetry(j.view, model.JobID(d.Job))
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case newest.Job == nil && (d.Any || j.StartedMs != 0):
+			continue // it has ended, and j would not have started unless that was as required
+		case newest.Job == nil, !d.Any && endedBadly(newest):
+			return nil, nil, &unmetDependency{j.ID(), model.JobID(d.Job), newest}
+		case newest.State.Finished():
+			ended[newest.Id] = newest.State
+		}
+		after = append(after, &model.Dependency{Job: newest.Id, Any: d.Any})
+	}
+	return after, ended, nil
+}
+
+func endedBadly(j job) bool { return j.State == model.State_FAILED || j.State == model.State_KILLED }
+
+// newestRetry returns the newest job that descends from the one with an id, or else that job itself. If that
+// did not succeed, a later retry of its own ancestors counts too. The result has no Job if there is none.
+func (s *Server) newestRetry(view *fsm.View, id model.JobID) (job, error) {
+	if err := s.checkCatalog(view); err != nil {
+		return job{}, err
+	}
+	newest, err := s.findJob(view, id)
+	if err != nil && connect.CodeOf(err) != connect.CodeNotFound {
+		return job{}, err
+	}
+	ancestor := id
+	if err == nil && endedBadly(newest) {
+		ancestor = model.JobID(slices.Min(append([]uint64{newest.Id}, newest.ancestors()...)))
+	}
+	// supersede takes jobs newest first, and reports whether the rest are too old.
+	supersede := func(j job) bool {
+		if j.ID() <= max(id, model.JobID(newest.GetId())) {
+			return true
+		} else if slices.Contains(j.ancestors(), uint64(ancestor)) {
+			newest = j
+		}
+		return false
+	}
+	for _, live := range view.Jobs(newestJob) {
+		if supersede(liveJob(view, live)) {
+			break
+		}
+	}
+	for retired := range view.RetiredJobs(newestJob) {
+		if supersede(pastJob(view, retired, inCache)) {
+			break
+		}
+	}
+	stored, err := s.History.NewestRetry(ancestor, max(id, model.JobID(newest.GetId())))
+	if err != nil {
+		return job{}, s.badCatalog(err)
+	} else if stored != nil {
+		newest = pastJob(view, stored, inHistory)
+	}
+	return newest, nil
+}
+
+// ancestors returns the job that j retries, the one that that retried, and so on. A retry made in format 1
+// has no list of them, so its own are traced as far as they are in memory.
+func (j job) ancestors() []uint64 {
+	ids := j.Ancestors
+	if len(ids) == 0 {
+		for of := j.spec.GetRetry().GetOf(); of != 0; {
+			earlier, _ := j.view.Job(model.JobID(of))
+			ids, of = append(ids, of), earlier.Spec.GetRetry().GetOf()
+		}
+	}
+	return ids
+}
+
+// ancestorsOfRetry returns the Ancestors for a retry of j.
+func (j job) ancestorsOfRetry() []uint64 {
+	ids := append([]uint64{j.Id}, j.ancestors()...)
+	if len(ids) > maxAncestors {
+		ids = slices.Delete(ids, maxAncestors-1, len(ids)-1)
+	}
+	return ids
+}
+
+// retryRefusal says why a retry of a job would be refused for its dependencies. It returns "" if it would
+// not be, or if that cannot be told now.
+func (s *Server) retryRefusal(ctx context.Context, j job) string {
+	if !j.State.Finished() {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxHold) // history.dir may be down
+	defer cancel()
+	if unmet, _ := s.findUnmet(ctx, j); unmet != nil {
+		return s.advise(ctx, unmet)
+	}
+	return ""
+}
+
+// findUnmet returns what would refuse a retry of j, if any dependency would. The error is from opening j's
+// record.
+func (s *Server) findUnmet(ctx context.Context, j job) (*unmetDependency, error) {
+	j, err := s.openRecord(ctx, j)
+	if err != nil {
+		return nil, err
+	} else if j.reduction() != nil {
+		return nil, j.reducedError()
+	}
+	_, _, err = s.bindDependencies(j)
+	unmet, _ := errors.AsType[*unmetDependency](err)
+	return unmet, nil
+}
+
+// advise adds the way out to a refusal. The job that it names may have been killed for a dependency of its
+// own, which must be retried before it.
+func (s *Server) advise(ctx context.Context, refusal *unmetDependency) string {
+	var steps []string
+	for unmet := refusal; unmet != nil && len(steps) < maxAdvised; {
+		first := unmet.newest
+		if first.Job == nil {
+			return fmt.Sprintf("%v; whether %s succeeded is unknown, so submit what you need as new jobs", refusal, unmet.wanted)
+		}
+		var err error
+		if unmet, err = s.findUnmet(ctx, first); connect.CodeOf(err) == connect.CodeNotFound {
+			return fmt.Sprintf("%v; too little is left of %s to retry it, so submit what you need as new jobs", refusal, first.ID())
+		}
+		step := fmt.Sprintf("`drover job retry %s`", first.ID())
+		if requireOwner(ctx, first, "retry it") != nil {
+			step += fmt.Sprintf(" (which %s or an admin must run)", first.User)
+		}
+		steps = slices.Insert(steps, 0, step)
+	}
+	return fmt.Sprintf("%v; first %s, and then retry %s", refusal, strings.Join(steps, ", then "), refusal.dependent)
+}
