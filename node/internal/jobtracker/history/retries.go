@@ -14,8 +14,8 @@ import (
 	"github.com/drover/drover/node/storage"
 )
 
-// inheritancePatience is how long after a retry's end its record waits for an earlier job's that cannot be
-// read, as in a former history.dir. All later records may be waiting behind it.
+// inheritancePatience is how long a retry's record waits for an earlier job's that cannot be read, as in a
+// former history.dir. All later records may be waiting behind it.
 const inheritancePatience = 10 * time.Minute
 
 // typicalTaskBytes sizes the timeout for copying inherited tasks.
@@ -42,12 +42,27 @@ func (s *Store) writeRetry(ctx context.Context, folder *storage.Folder, name str
 		return record.Write(w, view, job, func(index uint32) (*model.Task, error) { return inheritance.Task(ctx, index) })
 	})
 	_, unreadable := errors.AsType[*SourceError](err)
-	overdue := view.Now()-time.Duration(job.EndedAt) > inheritancePatience
-	if errors.Is(err, record.ErrTooLarge) || unreadable && (isFinal(err) || overdue) {
+	if unreadable && !isFinal(err) && (errors.Is(err, ErrBehind) || s.waited(job.ID(), view.Now()) <= inheritancePatience) {
+		return 0, err
+	}
+	s.mu.Lock()
+	delete(s.waitingSince, job.ID())
+	s.mu.Unlock()
+	if unreadable || errors.Is(err, record.ErrTooLarge) {
 		s.log.Warn("left the inherited tasks out of a retry's record; they last as long as the earlier job's", "job", job.ID().String(), "error", err)
 		return 0, errNoInheritance
 	}
 	return size, err
+}
+
+// waited returns for how long a retry's inherited tasks have been unreadable. now is cluster time.
+func (s *Store) waited(retry model.JobID, now time.Duration) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, ok := s.waitingSince[retry]; !ok {
+		s.waitingSince[retry] = now
+	}
+	return now - s.waitingSince[retry]
 }
 
 // copyIfStored takes a retry's record from a peer if a majority has stored it, since from then on the

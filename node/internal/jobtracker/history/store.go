@@ -41,6 +41,8 @@ type Store struct {
 	mu     sync.Mutex
 	remote map[string]*storage.Folder // by URL
 	fault  error
+	// waitingSince holds when each retry's record first had to wait for its inherited tasks.
+	waitingSince map[model.JobID]time.Duration
 }
 
 // Open opens the store in dir, or makes one.
@@ -58,7 +60,10 @@ func Open(dir string, cluster Cluster, log hclog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w; move %s aside, and this jobtracker will fetch the history from the others; if there are none, only a backup has the retired jobs", catalogPath, err, dir)
 	}
-	return &Store{dir: dir, catalog: c, own: storage.Local(dir), cluster: cluster, log: log, remote: map[string]*storage.Folder{}}, nil
+	return &Store{
+		dir: dir, catalog: c, own: storage.Local(dir), cluster: cluster, log: log,
+		remote: map[string]*storage.Folder{}, waitingSince: map[model.JobID]time.Duration{},
+	}, nil
 }
 
 // Close closes the store, once Follow has returned.

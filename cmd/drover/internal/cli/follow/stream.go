@@ -33,7 +33,7 @@ func (w *Watch) Stream(ctx context.Context, number uint64) error {
 	}
 
 	// A task that has succeeded runs again if its result is lost before the job ends.
-	if final, err := w.Task(ctx, w.JobID, number); err != nil && !errors.Is(err, client.ErrNotFound) {
+	if final, err := w.WaitAttempt(ctx, w.JobID, number, 0, nil); err != nil && !errors.Is(err, client.ErrNotFound) {
 		return err
 	} else if err == nil && final.Last().GetNumber() != task.Last().GetNumber() {
 		w.startOver(stdout, present.FindAttempt(final, task.Last().GetNumber()), final.Last())
