@@ -155,7 +155,8 @@ type JobsClient interface {
 	// UpdateJob changes the controls of a job. One that has ended is FAILED_PRECONDITION.
 	UpdateJob(context.Context, *UpdateJobRequest) (*UpdateJobResponse, error)
 	// RetryJob creates a new job that runs only those tasks of an ended job that did not
-	// succeed. It belongs to the same user.
+	// succeed. It belongs to the same user, and follows the newest retries of the jobs that
+	// the ended one followed. If it could never start for one of them, that is FAILED_PRECONDITION.
 	RetryJob(context.Context, *RetryJobRequest) (*SubmitResponse, error)
 	// ExplainJob says what a job's tasks wait for, and groups its failures by cause.
 	ExplainJob(context.Context, *ExplainJobRequest) (*ExplainJobResponse, error)
@@ -189,7 +190,8 @@ type JobsHandler interface {
 	// UpdateJob changes the controls of a job. One that has ended is FAILED_PRECONDITION.
 	UpdateJob(context.Context, *UpdateJobRequest) (*UpdateJobResponse, error)
 	// RetryJob creates a new job that runs only those tasks of an ended job that did not
-	// succeed. It belongs to the same user.
+	// succeed. It belongs to the same user, and follows the newest retries of the jobs that
+	// the ended one followed. If it could never start for one of them, that is FAILED_PRECONDITION.
 	RetryJob(context.Context, *RetryJobRequest) (*SubmitResponse, error)
 	// ExplainJob says what a job's tasks wait for, and groups its failures by cause.
 	ExplainJob(context.Context, *ExplainJobRequest) (*ExplainJobResponse, error)

@@ -88,6 +88,12 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 			return nil, err
 		}
 	}
+	// Nothing keeps j for its retry until that exists, and the chunks may have taken a while.
+	if len(chunks) > 0 {
+		if _, err := s.watchWholeJob(ctx, j.ID().String(), 0, nil); err != nil {
+			return nil, err
+		}
+	}
 	res, err := s.submit(ctx, submit)
 	if _, stays := s.FSM.View().Job(j.ID()); err != nil && j.record == nil && !stays {
 		return nil, connect.Errorf(connect.CodeUnavailable, "%s was retired while its retry was being submitted; try again", j.ID())
