@@ -100,6 +100,9 @@ func (v *View) Trackers() iter.Seq2[string, *model.Tracker] { return v.state.Tra
 // TrackerCount returns how many trackers are registered, in constant time.
 func (v *View) TrackerCount() int { return v.state.TrackerCount() }
 
+// Hosts is the number of hosts that have a tracker.
+func (v *View) Hosts() int { return v.state.Hosts() }
+
 // Attempts yields the running attempts of a tracker.
 func (v *View) Attempts(tracker string) iter.Seq[model.AttemptID] { return v.state.Attempts(tracker) }
 

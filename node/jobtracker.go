@@ -174,9 +174,10 @@ func (j *jobtracker) apiService() *lifecycle.Service {
 			Name: j.config.Name, Key: j.config.Key, Cluster: j.cluster, FSM: j.machine, Leader: j.leader,
 			History: j.history, Peers: j.peers, TCPOnly: j.gossip.TCPOnly, Log: j.config.Log,
 		})
-		stop, stopClosing := j.serveHTTP(server, server.ConnState), background(server.CloseRevoked)
+		stop, stopClosing, stopTending := j.serveHTTP(server, server.ConnState), background(server.CloseRevoked), background(server.TendOutputDir)
 		return func() error {
 			stopClosing()
+			stopTending()
 			defer server.Close()
 			return stop()
 		}, nil

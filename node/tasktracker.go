@@ -5,15 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/drover/drover/cluster/identity"
+	"github.com/drover/drover/cluster/transport"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/mapreduce/shuffle"
 	"github.com/drover/drover/node/internal/route"
+	"github.com/drover/drover/node/internal/tasktracker/copier"
 	"github.com/drover/drover/node/internal/tasktracker/executor"
 	"github.com/drover/drover/node/internal/tasktracker/health"
 	"github.com/drover/drover/node/internal/tasktracker/journal"
@@ -126,6 +129,7 @@ type tracker struct {
 	router   *route.Router
 	journal  *journal.Journal // nil in a local cluster
 	executor *executor.Executor
+	copier   *copier.Copier
 	health   *health.Monitor // nil without a script
 	tracker  *session.Tracker
 
@@ -165,9 +169,10 @@ func startTracker(ctx context.Context, config TasktrackerConfig, hooks *lifecycl
 		t.metricsService(t.ready),
 		t.journalService(),
 		t.executorService(config, inheritEnv),
+		t.copierService(config),
 		t.healthService(config),
 		t.gossipService(func() []string { return config.Join }, router.Suggest),
-		service("spool and shuffle", func() (func() error, error) { return t.serveHTTP(session.Handler(t.executor), nil), nil }),
+		service("spool and shuffle", func() (func() error, error) { return t.serveHTTP(session.Handler(t.executor, t.copier), nil), nil }),
 		t.heartbeatService(config),
 	)
 	drain := lifecycle.Hook{
@@ -206,7 +211,8 @@ func (t *tracker) executorService(c TasktrackerConfig, inheritEnv bool) *lifecyc
 		t.executor, err = executor.Open(executor.Config{
 			Tracker: c.Name, Dir: filepath.Join(c.DataDir, "tasks"), PerUser: t.isolation(c) == model.Tracker_PER_USER, RunAs: c.RunAs, PassEnv: c.PassEnv, InheritEnv: inheritEnv,
 			HasGPUs: len(c.GPUs) > 0, FetchChunk: session.ChunkFetcher(t.router), ListWinners: session.WinnerLister(t.router),
-			Journal: t.journal, Cgroup: c.Cgroup, ProcessesPerSlot: c.MaxProcesses, Trackers: shuffle.NewClient(c.Key), Log: c.Log,
+			ReportEviction: session.EvictionReporter(t.router, c.Name),
+			Journal:        t.journal, Cgroup: c.Cgroup, ProcessesPerSlot: c.MaxProcesses, Trackers: shuffle.NewClient(c.Key), Log: c.Log,
 		})
 		return func() error {
 			if t.tookOver || t.local {
@@ -214,6 +220,17 @@ func (t *tracker) executorService(c TasktrackerConfig, inheritEnv bool) *lifecyc
 			}
 			return t.executor.Detach()
 		}, err
+	})
+}
+
+func (t *tracker) copierService(c TasktrackerConfig) *lifecycle.Service {
+	return service("copier", func() (func() error, error) {
+		peers := transport.NewHTTPTransport(c.Key, identity.Tasktracker)
+		// A link makes one large call at a time, which HTTP/2 would only slow down.
+		peers.Protocols, peers.ForceAttemptHTTP2 = new(http.Protocols), false
+		peers.Protocols.SetHTTP1(true)
+		t.copier = copier.Start(c.Name, t.executor.Spool(), &http.Client{Transport: peers}, c.Log)
+		return func() error { t.copier.Close(); return nil }, nil
 	})
 }
 
@@ -254,7 +271,7 @@ func (t *tracker) heartbeatService(c TasktrackerConfig) *lifecycle.Service {
 		if shared := t.executor.SharedAccount(); shared != nil {
 			self.Account, self.Uid = strings.ToValidUTF8(shared.Name, "?"), shared.UID()
 		}
-		t.tracker, t.tookOver = session.NewTracker(self, t.router, t.executor, t.health, t.journal, c.Log), true
+		t.tracker, t.tookOver = session.NewTracker(self, t.router, t.executor, t.copier, t.health, t.journal, c.Log), true
 		stop := background(func(ctx context.Context) {
 			defer close(t.done)
 			if err := t.tracker.Run(ctx); err != nil {

@@ -27,6 +27,7 @@ type Settings struct {
 	MaxUnfinishedJobs int
 	LaunchTimeout     time.Duration
 	NearWait          time.Duration
+	OutputDir         string
 	OutputMaxBytes    uint64
 	OutputRetain      time.Duration
 	RetireAfter       time.Duration
@@ -77,10 +78,12 @@ var settings = []Setting{
 		"fail an attempt that its tracker has not accepted in this time"),
 	define("near.wait", "3s", duration, "0s", "1h", func(s *Settings) *time.Duration { return &s.NearWait },
 		"how long a job with --near waits for its hosts, and then again for their racks"),
+	define("output.dir", "", location, "", "", func(s *Settings) *string { return &s.OutputDir },
+		"a file://, hdfs:// or s3:// folder for new jobs' long stdout, files and logs; unset, two trackers keep them"),
 	define("output.max-bytes", "10GiB", size, "1MiB", "1PiB", func(s *Settings) *uint64 { return &s.OutputMaxBytes },
-		"what each tracker keeps of logs and stdout; past it the oldest go, logs first"),
+		"what each tracker keeps of stdout, files and logs, copies included; past it logs go first, and then the oldest results of the user who holds most"),
 	define("output.retain", "168h", duration, "1s", tenYears, func(s *Settings) *time.Duration { return &s.OutputRetain },
-		"how long a tracker keeps the logs and stdout of a job that has ended"),
+		"how long the long stdout, files and logs of a job are kept after its end"),
 	define("retire.after", "24h", duration, "1s", tenYears, func(s *Settings) *time.Duration { return &s.RetireAfter },
 		"retire a job from memory this long after its end"),
 	define("retire.cache", "1000", count, "0", "100000", func(s *Settings) *int { return &s.RetireCache },

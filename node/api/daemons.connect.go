@@ -5,10 +5,12 @@
 package api
 
 import (
-	connect "connectrpc.com/connect/v2"
 	context "context"
-	model "github.com/drover/drover/fsm/model"
 	sync "sync"
+
+	connect "connectrpc.com/connect/v2"
+
+	model "github.com/drover/drover/fsm/model"
 )
 
 const (
@@ -34,6 +36,8 @@ const (
 	WorkGetChunkProcedure = "/drover.v1.Work/GetChunk"
 	// WorkListWinnersProcedure is the procedure name of the Work's ListWinners RPC.
 	WorkListWinnersProcedure = "/drover.v1.Work/ListWinners"
+	// WorkReportEvictionProcedure is the procedure name of the Work's ReportEviction RPC.
+	WorkReportEvictionProcedure = "/drover.v1.Work/ReportEviction"
 	// ReplicaDigestProcedure is the procedure name of the Replica's Digest RPC.
 	ReplicaDigestProcedure = "/drover.v1.Replica/Digest"
 	// ReplicaListCatalogProcedure is the procedure name of the Replica's ListCatalog RPC.
@@ -42,6 +46,10 @@ const (
 	ReplicaReadRecordProcedure = "/drover.v1.Replica/ReadRecord"
 	// SpoolReadProcedure is the procedure name of the Spool's Read RPC.
 	SpoolReadProcedure = "/drover.v1.Spool/Read"
+	// SpoolMeasureProcedure is the procedure name of the Spool's Measure RPC.
+	SpoolMeasureProcedure = "/drover.v1.Spool/Measure"
+	// SpoolAppendProcedure is the procedure name of the Spool's Append RPC.
+	SpoolAppendProcedure = "/drover.v1.Spool/Append"
 )
 
 var (
@@ -66,6 +74,13 @@ var (
 			Procedure:  WorkListWinnersProcedure,
 		}
 	})
+	workReportEvictionSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_daemons_proto.Services().ByName("Work").Methods().ByName("ReportEviction"),
+			Procedure:  WorkReportEvictionProcedure,
+		}
+	})
 )
 
 // WorkClient is a client for the drover.v1.Work service.
@@ -74,6 +89,8 @@ type WorkClient interface {
 	GetChunk(context.Context, *model.ChunkRef) (*model.Chunk, error)
 	// ListWinners tells a reduce where its input is, and a job's last task what to publish.
 	ListWinners(context.Context, *ListWinnersRequest) (*ListWinnersResponse, error)
+	// ReportEviction records that a tracker has deleted results to stay within its budget.
+	ReportEviction(context.Context, *ReportEvictionRequest) (*ReportEvictionResponse, error)
 }
 
 // NewWorkClient constructs a client for the drover.v1.Work service. Multiple service clients may
@@ -88,6 +105,8 @@ type WorkHandler interface {
 	GetChunk(context.Context, *model.ChunkRef) (*model.Chunk, error)
 	// ListWinners tells a reduce where its input is, and a job's last task what to publish.
 	ListWinners(context.Context, *ListWinnersRequest) (*ListWinnersResponse, error)
+	// ReportEviction records that a tracker has deleted results to stay within its budget.
+	ReportEviction(context.Context, *ReportEvictionRequest) (*ReportEvictionResponse, error)
 }
 
 // RegisterWorkHandler registers svc as the drover.v1.Work implementation on server.
@@ -97,6 +116,7 @@ func RegisterWorkHandler(server *connect.Server, svc WorkHandler) {
 		connect.Method{Spec: workHeartbeatSpec(), Handler: adapter.heartbeat},
 		connect.Method{Spec: workGetChunkSpec(), Handler: adapter.getChunk},
 		connect.Method{Spec: workListWinnersSpec(), Handler: adapter.listWinners},
+		connect.Method{Spec: workReportEvictionSpec(), Handler: adapter.reportEviction},
 	)
 }
 
@@ -113,6 +133,10 @@ func (UnimplementedWorkHandler) GetChunk(context.Context, *model.ChunkRef) (*mod
 
 func (UnimplementedWorkHandler) ListWinners(context.Context, *ListWinnersRequest) (*ListWinnersResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Work.ListWinners is not implemented")
+}
+
+func (UnimplementedWorkHandler) ReportEviction(context.Context, *ReportEvictionRequest) (*ReportEvictionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Work.ReportEviction is not implemented")
 }
 
 type workClient struct {
@@ -138,6 +162,14 @@ func (c *workClient) GetChunk(ctx context.Context, req *model.ChunkRef) (*model.
 func (c *workClient) ListWinners(ctx context.Context, req *ListWinnersRequest) (*ListWinnersResponse, error) {
 	var res ListWinnersResponse
 	if err := c.client.CallUnary(ctx, workListWinnersSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *workClient) ReportEviction(ctx context.Context, req *ReportEvictionRequest) (*ReportEvictionResponse, error) {
+	var res ReportEvictionResponse
+	if err := c.client.CallUnary(ctx, workReportEvictionSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -175,6 +207,18 @@ func (h workHandler) listWinners(ctx context.Context, _ connect.Spec, stream con
 		return err
 	}
 	res, err := h.svc.ListWinners(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h workHandler) reportEviction(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req ReportEvictionRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ReportEviction(ctx, &req)
 	if err != nil {
 		return err
 	}
@@ -328,11 +372,29 @@ var (
 			Procedure:  SpoolReadProcedure,
 		}
 	})
+	spoolMeasureSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_daemons_proto.Services().ByName("Spool").Methods().ByName("Measure"),
+			Procedure:  SpoolMeasureProcedure,
+		}
+	})
+	spoolAppendSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_daemons_proto.Services().ByName("Spool").Methods().ByName("Append"),
+			Procedure:  SpoolAppendProcedure,
+		}
+	})
 )
 
 // SpoolClient is a client for the drover.v1.Spool service.
 type SpoolClient interface {
 	Read(context.Context, *ReadSpoolRequest) (*ReadSpoolResponse, error)
+	// Measure returns the size of each piece's stream.
+	Measure(context.Context, *SpoolPieces) (*SpoolSizes, error)
+	// Append adds each piece to its stream, unless that would leave a gap, and returns the new sizes.
+	Append(context.Context, *SpoolPieces) (*SpoolSizes, error)
 }
 
 // NewSpoolClient constructs a client for the drover.v1.Spool service. Multiple service clients may
@@ -344,6 +406,10 @@ func NewSpoolClient(client *connect.Client) SpoolClient {
 // SpoolHandler is an implementation of the drover.v1.Spool service.
 type SpoolHandler interface {
 	Read(context.Context, *ReadSpoolRequest) (*ReadSpoolResponse, error)
+	// Measure returns the size of each piece's stream.
+	Measure(context.Context, *SpoolPieces) (*SpoolSizes, error)
+	// Append adds each piece to its stream, unless that would leave a gap, and returns the new sizes.
+	Append(context.Context, *SpoolPieces) (*SpoolSizes, error)
 }
 
 // RegisterSpoolHandler registers svc as the drover.v1.Spool implementation on server.
@@ -351,6 +417,8 @@ func RegisterSpoolHandler(server *connect.Server, svc SpoolHandler) {
 	adapter := spoolHandler{svc: svc}
 	server.Register(
 		connect.Method{Spec: spoolReadSpec(), Handler: adapter.read},
+		connect.Method{Spec: spoolMeasureSpec(), Handler: adapter.measure},
+		connect.Method{Spec: spoolAppendSpec(), Handler: adapter.append},
 	)
 }
 
@@ -359,6 +427,14 @@ type UnimplementedSpoolHandler struct{}
 
 func (UnimplementedSpoolHandler) Read(context.Context, *ReadSpoolRequest) (*ReadSpoolResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Spool.Read is not implemented")
+}
+
+func (UnimplementedSpoolHandler) Measure(context.Context, *SpoolPieces) (*SpoolSizes, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Spool.Measure is not implemented")
+}
+
+func (UnimplementedSpoolHandler) Append(context.Context, *SpoolPieces) (*SpoolSizes, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Spool.Append is not implemented")
 }
 
 type spoolClient struct {
@@ -373,6 +449,22 @@ func (c *spoolClient) Read(ctx context.Context, req *ReadSpoolRequest) (*ReadSpo
 	return &res, nil
 }
 
+func (c *spoolClient) Measure(ctx context.Context, req *SpoolPieces) (*SpoolSizes, error) {
+	var res SpoolSizes
+	if err := c.client.CallUnary(ctx, spoolMeasureSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *spoolClient) Append(ctx context.Context, req *SpoolPieces) (*SpoolSizes, error) {
+	var res SpoolSizes
+	if err := c.client.CallUnary(ctx, spoolAppendSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
 type spoolHandler struct{ svc SpoolHandler }
 
 func (h spoolHandler) read(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
@@ -381,6 +473,30 @@ func (h spoolHandler) read(ctx context.Context, _ connect.Spec, stream connect.S
 		return err
 	}
 	res, err := h.svc.Read(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h spoolHandler) measure(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req SpoolPieces
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Measure(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h spoolHandler) append(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req SpoolPieces
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Append(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -7,12 +7,14 @@
 package api
 
 import (
-	model "github.com/drover/drover/fsm/model"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+
+	model "github.com/drover/drover/fsm/model"
 )
 
 const (
@@ -581,10 +583,12 @@ func (x *ReadRecordResponse) GetData() []byte {
 }
 
 type ReadSpoolRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Attempt       *model.AttemptRef      `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Stream        model.Stream           `protobuf:"varint,2,opt,name=stream,proto3,enum=drover.model.Stream" json:"stream,omitempty"`
-	Offset        uint64                 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt *model.AttemptRef      `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Stream  model.Stream           `protobuf:"varint,2,opt,name=stream,proto3,enum=drover.model.Stream" json:"stream,omitempty"`
+	Offset  uint64                 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// The tracker on which the attempt ran. Empty means this one.
+	Origin        string `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -640,6 +644,13 @@ func (x *ReadSpoolRequest) GetOffset() uint64 {
 	return 0
 }
 
+func (x *ReadSpoolRequest) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
 type ReadSpoolResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty if the tracker has nothing at or past the offset.
@@ -693,6 +704,287 @@ func (x *ReadSpoolResponse) GetOffset() uint64 {
 	return 0
 }
 
+type SpoolPieces struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tracker on which the attempts ran.
+	Origin string        `protobuf:"bytes,1,opt,name=origin,proto3" json:"origin,omitempty"`
+	Pieces []*SpoolPiece `protobuf:"bytes,2,rep,name=pieces,proto3" json:"pieces,omitempty"`
+	// These are for an Append: a note for each job of the pieces, and the name of the calling tracker.
+	Notes         []*model.JobNote `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	Sender        string           `protobuf:"bytes,4,opt,name=sender,proto3" json:"sender,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpoolPieces) Reset() {
+	*x = SpoolPieces{}
+	mi := &file_node_api_daemons_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpoolPieces) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpoolPieces) ProtoMessage() {}
+
+func (x *SpoolPieces) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_daemons_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpoolPieces.ProtoReflect.Descriptor instead.
+func (*SpoolPieces) Descriptor() ([]byte, []int) {
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SpoolPieces) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *SpoolPieces) GetPieces() []*SpoolPiece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
+}
+
+func (x *SpoolPieces) GetNotes() []*model.JobNote {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *SpoolPieces) GetSender() string {
+	if x != nil {
+		return x.Sender
+	}
+	return ""
+}
+
+// SpoolPiece is a part of a stream.
+type SpoolPiece struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attempt       *model.AttemptRef      `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Stream        model.Stream           `protobuf:"varint,2,opt,name=stream,proto3,enum=drover.model.Stream" json:"stream,omitempty"`
+	Offset        uint64                 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Data          []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpoolPiece) Reset() {
+	*x = SpoolPiece{}
+	mi := &file_node_api_daemons_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpoolPiece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpoolPiece) ProtoMessage() {}
+
+func (x *SpoolPiece) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_daemons_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpoolPiece.ProtoReflect.Descriptor instead.
+func (*SpoolPiece) Descriptor() ([]byte, []int) {
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SpoolPiece) GetAttempt() *model.AttemptRef {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *SpoolPiece) GetStream() model.Stream {
+	if x != nil {
+		return x.Stream
+	}
+	return model.Stream(0)
+}
+
+func (x *SpoolPiece) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *SpoolPiece) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+type SpoolSizes struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each piece.
+	Sizes []uint64 `protobuf:"varint,1,rep,packed,name=sizes,proto3" json:"sizes,omitempty"`
+	// Why the tracker has no room within its budget for more of these jobs.
+	Refusals      map[uint64]string `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpoolSizes) Reset() {
+	*x = SpoolSizes{}
+	mi := &file_node_api_daemons_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpoolSizes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpoolSizes) ProtoMessage() {}
+
+func (x *SpoolSizes) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_daemons_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpoolSizes.ProtoReflect.Descriptor instead.
+func (*SpoolSizes) Descriptor() ([]byte, []int) {
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SpoolSizes) GetSizes() []uint64 {
+	if x != nil {
+		return x.Sizes
+	}
+	return nil
+}
+
+func (x *SpoolSizes) GetRefusals() map[uint64]string {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
+type ReportEvictionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tracker       string                 `protobuf:"bytes,1,opt,name=tracker,proto3" json:"tracker,omitempty"`
+	Jobs          []uint64               `protobuf:"fixed64,2,rep,packed,name=jobs,proto3" json:"jobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportEvictionRequest) Reset() {
+	*x = ReportEvictionRequest{}
+	mi := &file_node_api_daemons_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportEvictionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportEvictionRequest) ProtoMessage() {}
+
+func (x *ReportEvictionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_daemons_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportEvictionRequest.ProtoReflect.Descriptor instead.
+func (*ReportEvictionRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ReportEvictionRequest) GetTracker() string {
+	if x != nil {
+		return x.Tracker
+	}
+	return ""
+}
+
+func (x *ReportEvictionRequest) GetJobs() []uint64 {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+type ReportEvictionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportEvictionResponse) Reset() {
+	*x = ReportEvictionResponse{}
+	mi := &file_node_api_daemons_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportEvictionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportEvictionResponse) ProtoMessage() {}
+
+func (x *ReportEvictionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_daemons_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportEvictionResponse.ProtoReflect.Descriptor instead.
+func (*ReportEvictionResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_daemons_proto_rawDescGZIP(), []int{16}
+}
+
 var File_node_api_daemons_proto protoreflect.FileDescriptor
 
 const file_node_api_daemons_proto_rawDesc = "" +
@@ -730,25 +1022,51 @@ const file_node_api_daemons_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\"(\n" +
 	"\x12ReadRecordResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"\x8c\x01\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\xa4\x01\n" +
 	"\x10ReadSpoolRequest\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12,\n" +
 	"\x06stream\x18\x02 \x01(\x0e2\x14.drover.model.StreamR\x06stream\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x04R\x06offset\"?\n" +
+	"\x06offset\x18\x03 \x01(\x04R\x06offset\x12\x16\n" +
+	"\x06origin\x18\x04 \x01(\tR\x06origin\"?\n" +
 	"\x11ReadSpoolResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x16\n" +
-	"\x06offset\x18\x02 \x01(\x04R\x06offset2\xc9\x01\n" +
+	"\x06offset\x18\x02 \x01(\x04R\x06offset\"\x99\x01\n" +
+	"\vSpoolPieces\x12\x16\n" +
+	"\x06origin\x18\x01 \x01(\tR\x06origin\x12-\n" +
+	"\x06pieces\x18\x02 \x03(\v2\x15.drover.v1.SpoolPieceR\x06pieces\x12+\n" +
+	"\x05notes\x18\x03 \x03(\v2\x15.drover.model.JobNoteR\x05notes\x12\x16\n" +
+	"\x06sender\x18\x04 \x01(\tR\x06sender\"\x9a\x01\n" +
+	"\n" +
+	"SpoolPiece\x122\n" +
+	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12,\n" +
+	"\x06stream\x18\x02 \x01(\x0e2\x14.drover.model.StreamR\x06stream\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x04R\x06offset\x12\x12\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xa0\x01\n" +
+	"\n" +
+	"SpoolSizes\x12\x14\n" +
+	"\x05sizes\x18\x01 \x03(\x04R\x05sizes\x12?\n" +
+	"\brefusals\x18\x02 \x03(\v2#.drover.v1.SpoolSizes.RefusalsEntryR\brefusals\x1a;\n" +
+	"\rRefusalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"E\n" +
+	"\x15ReportEvictionRequest\x12\x18\n" +
+	"\atracker\x18\x01 \x01(\tR\atracker\x12\x12\n" +
+	"\x04jobs\x18\x02 \x03(\x06R\x04jobs\"\x18\n" +
+	"\x16ReportEvictionResponse2\xa0\x02\n" +
 	"\x04Work\x12:\n" +
 	"\tHeartbeat\x12\x17.drover.model.Heartbeat\x1a\x14.drover.model.Orders\x127\n" +
 	"\bGetChunk\x12\x16.drover.model.ChunkRef\x1a\x13.drover.model.Chunk\x12L\n" +
-	"\vListWinners\x12\x1d.drover.v1.ListWinnersRequest\x1a\x1e.drover.v1.ListWinnersResponse2\xe1\x01\n" +
+	"\vListWinners\x12\x1d.drover.v1.ListWinnersRequest\x1a\x1e.drover.v1.ListWinnersResponse\x12U\n" +
+	"\x0eReportEviction\x12 .drover.v1.ReportEvictionRequest\x1a!.drover.v1.ReportEvictionResponse2\xe1\x01\n" +
 	"\aReplica\x12=\n" +
 	"\x06Digest\x12\x18.drover.v1.DigestRequest\x1a\x19.drover.v1.DigestResponse\x12L\n" +
 	"\vListCatalog\x12\x1d.drover.v1.ListCatalogRequest\x1a\x1e.drover.v1.ListCatalogResponse\x12I\n" +
 	"\n" +
-	"ReadRecord\x12\x1c.drover.v1.ReadRecordRequest\x1a\x1d.drover.v1.ReadRecordResponse2J\n" +
+	"ReadRecord\x12\x1c.drover.v1.ReadRecordRequest\x1a\x1d.drover.v1.ReadRecordResponse2\xbd\x01\n" +
 	"\x05Spool\x12A\n" +
-	"\x04Read\x12\x1b.drover.v1.ReadSpoolRequest\x1a\x1c.drover.v1.ReadSpoolResponseB*Z(github.com/drover/drover/node/apib\x06proto3"
+	"\x04Read\x12\x1b.drover.v1.ReadSpoolRequest\x1a\x1c.drover.v1.ReadSpoolResponse\x128\n" +
+	"\aMeasure\x12\x16.drover.v1.SpoolPieces\x1a\x15.drover.v1.SpoolSizes\x127\n" +
+	"\x06Append\x12\x16.drover.v1.SpoolPieces\x1a\x15.drover.v1.SpoolSizesB*Z(github.com/drover/drover/node/apib\x06proto3"
 
 var (
 	file_node_api_daemons_proto_rawDescOnce sync.Once
@@ -762,54 +1080,72 @@ func file_node_api_daemons_proto_rawDescGZIP() []byte {
 	return file_node_api_daemons_proto_rawDescData
 }
 
-var file_node_api_daemons_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_node_api_daemons_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_node_api_daemons_proto_goTypes = []any{
-	(*ListWinnersRequest)(nil),  // 0: drover.v1.ListWinnersRequest
-	(*ListWinnersResponse)(nil), // 1: drover.v1.ListWinnersResponse
-	(*Winner)(nil),              // 2: drover.v1.Winner
-	(*ShuffleRequest)(nil),      // 3: drover.v1.ShuffleRequest
-	(*DigestRequest)(nil),       // 4: drover.v1.DigestRequest
-	(*DigestResponse)(nil),      // 5: drover.v1.DigestResponse
-	(*ListCatalogRequest)(nil),  // 6: drover.v1.ListCatalogRequest
-	(*ListCatalogResponse)(nil), // 7: drover.v1.ListCatalogResponse
-	(*ReadRecordRequest)(nil),   // 8: drover.v1.ReadRecordRequest
-	(*ReadRecordResponse)(nil),  // 9: drover.v1.ReadRecordResponse
-	(*ReadSpoolRequest)(nil),    // 10: drover.v1.ReadSpoolRequest
-	(*ReadSpoolResponse)(nil),   // 11: drover.v1.ReadSpoolResponse
-	(*model.AttemptRef)(nil),    // 12: drover.model.AttemptRef
-	(*model.JobSummary)(nil),    // 13: drover.model.JobSummary
-	(model.Stream)(0),           // 14: drover.model.Stream
-	(*model.Heartbeat)(nil),     // 15: drover.model.Heartbeat
-	(*model.ChunkRef)(nil),      // 16: drover.model.ChunkRef
-	(*model.Orders)(nil),        // 17: drover.model.Orders
-	(*model.Chunk)(nil),         // 18: drover.model.Chunk
+	(*ListWinnersRequest)(nil),     // 0: drover.v1.ListWinnersRequest
+	(*ListWinnersResponse)(nil),    // 1: drover.v1.ListWinnersResponse
+	(*Winner)(nil),                 // 2: drover.v1.Winner
+	(*ShuffleRequest)(nil),         // 3: drover.v1.ShuffleRequest
+	(*DigestRequest)(nil),          // 4: drover.v1.DigestRequest
+	(*DigestResponse)(nil),         // 5: drover.v1.DigestResponse
+	(*ListCatalogRequest)(nil),     // 6: drover.v1.ListCatalogRequest
+	(*ListCatalogResponse)(nil),    // 7: drover.v1.ListCatalogResponse
+	(*ReadRecordRequest)(nil),      // 8: drover.v1.ReadRecordRequest
+	(*ReadRecordResponse)(nil),     // 9: drover.v1.ReadRecordResponse
+	(*ReadSpoolRequest)(nil),       // 10: drover.v1.ReadSpoolRequest
+	(*ReadSpoolResponse)(nil),      // 11: drover.v1.ReadSpoolResponse
+	(*SpoolPieces)(nil),            // 12: drover.v1.SpoolPieces
+	(*SpoolPiece)(nil),             // 13: drover.v1.SpoolPiece
+	(*SpoolSizes)(nil),             // 14: drover.v1.SpoolSizes
+	(*ReportEvictionRequest)(nil),  // 15: drover.v1.ReportEvictionRequest
+	(*ReportEvictionResponse)(nil), // 16: drover.v1.ReportEvictionResponse
+	nil,                            // 17: drover.v1.SpoolSizes.RefusalsEntry
+	(*model.AttemptRef)(nil),       // 18: drover.model.AttemptRef
+	(*model.JobSummary)(nil),       // 19: drover.model.JobSummary
+	(model.Stream)(0),              // 20: drover.model.Stream
+	(*model.JobNote)(nil),          // 21: drover.model.JobNote
+	(*model.Heartbeat)(nil),        // 22: drover.model.Heartbeat
+	(*model.ChunkRef)(nil),         // 23: drover.model.ChunkRef
+	(*model.Orders)(nil),           // 24: drover.model.Orders
+	(*model.Chunk)(nil),            // 25: drover.model.Chunk
 }
 var file_node_api_daemons_proto_depIdxs = []int32{
 	2,  // 0: drover.v1.ListWinnersResponse.winners:type_name -> drover.v1.Winner
-	12, // 1: drover.v1.Winner.attempt:type_name -> drover.model.AttemptRef
-	12, // 2: drover.v1.ShuffleRequest.maps:type_name -> drover.model.AttemptRef
-	13, // 3: drover.v1.ListCatalogResponse.jobs:type_name -> drover.model.JobSummary
-	12, // 4: drover.v1.ReadSpoolRequest.attempt:type_name -> drover.model.AttemptRef
-	14, // 5: drover.v1.ReadSpoolRequest.stream:type_name -> drover.model.Stream
-	15, // 6: drover.v1.Work.Heartbeat:input_type -> drover.model.Heartbeat
-	16, // 7: drover.v1.Work.GetChunk:input_type -> drover.model.ChunkRef
-	0,  // 8: drover.v1.Work.ListWinners:input_type -> drover.v1.ListWinnersRequest
-	4,  // 9: drover.v1.Replica.Digest:input_type -> drover.v1.DigestRequest
-	6,  // 10: drover.v1.Replica.ListCatalog:input_type -> drover.v1.ListCatalogRequest
-	8,  // 11: drover.v1.Replica.ReadRecord:input_type -> drover.v1.ReadRecordRequest
-	10, // 12: drover.v1.Spool.Read:input_type -> drover.v1.ReadSpoolRequest
-	17, // 13: drover.v1.Work.Heartbeat:output_type -> drover.model.Orders
-	18, // 14: drover.v1.Work.GetChunk:output_type -> drover.model.Chunk
-	1,  // 15: drover.v1.Work.ListWinners:output_type -> drover.v1.ListWinnersResponse
-	5,  // 16: drover.v1.Replica.Digest:output_type -> drover.v1.DigestResponse
-	7,  // 17: drover.v1.Replica.ListCatalog:output_type -> drover.v1.ListCatalogResponse
-	9,  // 18: drover.v1.Replica.ReadRecord:output_type -> drover.v1.ReadRecordResponse
-	11, // 19: drover.v1.Spool.Read:output_type -> drover.v1.ReadSpoolResponse
-	13, // [13:20] is the sub-list for method output_type
-	6,  // [6:13] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	18, // 1: drover.v1.Winner.attempt:type_name -> drover.model.AttemptRef
+	18, // 2: drover.v1.ShuffleRequest.maps:type_name -> drover.model.AttemptRef
+	19, // 3: drover.v1.ListCatalogResponse.jobs:type_name -> drover.model.JobSummary
+	18, // 4: drover.v1.ReadSpoolRequest.attempt:type_name -> drover.model.AttemptRef
+	20, // 5: drover.v1.ReadSpoolRequest.stream:type_name -> drover.model.Stream
+	13, // 6: drover.v1.SpoolPieces.pieces:type_name -> drover.v1.SpoolPiece
+	21, // 7: drover.v1.SpoolPieces.notes:type_name -> drover.model.JobNote
+	18, // 8: drover.v1.SpoolPiece.attempt:type_name -> drover.model.AttemptRef
+	20, // 9: drover.v1.SpoolPiece.stream:type_name -> drover.model.Stream
+	17, // 10: drover.v1.SpoolSizes.refusals:type_name -> drover.v1.SpoolSizes.RefusalsEntry
+	22, // 11: drover.v1.Work.Heartbeat:input_type -> drover.model.Heartbeat
+	23, // 12: drover.v1.Work.GetChunk:input_type -> drover.model.ChunkRef
+	0,  // 13: drover.v1.Work.ListWinners:input_type -> drover.v1.ListWinnersRequest
+	15, // 14: drover.v1.Work.ReportEviction:input_type -> drover.v1.ReportEvictionRequest
+	4,  // 15: drover.v1.Replica.Digest:input_type -> drover.v1.DigestRequest
+	6,  // 16: drover.v1.Replica.ListCatalog:input_type -> drover.v1.ListCatalogRequest
+	8,  // 17: drover.v1.Replica.ReadRecord:input_type -> drover.v1.ReadRecordRequest
+	10, // 18: drover.v1.Spool.Read:input_type -> drover.v1.ReadSpoolRequest
+	12, // 19: drover.v1.Spool.Measure:input_type -> drover.v1.SpoolPieces
+	12, // 20: drover.v1.Spool.Append:input_type -> drover.v1.SpoolPieces
+	24, // 21: drover.v1.Work.Heartbeat:output_type -> drover.model.Orders
+	25, // 22: drover.v1.Work.GetChunk:output_type -> drover.model.Chunk
+	1,  // 23: drover.v1.Work.ListWinners:output_type -> drover.v1.ListWinnersResponse
+	16, // 24: drover.v1.Work.ReportEviction:output_type -> drover.v1.ReportEvictionResponse
+	5,  // 25: drover.v1.Replica.Digest:output_type -> drover.v1.DigestResponse
+	7,  // 26: drover.v1.Replica.ListCatalog:output_type -> drover.v1.ListCatalogResponse
+	9,  // 27: drover.v1.Replica.ReadRecord:output_type -> drover.v1.ReadRecordResponse
+	11, // 28: drover.v1.Spool.Read:output_type -> drover.v1.ReadSpoolResponse
+	14, // 29: drover.v1.Spool.Measure:output_type -> drover.v1.SpoolSizes
+	14, // 30: drover.v1.Spool.Append:output_type -> drover.v1.SpoolSizes
+	21, // [21:31] is the sub-list for method output_type
+	11, // [11:21] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_node_api_daemons_proto_init() }
@@ -823,7 +1159,7 @@ func file_node_api_daemons_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_daemons_proto_rawDesc), len(file_node_api_daemons_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

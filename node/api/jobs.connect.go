@@ -5,9 +5,10 @@
 package api
 
 import (
-	connect "connectrpc.com/connect/v2"
 	context "context"
 	sync "sync"
+
+	connect "connectrpc.com/connect/v2"
 )
 
 const (
@@ -47,6 +48,8 @@ const (
 	JobsGetTaskProcedure = "/drover.v1.Jobs/GetTask"
 	// JobsReadOutputProcedure is the procedure name of the Jobs's ReadOutput RPC.
 	JobsReadOutputProcedure = "/drover.v1.Jobs/ReadOutput"
+	// JobsReportDeliveryProcedure is the procedure name of the Jobs's ReportDelivery RPC.
+	JobsReportDeliveryProcedure = "/drover.v1.Jobs/ReportDelivery"
 	// JobsListJobEventsProcedure is the procedure name of the Jobs's ListJobEvents RPC.
 	JobsListJobEventsProcedure = "/drover.v1.Jobs/ListJobEvents"
 )
@@ -136,6 +139,13 @@ var (
 			Procedure:  JobsReadOutputProcedure,
 		}
 	})
+	jobsReportDeliverySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_jobs_proto.Services().ByName("Jobs").Methods().ByName("ReportDelivery"),
+			Procedure:  JobsReportDeliveryProcedure,
+		}
+	})
 	jobsListJobEventsSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -169,6 +179,8 @@ type JobsClient interface {
 	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
 	// ReadOutput fails with DATA_LOSS when no copy of the bytes can be reached.
 	ReadOutput(context.Context, *ReadOutputRequest) (*ReadOutputResponse, error)
+	// ReportDelivery says how much of a followed job's stdout its submitter has read.
+	ReportDelivery(context.Context, *ReportDeliveryRequest) (*ReportDeliveryResponse, error)
 	// ListJobEvents tells of a job's start and end, and of its latest attempts that
 	// did not succeed.
 	ListJobEvents(context.Context, *ListJobEventsRequest) (*ListEventsResponse, error)
@@ -204,6 +216,8 @@ type JobsHandler interface {
 	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
 	// ReadOutput fails with DATA_LOSS when no copy of the bytes can be reached.
 	ReadOutput(context.Context, *ReadOutputRequest) (*ReadOutputResponse, error)
+	// ReportDelivery says how much of a followed job's stdout its submitter has read.
+	ReportDelivery(context.Context, *ReportDeliveryRequest) (*ReportDeliveryResponse, error)
 	// ListJobEvents tells of a job's start and end, and of its latest attempts that
 	// did not succeed.
 	ListJobEvents(context.Context, *ListJobEventsRequest) (*ListEventsResponse, error)
@@ -225,6 +239,7 @@ func RegisterJobsHandler(server *connect.Server, svc JobsHandler) {
 		connect.Method{Spec: jobsListTasksSpec(), Handler: adapter.listTasks},
 		connect.Method{Spec: jobsGetTaskSpec(), Handler: adapter.getTask},
 		connect.Method{Spec: jobsReadOutputSpec(), Handler: adapter.readOutput},
+		connect.Method{Spec: jobsReportDeliverySpec(), Handler: adapter.reportDelivery},
 		connect.Method{Spec: jobsListJobEventsSpec(), Handler: adapter.listJobEvents},
 	)
 }
@@ -278,6 +293,10 @@ func (UnimplementedJobsHandler) GetTask(context.Context, *GetTaskRequest) (*GetT
 
 func (UnimplementedJobsHandler) ReadOutput(context.Context, *ReadOutputRequest) (*ReadOutputResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.ReadOutput is not implemented")
+}
+
+func (UnimplementedJobsHandler) ReportDelivery(context.Context, *ReportDeliveryRequest) (*ReportDeliveryResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.ReportDelivery is not implemented")
 }
 
 func (UnimplementedJobsHandler) ListJobEvents(context.Context, *ListJobEventsRequest) (*ListEventsResponse, error) {
@@ -379,6 +398,14 @@ func (c *jobsClient) GetTask(ctx context.Context, req *GetTaskRequest) (*GetTask
 func (c *jobsClient) ReadOutput(ctx context.Context, req *ReadOutputRequest) (*ReadOutputResponse, error) {
 	var res ReadOutputResponse
 	if err := c.client.CallUnary(ctx, jobsReadOutputSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobsClient) ReportDelivery(ctx context.Context, req *ReportDeliveryRequest) (*ReportDeliveryResponse, error) {
+	var res ReportDeliveryResponse
+	if err := c.client.CallUnary(ctx, jobsReportDeliverySpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -532,6 +559,18 @@ func (h jobsHandler) readOutput(ctx context.Context, _ connect.Spec, stream conn
 		return err
 	}
 	res, err := h.svc.ReadOutput(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobsHandler) reportDelivery(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req ReportDeliveryRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ReportDelivery(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -7,12 +7,14 @@
 package api
 
 import (
-	model "github.com/drover/drover/fsm/model"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+
+	model "github.com/drover/drover/fsm/model"
 )
 
 const (
@@ -2387,7 +2389,7 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x14ListJobEventsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x17\n" +
-	"\ahold_ms\x18\x03 \x01(\rR\x06holdMs2\x91\a\n" +
+	"\ahold_ms\x18\x03 \x01(\rR\x06holdMs2\xe8\a\n" +
 	"\x04Jobs\x12C\n" +
 	"\bPutChunk\x12\x1a.drover.v1.PutChunkRequest\x1a\x1b.drover.v1.PutChunkResponse\x12=\n" +
 	"\x06Submit\x12\x18.drover.v1.SubmitRequest\x1a\x19.drover.v1.SubmitResponse\x12=\n" +
@@ -2402,7 +2404,8 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\tListTasks\x12\x1b.drover.v1.ListTasksRequest\x1a\x1c.drover.v1.ListTasksResponse\x12@\n" +
 	"\aGetTask\x12\x19.drover.v1.GetTaskRequest\x1a\x1a.drover.v1.GetTaskResponse\x12I\n" +
 	"\n" +
-	"ReadOutput\x12\x1c.drover.v1.ReadOutputRequest\x1a\x1d.drover.v1.ReadOutputResponse\x12O\n" +
+	"ReadOutput\x12\x1c.drover.v1.ReadOutputRequest\x1a\x1d.drover.v1.ReadOutputResponse\x12U\n" +
+	"\x0eReportDelivery\x12 .drover.v1.ReportDeliveryRequest\x1a!.drover.v1.ReportDeliveryResponse\x12O\n" +
 	"\rListJobEvents\x12\x1f.drover.v1.ListJobEventsRequest\x1a\x1d.drover.v1.ListEventsResponseB*Z(github.com/drover/drover/node/apib\x06proto3"
 
 var (
@@ -2509,22 +2512,24 @@ var file_node_api_jobs_proto_depIdxs = []int32{
 	23, // 43: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
 	25, // 44: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
 	27, // 45: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
-	31, // 46: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
-	4,  // 47: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
-	6,  // 48: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
-	8,  // 49: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
-	11, // 50: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
-	13, // 51: drover.v1.Jobs.UpdateJob:output_type -> drover.v1.UpdateJobResponse
-	6,  // 52: drover.v1.Jobs.RetryJob:output_type -> drover.v1.SubmitResponse
-	16, // 53: drover.v1.Jobs.ExplainJob:output_type -> drover.v1.ExplainJobResponse
-	20, // 54: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
-	22, // 55: drover.v1.Jobs.KillTask:output_type -> drover.v1.KillTaskResponse
-	24, // 56: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
-	26, // 57: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
-	28, // 58: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
-	41, // 59: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
-	47, // [47:60] is the sub-list for method output_type
-	34, // [34:47] is the sub-list for method input_type
+	29, // 46: drover.v1.Jobs.ReportDelivery:input_type -> drover.v1.ReportDeliveryRequest
+	31, // 47: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
+	4,  // 48: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
+	6,  // 49: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
+	8,  // 50: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
+	11, // 51: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
+	13, // 52: drover.v1.Jobs.UpdateJob:output_type -> drover.v1.UpdateJobResponse
+	6,  // 53: drover.v1.Jobs.RetryJob:output_type -> drover.v1.SubmitResponse
+	16, // 54: drover.v1.Jobs.ExplainJob:output_type -> drover.v1.ExplainJobResponse
+	20, // 55: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
+	22, // 56: drover.v1.Jobs.KillTask:output_type -> drover.v1.KillTaskResponse
+	24, // 57: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
+	26, // 58: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
+	28, // 59: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
+	30, // 60: drover.v1.Jobs.ReportDelivery:output_type -> drover.v1.ReportDeliveryResponse
+	41, // 61: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
+	48, // [48:62] is the sub-list for method output_type
+	34, // [34:48] is the sub-list for method input_type
 	34, // [34:34] is the sub-list for extension type_name
 	34, // [34:34] is the sub-list for extension extendee
 	0,  // [0:34] is the sub-list for field type_name

@@ -27,8 +27,7 @@ type Output struct {
 }
 
 // ReadOutput copies to w what an attempt has written so far. Where the middle of
-// a long stderr was dropped, a line says so. The stdout of a running attempt can
-// be read only in a job of one task.
+// a long stderr was dropped, a line says so.
 //
 // Output that cannot be reached is named in an error that wraps ErrOutputLost.
 func (c *Client) ReadOutput(ctx context.Context, w io.Writer, o Output) error {
@@ -40,6 +39,12 @@ func (c *Client) ReadOutput(ctx context.Context, w io.Writer, o Output) error {
 // Config.Timeout, whichever is less. All reads from one tracker share that wait.
 func (c *Client) FollowOutput(ctx context.Context, w io.Writer, o Output) error {
 	return (&outputCopy{Output: o, client: c, to: w, offset: o.From, follow: true}).run(ctx)
+}
+
+// ReportDelivery says how much of its stdout the submitter of a job has read: see jobspec.Job.Followed.
+func (c *Client) ReportDelivery(ctx context.Context, job string, d *model.Delivery) error {
+	_, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.ReportDelivery, &api.ReportDeliveryRequest{Job: job, Delivery: d}))
+	return err
 }
 
 // An outputCopy is a ReadOutput or FollowOutput in progress.

@@ -27,7 +27,7 @@ func (c *Client) Submit(ctx context.Context, job *jobspec.Job, idempotencyKey st
 		return nil, &kindError{ErrRefused, err.Error()}
 	}
 	return c.create(ctx, job, idempotencyKey, func(key string, chunks []*model.Chunk) (*api.SubmitResponse, error) {
-		return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.Submit, &api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec, Chunks: chunks, Umask: job.Umask}))
+		return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.Submit, &api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec, Chunks: chunks, Umask: job.Umask, Followed: job.Followed}))
 	})
 }
 

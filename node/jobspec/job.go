@@ -22,6 +22,8 @@ type Job struct {
 	Chunks []*model.Chunk
 	// Umask is that of the job's tasks and of its output. Nil means 022.
 	Umask *uint32
+	// Followed is a promise to read the tasks' stdout as they end: see api.SubmitRequest.
+	Followed bool
 	// DropLostSecrets lets the retry of a retired job go without the secrets that it does not give again.
 	DropLostSecrets bool
 	// OutputIsEmpty is set by ReclaimOutput if the folder holds no part of the earlier job.

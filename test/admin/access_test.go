@@ -46,6 +46,7 @@ var rules = []rule{
 	{procedure: "Jobs/GetTask", request: `{"job": "JOB", "number": 1}`, allowed: ownerOnly},
 	{procedure: "Jobs/ReadOutput", request: `{"job": "JOB", "number": 1, "stream": "STDOUT"}`, allowed: ownerOnly},
 	{procedure: "Jobs/ReadOutput", request: `{"job": "JOB", "number": 1, "stream": "STDERR"}`, allowed: ownerOnly},
+	{procedure: "Jobs/ReportDelivery", request: `{"job": "JOB"}`, allowed: ownerOnly},
 	{procedure: "Jobs/ExplainJob", request: `{"job": "JOB"}`, allowed: readers},
 	{procedure: "Jobs/UpdateJob", request: `{"job": "JOB", "change": {"priority": "LOW"}}`, allowed: ownerOnly},
 	{procedure: "Jobs/RetryJob", request: `{"job": "JOB", "idempotencyKey": "k"}`, allowed: ownerOnly, outcome: "failed_precondition"},
@@ -83,10 +84,13 @@ var rules = []rule{
 	{procedure: "Work/Heartbeat", allowed: trackers, outcome: "invalid_argument"},
 	{procedure: "Work/GetChunk", allowed: trackers, outcome: "not_found"},
 	{procedure: "Work/ListWinners", allowed: trackers},
+	{procedure: "Work/ReportEviction", request: `{"tracker": "t1"}`, allowed: trackers},
 	{procedure: "Replica/Digest", request: `{"index": 1}`, allowed: jobtrackers, outcome: "failed_precondition"},
 	{procedure: "Replica/ListCatalog", allowed: jobtrackers},
 	{procedure: "Replica/ReadRecord", allowed: jobtrackers, outcome: "data_loss"},
 	{procedure: "Spool/Read", request: `{"attempt": {}}`, allowed: jobtrackers},
+	{procedure: "Spool/Measure", allowed: jobtrackers},
+	{procedure: "Spool/Append", allowed: trackers},
 }
 
 const submitTrue = `{"idempotencyKey": "once", "spec": {"command": ["dHJ1ZQ=="]}}`

@@ -79,9 +79,20 @@ func exercise(t harness.T, o options, run *evidence.Run, keep func(name, log str
 	// Trackers clean up with their next heartbeats, and jobtrackers soon after they prune.
 	for deadline := time.Now().Add(2 * grace); ; time.Sleep(50 * time.Millisecond) {
 		if run.Litter = litter(c, run); len(run.Litter) == 0 || time.Now().After(deadline) {
-			return
+			break
 		}
 	}
+
+	// What the last release has written gets its copies only after the upgrade.
+	harness.Eventually(t, func() error {
+		status, err := c.Client().Status(t.Context())
+		if holders := status.GetOutput().GetSoleHolders(); len(holders) > 0 {
+			return fmt.Errorf("%v have the only copy of some output", holders)
+		}
+		return err
+	})
+	harness.Kill(c.Trackers[run.Seed%uint64(len(c.Trackers))])
+	harness.Must(t, workload.ReadKept(t.Context(), c.Client(), run))
 }
 
 func readLog(n *harness.Node, run *evidence.Run) {

@@ -1,52 +1,70 @@
 package failover_test
 
 import (
-	"crypto/rand"
+	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/test/harness"
 	"github.com/drover/drover/test/scenario"
 )
 
-func TestBudgetsRefuseByName(t *testing.T) {
-	s := startScene(t, 0)
-	submit := func(flags ...string) *harness.Process {
-		return s.Go(append(append([]string{"submit"}, flags...), "--", "true")...)
-	}
+const mebibyte = 1 << 20
 
-	s.Set("jobs.max-unfinished=1")
-	first := submit("--idempotency-key", "first").Expect(0).Stdout
-	expectText(t, submit().Expect(2).Stderr, "jobs.max-unfinished is 1")
-	scenario.ExpectEqual(t, "a repeated submit", submit("--idempotency-key", "first").Expect(0).Stdout, first)
-	s.Run("job", "kill", strings.TrimSpace(first))
-	submit().Expect(0)
+func prints(bytes int) []string { return []string{"--", "head", "-c", fmt.Sprint(bytes), "/dev/zero"} }
 
-	// Each of these has 208,000 bytes of items that no other job shares.
-	submitLarge := func() harness.Result {
-		items := filepath.Join(s.Dir, "items")
-		harness.Must(t, os.WriteFile(items, []byte(strings.Repeat(strings.Repeat(rand.Text(), 1000)+"\n", 8)), 0o600))
-		return submit("--each-line", items).Wait()
-	}
-	s.Set("jobs.max-unfinished=100", "state.max-bytes=1MiB")
-	var large []string
-	result := submitLarge()
-	for ; result.Code == 0 && len(large) < 10; result = submitLarge() {
-		large = append(large, strings.TrimSpace(result.Stdout))
-	}
-	if result.Code != 2 || len(large) < 5 || len(large) > 6 {
-		t.Fatalf("want a refusal once the jobs fill 1 MiB, but after %d of them %s", len(large), result)
-	}
-	expectText(t, result.Stderr, "state.max-bytes is 1.0 MiB")
-	expectText(t, strings.Join(s.Status().Warnings, "\n"), "state.max-bytes")
-	scenario.ExpectEqual(t, "the number of jobs", len(s.Jobs()), 2+len(large))
+func TestJobThatOutgrowsTheBudgetFailsAloneAndRobsNobody(t *testing.T) {
+	s := startScene(t, 2)
+	s.Set("output.max-bytes=20MiB")
+	small := s.Submit(append([]string{"--key", s.AddUser("bob", identity.Admin)}, prints(100_000)...)...)
+	s.Run("job", "wait", small)
 
-	// A job that ends is retired at once to make room, though retire.check is a minute.
-	s.Run("job", "kill", large[0])
-	scenario.WaitFor(t, "the source of the killed job", func() string { return s.Job(large[0]).Source }, "retired")
-	expectText(t, s.Events("jobs_retired")[0].Message, "state.max-bytes")
-	submit().Expect(0)
-	s.Check()
+	for _, args := range [][]string{prints(400 * mebibyte), append([]string{"--array", "1-100", "--retries", "3"}, prints(mebibyte)...)} {
+		expectText(t, s.Go("job", "wait", s.Submit(args...)).Expect(1).Stderr, "output.max-bytes (20 MiB", "--output")
+	}
+	// The failed job's results are now the oldest of the user who holds most.
+	next := s.Submit(prints(8 * mebibyte)...)
+	scenario.ExpectEqual(t, "the next job's stdout", len(s.Run("job", "output", next)), 8*mebibyte)
+	scenario.WaitFor(t, "an event", func() bool { return len(s.Events("results_deleted")) > 0 }, true)
+	scenario.ExpectEqual(t, "the other user's stdout", len(s.Run("job", "output", small)), 100_000)
+}
+
+func TestPublishedStdoutNeedNotFitInTheBudget(t *testing.T) {
+	s := startScene(t, 2)
+	s.Set("output.max-bytes=20MiB")
+	for tasks, size := range map[int]int{60: mebibyte, 1: 30 * mebibyte} {
+		out := filepath.Join(s.Dir, fmt.Sprint("out", tasks))
+		s.Run("job", "wait", s.Submit(append([]string{"--array", fmt.Sprint("1-", tasks), "--output", out}, prints(size)...)...))
+		if info, err := os.Stat(fmt.Sprintf("%s/part-%05d", out, tasks)); err != nil || info.Size() != int64(size) {
+			t.Errorf("the last part is %v (%v)", info, err)
+		}
+	}
+}
+
+func TestJobWaitsForAPausedReader(t *testing.T) {
+	s := startScene(t, 2)
+	s.Set("output.max-bytes=20MiB")
+	reader, writer, err := os.Pipe()
+	harness.Must(t, err)
+	defer reader.Close()
+	cmd := exec.Command(s.Node("t1").Binary, append([]string{"run", "--array", "1-200"}, prints(mebibyte/2)...)...)
+	cmd.Stdout = writer
+	run := s.Spawn(cmd)
+	writer.Close()
+
+	harness.Eventually(t, func() error {
+		if why := s.Go("job", "why", "1").Wait().Stdout; !strings.Contains(why, "to print more of its stdout") {
+			return fmt.Errorf("job why says:\n%s", why)
+		}
+		return nil
+	})
+	n, err := io.Copy(io.Discard, reader)
+	harness.Must(t, err)
+	run.Expect(0)
+	scenario.ExpectEqual(t, "the bytes printed", n, 100*mebibyte)
 }

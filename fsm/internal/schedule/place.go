@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"math"
+
 	"github.com/drover/drover/fsm/internal/state"
 	"github.com/drover/drover/fsm/model"
 )
@@ -33,6 +35,7 @@ func (r *round) candidate(id model.JobID) *candidate {
 	if r.candidates[id] == nil {
 		job, _ := r.state.Job(id)
 		r.candidates[id] = &candidate{Job: job, need: job.Need(), allowance: job.Allowance(), refusal: r.refusals(job.User)}
+		r.candidates[id].allowance = min(r.candidates[id].allowance, r.readerAllows(job))
 		if r.state.Overruns(job) {
 			r.candidates[id].allowance = 0
 		}
@@ -41,6 +44,22 @@ func (r *round) candidate(id model.JobID) *candidate {
 		}
 	}
 	return r.candidates[id]
+}
+
+// readerAllows is how many attempts a job may start, given how far its submitter has read its stdout. The
+// task that the submitter is waiting for may always start.
+func (r *round) readerAllows(job state.Job) int {
+	if r.AwaitsReader == nil || job.Counts.Pending == 0 {
+		return math.MaxInt
+	}
+	needed, waits := r.AwaitsReader(job)
+	if !waits {
+		return math.MaxInt
+	}
+	if first, _ := r.state.NextPending(job, 0); first.Index <= needed || len(r.state.Task(first).Attempts) > 0 {
+		return 1
+	}
+	return 0
 }
 
 // suits reports whether a tracker, if it were idle, would have the capacity, the labels, the release and

@@ -26,7 +26,8 @@ func (r *round) mayQueue(c *candidate, s *target, depth int) bool {
 		}
 	}
 	queued := -s.free.Slots
-	if queued < 0 || queued >= min((*s.shortBefore+s.shortAssigned-queued)*depth, model.MaxAttemptsHeld-model.MaxSlots) {
+	running := min(*s.shortBefore+s.shortAssigned-queued, int(s.Slots)) // any more have ended, and await their copies
+	if queued < 0 || queued >= min(running*depth, model.MaxAttemptsHeld-model.MaxSlots) {
 		return false
 	}
 	record := r.state.HostRecord(c.ID(), s.Host)

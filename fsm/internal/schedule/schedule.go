@@ -43,6 +43,9 @@ type Conditions struct {
 	// QueueDepth is how many of a job's tasks may be queued behind each slot of a tracker. It is zero
 	// unless the job's tasks have proved to be short.
 	QueueDepth func(model.JobID) int
+	// AwaitsReader reports whether a job must wait for its submitter to read its stdout, and which task's
+	// the submitter needs next. It may be nil.
+	AwaitsReader func(state.Job) (next uint32, waits bool)
 	// Wall is the wall-clock time.
 	Wall time.Time
 }

@@ -46,6 +46,9 @@ func (r *round) whyNotAllowed(c *candidate) (reasons []string) {
 		say("the records of its attempts take %s, which is more than was reserved for them, and state.max-bytes is used up; kill this job or another, or have an admin raise the budget with `drover cluster config set`",
 			humanize.IBytes(c.RecordBytes))
 	}
+	if r.readerAllows(c.Job) == 0 {
+		say("it waits for the `drover run` that submitted it to print more of its stdout, which would otherwise outgrow output.max-bytes")
+	}
 	for _, id := range c.Awaits[:min(len(c.Awaits), 10)] {
 		verb := "end"
 		if slices.ContainsFunc(c.Spec.After, func(d *model.Dependency) bool { return d.Job == id && !d.Any }) {

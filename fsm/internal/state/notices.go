@@ -121,8 +121,12 @@ func (s *State) announce(c *model.Announce) {
 		return
 	}
 	e := model.Event{Kind: c.Kind, By: c.By, Reason: c.Reason, Count: c.Count, Subject: c.Subject}
+	ring := clusterRing
+	if c.Kind == model.Notice_RESULTS_DELETED {
+		ring = routineRing
+	}
 	s.events = append(s.events, e)
-	s.keepNotice(clusterRing, s.newNotice(e))
+	s.keepNotice(ring, s.newNotice(e))
 }
 
 // HistoryFailing reports whether the latest notice about the history says that it cannot be written.

@@ -33,6 +33,7 @@ func All(run *evidence.Run) []Verdict {
 		{"a record stays as it was until history.retain has passed, and then goes", recordsAreKept, true},
 		{"every job finishes", everyJobFinishes, true},
 		{"each task has one counted result, and it is right", resultsAreRight, true},
+		{"logs and files outlive any one machine, whole", outputIsKept, true},
 		{"every MapReduce job has the same bytes and counters as with no fault", outputsAreRight, true},
 		{"only a fault of its tracker loses an attempt", lossesHaveCauses, true},
 		{"a task starts again only after a loss, or as a retry", restartsHaveCauses, true},

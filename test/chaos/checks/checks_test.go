@@ -127,6 +127,11 @@ func TestEveryCheckCanFail(t *testing.T) {
 		{"a winner that never ended", "counted result", func(r *run) { r.Ledger = r.Ledger[:2] }},
 		{"a loss charged to the task", "counted result", func(r *run) { attempt(r, 0).Result.Outcome = model.Result_FAILED }},
 		{"a result printed twice", "counted result", func(r *run) { r.Calls[wait].Printed[1] += "k 1 1\n" }},
+		{"a file that is cut short", "outlive", func(r *run) { r.Jobs[0].Kept = map[int]evidence.Kept{1: {Log: "k 1 1\n", File: "k"}} }},
+		{"a log that one wiped disk took", "outlive", func(r *run) {
+			r.Jobs[0].Kept = map[int]evidence.Kept{1: {Err: "its tracker is gone"}}
+			r.Faults = append(r.Faults, evidence.Fault{Began: at(20), Settled: at(22), Harms: []string{"t2"}, Erases: true})
+		}},
 		{"a missing part", "same bytes", func(r *run) { delete(r.Jobs[1].Yield.Files, "part-00000") }},
 		{"a map counted twice", "same bytes", func(r *run) { r.Jobs[1].Yield.Words = 15 }},
 		{"a word count that failed", "same bytes", func(r *run) { r.Jobs[1].State = model.State_FAILED }},

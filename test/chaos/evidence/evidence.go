@@ -106,12 +106,20 @@ type Job struct {
 	*api.Job
 	Tasks []*api.Task
 	Yield *Yield `json:",omitempty"`
+	// Kept is what its tasks have left on the trackers, by task, as read while one tracker was down.
+	Kept map[int]Kept `json:",omitempty"`
 	// Missed is when the healed cluster turned out to have the record no longer. The fields
 	// above are then from the early reading.
 	Missed time.Time `json:",omitzero"`
 	// Early is that reading, if the healed cluster gave another.
 	Early *Job `json:",omitempty"`
 }
+
+// Kept is a task's log and file, or why they could not be read.
+type Kept struct{ Log, File, Err string }
+
+// LeavesOutput reports whether a task of a command job writes its Result to a log and a file too.
+func LeavesOutput(task int) bool { return task%2 == 1 }
 
 // A Fault is one injection.
 type Fault struct {
@@ -120,6 +128,8 @@ type Fault struct {
 	Began, Healed, Settled time.Time
 	// Harms names the trackers whose attempts it may rightly cost.
 	Harms []string
+	// Erases means that those trackers lose data from their disks.
+	Erases bool
 	// Alone means that no other fault overlapped it, and Survivable that it leaves a
 	// majority alive and connected.
 	Alone, Survivable bool

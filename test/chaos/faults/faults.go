@@ -140,8 +140,8 @@ func (s *stage) play(r round, run *evidence.Run) {
 		}
 	}
 	s.settle()
-	for i := range faults {
-		faults[i].Settled = time.Now()
+	for i, now := 0, time.Now(); i < len(faults); i++ {
+		faults[i].Settled = now
 	}
 	s.Check()
 }
@@ -157,7 +157,7 @@ func (s *stage) begin(k kind, run *evidence.Run) {
 	}
 	fault := evidence.Fault{
 		Kind: k.name, Victims: strings.Join(names(victims), " "), Began: time.Now(),
-		Survivable: !k.total, Harms: names(without(victims, s.Jobtrackers...)),
+		Survivable: !k.total, Harms: names(without(victims, s.Jobtrackers...)), Erases: k.erases,
 	}
 	in := k.inject(s, victims)
 	if in.heal == nil {
@@ -170,7 +170,8 @@ func (s *stage) begin(k kind, run *evidence.Run) {
 	}
 }
 
-// settle waits until every member is caught up, and every tracker has been heard from.
+// settle waits until every member is caught up, every tracker has been heard from, and all output
+// has its second copy.
 func (s *stage) settle() {
 	since := time.Now()
 	harness.Eventually(s.t, func() error {
@@ -191,7 +192,7 @@ func (s *stage) settle() {
 		waited := time.Since(since)
 		trackers, err := s.admin.Trackers(s.t.Context())
 		for _, t := range trackers {
-			if t.State != "active" || t.SilentMs > waited.Milliseconds() {
+			if t.State != "active" || t.SilentMs > waited.Milliseconds() || t.SoleHolder && len(s.outdated(s.Trackers)) == 0 {
 				return fmt.Errorf("a healed tracker is not at work: %v", t)
 			}
 		}

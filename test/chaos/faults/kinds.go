@@ -22,6 +22,8 @@ type kind struct {
 	needs  need
 	// total means that it leaves no majority.
 	total bool
+	// erases means that trackers lose data.
+	erases bool
 	// breaksRelease means that the last release is known not to survive it. It is left
 	// out for as long as a jobtracker runs that.
 	breaksRelease bool
@@ -106,13 +108,14 @@ func allKinds() []kind {
 		kind{name: "stalled disk: follower", choose: aFollower, inject: stallDisk, needs: syncs},
 		kind{name: "power cut: leader", choose: theLeader, inject: cutPower, needs: volumes},
 		kind{name: "power cut: follower", choose: aFollower, inject: cutPower, needs: volumes},
+		kind{name: "power cut: tracker", choose: aTracker, inject: cutPower, needs: volumes, erases: true},
 		kind{name: "power cut: all jobtrackers", choose: allJobtrackers, inject: cutPower, needs: volumes, total: true},
-		kind{name: "power cut: everything", choose: (*stage).free, inject: cutPower, needs: volumes, total: true},
+		kind{name: "power cut: everything", choose: (*stage).free, inject: cutPower, needs: volumes, total: true, erases: true},
 		kind{name: "full disk: leader", choose: theLeader, inject: fillDisk, needs: namespaces},
 		kind{name: "full disk: follower", choose: aFollower, inject: fillDisk, needs: namespaces},
 		kind{name: "full disk: tracker", choose: aTracker, inject: fillDisk, needs: namespaces},
 		kind{name: "wiped disk: jobtracker", choose: aVoterToLose, inject: wipeJobtracker},
-		kind{name: "wiped disk: tracker", choose: aTracker, inject: wipeTracker},
+		kind{name: "wiped disk: tracker", choose: aTracker, inject: wipeTracker, erases: true},
 		kind{name: "leadership transfer", choose: theLeader, inject: transfer},
 		kind{name: "add a jobtracker, remove one", choose: theSpare, inject: rotate},
 	)

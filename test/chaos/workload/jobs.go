@@ -17,7 +17,8 @@ import (
 )
 
 // script is every task. Its arguments are the ledger, the job's key, the doomed task,
-// the seconds to take, and a file that must have been shipped. Task 2 leaves a daemon behind.
+// the seconds to take, and a file that must have been shipped. Task 2 leaves a daemon behind, and
+// each odd one a log and a file.
 const script = `
 mark() { echo "$1 $DROVER_JOB $DROVER_TRACKER $DROVER_TASK $DROVER_ATTEMPT ${EPOCHREALTIME/[.,]/}" >>"$0"; }
 mark start
@@ -26,7 +27,9 @@ mark start
 [ -z "$4" ] || [ -s "$4" ] || exit 9
 mark end
 [ "$DROVER_TASK" != "$2" ] || exit 3
-echo "$1 $DROVER_TASK $DROVER_ATTEMPT"`
+result="$1 $DROVER_TASK $DROVER_ATTEMPT"
+((DROVER_TASK % 2 == 0)) || { echo "$result" >&2 && echo "$result" >"$DROVER_OUT/result"; } || exit
+echo "$result"`
 
 const (
 	ledgerName  = "ledger"

@@ -109,6 +109,8 @@ func headline(n *model.Notice, e *api.Event) string {
 		return fmt.Sprintf("%s retired (%s)", counted("job"), names)
 	case model.Notice_HISTORY_PRUNED:
 		return counted("record") + " deleted from the history"
+	case model.Notice_RESULTS_DELETED:
+		return fmt.Sprintf("tracker %s deleted its copy of the results of %s", n.By, n.Subject)
 	case model.Notice_HISTORY_FAILING:
 		return "the history cannot be stored, so no job is retired"
 	case model.Notice_HISTORY_RECOVERED:

@@ -1,22 +1,20 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"connectrpc.com/connect/v2"
 
-	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/internal/route"
 )
 
 const (
 	// spoolPoll is how often a long poll asks a running attempt's tracker for more output.
-	spoolPoll    = 50 * time.Millisecond
-	spoolTimeout = 10 * time.Second
+	spoolPoll = 50 * time.Millisecond
 
 	readItsOutput = "read its output and logs"
 )
@@ -48,13 +46,13 @@ func (s jobsService) ReadOutput(ctx context.Context, req *api.ReadOutputRequest)
 }
 
 // readOutput reads an attempt's output from the replicated state if that holds the wanted
-// bytes, and otherwise from the tracker that ran the attempt.
+// bytes, and otherwise from any copy of it.
 func (s *Server) readOutput(ctx context.Context, j job, req *api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
 	index, task, err := j.taskByNumber(req.Number)
 	if err != nil {
 		return nil, err
 	}
-	chain := s.retryChainOf(j)
+	chain, dir, published := s.retryChainOf(j), j.OutputDir, j.spec.Output != nil && req.Stream == model.Stream_STDOUT
 	if j, task, err = chain.origin(ctx, index, task); err != nil {
 		return nil, err
 	} else if chain.missing != nil {
@@ -70,46 +68,48 @@ func (s *Server) readOutput(ctx context.Context, j job, req *api.ReadOutputReque
 		return &api.ReadOutputResponse{Data: tail[min(req.Offset-tailStart, uint64(len(tail))):], Offset: req.Offset, Eof: true}, nil
 	}
 
-	ref := &model.AttemptRef{Job: j.Id, Task: index, Number: req.Attempt}
-	piece, err := s.readSpool(ctx, j.view, attempt.Tracker, &api.ReadSpoolRequest{Attempt: ref, Stream: req.Stream, Offset: req.Offset})
-	if err == nil && sized && len(piece.Data) == 0 {
-		err = fmt.Errorf("tracker %s no longer has it: it was past output.retain or output.max-bytes, or its --data is new", attempt.Tracker)
-	}
 	// An attempt that may be reclaimed may yet print more, so a reader that follows it must keep waiting.
 	mayGoOn := attempt.Result == nil || task.Reclaimable(attempt.Number)
+	id := model.AttemptID{Task: model.TaskID{Job: j.ID(), Index: index}, Number: req.Attempt}
+	piece, lost, err := s.read(ctx, storedStream{id, req.Stream, attempt.Tracker, dir}, req.Offset, attempt.Result != nil)
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case err != nil && (!mayGoOn || req.HoldMs == 0):
-		return nil, connect.NewError(connect.CodeDataLoss, err.Error())
-	case len(piece.GetData()) == 0:
-		return &api.ReadOutputResponse{Offset: req.Offset, Eof: !mayGoOn}, nil
-	default:
+	case err != nil:
+		return nil, err
+	case len(piece.Data) > 0:
 		return &api.ReadOutputResponse{Data: piece.Data, Offset: piece.Offset, Eof: sized && piece.Offset+uint64(len(piece.Data)) >= size}, nil
+	case sized && published:
+		return nil, connect.Errorf(connect.CodeDataLoss, "no tracker has it any more; a task that succeeded has its stdout in the job's output folder")
+	case sized:
+		lost = cmp.Or(lost, fmt.Errorf("tracker %s no longer has it: it was past output.retain or output.max-bytes, or its --data is new", attempt.Tracker))
+	case req.Offset > 0 || mayGoOn && req.HoldMs > 0: // what was copied before its tracker went is all there is
+		lost = nil
 	}
+	if lost != nil {
+		return nil, connect.NewError(connect.CodeDataLoss, lost.Error())
+	}
+	return &api.ReadOutputResponse{Offset: req.Offset, Eof: !mayGoOn}, nil
 }
 
 // replicatedTail returns the end of a stream as the state holds it, and the stream's total
 // size. For a running or lost attempt the size is unknown, and sized is false.
 func replicatedTail(r *model.Result, stream model.Stream) (tail []byte, size uint64, sized bool) {
-	if !r.RanToEnd() {
-		return nil, 0, false
-	}
 	tail, size = r.Tail(stream)
-	return tail, size, true
+	return tail, size, r.RanToEnd()
 }
 
-func (s *Server) readSpool(ctx context.Context, view *fsm.View, name string, req *api.ReadSpoolRequest) (*api.ReadSpoolResponse, error) {
-	tracker := view.Tracker(name)
-	if tracker == nil {
-		return nil, fmt.Errorf("it is on tracker %s, which is gone; start that tracker again with the same --name and --data", name)
-	}
-	ctx, cancel := context.WithTimeout(ctx, spoolTimeout)
-	defer cancel()
-	piece, err := api.NewSpoolClient(route.Dial(retryingClient{s.trackers}, tracker.Address)).Read(ctx, req)
+func (s jobsService) ReportDelivery(ctx context.Context, req *api.ReportDeliveryRequest) (*api.ReportDeliveryResponse, error) {
+	id, err := model.ParseJobID(req.Job)
 	if err != nil {
-		return nil, fmt.Errorf("it is on tracker %s, and reading it from there failed (%w); check that tracker, and that %s reaches it at %s",
-			name, err, s.Name, tracker.Address)
+		return nil, invalid(err)
 	}
-	return piece, nil
+	j, err := s.findJob(s.FSM.View(), id)
+	if err != nil {
+		return nil, err
+	}
+	if err := requireOwner(ctx, j, readItsOutput); err != nil || !j.Followed {
+		return &api.ReportDeliveryResponse{}, err
+	}
+	return &api.ReportDeliveryResponse{}, s.Leader.Delivered(ctx, j.ID(), req.Delivery)
 }

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -25,6 +26,7 @@ import (
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/jobtracker/history"
 	"github.com/drover/drover/node/internal/jobtracker/leader"
+	"github.com/drover/drover/node/internal/outputstore"
 	"github.com/drover/drover/node/internal/route"
 )
 
@@ -55,10 +57,12 @@ type Config struct {
 // A Server is the http.Handler of a jobtracker's port.
 type Server struct {
 	Config
-	mux      *http.ServeMux
-	errors   *connecthttp.ErrorWriter
-	trackers *http.Client
-	open     connections
+	mux         *http.ServeMux
+	errors      *connecthttp.ErrorWriter
+	trackers    *http.Client
+	open        connections
+	outputs     outputstore.Store
+	outputFault atomic.Pointer[error] // why output.dir cannot be tended
 	// These semaphores let only one check, and one restore, run at a time.
 	checking, restoring chan struct{}
 	// killing is held while a job is killed in format 1.
@@ -90,8 +94,11 @@ func New(config Config) *Server {
 	return s
 }
 
-// Close closes the server's idle connections to trackers.
-func (s *Server) Close() { s.trackers.CloseIdleConnections() }
+// Close closes the server's connections to trackers and stores.
+func (s *Server) Close() {
+	s.trackers.CloseIdleConnections()
+	s.outputs.Close()
+}
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path != api.ClusterRestoreProcedure {

@@ -17,6 +17,7 @@ import (
 	"github.com/drover/drover/cluster"
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/jobtracker/leader"
 )
@@ -82,6 +83,7 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 		r.addTracker(t)
 	}
 	if leading {
+		s.reportOutput(r, trackers)
 		r.warnOfNoTrackers()
 		r.warnOfUpgrade(members, trackers)
 		r.explainAccounts(trackers)
@@ -227,6 +229,30 @@ func (s *Server) reportHistory(r report) {
 			j.CaughtUp, r.Healthy = false, r.Healthy && j.Role == "non-voter"
 			r.warn("jobtracker %s cannot keep up with the history: %s", j.Name, fault)
 		}
+	}
+}
+
+func (s *Server) reportOutput(r report, trackers []leader.TrackerStatus) {
+	r.Output = &api.OutputStatus{Dir: r.view.Settings().OutputDir}
+	hosts, copies := map[string]bool{}, 0
+	for _, t := range trackers {
+		if t.TakesCopies {
+			hosts[model.CanonicalHost(t.Host)], copies = true, copies+1
+		}
+		if t.SoleHolder {
+			r.Output.SoleHolders = append(r.Output.SoleHolders, t.Name)
+		}
+		if t.CopyFault != "" {
+			r.warn("tracker %s: %s", t.Name, t.CopyFault)
+		}
+	}
+	if r.Format < 2 {
+		copies = 1
+	}
+	r.Output.Copies = uint32(min(max(copies, 1), 2))
+	r.Output.Hosts = min(uint32(max(len(hosts), 1)), r.Output.Copies)
+	if fault := s.outputFault.Load(); fault != nil {
+		r.warn("the leader cannot use output.dir: %s", errorText(*fault))
 	}
 }
 

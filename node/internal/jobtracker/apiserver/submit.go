@@ -32,8 +32,11 @@ func (s jobsService) Submit(ctx context.Context, req *api.SubmitRequest) (*api.S
 		return nil, invalid(errors.New("a submit cannot inherit another job's tasks; call RetryJob"))
 	}
 	submit := &model.SubmitJob{User: callerIn(ctx).Name, IdempotencyKey: req.IdempotencyKey, Spec: req.Spec, Chunks: req.Chunks}
-	if req.Umask != nil && s.FSM.View().Format() >= 2 {
-		submit.Umask = new(req.GetUmask()&0o077 | 0o002) // Drover needs the owner's permissions, and no output is writable by all
+	if view := s.FSM.View(); view.Format() >= 2 {
+		submit.OutputDir, submit.Followed = outputDirOf(view), req.Followed
+		if req.Umask != nil {
+			submit.Umask = new(req.GetUmask()&0o077 | 0o002) // Drover needs the owner's permissions, and no output is writable by all
+		}
 	}
 	if err := s.resolveDependencies(ctx, submit); err != nil {
 		return nil, err

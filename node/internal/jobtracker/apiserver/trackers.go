@@ -82,6 +82,7 @@ func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
 		Version: status.Version, Format: status.NewestFormat(), KeyExpiresMs: status.KeyExpiresMs, DrainedBy: drain.GetBy(), DrainedMs: drain.GetSinceMs(),
 		Labels: status.Labels, MemoryBytes: status.MemoryBytes, Gpus: status.Gpus, Used: view.Used(status.Name).Message(),
 		Graylisted: status.Graylisted, Faults: uint32(status.Faults), Isolation: isolationName(status.Isolation), Account: status.Account,
+		SoleHolder: status.SoleHolder,
 	}
 	if t.Limits, t.LimitsReason = "sampling", status.NoCgroups; status.Cgroups {
 		t.Limits = "cgroups"
@@ -92,8 +93,9 @@ func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
 		for attempt := range view.MapOutputs(t.Name) {
 			feeds[attempt.Task.Job] = true
 		}
+		uncopied := status.SoleHolder || status.NewestFormat() < 2 || view.Format() < 2
 		for id := range view.JobsOn(t.Name) {
-			if job, _ := view.Job(id); (job.Tally.Spooled > 0 || feeds[id]) && len(t.HoldsOutputOf) < maxNamedJobs {
+			if job, _ := view.Job(id); (job.Tally.Spooled > 0 && uncopied || feeds[id]) && len(t.HoldsOutputOf) < maxNamedJobs {
 				t.HoldsOutputOf = append(t.HoldsOutputOf, id.String())
 			}
 		}

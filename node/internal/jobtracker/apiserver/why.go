@@ -38,7 +38,7 @@ func (s jobsService) ExplainJob(ctx context.Context, req *api.ExplainJobRequest)
 			return nil, err
 		}
 	}
-	if j.Counts.Failed == 0 {
+	if j.Counts.Failed == 0 && !j.mayLoseResults() {
 		return res, nil
 	}
 	if j, err = s.openRecord(ctx, j); connect.CodeOf(err) == connect.CodeNotFound {
@@ -47,6 +47,14 @@ func (s jobsService) ExplainJob(ctx context.Context, req *api.ExplainJobRequest)
 		return nil, err
 	}
 	res.Job = j.describe()
+	missing, err := s.missingResults(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	res.Missing = uint32(len(missing))
+	for _, index := range missing[:min(len(missing), maxNamed)] {
+		res.FirstMissing = append(res.FirstMissing, j.spec.TaskName(index))
+	}
 	owned := requireOwner(ctx, j, readItsOutput) == nil
 	groups, err := groupFailures(j, owned)
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/drover/drover/cluster/transport"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
@@ -34,6 +36,11 @@ func validateHeartbeat(hb *model.Heartbeat) error {
 		if len(r.GetStdout()) > model.MaxInlineStdout || len(r.GetStderrTail()) > model.MaxStderrTail || len(r.GetCause()) > model.MaxCauseBytes ||
 			len(r.GetStatus()) > model.MaxStatusBytes {
 			return fmt.Errorf("the report of %s holds more output than is replicated", report.Attempt.ID())
+		}
+	}
+	for _, volume := range hb.Holdings.GetVolumes() {
+		if err := model.CheckName("origin", volume.GetOrigin()); err != nil {
+			return err
 		}
 	}
 	if proto.Size(&model.Heartbeat{Progress: hb.Progress}) > 2*model.MaxProgressBytes {
@@ -86,4 +93,19 @@ func (s workService) ListWinners(ctx context.Context, req *api.ListWinnersReques
 		res.Winners = append(res.Winners, winner)
 	}
 	return res, nil
+}
+
+func (s workService) ReportEviction(ctx context.Context, req *api.ReportEvictionRequest) (*api.ReportEvictionResponse, error) {
+	if err := model.CheckName("tracker", req.Tracker); err != nil {
+		return nil, invalid(err)
+	}
+	var jobs []string
+	for _, id := range req.Jobs {
+		jobs = append(jobs, model.JobID(id).String())
+	}
+	_, err := s.propose(ctx, &model.Command{Kind: &model.Command_Announce{Announce: &model.Announce{
+		Kind: model.Notice_RESULTS_DELETED, By: req.Tracker, Subject: named("job", jobs), Count: uint64(len(jobs)),
+		Reason: fmt.Sprintf("it held over %s (output.max-bytes)", humanize.IBytes(s.FSM.View().Settings().OutputMaxBytes)),
+	}}})
+	return &api.ReportEvictionResponse{}, err
 }

@@ -107,11 +107,15 @@ func (c *contacts) observe(now time.Time, e model.Event) {
 }
 
 func (c *contacts) liveness(t *model.Tracker) fsm.Liveness {
+	return fsm.Liveness{Silent: c.silence(t.Name), InGossip: c.inGossip(t)}
+}
+
+func (c *contacts) silence(tracker string) time.Duration {
 	since := c.listeningSince
-	if heard := c.byName[t.Name].heard; heard.After(since) {
+	if heard := c.byName[tracker].heard; heard.After(since) {
 		since = heard
 	}
-	return fsm.Liveness{Silent: max(c.now.Sub(since), 0), InGossip: c.inGossip(t)}
+	return max(c.now.Sub(since), 0)
 }
 
 // A TrackerStatus is a registered tracker, with what the leader has heard of it.
@@ -129,6 +133,10 @@ type TrackerStatus struct {
 	// Faults is how many recent jobs have found its host broken.
 	Faults     int
 	Graylisted bool
+	// TakesCopies means that it can be given other trackers' output, and SoleHolder that it may have some
+	// that no other has. CopyFault is why it cannot make copies.
+	TakesCopies, SoleHolder bool
+	CopyFault               string
 }
 
 // Trackers returns the registered trackers, by name.
@@ -143,6 +151,7 @@ func (l *Loop) Trackers() []TrackerStatus {
 		all = append(all, TrackerStatus{
 			Tracker: t, Liveness: liveness, Known: c.heard.Sub(c.first), Overdue: liveness.Overdue(l.view.Settings()),
 			Fault: c.fault, Stopping: c.stopping, Idle: c.idle, Faults: faults[t.Host], Graylisted: gray[t.Host] > 0,
+			TakesCopies: l.stays(name) && c.fault == "", SoleHolder: l.isSoleHolder(t), CopyFault: l.holdings.byTracker[name].GetFault(),
 		})
 	}
 	return all

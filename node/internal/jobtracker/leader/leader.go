@@ -220,6 +220,20 @@ func (l *Leader) Progress(ctx context.Context, job model.JobID) ([]*model.Progre
 	return ask(ctx, l, func(loop *Loop, answer func([]*model.Progress)) { answer(loop.Progress(job)) })
 }
 
+// Holders returns who may have the output of the attempts that ran on a tracker.
+func (l *Leader) Holders(ctx context.Context, origin string) (Holders, error) {
+	return ask(ctx, l, func(loop *Loop, answer func(Holders)) { answer(loop.Holders(origin)) })
+}
+
+// Delivered records how much of a job's stdout its submitter has read.
+func (l *Leader) Delivered(ctx context.Context, job model.JobID, d *model.Delivery) error {
+	_, err := ask(ctx, l, func(loop *Loop, answer func(struct{})) {
+		loop.Delivered(time.Now(), job, d)
+		answer(struct{}{})
+	})
+	return err
+}
+
 // Why explains what a job's pending tasks are waiting for, with one sentence for each reason.
 func (l *Leader) Why(ctx context.Context, job model.JobID) ([]string, error) {
 	return ask(ctx, l, func(loop *Loop, answer func([]string)) { answer(loop.Why(time.Now(), job)) })

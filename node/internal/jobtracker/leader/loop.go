@@ -63,6 +63,8 @@ type Loop struct {
 	inFlight *batch
 
 	contacts      *contacts
+	holdings      *holdings
+	notes         jobNotes
 	taskDurations taskDurations
 	scheduler     fsm.Scheduler
 	sweepTimes    sweepTimes
@@ -92,7 +94,7 @@ type batch struct {
 func NewLoop(term uint64, view *fsm.View, now time.Time, inGossip func(*model.Tracker) bool) *Loop {
 	l := &Loop{
 		term: term, view: view, began: now,
-		latest: map[process]*call{}, held: newHeldCalls(),
+		latest: map[process]*call{}, held: newHeldCalls(), holdings: newHoldings(), notes: newJobNotes(view, now),
 		contacts: newContacts(now, inGossip), taskDurations: taskDurations{}, sweepTimes: sweepTimes{expired: now, retired: now},
 	}
 	l.beganAt.Store(int64(view.Now()))
@@ -126,6 +128,9 @@ func (l *Loop) Call(now time.Time, c Call) {
 	l.arrivals = append(l.arrivals, arrival{call: next, cost: fsm.CostOf(c.Heartbeat)})
 	if processOf(l.view.Tracker(next.from.name)) == next.from {
 		l.contacts.heard(now, c.Heartbeat)
+		if c.Heartbeat.Holdings != nil {
+			l.holdings.set(next.from.name, c.Heartbeat.Holdings)
+		}
 	}
 }
 
@@ -158,7 +163,7 @@ func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
 	l.beganAt.Add(int64(max(0, view.Now()-l.ClusterTime(now))))
 	for i, result := range results {
 		for _, event := range result.Events {
-			l.contacts.observe(now, event)
+			l.observe(now, event)
 		}
 		if r := b.requests[i]; r != nil {
 			r.Done(result, view.Index())
@@ -175,6 +180,18 @@ func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
 		if after.MinExpiry() < before.MinExpiry() {
 			l.contacts.listeningSince = now // do not hold the trackers' silence so far against the shorter limit
 		}
+	}
+}
+
+// observe brings what the Loop remembers up to date with a committed event.
+func (l *Loop) observe(now time.Time, e model.Event) {
+	l.contacts.observe(now, e)
+	switch e.Kind {
+	case model.Notice_TRACKER_LOST:
+		l.holdings.set(e.Tracker, nil)
+	case model.Notice_JOB_SUBMITTED:
+		l.notes.submitted(l.view, e.Job)
+	default:
 	}
 }
 
@@ -230,8 +247,8 @@ func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
 func (l *Loop) conditions(now time.Time, heard []*call) fsm.Conditions {
 	return fsm.Conditions{
 		Offers: l.held.offers(heard, l.contacts.isSuspended), FreeTrackers: l.held.withFreeSlot.Len(), QueueDepth: l.taskDurations.queueDepth, Wall: now,
-		AccountFault: l.contacts.accountFault,
-		Healthy:      func(tracker string) bool { return l.contacts.isHealthy(l.view.Tracker(tracker), l.view.Settings()) },
+		AccountFault: l.contacts.accountFault, AwaitsReader: l.awaitsReader,
+		Healthy: func(tracker string) bool { return l.contacts.isHealthy(l.view.Tracker(tracker), l.view.Settings()) },
 	}
 }
 
@@ -277,6 +294,7 @@ func (l *Loop) answer(c *call, orders *model.Orders) {
 	orders.RetainOutputMs, orders.MaxOutputBytes = settings.OutputRetain.Milliseconds(), settings.OutputMaxBytes
 	if p := settings.Patience(); l.view.Format() >= 2 {
 		orders.MinPatienceMs, orders.MaxPatienceMs = p.Min.Milliseconds(), p.Max.Milliseconds()
+		orders.Placements, orders.Notes = l.placements(c.from.name), l.notesFor(c.Heartbeat, orders.Assignments)
 	}
 	l.forget(c)
 	c.Answer(orders)

@@ -26,6 +26,7 @@ func (l *Loop) sweep(plan *fsm.Plan, now time.Time) {
 	t := &l.sweepTimes
 	if now.Sub(t.expired) >= expiryInterval {
 		t.expired = now
+		l.notes.expire(l.view, now)
 		measured(model.ExpireTrackersSweeper, func() { plan.ExpireTrackers(l.contacts.liveness) })
 		measured(model.ExpireLaunchingTasksSweeper, func() {
 			plan.ExpireLaunchingTasks(now.Sub(l.contacts.listeningSince), l.contacts.liveness)

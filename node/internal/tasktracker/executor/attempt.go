@@ -148,7 +148,7 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	e, j, archive := a.Executor, a.job, a.archive
-	options := spool.Options{Inline: a.assignment.GetInline(), Follow: j.spec.TaskCount() == 1}
+	options := spool.Options{Inline: a.assignment.GetInline(), Follow: j.spec.TaskCount() == 1, Published: j.spec.Output != nil}
 	out, began := output{attempt: a, cancel: cancel, reports: reports}, time.Now()
 	defer a.setWait(a.id, "")
 	var exit runner.Exit
@@ -163,9 +163,13 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 	if runErr != nil || exit.Cancelled || exit.Unsaved != "" {
 		out.writer.DropFiles()
 	}
+	if runErr != nil || !exit.Succeeded() {
+		out.writer.SaveStdout()
+	}
 	printed, spoolErr := out.writer.Close()
 
 	var result *model.Result
+	var noRoom spool.NoRoomError
 	switch {
 	case errors.Is(runErr, runner.ErrNotStarted) && ctx.Err() != nil:
 		return ended(model.Result_RETURNED, notStarted)
@@ -173,6 +177,9 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 		return e.blameTracker(model.Result_RETURNED, runErr)
 	case runErr == nil && exit.Started.IsZero():
 		return e.unstartedResult(j, archive, exit)
+	case errors.As(spoolErr, &noRoom):
+		result = ended(model.Result_FAILED, noRoom.Error())
+		result.Fatal = true
 	case spoolErr != nil:
 		result = e.blameTracker(model.Result_LOST, spoolErr)
 	case runErr != nil && ctx.Err() != nil:

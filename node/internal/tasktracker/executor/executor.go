@@ -71,6 +71,8 @@ type Config struct {
 	FetchChunk func(context.Context, *model.ChunkRef) (*model.Chunk, error)
 	// ListWinners returns one page. It too retries until ctx ends.
 	ListWinners func(context.Context, *api.ListWinnersRequest) (*api.ListWinnersResponse, error)
+	// ReportEviction tells the cluster of jobs whose results were deleted for the budget. It may be nil.
+	ReportEviction func(context.Context, []model.JobID) error
 	// Trackers reaches the other trackers: see shuffle.NewClient.
 	Trackers *http.Client
 	Log      hclog.Logger
@@ -91,9 +93,6 @@ type Executor struct {
 	patience  model.Patience // as the runners know it
 	fault     atomic.Pointer[error]
 
-	cleaner   *spool.Cleaner
-	retention atomic.Pointer[spool.Retention]
-	full      atomic.Pointer[error] // set while output.max-bytes is used up; only a sweep clears it
 	// faultChanged has room for one signal.
 	faultChanged chan struct{}
 
@@ -145,9 +144,7 @@ func Open(config Config) (*Executor, error) {
 		jobs:         map[model.JobID]*job{},
 		progress:     map[model.AttemptID]*model.Progress{},
 	}
-	e.cleaner = spool.NewCleaner(e.spool)
 	e.accounts.MakeHome = e.makeHome
-	e.retention.Store(&spool.Forever)
 	e.runners.registry = &runner.Registry{Root: dir, Scratch: scratchDir, Dir: runnersDir, Adoptable: config.Journal != nil, Log: config.Log.Named("runner")}
 	e.openCgroups()
 	e.ctx, e.stop = context.WithCancel(context.Background())
@@ -267,13 +264,8 @@ func (e *Executor) goReusing(work func()) {
 	}
 }
 
-// Read returns up to 1 MiB of an attempt's output, also while it runs. The data
-// begins at the offset returned, which is past the one given where the middle of
-// a long stderr was dropped. It is empty if nothing is kept at or past offset,
-// as with a stdout that went into the result of a job of several tasks.
-func (e *Executor) Read(attempt model.AttemptID, stream model.Stream, offset uint64) (data []byte, at uint64, err error) {
-	return e.spool.Read(attempt, stream, offset)
-}
+// Spool holds the attempts' output.
+func (e *Executor) Spool() *spool.Spool { return e.spool }
 
 // Shuffle serves the output of finished maps. The caller must admit only trackers.
 func (e *Executor) Shuffle() http.Handler { return e.shuffle.Store }
@@ -292,7 +284,6 @@ func (e *Executor) close(cleanUp func()) (err error) {
 	e.work.Wait()
 	e.closing.Do(func() {
 		e.runners.shrinkTo(0)
-		e.cleaner.Close()
 		cleanUp()
 		err = e.dir.Close()
 	})

@@ -22,7 +22,7 @@ const (
 // returns nil. While there is a fault, attempts are returned unstarted. It
 // clears by itself once its cause has gone.
 func (e *Executor) Fault() error {
-	if err := cmp.Or(e.fault.Load(), e.full.Load()); err != nil {
+	if err := e.fault.Load(); err != nil {
 		return *err
 	}
 	return nil

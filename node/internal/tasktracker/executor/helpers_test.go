@@ -18,6 +18,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/mapreduce/worker"
 	"github.com/drover/drover/node/internal/tasktracker/runner"
+	"github.com/drover/drover/node/internal/tasktracker/spool"
 	"github.com/drover/drover/node/jobspec"
 )
 
@@ -154,7 +155,7 @@ func (a *trial) read(stream model.Stream) string {
 	a.t.Helper()
 	var all []byte
 	for {
-		data, at, err := a.Read(a.id, stream, uint64(len(all)))
+		data, at, err := a.spool.Read(spool.Key{Attempt: a.id, Stream: stream}, uint64(len(all)))
 		if err != nil || at != uint64(len(all)) || len(data) > 1<<20 {
 			a.t.Fatalf("read at %d: %d bytes at %d, %v", len(all), len(data), at, err)
 		}

@@ -103,7 +103,11 @@ func (e *Executor) RemoveJob(id model.JobID, ended bool) {
 		j.removed.Store(true)
 		e.work.Go(func() {
 			j.attempts.Wait()
-			e.spool.Release(id, time.Now())
+			var end time.Time
+			if ended {
+				end = time.Now()
+			}
+			e.spool.Release(id, end)
 			e.dropArchive(j)
 			for _, remove := range j.cleanups {
 				remove()

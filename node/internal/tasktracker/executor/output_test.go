@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/tasktracker/spool"
 )
 
 // noise returns the same n arbitrary bytes each time.
@@ -84,7 +85,7 @@ func TestLongStderrKeepsItsHeadAndTail(t *testing.T) {
 	}
 	var offset, kept uint64
 	for offset < size {
-		data, at, err := r.Read(a.id, model.Stream_STDERR, offset)
+		data, at, err := r.spool.Read(spool.Key{Attempt: a.id, Stream: model.Stream_STDERR}, offset)
 		if err != nil || len(data) == 0 || !bytes.HasPrefix(want[at:], data) || (offset == 0 && at != 0) {
 			t.Fatalf("read at %d: %d bytes at %d, %v", offset, len(data), at, err)
 		}

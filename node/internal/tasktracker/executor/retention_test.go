@@ -22,30 +22,16 @@ func TestOutputOutlivesItsJobByTheRetention(t *testing.T) {
 	}
 }
 
-func TestUnreadStdoutPastTheBudgetIsAFault(t *testing.T) {
+func TestResultPastTheBudgetFailsItsJobAndNotTheMachine(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Config{})
 	r.SetRetention(time.Hour, 1<<20)
 	r.SetRetention(0, 0) // ignored
-	big := r.run(script("echo log >&2; head -c 2000000 /dev/zero"))
-	big.succeeds()
-	becomes := func(faulty bool) {
-		t.Helper()
-		eventually(t, "the fault changes", func() bool { return (r.Fault() != nil) == faulty })
+	for _, text := range []string{"exec cat /dev/zero", `head -c 2000000 /dev/zero >"$DROVER_OUT/f"`} {
+		if result := r.run(script(text)).ends(model.Result_FAILED, "output.max-bytes (1.0 MiB"); !result.Fatal {
+			t.Errorf("got %v", result)
+		}
 	}
-
-	becomes(true)
-	r.run(commandJob("true")).ends(model.Result_RETURNED, "output.max-bytes (1.0 MiB)")
-	eventually(t, "the log goes", func() bool { return big.read(model.Stream_STDERR) == "" })
-	if n := len(big.read(model.Stream_STDOUT)); n != 2000000 {
-		t.Fatalf("%d bytes are left of a result that nobody has read", n)
-	}
-
-	r.SetRetention(time.Hour, 4<<20)
-	becomes(false)
-	r.SetRetention(time.Hour, 1<<20)
-	becomes(true)
-	r.RemoveJob(big.id.Task.Job, true)
-	becomes(false)
-	r.run(commandJob("true")).succeeds()
+	check(t, r.Fault())
+	r.run(script("head -c 900000 /dev/zero")).succeeds()
 }

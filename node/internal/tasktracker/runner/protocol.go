@@ -130,3 +130,8 @@ type Exit struct {
 	// starting or may have made it fail.
 	Fault string
 }
+
+// Succeeded reports whether the command ran to its end, exited with 0, and has whole results.
+func (e Exit) Succeeded() bool {
+	return e.Status == 0 && !e.Cancelled && e.Exceeded == NoLimit && e.Unsaved+e.Refusal+e.Fault == ""
+}

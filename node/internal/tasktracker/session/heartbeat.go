@@ -60,14 +60,14 @@ func (s *Session) heartbeatDue() (time.Time, bool) {
 	if !s.Registered() && !s.stopping {
 		return o.notBefore, true
 	}
-	runningLow := len(s.reports) > 0 && len(s.queue) <= o.refilled/4
+	runningLow := len(s.reports)+len(s.uncopied) > 0 && len(s.queue) <= o.refilled/4
 	if runningLow || s.resources.free().Slots > 0 || s.stopping {
 		return time.Time{}, true
 	}
 	return o.lingerFrom.Add(linger), true
 }
 
-func (s *Session) heartbeat() *model.Heartbeat {
+func (s *Session) heartbeat(now time.Time) *model.Heartbeat {
 	hb := &model.Heartbeat{Tracker: s.self, Ack: s.ack, Replaces: s.replaces, Fault: s.fault, AccountFaults: s.accountFaults, Stopping: s.stopping}
 	room := model.MaxReportBytes
 	for _, report := range s.reports {
@@ -90,6 +90,7 @@ func (s *Session) heartbeat() *model.Heartbeat {
 	}
 	hb.Used = used.Message()
 	hb.Progress = s.progress()
+	s.addCopies(now, hb)
 	hb.Goodbye = s.stopping && len(hb.Held)+len(hb.Ending) == 0
 	return hb
 }

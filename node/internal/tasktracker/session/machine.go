@@ -8,6 +8,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/route"
+	"github.com/drover/drover/node/internal/tasktracker/copier"
 	"github.com/drover/drover/node/internal/tasktracker/executor"
 	"github.com/drover/drover/node/internal/tasktracker/journal"
 )
@@ -15,6 +16,7 @@ import (
 // A machine is the Machine that runs real processes.
 type machine struct {
 	*executor.Executor
+	copier   *copier.Copier
 	ctx      context.Context
 	kills    map[model.AttemptID]context.CancelFunc
 	finished chan finished
@@ -25,9 +27,9 @@ type finished struct {
 	result *model.Result
 }
 
-func newMachine(ctx context.Context, e *executor.Executor) *machine {
+func newMachine(ctx context.Context, e *executor.Executor, c *copier.Copier) *machine {
 	// The channel has room for a result from all the attempts that can run at once, so sending one never blocks.
-	return &machine{Executor: e, ctx: ctx, kills: map[model.AttemptID]context.CancelFunc{}, finished: make(chan finished, model.MaxSlots)}
+	return &machine{Executor: e, copier: c, ctx: ctx, kills: map[model.AttemptID]context.CancelFunc{}, finished: make(chan finished, model.MaxSlots)}
 }
 
 func (m *machine) Start(a *model.Assignment) {
@@ -44,6 +46,7 @@ func (m *machine) adopt(started *journal.Started) {
 func (m *machine) track(id model.AttemptID) (context.Context, func(*model.Result)) {
 	ctx, kill := context.WithCancel(m.ctx)
 	m.kills[id] = kill
+	m.copier.Watch(id)
 	return ctx, func(result *model.Result) { m.finished <- finished{id, result} }
 }
 
@@ -70,5 +73,19 @@ func WinnerLister(router *route.Router) func(context.Context, *api.ListWinnersRe
 		return route.Call(ctx, router, replyTimeout, func(ctx context.Context, c *connect.Client) (*api.ListWinnersResponse, error) {
 			return api.NewWorkClient(c).ListWinners(ctx, req)
 		})
+	}
+}
+
+// EvictionReporter returns a function that tells the leader of jobs whose results a tracker has deleted.
+func EvictionReporter(router *route.Router, tracker string) func(context.Context, []model.JobID) error {
+	return func(ctx context.Context, jobs []model.JobID) error {
+		req := &api.ReportEvictionRequest{Tracker: tracker}
+		for _, job := range jobs {
+			req.Jobs = append(req.Jobs, uint64(job))
+		}
+		_, err := route.Call(ctx, router, replyTimeout, func(ctx context.Context, c *connect.Client) (*api.ReportEvictionResponse, error) {
+			return api.NewWorkClient(c).ReportEviction(ctx, req)
+		})
+		return err
 	}
 }

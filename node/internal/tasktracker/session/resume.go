@@ -3,6 +3,7 @@ package session
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/tasktracker/journal"
@@ -25,7 +26,7 @@ func (s *Session) Resume(j Journal, state *journal.State, adopt func(*journal.St
 	for _, id := range slices.SortedFunc(maps.Keys(state.Attempts), model.AttemptID.Compare) {
 		switch a := state.Attempts[id]; {
 		case a.Result != nil:
-			s.report(id, a.Result)
+			s.report(time.Time{}, id, a.Result)
 		case a.Started != nil:
 			s.running[id] = active
 			s.resources.restore(a.Started.Assignment)

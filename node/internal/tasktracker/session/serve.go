@@ -10,18 +10,20 @@ import (
 	"github.com/drover/drover/cluster/identity"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/mapreduce/shuffle"
+	"github.com/drover/drover/node/internal/tasktracker/copier"
 	"github.com/drover/drover/node/internal/tasktracker/executor"
+	"github.com/drover/drover/node/internal/tasktracker/spool"
 )
 
-// Handler serves what an executor keeps: logs and stdout to jobtrackers, and the output
-// of maps to trackers.
-func Handler(e *executor.Executor) http.Handler {
+// Handler serves what a tracker keeps. Jobtrackers read its spool. Other trackers send it copies, and fetch
+// the output of its maps.
+func Handler(e *executor.Executor, c *copier.Copier) http.Handler {
 	server, mux := connect.NewServer(), http.NewServeMux()
-	api.RegisterSpoolHandler(server, spoolService{e})
-	connecthttp.Mount(mux, server, connecthttp.WithCompressors())
+	api.RegisterSpoolHandler(server, spoolService{e.Spool(), c})
+	connecthttp.Mount(mux, server, connecthttp.WithCompressors(), connecthttp.WithReadMaxBytes(copier.MaxAppendBytes))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch role := identity.OfPeer(r.TLS).Role; {
-		case role == identity.Jobtracker:
+		switch role, isAppend := identity.OfPeer(r.TLS).Role, r.URL.Path == api.SpoolAppendProcedure; {
+		case role == identity.Jobtracker && !isAppend, role == identity.Tasktracker && isAppend:
 			mux.ServeHTTP(w, r)
 		case role == identity.Tasktracker && r.URL.Path == shuffle.Route:
 			e.Shuffle().ServeHTTP(w, r)
@@ -32,12 +34,39 @@ func Handler(e *executor.Executor) http.Handler {
 	})
 }
 
-type spoolService struct{ executor *executor.Executor }
+type spoolService struct {
+	spool  *spool.Spool
+	copier *copier.Copier
+}
 
 func (s spoolService) Read(_ context.Context, req *api.ReadSpoolRequest) (*api.ReadSpoolResponse, error) {
-	data, at, err := s.executor.Read(req.Attempt.ID(), req.Stream, req.Offset)
+	k, err := s.copier.Key(req.Origin, req.Attempt, req.Stream)
+	if err != nil {
+		return nil, connect.Errorf(connect.CodeInvalidArgument, "%v", err)
+	}
+	data, at, err := s.spool.Read(k, req.Offset)
 	if err != nil {
 		return nil, connect.Errorf(connect.CodeDataLoss, "%v", err)
 	}
 	return &api.ReadSpoolResponse{Data: data, Offset: at}, nil
+}
+
+func (s spoolService) Measure(_ context.Context, req *api.SpoolPieces) (*api.SpoolSizes, error) {
+	res := new(api.SpoolSizes)
+	for _, piece := range req.Pieces {
+		k, err := s.copier.Key(req.Origin, piece.Attempt, piece.Stream)
+		if err != nil {
+			return nil, connect.Errorf(connect.CodeInvalidArgument, "%v", err)
+		}
+		res.Sizes = append(res.Sizes, s.spool.Size(k))
+	}
+	return res, nil
+}
+
+func (s spoolService) Append(_ context.Context, req *api.SpoolPieces) (*api.SpoolSizes, error) {
+	res, err := s.copier.Append(req)
+	if err != nil {
+		return nil, connect.Errorf(connect.CodeUnavailable, "%v", err)
+	}
+	return res, nil
 }

@@ -57,6 +57,7 @@ type Session struct {
 	machine Machine
 
 	journal Journal // nil if the session ends with its process
+	copier  Copier  // nil if output has no second copy
 
 	ack      uint64 // the last reply acted on; 0 while not registered
 	replaces uint64 // the incarnation of an earlier process with our name, to take over from
@@ -66,6 +67,7 @@ type Session struct {
 	jobs      map[model.JobID]bool
 	queue     []queued
 	running   map[model.AttemptID]attemptState
+	uncopied  map[model.AttemptID]uncopied
 	resources resources
 	// failureStreaks counts each job's failures on this tracker since its last success here.
 	failureStreaks map[model.JobID]int
@@ -98,7 +100,7 @@ const (
 // New returns a session that has yet to register.
 func New(self *model.Tracker, machine Machine) *Session {
 	return &Session{
-		self: self, machine: machine, jobs: map[model.JobID]bool{}, running: map[model.AttemptID]attemptState{},
+		self: self, machine: machine, jobs: map[model.JobID]bool{}, running: map[model.AttemptID]attemptState{}, uncopied: map[model.AttemptID]uncopied{},
 		resources: newResources(self), failureStreaks: map[model.JobID]int{},
 	}
 }
@@ -106,8 +108,8 @@ func New(self *model.Tracker, machine Machine) *Session {
 // Registered reports whether the cluster has admitted the tracker.
 func (s *Session) Registered() bool { return s.ack != 0 && s.ack != outOfStep && !s.resumed }
 
-// Idle reports whether no attempt has a process.
-func (s *Session) Idle() bool { return len(s.running) == 0 }
+// Idle reports whether no attempt has a process, or waits for its output to be copied.
+func (s *Session) Idle() bool { return len(s.running)+len(s.uncopied) == 0 }
 
 // Left reports whether a stopping tracker has nothing more to do or to tell.
 func (s *Session) Left() bool { return s.Idle() && (s.left || s.stopping && !s.joined) }
@@ -115,6 +117,9 @@ func (s *Session) Left() bool { return s.Idle() && (s.left || s.stopping && !s.j
 // HandleOrders acts on the leader's answer to the last heartbeat. After an error the tracker must exit.
 func (s *Session) HandleOrders(now time.Time, orders *model.Orders) error {
 	s.outbox.answered(now)
+	if s.copier != nil {
+		s.copier.Obey(orders)
+	}
 	resumed := s.resumed
 	s.resumed = false
 	switch orders.Verdict {
@@ -160,6 +165,7 @@ func (s *Session) applyReply(now time.Time, orders *model.Orders) {
 	s.queue = slices.DeleteFunc(s.queue, func(q queued) bool { return killed[q.Attempt.ID()] })
 	for _, ref := range reply.Kill {
 		s.kill(ref.ID(), abandoned)
+		delete(s.uncopied, ref.ID())
 	}
 	for _, id := range reply.EndedJobs {
 		s.removeJob(model.JobID(id), true)
@@ -187,7 +193,11 @@ func (s *Session) dropEverything() {
 		dropped = append(dropped, id.Ref())
 		s.kill(id, abandoned)
 	}
+	for _, id := range s.uncopiedIDs() {
+		dropped = append(dropped, id.Ref())
+	}
 	s.reports = nil
+	clear(s.uncopied)
 	s.unregister(dropped...)
 }
 
@@ -201,6 +211,9 @@ func (s *Session) unregister(dropped ...*model.AttemptRef) {
 	}
 	for _, report := range s.reports {
 		needed[report.Attempt.ID().Task.Job] = true
+	}
+	for id := range s.uncopied {
+		needed[id.Task.Job] = true
 	}
 	for id, state := range s.running {
 		needed[id.Task.Job] = needed[id.Task.Job] || state != abandoned
@@ -241,7 +254,9 @@ func (s *Session) Finished(now time.Time, id model.AttemptID, result *model.Resu
 	s.resources.release(id)
 	s.trackFailures(id.Task.Job, result.Outcome)
 	if state != abandoned {
-		s.report(id, result)
+		s.report(now, id, result)
+	} else if s.copier != nil {
+		s.copier.Copy(id, result)
 	}
 	s.outbox.markDirty(now)
 	s.dispatch(now)
@@ -249,12 +264,16 @@ func (s *Session) Finished(now time.Time, id model.AttemptID, result *model.Resu
 
 // report queues the result of an attempt that the cluster has not ended. So if it was killed, that was
 // because this process, or the one before it, was stopping.
-func (s *Session) report(id model.AttemptID, result *model.Result) {
+func (s *Session) report(now time.Time, id model.AttemptID, result *model.Result) {
 	if result.Outcome == model.Result_KILLED {
 		result = proto.CloneOf(result) // the journal shares it
 		result.Outcome, result.Cause = model.Result_STOPPED, fmt.Sprintf("tracker %s was stopped", s.self.Name)
 	}
-	s.reports = append(s.reports, &model.Report{Attempt: id.Ref(), Result: result})
+	if s.copier != nil && s.copier.Copy(id, result) {
+		s.uncopied[id] = uncopied{result, now}
+	} else {
+		s.reports = append(s.reports, &model.Report{Attempt: id.Ref(), Result: result})
+	}
 }
 
 // trackFailures counts a job's consecutive failures. At model.MaxStreak this machine may be the
@@ -333,12 +352,17 @@ func (s *Session) Step(now time.Time) (hb *model.Heartbeat, wake time.Time) {
 		for _, id := range s.runningIDs() {
 			s.kill(id, stopped)
 		}
+		if giveUp := s.stopBy.Add(copyGrace); !now.Before(giveUp) {
+			s.stopWaitingForCopies(now)
+		} else if len(s.uncopied) > 0 {
+			wake = earlier(wake, giveUp)
+		}
 	}
 
 	if due, ok := s.heartbeatDue(); ok && now.Before(due) {
 		wake = earlier(wake, due)
 	} else if ok {
-		hb = s.heartbeat()
+		hb = s.heartbeat(now)
 		s.outbox.sent(hb)
 	}
 	return hb, wake

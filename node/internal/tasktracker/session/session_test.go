@@ -256,7 +256,7 @@ func TestProgressKeepsToItsBudget(t *testing.T) {
 	many := slices.Repeat([]*model.Counter{{Name: strings.Repeat("n", model.MaxCounterNameBytes)}}, model.MaxCounters)
 	r.told = map[model.AttemptID]*model.Progress{attempt(0): {Done: 0.25, Counters: many}, attempt(2): {Done: 0.5, Counters: few}}
 
-	got, want := &model.Heartbeat{Progress: r.heartbeat().Progress}, &model.Heartbeat{Progress: []*model.Progress{{Done: 0.25}, {Done: 0.5, Counters: few}}}
+	got, want := &model.Heartbeat{Progress: r.heartbeat(r.now).Progress}, &model.Heartbeat{Progress: []*model.Progress{{Done: 0.25}, {Done: 0.5, Counters: few}}}
 	if !proto.Equal(got, want) {
 		t.Errorf("got %.200v, want %v", got, want)
 	}

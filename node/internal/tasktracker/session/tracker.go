@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/internal/route"
+	"github.com/drover/drover/node/internal/tasktracker/copier"
 	"github.com/drover/drover/node/internal/tasktracker/executor"
 	"github.com/drover/drover/node/internal/tasktracker/health"
 	"github.com/drover/drover/node/internal/tasktracker/journal"
@@ -41,6 +42,7 @@ type Tracker struct {
 	self     *model.Tracker
 	router   *route.Router
 	executor *executor.Executor
+	copier   *copier.Copier
 	health   *health.Monitor  // nil without a script
 	journal  *journal.Journal // nil if the attempts die with this process
 	log      hclog.Logger
@@ -54,10 +56,12 @@ type Tracker struct {
 }
 
 // NewTracker returns a tracker that is ready to Run. Its health and its journal may be nil.
-func NewTracker(self *model.Tracker, router *route.Router, executor *executor.Executor, health *health.Monitor, journal *journal.Journal, log hclog.Logger) *Tracker {
+func NewTracker(
+	self *model.Tracker, router *route.Router, executor *executor.Executor, copier *copier.Copier, health *health.Monitor, journal *journal.Journal, log hclog.Logger,
+) *Tracker {
 	joined := make(chan struct{})
 	return &Tracker{
-		self: self, router: router, executor: executor, health: health, journal: journal, log: log,
+		self: self, router: router, executor: executor, copier: copier, health: health, journal: journal, log: log,
 		stop: make(chan time.Duration, 1), joined: joined, markJoined: sync.OnceFunc(func() { close(joined) }), unready: errUnregistered,
 	}
 }
@@ -102,8 +106,9 @@ type runLoop struct {
 func (t *Tracker) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	machine := newMachine(ctx, t.executor)
+	machine := newMachine(ctx, t.executor, t.copier)
 	l := &runLoop{Tracker: t, session: New(t.self, machine)}
+	l.session.UseCopier(t.copier)
 	if t.journal != nil {
 		l.session.Resume(t.journal, t.journal.State(), machine.adopt)
 	}
@@ -131,6 +136,10 @@ func (t *Tracker) Run(ctx context.Context) error {
 			machine.release(f.id)
 			l.updateFault()
 			l.session.Finished(time.Now(), f.id, f.result)
+		case <-t.copier.Changed():
+			for _, c := range t.copier.TakeCopied() {
+				l.session.Copied(time.Now(), c.Attempt, c.Refusal)
+			}
 		case a := <-answers:
 			if err := l.handleAnswer(a); err != nil {
 				return err

@@ -14,7 +14,7 @@ import (
 // stored returns all that a spool can still give of a stream.
 func stored(t rapid.TB, s *Spool, which model.Stream) (all []byte) {
 	for offset := uint64(0); ; {
-		data, at, err := s.Read(id, which, offset)
+		data, at, err := s.Read(Key{Own, id, which}, offset)
 		if check(t, err); len(data) == 0 {
 			return all
 		}

@@ -1,4 +1,4 @@
-// Package spool keeps attempts' output on a tracker's disk.
+// Package spool keeps attempts' output on a tracker's disk, within a budget.
 //
 // Each job has a folder, with files for the attempts that need them:
 //
@@ -7,15 +7,16 @@
 //	job_202612251200_0007/12.0.stderr    the head of stderr
 //	job_202612251200_0007/12.0.stderr.0  its tail, in two files that are rotated
 //	job_202612251200_0007/12.0.stderr.1
+//	job_202612251200_0007/@t2/           the same for attempts that ran on tracker t2
+//	job_202612251200_0007/note           whose job it is, and when it ended
 //
-// Files are only appended to and describe themselves, so they can be read while
-// they grow and after a restart. Nothing is synced: output outlives the
-// tracker's process, but perhaps not its machine.
+// A folder of format 1 has no note, and its modification time is its job's end.
 //
-// A Cleaner deletes old output. The modification time of a job's folder records when the job
-// ended. If the tracker did not see the end, the time of the last write is used.
+// Files are only appended to and describe themselves, so they can be read while they grow and after a
+// restart. Nothing is synced: it is the copy on another machine that outlives a power cut.
 //
-// A Spool is safe for concurrent use. An attempt must have only one Writer.
+// A Spool is safe for concurrent use. An attempt must have only one Writer. The caller must call Sweep
+// regularly.
 package spool
 
 import (
@@ -28,7 +29,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 
 	"github.com/drover/drover/fsm/model"
 )
@@ -36,79 +36,106 @@ import (
 // maxRead is the most that one Read returns.
 const maxRead = 1 << 20
 
+// Streams is the number of streams that an attempt has.
+const Streams = 3
+
+// Own is the origin of the attempts that ran on this tracker.
+const Own = ""
+
+// A Key names one stream of an attempt.
+type Key struct {
+	// Origin is the tracker on which the attempt ran, or Own. It must be fit for a file's name.
+	Origin  string
+	Attempt model.AttemptID
+	Stream  model.Stream
+}
+
 // Spool is a folder of attempts' output.
 type Spool struct {
 	root *os.Root
 	dir  string // within root
 	// rotating keeps readers out while one of a stderr's two tail files is replaced.
 	rotating sync.RWMutex
-	// folders keeps a new folder from being removed before its first file is made.
-	folders    sync.Mutex
-	newFolders atomic.Int64 // made since the last sweep
+	budget   budget
 
 	mu sync.Mutex
 	// buffered is the stdout of running attempts that is still small enough to need no file.
-	buffered map[model.AttemptID][]byte
-	// uncounted holds the attempts whose files the Cleaner has yet to add to its total: those
-	// that are running (true), and those that have ended since the last sweep (false).
-	uncounted map[model.AttemptID]bool
-	kept      map[model.JobID]keep
+	buffered  map[model.AttemptID][]byte
+	jobs      map[model.JobID]*job
+	open      map[model.JobID]bool // see OpenJobs
+	total     int64
+	volumes   map[string]int64 // the bytes of each origin, except those of jobs with an output.dir
+	counted   bool             // every folder is in jobs
+	retention Retention
+	usage     Usage // since the last sweep
 }
 
 // New returns the spool in a folder of root. The folder is made whenever it is
 // missing, and only the caller's user may enter it.
 func New(root *os.Root, dir string) *Spool {
 	return &Spool{
-		root: root, dir: dir,
-		buffered: map[model.AttemptID][]byte{}, uncounted: map[model.AttemptID]bool{}, kept: map[model.JobID]keep{},
+		root: root, dir: dir, retention: forever,
+		buffered: map[model.AttemptID][]byte{}, jobs: map[model.JobID]*job{}, open: map[model.JobID]bool{}, volumes: map[string]int64{},
 	}
 }
 
-// Probe reports whether the spool has room for more output.
+// Probe reports whether the disk has room for more output.
 func (s *Spool) Probe() error {
 	name := filepath.Join(s.dir, "probe")
-	f, err := s.create(name)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(make([]byte, 256<<10))
-	return cmp.Or(err, f.Close(), s.root.Remove(name))
+	return cmp.Or(s.root.MkdirAll(s.dir, 0o700), s.root.WriteFile(name, make([]byte, 256<<10), 0o600), s.root.RemoveAll(name))
 }
 
-// Read returns some of what is kept of a stream at or past offset, and the
-// offset at which that begins. It returns no data if there is none yet.
-func (s *Spool) Read(id model.AttemptID, stream model.Stream, offset uint64) (data []byte, at uint64, err error) {
-	switch stream {
-	case model.Stream_STDOUT:
-		data, err = s.readStdout(id, offset)
-		return data, offset, err
+// Read returns up to 1 MiB of what is kept of a stream at or past offset, and the offset at which that
+// begins. That is a later one where the middle of a long stderr was dropped. It returns no data if there is
+// none, as with a stdout that went into its attempt's result.
+func (s *Spool) Read(k Key, offset uint64) (data []byte, at uint64, err error) {
+	switch k.Stream {
 	case model.Stream_STDERR:
-		return s.readStderr(id, offset)
-	case model.Stream_FILES:
-		data, err = s.readFile(s.fileName(id, filesSuffix), offset, maxRead)
+		return s.readStderr(k, offset)
+	case model.Stream_STDOUT, model.Stream_FILES:
+		if buffered, ok := s.bufferOf(k); ok {
+			return bytes.Clone(buffered[min(offset, uint64(len(buffered))):]), offset, nil
+		}
+		data, err = s.readFile(s.fileName(k, 0), offset, maxRead)
 		return data, offset, err
 	default:
-		return nil, offset, fmt.Errorf("attempt %s has no stream %d", id, stream)
+		return nil, offset, fmt.Errorf("attempt %s has no stream %d", k.Attempt, k.Stream)
 	}
 }
 
-func (s *Spool) readStdout(id model.AttemptID, offset uint64) ([]byte, error) {
-	s.mu.Lock()
-	buffered, ok := s.buffered[id]
-	s.mu.Unlock()
-	if ok {
-		return bytes.Clone(buffered[min(offset, uint64(len(buffered))):]), nil
+// Size returns the offset at which what is kept of a stream ends.
+func (s *Spool) Size(k Key) uint64 {
+	if buffered, ok := s.bufferOf(k); ok {
+		return uint64(len(buffered))
 	}
-	return s.readFile(s.fileName(id, stdoutSuffix), offset, maxRead)
+	size := s.fileSize(s.fileName(k, 0))
+	if k.Stream == model.Stream_STDERR && size == segmentSize {
+		size = max(size, s.endOfTail(k))
+	}
+	return size
+}
+
+func (s *Spool) bufferOf(k Key) ([]byte, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	buffered, ok := s.buffered[k.Attempt]
+	return buffered, ok && k.Origin == Own && k.Stream == model.Stream_STDOUT
+}
+
+// fileSize returns 0 for a file that does not exist.
+func (s *Spool) fileSize(name string) uint64 {
+	info, err := s.root.Lstat(name)
+	if err != nil {
+		return 0
+	}
+	return uint64(info.Size())
 }
 
 // readFile reads up to limit bytes. A missing file counts as an empty one.
 func (s *Spool) readFile(name string, offset, limit uint64) ([]byte, error) {
 	f, err := s.root.Open(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, ignoreMissing(err)
 	}
 	defer f.Close()
 	info, err := f.Stat()
@@ -123,26 +150,9 @@ func (s *Spool) readFile(name string, offset, limit uint64) ([]byte, error) {
 	return data[:n], err
 }
 
-// create makes an empty file, and its job's folder if this is the first.
-func (s *Spool) create(name string) (*os.File, error) {
-	const flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
-	f, err := s.root.OpenFile(name, flags, 0o600)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return f, err
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	s.folders.Lock()
-	defer s.folders.Unlock()
-	if err := s.root.MkdirAll(s.dir, 0o700); err != nil {
-		return nil, err
-	}
-	if err := s.root.Mkdir(filepath.Dir(name), 0o700); err == nil {
-		s.newFolders.Add(1)
-	} else if !errors.Is(err, fs.ErrExist) {
-		return nil, err
-	}
-	return s.root.OpenFile(name, flags, 0o600)
-}
-
-func (s *Spool) fileName(id model.AttemptID, suffix string) string {
-	return fmt.Sprintf("%s/%s/%d.%d.%s", s.dir, id.Task.Job, id.Task.Index, id.Number, suffix)
+	return err
 }

@@ -57,7 +57,7 @@ func TestStdoutIsWholeHoweverItIsCut(t *testing.T) {
 		options := Options{Inline: rapid.Bool().Draw(rt, "inline"), Follow: rapid.Bool().Draw(rt, "follow")}
 		w, size := s.NewWriter(id, options), 0
 		reads := func(offset int, want []byte) {
-			data, at, err := s.Read(id, model.Stream_STDOUT, uint64(offset))
+			data, at, err := s.Read(Key{Own, id, model.Stream_STDOUT}, uint64(offset))
 			if err != nil || at != uint64(offset) || !bytes.Equal(data, want) {
 				rt.Fatalf("read at %d of %d: %d bytes at %d, %v", offset, size, len(data), at, err)
 			}
@@ -106,7 +106,7 @@ func TestStderrKeepsItsFirstAndLastTwoSegments(t *testing.T) {
 			if offset >= segmentSize {
 				want = max(offset, tailStart)
 			}
-			data, at, err := restarted.Read(id, model.Stream_STDERR, uint64(offset))
+			data, at, err := restarted.Read(Key{Own, id, model.Stream_STDERR}, uint64(offset))
 			if err != nil || at != uint64(want) || (len(data) == 0) != (offset >= size) || len(data) > maxRead ||
 				!bytes.HasPrefix(stream[min(want, size):size], data) {
 				rt.Fatalf("read at %d of %d: %d bytes at %d, want them at %d (%v)", offset, size, len(data), at, want, err)
@@ -128,7 +128,7 @@ func TestFollowerOfStderrSeesOnlyTrueBytes(t *testing.T) {
 	}()
 	for offset := uint64(0); offset < uint64(len(stream)); {
 		finished := len(written) > 0
-		data, at, err := s.Read(id, model.Stream_STDERR, offset)
+		data, at, err := s.Read(Key{Own, id, model.Stream_STDERR}, offset)
 		if err != nil || at < offset || !bytes.HasPrefix(stream[at:], data) || (finished && len(data) == 0) {
 			t.Fatalf("read at %d: %d bytes at %d, %v", offset, len(data), at, err)
 		}
@@ -145,12 +145,12 @@ func TestReadOfNothing(t *testing.T) {
 	check(t, err)
 	for _, stream := range []model.Stream{model.Stream_STDOUT, model.Stream_STDERR} {
 		for id, offset := range map[model.AttemptID]uint64{{}: 0, id: math.MaxUint64} {
-			if data, at, err := s.Read(id, stream, offset); len(data) > 0 || at != offset || err != nil {
+			if data, at, err := s.Read(Key{Own, id, stream}, offset); len(data) > 0 || at != offset || err != nil {
 				t.Errorf("%v of %s at %d: %d bytes at %d, %v", stream, id, offset, len(data), at, err)
 			}
 		}
 	}
-	if _, _, err := s.Read(id, 9, 0); err == nil {
+	if _, _, err := s.Read(Key{Own, id, 9}, 0); err == nil {
 		t.Error("read a stream that does not exist")
 	}
 }
@@ -162,7 +162,7 @@ func TestLinksDoNotLeadOutOfTheSpool(t *testing.T) {
 	check(t, s.Probe())
 	check(t, os.Symlink(outside, filepath.Join(dir, "spool", id.Task.Job.String())))
 
-	if data, _, err := s.Read(id, model.Stream_STDOUT, 0); err == nil {
+	if data, _, err := s.Read(Key{Own, id, model.Stream_STDOUT}, 0); err == nil {
 		t.Errorf("read %q through a link", data)
 	}
 	w := s.NewWriter(id, Options{})

@@ -1,11 +1,6 @@
 package spool
 
-import (
-	"encoding/binary"
-	"os"
-
-	"github.com/drover/drover/fsm/model"
-)
+import "encoding/binary"
 
 // Stderr is cut into segments, of which the first and the last two are kept.
 // The first has a file of its own. The others take turns in two files, each of
@@ -18,59 +13,52 @@ const (
 	headerSize  = 8
 )
 
-func (s *Spool) segmentName(id model.AttemptID, segment uint64) string {
-	if segment == 0 {
-		return s.fileName(id, logSuffixes[0])
-	}
-	return s.fileName(id, logSuffixes[1+segment%2])
+// A tailFile holds a segment other than the first.
+type tailFile struct {
+	name  string
+	start uint64
 }
 
-// createSegment makes the file for the segment that begins at offset.
-func (s *Spool) createSegment(id model.AttemptID, offset uint64) (*os.File, error) {
-	name := s.segmentName(id, offset/segmentSize)
-	if offset == 0 {
-		return s.create(name)
+func (s *Spool) tailFiles(k Key) (files []tailFile, err error) {
+	for _, name := range []string{s.fileName(k, 1), s.fileName(k, 2)} {
+		header, err := s.readFile(name, 0, headerSize)
+		if err != nil {
+			return nil, err
+		} else if len(header) == headerSize {
+			files = append(files, tailFile{name, binary.BigEndian.Uint64(header)})
+		}
 	}
-	s.rotating.Lock()
-	defer s.rotating.Unlock()
-	// A new file rather than a truncated one, which ext4 would flush on close.
-	_ = s.root.Remove(name)
-	f, err := s.create(name)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := f.Write(binary.BigEndian.AppendUint64(nil, offset)); err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
+	return files, nil
 }
 
-func (s *Spool) readStderr(id model.AttemptID, offset uint64) ([]byte, uint64, error) {
+func (s *Spool) endOfTail(k Key) (end uint64) {
+	s.rotating.RLock()
+	defer s.rotating.RUnlock()
+	files, _ := s.tailFiles(k) // what cannot be read is not kept
+	for _, f := range files {
+		end = max(end, f.start+max(s.fileSize(f.name), headerSize)-headerSize)
+	}
+	return end
+}
+
+func (s *Spool) readStderr(k Key, offset uint64) ([]byte, uint64, error) {
 	if offset < segmentSize {
-		data, err := s.readFile(s.segmentName(id, 0), offset, maxRead)
+		data, err := s.readFile(s.fileName(k, 0), offset, maxRead)
 		return data, offset, err
 	}
 	s.rotating.RLock()
 	defer s.rotating.RUnlock()
-	var name string // of the earliest segment that ends past offset
-	var start uint64
-	for _, candidate := range []string{s.segmentName(id, 1), s.segmentName(id, 2)} {
-		header, err := s.readFile(candidate, 0, headerSize)
-		if err != nil {
-			return nil, offset, err
-		}
-		if len(header) < headerSize {
-			continue
-		}
-		if first := binary.BigEndian.Uint64(header); first+segmentSize > offset && (name == "" || first < start) {
-			name, start = candidate, first
+	files, err := s.tailFiles(k)
+	var next tailFile // the earliest segment that ends past offset
+	for _, f := range files {
+		if f.start+segmentSize > offset && (next.name == "" || f.start < next.start) {
+			next = f
 		}
 	}
-	if name == "" {
-		return nil, offset, nil
+	if next.name == "" {
+		return nil, offset, err
 	}
-	at := max(offset, start)
-	data, err := s.readFile(name, headerSize+at-start, maxRead)
+	at := max(offset, next.start)
+	data, err := s.readFile(next.name, headerSize+at-next.start, maxRead)
 	return data, at, err
 }

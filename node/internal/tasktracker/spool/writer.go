@@ -2,8 +2,8 @@ package spool
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"os"
 
 	"github.com/drover/drover/fsm/model"
 )
@@ -16,6 +16,9 @@ type Options struct {
 	// Follow asks for a file in any case, for a reader that follows the attempt
 	// to its end.
 	Follow bool
+	// Published says that the stdout goes to an output folder too. If the budget has no room for it,
+	// the spool does without.
+	Published bool
 }
 
 // Summary describes what an attempt printed.
@@ -30,55 +33,104 @@ type Summary struct {
 // Writer takes one attempt's output, in bounded memory. After its first error
 // it writes no more. It is not safe for concurrent use.
 type Writer struct {
-	spool   *Spool
-	id      model.AttemptID
-	options Options
-	// Each is nil until needed.
-	stdout, stderr, files *os.File
-	hasFiles              bool
+	spool                 *Spool
+	id                    model.AttemptID
+	options               Options
+	unpin                 func()
+	stdout, stderr, files appender
+	skipStdout            bool
 	summary               Summary
 	err                   error
 }
 
 // NewWriter returns the writer of an attempt's output. The caller must close it.
 func (s *Spool) NewWriter(id model.AttemptID, options Options) *Writer {
-	return &Writer{spool: s, id: id, options: options}
+	w, j := &Writer{spool: s, id: id, options: options, unpin: s.Pin(id)}, s.job(id.Task.Job)
+	w.stdout = appender{spool: s, job: j, key: Key{Own, id, model.Stream_STDOUT}}
+	w.stderr = appender{spool: s, job: j, key: Key{Own, id, model.Stream_STDERR}}
+	w.files = appender{spool: s, job: j, key: Key{Own, id, model.Stream_FILES}}
+	return w
+}
+
+// ResumeWriter is NewWriter for an attempt whose output an earlier process has begun to write. The output
+// must go on through WriteAt, from no later than where the files end.
+func (s *Spool) ResumeWriter(id model.AttemptID, options Options) *Writer {
+	w := s.NewWriter(id, options)
+	// A stdout that may yet go into the Summary is written anew, like one that had no file.
+	if size := s.Size(w.stdout.key); size > model.MaxInlineStdout {
+		w.stdout.size = size
+	}
+	w.stderr.size, w.files.size = s.Size(w.stderr.key), s.Size(w.files.key)
+	w.summary = Summary{StdoutSize: w.stdout.size, StderrSize: w.stderr.size, FilesSize: w.files.size}
+	for offset := w.stderr.size - min(w.stderr.size, model.MaxStderrTail); offset < w.stderr.size; {
+		data, at, err := s.Read(w.stderr.key, offset)
+		if err != nil || len(data) == 0 {
+			break // the tail is only for display
+		}
+		w.summary.StderrTail, offset = append(w.summary.StderrTail, data...), at+uint64(len(data))
+	}
+	return w
+}
+
+// WriteAt adds the part of a stream that begins at offset. It skips what has been written before, and
+// fails if that would leave a gap.
+func (w *Writer) WriteAt(stream model.Stream, offset uint64, data []byte) error {
+	size, write := w.summary.StdoutSize, w.Stdout
+	switch stream {
+	case model.Stream_STDERR:
+		size, write = w.summary.StderrSize, w.Stderr
+	case model.Stream_FILES:
+		size, write = w.summary.FilesSize, w.Files
+	default:
+	}
+	switch {
+	case offset <= size:
+	case stream == model.Stream_STDOUT && w.options.Published: // the last process did without it
+		w.stdout.drop()
+		w.summary.StdoutSize, size, w.skipStdout = offset, offset, true
+	default:
+		w.err = cmp.Or(w.err, fmt.Errorf("%d bytes of it are missing", offset-size))
+	}
+	if w.err != nil || offset+uint64(len(data)) <= size {
+		return w.err
+	}
+	return write(data[size-offset:])
 }
 
 // Stdout appends to the attempt's stdout.
 func (w *Writer) Stdout(data []byte) error {
 	w.summary.StdoutSize += uint64(len(data))
-	if w.err != nil || len(data) == 0 {
+	if w.err != nil || len(data) == 0 || w.skipStdout {
 		return w.err
 	}
-	earlier := w.summary.Stdout
-	if w.options.Inline && w.summary.StdoutSize <= model.MaxInlineStdout {
-		w.summary.Stdout = append(w.summary.Stdout, data...)
-		if !w.options.Follow {
-			w.setBuffered(w.summary.Stdout)
-			return nil
-		}
-	} else {
+	if !w.options.Inline || w.summary.StdoutSize > model.MaxInlineStdout {
+		w.SaveStdout()
 		w.summary.Stdout = nil
+	} else if w.summary.Stdout = append(w.summary.Stdout, data...); !w.options.Follow {
+		w.setBuffered(w.summary.Stdout)
+		return nil
 	}
-	if w.stdout == nil {
-		defer w.setBuffered(nil)
-		w.claimFiles()
-		if w.stdout, w.err = w.spool.create(w.spool.fileName(w.id, stdoutSuffix)); w.err != nil {
-			return w.err
-		}
-		if len(earlier) > 0 {
-			data = append(earlier, data...)
-		}
-	}
-	_, w.err = w.stdout.Write(data)
+	w.writeStdout(data)
 	return w.err
 }
 
-// claimFiles marks the attempt as running, so that the Cleaner leaves its new files alone.
-func (w *Writer) claimFiles() {
-	w.hasFiles = true
-	w.spool.setRunning(w.id, true)
+// SaveStdout gives a file to a stdout that has none. An attempt that has not succeeded needs that, since
+// the cluster keeps the Summary's only of a task's last attempt.
+func (w *Writer) SaveStdout() {
+	if w.stdout.size == 0 && len(w.summary.Stdout) > 0 {
+		w.writeStdout(w.summary.Stdout)
+		w.setBuffered(nil)
+	}
+}
+
+func (w *Writer) writeStdout(data []byte) {
+	if w.err != nil || w.skipStdout {
+		return
+	}
+	if w.err = w.stdout.write(data); w.options.Published && errors.As(w.err, new(NoRoomError)) {
+		w.stdout.drop()
+		w.err, w.skipStdout = nil, true
+	}
 }
 
 // setBuffered lets readers see a stdout that has no file. With nil it stops doing so.
@@ -94,71 +146,41 @@ func (w *Writer) setBuffered(stdout []byte) {
 
 // Stderr appends to the attempt's stderr.
 func (w *Writer) Stderr(data []byte) error {
-	offset := w.summary.StderrSize
 	w.summary.StderrSize += uint64(len(data))
 	w.summary.StderrTail = tail(append(w.summary.StderrTail, tail(data)...))
-	for len(data) > 0 && w.err == nil {
-		if offset%segmentSize == 0 {
-			w.closeFile(w.stderr)
-			if w.stderr = nil; w.err == nil {
-				w.claimFiles()
-				w.stderr, w.err = w.spool.createSegment(w.id, offset)
-			}
-		}
-		n := min(uint64(len(data)), segmentSize-offset%segmentSize)
-		if w.err == nil {
-			_, w.err = w.stderr.Write(data[:n])
-		}
-		data, offset = data[n:], offset+n
+	if w.err == nil {
+		w.err = w.stderr.write(data)
 	}
 	return w.err
 }
 
+func tail(data []byte) []byte { return data[max(0, len(data)-model.MaxStderrTail):] }
+
 // Files appends to the archive of the attempt's files.
 func (w *Writer) Files(data []byte) error {
-	if w.files == nil && w.err == nil {
-		w.claimFiles()
-		w.files, w.err = w.spool.create(w.spool.fileName(w.id, filesSuffix))
-	}
 	if w.err == nil {
 		w.summary.FilesSize += uint64(len(data))
-		_, w.err = w.files.Write(data)
+		w.err = w.files.write(data)
 	}
 	return w.err
 }
 
 // DropFiles removes an archive that is not whole.
 func (w *Writer) DropFiles() {
-	if w.files != nil {
-		w.files.Close()
-		_ = w.spool.root.Remove(w.spool.fileName(w.id, filesSuffix)) // or else it goes with its job
-		w.files, w.summary.FilesSize = nil, 0
-	}
+	w.files.drop()
+	w.summary.FilesSize = 0
 }
 
-func tail(data []byte) []byte { return data[max(0, len(data)-model.MaxStderrTail):] }
-
-// Close ends the output. If any could not be kept it says why, and drops the
-// attempt's results, which are of no use in part and may be what filled the disk.
+// Close ends the output. If any could not be kept it says why, which may be a NoRoomError. It then drops
+// the attempt's results, which are of no use in part and may be what filled the disk.
 func (w *Writer) Close() (Summary, error) {
-	if w.hasFiles {
-		defer w.spool.setRunning(w.id, false)
-	}
+	defer w.unpin()
 	w.setBuffered(nil)
-	w.closeFile(w.stdout)
-	w.closeFile(w.stderr)
-	w.closeFile(w.files)
-	if w.err == nil {
+	if w.err = cmp.Or(w.err, w.stdout.close(), w.stderr.close(), w.files.close()); w.err == nil {
 		return w.summary, nil
 	}
 	w.DropFiles()
+	w.stdout.drop()
 	w.summary.Stdout = nil
-	_ = w.spool.root.Remove(w.spool.fileName(w.id, stdoutSuffix)) // there may be none
 	return w.summary, fmt.Errorf("cannot keep a task's output in %s: %w", w.spool.root.Name(), w.err)
-}
-
-func (w *Writer) closeFile(f *os.File) {
-	if f != nil {
-		w.err = cmp.Or(w.err, f.Close())
-	}
 }

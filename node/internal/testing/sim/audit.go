@@ -24,10 +24,13 @@ type ledger struct {
 	excuses map[model.TaskID]int
 	// reclaimable holds the attempts that were lost to silence and may yet go on, with their trackers.
 	reclaimable map[model.AttemptID]string
-	won         map[model.TaskID]bool
-	ended       map[model.JobID]bool
-	finals      map[model.JobID]model.State
-	retired     map[model.JobID]bool
+	// settled holds the results that their copiers have let go, and results the trackers of those that count.
+	settled map[model.AttemptID]bool
+	results map[model.AttemptID]string
+	won     map[model.TaskID]bool
+	ended   map[model.JobID]bool
+	finals  map[model.JobID]model.State
+	retired map[model.JobID]bool
 }
 
 func newLedger() ledger {
@@ -35,6 +38,7 @@ func newLedger() ledger {
 		byJob: map[model.JobID]*work{}, ran: map[model.AttemptID]bool{}, outcomes: map[model.AttemptID]model.Result_Outcome{},
 		starts: map[model.TaskID]int{}, failures: map[model.TaskID]int{},
 		reclaimable: map[model.AttemptID]string{}, excuses: map[model.TaskID]int{}, won: map[model.TaskID]bool{},
+		settled: map[model.AttemptID]bool{}, results: map[model.AttemptID]string{},
 		ended: map[model.JobID]bool{}, retired: map[model.JobID]bool{}, finals: map[model.JobID]model.State{},
 	}
 }
@@ -173,7 +177,9 @@ func (w *world) auditAttempt(e model.Event) {
 	case r.Outcome == model.Result_SUCCEEDED:
 		w.require(w.outcomes[id] == r.Outcome && !w.won[id.Task], "%s counts, but did not succeed or is not the first", id)
 		w.require(len(r.Stdout) == 0 || string(bytes.TrimSpace(r.Stdout)) == id.String(), "%s has another's output", id)
-		w.won[id.Task] = true
+		if w.won[id.Task] = true; r.FilesSize > 0 {
+			w.auditResult(e)
+		}
 	case r.Outcome == model.Result_FAILED && !r.LaunchExpired:
 		w.require(w.outcomes[id] == r.Outcome, "%s is blamed, but did not fail", id)
 		if e.State == model.State_RUNNING { // its twin goes on
@@ -260,5 +266,5 @@ func (w *world) unrest() string {
 			return fmt.Sprintf("%s has %d entries, not %d", name, sizes[name], want[name])
 		}
 	}
-	return ""
+	return w.uncopied()
 }

@@ -16,6 +16,7 @@ const (
 	storeDown         = "fault: history.dir down"
 	trackerKilled     = "fault: tracker killed, with its machine"
 	trackerCrashed    = "fault: tracker's process killed, and restarted"
+	diskWiped         = "fault: tracker killed, and its disk wiped"
 	trackerStopped    = "fault: tracker stopped"
 	trackerFrozen     = "fault: tracker frozen"
 	trackerCutOff     = "fault: tracker cut off"
@@ -41,6 +42,10 @@ const (
 	attemptOrphaned  = "restarts: attempt ended by its runner, for want of a tracker"
 	attemptAwaited   = "restarts: long attempt given up, after more than the grace"
 	attemptReclaimed = "restarts: lost attempt reclaimed"
+
+	resultCopied   = "copies: result counted with a second copy"
+	copyRemade     = "copies: volume sent on by a tracker that holds a copy"
+	surplusDropped = "copies: surplus copy deleted"
 
 	trackerForgotten = "admin: tracker declared dead"
 	trackerDrained   = "admin: tracker drained"
@@ -80,6 +85,7 @@ func Happenings() []string {
 		trackerDrained, hostExcluded, safeModeEntered, taskKilled, attemptKilled, formatRaised, mapOutputLost, mapUnfetched, reduceRevoked, outputPublished,
 		wideLaunched, twinLaunched, blacklistKept, neverStarts, gaveUp, floodOutlived,
 		trackerCrashed, attemptAdopted, attemptOrphaned, attemptAwaited, attemptReclaimed, trackerForgotten,
+		diskWiped, resultCopied, copyRemade, surplusDropped,
 	}
 }
 
@@ -99,8 +105,8 @@ func (w *world) injectFault() {
 		return
 	}
 	w.say("a fault of %s, with %s", lasting, h.name)
-	fault := pick(w, leaderChanged, leaderChanged, leaderChanged, replicaRestarted, snapshotInstalled, storeDown, trackerKilled,
-		trackerCrashed, trackerCrashed, trackerStopped, trackerFrozen, trackerCutOff, trackersCutOff, trackerSick, trackerDoubled, gossipWrong)
+	fault := pick(w, leaderChanged, leaderChanged, leaderChanged, replicaRestarted, snapshotInstalled, storeDown, trackerKilled, diskWiped,
+		trackerCrashed, trackerCrashed, trackerStopped, trackerFrozen, trackerFrozen, trackerCutOff, trackersCutOff, trackerSick, trackerDoubled, gossipWrong)
 	switch fault {
 	case leaderChanged:
 		w.deposeSoon()
@@ -111,6 +117,10 @@ func (w *world) injectFault() {
 		w.storeDownUntil = until
 	case trackerKilled:
 		h.process.exit(lasting)
+	case diskWiped:
+		if !h.wipe(lasting) {
+			return
+		}
 	case trackerCrashed:
 		h.process.crash(lasting)
 	case trackerStopped:

@@ -176,7 +176,7 @@ func (w *world) isLeading(l *leadership) bool { return l != nil && (l == w.leade
 
 func (w *world) tick(l *leadership) {
 	if w.isLeading(l) {
-		if w.chance(0.01) { // the last jobtracker has been upgraded
+		if w.chance(0.04) { // the last jobtracker has been upgraded
 			l.RaiseFormat(model.Format, fmt.Sprint("term ", l.term))
 		}
 		w.advance(l)

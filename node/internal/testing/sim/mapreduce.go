@@ -33,7 +33,7 @@ type folder struct {
 // makeMapReduce turns a job of items into one of maps.
 func (w *world) makeMapReduce(k *work) {
 	k.spec.OnLost, k.spec.Output = model.JobSpec_RERUN, &model.Output{Url: fmt.Sprint("out", w.random.IntN(10))}
-	k.spec.MapReduce = &model.MapReduce{Reduces: pick[uint32](w, 0, 1, 3), ReduceRetries: k.spec.Retries, MapFailuresPercent: pick[uint32](w, 0, 50)}
+	k.spec.MapReduce = &model.MapReduce{Reduces: pick[uint32](w, 0, 1, 3, 6), ReduceRetries: k.spec.Retries, MapFailuresPercent: pick[uint32](w, 0, 50)}
 	k.erratic = w.chance(0.5)
 	k.output.staged = map[model.AttemptID][]mapOutput{}
 }

@@ -87,7 +87,7 @@ func (w *world) auditLimits(e model.Event, after *fsm.View) {
 
 	if need := task.Attempt(e.Attempt.Number).Need(); need != model.OneSlot {
 		w.count(wideLaunched)
-		w.require(wideOn(after, e.Tracker).FitsIn(after.Tracker(e.Tracker).Capacity()), "%s overbooks %s", e.Attempt, e.Tracker)
+		w.require(w.wideOn(after, e.Tracker).FitsIn(after.Tracker(e.Tracker).Capacity()), "%s overbooks %s", e.Attempt, e.Tracker)
 	}
 	if n := len(task.Attempts); n > 1 && task.Attempts[n-2].Result == nil {
 		w.count(twinLaunched)
@@ -102,11 +102,11 @@ func (w *world) auditLimits(e model.Event, after *fsm.View) {
 	}
 }
 
-// wideOn adds up those of a tracker's attempts that are never queued.
-func wideOn(view *fsm.View, tracker string) (sum model.Amount) {
+// wideOn adds up those of a tracker's attempts that are never queued, and whose processes have not ended.
+func (w *world) wideOn(view *fsm.View, tracker string) (sum model.Amount) {
 	for id := range view.Attempts(tracker) {
 		job, _ := view.Job(id.Task.Job)
-		if need := view.Task(job, id.Task.Index).Attempt(id.Number).Need(); need != model.OneSlot {
+		if need := view.Task(job, id.Task.Index).Attempt(id.Number).Need(); need != model.OneSlot && w.outcomes[id] == model.Result_UNKNOWN {
 			sum = sum.Plus(need)
 		}
 	}

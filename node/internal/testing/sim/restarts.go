@@ -46,7 +46,8 @@ func (p *process) resume() {
 	maps.DeleteFunc(p.running, func(id model.AttemptID, _ *run) bool { return p.journal.Attempts[id].Started == nil })
 	maps.DeleteFunc(p.mapOutputs, func(id model.JobID, _ []model.AttemptID) bool { return p.journal.Jobs[id] == nil })
 	clear(p.jobs)
-	p.session = session.New(p.self, p)
+	p.session, p.copier = session.New(p.self, p), p.newCopier()
+	p.session.UseCopier(p.copier)
 	p.session.Resume(p.journal, p.journal.Clone(), func(started *journal.Started) {
 		id := started.Assignment.Attempt.ID()
 		p.count(attemptAdopted)

@@ -22,6 +22,7 @@ type host struct {
 	kit  *model.Tracker // all but its name and incarnation
 	// broken means that most tasks fail here.
 	broken    bool
+	disk      disk
 	process   *process // the newest, or nil between two
 	processes []*process
 
@@ -36,6 +37,7 @@ type process struct {
 	self       *model.Tracker
 	session    *session.Session
 	journal    *journal.State
+	copier     *copier
 	patience   model.Patience // as its runners know it
 	jobs       map[model.JobID]*model.JobSpec
 	running    map[model.AttemptID]*run
@@ -58,7 +60,7 @@ type run struct {
 }
 
 func (w *world) addHost(i int) {
-	h := &host{world: w, name: fmt.Sprint("t", i), broken: i > 0 && w.chance(0.3), kit: &model.Tracker{
+	h := &host{world: w, disk: disk{}, name: fmt.Sprint("t", i), broken: i > 0 && w.chance(0.3), kit: &model.Tracker{
 		Slots: pick[uint32](w, 1, 2, 4), MemoryBytes: pick[uint64](w, 0, 100), Gpus: []string{"0", "1"}[:w.random.IntN(3)], Labels: []string{pick(w, "os=a", "os=b")},
 	}}
 	w.hosts = append(w.hosts, h)
@@ -217,10 +219,14 @@ func (p *process) Start(a *model.Assignment) {
 	}
 
 	duration := p.upTo(work.duration)
-	if duration > 35*time.Second && p.chance(0.5) { // a random fault would seldom meet such an attempt
-		p.after(35*time.Second, func() {
-			if !p.healed {
-				p.cutOff(p.now.Add(12 * time.Second))
+	if p.healed {
+		duration = min(duration, 2*time.Second) // to wait out long tasks would only cost steps
+	}
+	// A random fault would seldom meet an attempt that has earned more patience than the grace.
+	if age := 12 * p.truth.View().Settings().MinExpiry(); duration > age {
+		p.after(age, func() {
+			if !p.healed && p.running[id] == r {
+				p.cutOff(p.now.Add(age / 3))
 			}
 		})
 	}
@@ -233,6 +239,9 @@ func (p *process) Start(a *model.Assignment) {
 	} else if p.chance(0.01 * p.roughness) {
 		p.count(runnerKilled)
 		result.Outcome, result.Cause = model.Result_LOST, runnerKilled
+	}
+	if work.leavesFiles {
+		result.FilesSize = 1
 	}
 	if a.Inline {
 		result.Stdout = fmt.Appendf(nil, "%-*s", work.prints, id)

@@ -31,6 +31,7 @@ type work struct {
 	endless        bool // so its user kills it
 	erratic        bool // each attempt at a map gives other output
 	beganInFormat1 bool
+	leavesFiles    bool
 	output         folder
 }
 
@@ -119,7 +120,7 @@ func (w *world) submit() {
 		failing:  pick(w, 0, 0, 0.3), prints: pick(w, 0, 0, 2000), endless: w.chance(0.05),
 	}
 	tasks := pick(w, 1, 2, 5)
-	if w.chance(0.05) {
+	if w.chance(0.05) || len(w.works) == 0 && w.chance(0.5) {
 		k.duration = time.Minute // long enough to earn patience
 	}
 	if k.duration < 10*time.Millisecond {
@@ -141,6 +142,7 @@ func (w *world) submit() {
 		w.makeMapReduce(k)
 	}
 
+	k.leavesFiles = k.spec.MapReduce == nil && w.chance(0.3)
 	w.setPolicy(k)
 
 	// Files are costly to digest at each step, so they come only where they fill the budget.

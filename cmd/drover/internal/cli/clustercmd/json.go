@@ -41,6 +41,7 @@ type statusJSON struct {
 	StateBytes     uint64           `json:"state_bytes"`
 	MaxStateBytes  uint64           `json:"max_state_bytes"`
 	History        historyJSON      `json:"history"`
+	Output         outputJSON       `json:"output"`
 	Tolerates      uint32           `json:"tolerates"`
 	SafeMode       safeModeJSON     `json:"safe_mode"`
 	UsableSlots    uint32           `json:"usable_slots"`
@@ -63,6 +64,13 @@ func newShareJSON(s *api.Share) shareJSON {
 	return shareJSON{s.User, s.Slots, s.Weight, s.UnfinishedJobs, s.PendingTasks}
 }
 
+type outputJSON struct {
+	Dir         string   `json:"dir"`
+	Copies      uint32   `json:"copies"`
+	Hosts       uint32   `json:"hosts"`
+	SoleHolders []string `json:"sole_holders"`
+}
+
 type historyJSON struct {
 	Active   bool   `json:"active"`
 	Dir      string `json:"dir"`
@@ -82,6 +90,7 @@ func newStatusJSON(s *api.StatusResponse) statusJSON {
 		UnfinishedJobs: s.UnfinishedJobs, PendingJobs: s.PendingJobs, RunningTasks: s.RunningTasks, PendingTasks: s.PendingTasks,
 		Warnings:     append([]string{}, s.Warnings...),
 		FinishedJobs: s.FinishedJobs, RetiredJobs: s.RetiredJobs, StateBytes: s.StateBytes, MaxStateBytes: s.MaxStateBytes,
+		Output:  outputJSON{s.Output.GetDir(), s.Output.GetCopies(), s.Output.GetHosts(), append([]string{}, s.Output.GetSoleHolders()...)},
 		History: historyJSON{h.GetActive(), h.GetDir(), h.GetJobs(), h.GetBytes(), h.GetUnstored(), h.GetFault()},
 	}
 }

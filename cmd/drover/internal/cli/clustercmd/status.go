@@ -92,11 +92,25 @@ func statusFacts(s *api.StatusResponse) []present.Fact {
 		{"queue", present.Plural(s.PendingJobs, "job") + " not started"},
 		{"state", present.Size(s.StateBytes) + " of " + present.Size(s.MaxStateBytes)},
 		{"history", describeHistory(s.History)},
+		{"output", present.When(s.Output != nil && (s.Trackers > 0 || s.Output.GetDir() != ""), describeOutput(s.Output))},
 	}
 	for _, warning := range s.Warnings {
 		facts = append(facts, present.Fact{"warning", warning})
 	}
 	return facts
+}
+
+// describeOutput says where tasks' long stdout, files and logs are kept.
+func describeOutput(o *api.OutputStatus) string {
+	switch {
+	case o.GetDir() != "":
+		return "in " + o.GetDir()
+	case o.GetCopies() < 2:
+		return "one copy, since no second tracker takes one"
+	default:
+		return present.Join("; ", "two copies, on "+present.Plural(o.GetHosts(), "host"),
+			present.When(len(o.GetSoleHolders()) > 0, "still copying from "+present.Plural(len(o.GetSoleHolders()), "tracker")))
+	}
 }
 
 // describeHistory gives, for example, "12 jobs in 48 KiB; writing to s3://bucket/history".

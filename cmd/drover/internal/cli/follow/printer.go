@@ -33,12 +33,17 @@ type Printer struct {
 	AsJSON *screen.JSONArray
 	// SaveIn, if set, also gets the results of the tasks that succeeded.
 	SaveIn *ResultDir
-	lost   Losses
+	// Submitter says that this process has submitted the job as followed.
+	Submitter bool
+	delivery  delivery
+	lost      Losses
 }
 
 // PrintAll prints until the job ends, and returns its outcome.
 func (p *Printer) PrintAll(ctx context.Context) error {
-	p.lost.Screen = p.Screen
+	if p.lost.Screen = p.Screen; p.Submitter {
+		defer p.reportDelivery(ctx)()
+	}
 	job, err := p.Follow(ctx, p.JobID, func(job *api.Job, tasks []*api.Task) error {
 		for batch := range slices.Chunk(tasks, PrefetchTasks) {
 			if err := p.print(ctx, batch); err != nil {
@@ -88,6 +93,7 @@ func (p *Printer) print(ctx context.Context, tasks []*api.Task) error {
 		} else if err != nil {
 			return err
 		}
+		p.delivery.add(r.task)
 	}
 	return nil
 }
@@ -214,7 +220,7 @@ func sayInOrder(s *screen.Screen, err error) {
 
 // DescribeLosses says that the output of some of a job's tasks is missing, and what to do.
 func DescribeLosses(job *api.Job, tasks int) string {
-	return fmt.Sprintf("the output of %s lacks %s; bring the trackers back, or run those tasks again", job.Id, present.Plural(tasks, "task"))
+	return fmt.Sprintf("the output of %s lacks %s; bring the trackers back, or run those tasks again with `drover job retry %[1]s`", job.Id, present.Plural(tasks, "task"))
 }
 
 // CheckOnRecord fails for a task that a retry inherited from an earlier job whose record is

@@ -77,6 +77,7 @@ func (c *Run) Run(ctx context.Context, s *base.Session, args []string) error {
 func (c *Run) runOn(ctx context.Context, s *base.Session, conn *base.Connection, job *jobspec.Job) error {
 	waitCtx, cancel := conn.WaitContext(ctx)
 	defer cancel()
+	job.Followed = job.Spec.TaskCount() > 1
 	started, err := start(ctx, conn, job, c.job.outputURL, c.job.idempotencyKey)
 	if err != nil {
 		return err
@@ -94,7 +95,7 @@ func (c *Run) runOn(ctx context.Context, s *base.Session, conn *base.Connection,
 		if job.Spec.TaskCount() == 1 && !started.Existed {
 			return w.Stream(waitCtx, job.Spec.TaskNumber(0))
 		}
-		return (&follow.Printer{Watch: w}).PrintAll(waitCtx)
+		return (&follow.Printer{Watch: w, Submitter: !started.Existed}).PrintAll(waitCtx)
 	})
 	s.Screen.EndProgress()
 

@@ -22,6 +22,7 @@ const (
 	// reportInterval is the least time between two reports of what a drain waits for.
 	reportInterval = 3 * time.Second
 
+	soleCopy     = "has the only copy of some logs or results"
 	hostFlagHelp = "act on every tracker of one host; NAME is that host, or one of its trackers"
 )
 
@@ -39,13 +40,12 @@ hosts.exclude.
 
 --wait returns once the tracker can be stopped without losing work, which means that:
   1. it runs no tasks, and
-  2. it does not hold the only copy of any stdout of an unfinished job.
+  2. another tracker has a copy of all its logs and results, finished jobs' too, and
+  3. no unfinished MapReduce job needs the output of its maps.
 
-For the second, such a job must end, so it needs another tracker for its pending tasks.
-With --now, --wait waits only for the first. It also returns if the tracker goes away.
-Ctrl-C and --timeout end the wait, and leave the tracker drained.
-
-Logs, and the long stdout of finished jobs, can be read only while their tracker is up.`,
+The last two need another tracker that is not drained. With --now, --wait does not wait
+for the third, and for the second only if there is such a tracker. It also returns if the
+tracker goes away. Ctrl-C and --timeout end the wait, and leave the tracker drained.`,
 		Example: "  drover tracker drain t1\n  drover tracker drain worker7 --host --wait && ssh worker7 sudo reboot",
 	}
 	flags := cmd.Flags()
@@ -125,13 +125,15 @@ func (w *drainWait) update(trackers []*api.Tracker) error {
 			continue
 		}
 		t := trackers[i]
-		switch obstacle := w.obstacle(t); {
+		switch obstacle := w.obstacle(t, slices.ContainsFunc(trackers, func(t *api.Tracker) bool { return t.State == "active" && t.Format >= 2 })); {
 		case t.DrainedBy == "":
 			return fmt.Errorf("%s was resumed meanwhile, and takes work again; `drover cluster events` tells by whom", name)
 		case obstacle != "":
 			left, obstacles = append(left, name), append(obstacles, name+" "+obstacle)
 		case len(t.HoldsOutputOf) > 0:
 			w.Screen.Say("%s is drained, but %s, which cannot be read while it is down", name, heldOutput(t))
+		case t.SoleHolder:
+			w.Screen.Say("%s is drained, but %s, which cannot be read while it is down", name, soleCopy)
 		default:
 			w.Screen.Say("%s is drained, and may be stopped", name)
 		}
@@ -141,14 +143,18 @@ func (w *drainWait) update(trackers []*api.Tracker) error {
 }
 
 // obstacle tells why stopping t would lose work, if it would.
-func (w *drainWait) obstacle(t *api.Tracker) string {
+func (w *drainWait) obstacle(t *api.Tracker, othersTakeCopies bool) string {
 	switch {
 	case t.Attempts > 0:
 		return "runs " + present.Plural(t.Attempts, "attempt")
 	case t.Busy:
 		return "has yet to report that its tasks' processes have ended"
+	case t.SoleHolder && othersTakeCopies:
+		return "is copying its logs and results to another tracker"
 	case len(t.HoldsOutputOf) > 0 && !w.ignoreOutput:
 		return heldOutput(t)
+	case t.SoleHolder && !w.ignoreOutput:
+		return soleCopy + ", and no other tracker takes copies; start or resume one, or give --now to do without"
 	default:
 		return ""
 	}

@@ -27,6 +27,7 @@ type trackerJSON struct {
 	Drained         *time.Time `json:"drained"`
 	Busy            bool       `json:"busy"`
 	HoldsOutputOf   []string   `json:"holds_output_of"`
+	SoleHolder      bool       `json:"sole_holder"`
 	Labels          []string   `json:"labels"`
 	MemoryBytes     uint64     `json:"memory_bytes"`
 	GPUs            []string   `json:"gpus"`
@@ -51,7 +52,7 @@ func newTrackerJSON(t *api.Tracker) trackerJSON {
 		Labels: append([]string{}, t.Labels...), MemoryBytes: t.MemoryBytes, GPUs: append([]string{}, t.Gpus...),
 		UsedSlots: present.UsedSlots(t), UsedMemoryBytes: t.Used.GetMemoryBytes(), UsedGPUs: t.Used.GetGpus(),
 		Graylisted: t.Graylisted, Faults: t.Faults, BlacklistedBy: append([]string{}, t.BlacklistedBy...), Isolation: t.Isolation, Account: t.Account,
-		Limits: t.Limits, LimitsReason: t.LimitsReason,
+		SoleHolder: t.SoleHolder, Limits: t.Limits, LimitsReason: t.LimitsReason,
 	}
 }
 

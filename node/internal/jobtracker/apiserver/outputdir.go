@@ -1,0 +1,91 @@
+package apiserver
+
+import (
+	"context"
+	"time"
+
+	"github.com/drover/drover/cluster/pkg/wait"
+	"github.com/drover/drover/fsm"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/outputstore"
+)
+
+const (
+	// prepareTimeout bounds the making of the cluster's folder in output.dir, and expireTimeout one sweep of it.
+	prepareTimeout, expireTimeout = 10 * time.Second, time.Hour
+	// Old output is looked for sweepsPerRetain times in each output.retain.
+	sweepsPerRetain = 50
+)
+
+// outputDirOf returns the folder for the output of new jobs, or "" if trackers are to keep it.
+func outputDirOf(view *fsm.View) string {
+	if view.Settings().OutputDir == "" || view.Format() < 2 {
+		return ""
+	}
+	return outputstore.Dir(view.Settings().OutputDir, view.HistoryWriter())
+}
+
+// TendOutputDir runs until ctx ends. While this jobtracker leads, it makes the cluster's folder in
+// output.dir, and deletes from there what is past output.retain.
+func (s *Server) TendOutputDir(ctx context.Context) {
+	var tended string
+	var next time.Time
+	for wait.For(ctx, time.Second) {
+		view := s.FSM.View()
+		dir := outputDirOf(view)
+		if dir == "" || s.Cluster.Leader().Name != s.Name {
+			s.outputFault.Store(nil)
+			tended = ""
+			continue
+		}
+		retain := view.Settings().OutputRetain
+		if dir == tended && time.Now().Before(next) && time.Until(next) <= retain/sweepsPerRetain {
+			continue
+		}
+		if err := s.tend(ctx, dir, retain); err != nil {
+			s.outputFault.Store(&err)
+		} else {
+			s.outputFault.Store(nil)
+			tended, next = dir, time.Now().Add(retain/sweepsPerRetain)
+		}
+	}
+}
+
+func (s *Server) tend(ctx context.Context, dir string, retain time.Duration) error {
+	preparing, cancel := context.WithTimeout(ctx, prepareTimeout)
+	defer cancel()
+	if err := s.outputs.Prepare(preparing, dir); err != nil {
+		return err
+	}
+	ctx, cancel = context.WithTimeout(ctx, expireTimeout)
+	defer cancel()
+	before := time.Now().Add(-retain)
+	if err := s.Leader.Verify(ctx); err != nil {
+		return err
+	}
+	wanted, newest, err := s.jobsWithOutputAfter(before)
+	if err != nil {
+		return err
+	}
+	return s.outputs.Expire(ctx, dir, before, func(id model.JobID) bool { return wanted[id] || id > newest })
+}
+
+// jobsWithOutputAfter returns the jobs that had not ended by a time, and those from which they inherit.
+// Any job above newest has been submitted since.
+func (s *Server) jobsWithOutputAfter(t time.Time) (wanted map[model.JobID]bool, newest model.JobID, err error) {
+	wanted, view := map[model.JobID]bool{}, s.FSM.View()
+	for from := newestJob; ; {
+		page, err := s.allJobs(view, from, jobsSearched)
+		if err != nil || len(page) == 0 {
+			return wanted, newest, err
+		}
+		for _, j := range page {
+			if newest, from = max(newest, j.ID()), j.ID()-1; j.OutputDir != "" && (!j.State.Finished() || j.EndedMs > t.UnixMilli()) {
+				wanted[j.ID()] = true
+				for _, ancestor := range j.Ancestors {
+					wanted[model.JobID(ancestor)] = true
+				}
+			}
+		}
+	}
+}
