@@ -63,7 +63,7 @@ func (s *Server) missingResults(ctx context.Context, j job) ([]uint32, error) {
 }
 
 func (r *resultSearch) add(ctx context.Context, chain *retryChain, index uint32) error {
-	task, err := chain.jobs[0].task(index)
+	task, err := chain.job.task(index)
 	if err != nil {
 		return err
 	}

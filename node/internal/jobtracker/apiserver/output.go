@@ -52,7 +52,7 @@ func (s *Server) readOutput(ctx context.Context, j job, req *api.ReadOutputReque
 	if err != nil {
 		return nil, err
 	}
-	chain, dir, published := s.retryChainOf(j), j.OutputDir, j.spec.Output != nil && req.Stream == model.Stream_STDOUT
+	chain, published := s.retryChainOf(j), j.spec.Output != nil && req.Stream == model.Stream_STDOUT
 	if j, task, err = chain.origin(ctx, index, task); err != nil {
 		return nil, err
 	} else if chain.missing != nil {
@@ -71,7 +71,7 @@ func (s *Server) readOutput(ctx context.Context, j job, req *api.ReadOutputReque
 	// An attempt that may be reclaimed may yet print more, so a reader that follows it must keep waiting.
 	mayGoOn := attempt.Result == nil || task.Reclaimable(attempt.Number)
 	id := model.AttemptID{Task: model.TaskID{Job: j.ID(), Index: index}, Number: req.Attempt}
-	piece, lost, err := s.read(ctx, storedStream{id, req.Stream, attempt.Tracker, dir}, req.Offset, attempt.Result != nil)
+	piece, lost, err := s.read(ctx, storedStream{id, req.Stream, attempt.Tracker, j.OutputDir}, req.Offset, attempt.Result != nil)
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()

@@ -30,10 +30,13 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	if err := requireOwner(ctx, j, "retry it"); err != nil {
 		return nil, err
 	}
+	missing, err := s.missingResults(ctx, j)
 	switch {
+	case err != nil:
+		return nil, err
 	case !j.State.Finished():
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s has not ended; wait for it, or kill it first", j.ID())
-	case j.State == model.State_SUCCEEDED:
+	case j.State == model.State_SUCCEEDED && len(missing) == 0:
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s succeeded, so there is nothing to retry", j.ID())
 	case req.DropLostSecrets && callerIn(ctx).Name != j.User:
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s belongs to %s, whose tasks would see your whole environment; leave out --inherit-env, or let them retry it", j.ID(), j.User)
@@ -65,6 +68,9 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	bits, err := j.successes()
 	if err != nil {
 		return nil, err
+	}
+	for _, index := range missing {
+		bits[index/8] &^= 1 << (index % 8)
 	}
 	if !slices.ContainsFunc(bits, func(b byte) bool { return b != 0 }) {
 		bits = nil // so that the earlier job is not kept for this one

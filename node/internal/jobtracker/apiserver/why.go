@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"sync"
@@ -48,8 +49,10 @@ func (s jobsService) ExplainJob(ctx context.Context, req *api.ExplainJobRequest)
 	}
 	res.Job = j.describe()
 	missing, err := s.missingResults(ctx, j)
-	if err != nil {
+	if errors.Is(err, errHoldersUnknown) {
 		return nil, err
+	} else if err != nil {
+		res.Waits = append(res.Waits, "its results cannot be looked for now: "+errorText(err))
 	}
 	res.Missing = uint32(len(missing))
 	for _, index := range missing[:min(len(missing), maxNamed)] {

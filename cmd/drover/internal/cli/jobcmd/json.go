@@ -172,10 +172,13 @@ type whyJSON struct {
 	Ungrouped    uint32        `json:"ungrouped"`
 	Retry        string        `json:"retry"`
 	RetryRefusal string        `json:"retry_refusal"`
+	Missing      uint32        `json:"missing"`
+	FirstMissing []string      `json:"first_missing"`
 }
 
 func newWhyJSON(d diagnosis) whyJSON {
-	return whyJSON{newJobDetailJSON(d.Job, d.spec), append([]string{}, d.Waits...), present.Each(d.Failures, newFailureJSON), d.Ungrouped, d.retryCommand(), d.RetryRefusal}
+	return whyJSON{newJobDetailJSON(d.Job, d.spec), append([]string{}, d.Waits...), present.Each(d.Failures, newFailureJSON), d.Ungrouped, d.retryCommand(), d.RetryRefusal,
+		d.Missing, append([]string{}, d.FirstMissing...)}
 }
 
 type failureJSON struct {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover/cmd/drover/internal/cli/base"
@@ -35,7 +36,8 @@ func (j *jobWhy) Define() *cobra.Command {
 		Long: `Say what a job waits for, why it was ended, and why its tasks failed. Failures are
 grouped by cause, the commonest first. Each group shows one task as an example, and the
 commonest last lines of its tasks' stderr. Lines that differ only in numbers or quoted
-text are counted together. Only the job's user and admins see stderr.
+text are counted together. Only the job's user and admins see stderr. For a job that has
+ended, it also names the tasks whose results can no longer be read.
 
 Last comes the command that reruns what did not succeed. It doubles the --memory or the
 --time-limit if a task exceeded that. If a job that this one was to follow must be retried
@@ -93,6 +95,8 @@ func (d diagnosis) describe() string {
 	text.Fact("waits:", d.Waits...)
 	text.Fact("running:", d.stragglers()...)
 	text.Fact("setbacks:", d.retriedAttempts())
+	text.Fact("missing:", present.When(d.Missing > 0, fmt.Sprintf("no tracker or store has the stdout or files of %s %s%s",
+		english.PluralWord(int(d.Missing), "task", ""), strings.Join(d.FirstMissing, ", "), present.When(int(d.Missing) > len(d.FirstMissing), fmt.Sprintf(" and %d more", int(d.Missing)-len(d.FirstMissing))))))
 	text.Fact("details:", missingDetails(job, d.spec))
 
 	for _, group := range d.Failures {
@@ -105,7 +109,7 @@ func (d diagnosis) describe() string {
 	}
 	if retry := d.retryCommand(); retry != "" {
 		text.Line("")
-		text.Line("to run %s: %s", cmp.Or(present.When(job.Maps != nil, "the whole job again"), "again what did not succeed"), retry)
+		text.Line("to run %s: %s", cmp.Or(present.When(job.Maps != nil, "the whole job again"), "again what did not succeed"+present.When(d.Missing > 0, " or is missing")), retry)
 	} else if launch.Retriable(job) && d.RetryRefusal != "" {
 		text.Line("")
 		text.Line("it cannot be retried now: %s", d.RetryRefusal)
@@ -177,7 +181,7 @@ func (d diagnosis) describeGroup(text *base.Report, g *api.FailureGroup) {
 
 // retryCommand returns "" for a job that cannot be retried.
 func (d diagnosis) retryCommand() string {
-	if !launch.Retriable(d.Job) || d.spec == nil || d.Job.RecordReduction != "" || d.RetryRefusal != "" {
+	if !launch.Retriable(d.Job) && d.Missing == 0 || d.spec == nil || d.Job.RecordReduction != "" || d.RetryRefusal != "" {
 		return ""
 	}
 	ranInto := func(limit func(*model.Result) bool) bool {
