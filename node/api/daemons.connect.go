@@ -5,12 +5,10 @@
 package api
 
 import (
-	context "context"
-	sync "sync"
-
 	connect "connectrpc.com/connect/v2"
-
+	context "context"
 	model "github.com/drover/drover/fsm/model"
+	sync "sync"
 )
 
 const (

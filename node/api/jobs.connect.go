@@ -5,10 +5,9 @@
 package api
 
 import (
+	connect "connectrpc.com/connect/v2"
 	context "context"
 	sync "sync"
-
-	connect "connectrpc.com/connect/v2"
 )
 
 const (

@@ -7,14 +7,12 @@
 package api
 
 import (
+	model "github.com/drover/drover/fsm/model"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-
-	model "github.com/drover/drover/fsm/model"
 )
 
 const (

@@ -46,7 +46,7 @@ func MarkStored(s *state.State, own uint64, voters []uint64) *model.MarkStored {
 // PruneHistory returns the command that prunes the records past history.retain or history.max-bytes, or
 // nil if there are none. catalog yields the leader's records, oldest first, and bytes is their total size.
 //
-// Records go in order, so one that a retry needs holds back all later ones.
+// Records go in order, so one that a retry needs holds back all later ones, but not past the budget.
 func PruneHistory(s *state.State, now time.Duration, catalog iter.Seq[*model.Job], bytes uint64) *model.PruneHistory {
 	settings, marks := s.Settings(), s.History()
 	retries := inheritance{state: s}
@@ -65,7 +65,7 @@ func PruneHistory(s *state.State, now time.Duration, catalog iter.Seq[*model.Job
 		default:
 			return prune
 		}
-		if reason != "" && (retries.needs(job.ID()) || bytes <= settings.HistoryMaxBytes && retries.isRetryInMemory(job.ID())) {
+		if reason != "" && bytes <= settings.HistoryMaxBytes && (retries.needs(job.ID()) || retries.isRetryInMemory(job.ID())) {
 			return prune
 		}
 		if bytes -= min(bytes, job.Archive.Footprint()); reason != "" {
