@@ -104,7 +104,7 @@ func wantFile(t *testing.T, f *Folder, name string, want []byte) {
 }
 
 // byShape compares what all stores say of an entry.
-var byShape = cmpopts.IgnoreFields(Entry{}, "ModTime", "Mode", "Owner", "Group", "Replicas")
+var byShape = cmpopts.IgnoreFields(Entry{}, "ModTime", "Identity", "Mode", "Owner", "Group", "Replicas")
 
 func wantList(t *testing.T, f *Folder, dir string, want ...Entry) {
 	t.Helper()

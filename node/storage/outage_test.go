@@ -150,12 +150,31 @@ func TestOutage(t *testing.T) {
 			server.down.Store(true)
 			for _, err := range failTogether(t, patience, calls) {
 				wantError(t, err, nil, f.URL("f"), "check that")
-				if errors.Is(err, fs.ErrNotExist) || errors.Is(err, context.DeadlineExceeded) {
+				if errors.Is(err, fs.ErrNotExist) || errors.Is(err, context.DeadlineExceeded) || !errors.As(err, new(*UnavailableError)) {
 					t.Errorf("%q hides that the server is down", err)
 				}
 			}
 			server.down.Store(false)
 			works()
+		})
+	}
+}
+
+func TestARefusalIsNoOutage(t *testing.T) {
+	for kind, variable := range map[string]string{"hdfs": "HADOOP_USER_NAME", "s3": "AWS_SECRET_ACCESS_KEY"} {
+		t.Run(kind, func(t *testing.T) {
+			url := newURL(t, kind)
+			f := mustOpen(t, url)
+			mustWrite(t, f, "file", nil)
+			_, missing := f.Read(t.Context(), "missing", 0, -1)
+			taken := f.MakeDir(t.Context(), "file", fs.ModePerm)
+			t.Setenv(variable, "stranger")
+			_, denied := mustOpen(t, url).Write(t.Context(), "new", content(nil))
+			for _, err := range []error{missing, taken, denied} {
+				if err == nil || errors.As(err, new(*UnavailableError)) {
+					t.Errorf("got %v; want an error that is not worth waiting for", err)
+				}
+			}
 		})
 	}
 }

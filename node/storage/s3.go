@@ -88,7 +88,7 @@ func (s *s3Store) stat(ctx context.Context, name string) (Entry, error) {
 	if s.key(name) != "" {
 		info, err := client.StatObject(ctx, s.bucket, s.key(name), minio.StatObjectOptions{})
 		if !errors.Is(missingIfNoKey(err), fs.ErrNotExist) {
-			return Entry{Size: info.Size, ModTime: info.LastModified}, err
+			return Entry{Size: info.Size, ModTime: info.LastModified, Identity: info.ETag}, err
 		}
 	}
 	// Unlike HEAD, a listing also tells a missing bucket from a missing key.
@@ -113,7 +113,7 @@ func (s *s3Store) list(ctx context.Context, dir string) (entries []Entry, err er
 		}
 		// Other programs mark a directory with an object that is named as its prefix.
 		if name, isDir := strings.CutSuffix(strings.TrimPrefix(object.Key, prefix), "/"); name != "" {
-			entries = append(entries, Entry{Name: name, Size: object.Size, IsDir: isDir, ModTime: object.LastModified})
+			entries = append(entries, Entry{Name: name, Size: object.Size, IsDir: isDir, ModTime: object.LastModified, Identity: object.ETag})
 		}
 	}
 	return entries, nil

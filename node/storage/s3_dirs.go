@@ -33,7 +33,7 @@ func (s *s3Store) tree(ctx context.Context, dir string) (entries []Entry, err er
 		}
 		name := strings.TrimPrefix(object.Key, s.prefix(dir))
 		if name != "" && !strings.HasSuffix(name, "/") {
-			entries = append(entries, Entry{Name: name, Size: object.Size, ModTime: object.LastModified})
+			entries = append(entries, Entry{Name: name, Size: object.Size, ModTime: object.LastModified, Identity: object.ETag})
 		}
 		for end := strings.LastIndex(name, "/"); end > 0 && !dirs[name[:end]]; end = strings.LastIndex(name[:end], "/") {
 			dirs[name[:end]] = true

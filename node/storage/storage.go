@@ -5,7 +5,7 @@
 // unless they are made and removed by name. Every call returns when its context
 // ends, whatever state the store is in, and a Folder needs no help to work again
 // once its store is back. An error is [fs.ErrNotExist] only if the store said that
-// the file is not there.
+// the file is not there, and an [UnavailableError] if waiting may cure it.
 //
 // The caller sets the deadlines, for without one a call waits as long as its store
 // stays frozen. It closes each reader, and then the Folder.
@@ -59,6 +59,9 @@ type Entry struct {
 
 	IsLink  bool      // it is a symbolic link, and the rest describes its target
 	ModTime time.Time // zero for a directory in S3
+	// Identity changes when another file takes the name: it is the inode, the file's id in HDFS, or
+	// the ETag in S3. Appending to a file does not change it.
+	Identity string
 	// S3 has none of these. A file system gives owner and group as numbers.
 	Mode         fs.FileMode // the permissions, with the setuid, setgid and sticky bits
 	Owner, Group string
@@ -87,6 +90,8 @@ type backend interface {
 	rename(ctx context.Context, moves []Move, outcome func(Move, error) error) error
 	// sweep discards the unfinished writes that were last touched before a time.
 	sweep(ctx context.Context, before time.Time) error
+	// isUnavailable reports whether an error of no standard kind may pass by itself.
+	isUnavailable(err error) bool
 	// advise returns the next step after an error.
 	advise(err error) string
 	close()
@@ -200,7 +205,7 @@ func (f *Folder) fail(op, name string, err error) error {
 	default:
 		advice = "; " + f.store.advise(err)
 	}
-	return fmt.Errorf("%s %s: %w%s", op, f.URL(name), err, advice)
+	return fmt.Errorf("%s %s: %w%s", op, f.URL(name), f.markUnavailable(err), advice)
 }
 
 func ignoreMissing(err error) error {
@@ -228,8 +233,10 @@ func entryOf(info fs.FileInfo) Entry {
 	switch sys := info.Sys().(type) {
 	case *syscall.Stat_t:
 		entry.Owner, entry.Group = strconv.Itoa(int(sys.Uid)), strconv.Itoa(int(sys.Gid))
+		entry.Identity = strconv.FormatUint(sys.Ino, 10)
 	case *hdfs.FileStatus:
 		entry.Owner, entry.Group, entry.Replicas = sys.GetOwner(), sys.GetGroup(), int(sys.GetBlockReplication())
+		entry.Identity = strconv.FormatUint(sys.GetFileId(), 10)
 	}
 	return entry
 }

@@ -50,7 +50,7 @@ var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, buffer
 func (f *Folder) Write(ctx context.Context, name string, write func(io.Writer) error) (size int64, err error) {
 	from, to := io.Pipe()
 	c, err := f.start(ctx, name, func(ctx context.Context, name string) (err error) {
-		defer func() { from.CloseWithError(err) }()
+		defer func() { from.CloseWithError(f.markUnavailable(err)) }()
 		if name == "" {
 			return errNoName
 		}
