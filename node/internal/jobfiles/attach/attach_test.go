@@ -261,3 +261,21 @@ func FuzzUnpackArchive(f *testing.F) {
 		}
 	})
 }
+
+// Each system call on a path allocates that path, so allocations count the calls.
+func TestUnpackCostsTheSameAtAnyDepth(t *testing.T) {
+	cost := func(depth int) float64 {
+		var entries []string
+		for level := range depth {
+			entries = append(entries, strings.Repeat("d/", level+1))
+		}
+		for level := depth; level > 0; level-- {
+			entries = append(entries, strings.Repeat("d/", level)+"f=text")
+		}
+		archive := tarOf(t, entries...)
+		return testing.AllocsPerRun(1, func() { must(t, Unpack(bytes.NewReader(archive), t.TempDir())) })
+	}
+	if shallow, deep := cost(10), cost(100); deep > 12*shallow {
+		t.Errorf("ten times the depth takes %.0f allocations instead of %.0f", deep, shallow)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/drover/drover/cluster/pkg/fileutil"
@@ -26,7 +27,8 @@ func Unpack(r io.Reader, dir string) error {
 	if err != nil {
 		return fmt.Errorf("unpack the files: %w", err)
 	}
-	defer root.Close()
+	folders := openFolders{{root: root}}
+	defer func() { folders.closeDownTo(0) }()
 	for archive := tar.NewReader(r); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -34,14 +36,53 @@ func Unpack(r io.Reader, dir string) error {
 		} else if err != nil {
 			return fmt.Errorf("unpack the files: %w", err)
 		}
-		if err := unpackEntry(root, header, archive); err != nil {
+		if err := unpackEntry(&folders, header, archive); err != nil {
 			return fmt.Errorf("unpack %.200q: %w", header.Name, fileutil.WithoutPath(err))
 		}
 	}
 }
 
-func unpackEntry(root *os.Root, header *tar.Header, content io.Reader) error {
-	switch name := path.Clean(header.Name); {
+// openFolders are the folders from the top of an archive down to that of the last entry. The next entry is
+// usually in one of them, and so costs the same few system calls at any depth.
+type openFolders []openFolder
+
+type openFolder struct {
+	prefix string // how the names in it begin
+	root   *os.Root
+}
+
+// enter returns the folder of a clean name, and the name within that.
+func (f *openFolders) enter(name string) (*os.Root, string, error) {
+	if !filepath.IsLocal(name) {
+		return (*f)[0].root, name, nil // which refuses it
+	}
+	prefix, base := path.Split(name)
+	for !strings.HasPrefix(prefix, (*f)[len(*f)-1].prefix) {
+		f.closeDownTo(len(*f) - 1)
+	}
+	last := (*f)[len(*f)-1]
+	if last.prefix == prefix {
+		return last.root, base, nil
+	}
+	root, err := last.root.OpenRoot(prefix[len(last.prefix):])
+	if err == nil {
+		*f = append(*f, openFolder{prefix, root})
+	}
+	return root, base, err
+}
+
+// closeDownTo closes all but the first n folders.
+func (f *openFolders) closeDownTo(n int) {
+	for _, folder := range (*f)[n:] {
+		folder.root.Close()
+	}
+	*f = (*f)[:n]
+}
+
+func unpackEntry(folders *openFolders, header *tar.Header, content io.Reader) error {
+	switch root, name, err := folders.enter(path.Clean(header.Name)); {
+	case err != nil:
+		return err
 	case header.Typeflag == tar.TypeDir:
 		return root.Mkdir(name, fs.ModePerm)
 	case header.Typeflag == tar.TypeSymlink:

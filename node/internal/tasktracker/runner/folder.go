@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 
@@ -142,13 +141,18 @@ func RemoveAll(root *os.Root, name string) error {
 	return root.RemoveAll(name)
 }
 
-// unlock opens a folder and those below it to their owner, as far as it can.
-// It does without fs.WalkDir, which refuses names that are not UTF-8.
-func unlock(root *os.Root, name string) {
-	if root.Chmod(name, 0o700) != nil {
+// unlock opens a folder and those below it to their owner, as far as it can. It reaches each through its
+// parent's descriptor, so that a deep one costs no more than any other.
+func unlock(parent *os.Root, name string) {
+	if parent.Chmod(name, 0o700) != nil {
 		return
 	}
-	dir, err := root.Open(name + "/.")
+	root, err := parent.OpenRoot(name + "/.")
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	dir, err := root.Open(".")
 	if err != nil {
 		return
 	}
@@ -156,7 +160,7 @@ func unlock(root *os.Root, name string) {
 	dir.Close()
 	for _, entry := range entries {
 		if entry.IsDir() {
-			unlock(root, filepath.Join(name, entry.Name()))
+			unlock(root, entry.Name())
 		}
 	}
 }

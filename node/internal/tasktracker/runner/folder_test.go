@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"errors"
 	"os"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -46,5 +48,33 @@ func TestFoldersAreReusedOnlyIfUntouched(t *testing.T) {
 		}
 		w.reset()
 		acquire()
+	}
+}
+
+// Each system call on a path allocates that path, so allocations count the calls.
+func TestRemovalCostsTheSameAtAnyDepth(t *testing.T) {
+	cost := func(depth int) float64 {
+		dir := t.TempDir()
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer root.Close()
+		deepest := dir + strings.Repeat("/d", depth)
+		return testing.AllocsPerRun(1, func() {
+			if err := errors.Join(os.MkdirAll(deepest, 0o700), os.Chmod(deepest, 0)); err != nil {
+				t.Fatal(err)
+			}
+			unlock(root, "d") // which RemoveAll has no need of if the test runs as root
+			if info, err := os.Stat(deepest); err != nil || info.Mode().Perm() != 0o700 {
+				t.Fatalf("the deepest folder is still locked: %v", err)
+			}
+			if err := RemoveAll(root, "d"); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+	if shallow, deep := cost(20), cost(200); deep > 12*shallow {
+		t.Errorf("ten times the depth takes %.0f allocations instead of %.0f", deep, shallow)
 	}
 }
