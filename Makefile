@@ -66,7 +66,7 @@ test-services: bin/test/drover
 	$(SHARED) DROVER_TEST_DIST='$(CURDIR)/bin/dist' DROVER_TEST_BROWSER='$(BROWSER_FOR_TESTS)' \
 		bin/services $(STATIC) $(TEST) -count=1 -tags browser \
 		./test/hosts/... ./node/internal/jobfiles/outdir ./node/storage/... ./test/services/... ./test/dist/... ./test/ui/browser \
-		./node/internal/jobfiles/attach ./cmd/drover/internal/hadoop/fsshell
+		./node/internal/jobfiles/attach ./node/internal/jobfiles/inputs ./cmd/drover/internal/hadoop/fsshell
 
 # It needs Debian on amd64, root, qemu, mmdebstrap and micromamba. The guest is upgraded from the
 # first of these packages to the second.

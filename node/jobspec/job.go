@@ -28,6 +28,9 @@ type Job struct {
 	DropLostSecrets bool
 	// OutputIsEmpty is set by ReclaimOutput if the folder holds no part of the earlier job.
 	OutputIsEmpty bool
+	// InputManifest records the state of a streaming job's input files, so that its maps notice if one
+	// changes. ClaimOutput stores it.
+	InputManifest []byte
 }
 
 // New returns a job that runs the command once.

@@ -16,8 +16,27 @@ var ErrOutputExists = outdir.ErrExists
 // you.
 func (j *Job) ClaimOutput(ctx context.Context, url string) error {
 	output, err := outdir.Claim(ctx, url)
-	if err == nil {
-		j.Spec.Output = output
+	if err != nil {
+		return err
+	}
+	if len(j.InputManifest) > 0 {
+		if err := recordInputs(ctx, output, j.InputManifest); err != nil {
+			return err
+		}
+	}
+	j.Spec.Output = output
+	return nil
+}
+
+// recordInputs stores a manifest in a claimed output. If that fails, it gives up the claim.
+func recordInputs(ctx context.Context, output *model.Output, manifest []byte) error {
+	dir, err := outdir.Open(output)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err = dir.RecordInputs(ctx, manifest); err != nil {
+		_ = dir.Discard(ctx)
 	}
 	return err
 }

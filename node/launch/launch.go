@@ -22,6 +22,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
+	"github.com/drover/drover/node/internal/jobfiles/inputs"
 	"github.com/drover/drover/node/jobspec"
 	"github.com/drover/drover/node/storage"
 )
@@ -89,6 +90,9 @@ func Retriable(job *api.Job) bool {
 func (l Launcher) Retry(ctx context.Context, old *api.Job, spec *model.JobSpec, amendments *jobspec.Job, key string) (Job, error) {
 	// If the job cannot be retried, leave its folder alone. The cluster's refusal will say why.
 	if spec.GetOutput() != nil && Retriable(old) {
+		if err := l.recordInput(ctx, old, spec, amendments); err != nil {
+			return Job{}, err
+		}
 		if err := amendments.ReclaimOutput(ctx, spec); err != nil {
 			id, _ := model.ParseJobID(old.Id) // the cluster wrote it
 			wanted := proto.CloneOf(spec)
@@ -105,6 +109,29 @@ func (l Launcher) Retry(ctx context.Context, old *api.Job, spec *model.JobSpec, 
 		l.discard(ctx, spec.GetOutput()) // what the old job staged will never be published
 	}
 	return retry, err
+}
+
+// recordInput gives the retry of a streaming job its InputManifest. It fails if the old job's splits no
+// longer fit their files.
+func (l Launcher) recordInput(ctx context.Context, old *api.Job, spec *model.JobSpec, retry *jobspec.Job) (err error) {
+	if spec.MapReduce == nil {
+		return nil
+	}
+	var splits []model.Split
+	for task, err := range l.Client.Tasks(ctx, old.Id) {
+		if err != nil {
+			return err
+		} else if len(splits) == int(spec.Maps()) {
+			break
+		}
+		split, err := model.ParseSplit(task.Item)
+		if err != nil {
+			return fmt.Errorf("cannot tell the input of %s: %w", old.Id, err)
+		}
+		splits = append(splits, split)
+	}
+	retry.InputManifest, err = inputs.Renew(ctx, splits)
+	return err
 }
 
 // earlierJob handles a failed claim of an output folder. If a job has this idempotency key

@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/drover/drover/node/internal/jobfiles/inputs"
 	"github.com/drover/drover/node/storage"
 )
 
@@ -25,11 +26,6 @@ type pattern struct {
 	url string
 	// direct means that its last element has no wildcard.
 	direct bool
-}
-
-type inputFile struct {
-	url  string
-	size int64
 }
 
 // setPaths resolves -input and -output.
@@ -90,7 +86,7 @@ func splitPaths(list string) (paths []string) {
 }
 
 // list returns the files in the order of the patterns, and by name within each.
-func (in input) list(ctx context.Context) ([]inputFile, error) {
+func (in input) list(ctx context.Context) ([]inputs.File, error) {
 	l := &lister{recursive: in.recursive}
 	for _, p := range in.patterns {
 		if err := l.addPattern(ctx, p); err != nil {
@@ -102,7 +98,7 @@ func (in input) list(ctx context.Context) ([]inputFile, error) {
 
 type lister struct {
 	recursive bool
-	files     []inputFile
+	files     []inputs.File
 	visited   int
 }
 
@@ -120,7 +116,7 @@ func (l *lister) addPattern(ctx context.Context, p pattern) error {
 		if match.IsDir {
 			err = l.addFolder(ctx, match.URL)
 		} else {
-			err = l.addFile(match.URL, match.Size)
+			err = l.addFile(match.URL, match.Entry)
 		}
 		if err != nil {
 			return err
@@ -157,7 +153,7 @@ func (l *lister) walk(ctx context.Context, folder *storage.Folder, dir string) e
 		switch name := path.Join(dir, entry.Name); {
 		case hidden(entry.Name):
 		case !entry.IsDir:
-			err = l.addFile(folder.URL(name), entry.Size)
+			err = l.addFile(folder.URL(name), entry)
 		case l.recursive:
 			err = l.walk(ctx, folder, name)
 		default:
@@ -170,11 +166,11 @@ func (l *lister) walk(ctx context.Context, folder *storage.Folder, dir string) e
 	return nil
 }
 
-func (l *lister) addFile(url string, size int64) error {
+func (l *lister) addFile(url string, entry storage.Entry) error {
 	if codec, ok := missingCodecs[path.Ext(url)]; ok {
 		return fmt.Errorf("the input %s needs %s, which Drover does not have: store it plain, or with gzip or bzip2", storage.Display(url), codec)
 	}
-	l.files = append(l.files, inputFile{url, size})
+	l.files = append(l.files, inputs.File{URL: url, Entry: entry})
 	return l.visit()
 }
 

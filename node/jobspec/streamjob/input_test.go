@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobfiles/inputs"
 	"github.com/drover/drover/node/storage"
 )
 
@@ -108,7 +109,7 @@ func TestOwnSplits(t *testing.T) {
 		size int64
 		want string
 	}{{0, "1 of 0 MiB"}, {11 * mib, "1 of 11 MiB"}, {30 * mib, "4 of 7 MiB"}, {200*mib + 3, "8 of 25 MiB"}, {1000*mib + 1, "16 of 62 MiB"}} {
-		splits, err := splitter{mapOnly: true}.cut(t.Context(), []inputFile{{"file:///a", tc.size}})
+		splits, err := splitter{mapOnly: true}.cut(t.Context(), []inputs.File{{URL: "file:///a", Entry: storage.Entry{Size: tc.size}}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobfiles/inputs"
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
@@ -47,21 +48,21 @@ func newSplitter(conf *jobconf.Settings, plan *jobconf.Plan) splitter {
 	return s
 }
 
-func (s splitter) cut(ctx context.Context, files []inputFile) (splits []model.Split, err error) {
+func (s splitter) cut(ctx context.Context, files []inputs.File) (splits []model.Split, err error) {
 	var total int64
 	for _, file := range files {
-		total += file.size
+		total += file.Size
 	}
 	for _, file := range files {
 		switch {
-		case slices.Contains([]string{".gz", ".bz2", ".deflate"}, path.Ext(file.url)):
-			splits = append(splits, model.Split{URL: file.url, Length: file.size})
+		case slices.Contains([]string{".gz", ".bz2", ".deflate"}, path.Ext(file.URL)):
+			splits = append(splits, model.Split{URL: file.URL, Length: file.Size})
 		case s.lines > 0:
 			splits, err = appendLineSplits(ctx, splits, file, s.lines)
 		case s.maps == 0 && s.minSize == 0 && s.maxSize == 0:
 			size := min(max(total/wantedMaps, smallestSplit), usualSplit)
-			count := max((file.size+size/2)/size, 1)
-			splits, err = appendSplits(splits, file, (file.size+count-1)/count)
+			count := max((file.Size+size/2)/size, 1)
+			splits, err = appendSplits(splits, file, (file.Size+count-1)/count)
 		default:
 			splits, err = appendSplits(splits, file, s.hadoopSize(file, total))
 		}
@@ -81,9 +82,9 @@ func (s splitter) cut(ctx context.Context, files []inputFile) (splits []model.Sp
 }
 
 // hadoopSize is the size of a split by Hadoop's rule and its default sizes of a block.
-func (s splitter) hadoopSize(file inputFile, total int64) int64 {
+func (s splitter) hadoopSize(file inputs.File, total int64) int64 {
 	block := int64(32 << 20)
-	if strings.HasPrefix(file.url, "hdfs:") {
+	if strings.HasPrefix(file.URL, "hdfs:") {
 		block = 128 << 20
 	}
 	return max(1, s.minSize, min(total/cmp.Or(s.maps, 2), block, cmp.Or(s.maxSize, block)))
@@ -91,13 +92,13 @@ func (s splitter) hadoopSize(file inputFile, total int64) int64 {
 
 // appendSplits cuts a file into splits of a size. The last may be a tenth larger, and
 // an empty file has one too.
-func appendSplits(splits []model.Split, file inputFile, size int64) ([]model.Split, error) {
-	if file.size/max(size, 1) > int64(maxMaps-len(splits)) {
+func appendSplits(splits []model.Split, file inputs.File, size int64) ([]model.Split, error) {
+	if file.Size/max(size, 1) > int64(maxMaps-len(splits)) {
 		return nil, errTooManyMaps
 	}
 	var start int64
-	for ; start < file.size && float64(file.size-start)/float64(size) > 1.1; start += size {
-		splits = append(splits, model.Split{URL: file.url, Start: start, Length: size})
+	for ; start < file.Size && float64(file.Size-start)/float64(size) > 1.1; start += size {
+		splits = append(splits, model.Split{URL: file.URL, Start: start, Length: size})
 	}
-	return append(splits, model.Split{URL: file.url, Start: start, Length: file.size - start}), nil
+	return append(splits, model.Split{URL: file.URL, Start: start, Length: file.Size - start}), nil
 }

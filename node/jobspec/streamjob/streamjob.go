@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobfiles/inputs"
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 	"github.com/drover/drover/node/jobspec"
 )
@@ -96,7 +97,7 @@ func displayName(name string) string {
 	return strings.ToValidUTF8(name[:min(len(name), model.MaxNameBytes)], "")
 }
 
-// Job reads the files to ship, lists the input and cuts it into splits. The job's
+// Job reads the files to ship, lists the input, records its state and cuts it into splits. The job's
 // output is yet to be claimed.
 func (c *Command) Job(ctx context.Context) (*jobspec.Job, error) {
 	job := &jobspec.Job{Spec: proto.CloneOf(c.spec)}
@@ -111,6 +112,9 @@ func (c *Command) Job(ctx context.Context) (*jobspec.Job, error) {
 	}
 	splits, err := c.splitter.cut(ctx, files)
 	if err != nil {
+		return nil, inputError{err}
+	}
+	if job.InputManifest, err = inputs.NewManifest(ctx, files, splits); err != nil {
 		return nil, inputError{err}
 	}
 	err = job.SetItems(func(yield func(string) bool) {

@@ -3,6 +3,7 @@
 // successful attempt (its "winner") are moved to their final names, and _SUCCESS is moved last.
 //
 //	OUT/_temporary/<staging>/_SUCCESS          the staged marker
+//	OUT/_temporary/<staging>/_inputs           the versions of a streaming job's input files
 //	OUT/_temporary/<staging>/<attempt>/        what one attempt writes
 //	OUT/_temporary/<staging>/<attempt>,<name>  the same as <attempt>/<name>
 //

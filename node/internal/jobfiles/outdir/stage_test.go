@@ -10,24 +10,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover/drover/node/internal/jobfiles/outage"
 	"github.com/drover/drover/node/storage"
 )
 
 // stage stages an attempt, in whose files "-> x" stands for a link.
 func stage(t *testing.T, d *Dir, attempt string, task uint64, stdout string, left files) error {
 	t.Helper()
-	root, err := os.OpenRoot(t.TempDir())
-	must(t, err)
-	defer root.Close()
-	for name, text := range left {
-		must(t, root.MkdirAll(filepath.Dir(name), 0o700))
-		if target, isLink := strings.CutPrefix(text, "-> "); isLink {
-			must(t, root.Symlink(target, name))
-		} else {
-			must(t, root.WriteFile(name, []byte(text), 0o600))
-		}
-	}
-	return d.Stage(t.Context(), attempt, task, io.NewSectionReader(strings.NewReader(stdout), 0, int64(len(stdout))), root)
+	dir := t.TempDir()
+	plant(t, dir, left)
+	return d.Stage(t.Context(), new(outage.Waiter), attempt, task, io.NewSectionReader(strings.NewReader(stdout), 0, int64(len(stdout))), &Tree{Dir: dir, Title: "$DROVER_OUT"})
 }
 
 func TestRetryCompletesAnOutput(t *testing.T) {

@@ -52,7 +52,8 @@ func sortTo(t fataler, config Config, path string, partitions int, pairs []pair)
 	file, err := os.Create(path)
 	must(t, err)
 	defer file.Close()
-	must(t, sorter.Finish(file))
+	_, err = sorter.Finish(file)
+	must(t, err)
 	runs := make([]Run, partitions)
 	for i := range runs {
 		runs[i].Path = path
@@ -174,7 +175,8 @@ func TestOneKeyOfTenTimesTheBufferLeavesTheHeapAlone(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	must(t, sorter.Finish(file))
+	_, err = sorter.Finish(file)
+	must(t, err)
 	offset, length, err := Locate(file, 0)
 	must(t, err)
 	merged := 0
@@ -247,7 +249,8 @@ func TestTheLocalDiskIsBlamedForItsOwnFiles(t *testing.T) {
 		output, err := os.OpenFile(filepath.Join(t.TempDir(), "output"), os.O_CREATE|flag, 0o600)
 		must(t, err)
 		defer output.Close()
-		return sorter.Finish(output)
+		_, err = sorter.Finish(output)
+		return err
 	}
 	noScratch := config
 	noScratch.Dir = filepath.Join(config.Dir, "gone")

@@ -37,10 +37,11 @@ func Locate(mapOutput io.ReaderAt, partition int) (offset, length int64, err err
 	return offset, length, nil
 }
 
-// writeOutput fills an empty file with a run for each of count partitions.
-func writeOutput(config Config, file *os.File, count int, partitions Partitions) error {
+// writeOutput fills an empty file with a run for each of count partitions. All that it writes
+// also goes to digest.
+func writeOutput(config Config, file *os.File, digest io.Writer, count int, partitions Partitions) error {
 	index := make([]byte, 0, count*slotBytes)
-	runs := newRunWriter(config, io.NewOffsetWriter(file, int64(cap(index))), int64(cap(index)))
+	runs := newRunWriter(config, io.MultiWriter(io.NewOffsetWriter(file, int64(cap(index))), digest), int64(cap(index)))
 	// endAt adds the slots up to a partition's. Only the last has any bytes: those since start.
 	endAt := func(partition int, start int64) {
 		for p := len(index) / slotBytes; p <= partition; p++ {
@@ -63,6 +64,6 @@ func writeOutput(config Config, file *os.File, count int, partitions Partitions)
 	if err := runs.flush(); err != nil {
 		return err
 	}
-	_, err := file.WriteAt(index, 0)
+	_, err := io.MultiWriter(io.NewOffsetWriter(file, 0), digest).Write(index)
 	return diskError(err)
 }

@@ -2,7 +2,10 @@ package extsort
 
 import (
 	"fmt"
+	"io"
 	"os"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // A Sorter makes a map's output of any number of records. It spills its Buffer
@@ -26,32 +29,43 @@ func NewSorter(config Config, partitions int) (*Sorter, error) {
 }
 
 func (s *Sorter) spill(partitions Partitions) error {
-	path, err := s.files.write(func(file *os.File) error { return writeOutput(s.config, file, s.partitions, partitions) })
+	path, err := s.files.write(func(file *os.File) error { return writeOutput(s.config, file, io.Discard, s.partitions, partitions) })
 	s.spills = append(s.spills, path)
 	return err
 }
 
 // Finish writes all records to an empty file, for Locate and Merge to read. Only
 // Close may follow it.
-func (s *Sorter) Finish(output *os.File) error {
+//
+// It returns a hash of the file, which is never 0. The same records in the same order give the same
+// file, however often they were spilled.
+func (s *Sorter) Finish(output *os.File) (digest uint64, err error) {
+	hash := xxhash.New()
+	if err := s.finish(output, hash); err != nil {
+		return 0, err
+	}
+	return max(hash.Sum64(), 1), nil
+}
+
+func (s *Sorter) finish(output *os.File, digest io.Writer) error {
 	if len(s.spills) == 0 {
-		return writeOutput(s.config, output, s.partitions, s.sorted)
+		return writeOutput(s.config, output, digest, s.partitions, s.sorted)
 	}
 	if err := s.Flush(); err != nil {
 		return err
 	}
 	s.Buffer.Close() // the budget is now the merge's
 	spills, err := mergeDownTo(s.spills, s.config.width(), func(group []string) (string, error) {
-		return s.files.write(func(file *os.File) error { return s.merge(group, file) })
+		return s.files.write(func(file *os.File) error { return s.merge(group, file, io.Discard) })
 	})
 	if err != nil {
 		return err
 	}
-	return s.merge(spills, output)
+	return s.merge(spills, output, digest)
 }
 
 // merge joins spills, partition by partition, and removes them.
-func (s *Sorter) merge(spills []string, to *os.File) error {
+func (s *Sorter) merge(spills []string, to *os.File, digest io.Writer) error {
 	t := newTree(len(spills), s.config.Progress)
 	files := make([]*os.File, len(spills))
 	for i, path := range spills {
@@ -64,7 +78,7 @@ func (s *Sorter) merge(spills []string, to *os.File) error {
 		files[i] = file
 		t.cursors[i].wrapError = func(err error) error { return diskError(fmt.Errorf("%s: %w", path, err)) }
 	}
-	return writeOutput(s.config, to, s.partitions, func(yield func(int, Source) bool) {
+	return writeOutput(s.config, to, digest, s.partitions, func(yield func(int, Source) bool) {
 		for partition := range s.partitions {
 			if !yield(partition, func(sink Sink) error {
 				for i, file := range files {

@@ -66,7 +66,8 @@ func (tr *tracker) runMap(t *testing.T, index uint32) (winner *api.Winner, drop 
 	file := tr.Store.output(id)
 	open, err := file.create(nil)
 	must(t, err)
-	must(t, errors.Join(sorter.Finish(open), open.Close()))
+	_, err = sorter.Finish(open)
+	must(t, errors.Join(err, open.Close()))
 	return &api.Winner{Attempt: id.Ref(), Tracker: tr.Tracker, Address: tr.server.Listener.Addr().String()}, file.Remove
 }
 

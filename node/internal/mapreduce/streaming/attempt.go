@@ -17,13 +17,18 @@ import (
 	"time"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobfiles/inputs"
+	"github.com/drover/drover/node/internal/jobfiles/outage"
 	"github.com/drover/drover/node/internal/mapreduce/extsort"
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 	"github.com/drover/drover/node/storage"
 )
 
 // An Attempt is one try at a map or a reduce. Its errors are fit to show to users. Among
-// them are *ExitError, *extsort.DiskError and *extsort.CorruptError.
+// them are *ExitError, *inputs.ChangedError, *extsort.DiskError and *extsort.CorruptError.
+//
+// It waits while a store is unavailable. It returns such an outage only if it cannot go on
+// afterwards, and has to start over.
 type Attempt struct {
 	Plan *jobconf.Plan
 	// Number is the map's or the reduce's position: the NNNNN of its part.
@@ -35,15 +40,22 @@ type Attempt struct {
 	Scratch string
 	// Stderr is the task's log.
 	Stderr io.Writer
+	// Input is the version of a map's file at the submit. If it is nil, the file is read as it is now.
+	Input *inputs.Version
 	// Output is where the part is written.
 	Output *storage.Folder
 	Meter  *Meter
+	Waiter *outage.Waiter
 }
 
-// Map maps a split. It writes all partitions to sorted, an empty file, or in a
-// map-only job, where that is nil, it writes a part.
-func (a *Attempt) Map(ctx context.Context, split model.Split, sorted *os.File) error {
-	return a.supervise(ctx, func(t *task) error { return t.mapSplit(split, sorted) })
+// Map maps a split. It writes all partitions to sorted, an empty file, and returns a hash of
+// that. In a map-only job, where sorted is nil, it writes a part and returns 0.
+func (a *Attempt) Map(ctx context.Context, split model.Split, sorted *os.File) (digest uint64, err error) {
+	err = a.supervise(ctx, func(t *task) (err error) {
+		digest, err = t.mapSplit(split, sorted)
+		return err
+	})
+	return digest, err
 }
 
 // Reduce reduces runs, which are in the order of their maps, and writes a part.
@@ -58,6 +70,8 @@ type task struct {
 	ctx        context.Context // ends with the caller's, or by fail
 	fail       context.CancelCauseFunc
 	progressed atomic.Bool // since the watchdog last looked
+	// heldOpen is a command that has exited, and whose stdout is silent but has not ended.
+	heldOpen atomic.Pointer[command]
 }
 
 func (a *Attempt) supervise(ctx context.Context, work func(*task) error) error {
@@ -103,9 +117,14 @@ func (t *task) watch() {
 			return
 		case <-ticker.C:
 		}
-		if idle++; t.progressed.Swap(false) {
+		if idle++; t.progressed.Swap(false) || t.Waiter.Waiting() {
 			idle = 0
 		}
+	}
+	if c := t.heldOpen.Load(); c != nil {
+		t.fail(fmt.Errorf("%s has exited, but a process that it started still holds its stdout, and has printed nothing for %v: "+
+			"start that process with >/dev/null, or raise mapreduce.task.timeout", c, t.Plan.Timeout))
+		return
 	}
 	t.fail(fmt.Errorf("timed out after %v without reading, printing or reporting anything: raise mapreduce.task.timeout, or have the command write to stderr as it works", t.Plan.Timeout))
 }

@@ -73,8 +73,7 @@ func (t *task) run(c command) error {
 
 	err = t.await(c, p)
 	if err == nil {
-		p.expectEndOfStdout()
-		<-printed
+		t.awaitEndOfStdout(&c, p, printed)
 	}
 	p.expectEndOfStderr()
 	<-logged
@@ -92,12 +91,10 @@ func (t *task) await(c command, p *process) error {
 	if t.Plan.Timeout > 0 {
 		check = time.Tick(t.checkInterval())
 	}
-	for waiting := 0; ; {
+	for {
 		select {
 		case <-check:
-			// A command that works through what is already in its pipe is making progress.
-			if now := unread(p.theirStdin); now != waiting {
-				waiting = now
+			if p.tookInput() {
 				t.progressed.Store(true)
 			}
 		case <-t.ctx.Done():
@@ -117,6 +114,37 @@ func (t *task) await(c command, p *process) error {
 				return &ExitError{128 + int(status.Signal()), c.String(), status.Signal()}
 			}
 			return &ExitError{Code: exit.ExitCode(), command: c.String()}
+		}
+	}
+}
+
+// awaitEndOfStdout waits until the processes that a command has left behind have closed its stdout, as
+// Hadoop does. They may still be printing its results, as in "cat > >(sort)". If they never close it, the
+// task times out. ended is closed once all has been read, or the task has failed.
+func (t *task) awaitEndOfStdout(c *command, p *process, ended <-chan struct{}) {
+	interval := time.Second
+	if t.Plan.Timeout > 0 {
+		interval = min(interval, t.checkInterval())
+	}
+	release := func() {
+		if t.heldOpen.CompareAndSwap(c, nil) {
+			t.Meter.SetWait("")
+		}
+	}
+	defer release()
+	for check := time.Tick(interval); ; {
+		select {
+		case <-ended:
+			return
+		case <-check:
+		}
+		if p.tookInput() {
+			t.progressed.Store(true)
+		}
+		if !p.reading.Load() { // the task is busy with something else
+			release()
+		} else if t.heldOpen.Swap(c) != c {
+			t.Meter.SetWait(fmt.Sprintf("a process that its %s left holding its stdout", c.role))
 		}
 	}
 }

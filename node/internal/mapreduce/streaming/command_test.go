@@ -110,17 +110,58 @@ func TestAnEndedContextReturnsAndLeavesTheCommandToTheCaller(t *testing.T) {
 		defer cancel()
 		return j.log.Write(p)
 	})
-	err := a.Map(ctx, j.input("in", strings.Repeat("line\n", 1<<18), 0)[0], nil)
+	_, err := a.Map(ctx, j.input("in", strings.Repeat("line\n", 1<<18), 0)[0], nil)
 	end(t, j.log.String())
 	if !errors.Is(err, context.Canceled) || j.parts() != nil {
 		t.Errorf("got %v and parts %q", err, j.parts())
 	}
 }
 
-func TestAProcessLeftBehindDoesNotHoldTheTask(t *testing.T) {
+func TestStdoutIsReadToItsEnd(t *testing.T) {
 	t.Parallel()
 	j := newJob(t)
-	j.Mapper = shell("sleep 600 & echo $! >&2; cat")
+	// The helper prints only once the task has noticed that its command has exited.
+	fifo := j.dir + "/gate"
+	must(t, syscall.Mkfifo(fifo, 0o600))
+	gate, err := os.OpenFile(fifo, os.O_RDWR, 0)
+	must(t, err)
+	defer gate.Close()
+	late := program("bash", "-c", `cat > >(read -r _ <"$0"; sort)`, fifo)
+	j.Mapper, j.Combiner, j.Reducer, j.Timeout = late, late, late, time.Minute
+
+	ended := make(chan error, 1)
+	go func() { ended <- j.run("b\na\n") }()
+	for _, role := range []string{"mapper", "combiner", "reducer"} {
+		for poll := time.Tick(10 * time.Millisecond); j.meter.WaitsFor() != "a process that its "+role+" left holding its stdout"; {
+			select {
+			case err := <-ended:
+				t.Fatalf("the task did not wait for its %s's helper: %v", role, err)
+			case <-poll:
+			}
+		}
+		_, err := gate.WriteString("\n")
+		must(t, err)
+	}
+	if err := <-ended; err != nil || !slices.Equal(j.parts(), []string{"a\t\nb\t\n"}) || j.meter.WaitsFor() != "" {
+		t.Errorf("got %q, %v", j.parts(), err)
+	}
+}
+
+func TestTheTimeoutExplainsAStdoutThatNeverEnds(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.Mapper, j.Timeout = shell("sleep 600 & echo $! >&2; cat"), time.Second
+	err := j.run("a\n")
+	end(t, j.log.String())
+	if err == nil || !strings.Contains(err.Error(), "has exited, but a process that it started still holds its stdout") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAProcessThatHoldsOnlyStderrDoesNotHoldTheTask(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.Mapper = shell("sleep 600 >/dev/null & echo $! >&2; cat")
 	must(t, j.run("a\n"))
 	end(t, j.log.String())
 	if got := j.parts(); !slices.Equal(got, []string{"a\t\n"}) {

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobfiles/inputs"
+	"github.com/drover/drover/node/internal/jobfiles/outage"
 	"github.com/drover/drover/node/internal/mapreduce/extsort"
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 	"github.com/drover/drover/node/storage"
@@ -44,6 +46,9 @@ type job struct {
 	meter   Meter
 	log     bytes.Buffer
 	outputs int
+	waiter  outage.Waiter
+	version *inputs.Version
+	digests []uint64 // of the maps that have run
 }
 
 // newJob returns a job with Hadoop's defaults and cat for a mapper.
@@ -58,7 +63,7 @@ func (j *job) attempt(number int) *Attempt {
 	output := storage.Local(filepath.Join(j.dir, "out"))
 	j.t.Cleanup(func() { output.Close() })
 	env := []string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C"}
-	return &Attempt{Plan: &j.Plan, Number: number, Env: env, Scratch: j.dir, Stderr: &j.log, Output: output, Meter: &j.meter}
+	return &Attempt{Plan: &j.Plan, Number: number, Env: env, Scratch: j.dir, Stderr: &j.log, Output: output, Meter: &j.meter, Waiter: &j.waiter, Input: j.version}
 }
 
 // input writes a file and cuts it into splits of a size, or into one if that is 0.
@@ -84,9 +89,11 @@ func (j *job) mapAll(splits []model.Split) ([][]extsort.Run, error) {
 			must(j.t, err)
 			defer sorted.Close()
 		}
-		if err := j.attempt(number).Map(j.ctx, split, sorted); err != nil {
+		digest, err := j.attempt(number).Map(j.ctx, split, sorted)
+		if err != nil {
 			return nil, err
 		}
+		j.digests = append(j.digests, digest)
 		for r := range runs {
 			offset, length, err := extsort.Locate(sorted, r)
 			must(j.t, err)

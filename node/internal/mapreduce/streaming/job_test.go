@@ -166,3 +166,23 @@ func TestADamagedRunFailsTheReduceAndLeavesNoPart(t *testing.T) {
 		t.Errorf("got %v and parts %q; want run 1 blamed, and no parts", err, j.parts())
 	}
 }
+
+func TestAMapsDigestDependsOnlyOnItsOutput(t *testing.T) {
+	j := newJob(t)
+	j.Reduces = 3
+	var text strings.Builder
+	for i := range 20_000 {
+		fmt.Fprintf(&text, "%d\t%d\n", i%977, i)
+	}
+	digest := func(data string, sortBytes int64) uint64 {
+		j.SortBytes = sortBytes
+		_, err := j.mapAll(j.input("in", data, 0))
+		must(t, err)
+		return j.digests[len(j.digests)-1]
+	}
+	whole, spilled := digest(text.String(), 100<<20), digest(text.String(), 64<<10)
+	other, empty := digest("1"+text.String()[1:], 100<<20), digest("", 100<<20)
+	if whole != spilled || whole == other || whole == 0 || empty == 0 {
+		t.Errorf("the digest is %x, with spills %x, with another key %x, and of nothing %x", whole, spilled, other, empty)
+	}
+}

@@ -11,11 +11,11 @@ import (
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
-func (t *task) mapSplit(split model.Split, sorted *os.File) error {
+func (t *task) mapSplit(split model.Split, sorted *os.File) (digest uint64, err error) {
 	t.Meter.show(mapInputRecords, mapOutputRecords, bytesRead)
 	reader, err := t.openSplit(split)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer reader.close()
 	in, mapper := &input{splitReader: reader, format: &t.Plan.Input}, &t.Plan.Mapper
@@ -27,7 +27,7 @@ func (t *task) mapSplit(split model.Split, sorted *os.File) error {
 		return t.run(command{role: "mapper", step: mapper, feed: in.feed, sink: sink})
 	}
 	if sorted == nil {
-		return t.writePart(mapped, printsKeysOnly(mapper))
+		return 0, t.writePart(mapped, printsKeysOnly(mapper))
 	}
 	return t.sort(mapped, sorted)
 }

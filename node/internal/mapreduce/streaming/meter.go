@@ -38,6 +38,7 @@ type Meter struct {
 	mu       sync.Mutex
 	done     float32
 	status   string
+	waitsFor string
 	values   map[counter]int64
 	reported int // how many of the counters the commands have named
 }
@@ -54,6 +55,21 @@ func (m *Meter) Read() (done float32, status string, counters []*model.Counter) 
 		return cmp.Or(cmp.Compare(a.GetGroup(), b.GetGroup()), cmp.Compare(a.GetName(), b.GetName()))
 	})
 	return m.done, m.status, counters
+}
+
+// SetWait records what the attempt waits for, in words that follow "waits for", or with "" that it
+// does not wait.
+func (m *Meter) SetWait(what string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.waitsFor = what
+}
+
+// WaitsFor returns what SetWait was last given.
+func (m *Meter) WaitsFor() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.waitsFor
 }
 
 // show makes built-in counters appear, even if they stay at zero.

@@ -19,8 +19,9 @@ type process struct {
 	exited                chan error
 	stdin, stdout, stderr *os.File
 	// theirStdin is the command's end, which shows how much it has yet to read.
-	theirStdin *os.File
-	ending     atomic.Bool // the command has exited, and only its stdout is awaited
+	theirStdin  *os.File
+	unreadInput int         // as tookInput last found it
+	reading     atomic.Bool // a read of stdout is under way
 }
 
 func startProcess(args, env []string) (_ *process, err error) {
@@ -72,36 +73,26 @@ func startProcess(args, env []string) (_ *process, err error) {
 	return p, nil
 }
 
-// A background process that a command leaves behind may hold its pipes open for ever. So once
-// the command has exited, stdout is read only until it has been silent for stdoutDrainTimeout,
-// and then stderr for at most stderrDrainTimeout. What the command itself wrote is never lost.
-const (
-	stdoutDrainTimeout = 2 * time.Second
-	stderrDrainTimeout = 250 * time.Millisecond
-)
-
-func (p *process) expectEndOfStdout() {
-	p.ending.Store(true)
-	_ = p.stdout.SetReadDeadline(time.Now().Add(stdoutDrainTimeout)) // fails only once it is closed
-}
+// stderrDrainTimeout is how long stderr is still read once the command has exited and its stdout has
+// ended, since a background process may hold it open for ever. What the command itself wrote is never lost.
+const stderrDrainTimeout = 250 * time.Millisecond
 
 func (p *process) expectEndOfStderr() {
-	_ = p.stderr.SetReadDeadline(time.Now().Add(stderrDrainTimeout))
+	_ = p.stderr.SetReadDeadline(time.Now().Add(stderrDrainTimeout)) // fails only once it is closed
 }
 
 func (p *process) readStdout(block []byte) (int, error) {
-	for {
-		if p.ending.Load() {
-			p.expectEndOfStdout()
-		}
-		n, err := p.stdout.Read(block)
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return n, err
-		}
-		if unread(p.stdout) == 0 {
-			return 0, io.EOF
-		}
-	}
+	p.reading.Store(true)
+	defer p.reading.Store(false)
+	return p.stdout.Read(block)
+}
+
+// tookInput reports whether the input that waits in the pipe has changed since the last call. A command
+// that works through what is already there is making progress.
+func (p *process) tookInput() bool {
+	before := p.unreadInput
+	p.unreadInput = unread(p.theirStdin)
+	return p.unreadInput != before
 }
 
 func (p *process) copyStderr(to io.Writer) error {

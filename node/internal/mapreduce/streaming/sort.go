@@ -9,12 +9,12 @@ import (
 	"github.com/drover/drover/node/internal/mapreduce/streaming/keyfield"
 )
 
-// sort partitions, combines and sorts a map's records into a file.
+// sort partitions, combines and sorts a map's records into a file, and returns its digest.
 //
 // A combiner works between two sorts, which share the memory. The first brings equal
 // keys together for it. The second orders what it prints, since it may change the keys
 // or print them in any order. As in Hadoop, they stay in their partition.
-func (t *task) sort(mapped extsort.Source, file *os.File) error {
+func (t *task) sort(mapped extsort.Source, file *os.File) (digest uint64, err error) {
 	t.Meter.show(mapOutputBytes, combineInputRecords, combineOutputRecords, spilledRecords)
 	combiner, forCombiner := &t.Plan.Combiner, int64(0)
 	if combiner.Kind != jobconf.Identity {
@@ -22,7 +22,7 @@ func (t *task) sort(mapped extsort.Source, file *os.File) error {
 	}
 	sorter, err := extsort.NewSorter(t.sortConfig(t.Plan.SortBytes-forCombiner), t.Plan.Reduces)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer sorter.Close()
 	if combiner.Kind == jobconf.Identity {
@@ -31,7 +31,7 @@ func (t *task) sort(mapped extsort.Source, file *os.File) error {
 		err = t.combineInto(sorter.Buffer, mapped, forCombiner)
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
 	return sorter.Finish(file)
 }

@@ -2,6 +2,7 @@ package streaming
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -28,12 +29,27 @@ func (t *task) openSplit(split model.Split) (*splitReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &splitReader{task: t, split: split, end: split.Start + split.Length, file: &rangeReader{task: t, folder: folder}}
-	if err := r.open(); err != nil {
+	r := &splitReader{task: t, split: split, end: split.Start + split.Length, file: &rangeReader{task: t, folder: folder, size: unknownSize}}
+	if t.Input != nil {
+		r.file.size = t.Input.Size
+	}
+	if err = r.checkVersion(); err == nil {
+		err = r.open()
+	}
+	if err != nil {
 		r.close()
 		return nil, err
 	}
 	return r, nil
+}
+
+// checkVersion fails if the file has changed since the submit, other than by growing.
+func (r *splitReader) checkVersion() error {
+	t := r.task
+	if t.Input == nil {
+		return nil
+	}
+	return t.Waiter.Do(t.ctx, func() error { return t.Input.Check(t.ctx, r.file.folder) })
 }
 
 func (r *splitReader) open() error {
@@ -84,8 +100,17 @@ func (r *splitReader) safeStart(delimiter []byte) (int64, error) {
 	return at, nil
 }
 
-// blocks gives the split's records to a function, with the position of the first.
+// blocks gives the split's records to a function, with the position of the first. If the file has
+// changed meanwhile, that is the error, since it explains any other.
 func (r *splitReader) blocks(take func(block []byte, offset int64) error) error {
+	err := r.scan(take)
+	if r.task.ctx.Err() != nil {
+		return cmp.Or(err, r.task.progress())
+	}
+	return cmp.Or(r.checkVersion(), err)
+}
+
+func (r *splitReader) scan(take func(block []byte, offset int64) error) error {
 	for r.offset <= r.end {
 		block, err := r.next()
 		switch {

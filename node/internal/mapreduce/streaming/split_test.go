@@ -9,6 +9,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +22,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobfiles/inputs"
+	"github.com/drover/drover/node/storage"
 )
 
 // read returns what the mappers of some splits would get.
@@ -147,6 +151,62 @@ func TestCompressedInput(t *testing.T) {
 			if err := j.runSplits(splits); err == nil || !strings.HasPrefix(err.Error(), "cannot read "+splits[0].URL+": it is not a whole ") {
 				t.Errorf("%s of %q: got %v", name, bad, err)
 			}
+		}
+	}
+}
+
+// submit records the version of a split's file for the job's maps, and returns the file's path.
+func (j *job) submit(split model.Split) string {
+	folder := storage.Local(j.dir)
+	entry, err := folder.Stat(j.ctx, path.Base(split.URL))
+	must(j.t, err)
+	manifest, err := inputs.NewManifest(j.ctx, []inputs.File{{URL: split.URL, Entry: entry}}, []model.Split{split})
+	must(j.t, err)
+	_, err = manifest.Write(j.ctx, folder)
+	must(j.t, err)
+	j.version, err = inputs.Lookup(j.ctx, folder, 0)
+	must(j.t, err)
+	return path.Join(j.dir, entry.Name)
+}
+
+func TestAFileThatHasGrownIsReadAsItWas(t *testing.T) {
+	zip := func(text string) string {
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		_, err := io.WriteString(w, text)
+		must(t, errors.Join(err, w.Close()))
+		return packed.String()
+	}
+	for _, c := range []struct {
+		name, was, more, delimiter string
+		splitSize                  int
+		want                       string
+	}{
+		{"in", "a\nb\n", "c\n", "", 2, "a\nb\n"},
+		{"in", "a\nunfinished", " line\n", "", 3, "a\nunfinished\n"},
+		{"in", "a;;;b;;", ";c", ";;;", 1, "a\nb;;\n"},
+		{"in", "", "a\n", "", 0, ""},
+		{"in.gz", zip("a\n"), zip("b\n"), "", 0, "a\n"},
+		{"in.gz", zip("a\n"), zip("b\n")[:5], "", 0, "a\n"},
+	} {
+		j := newJob(t)
+		j.Input.Delimiter = []byte(c.delimiter)
+		splits := j.input(c.name, c.was, c.splitSize)
+		must(t, os.WriteFile(j.submit(splits[0]), []byte(c.was+c.more), 0o600))
+		if got, err := j.read(splits...); got != c.want || err != nil {
+			t.Errorf("%q and then %q: got %q, %v; want %q", c.was, c.more, got, err, c.want)
+		}
+	}
+}
+
+func TestAFileThatChangesWhileItIsReadFailsTheMap(t *testing.T) {
+	for change, want := range map[string]string{`: >"$0"`: "was cut short", `yes other | head -c 9000000 1<>"$0"`: "was replaced"} {
+		j := newJob(t)
+		splits := j.input("in", strings.Repeat("line\n", 1<<20), 0) // more than the pipe holds
+		j.Reduces, j.Mapper = 0, program("sh", "-c", change+"; cat", j.submit(splits[0]))
+		err := j.runSplits(splits)
+		if _, ok := errors.AsType[*inputs.ChangedError](err); !ok || !strings.Contains(err.Error(), j.dir+"/in "+want) || j.parts() != nil {
+			t.Errorf("after %s: got %v", change, err)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/jobfiles/attach"
+	"github.com/drover/drover/node/internal/jobfiles/inputs"
+	"github.com/drover/drover/node/internal/jobfiles/outage"
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
 	"github.com/drover/drover/node/internal/mapreduce/extsort"
 	"github.com/drover/drover/node/internal/mapreduce/streaming"
@@ -26,8 +29,10 @@ const reportInterval = time.Second
 // A worker is a request, and how far it has come.
 type worker struct {
 	Request
-	spec  model.JobSpec
-	meter streaming.Meter
+	spec   model.JobSpec
+	meter  streaming.Meter
+	waiter outage.Waiter
+	digest uint64 // of the output that a map has left for reduces
 }
 
 // Main carries out the request on stdin, and returns the process's exit status.
@@ -39,6 +44,7 @@ func Main() int {
 		fmt.Fprintln(os.Stderr, "only a tasktracker can start a task")
 		return 2
 	}
+	w.waiter.Notify, w.waiter.Log = w.meter.SetWait, os.Stderr
 	// The runner sends SIGTERM some time before SIGKILL, which is our time to clean up.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	var reporting sync.WaitGroup
@@ -47,7 +53,7 @@ func Main() int {
 	stop()
 	reporting.Wait()
 
-	if w.writeReport(failureOf(err)) != nil || err != nil {
+	if w.writeReport(Report{OutputDigest: w.digest, Failure: failureOf(err)}) != nil || err != nil {
 		return 1
 	}
 	return 0
@@ -56,9 +62,9 @@ func Main() int {
 func (w *worker) work(ctx context.Context) error {
 	switch role, _ := w.spec.Role(w.Attempt.Task.Index); {
 	case w.Action == Attach:
-		return blameDisk(attach.Prepare(ctx, w.spec.Attachments, ".", w.Attachments))
+		return blameDisk(w.attach(ctx))
 	case w.Action == Discard:
-		return outdir.Discard(ctx, w.spec.Output)
+		return w.waiter.Do(ctx, func() error { return outdir.Discard(ctx, w.spec.Output) })
 	case role == model.Publish:
 		return w.publish(ctx)
 	default:
@@ -66,19 +72,29 @@ func (w *worker) work(ctx context.Context) error {
 	}
 }
 
+// attach fetches the attachments one by one, so that an outage repeats only the one that it met.
+func (w *worker) attach(ctx context.Context) error {
+	for one := range slices.Chunk(w.spec.Attachments, 1) {
+		if err := w.waiter.Do(ctx, func() error { return attach.Prepare(ctx, one, ".", w.Attachments) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (w *worker) reportProgress(ctx context.Context) {
 	for ticks := time.Tick(reportInterval); ; {
 		select {
 		case <-ticks:
-			_ = w.writeReport(nil) // the final report will fail too
+			_ = w.writeReport(Report{WaitsFor: w.meter.WaitsFor()}) // the final report will fail too
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (w *worker) writeReport(failure *Failure) error {
-	report := Report{Failure: failure}
+// writeReport adds the meter's readings to a report, and sends it.
+func (w *worker) writeReport(report Report) error {
 	report.Done, report.Status, report.Counters = w.meter.Read()
 	return json.NewEncoder(os.Stdout).Encode(report)
 }
@@ -96,6 +112,8 @@ func failureOf(err error) *Failure {
 	}
 	failure := &Failure{Cause: err.Error()}
 	_, failure.Fault = errors.AsType[*extsort.DiskError](err)
+	_, failure.Fatal = errors.AsType[*inputs.ChangedError](err)
+	_, failure.StartOver = errors.AsType[startOverError](err)
 	if exit, ok := errors.AsType[*streaming.ExitError](err); ok {
 		failure.ExitCode = new(int32(exit.Code))
 	}

@@ -46,6 +46,8 @@ type Request struct {
 	// Item is a map's split, and Sorted the empty file for its output, if there are reduces.
 	Item   []byte
 	Sorted string
+	// Scratch is the folder that holds the working files of all tasks on this tracker.
+	Scratch string
 	// Runs are a reduce's input.
 	Runs []extsort.Run
 	// Winners are the attempts to publish, and Complete says that the job is to succeed.
@@ -69,6 +71,10 @@ type Report struct {
 	Done     float32
 	Status   string
 	Counters []*model.Counter
+	// WaitsFor is what holds the worker up, in words that follow "waits for".
+	WaitsFor string
+	// OutputDigest is set in the last report of a map that has left output for reduces.
+	OutputDigest uint64
 	// Failure is set in the last report of a worker that exits with an error.
 	Failure *Failure
 }
@@ -80,6 +86,10 @@ type Failure struct {
 	ExitCode *int32
 	// Fault means that this machine is to blame.
 	Fault bool
+	// Fatal means that any other attempt would fail too, and that the job must not succeed without it.
+	Fatal bool
+	// StartOver means that the attempt lost its work to a store's outage, which is now over.
+	StartOver bool
 	// BadRun is the position among Request.Runs of one that is damaged.
 	BadRun *int
 }

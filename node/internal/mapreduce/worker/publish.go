@@ -13,8 +13,8 @@ import (
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
-// publishRetryLimit is how long one attempt keeps retrying while the store is down. It is long,
-// because failing to publish loses all of the job's work.
+// publishRetryLimit is how long one attempt keeps retrying after an error that is not an outage, but may
+// yet pass, such as a full disk. Failing to publish loses all of the job's work.
 const publishRetryLimit = 2 * time.Minute
 
 func (w *worker) publish(ctx context.Context) error {
@@ -28,7 +28,7 @@ func (w *worker) publish(ctx context.Context) error {
 	}
 	defer dir.Close()
 	_, err = backoff.Retry(ctx, func() (struct{}, error) {
-		err := dir.Publish(ctx, winners, w.Complete)
+		err := w.waiter.Do(ctx, func() error { return dir.Publish(ctx, winners, w.Complete) })
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrInvalid) {
 			err = backoff.Permanent(err)
 		}

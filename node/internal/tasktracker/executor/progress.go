@@ -49,6 +49,7 @@ func (r *reportReader) read(line []byte) {
 		return
 	}
 	report.Done, report.Status = min(max(report.Done, 0), 1), shorten(report.Status, model.MaxStatusBytes)
+	report.WaitsFor = shorten(report.WaitsFor, model.MaxStatusBytes)
 	r.last = report
 	r.onReport(report)
 }

@@ -37,7 +37,7 @@ func (a *attempt) workerCommand(request *worker.Request) (*runner.Command, error
 // already done, such as a reduce's fetch. If the worker reported why it failed, that is
 // returned too.
 func (a *attempt) runWorker(ctx context.Context, request *worker.Request, share float32) (*model.Result, *worker.Failure) {
-	request.Attempt, request.Env = a.id, a.environment()
+	request.Attempt, request.Env, request.Scratch = a.id, a.environment(), filepath.Join(a.dir.Name(), scratchDir)
 	command, err := a.workerCommand(request)
 	if err != nil {
 		return a.blameTracker(model.Result_RETURNED, err), nil
@@ -49,12 +49,12 @@ func (a *attempt) runWorker(ctx context.Context, request *worker.Request, share 
 func (a *attempt) followWorker(ctx context.Context, command *runner.Command, share float32) (*model.Result, *worker.Failure) {
 	defer a.setProgress(a.id, nil)
 	reports := &reportReader{onReport: func(n worker.Report) {
-		a.setProgress(a.id, &model.Progress{Done: share + (1-share)*n.Done, Status: n.Status, Counters: n.Counters})
+		a.setProgress(a.id, &model.Progress{Done: share + (1-share)*n.Done, Status: n.Status, Counters: n.Counters, WaitsFor: n.WaitsFor})
 	}}
 	result := a.execute(ctx, command, reports)
 	result.Status = reports.last.Status
 	if result.Outcome == model.Result_SUCCEEDED {
-		result.Counters = reports.last.Counters
+		result.Counters, result.OutputDigest = reports.last.Counters, reports.last.OutputDigest
 	}
 	if a.exceeded {
 		return result, nil // the worker knows only that it was told to stop
@@ -69,8 +69,13 @@ func (e *Executor) applyFailure(result *model.Result, why *worker.Failure) *work
 		return nil
 	}
 	result.Cause, result.ExitCode = shorten(why.Cause, model.MaxCauseBytes), why.ExitCode
-	if why.Fault {
+	switch {
+	case why.Fault:
 		result.Outcome = e.blameTracker(model.Result_LOST, errors.New(why.Cause)).Outcome
+	case why.StartOver:
+		result.Outcome = model.Result_STOPPED
+	default:
+		result.Fatal = why.Fatal
 	}
 	return why
 }
@@ -84,6 +89,10 @@ func (a *attempt) runJobAction(ctx context.Context, request *worker.Request) *mo
 	}
 	command.ArchiveSize = a.archiveSize
 	reports := &reportReader{onReport: func(worker.Report) {}}
+	if request.Action == worker.Attach { // which an attempt waits for
+		reports.onReport = func(n worker.Report) { a.setWait(a.id, n.WaitsFor) }
+		defer a.setWait(a.id, "")
+	}
 	switch exit, err := a.runners.run(ctx, a.user.Account, command, a.archive, reports); {
 	case ctx.Err() != nil:
 		return ended(model.Result_RETURNED, notStarted)

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/drover/drover/fsm/model"
@@ -35,21 +35,16 @@ func (s *server) collect(c *Command, exit *Exit, stdout *stdoutCopy) {
 		return
 	}
 
-	cancelled, err := s.untilCancelled(func(ctx context.Context) (err error) {
-		var files *os.Root
-		if hasFiles {
-			if files, err = os.OpenRoot(s.folders.path(&s.folders.out)); err == nil {
-				defer files.Close()
-			} else if !errors.Is(err, fs.ErrNotExist) { // a command may remove it
-				return fmt.Errorf("cannot open $DROVER_OUT: %w", errors.Unwrap(err))
-			}
-		}
+	var files *outdir.Tree
+	if hasFiles {
+		// The folder above the runner's own holds the job's attachments too.
+		files = &outdir.Tree{Dir: s.folders.path(&s.folders.out), Title: "$DROVER_OUT", Transient: []string{filepath.Dir(s.dir.Name())}}
+	}
+	cancelled, err := s.untilCancelled(func(ctx context.Context) error {
 		if c.Staging != nil {
 			return s.stage(ctx, c.Staging, stdout, files)
-		} else if files != nil {
-			return s.sendFiles(ctx, files)
 		}
-		return nil
+		return s.sendFiles(ctx, files)
 	})
 	if exit.Cancelled = cancelled; err != nil {
 		exit.Unsaved = err.Error()
@@ -75,12 +70,12 @@ func (s *server) untilCancelled(work func(context.Context) error) (cancelled boo
 }
 
 // sendFiles passes a folder to the tracker as a tar archive, unless there is nothing in it.
-func (s *server) sendFiles(ctx context.Context, files *os.Root) error {
+func (s *server) sendFiles(ctx context.Context, files *outdir.Tree) error {
 	buffered := bufio.NewWriterSize(filesWriter{ctx, s}, len(s.buffer))
 	archive, empty := tar.NewWriter(buffered), true
-	err := outdir.Walk(files, func(name string, info fs.FileInfo) error {
+	err := files.Walk(func(entry outdir.Entry) error {
 		empty = false
-		return addToArchive(archive, files, name, info, s.buffer)
+		return addToArchive(archive, entry, s.buffer)
 	})
 	if err == nil && !empty {
 		err = errors.Join(archive.Close(), buffered.Flush())
@@ -91,25 +86,22 @@ func (s *server) sendFiles(ctx context.Context, files *os.Root) error {
 	return nil
 }
 
-func addToArchive(archive *tar.Writer, files *os.Root, name string, info fs.FileInfo, buffer []byte) (err error) {
-	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime().Truncate(time.Second)}
-	switch info.Mode().Type() {
+func addToArchive(archive *tar.Writer, entry outdir.Entry, buffer []byte) error {
+	header := &tar.Header{Name: entry.Name, Mode: int64(entry.Mode.Perm()), ModTime: entry.ModTime.Truncate(time.Second)}
+	switch entry.Mode.Type() {
 	case fs.ModeDir:
-		header.Typeflag, header.Name = tar.TypeDir, name+"/"
+		header.Typeflag, header.Name = tar.TypeDir, entry.Name+"/"
 		return archive.WriteHeader(header)
 	case fs.ModeSymlink:
-		header.Typeflag = tar.TypeSymlink
-		if header.Linkname, err = files.Readlink(name); err != nil {
-			return err
-		}
+		header.Typeflag, header.Linkname = tar.TypeSymlink, entry.Target
 		return archive.WriteHeader(header)
 	}
-	f, err := files.Open(name)
+	f, err := entry.Open()
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	header.Typeflag, header.Size = tar.TypeReg, info.Size()
+	header.Typeflag, header.Size = tar.TypeReg, entry.Size
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}

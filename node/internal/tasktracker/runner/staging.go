@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobfiles/outage"
 	"github.com/drover/drover/node/internal/jobfiles/outdir"
 )
 
@@ -61,7 +62,7 @@ func (s *server) checkOutput(to *Staging) error {
 		if err != nil {
 			return err
 		}
-		return dir.Check(ctx)
+		return s.newWaiter().Do(ctx, func() error { return dir.Check(ctx) })
 	})
 	if err == nil || cancelled {
 		return nil
@@ -70,16 +71,29 @@ func (s *server) checkOutput(to *Staging) error {
 }
 
 // stage takes nil for a command that has left no files.
-func (s *server) stage(ctx context.Context, to *Staging, stdout *stdoutCopy, files *os.Root) error {
+func (s *server) stage(ctx context.Context, to *Staging, stdout *stdoutCopy, files *outdir.Tree) error {
 	dir, err := s.openOutput(to)
 	if err != nil {
 		return err
 	}
-	err = dir.Stage(ctx, to.Attempt, to.Task, stdout.contents(), files)
+	err = dir.Stage(ctx, s.newWaiter(), to.Attempt, to.Task, stdout.contents(), files)
 	if failure, ok := errors.AsType[*outdir.StageError](err); ok && ctx.Err() == nil {
 		s.link.send(model.Stream_STDERR, fmt.Appendln(nil, "drover:", failure.Err))
 	}
 	return err
+}
+
+// newWaiter returns what waits out a store's outage for the current command, and tells the tracker so.
+func (s *server) newWaiter() *outage.Waiter {
+	return &outage.Waiter{Notify: s.link.sendWait, Log: stderrWriter{s.link}}
+}
+
+// A stderrWriter adds to the current command's log.
+type stderrWriter struct{ link *link }
+
+func (w stderrWriter) Write(text []byte) (int, error) {
+	w.link.send(model.Stream_STDERR, text)
+	return len(text), nil
 }
 
 // A stdoutCopy holds a command's stdout until it is known to have succeeded.
