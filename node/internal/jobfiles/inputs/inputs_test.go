@@ -42,7 +42,7 @@ func submit(t *testing.T, folder *storage.Folder) (check func() error) {
 
 func wantVerdict(t *testing.T, err error, want string) {
 	t.Helper()
-	if _, changed := errors.AsType[*ChangedError](err); want == "" && err != nil || want != "" && !(changed && strings.Contains(err.Error(), "/in "+want)) {
+	if _, changed := errors.AsType[*ChangedError](err); want == "" && err != nil || want != "" && (!changed || !strings.Contains(err.Error(), "/in "+want)) {
 		t.Errorf("got %v; want %q", err, want)
 	}
 }

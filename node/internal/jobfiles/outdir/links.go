@@ -80,7 +80,7 @@ func (d *Dir) ResolveLinks(ctx context.Context, waiter *outage.Waiter, attempt s
 	// The copies are made outside the tree that is being walked. No attempt has a "+" in its name.
 	copies := map[string]string{} // by the link that each is to replace
 	c := d.newCopier(ctx, waiter)
-	err = c.wait(Tree{local, "the task's output folder", transient}.Walk(func(e Entry) error {
+	err = c.wait(Tree{Dir: local, Title: "the task's output folder", Transient: transient}.Walk(func(e Entry) error {
 		if e.via == "" {
 			return nil
 		} else if e.via == e.Name {

@@ -18,6 +18,8 @@ type Tree struct {
 	// Transient are the folders that will be gone when the results are read, such as the task's working
 	// directory. Dir is always one.
 	Transient []string
+	// Unfinished says that the task has failed. A link that cannot be copied is then left out, and is no error.
+	Unfinished bool
 }
 
 // An Entry is a file, a folder or a link in a Tree.
@@ -77,9 +79,12 @@ func (t Tree) walk(keepLinks bool, visit func(Entry) error) error {
 	return w.folder(top, Entry{title: t.Title}, 0)
 }
 
-type fileID struct{ device, inode uint64 }
+type fileID struct {
+	device int64
+	inode  uint64
+}
 
-func idOf(info *unix.Stat_t) fileID { return fileID{uint64(info.Dev), info.Ino} }
+func idOf(info *unix.Stat_t) fileID { return fileID{int64(info.Dev), info.Ino} }
 
 type walker struct {
 	Tree
@@ -98,7 +103,9 @@ func (w *walker) folder(dir *os.File, self Entry, height int) error {
 		return self.unreadable(err)
 	}
 	id := idOf(&info)
-	if w.entered[id] {
+	if w.entered[id] && w.Unfinished {
+		return nil
+	} else if w.entered[id] {
 		return w.errCircle(self.via)
 	}
 	w.entered[id] = true
@@ -137,7 +144,9 @@ func (w *walker) entry(e Entry, height int) error {
 		if e.Target = string(target[:n]); w.keepLinks && w.lasts(e.Target, height) {
 			return w.visit(e)
 		}
-		if err := w.follow(&e); err != nil {
+		if err := w.follow(&e); err != nil && w.Unfinished {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		height = -1

@@ -58,36 +58,40 @@ func (r *rangeReader) Read(p []byte) (n int, err error) {
 		r.overrun = 2 * max(r.overrun, overrunBytes)
 		r.setRange(r.offset, r.overrun)
 	}
-	err = r.task.Waiter.Do(r.task.ctx, func() error {
-		n, err = r.readBody(p)
+	var ended bool
+	r.err = r.task.Waiter.Do(r.task.ctx, func() (err error) {
+		n, ended, err = r.readBody(p)
 		return err
 	})
-	// An error that only wraps io.EOF is a broken connection, not the end of the file.
-	switch ended := err == io.EOF; {
-	case err == nil || ended && r.offset == r.end:
+	switch {
+	case r.err != nil:
+	case !ended || r.offset == r.end:
 		r.err = r.task.progress()
-	case ended && r.size == unknownSize:
+	case r.size == unknownSize:
 		return n, io.EOF
-	case ended:
-		r.err = fmt.Errorf("cannot read %s: it ends after %d of its %d bytes", r.folder.URL(""), r.offset, r.size)
 	default:
-		r.err = err
+		r.err = fmt.Errorf("cannot read %s: it ends after %d of its %d bytes", r.folder.URL(""), r.offset, r.size)
 	}
 	return n, r.err
 }
 
-// readBody reads once. After an outage, the next call asks for the rest of the range again.
-func (r *rangeReader) readBody(p []byte) (int, error) {
+// readBody reads once, and says whether the store has sent all that it has of the range. After an outage,
+// the next call asks for the rest of the range again.
+func (r *rangeReader) readBody(p []byte) (int, bool, error) {
 	if err := r.request(); err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	n, err := r.body.Read(p)
-	if r.offset += int64(n); outage.Is(err) {
+	r.offset += int64(n)
+	if err == io.EOF { // an error that only wraps it is a broken connection
+		return n, true, nil
+	}
+	if outage.Is(err) {
 		if r.closeBody(); n > 0 {
-			return n, nil
+			return n, false, nil
 		}
 	}
-	return n, err
+	return n, false, err
 }
 
 // readRange returns a few bytes from elsewhere in the file.

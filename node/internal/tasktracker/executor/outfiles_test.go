@@ -79,6 +79,11 @@ func TestLinksIntoAnAttemptsFoldersAreArchivedAsTheirBytes(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	r.run(script(`ln -s "$DROVER_OUT" "$DROVER_OUT/again"`)).ends(model.Result_FAILED, `"again"`, "circle")
+
+	failed := r.run(script(`printf clue >"$DROVER_OUT/log"; ln -s "$PWD/unwritten" "$DROVER_OUT"; exit 3`))
+	if failed.ends(model.Result_FAILED, "status 3"); !cmp.Equal(failed.files(), map[string]string{"log": "clue"}) {
+		t.Errorf("a failed command has left %q", failed.files())
+	}
 }
 
 func TestNoFilesNoArchive(t *testing.T) {

@@ -23,9 +23,9 @@ const cancelInterval = 100 * time.Millisecond
 // the stdout and the files of a success. In any other it sends what is in DROVER_OUT to the tracker.
 func (s *server) collect(c *Command, exit *Exit, stdout *stdoutCopy) {
 	hasFiles := !s.folders.releaseIfUntouched(&s.folders.out)
-	wanted := hasFiles
+	wanted, succeeded := hasFiles, exit.Status == 0 && exit.Exceeded == NoLimit
 	if c.Staging != nil {
-		wanted = exit.Status == 0 && exit.Exceeded == NoLimit
+		wanted = succeeded
 	}
 	if !wanted || exit.Unsaved != "" {
 		return
@@ -37,8 +37,10 @@ func (s *server) collect(c *Command, exit *Exit, stdout *stdoutCopy) {
 
 	var files *outdir.Tree
 	if hasFiles {
-		// The folder above the runner's own holds the job's attachments too.
-		files = &outdir.Tree{Dir: s.folders.path(&s.folders.out), Title: "$DROVER_OUT", Transient: []string{filepath.Dir(s.dir.Name())}}
+		files = &outdir.Tree{
+			Dir: s.folders.path(&s.folders.out), Title: "$DROVER_OUT", Unfinished: !succeeded,
+			Transient: []string{filepath.Dir(s.dir.Name())}, // which holds the job's attachments too
+		}
 	}
 	cancelled, err := s.untilCancelled(func(ctx context.Context) error {
 		if c.Staging != nil {
