@@ -4,11 +4,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/colinmarc/hdfs/v2"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/storage"
@@ -84,7 +87,20 @@ func TestChangesOnAFileSystem(t *testing.T) {
 	}
 }
 
-func TestReplacementInAStore(t *testing.T) {
+func appendInHDFS(t *testing.T, file *url.URL) {
+	client, err := hdfs.NewClient(hdfs.ClientOptions{Addresses: []string{file.Host}, User: os.Getenv("HADOOP_USER_NAME")})
+	must(t, err)
+	defer client.Close()
+	w, err := client.Append(file.Path)
+	must(t, err)
+	_, err = io.WriteString(w, "more")
+	must(t, err)
+	if err := w.Close(); !hdfs.IsErrReplicating(err) {
+		must(t, err)
+	}
+}
+
+func TestChangesInAStore(t *testing.T) {
 	for _, variable := range []string{"DROVER_TEST_HDFS", "DROVER_TEST_S3"} {
 		t.Run(variable, func(t *testing.T) {
 			if os.Getenv(variable) == "" {
@@ -104,6 +120,10 @@ func TestReplacementInAStore(t *testing.T) {
 				put("a", size)
 				check := submit(t, folder)
 				must(t, check())
+				if u, _ := url.Parse(folder.URL("in")); u.Scheme == "hdfs" {
+					appendInHDFS(t, u)
+					must(t, check())
+				}
 				put("b", size)
 				wantVerdict(t, check(), "was replaced")
 				put("a", size-1)
