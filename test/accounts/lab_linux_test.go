@@ -31,7 +31,6 @@ func newLab(t *testing.T) *lab {
 	t.Parallel()
 	l := &lab{Cluster: harness.New(t, harness.Config{Jobtrackers: 1, Trackers: 1, UsersApart: true}), t: t}
 	l.binary = l.path("drover")
-	harness.Must(t, os.Chmod(l.Dir, 0o755))
 	l.Spawn(exec.Command("install", l.CLI, l.binary)).Expect(0)
 	l.appendTo("passwd", "root:x:0:0::/root:/bin/sh\ndaemon:x:1:1::/:/bin/sh\n")
 	l.appendTo("group", fmt.Sprintf("root:x:0:\nteam:x:%d:ann\n", teamGID))

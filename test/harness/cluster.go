@@ -72,6 +72,9 @@ func New(t T, config Config) *Cluster {
 	c.Dir, err = os.MkdirTemp("", "drover-cluster-")
 	Must(t, err)
 	t.Cleanup(c.removeUnlessFailed)
+	if config.UsersApart {
+		Must(t, os.Chmod(c.Dir, 0o755)) // tasks' users must reach their scratch folders
+	}
 	var leash io.Closer
 	c.keeper, leash, err = startKeeper()
 	Must(t, err)

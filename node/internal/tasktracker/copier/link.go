@@ -20,6 +20,8 @@ const (
 	batchBytes    = 2 << 20
 	callTimeout   = 20 * time.Second
 	retryPause    = 200 * time.Millisecond
+	// linger is the pause after a call that was not full. One call costs as much as the copy of a small result.
+	linger = 25 * time.Millisecond
 	// unknown is the peer's size of a stream about which it has yet to be asked.
 	unknown = ^uint64(0)
 )
@@ -138,8 +140,10 @@ func (l *link) run(ctx context.Context) {
 				l.forgetEnded()
 			case <-ctx.Done():
 			}
-		} else if err := l.send(ctx, client, batch); err != nil {
+		} else if more, err := l.send(ctx, client, batch); err != nil {
 			wait.For(ctx, retryPause)
+		} else if !more && len(batch) < batchAttempts/8 {
+			wait.For(ctx, linger)
 		}
 	}
 }
@@ -185,8 +189,8 @@ func (l *link) forgetEnded() {
 	}
 }
 
-// send makes one call for a batch, and puts its transfers back.
-func (l *link) send(ctx context.Context, client api.SpoolClient, batch []transfer) error {
+// send makes one call for a batch, and puts its transfers back. more says that some of them are unfinished.
+func (l *link) send(ctx context.Context, client api.SpoolClient, batch []transfer) (more bool, _ error) {
 	req, exhausted := l.request(batch)
 	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -198,7 +202,7 @@ func (l *link) send(ctx context.Context, client api.SpoolClient, batch []transfe
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return false, ctx.Err()
 	}
 	l.noteOutcome(err)
 	for k, wanted := range exhausted {
@@ -218,8 +222,9 @@ func (l *link) send(ctx context.Context, client api.SpoolClient, batch []transfe
 		t := l.transfers[sent.id]
 		t.queued = false
 		l.push(t)
+		more = more || t.queued
 	}
-	return err
+	return more, err
 }
 
 // request reads the next piece of each stream. exhausted has those of which the spool has no more, with
