@@ -67,8 +67,8 @@ func measures() []measure {
 	patient := harness.Config{Jobtrackers: 3, Metrics: true, JobtrackerFlags: []string{"--raft-timeout", "2s"}}
 	return []measure{
 		{"throughput", "/bin/true tasks a second, over xargs -P4 -n1", plain, 5, target{0.85, true, "%.2f"}, throughput},
-		{"users-apart", "/bin/true tasks a second with users kept apart, over the last release", harness.Config{Jobtrackers: 3, Trackers: 2, UsersApart: true}, 7, target{0.9, true, "%.2f"}, rateBesideRelease},
-		{"copies", "time for 2,000 tasks with 64 KB of stdout, over the last release", plain, 7, target{1.3, false, "%.2f"}, copiesBesideRelease},
+		{"users-apart", "/bin/true tasks a second with users kept apart, over the last release", harness.Config{Jobtrackers: 3, Trackers: 2, UsersApart: true}, 9, target{0.9, true, "%.2f"}, rateBesideRelease},
+		{"copies", "time for 2,000 tasks with 64 KB of stdout, over the last release", plain, 9, target{1.3, false, "%.2f"}, copiesBesideRelease},
 		{"large-result", "growth of any daemon's peak memory from a result of 1 GB to one of 10 GB", plain, 1, target{25, false, "%.0f%%"}, largeResult},
 		{"sort", "sort of 500 MB, over LC_ALL=C sort", plain, 5, target{1, false, "%.2f"}, sortLines},
 		{"wordcount", "word count of 200 MB in awk, over map | sort | reduce", plain, 3, target{0.6, false, "%.2f"}, countWords},

@@ -21,7 +21,7 @@ const (
 
 func (s jobsService) ReadOutput(ctx context.Context, req *api.ReadOutputRequest) (*api.ReadOutputResponse, error) {
 	for deadline := time.Now().Add(holdOf(req.HoldMs)); ; {
-		j, err := s.watchWholeJob(ctx, req.Job, 0, nil)
+		j, err := s.jobToRead(ctx, req)
 		if err != nil {
 			return nil, err
 		}
@@ -43,6 +43,20 @@ func (s jobsService) ReadOutput(ctx context.Context, req *api.ReadOutputRequest)
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// jobToRead is watchWholeJob. But the output of an attempt that has run to its end never changes, so any view
+// that shows it will do. That spares a round of Raft heartbeats for each task whose stdout is printed.
+func (s *Server) jobToRead(ctx context.Context, req *api.ReadOutputRequest) (job, error) {
+	id, _ := model.ParseJobID(req.Job) // watchWholeJob reports any error
+	view := s.FSM.View()
+	if live, ok := view.Job(id); ok && id.HasEpoch() {
+		j := liveJob(view, live)
+		if _, task, err := j.taskByNumber(req.Number); err == nil && task.Attempt(req.Attempt).GetResult().RanToEnd() {
+			return j, nil
+		}
+	}
+	return s.watchWholeJob(ctx, req.Job, 0, nil)
 }
 
 // readOutput reads an attempt's output from the replicated state if that holds the wanted

@@ -17,7 +17,7 @@ import (
 const (
 	// One call carries at most batchAttempts, and no more once it has batchBytes.
 	batchAttempts = 256
-	batchBytes    = 2 << 20
+	batchBytes    = 256 << 10
 	callTimeout   = 20 * time.Second
 	retryPause    = 200 * time.Millisecond
 	// linger is the pause after a call that was not full. One call costs as much as the copy of a small result.
@@ -27,7 +27,7 @@ const (
 )
 
 // MaxAppendBytes is the size of the largest call that a link makes.
-const MaxAppendBytes = 4 * batchBytes
+const MaxAppendBytes = 4 << 20
 
 type linkID struct {
 	origin     string

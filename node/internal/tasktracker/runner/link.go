@@ -99,7 +99,10 @@ func (l *link) receive() *Command {
 			break
 		}
 		l.id, l.began, l.cancelled, l.exit = c.ID, time.Now(), false, nil
-		l.streams, l.waitsFor = [streamCount]streamEnd{}, ""
+		l.waitsFor = ""
+		for i, end := range l.streams {
+			l.streams[i] = streamEnd{data: end.data[:0]}
+		}
 		return c
 	}
 	return nil
