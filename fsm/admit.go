@@ -1,10 +1,12 @@
 package fsm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/internal/state"
 	"github.com/drover/drover/fsm/internal/sweep"
@@ -15,14 +17,17 @@ import (
 var ErrFull = errors.New("the cluster is at a limit")
 
 // Admit adds a user's command, unless it needs a newer format, is new work in safe mode, or
-// is past a budget. Give the refusal only once the entry is committed: a deposed leader's
+// is past a budget or a limit. Give the refusal only once the entry is committed: a deposed leader's
 // may be wrong.
 func (p *Plan) Admit(command *model.Command) error {
+	if command.GetRunSchedule() != nil {
+		command = proto.CloneOf(command) // admitRun fills it in
+	}
 	if err := refusal(p.draft, command); err != nil {
 		p.wanted = true
 		return err
 	}
-	p.Add(command)
+	p.Add(withTimeLimit(p.draft.Settings(), command))
 	return nil
 }
 
@@ -31,7 +36,17 @@ func refusal(s *state.State, command *model.Command) error {
 	case needed > s.Format():
 		return &FormatError{Needed: needed, Active: s.Format()}
 	case command.GetSubmitJob() != nil:
-		return submitRefusal(s, command.GetSubmitJob())
+		submit := command.GetSubmitJob()
+		if _, repeated := s.JobWithKey(submit.User, submit.IdempotencyKey); !repeated {
+			return cmp.Or(timingRefusal(s.Settings(), submit.Spec.GetControls()), submitRefusal(s, submit))
+		}
+		return submitRefusal(s, submit)
+	case command.GetUpdateJob() != nil:
+		return updateRefusal(s, command.GetUpdateJob())
+	case command.GetRunSchedule() != nil:
+		return admitRun(s, command.GetRunSchedule(), 0)
+	case command.GetAddSchedule().GetSchedule() != nil:
+		return scheduleRefusal(s, command.GetAddSchedule().Schedule)
 	case command.GetDrainTrackers() != nil && s.Sizes().Drains >= model.MaxDrains:
 		return fmt.Errorf("%w: %d trackers are drained, which is the limit; resume those that are gone for good", ErrFull, s.Sizes().Drains)
 	case command.GetAddUser() != nil && s.Sizes().Users >= model.MaxUsers:
@@ -64,6 +79,19 @@ func submitRefusal(s *state.State, submit *model.SubmitJob) error {
 		return stateIsFull(s, "a job whose tasks will need "+humanize.IBytes(need))
 	}
 	return nil
+}
+
+func scheduleRefusal(s *state.State, schedule *model.Schedule) error {
+	switch {
+	case s.Schedule(schedule.ID()) != nil:
+		return nil // the state refuses it, unless this is a repeat
+	case s.Sizes().Schedules >= model.MaxSchedules:
+		return fmt.Errorf("%w: it has %d schedules, which is the limit; remove some", ErrFull, s.Sizes().Schedules)
+	case !hasRoom(s, state.ScheduleBytes(schedule)+s.BytesNeeded(&model.SubmitJob{Spec: schedule.Spec})):
+		return stateIsFull(s, "a schedule and its job")
+	default:
+		return timingRefusal(s.Settings(), schedule.Spec.GetControls())
+	}
 }
 
 // hasRoom reports whether the state's budget has room for so many more bytes, if need be

@@ -86,7 +86,9 @@ func (v *View) ordersFor(tracker string, reply *model.Reply) *model.Orders {
 			assignment.Account = v.Account(job.User)
 		}
 		if ref.Task < job.Counts.Total() {
-			assignment.TimeLimitMs = job.Spec.Controls.GetTimeLimitMs()
+			if assignment.TimeLimitMs = job.Spec.Controls.GetTimeLimitMs(); job.Format() >= 2 {
+				assignment.Timing = job.Spec.Controls.Timing()
+			}
 		}
 		orders.Assignments = append(orders.Assignments, assignment)
 	}

@@ -18,6 +18,8 @@ const (
 	headerBytes  = 64
 	framingBytes = 8 // around a command
 	launchBytes  = 24
+	// timeLimitBytes is what Admit may add to a new job.
+	timeLimitBytes = 24
 	// answerBytes is an AnswerTracker that launches nothing.
 	answerBytes = model.MaxTrackerNameBytes + 48
 	// maxLaunchBytes limits the launches of one plan to about 24 for each tracker that it answers. Without
@@ -77,6 +79,9 @@ func CostOf(m proto.Message) int {
 		// To reclaim an attempt that has ended takes one more reference to it, and a longer tag.
 		return proto.Size(m) + heartbeatOverhead + len(hb.Reports)*launchBytes + len(hb.Held)
 	}
+	if c, ok := m.(*model.Command); ok && (c.GetSubmitJob() != nil || c.GetRunSchedule() != nil) {
+		return proto.Size(m) + framingBytes + timeLimitBytes
+	}
 	return proto.Size(m) + framingBytes
 }
 
@@ -107,6 +112,16 @@ func (p *Plan) Add(command *model.Command) {
 	p.entry.Commands = append(p.entry.Commands, command)
 	p.size += CostOf(command)
 	p.results = append(p.results, p.draft.Apply(command))
+}
+
+// Preempt adds commands that end the attempts of preemptible jobs for which other jobs wait, as far as the
+// plan has room.
+func (p *Plan) Preempt(scheduler *Scheduler, c Conditions) {
+	for _, preempt := range scheduler.Preempt(p.draft, c) {
+		if command := (&model.Command{Kind: &model.Command_Preempt{Preempt: preempt}}); CostOf(command) <= p.Room()/2 {
+			p.Add(command)
+		}
+	}
 }
 
 // Answer runs the scheduler, and adds a reply for each tracker that gets work. It also adds one for each

@@ -109,6 +109,15 @@ func (v *View) Attempts(tracker string) iter.Seq[model.AttemptID] { return v.sta
 // Running returns an attempt that runs, or nil.
 func (v *View) Running(id model.AttemptID) *model.Attempt { return v.state.Running(id) }
 
+// AttemptsFrom yields the running attempts of a job and of all later ones, with their tasks.
+func (v *View) AttemptsFrom(job model.JobID) iter.Seq2[model.AttemptID, *model.Task] {
+	return v.state.AttemptsFrom(job)
+}
+
+// TakesInstructions reports whether a running attempt can be signalled, and given a new time limit. It cannot
+// on a tracker of format 1, nor while that is the active format.
+func (v *View) TakesInstructions(id model.AttemptID) bool { return v.state.TakesInstructions(id) }
+
 // JobsOn yields the unfinished jobs that a tracker has had an attempt of.
 func (v *View) JobsOn(tracker string) iter.Seq[model.JobID] { return v.state.JobsOn(tracker) }
 

@@ -140,6 +140,14 @@ type Command struct {
 	//	*Command_RestartTracker
 	//	*Command_LoseAttempts
 	//	*Command_ForgetTracker
+	//	*Command_SignalJob
+	//	*Command_RequeueJob
+	//	*Command_Preempt
+	//	*Command_MeasureAttempts
+	//	*Command_AddSchedule
+	//	*Command_ChangeSchedule
+	//	*Command_RunSchedule
+	//	*Command_AdvanceSchedule
 	Kind isCommand_Kind `protobuf_oneof:"kind"`
 	// A hash of the caller's request id, or 0. A second command with the same one changes nothing,
 	// so a try that arrives late cannot undo a later command.
@@ -464,6 +472,78 @@ func (x *Command) GetForgetTracker() *ForgetTracker {
 	return nil
 }
 
+func (x *Command) GetSignalJob() *SignalJob {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SignalJob); ok {
+			return x.SignalJob
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRequeueJob() *RequeueJob {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RequeueJob); ok {
+			return x.RequeueJob
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetPreempt() *Preempt {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Preempt); ok {
+			return x.Preempt
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMeasureAttempts() *MeasureAttempts {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MeasureAttempts); ok {
+			return x.MeasureAttempts
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddSchedule() *AddSchedule {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddSchedule); ok {
+			return x.AddSchedule
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetChangeSchedule() *ChangeSchedule {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ChangeSchedule); ok {
+			return x.ChangeSchedule
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRunSchedule() *RunSchedule {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RunSchedule); ok {
+			return x.RunSchedule
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAdvanceSchedule() *AdvanceSchedule {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AdvanceSchedule); ok {
+			return x.AdvanceSchedule
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetRequest() uint64 {
 	if x != nil {
 		return x.Request
@@ -600,6 +680,38 @@ type Command_ForgetTracker struct {
 	ForgetTracker *ForgetTracker `protobuf:"bytes,205,opt,name=forget_tracker,json=forgetTracker,proto3,oneof"`
 }
 
+type Command_SignalJob struct {
+	SignalJob *SignalJob `protobuf:"bytes,206,opt,name=signal_job,json=signalJob,proto3,oneof"`
+}
+
+type Command_RequeueJob struct {
+	RequeueJob *RequeueJob `protobuf:"bytes,207,opt,name=requeue_job,json=requeueJob,proto3,oneof"`
+}
+
+type Command_Preempt struct {
+	Preempt *Preempt `protobuf:"bytes,208,opt,name=preempt,proto3,oneof"`
+}
+
+type Command_MeasureAttempts struct {
+	MeasureAttempts *MeasureAttempts `protobuf:"bytes,209,opt,name=measure_attempts,json=measureAttempts,proto3,oneof"`
+}
+
+type Command_AddSchedule struct {
+	AddSchedule *AddSchedule `protobuf:"bytes,210,opt,name=add_schedule,json=addSchedule,proto3,oneof"`
+}
+
+type Command_ChangeSchedule struct {
+	ChangeSchedule *ChangeSchedule `protobuf:"bytes,211,opt,name=change_schedule,json=changeSchedule,proto3,oneof"`
+}
+
+type Command_RunSchedule struct {
+	RunSchedule *RunSchedule `protobuf:"bytes,212,opt,name=run_schedule,json=runSchedule,proto3,oneof"`
+}
+
+type Command_AdvanceSchedule struct {
+	AdvanceSchedule *AdvanceSchedule `protobuf:"bytes,213,opt,name=advance_schedule,json=advanceSchedule,proto3,oneof"`
+}
+
 func (*Command_PutChunk) isCommand_Kind() {}
 
 func (*Command_SubmitJob) isCommand_Kind() {}
@@ -662,6 +774,22 @@ func (*Command_LoseAttempts) isCommand_Kind() {}
 
 func (*Command_ForgetTracker) isCommand_Kind() {}
 
+func (*Command_SignalJob) isCommand_Kind() {}
+
+func (*Command_RequeueJob) isCommand_Kind() {}
+
+func (*Command_Preempt) isCommand_Kind() {}
+
+func (*Command_MeasureAttempts) isCommand_Kind() {}
+
+func (*Command_AddSchedule) isCommand_Kind() {}
+
+func (*Command_ChangeSchedule) isCommand_Kind() {}
+
+func (*Command_RunSchedule) isCommand_Kind() {}
+
+func (*Command_AdvanceSchedule) isCommand_Kind() {}
+
 // SubmitJob creates a job, unless the user has one with this key.
 type SubmitJob struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -676,9 +804,12 @@ type SubmitJob struct {
 	// The submitter's umask, if it is known.
 	Umask *uint32 `protobuf:"varint,200,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
 	// These are as in Job.
-	Ancestors     []uint64 `protobuf:"fixed64,201,rep,packed,name=ancestors,proto3" json:"ancestors,omitempty"`
-	OutputDir     string   `protobuf:"bytes,202,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
-	Followed      bool     `protobuf:"varint,203,opt,name=followed,proto3" json:"followed,omitempty"`
+	Ancestors []uint64 `protobuf:"fixed64,201,rep,packed,name=ancestors,proto3" json:"ancestors,omitempty"`
+	OutputDir string   `protobuf:"bytes,202,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
+	Followed  bool     `protobuf:"varint,203,opt,name=followed,proto3" json:"followed,omitempty"`
+	// For each job that it follows task by task, and that has left memory without succeeding: which of its
+	// tasks did.
+	Successes     map[uint64]*Bitmap `protobuf:"bytes,204,rep,name=successes,proto3" json:"successes,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -776,6 +907,58 @@ func (x *SubmitJob) GetFollowed() bool {
 	return false
 }
 
+func (x *SubmitJob) GetSuccesses() map[uint64]*Bitmap {
+	if x != nil {
+		return x.Successes
+	}
+	return nil
+}
+
+// Bitmap has a bit for each task of a job, as Retry.inherited does. Its chunks must have been put.
+type Bitmap struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Chunks        []*ChunkRef            `protobuf:"bytes,200,rep,name=chunks,proto3" json:"chunks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bitmap) Reset() {
+	*x = Bitmap{}
+	mi := &file_fsm_model_entry_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bitmap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bitmap) ProtoMessage() {}
+
+func (x *Bitmap) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bitmap.ProtoReflect.Descriptor instead.
+func (*Bitmap) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Bitmap) GetChunks() []*ChunkRef {
+	if x != nil {
+		return x.Chunks
+	}
+	return nil
+}
+
 // UpdateJob changes the controls of a job that has not ended.
 type UpdateJob struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -783,14 +966,16 @@ type UpdateJob struct {
 	Change *Controls              `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
 	By     string                 `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
 	// The change in words.
-	Summary       string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	Summary string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The change is an admin's: see Job.imposed.
+	Admin         bool `protobuf:"varint,200,opt,name=admin,proto3" json:"admin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpdateJob) Reset() {
 	*x = UpdateJob{}
-	mi := &file_fsm_model_entry_proto_msgTypes[3]
+	mi := &file_fsm_model_entry_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +987,7 @@ func (x *UpdateJob) String() string {
 func (*UpdateJob) ProtoMessage() {}
 
 func (x *UpdateJob) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[3]
+	mi := &file_fsm_model_entry_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +1000,7 @@ func (x *UpdateJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateJob.ProtoReflect.Descriptor instead.
 func (*UpdateJob) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{3}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *UpdateJob) GetJob() uint64 {
@@ -846,6 +1031,245 @@ func (x *UpdateJob) GetSummary() string {
 	return ""
 }
 
+func (x *UpdateJob) GetAdmin() bool {
+	if x != nil {
+		return x.Admin
+	}
+	return false
+}
+
+// SignalJob sends a signal to the running attempts of a job, or of one task. It is refused if there are none.
+type SignalJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"fixed64,200,opt,name=job,proto3" json:"job,omitempty"`
+	Task  *uint32                `protobuf:"varint,201,opt,name=task,proto3,oneof" json:"task,omitempty"`
+	// Its name, such as USR1.
+	Signal        string `protobuf:"bytes,202,opt,name=signal,proto3" json:"signal,omitempty"`
+	By            string `protobuf:"bytes,203,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalJob) Reset() {
+	*x = SignalJob{}
+	mi := &file_fsm_model_entry_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalJob) ProtoMessage() {}
+
+func (x *SignalJob) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalJob.ProtoReflect.Descriptor instead.
+func (*SignalJob) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SignalJob) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *SignalJob) GetTask() uint32 {
+	if x != nil && x.Task != nil {
+		return *x.Task
+	}
+	return 0
+}
+
+func (x *SignalJob) GetSignal() string {
+	if x != nil {
+		return x.Signal
+	}
+	return ""
+}
+
+func (x *SignalJob) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+// RequeueJob ends the running attempts of a job, or of one task. Each task starts anew once its attempt has
+// gone. It is refused if there are none.
+type RequeueJob struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           uint64                 `protobuf:"fixed64,200,opt,name=job,proto3" json:"job,omitempty"`
+	Task          *uint32                `protobuf:"varint,201,opt,name=task,proto3,oneof" json:"task,omitempty"`
+	By            string                 `protobuf:"bytes,202,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RequeueJob) Reset() {
+	*x = RequeueJob{}
+	mi := &file_fsm_model_entry_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RequeueJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RequeueJob) ProtoMessage() {}
+
+func (x *RequeueJob) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RequeueJob.ProtoReflect.Descriptor instead.
+func (*RequeueJob) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RequeueJob) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *RequeueJob) GetTask() uint32 {
+	if x != nil && x.Task != nil {
+		return *x.Task
+	}
+	return 0
+}
+
+func (x *RequeueJob) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+// Preempt ends those of some attempts of preemptible jobs that still run.
+type Preempt struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Attempts []*AttemptRef          `protobuf:"bytes,200,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	// The job that needs the room.
+	Job           uint64 `protobuf:"fixed64,201,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Preempt) Reset() {
+	*x = Preempt{}
+	mi := &file_fsm_model_entry_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Preempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Preempt) ProtoMessage() {}
+
+func (x *Preempt) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Preempt.ProtoReflect.Descriptor instead.
+func (*Preempt) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Preempt) GetAttempts() []*AttemptRef {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *Preempt) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+// MeasureAttempts records what attempts were last heard to have used. It is for those that have ended
+// without a report from their tracker.
+type MeasureAttempts struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attempts      []*Progress            `protobuf:"bytes,200,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MeasureAttempts) Reset() {
+	*x = MeasureAttempts{}
+	mi := &file_fsm_model_entry_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MeasureAttempts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MeasureAttempts) ProtoMessage() {}
+
+func (x *MeasureAttempts) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MeasureAttempts.ProtoReflect.Descriptor instead.
+func (*MeasureAttempts) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *MeasureAttempts) GetAttempts() []*Progress {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
 // KillJob ends a job, unless it has ended. A command job with an output first publishes
 // what has succeeded. In format 1 it does not if it was doing so already.
 type KillJob struct {
@@ -860,7 +1284,7 @@ type KillJob struct {
 
 func (x *KillJob) Reset() {
 	*x = KillJob{}
-	mi := &file_fsm_model_entry_proto_msgTypes[4]
+	mi := &file_fsm_model_entry_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1296,7 @@ func (x *KillJob) String() string {
 func (*KillJob) ProtoMessage() {}
 
 func (x *KillJob) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[4]
+	mi := &file_fsm_model_entry_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1309,7 @@ func (x *KillJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJob.ProtoReflect.Descriptor instead.
 func (*KillJob) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{4}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *KillJob) GetJob() uint64 {
@@ -923,7 +1347,7 @@ type KillTask struct {
 
 func (x *KillTask) Reset() {
 	*x = KillTask{}
-	mi := &file_fsm_model_entry_proto_msgTypes[5]
+	mi := &file_fsm_model_entry_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1359,7 @@ func (x *KillTask) String() string {
 func (*KillTask) ProtoMessage() {}
 
 func (x *KillTask) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[5]
+	mi := &file_fsm_model_entry_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1372,7 @@ func (x *KillTask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillTask.ProtoReflect.Descriptor instead.
 func (*KillTask) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{5}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *KillTask) GetJob() uint64 {
@@ -989,7 +1413,7 @@ type RegisterTracker struct {
 
 func (x *RegisterTracker) Reset() {
 	*x = RegisterTracker{}
-	mi := &file_fsm_model_entry_proto_msgTypes[6]
+	mi := &file_fsm_model_entry_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1425,7 @@ func (x *RegisterTracker) String() string {
 func (*RegisterTracker) ProtoMessage() {}
 
 func (x *RegisterTracker) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[6]
+	mi := &file_fsm_model_entry_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1438,7 @@ func (x *RegisterTracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterTracker.ProtoReflect.Descriptor instead.
 func (*RegisterTracker) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{6}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RegisterTracker) GetTracker() *Tracker {
@@ -1037,7 +1461,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_fsm_model_entry_proto_msgTypes[7]
+	mi := &file_fsm_model_entry_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1473,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[7]
+	mi := &file_fsm_model_entry_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1486,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{7}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Turn) GetTracker() string {
@@ -1103,7 +1527,7 @@ type UpdateTracker struct {
 
 func (x *UpdateTracker) Reset() {
 	*x = UpdateTracker{}
-	mi := &file_fsm_model_entry_proto_msgTypes[8]
+	mi := &file_fsm_model_entry_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1539,7 @@ func (x *UpdateTracker) String() string {
 func (*UpdateTracker) ProtoMessage() {}
 
 func (x *UpdateTracker) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[8]
+	mi := &file_fsm_model_entry_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1552,7 @@ func (x *UpdateTracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateTracker.ProtoReflect.Descriptor instead.
 func (*UpdateTracker) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{8}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UpdateTracker) GetTurn() *Turn {
@@ -1177,7 +1601,7 @@ type AnswerTracker struct {
 
 func (x *AnswerTracker) Reset() {
 	*x = AnswerTracker{}
-	mi := &file_fsm_model_entry_proto_msgTypes[9]
+	mi := &file_fsm_model_entry_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1613,7 @@ func (x *AnswerTracker) String() string {
 func (*AnswerTracker) ProtoMessage() {}
 
 func (x *AnswerTracker) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[9]
+	mi := &file_fsm_model_entry_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1626,7 @@ func (x *AnswerTracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerTracker.ProtoReflect.Descriptor instead.
 func (*AnswerTracker) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{9}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AnswerTracker) GetTurn() *Turn {
@@ -1238,7 +1662,7 @@ type LoseTracker struct {
 
 func (x *LoseTracker) Reset() {
 	*x = LoseTracker{}
-	mi := &file_fsm_model_entry_proto_msgTypes[10]
+	mi := &file_fsm_model_entry_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1250,7 +1674,7 @@ func (x *LoseTracker) String() string {
 func (*LoseTracker) ProtoMessage() {}
 
 func (x *LoseTracker) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[10]
+	mi := &file_fsm_model_entry_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1263,7 +1687,7 @@ func (x *LoseTracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoseTracker.ProtoReflect.Descriptor instead.
 func (*LoseTracker) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{10}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LoseTracker) GetTracker() string {
@@ -1323,7 +1747,7 @@ type LoseAttempts struct {
 
 func (x *LoseAttempts) Reset() {
 	*x = LoseAttempts{}
-	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	mi := &file_fsm_model_entry_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1335,7 +1759,7 @@ func (x *LoseAttempts) String() string {
 func (*LoseAttempts) ProtoMessage() {}
 
 func (x *LoseAttempts) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[11]
+	mi := &file_fsm_model_entry_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1348,7 +1772,7 @@ func (x *LoseAttempts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoseAttempts.ProtoReflect.Descriptor instead.
 func (*LoseAttempts) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{11}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LoseAttempts) GetTracker() string {
@@ -1391,7 +1815,7 @@ type ForgetTracker struct {
 
 func (x *ForgetTracker) Reset() {
 	*x = ForgetTracker{}
-	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1403,7 +1827,7 @@ func (x *ForgetTracker) String() string {
 func (*ForgetTracker) ProtoMessage() {}
 
 func (x *ForgetTracker) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[12]
+	mi := &file_fsm_model_entry_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1416,7 +1840,7 @@ func (x *ForgetTracker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetTracker.ProtoReflect.Descriptor instead.
 func (*ForgetTracker) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{12}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ForgetTracker) GetTracker() string {
@@ -1447,7 +1871,7 @@ type DrainTrackers struct {
 
 func (x *DrainTrackers) Reset() {
 	*x = DrainTrackers{}
-	mi := &file_fsm_model_entry_proto_msgTypes[13]
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1459,7 +1883,7 @@ func (x *DrainTrackers) String() string {
 func (*DrainTrackers) ProtoMessage() {}
 
 func (x *DrainTrackers) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[13]
+	mi := &file_fsm_model_entry_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1472,7 +1896,7 @@ func (x *DrainTrackers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainTrackers.ProtoReflect.Descriptor instead.
 func (*DrainTrackers) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{13}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DrainTrackers) GetTrackers() []string {
@@ -1507,7 +1931,7 @@ type ResumeTrackers struct {
 
 func (x *ResumeTrackers) Reset() {
 	*x = ResumeTrackers{}
-	mi := &file_fsm_model_entry_proto_msgTypes[14]
+	mi := &file_fsm_model_entry_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1943,7 @@ func (x *ResumeTrackers) String() string {
 func (*ResumeTrackers) ProtoMessage() {}
 
 func (x *ResumeTrackers) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[14]
+	mi := &file_fsm_model_entry_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1956,7 @@ func (x *ResumeTrackers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeTrackers.ProtoReflect.Descriptor instead.
 func (*ResumeTrackers) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{14}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ResumeTrackers) GetTrackers() []string {
@@ -1560,7 +1984,7 @@ type SetSafeMode struct {
 
 func (x *SetSafeMode) Reset() {
 	*x = SetSafeMode{}
-	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	mi := &file_fsm_model_entry_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1572,7 +1996,7 @@ func (x *SetSafeMode) String() string {
 func (*SetSafeMode) ProtoMessage() {}
 
 func (x *SetSafeMode) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[15]
+	mi := &file_fsm_model_entry_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1585,7 +2009,7 @@ func (x *SetSafeMode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSafeMode.ProtoReflect.Descriptor instead.
 func (*SetSafeMode) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{15}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SetSafeMode) GetOn() bool {
@@ -1613,7 +2037,7 @@ type RevokeUser struct {
 
 func (x *RevokeUser) Reset() {
 	*x = RevokeUser{}
-	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	mi := &file_fsm_model_entry_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1625,7 +2049,7 @@ func (x *RevokeUser) String() string {
 func (*RevokeUser) ProtoMessage() {}
 
 func (x *RevokeUser) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[16]
+	mi := &file_fsm_model_entry_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1638,7 +2062,7 @@ func (x *RevokeUser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeUser.ProtoReflect.Descriptor instead.
 func (*RevokeUser) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{16}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RevokeUser) GetFingerprint() []byte {
@@ -1667,7 +2091,7 @@ type SetAccount struct {
 
 func (x *SetAccount) Reset() {
 	*x = SetAccount{}
-	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	mi := &file_fsm_model_entry_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +2103,7 @@ func (x *SetAccount) String() string {
 func (*SetAccount) ProtoMessage() {}
 
 func (x *SetAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[17]
+	mi := &file_fsm_model_entry_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +2116,7 @@ func (x *SetAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAccount.ProtoReflect.Descriptor instead.
 func (*SetAccount) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{17}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SetAccount) GetUser() string {
@@ -1727,7 +2151,7 @@ type AssignUID struct {
 
 func (x *AssignUID) Reset() {
 	*x = AssignUID{}
-	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	mi := &file_fsm_model_entry_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1739,7 +2163,7 @@ func (x *AssignUID) String() string {
 func (*AssignUID) ProtoMessage() {}
 
 func (x *AssignUID) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[18]
+	mi := &file_fsm_model_entry_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1752,7 +2176,7 @@ func (x *AssignUID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignUID.ProtoReflect.Descriptor instead.
 func (*AssignUID) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{18}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AssignUID) GetUser() string {
@@ -1790,7 +2214,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_fsm_model_entry_proto_msgTypes[19]
+	mi := &file_fsm_model_entry_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1802,7 +2226,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[19]
+	mi := &file_fsm_model_entry_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1815,7 +2239,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{19}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Restore) GetToken() string {
@@ -1873,7 +2297,7 @@ type Recover struct {
 
 func (x *Recover) Reset() {
 	*x = Recover{}
-	mi := &file_fsm_model_entry_proto_msgTypes[20]
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1885,7 +2309,7 @@ func (x *Recover) String() string {
 func (*Recover) ProtoMessage() {}
 
 func (x *Recover) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[20]
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1898,7 +2322,7 @@ func (x *Recover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recover.ProtoReflect.Descriptor instead.
 func (*Recover) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{20}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Recover) GetBy() string {
@@ -1928,7 +2352,7 @@ type RaiseFormat struct {
 
 func (x *RaiseFormat) Reset() {
 	*x = RaiseFormat{}
-	mi := &file_fsm_model_entry_proto_msgTypes[21]
+	mi := &file_fsm_model_entry_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1940,7 +2364,7 @@ func (x *RaiseFormat) String() string {
 func (*RaiseFormat) ProtoMessage() {}
 
 func (x *RaiseFormat) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[21]
+	mi := &file_fsm_model_entry_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1953,7 +2377,7 @@ func (x *RaiseFormat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFormat.ProtoReflect.Descriptor instead.
 func (*RaiseFormat) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{21}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RaiseFormat) GetFormat() uint32 {
@@ -1979,7 +2403,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_fsm_model_entry_proto_msgTypes[22]
+	mi := &file_fsm_model_entry_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2415,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[22]
+	mi := &file_fsm_model_entry_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2428,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{22}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{27}
 }
 
 // ChangeSetting records a setting. Settings guide the leader's decisions, and are
@@ -2021,7 +2445,7 @@ type ChangeSetting struct {
 
 func (x *ChangeSetting) Reset() {
 	*x = ChangeSetting{}
-	mi := &file_fsm_model_entry_proto_msgTypes[23]
+	mi := &file_fsm_model_entry_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2033,7 +2457,7 @@ func (x *ChangeSetting) String() string {
 func (*ChangeSetting) ProtoMessage() {}
 
 func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[23]
+	mi := &file_fsm_model_entry_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2046,7 +2470,7 @@ func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeSetting.ProtoReflect.Descriptor instead.
 func (*ChangeSetting) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{23}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ChangeSetting) GetKey() string {
@@ -2082,7 +2506,7 @@ type ExpireLaunches struct {
 
 func (x *ExpireLaunches) Reset() {
 	*x = ExpireLaunches{}
-	mi := &file_fsm_model_entry_proto_msgTypes[24]
+	mi := &file_fsm_model_entry_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2094,7 +2518,7 @@ func (x *ExpireLaunches) String() string {
 func (*ExpireLaunches) ProtoMessage() {}
 
 func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[24]
+	mi := &file_fsm_model_entry_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2107,7 +2531,7 @@ func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireLaunches.ProtoReflect.Descriptor instead.
 func (*ExpireLaunches) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{24}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ExpireLaunches) GetTracker() string {
@@ -2143,7 +2567,7 @@ type RetireJobs struct {
 
 func (x *RetireJobs) Reset() {
 	*x = RetireJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	mi := &file_fsm_model_entry_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2155,7 +2579,7 @@ func (x *RetireJobs) String() string {
 func (*RetireJobs) ProtoMessage() {}
 
 func (x *RetireJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	mi := &file_fsm_model_entry_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2168,7 +2592,7 @@ func (x *RetireJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireJobs.ProtoReflect.Descriptor instead.
 func (*RetireJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RetireJobs) GetJobs() []uint64 {
@@ -2202,7 +2626,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_fsm_model_entry_proto_msgTypes[26]
+	mi := &file_fsm_model_entry_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2214,7 +2638,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[26]
+	mi := &file_fsm_model_entry_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2227,7 +2651,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{26}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Forget) GetRetired() []uint64 {
@@ -2269,7 +2693,7 @@ type JobEnd struct {
 
 func (x *JobEnd) Reset() {
 	*x = JobEnd{}
-	mi := &file_fsm_model_entry_proto_msgTypes[27]
+	mi := &file_fsm_model_entry_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2281,7 +2705,7 @@ func (x *JobEnd) String() string {
 func (*JobEnd) ProtoMessage() {}
 
 func (x *JobEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[27]
+	mi := &file_fsm_model_entry_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2294,7 +2718,7 @@ func (x *JobEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnd.ProtoReflect.Descriptor instead.
 func (*JobEnd) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{27}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *JobEnd) GetAt() int64 {
@@ -2329,7 +2753,7 @@ type ArchiveJobs struct {
 
 func (x *ArchiveJobs) Reset() {
 	*x = ArchiveJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[28]
+	mi := &file_fsm_model_entry_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2341,7 +2765,7 @@ func (x *ArchiveJobs) String() string {
 func (*ArchiveJobs) ProtoMessage() {}
 
 func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[28]
+	mi := &file_fsm_model_entry_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2354,7 +2778,7 @@ func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveJobs.ProtoReflect.Descriptor instead.
 func (*ArchiveJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{28}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ArchiveJobs) GetDir() string {
@@ -2395,7 +2819,7 @@ type MarkStored struct {
 
 func (x *MarkStored) Reset() {
 	*x = MarkStored{}
-	mi := &file_fsm_model_entry_proto_msgTypes[29]
+	mi := &file_fsm_model_entry_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2407,7 +2831,7 @@ func (x *MarkStored) String() string {
 func (*MarkStored) ProtoMessage() {}
 
 func (x *MarkStored) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[29]
+	mi := &file_fsm_model_entry_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2420,7 +2844,7 @@ func (x *MarkStored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkStored.ProtoReflect.Descriptor instead.
 func (*MarkStored) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{29}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *MarkStored) GetThrough() uint64 {
@@ -2441,7 +2865,7 @@ type PruneHistory struct {
 
 func (x *PruneHistory) Reset() {
 	*x = PruneHistory{}
-	mi := &file_fsm_model_entry_proto_msgTypes[30]
+	mi := &file_fsm_model_entry_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2453,7 +2877,7 @@ func (x *PruneHistory) String() string {
 func (*PruneHistory) ProtoMessage() {}
 
 func (x *PruneHistory) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[30]
+	mi := &file_fsm_model_entry_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2466,7 +2890,7 @@ func (x *PruneHistory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneHistory.ProtoReflect.Descriptor instead.
 func (*PruneHistory) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{30}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *PruneHistory) GetThrough() uint64 {
@@ -2497,7 +2921,7 @@ type Announce struct {
 
 func (x *Announce) Reset() {
 	*x = Announce{}
-	mi := &file_fsm_model_entry_proto_msgTypes[31]
+	mi := &file_fsm_model_entry_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2509,7 +2933,7 @@ func (x *Announce) String() string {
 func (*Announce) ProtoMessage() {}
 
 func (x *Announce) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[31]
+	mi := &file_fsm_model_entry_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2522,7 +2946,7 @@ func (x *Announce) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announce.ProtoReflect.Descriptor instead.
 func (*Announce) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{31}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Announce) GetKind() Notice_Kind {
@@ -2564,13 +2988,13 @@ var File_fsm_model_entry_proto protoreflect.FileDescriptor
 
 const file_fsm_model_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x15fsm/model/entry.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\x91\x01\n" +
+	"\x15fsm/model/entry.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x18fsm/model/schedule.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\x91\x01\n" +
 	"\x05Entry\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x17\n" +
 	"\awall_ms\x18\x04 \x01(\x03R\x06wallMs\x121\n" +
-	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xb0\x0f\n" +
+	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xc3\x13\n" +
 	"\aCommand\x122\n" +
 	"\tput_chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkH\x00R\bputChunk\x128\n" +
 	"\n" +
@@ -2612,9 +3036,19 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"assign_uid\x18\xca\x01 \x01(\v2\x17.drover.model.AssignUIDH\x00R\tassignUid\x12A\n" +
 	"\x0frestart_tracker\x18\xcb\x01 \x01(\v2\x15.drover.model.TrackerH\x00R\x0erestartTracker\x12B\n" +
 	"\rlose_attempts\x18\xcc\x01 \x01(\v2\x1a.drover.model.LoseAttemptsH\x00R\floseAttempts\x12E\n" +
-	"\x0eforget_tracker\x18\xcd\x01 \x01(\v2\x1b.drover.model.ForgetTrackerH\x00R\rforgetTracker\x12\x18\n" +
+	"\x0eforget_tracker\x18\xcd\x01 \x01(\v2\x1b.drover.model.ForgetTrackerH\x00R\rforgetTracker\x129\n" +
+	"\n" +
+	"signal_job\x18\xce\x01 \x01(\v2\x17.drover.model.SignalJobH\x00R\tsignalJob\x12<\n" +
+	"\vrequeue_job\x18\xcf\x01 \x01(\v2\x18.drover.model.RequeueJobH\x00R\n" +
+	"requeueJob\x122\n" +
+	"\apreempt\x18\xd0\x01 \x01(\v2\x15.drover.model.PreemptH\x00R\apreempt\x12K\n" +
+	"\x10measure_attempts\x18\xd1\x01 \x01(\v2\x1d.drover.model.MeasureAttemptsH\x00R\x0fmeasureAttempts\x12?\n" +
+	"\fadd_schedule\x18\xd2\x01 \x01(\v2\x19.drover.model.AddScheduleH\x00R\vaddSchedule\x12H\n" +
+	"\x0fchange_schedule\x18\xd3\x01 \x01(\v2\x1c.drover.model.ChangeScheduleH\x00R\x0echangeSchedule\x12?\n" +
+	"\frun_schedule\x18\xd4\x01 \x01(\v2\x19.drover.model.RunScheduleH\x00R\vrunSchedule\x12K\n" +
+	"\x10advance_schedule\x18\xd5\x01 \x01(\v2\x1d.drover.model.AdvanceScheduleH\x00R\x0fadvanceSchedule\x12\x18\n" +
 	"\arequest\x18d \x01(\x06R\arequestB\x06\n" +
-	"\x04kind\"\xab\x03\n" +
+	"\x04kind\"\xc6\x04\n" +
 	"\tSubmitJob\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12)\n" +
@@ -2625,17 +3059,41 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\tancestors\x18\xc9\x01 \x03(\x06R\tancestors\x12\x1e\n" +
 	"\n" +
 	"output_dir\x18\xca\x01 \x01(\tR\toutputDir\x12\x1b\n" +
-	"\bfollowed\x18\xcb\x01 \x01(\bR\bfollowed\x1aM\n" +
+	"\bfollowed\x18\xcb\x01 \x01(\bR\bfollowed\x12E\n" +
+	"\tsuccesses\x18\xcc\x01 \x03(\v2&.drover.model.SubmitJob.SuccessesEntryR\tsuccesses\x1aM\n" +
 	"\n" +
 	"EndedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\x0e2\x13.drover.model.StateR\x05value:\x028\x01B\b\n" +
-	"\x06_umask\"w\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x13.drover.model.StateR\x05value:\x028\x01\x1aR\n" +
+	"\x0eSuccessesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x06R\x03key\x12*\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.drover.model.BitmapR\x05value:\x028\x01B\b\n" +
+	"\x06_umask\"9\n" +
+	"\x06Bitmap\x12/\n" +
+	"\x06chunks\x18\xc8\x01 \x03(\v2\x16.drover.model.ChunkRefR\x06chunks\"\x8e\x01\n" +
 	"\tUpdateJob\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12.\n" +
 	"\x06change\x18\x02 \x01(\v2\x16.drover.model.ControlsR\x06change\x12\x0e\n" +
 	"\x02by\x18\x03 \x01(\tR\x02by\x12\x18\n" +
-	"\asummary\x18\x04 \x01(\tR\asummary\"N\n" +
+	"\asummary\x18\x04 \x01(\tR\asummary\x12\x15\n" +
+	"\x05admin\x18\xc8\x01 \x01(\bR\x05admin\"k\n" +
+	"\tSignalJob\x12\x11\n" +
+	"\x03job\x18\xc8\x01 \x01(\x06R\x03job\x12\x18\n" +
+	"\x04task\x18\xc9\x01 \x01(\rH\x00R\x04task\x88\x01\x01\x12\x17\n" +
+	"\x06signal\x18\xca\x01 \x01(\tR\x06signal\x12\x0f\n" +
+	"\x02by\x18\xcb\x01 \x01(\tR\x02byB\a\n" +
+	"\x05_task\"S\n" +
+	"\n" +
+	"RequeueJob\x12\x11\n" +
+	"\x03job\x18\xc8\x01 \x01(\x06R\x03job\x12\x18\n" +
+	"\x04task\x18\xc9\x01 \x01(\rH\x00R\x04task\x88\x01\x01\x12\x0f\n" +
+	"\x02by\x18\xca\x01 \x01(\tR\x02byB\a\n" +
+	"\x05_task\"S\n" +
+	"\aPreempt\x125\n" +
+	"\battempts\x18\xc8\x01 \x03(\v2\x18.drover.model.AttemptRefR\battempts\x12\x11\n" +
+	"\x03job\x18\xc9\x01 \x01(\x06R\x03job\"F\n" +
+	"\x0fMeasureAttempts\x123\n" +
+	"\battempts\x18\xc8\x01 \x03(\v2\x16.drover.model.ProgressR\battempts\"N\n" +
 	"\aKillJob\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x19\n" +
@@ -2765,107 +3223,131 @@ func file_fsm_model_entry_proto_rawDescGZIP() []byte {
 	return file_fsm_model_entry_proto_rawDescData
 }
 
-var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_fsm_model_entry_proto_goTypes = []any{
 	(*Entry)(nil),           // 0: drover.model.Entry
 	(*Command)(nil),         // 1: drover.model.Command
 	(*SubmitJob)(nil),       // 2: drover.model.SubmitJob
-	(*UpdateJob)(nil),       // 3: drover.model.UpdateJob
-	(*KillJob)(nil),         // 4: drover.model.KillJob
-	(*KillTask)(nil),        // 5: drover.model.KillTask
-	(*RegisterTracker)(nil), // 6: drover.model.RegisterTracker
-	(*Turn)(nil),            // 7: drover.model.Turn
-	(*UpdateTracker)(nil),   // 8: drover.model.UpdateTracker
-	(*AnswerTracker)(nil),   // 9: drover.model.AnswerTracker
-	(*LoseTracker)(nil),     // 10: drover.model.LoseTracker
-	(*LoseAttempts)(nil),    // 11: drover.model.LoseAttempts
-	(*ForgetTracker)(nil),   // 12: drover.model.ForgetTracker
-	(*DrainTrackers)(nil),   // 13: drover.model.DrainTrackers
-	(*ResumeTrackers)(nil),  // 14: drover.model.ResumeTrackers
-	(*SetSafeMode)(nil),     // 15: drover.model.SetSafeMode
-	(*RevokeUser)(nil),      // 16: drover.model.RevokeUser
-	(*SetAccount)(nil),      // 17: drover.model.SetAccount
-	(*AssignUID)(nil),       // 18: drover.model.AssignUID
-	(*Restore)(nil),         // 19: drover.model.Restore
-	(*Recover)(nil),         // 20: drover.model.Recover
-	(*RaiseFormat)(nil),     // 21: drover.model.RaiseFormat
-	(*Checkpoint)(nil),      // 22: drover.model.Checkpoint
-	(*ChangeSetting)(nil),   // 23: drover.model.ChangeSetting
-	(*ExpireLaunches)(nil),  // 24: drover.model.ExpireLaunches
-	(*RetireJobs)(nil),      // 25: drover.model.RetireJobs
-	(*Forget)(nil),          // 26: drover.model.Forget
-	(*JobEnd)(nil),          // 27: drover.model.JobEnd
-	(*ArchiveJobs)(nil),     // 28: drover.model.ArchiveJobs
-	(*MarkStored)(nil),      // 29: drover.model.MarkStored
-	(*PruneHistory)(nil),    // 30: drover.model.PruneHistory
-	(*Announce)(nil),        // 31: drover.model.Announce
-	nil,                     // 32: drover.model.SubmitJob.EndedEntry
-	(*Chunk)(nil),           // 33: drover.model.Chunk
-	(*User)(nil),            // 34: drover.model.User
-	(*Tracker)(nil),         // 35: drover.model.Tracker
-	(*JobSpec)(nil),         // 36: drover.model.JobSpec
-	(*Controls)(nil),        // 37: drover.model.Controls
-	(*AttemptRef)(nil),      // 38: drover.model.AttemptRef
-	(*Report)(nil),          // 39: drover.model.Report
-	(*ChunkRef)(nil),        // 40: drover.model.ChunkRef
-	(Notice_Kind)(0),        // 41: drover.model.Notice.Kind
-	(State)(0),              // 42: drover.model.State
+	(*Bitmap)(nil),          // 3: drover.model.Bitmap
+	(*UpdateJob)(nil),       // 4: drover.model.UpdateJob
+	(*SignalJob)(nil),       // 5: drover.model.SignalJob
+	(*RequeueJob)(nil),      // 6: drover.model.RequeueJob
+	(*Preempt)(nil),         // 7: drover.model.Preempt
+	(*MeasureAttempts)(nil), // 8: drover.model.MeasureAttempts
+	(*KillJob)(nil),         // 9: drover.model.KillJob
+	(*KillTask)(nil),        // 10: drover.model.KillTask
+	(*RegisterTracker)(nil), // 11: drover.model.RegisterTracker
+	(*Turn)(nil),            // 12: drover.model.Turn
+	(*UpdateTracker)(nil),   // 13: drover.model.UpdateTracker
+	(*AnswerTracker)(nil),   // 14: drover.model.AnswerTracker
+	(*LoseTracker)(nil),     // 15: drover.model.LoseTracker
+	(*LoseAttempts)(nil),    // 16: drover.model.LoseAttempts
+	(*ForgetTracker)(nil),   // 17: drover.model.ForgetTracker
+	(*DrainTrackers)(nil),   // 18: drover.model.DrainTrackers
+	(*ResumeTrackers)(nil),  // 19: drover.model.ResumeTrackers
+	(*SetSafeMode)(nil),     // 20: drover.model.SetSafeMode
+	(*RevokeUser)(nil),      // 21: drover.model.RevokeUser
+	(*SetAccount)(nil),      // 22: drover.model.SetAccount
+	(*AssignUID)(nil),       // 23: drover.model.AssignUID
+	(*Restore)(nil),         // 24: drover.model.Restore
+	(*Recover)(nil),         // 25: drover.model.Recover
+	(*RaiseFormat)(nil),     // 26: drover.model.RaiseFormat
+	(*Checkpoint)(nil),      // 27: drover.model.Checkpoint
+	(*ChangeSetting)(nil),   // 28: drover.model.ChangeSetting
+	(*ExpireLaunches)(nil),  // 29: drover.model.ExpireLaunches
+	(*RetireJobs)(nil),      // 30: drover.model.RetireJobs
+	(*Forget)(nil),          // 31: drover.model.Forget
+	(*JobEnd)(nil),          // 32: drover.model.JobEnd
+	(*ArchiveJobs)(nil),     // 33: drover.model.ArchiveJobs
+	(*MarkStored)(nil),      // 34: drover.model.MarkStored
+	(*PruneHistory)(nil),    // 35: drover.model.PruneHistory
+	(*Announce)(nil),        // 36: drover.model.Announce
+	nil,                     // 37: drover.model.SubmitJob.EndedEntry
+	nil,                     // 38: drover.model.SubmitJob.SuccessesEntry
+	(*Chunk)(nil),           // 39: drover.model.Chunk
+	(*User)(nil),            // 40: drover.model.User
+	(*Tracker)(nil),         // 41: drover.model.Tracker
+	(*AddSchedule)(nil),     // 42: drover.model.AddSchedule
+	(*ChangeSchedule)(nil),  // 43: drover.model.ChangeSchedule
+	(*RunSchedule)(nil),     // 44: drover.model.RunSchedule
+	(*AdvanceSchedule)(nil), // 45: drover.model.AdvanceSchedule
+	(*JobSpec)(nil),         // 46: drover.model.JobSpec
+	(*ChunkRef)(nil),        // 47: drover.model.ChunkRef
+	(*Controls)(nil),        // 48: drover.model.Controls
+	(*AttemptRef)(nil),      // 49: drover.model.AttemptRef
+	(*Progress)(nil),        // 50: drover.model.Progress
+	(*Report)(nil),          // 51: drover.model.Report
+	(Notice_Kind)(0),        // 52: drover.model.Notice.Kind
+	(State)(0),              // 53: drover.model.State
 }
 var file_fsm_model_entry_proto_depIdxs = []int32{
 	1,  // 0: drover.model.Entry.commands:type_name -> drover.model.Command
-	33, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
+	39, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
 	2,  // 2: drover.model.Command.submit_job:type_name -> drover.model.SubmitJob
-	4,  // 3: drover.model.Command.kill_job:type_name -> drover.model.KillJob
-	6,  // 4: drover.model.Command.register_tracker:type_name -> drover.model.RegisterTracker
-	8,  // 5: drover.model.Command.update_tracker:type_name -> drover.model.UpdateTracker
-	9,  // 6: drover.model.Command.answer_tracker:type_name -> drover.model.AnswerTracker
-	10, // 7: drover.model.Command.lose_tracker:type_name -> drover.model.LoseTracker
-	22, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
-	23, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
-	24, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
-	25, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
-	26, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
-	28, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
-	29, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
-	30, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
-	31, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
-	5,  // 17: drover.model.Command.kill_task:type_name -> drover.model.KillTask
-	13, // 18: drover.model.Command.drain_trackers:type_name -> drover.model.DrainTrackers
-	14, // 19: drover.model.Command.resume_trackers:type_name -> drover.model.ResumeTrackers
-	15, // 20: drover.model.Command.set_safe_mode:type_name -> drover.model.SetSafeMode
-	34, // 21: drover.model.Command.add_user:type_name -> drover.model.User
-	16, // 22: drover.model.Command.revoke_user:type_name -> drover.model.RevokeUser
-	19, // 23: drover.model.Command.restore:type_name -> drover.model.Restore
-	20, // 24: drover.model.Command.recover:type_name -> drover.model.Recover
-	3,  // 25: drover.model.Command.update_job:type_name -> drover.model.UpdateJob
-	21, // 26: drover.model.Command.raise_format:type_name -> drover.model.RaiseFormat
-	17, // 27: drover.model.Command.set_account:type_name -> drover.model.SetAccount
-	18, // 28: drover.model.Command.assign_uid:type_name -> drover.model.AssignUID
-	35, // 29: drover.model.Command.restart_tracker:type_name -> drover.model.Tracker
-	11, // 30: drover.model.Command.lose_attempts:type_name -> drover.model.LoseAttempts
-	12, // 31: drover.model.Command.forget_tracker:type_name -> drover.model.ForgetTracker
-	36, // 32: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
-	33, // 33: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
-	32, // 34: drover.model.SubmitJob.ended:type_name -> drover.model.SubmitJob.EndedEntry
-	37, // 35: drover.model.UpdateJob.change:type_name -> drover.model.Controls
-	35, // 36: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
-	7,  // 37: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
-	38, // 38: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
-	39, // 39: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
-	38, // 40: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
-	38, // 41: drover.model.UpdateTracker.reclaimed:type_name -> drover.model.AttemptRef
-	7,  // 42: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
-	38, // 43: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
-	40, // 44: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
-	38, // 45: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
-	27, // 46: drover.model.Forget.keys:type_name -> drover.model.JobEnd
-	41, // 47: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
-	42, // 48: drover.model.SubmitJob.EndedEntry.value:type_name -> drover.model.State
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	9,  // 3: drover.model.Command.kill_job:type_name -> drover.model.KillJob
+	11, // 4: drover.model.Command.register_tracker:type_name -> drover.model.RegisterTracker
+	13, // 5: drover.model.Command.update_tracker:type_name -> drover.model.UpdateTracker
+	14, // 6: drover.model.Command.answer_tracker:type_name -> drover.model.AnswerTracker
+	15, // 7: drover.model.Command.lose_tracker:type_name -> drover.model.LoseTracker
+	27, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
+	28, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
+	29, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
+	30, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
+	31, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
+	33, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
+	34, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
+	35, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
+	36, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
+	10, // 17: drover.model.Command.kill_task:type_name -> drover.model.KillTask
+	18, // 18: drover.model.Command.drain_trackers:type_name -> drover.model.DrainTrackers
+	19, // 19: drover.model.Command.resume_trackers:type_name -> drover.model.ResumeTrackers
+	20, // 20: drover.model.Command.set_safe_mode:type_name -> drover.model.SetSafeMode
+	40, // 21: drover.model.Command.add_user:type_name -> drover.model.User
+	21, // 22: drover.model.Command.revoke_user:type_name -> drover.model.RevokeUser
+	24, // 23: drover.model.Command.restore:type_name -> drover.model.Restore
+	25, // 24: drover.model.Command.recover:type_name -> drover.model.Recover
+	4,  // 25: drover.model.Command.update_job:type_name -> drover.model.UpdateJob
+	26, // 26: drover.model.Command.raise_format:type_name -> drover.model.RaiseFormat
+	22, // 27: drover.model.Command.set_account:type_name -> drover.model.SetAccount
+	23, // 28: drover.model.Command.assign_uid:type_name -> drover.model.AssignUID
+	41, // 29: drover.model.Command.restart_tracker:type_name -> drover.model.Tracker
+	16, // 30: drover.model.Command.lose_attempts:type_name -> drover.model.LoseAttempts
+	17, // 31: drover.model.Command.forget_tracker:type_name -> drover.model.ForgetTracker
+	5,  // 32: drover.model.Command.signal_job:type_name -> drover.model.SignalJob
+	6,  // 33: drover.model.Command.requeue_job:type_name -> drover.model.RequeueJob
+	7,  // 34: drover.model.Command.preempt:type_name -> drover.model.Preempt
+	8,  // 35: drover.model.Command.measure_attempts:type_name -> drover.model.MeasureAttempts
+	42, // 36: drover.model.Command.add_schedule:type_name -> drover.model.AddSchedule
+	43, // 37: drover.model.Command.change_schedule:type_name -> drover.model.ChangeSchedule
+	44, // 38: drover.model.Command.run_schedule:type_name -> drover.model.RunSchedule
+	45, // 39: drover.model.Command.advance_schedule:type_name -> drover.model.AdvanceSchedule
+	46, // 40: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
+	39, // 41: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
+	37, // 42: drover.model.SubmitJob.ended:type_name -> drover.model.SubmitJob.EndedEntry
+	38, // 43: drover.model.SubmitJob.successes:type_name -> drover.model.SubmitJob.SuccessesEntry
+	47, // 44: drover.model.Bitmap.chunks:type_name -> drover.model.ChunkRef
+	48, // 45: drover.model.UpdateJob.change:type_name -> drover.model.Controls
+	49, // 46: drover.model.Preempt.attempts:type_name -> drover.model.AttemptRef
+	50, // 47: drover.model.MeasureAttempts.attempts:type_name -> drover.model.Progress
+	41, // 48: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
+	12, // 49: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
+	49, // 50: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
+	51, // 51: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
+	49, // 52: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
+	49, // 53: drover.model.UpdateTracker.reclaimed:type_name -> drover.model.AttemptRef
+	12, // 54: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
+	49, // 55: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
+	47, // 56: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
+	49, // 57: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
+	32, // 58: drover.model.Forget.keys:type_name -> drover.model.JobEnd
+	52, // 59: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
+	53, // 60: drover.model.SubmitJob.EndedEntry.value:type_name -> drover.model.State
+	3,  // 61: drover.model.SubmitJob.SuccessesEntry.value:type_name -> drover.model.Bitmap
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_entry_proto_init() }
@@ -2875,6 +3357,7 @@ func file_fsm_model_entry_proto_init() {
 	}
 	file_fsm_model_job_proto_init()
 	file_fsm_model_notice_proto_init()
+	file_fsm_model_schedule_proto_init()
 	file_fsm_model_tracker_proto_init()
 	file_fsm_model_user_proto_init()
 	file_fsm_model_entry_proto_msgTypes[1].OneofWrappers = []any{
@@ -2909,17 +3392,27 @@ func file_fsm_model_entry_proto_init() {
 		(*Command_RestartTracker)(nil),
 		(*Command_LoseAttempts)(nil),
 		(*Command_ForgetTracker)(nil),
+		(*Command_SignalJob)(nil),
+		(*Command_RequeueJob)(nil),
+		(*Command_Preempt)(nil),
+		(*Command_MeasureAttempts)(nil),
+		(*Command_AddSchedule)(nil),
+		(*Command_ChangeSchedule)(nil),
+		(*Command_RunSchedule)(nil),
+		(*Command_AdvanceSchedule)(nil),
 	}
 	file_fsm_model_entry_proto_msgTypes[2].OneofWrappers = []any{}
 	file_fsm_model_entry_proto_msgTypes[5].OneofWrappers = []any{}
-	file_fsm_model_entry_proto_msgTypes[23].OneofWrappers = []any{}
+	file_fsm_model_entry_proto_msgTypes[6].OneofWrappers = []any{}
+	file_fsm_model_entry_proto_msgTypes[10].OneofWrappers = []any{}
+	file_fsm_model_entry_proto_msgTypes[28].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_entry_proto_rawDesc), len(file_fsm_model_entry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -6,6 +6,7 @@ const (
 	ExpireLaunchingTasksSweeper = "ExpireLaunchingTasks"
 	RetireJobsSweeper           = "RetireJobs"
 	CompletedJobStoreSweeper    = "CompletedJobStore"
+	FireSchedulesSweeper        = "FireSchedules"
 )
 
 // An Event is something that a command made happen. Notice.Kind lists the fields

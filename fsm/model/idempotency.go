@@ -8,12 +8,14 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
+const generatedKeyBytes = 26
+
 // IsGeneratedKey reports whether an idempotency key has the form of those that the client
 // makes up when it is given none: 26 characters of base32, as from crypto/rand.Text. Such
 // a key only has to outlast the retries of one call, so the cluster forgets it sooner than
 // one that a user chose.
 func IsGeneratedKey(key string) bool {
-	return len(key) == 26 && strings.Trim(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
+	return len(key) == generatedKeyBytes && strings.Trim(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
 }
 
 // WorkDigest is equal for two specs that run the same commands on the same items. A submit

@@ -50,6 +50,19 @@ func (r *Result) RanToEnd() bool {
 	return r.GetOutcome() == Result_SUCCEEDED || r.GetOutcome() == Result_FAILED
 }
 
+// SkippedFor returns nothing unless a task of the job was skipped. Otherwise the task of the same number did
+// not succeed in one of the jobs that it returns.
+func (j *Job) SkippedFor(t *Task) []uint64 {
+	switch {
+	case t.GetSkippedFor() != 0:
+		return []uint64{t.SkippedFor}
+	case t.GetState() == State_KILLED && j.Skipped == j.Counts.Killed:
+		return j.Unmet
+	default:
+		return nil
+	}
+}
+
 // Tail returns what the result holds of the end of a stream, and the size of the whole.
 func (r *Result) Tail(stream Stream) (tail []byte, size uint64) {
 	switch stream {

@@ -280,7 +280,7 @@ func (x Attachment_Packing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Attachment_Packing.Descriptor instead.
 func (Attachment_Packing) EnumDescriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{6, 0}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type Result_Outcome int32
@@ -301,19 +301,24 @@ const (
 	Result_RETURNED Result_Outcome = 6
 	// A map that had succeeded and whose output is gone, or a reduce that had used such output.
 	Result_OBSOLETE Result_Outcome = 7
+	// Ended so that its task starts anew, or to make room for another job. Neither counts against the task.
+	Result_REQUEUED  Result_Outcome = 200
+	Result_PREEMPTED Result_Outcome = 201
 )
 
 // Enum value maps for Result_Outcome.
 var (
 	Result_Outcome_name = map[int32]string{
-		0: "UNKNOWN",
-		1: "SUCCEEDED",
-		2: "FAILED",
-		3: "KILLED",
-		4: "LOST",
-		5: "STOPPED",
-		6: "RETURNED",
-		7: "OBSOLETE",
+		0:   "UNKNOWN",
+		1:   "SUCCEEDED",
+		2:   "FAILED",
+		3:   "KILLED",
+		4:   "LOST",
+		5:   "STOPPED",
+		6:   "RETURNED",
+		7:   "OBSOLETE",
+		200: "REQUEUED",
+		201: "PREEMPTED",
 	}
 	Result_Outcome_value = map[string]int32{
 		"UNKNOWN":   0,
@@ -324,6 +329,8 @@ var (
 		"STOPPED":   5,
 		"RETURNED":  6,
 		"OBSOLETE":  7,
+		"REQUEUED":  200,
+		"PREEMPTED": 201,
 	}
 )
 
@@ -351,7 +358,7 @@ func (x Result_Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Result_Outcome.Descriptor instead.
 func (Result_Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{20, 0}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{22, 0}
 }
 
 // JobSpec is what a user asks for. Only its controls change after the submit.
@@ -395,7 +402,13 @@ type JobSpec struct {
 	// A task, or a map, that straggles may have a second attempt beside its first.
 	Speculate bool `protobuf:"varint,20,opt,name=speculate,proto3" json:"speculate,omitempty"`
 	// Only RetryJob sets this.
-	Retry         *Retry `protobuf:"bytes,21,opt,name=retry,proto3" json:"retry,omitempty"`
+	Retry *Retry `protobuf:"bytes,21,opt,name=retry,proto3" json:"retry,omitempty"`
+	// Each attempt takes all slots and GPUs of a tracker.
+	Exclusive bool `protobuf:"varint,200,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	// Its attempts use idle capacity beyond their user's caps, and are ended for any other job that waits.
+	Preemptible bool `protobuf:"varint,201,opt,name=preemptible,proto3" json:"preemptible,omitempty"`
+	// KEY=VALUE pairs whose values have placeholders, which each task fills in.
+	EnvTemplates  [][]byte `protobuf:"bytes,202,rep,name=env_templates,json=envTemplates,proto3" json:"env_templates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -577,6 +590,27 @@ func (x *JobSpec) GetRetry() *Retry {
 	return nil
 }
 
+func (x *JobSpec) GetExclusive() bool {
+	if x != nil {
+		return x.Exclusive
+	}
+	return false
+}
+
+func (x *JobSpec) GetPreemptible() bool {
+	if x != nil {
+		return x.Preemptible
+	}
+	return false
+}
+
+func (x *JobSpec) GetEnvTemplates() [][]byte {
+	if x != nil {
+		return x.EnvTemplates
+	}
+	return nil
+}
+
 // Controls are what can be changed while a job runs. As a change, it sets only the
 // fields that it has. A limit of 0 is none.
 type Controls struct {
@@ -591,10 +625,17 @@ type Controls struct {
 	MaxFails *uint32 `protobuf:"varint,4,opt,name=max_fails,json=maxFails,proto3,oneof" json:"max_fails,omitempty"`
 	// These hold for each attempt that starts from then on. It takes a slot for each
 	// CPU, and at least one.
-	TimeLimitMs   *int64  `protobuf:"varint,5,opt,name=time_limit_ms,json=timeLimitMs,proto3,oneof" json:"time_limit_ms,omitempty"`
-	Cpus          *uint32 `protobuf:"varint,6,opt,name=cpus,proto3,oneof" json:"cpus,omitempty"`
-	MemoryBytes   *uint64 `protobuf:"varint,7,opt,name=memory_bytes,json=memoryBytes,proto3,oneof" json:"memory_bytes,omitempty"`
-	Gpus          *uint32 `protobuf:"varint,8,opt,name=gpus,proto3,oneof" json:"gpus,omitempty"`
+	Cpus        *uint32 `protobuf:"varint,6,opt,name=cpus,proto3,oneof" json:"cpus,omitempty"`
+	MemoryBytes *uint64 `protobuf:"varint,7,opt,name=memory_bytes,json=memoryBytes,proto3,oneof" json:"memory_bytes,omitempty"`
+	Gpus        *uint32 `protobuf:"varint,8,opt,name=gpus,proto3,oneof" json:"gpus,omitempty"`
+	// These hold for running attempts too: see Timing.
+	TimeLimitMs *int64 `protobuf:"varint,5,opt,name=time_limit_ms,json=timeLimitMs,proto3,oneof" json:"time_limit_ms,omitempty"`
+	KillGraceMs *int64 `protobuf:"varint,200,opt,name=kill_grace_ms,json=killGraceMs,proto3,oneof" json:"kill_grace_ms,omitempty"`
+	// A signal's name, such as USR1, or "" for none.
+	WarnSignal   *string `protobuf:"bytes,201,opt,name=warn_signal,json=warnSignal,proto3,oneof" json:"warn_signal,omitempty"`
+	WarnBeforeMs *int64  `protobuf:"varint,202,opt,name=warn_before_ms,json=warnBeforeMs,proto3,oneof" json:"warn_before_ms,omitempty"`
+	// Free text.
+	Comment       *string `protobuf:"bytes,203,opt,name=comment,proto3,oneof" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -657,13 +698,6 @@ func (x *Controls) GetMaxFails() uint32 {
 	return 0
 }
 
-func (x *Controls) GetTimeLimitMs() int64 {
-	if x != nil && x.TimeLimitMs != nil {
-		return *x.TimeLimitMs
-	}
-	return 0
-}
-
 func (x *Controls) GetCpus() uint32 {
 	if x != nil && x.Cpus != nil {
 		return *x.Cpus
@@ -685,6 +719,113 @@ func (x *Controls) GetGpus() uint32 {
 	return 0
 }
 
+func (x *Controls) GetTimeLimitMs() int64 {
+	if x != nil && x.TimeLimitMs != nil {
+		return *x.TimeLimitMs
+	}
+	return 0
+}
+
+func (x *Controls) GetKillGraceMs() int64 {
+	if x != nil && x.KillGraceMs != nil {
+		return *x.KillGraceMs
+	}
+	return 0
+}
+
+func (x *Controls) GetWarnSignal() string {
+	if x != nil && x.WarnSignal != nil {
+		return *x.WarnSignal
+	}
+	return ""
+}
+
+func (x *Controls) GetWarnBeforeMs() int64 {
+	if x != nil && x.WarnBeforeMs != nil {
+		return *x.WarnBeforeMs
+	}
+	return 0
+}
+
+func (x *Controls) GetComment() string {
+	if x != nil && x.Comment != nil {
+		return *x.Comment
+	}
+	return ""
+}
+
+// Timing says when an attempt is warned and ended.
+type Timing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From its start. 0 is none.
+	LimitMs int64 `protobuf:"varint,200,opt,name=limit_ms,json=limitMs,proto3" json:"limit_ms,omitempty"`
+	// From SIGTERM to SIGKILL.
+	KillGraceMs int64 `protobuf:"varint,201,opt,name=kill_grace_ms,json=killGraceMs,proto3" json:"kill_grace_ms,omitempty"`
+	// It gets this signal so long before the limit.
+	WarnSignal    string `protobuf:"bytes,202,opt,name=warn_signal,json=warnSignal,proto3" json:"warn_signal,omitempty"`
+	WarnBeforeMs  int64  `protobuf:"varint,203,opt,name=warn_before_ms,json=warnBeforeMs,proto3" json:"warn_before_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timing) Reset() {
+	*x = Timing{}
+	mi := &file_fsm_model_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timing) ProtoMessage() {}
+
+func (x *Timing) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timing.ProtoReflect.Descriptor instead.
+func (*Timing) Descriptor() ([]byte, []int) {
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Timing) GetLimitMs() int64 {
+	if x != nil {
+		return x.LimitMs
+	}
+	return 0
+}
+
+func (x *Timing) GetKillGraceMs() int64 {
+	if x != nil {
+		return x.KillGraceMs
+	}
+	return 0
+}
+
+func (x *Timing) GetWarnSignal() string {
+	if x != nil {
+		return x.WarnSignal
+	}
+	return ""
+}
+
+func (x *Timing) GetWarnBeforeMs() int64 {
+	if x != nil {
+		return x.WarnBeforeMs
+	}
+	return 0
+}
+
 // Resources is an Amount inside a message.
 type Resources struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -697,7 +838,7 @@ type Resources struct {
 
 func (x *Resources) Reset() {
 	*x = Resources{}
-	mi := &file_fsm_model_job_proto_msgTypes[2]
+	mi := &file_fsm_model_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -709,7 +850,7 @@ func (x *Resources) String() string {
 func (*Resources) ProtoMessage() {}
 
 func (x *Resources) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[2]
+	mi := &file_fsm_model_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -722,7 +863,7 @@ func (x *Resources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resources.ProtoReflect.Descriptor instead.
 func (*Resources) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{2}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Resources) GetSlots() uint32 {
@@ -752,14 +893,17 @@ type Dependency struct {
 	// In a submit, a bare number will do.
 	Job uint64 `protobuf:"fixed64,1,opt,name=job,proto3" json:"job,omitempty"`
 	// The job only has to end, and need not succeed.
-	Any           bool `protobuf:"varint,2,opt,name=any,proto3" json:"any,omitempty"`
+	Any bool `protobuf:"varint,2,opt,name=any,proto3" json:"any,omitempty"`
+	// Each task waits only for the success of that job's task of the same number, and is skipped if there is
+	// none. If that job has an output folder, they all wait until it has published.
+	Each          bool `protobuf:"varint,200,opt,name=each,proto3" json:"each,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Dependency) Reset() {
 	*x = Dependency{}
-	mi := &file_fsm_model_job_proto_msgTypes[3]
+	mi := &file_fsm_model_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +915,7 @@ func (x *Dependency) String() string {
 func (*Dependency) ProtoMessage() {}
 
 func (x *Dependency) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[3]
+	mi := &file_fsm_model_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +928,7 @@ func (x *Dependency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dependency.ProtoReflect.Descriptor instead.
 func (*Dependency) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{3}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Dependency) GetJob() uint64 {
@@ -797,6 +941,13 @@ func (x *Dependency) GetJob() uint64 {
 func (x *Dependency) GetAny() bool {
 	if x != nil {
 		return x.Any
+	}
+	return false
+}
+
+func (x *Dependency) GetEach() bool {
+	if x != nil {
+		return x.Each
 	}
 	return false
 }
@@ -817,7 +968,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_fsm_model_job_proto_msgTypes[4]
+	mi := &file_fsm_model_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +980,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[4]
+	mi := &file_fsm_model_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +993,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{4}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Piece) GetKind() isPiece_Kind {
@@ -930,7 +1081,7 @@ type Retry struct {
 
 func (x *Retry) Reset() {
 	*x = Retry{}
-	mi := &file_fsm_model_job_proto_msgTypes[5]
+	mi := &file_fsm_model_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +1093,7 @@ func (x *Retry) String() string {
 func (*Retry) ProtoMessage() {}
 
 func (x *Retry) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[5]
+	mi := &file_fsm_model_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +1106,7 @@ func (x *Retry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry.ProtoReflect.Descriptor instead.
 func (*Retry) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{5}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Retry) GetOf() uint64 {
@@ -991,7 +1142,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_fsm_model_job_proto_msgTypes[6]
+	mi := &file_fsm_model_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1154,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[6]
+	mi := &file_fsm_model_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1167,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{6}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Attachment) GetName() []byte {
@@ -1087,7 +1238,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_fsm_model_job_proto_msgTypes[7]
+	mi := &file_fsm_model_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1250,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[7]
+	mi := &file_fsm_model_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1263,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{7}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Output) GetUrl() string {
@@ -1153,7 +1304,7 @@ type MapReduce struct {
 
 func (x *MapReduce) Reset() {
 	*x = MapReduce{}
-	mi := &file_fsm_model_job_proto_msgTypes[8]
+	mi := &file_fsm_model_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1316,7 @@ func (x *MapReduce) String() string {
 func (*MapReduce) ProtoMessage() {}
 
 func (x *MapReduce) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[8]
+	mi := &file_fsm_model_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1329,7 @@ func (x *MapReduce) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapReduce.ProtoReflect.Descriptor instead.
 func (*MapReduce) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{8}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MapReduce) GetMapper() [][]byte {
@@ -1263,7 +1414,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_fsm_model_job_proto_msgTypes[9]
+	mi := &file_fsm_model_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1426,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[9]
+	mi := &file_fsm_model_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1439,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{9}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Range) GetFirst() uint64 {
@@ -1324,7 +1475,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_fsm_model_job_proto_msgTypes[10]
+	mi := &file_fsm_model_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1487,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[10]
+	mi := &file_fsm_model_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1500,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{10}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Chunk) GetData() []byte {
@@ -1378,7 +1529,7 @@ type ChunkRef struct {
 
 func (x *ChunkRef) Reset() {
 	*x = ChunkRef{}
-	mi := &file_fsm_model_job_proto_msgTypes[11]
+	mi := &file_fsm_model_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1390,7 +1541,7 @@ func (x *ChunkRef) String() string {
 func (*ChunkRef) ProtoMessage() {}
 
 func (x *ChunkRef) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[11]
+	mi := &file_fsm_model_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1403,7 +1554,7 @@ func (x *ChunkRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChunkRef.ProtoReflect.Descriptor instead.
 func (*ChunkRef) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{11}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ChunkRef) GetDigest() []byte {
@@ -1476,14 +1627,29 @@ type Job struct {
 	// The URL of the folder that keeps its attempts' output. Empty means that the trackers do.
 	OutputDir string `protobuf:"bytes,202,opt,name=output_dir,json=outputDir,proto3" json:"output_dir,omitempty"`
 	// Its submitter reads the tasks' stdout as they end: see Delivery.
-	Followed      bool `protobuf:"varint,203,opt,name=followed,proto3" json:"followed,omitempty"`
+	Followed bool `protobuf:"varint,203,opt,name=followed,proto3" json:"followed,omitempty"`
+	// The jobs in its spec's after, each once.
+	Dependencies []uint64 `protobuf:"fixed64,204,rep,packed,name=dependencies,proto3" json:"dependencies,omitempty"`
+	// The unfinished ones among those that it follows task by task. They are not in awaits.
+	AwaitsEach []uint64 `protobuf:"fixed64,205,rep,packed,name=awaits_each,json=awaitsEach,proto3" json:"awaits_each,omitempty"`
+	// How many of its pending tasks wait for a task of one of those.
+	Waiting uint32 `protobuf:"varint,206,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// How many of its killed tasks were skipped, because such a task did not succeed.
+	Skipped uint32 `protobuf:"varint,207,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// The dependencies for which it was killed, or some of its tasks were skipped.
+	Unmet []uint64 `protobuf:"fixed64,208,rep,packed,name=unmet,proto3" json:"unmet,omitempty"`
+	// The hold, max_running and time limit that an admin has set. Its user cannot loosen them.
+	Imposed *Controls `protobuf:"bytes,209,opt,name=imposed,proto3" json:"imposed,omitempty"`
+	// The schedule of its user that made it, and for which instant. That is 0 if it was run by hand.
+	Schedule      string `protobuf:"bytes,210,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	TickMs        int64  `protobuf:"varint,211,opt,name=tick_ms,json=tickMs,proto3" json:"tick_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_fsm_model_job_proto_msgTypes[12]
+	mi := &file_fsm_model_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1495,7 +1661,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[12]
+	mi := &file_fsm_model_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1508,7 +1674,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{12}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Job) GetId() uint64 {
@@ -1693,6 +1859,62 @@ func (x *Job) GetFollowed() bool {
 	return false
 }
 
+func (x *Job) GetDependencies() []uint64 {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
+}
+
+func (x *Job) GetAwaitsEach() []uint64 {
+	if x != nil {
+		return x.AwaitsEach
+	}
+	return nil
+}
+
+func (x *Job) GetWaiting() uint32 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Job) GetSkipped() uint32 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+func (x *Job) GetUnmet() []uint64 {
+	if x != nil {
+		return x.Unmet
+	}
+	return nil
+}
+
+func (x *Job) GetImposed() *Controls {
+	if x != nil {
+		return x.Imposed
+	}
+	return nil
+}
+
+func (x *Job) GetSchedule() string {
+	if x != nil {
+		return x.Schedule
+	}
+	return ""
+}
+
+func (x *Job) GetTickMs() int64 {
+	if x != nil {
+		return x.TickMs
+	}
+	return 0
+}
+
 // Counter is a number that tasks add to.
 type Counter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1707,7 +1929,7 @@ type Counter struct {
 
 func (x *Counter) Reset() {
 	*x = Counter{}
-	mi := &file_fsm_model_job_proto_msgTypes[13]
+	mi := &file_fsm_model_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +1941,7 @@ func (x *Counter) String() string {
 func (*Counter) ProtoMessage() {}
 
 func (x *Counter) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[13]
+	mi := &file_fsm_model_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +1954,7 @@ func (x *Counter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counter.ProtoReflect.Descriptor instead.
 func (*Counter) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{13}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Counter) GetGroup() string {
@@ -1782,7 +2004,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_fsm_model_job_proto_msgTypes[14]
+	mi := &file_fsm_model_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1794,7 +2016,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[14]
+	mi := &file_fsm_model_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1807,7 +2029,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{14}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Tally) GetLaunched() uint64 {
@@ -1883,7 +2105,7 @@ type Archive struct {
 
 func (x *Archive) Reset() {
 	*x = Archive{}
-	mi := &file_fsm_model_job_proto_msgTypes[15]
+	mi := &file_fsm_model_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1895,7 +2117,7 @@ func (x *Archive) String() string {
 func (*Archive) ProtoMessage() {}
 
 func (x *Archive) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[15]
+	mi := &file_fsm_model_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1908,7 +2130,7 @@ func (x *Archive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Archive.ProtoReflect.Descriptor instead.
 func (*Archive) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{15}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Archive) GetSeq() uint64 {
@@ -1950,7 +2172,7 @@ type JobSummary struct {
 
 func (x *JobSummary) Reset() {
 	*x = JobSummary{}
-	mi := &file_fsm_model_job_proto_msgTypes[16]
+	mi := &file_fsm_model_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2184,7 @@ func (x *JobSummary) String() string {
 func (*JobSummary) ProtoMessage() {}
 
 func (x *JobSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[16]
+	mi := &file_fsm_model_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2197,7 @@ func (x *JobSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSummary.ProtoReflect.Descriptor instead.
 func (*JobSummary) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{16}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *JobSummary) GetJob() *Job {
@@ -2006,7 +2228,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_fsm_model_job_proto_msgTypes[17]
+	mi := &file_fsm_model_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2240,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[17]
+	mi := &file_fsm_model_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2253,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{17}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Counts) GetPending() uint32 {
@@ -2087,13 +2309,16 @@ type Task struct {
 	Speculated bool `protobuf:"varint,7,opt,name=speculated,proto3" json:"speculated,omitempty"`
 	// Only in the record of a retry: the earlier job in which these attempts ran.
 	InheritedFrom uint64 `protobuf:"fixed64,200,opt,name=inherited_from,json=inheritedFrom,proto3" json:"inherited_from,omitempty"`
+	// It is KILLED without an attempt, because this job's task of the same number did not succeed. Tasks that
+	// were skipped in bulk have no record: see Job.SkippedFor.
+	SkippedFor    uint64 `protobuf:"fixed64,201,opt,name=skipped_for,json=skippedFor,proto3" json:"skipped_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_fsm_model_job_proto_msgTypes[18]
+	mi := &file_fsm_model_job_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2105,7 +2330,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[18]
+	mi := &file_fsm_model_job_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2118,7 +2343,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{18}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Task) GetState() State {
@@ -2177,6 +2402,13 @@ func (x *Task) GetInheritedFrom() uint64 {
 	return 0
 }
 
+func (x *Task) GetSkippedFor() uint64 {
+	if x != nil {
+		return x.SkippedFor
+	}
+	return 0
+}
+
 // Attempt is one try at a task.
 type Attempt struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -2186,14 +2418,18 @@ type Attempt struct {
 	// Unset while the attempt runs.
 	Result *Result `protobuf:"bytes,4,opt,name=result,proto3" json:"result,omitempty"`
 	// What it holds while it runs, unless that is just one slot.
-	Claim         *Resources `protobuf:"bytes,5,opt,name=claim,proto3" json:"claim,omitempty"`
+	Claim *Resources `protobuf:"bytes,5,opt,name=claim,proto3" json:"claim,omitempty"`
+	// Set if it has been told to end, and is waited for: the outcome and the cause that it will have.
+	Ending *Result `protobuf:"bytes,200,opt,name=ending,proto3" json:"ending,omitempty"`
+	// What its tracker's next reply is to say of it.
+	Instruction   *Instruction `protobuf:"bytes,201,opt,name=instruction,proto3" json:"instruction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_fsm_model_job_proto_msgTypes[19]
+	mi := &file_fsm_model_job_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2205,7 +2441,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[19]
+	mi := &file_fsm_model_job_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2218,7 +2454,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{19}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Attempt) GetNumber() uint32 {
@@ -2254,6 +2490,93 @@ func (x *Attempt) GetClaim() *Resources {
 		return x.Claim
 	}
 	return nil
+}
+
+func (x *Attempt) GetEnding() *Result {
+	if x != nil {
+		return x.Ending
+	}
+	return nil
+}
+
+func (x *Attempt) GetInstruction() *Instruction {
+	if x != nil {
+		return x.Instruction
+	}
+	return nil
+}
+
+// Instruction is what a tracker is to do to a running attempt.
+type Instruction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set in a reply.
+	Attempt *AttemptRef `protobuf:"bytes,200,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// Its job's Timing has changed.
+	Timing *Timing `protobuf:"bytes,201,opt,name=timing,proto3" json:"timing,omitempty"`
+	// The names of the signals to send, in order.
+	Signals []string `protobuf:"bytes,202,rep,name=signals,proto3" json:"signals,omitempty"`
+	// End it, and unlike a kill, report when it has gone.
+	End           bool `protobuf:"varint,203,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Instruction) Reset() {
+	*x = Instruction{}
+	mi := &file_fsm_model_job_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Instruction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Instruction) ProtoMessage() {}
+
+func (x *Instruction) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_job_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Instruction.ProtoReflect.Descriptor instead.
+func (*Instruction) Descriptor() ([]byte, []int) {
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Instruction) GetAttempt() *AttemptRef {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *Instruction) GetTiming() *Timing {
+	if x != nil {
+		return x.Timing
+	}
+	return nil
+}
+
+func (x *Instruction) GetSignals() []string {
+	if x != nil {
+		return x.Signals
+	}
+	return nil
+}
+
+func (x *Instruction) GetEnd() bool {
+	if x != nil {
+		return x.End
+	}
+	return false
 }
 
 // Result is how an attempt ended.
@@ -2306,7 +2629,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_fsm_model_job_proto_msgTypes[20]
+	mi := &file_fsm_model_job_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2318,7 +2641,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[20]
+	mi := &file_fsm_model_job_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2331,7 +2654,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{20}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Result) GetOutcome() Result_Outcome {
@@ -2493,7 +2816,7 @@ type AttemptRef struct {
 
 func (x *AttemptRef) Reset() {
 	*x = AttemptRef{}
-	mi := &file_fsm_model_job_proto_msgTypes[21]
+	mi := &file_fsm_model_job_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2505,7 +2828,7 @@ func (x *AttemptRef) String() string {
 func (*AttemptRef) ProtoMessage() {}
 
 func (x *AttemptRef) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_job_proto_msgTypes[21]
+	mi := &file_fsm_model_job_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2518,7 +2841,7 @@ func (x *AttemptRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRef.ProtoReflect.Descriptor instead.
 func (*AttemptRef) Descriptor() ([]byte, []int) {
-	return file_fsm_model_job_proto_rawDescGZIP(), []int{21}
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AttemptRef) GetJob() uint64 {
@@ -2546,7 +2869,7 @@ var File_fsm_model_job_proto protoreflect.FileDescriptor
 
 const file_fsm_model_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13fsm/model/job.proto\x12\fdrover.model\"\xb0\x06\n" +
+	"\x13fsm/model/job.proto\x12\fdrover.model\"\x98\a\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\fR\acommand\x12\x14\n" +
@@ -2570,37 +2893,58 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\arequire\x18\x12 \x03(\tR\arequire\x12'\n" +
 	"\x04near\x18\x13 \x03(\v2\x13.drover.model.PieceR\x04near\x12\x1c\n" +
 	"\tspeculate\x18\x14 \x01(\bR\tspeculate\x12)\n" +
-	"\x05retry\x18\x15 \x01(\v2\x13.drover.model.RetryR\x05retry\"\x1d\n" +
+	"\x05retry\x18\x15 \x01(\v2\x13.drover.model.RetryR\x05retry\x12\x1d\n" +
+	"\texclusive\x18\xc8\x01 \x01(\bR\texclusive\x12!\n" +
+	"\vpreemptible\x18\xc9\x01 \x01(\bR\vpreemptible\x12$\n" +
+	"\renv_templates\x18\xca\x01 \x03(\fR\fenvTemplates\"\x1d\n" +
 	"\x06OnLost\x12\t\n" +
 	"\x05RERUN\x10\x00\x12\b\n" +
-	"\x04FAIL\x10\x01\"\x90\x03\n" +
+	"\x04FAIL\x10\x01\"\xee\x04\n" +
 	"\bControls\x127\n" +
 	"\bpriority\x18\x01 \x01(\x0e2\x16.drover.model.PriorityH\x00R\bpriority\x88\x01\x01\x12\x17\n" +
 	"\x04held\x18\x02 \x01(\bH\x01R\x04held\x88\x01\x01\x12$\n" +
 	"\vmax_running\x18\x03 \x01(\rH\x02R\n" +
 	"maxRunning\x88\x01\x01\x12 \n" +
-	"\tmax_fails\x18\x04 \x01(\rH\x03R\bmaxFails\x88\x01\x01\x12'\n" +
-	"\rtime_limit_ms\x18\x05 \x01(\x03H\x04R\vtimeLimitMs\x88\x01\x01\x12\x17\n" +
-	"\x04cpus\x18\x06 \x01(\rH\x05R\x04cpus\x88\x01\x01\x12&\n" +
-	"\fmemory_bytes\x18\a \x01(\x04H\x06R\vmemoryBytes\x88\x01\x01\x12\x17\n" +
-	"\x04gpus\x18\b \x01(\rH\aR\x04gpus\x88\x01\x01B\v\n" +
+	"\tmax_fails\x18\x04 \x01(\rH\x03R\bmaxFails\x88\x01\x01\x12\x17\n" +
+	"\x04cpus\x18\x06 \x01(\rH\x04R\x04cpus\x88\x01\x01\x12&\n" +
+	"\fmemory_bytes\x18\a \x01(\x04H\x05R\vmemoryBytes\x88\x01\x01\x12\x17\n" +
+	"\x04gpus\x18\b \x01(\rH\x06R\x04gpus\x88\x01\x01\x12'\n" +
+	"\rtime_limit_ms\x18\x05 \x01(\x03H\aR\vtimeLimitMs\x88\x01\x01\x12(\n" +
+	"\rkill_grace_ms\x18\xc8\x01 \x01(\x03H\bR\vkillGraceMs\x88\x01\x01\x12%\n" +
+	"\vwarn_signal\x18\xc9\x01 \x01(\tH\tR\n" +
+	"warnSignal\x88\x01\x01\x12*\n" +
+	"\x0ewarn_before_ms\x18\xca\x01 \x01(\x03H\n" +
+	"R\fwarnBeforeMs\x88\x01\x01\x12\x1e\n" +
+	"\acomment\x18\xcb\x01 \x01(\tH\vR\acomment\x88\x01\x01B\v\n" +
 	"\t_priorityB\a\n" +
 	"\x05_heldB\x0e\n" +
 	"\f_max_runningB\f\n" +
 	"\n" +
-	"_max_failsB\x10\n" +
-	"\x0e_time_limit_msB\a\n" +
+	"_max_failsB\a\n" +
 	"\x05_cpusB\x0f\n" +
 	"\r_memory_bytesB\a\n" +
-	"\x05_gpus\"X\n" +
+	"\x05_gpusB\x10\n" +
+	"\x0e_time_limit_msB\x10\n" +
+	"\x0e_kill_grace_msB\x0e\n" +
+	"\f_warn_signalB\x11\n" +
+	"\x0f_warn_before_msB\n" +
+	"\n" +
+	"\b_comment\"\x92\x01\n" +
+	"\x06Timing\x12\x1a\n" +
+	"\blimit_ms\x18\xc8\x01 \x01(\x03R\alimitMs\x12#\n" +
+	"\rkill_grace_ms\x18\xc9\x01 \x01(\x03R\vkillGraceMs\x12 \n" +
+	"\vwarn_signal\x18\xca\x01 \x01(\tR\n" +
+	"warnSignal\x12%\n" +
+	"\x0ewarn_before_ms\x18\xcb\x01 \x01(\x03R\fwarnBeforeMs\"X\n" +
 	"\tResources\x12\x14\n" +
 	"\x05slots\x18\x01 \x01(\rR\x05slots\x12!\n" +
 	"\fmemory_bytes\x18\x02 \x01(\x04R\vmemoryBytes\x12\x12\n" +
-	"\x04gpus\x18\x03 \x01(\rR\x04gpus\"0\n" +
+	"\x04gpus\x18\x03 \x01(\rR\x04gpus\"E\n" +
 	"\n" +
 	"Dependency\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x10\n" +
-	"\x03any\x18\x02 \x01(\bR\x03any\"o\n" +
+	"\x03any\x18\x02 \x01(\bR\x03any\x12\x13\n" +
+	"\x04each\x18\xc8\x01 \x01(\bR\x04each\"o\n" +
 	"\x05Piece\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\fH\x00R\x04text\x12\x14\n" +
 	"\x04item\x18\x02 \x01(\bH\x00R\x04item\x12\x18\n" +
@@ -2647,7 +2991,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\bChunkRef\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x14\n" +
-	"\x05items\x18\x03 \x01(\rR\x05items\"\xb3\a\n" +
+	"\x05items\x18\x03 \x01(\rR\x05items\"\xb1\t\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12'\n" +
@@ -2677,7 +3021,16 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\tancestors\x18\xc9\x01 \x03(\x06R\tancestors\x12\x1e\n" +
 	"\n" +
 	"output_dir\x18\xca\x01 \x01(\tR\toutputDir\x12\x1b\n" +
-	"\bfollowed\x18\xcb\x01 \x01(\bR\bfollowedB\b\n" +
+	"\bfollowed\x18\xcb\x01 \x01(\bR\bfollowed\x12#\n" +
+	"\fdependencies\x18\xcc\x01 \x03(\x06R\fdependencies\x12 \n" +
+	"\vawaits_each\x18\xcd\x01 \x03(\x06R\n" +
+	"awaitsEach\x12\x19\n" +
+	"\awaiting\x18\xce\x01 \x01(\rR\awaiting\x12\x19\n" +
+	"\askipped\x18\xcf\x01 \x01(\rR\askipped\x12\x15\n" +
+	"\x05unmet\x18\xd0\x01 \x03(\x06R\x05unmet\x121\n" +
+	"\aimposed\x18\xd1\x01 \x01(\v2\x16.drover.model.ControlsR\aimposed\x12\x1b\n" +
+	"\bschedule\x18\xd2\x01 \x01(\tR\bschedule\x12\x18\n" +
+	"\atick_ms\x18\xd3\x01 \x01(\x03R\x06tickMsB\b\n" +
 	"\x06_umask\"d\n" +
 	"\aCounter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
@@ -2708,7 +3061,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\arunning\x18\x02 \x01(\rR\arunning\x12\x1c\n" +
 	"\tsucceeded\x18\x03 \x01(\rR\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\rR\x06failed\x12\x16\n" +
-	"\x06killed\x18\x05 \x01(\rR\x06killed\"\xa1\x02\n" +
+	"\x06killed\x18\x05 \x01(\rR\x06killed\"\xc3\x02\n" +
 	"\x04Task\x12)\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x13.drover.model.StateR\x05state\x121\n" +
 	"\battempts\x18\x02 \x03(\v2\x15.drover.model.AttemptR\battempts\x12\x1a\n" +
@@ -2719,14 +3072,23 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\n" +
 	"speculated\x18\a \x01(\bR\n" +
 	"speculated\x12&\n" +
-	"\x0einherited_from\x18\xc8\x01 \x01(\x06R\rinheritedFrom\"\xb9\x01\n" +
+	"\x0einherited_from\x18\xc8\x01 \x01(\x06R\rinheritedFrom\x12 \n" +
+	"\vskipped_for\x18\xc9\x01 \x01(\x06R\n" +
+	"skippedFor\"\xa6\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x18\n" +
 	"\atracker\x18\x02 \x01(\tR\atracker\x12\x1f\n" +
 	"\vassigned_ms\x18\x03 \x01(\x03R\n" +
 	"assignedMs\x12,\n" +
 	"\x06result\x18\x04 \x01(\v2\x14.drover.model.ResultR\x06result\x12-\n" +
-	"\x05claim\x18\x05 \x01(\v2\x17.drover.model.ResourcesR\x05claim\"\xe0\x06\n" +
+	"\x05claim\x18\x05 \x01(\v2\x17.drover.model.ResourcesR\x05claim\x12-\n" +
+	"\x06ending\x18\xc8\x01 \x01(\v2\x14.drover.model.ResultR\x06ending\x12<\n" +
+	"\vinstruction\x18\xc9\x01 \x01(\v2\x19.drover.model.InstructionR\vinstruction\"\x9f\x01\n" +
+	"\vInstruction\x123\n" +
+	"\aattempt\x18\xc8\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12-\n" +
+	"\x06timing\x18\xc9\x01 \x01(\v2\x14.drover.model.TimingR\x06timing\x12\x19\n" +
+	"\asignals\x18\xca\x01 \x03(\tR\asignals\x12\x11\n" +
+	"\x03end\x18\xcb\x01 \x01(\bR\x03end\"\x80\a\n" +
 	"\x06Result\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12 \n" +
 	"\texit_code\x18\x02 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x14\n" +
@@ -2756,7 +3118,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\x05fatal\x18\xcb\x01 \x01(\bR\x05fatal\x12$\n" +
 	"\routput_digest\x18\xcc\x01 \x01(\x06R\foutputDigest\x121\n" +
 	"\bcounters\x18\r \x03(\v2\x15.drover.model.CounterR\bcounters\x126\n" +
-	"\tunfetched\x18\x0e \x03(\v2\x18.drover.model.AttemptRefR\tunfetched\"p\n" +
+	"\tunfetched\x18\x0e \x03(\v2\x18.drover.model.AttemptRefR\tunfetched\"\x8f\x01\n" +
 	"\aOutcome\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\r\n" +
 	"\tSUCCEEDED\x10\x01\x12\n" +
@@ -2767,7 +3129,9 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\x04LOST\x10\x04\x12\v\n" +
 	"\aSTOPPED\x10\x05\x12\f\n" +
 	"\bRETURNED\x10\x06\x12\f\n" +
-	"\bOBSOLETE\x10\aB\f\n" +
+	"\bOBSOLETE\x10\a\x12\r\n" +
+	"\bREQUEUED\x10\xc8\x01\x12\x0e\n" +
+	"\tPREEMPTED\x10\xc9\x01B\f\n" +
 	"\n" +
 	"_exit_code\"J\n" +
 	"\n" +
@@ -2810,7 +3174,7 @@ func file_fsm_model_job_proto_rawDescGZIP() []byte {
 }
 
 var file_fsm_model_job_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_fsm_model_job_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_fsm_model_job_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_fsm_model_job_proto_goTypes = []any{
 	(Priority)(0),           // 0: drover.model.Priority
 	(State)(0),              // 1: drover.model.State
@@ -2820,63 +3184,70 @@ var file_fsm_model_job_proto_goTypes = []any{
 	(Result_Outcome)(0),     // 5: drover.model.Result.Outcome
 	(*JobSpec)(nil),         // 6: drover.model.JobSpec
 	(*Controls)(nil),        // 7: drover.model.Controls
-	(*Resources)(nil),       // 8: drover.model.Resources
-	(*Dependency)(nil),      // 9: drover.model.Dependency
-	(*Piece)(nil),           // 10: drover.model.Piece
-	(*Retry)(nil),           // 11: drover.model.Retry
-	(*Attachment)(nil),      // 12: drover.model.Attachment
-	(*Output)(nil),          // 13: drover.model.Output
-	(*MapReduce)(nil),       // 14: drover.model.MapReduce
-	(*Range)(nil),           // 15: drover.model.Range
-	(*Chunk)(nil),           // 16: drover.model.Chunk
-	(*ChunkRef)(nil),        // 17: drover.model.ChunkRef
-	(*Job)(nil),             // 18: drover.model.Job
-	(*Counter)(nil),         // 19: drover.model.Counter
-	(*Tally)(nil),           // 20: drover.model.Tally
-	(*Archive)(nil),         // 21: drover.model.Archive
-	(*JobSummary)(nil),      // 22: drover.model.JobSummary
-	(*Counts)(nil),          // 23: drover.model.Counts
-	(*Task)(nil),            // 24: drover.model.Task
-	(*Attempt)(nil),         // 25: drover.model.Attempt
-	(*Result)(nil),          // 26: drover.model.Result
-	(*AttemptRef)(nil),      // 27: drover.model.AttemptRef
+	(*Timing)(nil),          // 8: drover.model.Timing
+	(*Resources)(nil),       // 9: drover.model.Resources
+	(*Dependency)(nil),      // 10: drover.model.Dependency
+	(*Piece)(nil),           // 11: drover.model.Piece
+	(*Retry)(nil),           // 12: drover.model.Retry
+	(*Attachment)(nil),      // 13: drover.model.Attachment
+	(*Output)(nil),          // 14: drover.model.Output
+	(*MapReduce)(nil),       // 15: drover.model.MapReduce
+	(*Range)(nil),           // 16: drover.model.Range
+	(*Chunk)(nil),           // 17: drover.model.Chunk
+	(*ChunkRef)(nil),        // 18: drover.model.ChunkRef
+	(*Job)(nil),             // 19: drover.model.Job
+	(*Counter)(nil),         // 20: drover.model.Counter
+	(*Tally)(nil),           // 21: drover.model.Tally
+	(*Archive)(nil),         // 22: drover.model.Archive
+	(*JobSummary)(nil),      // 23: drover.model.JobSummary
+	(*Counts)(nil),          // 24: drover.model.Counts
+	(*Task)(nil),            // 25: drover.model.Task
+	(*Attempt)(nil),         // 26: drover.model.Attempt
+	(*Instruction)(nil),     // 27: drover.model.Instruction
+	(*Result)(nil),          // 28: drover.model.Result
+	(*AttemptRef)(nil),      // 29: drover.model.AttemptRef
 }
 var file_fsm_model_job_proto_depIdxs = []int32{
-	15, // 0: drover.model.JobSpec.ranges:type_name -> drover.model.Range
-	17, // 1: drover.model.JobSpec.items:type_name -> drover.model.ChunkRef
-	17, // 2: drover.model.JobSpec.files:type_name -> drover.model.ChunkRef
+	16, // 0: drover.model.JobSpec.ranges:type_name -> drover.model.Range
+	18, // 1: drover.model.JobSpec.items:type_name -> drover.model.ChunkRef
+	18, // 2: drover.model.JobSpec.files:type_name -> drover.model.ChunkRef
 	3,  // 3: drover.model.JobSpec.on_lost:type_name -> drover.model.JobSpec.OnLost
-	12, // 4: drover.model.JobSpec.attachments:type_name -> drover.model.Attachment
-	13, // 5: drover.model.JobSpec.output:type_name -> drover.model.Output
-	14, // 6: drover.model.JobSpec.map_reduce:type_name -> drover.model.MapReduce
+	13, // 4: drover.model.JobSpec.attachments:type_name -> drover.model.Attachment
+	14, // 5: drover.model.JobSpec.output:type_name -> drover.model.Output
+	15, // 6: drover.model.JobSpec.map_reduce:type_name -> drover.model.MapReduce
 	7,  // 7: drover.model.JobSpec.controls:type_name -> drover.model.Controls
-	9,  // 8: drover.model.JobSpec.after:type_name -> drover.model.Dependency
-	10, // 9: drover.model.JobSpec.near:type_name -> drover.model.Piece
-	11, // 10: drover.model.JobSpec.retry:type_name -> drover.model.Retry
+	10, // 8: drover.model.JobSpec.after:type_name -> drover.model.Dependency
+	11, // 9: drover.model.JobSpec.near:type_name -> drover.model.Piece
+	12, // 10: drover.model.JobSpec.retry:type_name -> drover.model.Retry
 	0,  // 11: drover.model.Controls.priority:type_name -> drover.model.Priority
-	17, // 12: drover.model.Retry.inherited:type_name -> drover.model.ChunkRef
+	18, // 12: drover.model.Retry.inherited:type_name -> drover.model.ChunkRef
 	4,  // 13: drover.model.Attachment.packing:type_name -> drover.model.Attachment.Packing
 	1,  // 14: drover.model.Job.state:type_name -> drover.model.State
-	23, // 15: drover.model.Job.counts:type_name -> drover.model.Counts
-	20, // 16: drover.model.Job.tally:type_name -> drover.model.Tally
-	21, // 17: drover.model.Job.archive:type_name -> drover.model.Archive
-	23, // 18: drover.model.Job.maps:type_name -> drover.model.Counts
-	19, // 19: drover.model.Job.counters:type_name -> drover.model.Counter
+	24, // 15: drover.model.Job.counts:type_name -> drover.model.Counts
+	21, // 16: drover.model.Job.tally:type_name -> drover.model.Tally
+	22, // 17: drover.model.Job.archive:type_name -> drover.model.Archive
+	24, // 18: drover.model.Job.maps:type_name -> drover.model.Counts
+	20, // 19: drover.model.Job.counters:type_name -> drover.model.Counter
 	1,  // 20: drover.model.Job.publisher:type_name -> drover.model.State
 	1,  // 21: drover.model.Job.verdict:type_name -> drover.model.State
-	18, // 22: drover.model.JobSummary.job:type_name -> drover.model.Job
-	1,  // 23: drover.model.Task.state:type_name -> drover.model.State
-	25, // 24: drover.model.Task.attempts:type_name -> drover.model.Attempt
-	26, // 25: drover.model.Attempt.result:type_name -> drover.model.Result
-	8,  // 26: drover.model.Attempt.claim:type_name -> drover.model.Resources
-	5,  // 27: drover.model.Result.outcome:type_name -> drover.model.Result.Outcome
-	19, // 28: drover.model.Result.counters:type_name -> drover.model.Counter
-	27, // 29: drover.model.Result.unfetched:type_name -> drover.model.AttemptRef
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	7,  // 22: drover.model.Job.imposed:type_name -> drover.model.Controls
+	19, // 23: drover.model.JobSummary.job:type_name -> drover.model.Job
+	1,  // 24: drover.model.Task.state:type_name -> drover.model.State
+	26, // 25: drover.model.Task.attempts:type_name -> drover.model.Attempt
+	28, // 26: drover.model.Attempt.result:type_name -> drover.model.Result
+	9,  // 27: drover.model.Attempt.claim:type_name -> drover.model.Resources
+	28, // 28: drover.model.Attempt.ending:type_name -> drover.model.Result
+	27, // 29: drover.model.Attempt.instruction:type_name -> drover.model.Instruction
+	29, // 30: drover.model.Instruction.attempt:type_name -> drover.model.AttemptRef
+	8,  // 31: drover.model.Instruction.timing:type_name -> drover.model.Timing
+	5,  // 32: drover.model.Result.outcome:type_name -> drover.model.Result.Outcome
+	20, // 33: drover.model.Result.counters:type_name -> drover.model.Counter
+	29, // 34: drover.model.Result.unfetched:type_name -> drover.model.AttemptRef
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_job_proto_init() }
@@ -2885,25 +3256,25 @@ func file_fsm_model_job_proto_init() {
 		return
 	}
 	file_fsm_model_job_proto_msgTypes[1].OneofWrappers = []any{}
-	file_fsm_model_job_proto_msgTypes[4].OneofWrappers = []any{
+	file_fsm_model_job_proto_msgTypes[5].OneofWrappers = []any{
 		(*Piece_Text)(nil),
 		(*Piece_Item)(nil),
 		(*Piece_Number)(nil),
 		(*Piece_Column)(nil),
 	}
-	file_fsm_model_job_proto_msgTypes[6].OneofWrappers = []any{
+	file_fsm_model_job_proto_msgTypes[7].OneofWrappers = []any{
 		(*Attachment_Url)(nil),
 		(*Attachment_Shipped)(nil),
 	}
-	file_fsm_model_job_proto_msgTypes[12].OneofWrappers = []any{}
-	file_fsm_model_job_proto_msgTypes[20].OneofWrappers = []any{}
+	file_fsm_model_job_proto_msgTypes[13].OneofWrappers = []any{}
+	file_fsm_model_job_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_job_proto_rawDesc), len(file_fsm_model_job_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,24 +1,34 @@
 package model
 
+import "time"
+
 // Limits on what users submit. They are enforced before a command enters the
 // log and never while it is applied, so a later release may raise them.
 const (
-	MaxTasks       = 10_000_000 // in one job
-	MaxRanges      = 10_000     // in one job's array
-	MaxRetries     = 1000
-	MaxItemBytes   = 64 << 10 // one item
-	MaxItemsBytes  = 64 << 20 // all items of a job
-	MaxFilesBytes  = 64 << 20 // the archive of a job's shipped files
-	MaxSpecBytes   = 224 << 10
-	MaxChunkBytes  = 256 << 10 // encoded; also all chunks that ride in one submit
-	MaxNameBytes   = 256       // a job's name or idempotency key
-	MaxReduces     = 100_000
-	MaxColumns     = 1000
-	MaxAfter       = 1000 // dependencies of one job
-	MaxLabels      = 64   // of a tracker, or that a job requires
-	MaxGPUs        = 256  // of a tracker
-	MaxMemoryBytes = 1 << 50
+	MaxTasks        = 10_000_000 // in one job
+	MaxRanges       = 10_000     // in one job's array
+	MaxRetries      = 1000
+	MaxItemBytes    = 64 << 10 // one item
+	MaxItemsBytes   = 64 << 20 // all items of a job
+	MaxFilesBytes   = 64 << 20 // the archive of a job's shipped files
+	MaxSpecBytes    = 224 << 10
+	MaxChunkBytes   = 256 << 10 // encoded; also all chunks that ride in one submit
+	MaxNameBytes    = 256       // a job's name or idempotency key
+	MaxReduces      = 100_000
+	MaxColumns      = 1000
+	MaxAfter        = 1000 // dependencies of one job
+	MaxLabels       = 64   // of a tracker, or that a job requires
+	MaxGPUs         = 256  // of a tracker
+	MaxMemoryBytes  = 1 << 50
+	MaxCommentBytes = 4 << 10
+	MaxKillGrace    = time.Hour
+	MaxSchedules    = 100_000 // in a cluster
 )
+
+// PastLimit reports whether one limit is looser than another, where 0 is none.
+func PastLimit[T ~int64 | ~uint32](limit, most T) bool {
+	return most != 0 && (limit == 0 || limit > most)
+}
 
 // Limits on what the log and the state hold.
 const (

@@ -60,6 +60,16 @@ const (
 	Notice_ATTEMPT_RECLAIMED      Notice_Kind = 203 // attempt, tracker
 	Notice_TRACKER_FORGOTTEN      Notice_Kind = 204 // tracker, by
 	Notice_RESULTS_DELETED        Notice_Kind = 205 // the first few jobs as the subject, their count, the tracker as by, reason
+	Notice_JOB_SIGNALLED          Notice_Kind = 206 // jobs, attempt if a task was named, the signal as the subject, count of attempts, by
+	Notice_JOB_REQUEUED           Notice_Kind = 207 // jobs, attempt if a task was named, count of attempts, by
+	Notice_TASKS_SKIPPED          Notice_Kind = 208 // jobs, attempt for the first task, count, reason
+	Notice_SCHEDULE_ADDED         Notice_Kind = 209 // USER/NAME as the subject, by
+	Notice_SCHEDULE_REMOVED       Notice_Kind = 210 // subject, by
+	Notice_SCHEDULE_PAUSED        Notice_Kind = 211 // subject, by, reason
+	Notice_SCHEDULE_RESUMED       Notice_Kind = 212 // subject, by
+	Notice_TICK_SKIPPED           Notice_Kind = 213 // subject, the tick in ms as the count, by, reason
+	Notice_TICK_POSTPONED         Notice_Kind = 214 // subject, the tick in ms as the count, by, reason
+	Notice_SCHEDULE_REWOUND       Notice_Kind = 215 // subject, the dropped tick in ms as the count, by
 )
 
 // Enum value maps for Notice_Kind.
@@ -100,6 +110,16 @@ var (
 		203: "ATTEMPT_RECLAIMED",
 		204: "TRACKER_FORGOTTEN",
 		205: "RESULTS_DELETED",
+		206: "JOB_SIGNALLED",
+		207: "JOB_REQUEUED",
+		208: "TASKS_SKIPPED",
+		209: "SCHEDULE_ADDED",
+		210: "SCHEDULE_REMOVED",
+		211: "SCHEDULE_PAUSED",
+		212: "SCHEDULE_RESUMED",
+		213: "TICK_SKIPPED",
+		214: "TICK_POSTPONED",
+		215: "SCHEDULE_REWOUND",
 	}
 	Notice_Kind_value = map[string]int32{
 		"UNKNOWN":                0,
@@ -137,6 +157,16 @@ var (
 		"ATTEMPT_RECLAIMED":      203,
 		"TRACKER_FORGOTTEN":      204,
 		"RESULTS_DELETED":        205,
+		"JOB_SIGNALLED":          206,
+		"JOB_REQUEUED":           207,
+		"TASKS_SKIPPED":          208,
+		"SCHEDULE_ADDED":         209,
+		"SCHEDULE_REMOVED":       210,
+		"SCHEDULE_PAUSED":        211,
+		"SCHEDULE_RESUMED":       212,
+		"TICK_SKIPPED":           213,
+		"TICK_POSTPONED":         214,
+		"SCHEDULE_REWOUND":       215,
 	}
 )
 
@@ -309,7 +339,8 @@ var File_fsm_model_notice_proto protoreflect.FileDescriptor
 
 const file_fsm_model_notice_proto_rawDesc = "" +
 	"\n" +
-	"\x16fsm/model/notice.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xce\b\n" +
+	"\x16fsm/model/notice.proto\x12\fdrover.model\x1a\x13fsm/model/job.proto\"\xa1\n" +
+	"\n" +
 	"\x06Notice\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x13\n" +
 	"\x05at_ms\x18\x02 \x01(\x03R\x04atMs\x12-\n" +
@@ -323,7 +354,7 @@ const file_fsm_model_notice_proto_rawDesc = "" +
 	"\aoutcome\x18\n" +
 	" \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12\x14\n" +
 	"\x05count\x18\v \x01(\x04R\x05count\x12\x18\n" +
-	"\asubject\x18\f \x01(\tR\asubject\"\xd0\x05\n" +
+	"\asubject\x18\f \x01(\tR\asubject\"\xa3\a\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\x11\n" +
 	"\rJOB_SUBMITTED\x10\x01\x12\x0f\n" +
@@ -361,7 +392,17 @@ const file_fsm_model_notice_proto_rawDesc = "" +
 	"\x11TRACKER_RESTARTED\x10\xca\x01\x12\x16\n" +
 	"\x11ATTEMPT_RECLAIMED\x10\xcb\x01\x12\x16\n" +
 	"\x11TRACKER_FORGOTTEN\x10\xcc\x01\x12\x14\n" +
-	"\x0fRESULTS_DELETED\x10\xcd\x01B+Z)github.com/drover/drover/fsm/modelb\x06proto3"
+	"\x0fRESULTS_DELETED\x10\xcd\x01\x12\x12\n" +
+	"\rJOB_SIGNALLED\x10\xce\x01\x12\x11\n" +
+	"\fJOB_REQUEUED\x10\xcf\x01\x12\x12\n" +
+	"\rTASKS_SKIPPED\x10\xd0\x01\x12\x13\n" +
+	"\x0eSCHEDULE_ADDED\x10\xd1\x01\x12\x15\n" +
+	"\x10SCHEDULE_REMOVED\x10\xd2\x01\x12\x14\n" +
+	"\x0fSCHEDULE_PAUSED\x10\xd3\x01\x12\x15\n" +
+	"\x10SCHEDULE_RESUMED\x10\xd4\x01\x12\x11\n" +
+	"\fTICK_SKIPPED\x10\xd5\x01\x12\x13\n" +
+	"\x0eTICK_POSTPONED\x10\xd6\x01\x12\x15\n" +
+	"\x10SCHEDULE_REWOUND\x10\xd7\x01B+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (
 	file_fsm_model_notice_proto_rawDescOnce sync.Once

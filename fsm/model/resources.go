@@ -24,6 +24,11 @@ func (a Amount) Minus(b Amount) Amount {
 	return Amount{a.Slots - b.Slots, a.GPUs - b.GPUs, a.Memory - b.Memory}
 }
 
+// Max returns the greater of each kind.
+func (a Amount) Max(b Amount) Amount {
+	return Amount{max(a.Slots, b.Slots), max(a.GPUs, b.GPUs), max(a.Memory, b.Memory)}
+}
+
 // FitsIn reports whether there is room for a need. Room may be short of what is not needed.
 func (a Amount) FitsIn(room Amount) bool {
 	return a.Slots <= room.Slots && a.GPUs <= max(room.GPUs, 0) && a.Memory <= max(room.Memory, 0)

@@ -24,6 +24,8 @@ type Settings struct {
 	ExcludedHosts     Hosts
 	IncludedHosts     Hosts
 	KeysPerUser       int
+	DefaultTimeLimit  time.Duration
+	MaxTimeLimit      time.Duration
 	MaxUnfinishedJobs int
 	LaunchTimeout     time.Duration
 	NearWait          time.Duration
@@ -39,6 +41,8 @@ type Settings struct {
 	TrackerExpiry     time.Duration
 	TrackerGrace      time.Duration
 	TrackerPatience   time.Duration
+	UserMaxGPUs       Caps
+	UserMaxSlots      Caps
 	PrivateUIDs       UIDRange
 	UserWeights       Weights
 }
@@ -72,6 +76,10 @@ var settings = []Setting{
 		"admit only the trackers on these hosts; unset, on any"),
 	define("idempotency.per-user", "100000", count, "1", "10000000", func(s *Settings) *int { return &s.KeysPerUser },
 		"how many idempotency keys of a user's own choosing are remembered; past it, submits with a new one are refused"),
+	define("jobs.default-time-limit", "none", limit, "0s", tenYears, func(s *Settings) *time.Duration { return &s.DefaultTimeLimit },
+		"the --time-limit of a new job that has none"),
+	define("jobs.max-time-limit", "none", limit, "0s", tenYears, func(s *Settings) *time.Duration { return &s.MaxTimeLimit },
+		"the longest --time-limit that a new job may have, or that its user may change to"),
 	define("jobs.max-unfinished", "100000", count, "1", "1000000", func(s *Settings) *int { return &s.MaxUnfinishedJobs },
 		"refuse submits while this many jobs are pending or running"),
 	define("launch.timeout", "60s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.LaunchTimeout },
@@ -102,6 +110,10 @@ var settings = []Setting{
 		"give up a tracker that gossip has lost and that has been silent this long"),
 	define("tracker.patience", "10m", duration, "0s", "24h", func(s *Settings) *time.Duration { return &s.TrackerPatience },
 		"an attempt on a silent tracker is waited for a tenth of the time that it has run, but at most this long"),
+	define("users.max-gpus", "", caps, "", "", func(s *Settings) *Caps { return &s.UserMaxGPUs },
+		"how many GPUs each user's tasks may hold at once, as NAME=N,...; * is anyone else, and --preemptible jobs do not count"),
+	define("users.max-slots", "", caps, "", "", func(s *Settings) *Caps { return &s.UserMaxSlots },
+		"how many slots each user's tasks may hold at once, as NAME=N,...; * is anyone else, and --preemptible jobs do not count"),
 	// The default is clear of the ranges that systemd, containers and SSSD use.
 	define("users.private-uids", "2100000000-2100999999", uids, "", "", func(s *Settings) *UIDRange { return &s.PrivateUIDs },
 		"the range from which a user without a Unix account gets a uid; a change affects only new users"),
@@ -163,7 +175,9 @@ type valueType[T any] struct {
 var (
 	boolean  = valueType[bool]{"boolean", "true or false", func(s string) (bool, error) { return strconv.ParseBool(strings.ToLower(s)) }, nil}
 	count    = valueType[int]{"count", "a whole number", strconv.Atoi, cmp.Compare[int]}
-	duration = valueType[time.Duration]{"duration", "a duration in s, m, h or d, such as 90s or 30d", parseDuration, cmp.Compare[time.Duration]}
+	duration = valueType[time.Duration]{"duration", "a duration in s, m, h, d or w, such as 90s or 30d", ParseDuration, cmp.Compare[time.Duration]}
+	limit    = valueType[time.Duration]{"duration", "a duration in s, m, h, d or w, such as 90s or 30d, or none", parseLimit, cmp.Compare[time.Duration]}
+	caps     = valueType[Caps]{"caps", "each user once, with a whole number or none, and * for all others, as in ann=8,*=16", parseCaps, nil}
 	size     = valueType[uint64]{"size", "a size with its unit, such as 512MiB or 2GiB", parseSize, cmp.Compare[uint64]}
 	hosts    = valueType[Hosts]{"hosts", "host names or IP addresses with commas between them, and no ports or patterns", parseHosts, nil}
 	weights  = valueType[Weights]{"weights", "each user once, with a number from 0.001 to 1000000, as in ann=2,bob=0.5", parseWeights, nil}
@@ -172,18 +186,12 @@ var (
 	location = valueType[string]{"url", "", func(s string) (string, error) { return s, nil }, nil}
 )
 
-// parseDuration also takes days, which come first.
-func parseDuration(text string) (time.Duration, error) {
-	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	number, rest, hasDays := strings.Cut(text, "d")
-	if !hasDays {
-		return time.ParseDuration(text)
+// parseLimit reads a duration, where none is 0.
+func parseLimit(text string) (time.Duration, error) {
+	if strings.EqualFold(text, "none") {
+		return 0, nil
 	}
-	days, err := strconv.ParseUint(number, 10, 16)
-	if err != nil {
-		return 0, err
-	}
-	return time.ParseDuration(fmt.Sprint(24*days, "h", rest))
+	return ParseDuration(text)
 }
 
 func parseSize(text string) (uint64, error) {
@@ -217,3 +225,16 @@ func define[T any](key, initial string, t valueType[T], least, most string, fiel
 // MinExpiry is the shortest silence after which a tracker can be declared lost: the lesser of tracker.grace
 // and tracker.expiry.
 func (s *Settings) MinExpiry() time.Duration { return min(s.TrackerGrace, s.TrackerExpiry) }
+
+// TimeLimitFor returns the time limit of a new job that has these controls, in milliseconds. It may be past
+// MaxTimeLimit only if they ask for that.
+func (s *Settings) TimeLimitFor(c *Controls) int64 {
+	switch {
+	case c != nil && c.TimeLimitMs != nil:
+		return *c.TimeLimitMs
+	case PastLimit(s.DefaultTimeLimit, s.MaxTimeLimit):
+		return s.MaxTimeLimit.Milliseconds()
+	default:
+		return s.DefaultTimeLimit.Milliseconds()
+	}
+}

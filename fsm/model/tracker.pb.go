@@ -1092,9 +1092,13 @@ type Progress struct {
 	Status   string     `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
 	Counters []*Counter `protobuf:"bytes,4,rep,name=counters,proto3" json:"counters,omitempty"`
 	// What keeps the attempt from starting or ending, in words that follow "it waits for".
-	WaitsFor      string `protobuf:"bytes,200,opt,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	WaitsFor string `protobuf:"bytes,200,opt,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
+	// The CPU time of all its processes so far, and the memory that they hold now and have held at most.
+	CpuUs           int64  `protobuf:"varint,201,opt,name=cpu_us,json=cpuUs,proto3" json:"cpu_us,omitempty"`
+	MemoryBytes     uint64 `protobuf:"varint,202,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	PeakMemoryBytes uint64 `protobuf:"varint,203,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
@@ -1160,6 +1164,27 @@ func (x *Progress) GetWaitsFor() string {
 		return x.WaitsFor
 	}
 	return ""
+}
+
+func (x *Progress) GetCpuUs() int64 {
+	if x != nil {
+		return x.CpuUs
+	}
+	return 0
+}
+
+func (x *Progress) GetMemoryBytes() uint64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *Progress) GetPeakMemoryBytes() uint64 {
+	if x != nil {
+		return x.PeakMemoryBytes
+	}
+	return 0
 }
 
 // Report tells how an attempt ended.
@@ -1229,7 +1254,8 @@ type Reply struct {
 	// Jobs that launch brings to this tracker for the first time.
 	NewJobs []uint64 `protobuf:"fixed64,6,rep,packed,name=new_jobs,json=newJobs,proto3" json:"new_jobs,omitempty"`
 	// Jobs whose working files can go.
-	EndedJobs     []uint64 `protobuf:"fixed64,7,rep,packed,name=ended_jobs,json=endedJobs,proto3" json:"ended_jobs,omitempty"`
+	EndedJobs     []uint64       `protobuf:"fixed64,7,rep,packed,name=ended_jobs,json=endedJobs,proto3" json:"ended_jobs,omitempty"`
+	Instructions  []*Instruction `protobuf:"bytes,200,rep,name=instructions,proto3" json:"instructions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1309,6 +1335,13 @@ func (x *Reply) GetNewJobs() []uint64 {
 func (x *Reply) GetEndedJobs() []uint64 {
 	if x != nil {
 		return x.EndedJobs
+	}
+	return nil
+}
+
+func (x *Reply) GetInstructions() []*Instruction {
+	if x != nil {
+		return x.Instructions
 	}
 	return nil
 }
@@ -1492,7 +1525,9 @@ type Assignment struct {
 	// Who the attempt is to run as. It is set for a PER_USER tracker.
 	Account *Account `protobuf:"bytes,200,opt,name=account,proto3" json:"account,omitempty"`
 	// As in Job.
-	Umask         *uint32 `protobuf:"varint,201,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	Umask *uint32 `protobuf:"varint,201,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// Unset for a job of format 1, which has only time_limit_ms.
+	Timing        *Timing `protobuf:"bytes,202,opt,name=timing,proto3" json:"timing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1590,6 +1625,13 @@ func (x *Assignment) GetUmask() uint32 {
 	return 0
 }
 
+func (x *Assignment) GetTiming() *Timing {
+	if x != nil {
+		return x.Timing
+	}
+	return nil
+}
+
 var File_fsm_model_tracker_proto protoreflect.FileDescriptor
 
 const file_fsm_model_tracker_proto_rawDesc = "" +
@@ -1682,16 +1724,19 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x04done\x18\xca\x01 \x01(\bR\x04done\":\n" +
 	"\fAccountFault\x12\x11\n" +
 	"\x03key\x18\xc8\x01 \x01(\tR\x03key\x12\x17\n" +
-	"\x06reason\x18\xc9\x01 \x01(\tR\x06reason\"\xbb\x01\n" +
+	"\x06reason\x18\xc9\x01 \x01(\tR\x06reason\"\xa4\x02\n" +
 	"\bProgress\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x02R\x04done\x12\x16\n" +
 	"\x06status\x18\x03 \x01(\tR\x06status\x121\n" +
 	"\bcounters\x18\x04 \x03(\v2\x15.drover.model.CounterR\bcounters\x12\x1c\n" +
-	"\twaits_for\x18\xc8\x01 \x01(\tR\bwaitsFor\"j\n" +
+	"\twaits_for\x18\xc8\x01 \x01(\tR\bwaitsFor\x12\x16\n" +
+	"\x06cpu_us\x18\xc9\x01 \x01(\x03R\x05cpuUs\x12\"\n" +
+	"\fmemory_bytes\x18\xca\x01 \x01(\x04R\vmemoryBytes\x12+\n" +
+	"\x11peak_memory_bytes\x18\xcb\x01 \x01(\x04R\x0fpeakMemoryBytes\"j\n" +
 	"\x06Report\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12,\n" +
-	"\x06result\x18\x02 \x01(\v2\x14.drover.model.ResultR\x06result\"\x81\x02\n" +
+	"\x06result\x18\x02 \x01(\v2\x14.drover.model.ResultR\x06result\"\xc1\x02\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1a\n" +
 	"\bprevious\x18\x02 \x01(\x04R\bprevious\x122\n" +
@@ -1700,7 +1745,8 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x04kill\x18\x05 \x03(\v2\x18.drover.model.AttemptRefR\x04kill\x12\x19\n" +
 	"\bnew_jobs\x18\x06 \x03(\x06R\anewJobs\x12\x1d\n" +
 	"\n" +
-	"ended_jobs\x18\a \x03(\x06R\tendedJobs\"\x8a\x06\n" +
+	"ended_jobs\x18\a \x03(\x06R\tendedJobs\x12>\n" +
+	"\finstructions\x18\xc8\x01 \x03(\v2\x19.drover.model.InstructionR\finstructions\"\x8a\x06\n" +
 	"\x06Orders\x126\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1c.drover.model.Orders.VerdictR\averdict\x12-\n" +
 	"\x06holder\x18\x02 \x01(\v2\x15.drover.model.TrackerR\x06holder\x12)\n" +
@@ -1730,7 +1776,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\n" +
 	"NAME_TAKEN\x10\x02\x12\f\n" +
 	"\bOUTDATED\x10\x03\x12\f\n" +
-	"\bEXCLUDED\x10\x04\"\xcc\x02\n" +
+	"\bEXCLUDED\x10\x04\"\xfb\x02\n" +
 	"\n" +
 	"Assignment\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x1f\n" +
@@ -1742,7 +1788,8 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\rtime_limit_ms\x18\x06 \x01(\x03R\vtimeLimitMs\x12\x12\n" +
 	"\x04gpus\x18\a \x03(\tR\x04gpus\x120\n" +
 	"\aaccount\x18\xc8\x01 \x01(\v2\x15.drover.model.AccountR\aaccount\x12\x1a\n" +
-	"\x05umask\x18\xc9\x01 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
+	"\x05umask\x18\xc9\x01 \x01(\rH\x00R\x05umask\x88\x01\x01\x12-\n" +
+	"\x06timing\x18\xca\x01 \x01(\v2\x14.drover.model.TimingR\x06timingB\b\n" +
 	"\x06_umaskB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (
@@ -1783,8 +1830,10 @@ var file_fsm_model_tracker_proto_goTypes = []any{
 	(*Resources)(nil),      // 20: drover.model.Resources
 	(*Counter)(nil),        // 21: drover.model.Counter
 	(*Result)(nil),         // 22: drover.model.Result
-	(*Account)(nil),        // 23: drover.model.Account
-	(*JobSpec)(nil),        // 24: drover.model.JobSpec
+	(*Instruction)(nil),    // 23: drover.model.Instruction
+	(*Account)(nil),        // 24: drover.model.Account
+	(*Timing)(nil),         // 25: drover.model.Timing
+	(*JobSpec)(nil),        // 26: drover.model.JobSpec
 }
 var file_fsm_model_tracker_proto_depIdxs = []int32{
 	0,  // 0: drover.model.Tracker.isolation:type_name -> drover.model.Tracker.Isolation
@@ -1805,22 +1854,24 @@ var file_fsm_model_tracker_proto_depIdxs = []int32{
 	19, // 15: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
 	19, // 16: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
 	19, // 17: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
-	1,  // 18: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
-	2,  // 19: drover.model.Orders.holder:type_name -> drover.model.Tracker
-	15, // 20: drover.model.Orders.reply:type_name -> drover.model.Reply
-	17, // 21: drover.model.Orders.assignments:type_name -> drover.model.Assignment
-	18, // 22: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
-	8,  // 23: drover.model.Orders.placements:type_name -> drover.model.Placement
-	10, // 24: drover.model.Orders.notes:type_name -> drover.model.JobNote
-	19, // 25: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
-	20, // 26: drover.model.Assignment.claim:type_name -> drover.model.Resources
-	23, // 27: drover.model.Assignment.account:type_name -> drover.model.Account
-	24, // 28: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	23, // 18: drover.model.Reply.instructions:type_name -> drover.model.Instruction
+	1,  // 19: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
+	2,  // 20: drover.model.Orders.holder:type_name -> drover.model.Tracker
+	15, // 21: drover.model.Orders.reply:type_name -> drover.model.Reply
+	17, // 22: drover.model.Orders.assignments:type_name -> drover.model.Assignment
+	18, // 23: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
+	8,  // 24: drover.model.Orders.placements:type_name -> drover.model.Placement
+	10, // 25: drover.model.Orders.notes:type_name -> drover.model.JobNote
+	19, // 26: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
+	20, // 27: drover.model.Assignment.claim:type_name -> drover.model.Resources
+	24, // 28: drover.model.Assignment.account:type_name -> drover.model.Account
+	25, // 29: drover.model.Assignment.timing:type_name -> drover.model.Timing
+	26, // 30: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_tracker_proto_init() }

@@ -212,6 +212,9 @@ type Record struct {
 	//	*Record_HostRecord
 	//	*Record_HostFaults
 	//	*Record_Account
+	//	*Record_Schedule
+	//	*Record_Runs
+	//	*Record_Usage
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -389,6 +392,33 @@ func (x *Record) GetAccount() *model.Account {
 	return nil
 }
 
+func (x *Record) GetSchedule() *model.Schedule {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Schedule); ok {
+			return x.Schedule
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRuns() *Runs {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Runs); ok {
+			return x.Runs
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetUsage() *Usage {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Usage); ok {
+			return x.Usage
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -454,6 +484,18 @@ type Record_Account struct {
 	Account *model.Account `protobuf:"bytes,200,opt,name=account,proto3,oneof"`
 }
 
+type Record_Schedule struct {
+	Schedule *model.Schedule `protobuf:"bytes,201,opt,name=schedule,proto3,oneof"`
+}
+
+type Record_Runs struct {
+	Runs *Runs `protobuf:"bytes,202,opt,name=runs,proto3,oneof"`
+}
+
+type Record_Usage struct {
+	Usage *Usage `protobuf:"bytes,203,opt,name=usage,proto3,oneof"`
+}
+
 func (*Record_Chunk) isRecord_Kind() {}
 
 func (*Record_Job) isRecord_Kind() {}
@@ -483,6 +525,12 @@ func (*Record_HostRecord) isRecord_Kind() {}
 func (*Record_HostFaults) isRecord_Kind() {}
 
 func (*Record_Account) isRecord_Kind() {}
+
+func (*Record_Schedule) isRecord_Kind() {}
+
+func (*Record_Runs) isRecord_Kind() {}
+
+func (*Record_Usage) isRecord_Kind() {}
 
 type Chunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -743,6 +791,163 @@ func (x *Tasks) GetTasks() [][]byte {
 	return nil
 }
 
+// Runs holds some of the pending tasks of a job that follows another task by task. Those of any other job
+// are implied by its spec and its Tasks.
+type Runs struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"fixed64,200,opt,name=job,proto3" json:"job,omitempty"`
+	// They wait for their predecessors.
+	Waiting bool `protobuf:"varint,201,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// The start and the end of each range of indexes.
+	Bounds        []uint32 `protobuf:"varint,202,rep,packed,name=bounds,proto3" json:"bounds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Runs) Reset() {
+	*x = Runs{}
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Runs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Runs) ProtoMessage() {}
+
+func (x *Runs) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Runs.ProtoReflect.Descriptor instead.
+func (*Runs) Descriptor() ([]byte, []int) {
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Runs) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Runs) GetWaiting() bool {
+	if x != nil {
+		return x.Waiting
+	}
+	return false
+}
+
+func (x *Runs) GetBounds() []uint32 {
+	if x != nil {
+		return x.Bounds
+	}
+	return nil
+}
+
+// Usage is what a user has used in one period of time.
+type Usage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,200,opt,name=user,proto3" json:"user,omitempty"`
+	StartMs       int64                  `protobuf:"varint,201,opt,name=start_ms,json=startMs,proto3" json:"start_ms,omitempty"`
+	WidthMs       int64                  `protobuf:"varint,202,opt,name=width_ms,json=widthMs,proto3" json:"width_ms,omitempty"`
+	Jobs          int64                  `protobuf:"zigzag64,203,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	SlotUs        int64                  `protobuf:"zigzag64,204,opt,name=slot_us,json=slotUs,proto3" json:"slot_us,omitempty"`
+	CpuUs         int64                  `protobuf:"zigzag64,205,opt,name=cpu_us,json=cpuUs,proto3" json:"cpu_us,omitempty"`
+	GpuUs         int64                  `protobuf:"zigzag64,206,opt,name=gpu_us,json=gpuUs,proto3" json:"gpu_us,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Usage) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Usage) GetStartMs() int64 {
+	if x != nil {
+		return x.StartMs
+	}
+	return 0
+}
+
+func (x *Usage) GetWidthMs() int64 {
+	if x != nil {
+		return x.WidthMs
+	}
+	return 0
+}
+
+func (x *Usage) GetJobs() int64 {
+	if x != nil {
+		return x.Jobs
+	}
+	return 0
+}
+
+func (x *Usage) GetSlotUs() int64 {
+	if x != nil {
+		return x.SlotUs
+	}
+	return 0
+}
+
+func (x *Usage) GetCpuUs() int64 {
+	if x != nil {
+		return x.CpuUs
+	}
+	return 0
+}
+
+func (x *Usage) GetGpuUs() int64 {
+	if x != nil {
+		return x.GpuUs
+	}
+	return 0
+}
+
 // Launch is an assignment that its tracker has not accepted yet.
 type Launch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -754,7 +959,7 @@ type Launch struct {
 
 func (x *Launch) Reset() {
 	*x = Launch{}
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[6]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -766,7 +971,7 @@ func (x *Launch) String() string {
 func (*Launch) ProtoMessage() {}
 
 func (x *Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[6]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -779,7 +984,7 @@ func (x *Launch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Launch.ProtoReflect.Descriptor instead.
 func (*Launch) Descriptor() ([]byte, []int) {
-	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Launch) GetAttempt() *model.AttemptRef {
@@ -809,7 +1014,7 @@ type HostRecord struct {
 
 func (x *HostRecord) Reset() {
 	*x = HostRecord{}
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[7]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +1026,7 @@ func (x *HostRecord) String() string {
 func (*HostRecord) ProtoMessage() {}
 
 func (x *HostRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[7]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +1039,7 @@ func (x *HostRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostRecord.ProtoReflect.Descriptor instead.
 func (*HostRecord) Descriptor() ([]byte, []int) {
-	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *HostRecord) GetJob() uint64 {
@@ -875,7 +1080,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[8]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +1092,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[8]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,7 +1105,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Setting) GetKey() string {
@@ -931,7 +1136,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[9]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1148,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[9]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1161,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Key) GetUser() string {
@@ -998,7 +1203,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[10]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1010,7 +1215,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[10]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1023,7 +1228,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Notice) GetOf() uint64 {
@@ -1048,7 +1253,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[11]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1060,7 +1265,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[11]
+	mi := &file_fsm_internal_record_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1073,14 +1278,14 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_fsm_internal_record_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 var File_fsm_internal_record_snapshot_proto protoreflect.FileDescriptor
 
 const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\xdc\x03\n" +
+	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x18fsm/model/schedule.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\xdc\x03\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x10\n" +
@@ -1100,7 +1305,7 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\x0ehistory_writer\x18\xc8\x01 \x01(\tR\rhistoryWriter\x12\x17\n" +
 	"\x06copied\x18\xc9\x01 \x01(\bR\x06copied\x12&\n" +
 	"\x0ekeys_suspended\x18\xca\x01 \x01(\bR\rkeysSuspended\x12$\n" +
-	"\rrestoring_key\x18\xcb\x01 \x01(\fR\frestoringKey\"\xea\x05\n" +
+	"\rrestoring_key\x18\xcb\x01 \x01(\fR\frestoringKey\"\xfc\x06\n" +
 	"\x06Record\x12,\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x14.drover.record.ChunkH\x00R\x05chunk\x12&\n" +
 	"\x03job\x18\x02 \x01(\v2\x12.drover.record.JobH\x00R\x03job\x122\n" +
@@ -1119,7 +1324,10 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"hostRecord\x12;\n" +
 	"\vhost_faults\x18\x0e \x01(\v2\x18.drover.model.HostFaultsH\x00R\n" +
 	"hostFaults\x122\n" +
-	"\aaccount\x18\xc8\x01 \x01(\v2\x15.drover.model.AccountH\x00R\aaccountB\x06\n" +
+	"\aaccount\x18\xc8\x01 \x01(\v2\x15.drover.model.AccountH\x00R\aaccount\x125\n" +
+	"\bschedule\x18\xc9\x01 \x01(\v2\x16.drover.model.ScheduleH\x00R\bschedule\x12*\n" +
+	"\x04runs\x18\xca\x01 \x01(\v2\x13.drover.record.RunsH\x00R\x04runs\x12-\n" +
+	"\x05usage\x18\xcb\x01 \x01(\v2\x14.drover.record.UsageH\x00R\x05usageB\x06\n" +
 	"\x04kind\"I\n" +
 	"\x05Chunk\x12)\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkR\x05chunk\x12\x15\n" +
@@ -1139,7 +1347,19 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\x05Tasks\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x18\n" +
 	"\aindexes\x18\x02 \x03(\rR\aindexes\x12\x14\n" +
-	"\x05tasks\x18\x03 \x03(\fR\x05tasks\"]\n" +
+	"\x05tasks\x18\x03 \x03(\fR\x05tasks\"M\n" +
+	"\x04Runs\x12\x11\n" +
+	"\x03job\x18\xc8\x01 \x01(\x06R\x03job\x12\x19\n" +
+	"\awaiting\x18\xc9\x01 \x01(\bR\awaiting\x12\x17\n" +
+	"\x06bounds\x18\xca\x01 \x03(\rR\x06bounds\"\xb3\x01\n" +
+	"\x05Usage\x12\x13\n" +
+	"\x04user\x18\xc8\x01 \x01(\tR\x04user\x12\x1a\n" +
+	"\bstart_ms\x18\xc9\x01 \x01(\x03R\astartMs\x12\x1a\n" +
+	"\bwidth_ms\x18\xca\x01 \x01(\x03R\awidthMs\x12\x13\n" +
+	"\x04jobs\x18\xcb\x01 \x01(\x12R\x04jobs\x12\x18\n" +
+	"\aslot_us\x18\xcc\x01 \x01(\x12R\x06slotUs\x12\x16\n" +
+	"\x06cpu_us\x18\xcd\x01 \x01(\x12R\x05cpuUs\x12\x16\n" +
+	"\x06gpu_us\x18\xce\x01 \x01(\x12R\x05gpuUs\"]\n" +
 	"\x06Launch\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x1f\n" +
 	"\vassigned_at\x18\x02 \x01(\x03R\n" +
@@ -1175,7 +1395,7 @@ func file_fsm_internal_record_snapshot_proto_rawDescGZIP() []byte {
 	return file_fsm_internal_record_snapshot_proto_rawDescData
 }
 
-var file_fsm_internal_record_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_fsm_internal_record_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_fsm_internal_record_snapshot_proto_goTypes = []any{
 	(*Header)(nil),           // 0: drover.record.Header
 	(*Record)(nil),           // 1: drover.record.Record
@@ -1183,58 +1403,64 @@ var file_fsm_internal_record_snapshot_proto_goTypes = []any{
 	(*Job)(nil),              // 3: drover.record.Job
 	(*Tracker)(nil),          // 4: drover.record.Tracker
 	(*Tasks)(nil),            // 5: drover.record.Tasks
-	(*Launch)(nil),           // 6: drover.record.Launch
-	(*HostRecord)(nil),       // 7: drover.record.HostRecord
-	(*Setting)(nil),          // 8: drover.record.Setting
-	(*Key)(nil),              // 9: drover.record.Key
-	(*Notice)(nil),           // 10: drover.record.Notice
-	(*End)(nil),              // 11: drover.record.End
-	(*model.JobSummary)(nil), // 12: drover.model.JobSummary
-	(*model.Drain)(nil),      // 13: drover.model.Drain
-	(*model.User)(nil),       // 14: drover.model.User
-	(*model.HostFaults)(nil), // 15: drover.model.HostFaults
-	(*model.Account)(nil),    // 16: drover.model.Account
-	(*model.Chunk)(nil),      // 17: drover.model.Chunk
-	(*model.Job)(nil),        // 18: drover.model.Job
-	(*model.JobSpec)(nil),    // 19: drover.model.JobSpec
-	(*model.Tracker)(nil),    // 20: drover.model.Tracker
-	(*model.Reply)(nil),      // 21: drover.model.Reply
-	(*model.AttemptRef)(nil), // 22: drover.model.AttemptRef
-	(*model.JobEnd)(nil),     // 23: drover.model.JobEnd
-	(*model.Notice)(nil),     // 24: drover.model.Notice
+	(*Runs)(nil),             // 6: drover.record.Runs
+	(*Usage)(nil),            // 7: drover.record.Usage
+	(*Launch)(nil),           // 8: drover.record.Launch
+	(*HostRecord)(nil),       // 9: drover.record.HostRecord
+	(*Setting)(nil),          // 10: drover.record.Setting
+	(*Key)(nil),              // 11: drover.record.Key
+	(*Notice)(nil),           // 12: drover.record.Notice
+	(*End)(nil),              // 13: drover.record.End
+	(*model.JobSummary)(nil), // 14: drover.model.JobSummary
+	(*model.Drain)(nil),      // 15: drover.model.Drain
+	(*model.User)(nil),       // 16: drover.model.User
+	(*model.HostFaults)(nil), // 17: drover.model.HostFaults
+	(*model.Account)(nil),    // 18: drover.model.Account
+	(*model.Schedule)(nil),   // 19: drover.model.Schedule
+	(*model.Chunk)(nil),      // 20: drover.model.Chunk
+	(*model.Job)(nil),        // 21: drover.model.Job
+	(*model.JobSpec)(nil),    // 22: drover.model.JobSpec
+	(*model.Tracker)(nil),    // 23: drover.model.Tracker
+	(*model.Reply)(nil),      // 24: drover.model.Reply
+	(*model.AttemptRef)(nil), // 25: drover.model.AttemptRef
+	(*model.JobEnd)(nil),     // 26: drover.model.JobEnd
+	(*model.Notice)(nil),     // 27: drover.model.Notice
 }
 var file_fsm_internal_record_snapshot_proto_depIdxs = []int32{
 	2,  // 0: drover.record.Record.chunk:type_name -> drover.record.Chunk
 	3,  // 1: drover.record.Record.job:type_name -> drover.record.Job
 	4,  // 2: drover.record.Record.tracker:type_name -> drover.record.Tracker
 	5,  // 3: drover.record.Record.tasks:type_name -> drover.record.Tasks
-	6,  // 4: drover.record.Record.launch:type_name -> drover.record.Launch
-	11, // 5: drover.record.Record.end:type_name -> drover.record.End
-	8,  // 6: drover.record.Record.setting:type_name -> drover.record.Setting
-	12, // 7: drover.record.Record.retired:type_name -> drover.model.JobSummary
-	9,  // 8: drover.record.Record.key:type_name -> drover.record.Key
-	10, // 9: drover.record.Record.notice:type_name -> drover.record.Notice
-	13, // 10: drover.record.Record.drain:type_name -> drover.model.Drain
-	14, // 11: drover.record.Record.user:type_name -> drover.model.User
-	7,  // 12: drover.record.Record.host_record:type_name -> drover.record.HostRecord
-	15, // 13: drover.record.Record.host_faults:type_name -> drover.model.HostFaults
-	16, // 14: drover.record.Record.account:type_name -> drover.model.Account
-	17, // 15: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
-	18, // 16: drover.record.Job.job:type_name -> drover.model.Job
-	19, // 17: drover.record.Job.spec:type_name -> drover.model.JobSpec
-	20, // 18: drover.record.Tracker.tracker:type_name -> drover.model.Tracker
-	21, // 19: drover.record.Tracker.reply:type_name -> drover.model.Reply
-	22, // 20: drover.record.Tracker.tasks_to_clean_up:type_name -> drover.model.AttemptRef
-	22, // 21: drover.record.Tracker.marked:type_name -> drover.model.AttemptRef
-	22, // 22: drover.record.Tracker.map_outputs:type_name -> drover.model.AttemptRef
-	22, // 23: drover.record.Launch.attempt:type_name -> drover.model.AttemptRef
-	23, // 24: drover.record.Key.end:type_name -> drover.model.JobEnd
-	24, // 25: drover.record.Notice.notice:type_name -> drover.model.Notice
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	8,  // 4: drover.record.Record.launch:type_name -> drover.record.Launch
+	13, // 5: drover.record.Record.end:type_name -> drover.record.End
+	10, // 6: drover.record.Record.setting:type_name -> drover.record.Setting
+	14, // 7: drover.record.Record.retired:type_name -> drover.model.JobSummary
+	11, // 8: drover.record.Record.key:type_name -> drover.record.Key
+	12, // 9: drover.record.Record.notice:type_name -> drover.record.Notice
+	15, // 10: drover.record.Record.drain:type_name -> drover.model.Drain
+	16, // 11: drover.record.Record.user:type_name -> drover.model.User
+	9,  // 12: drover.record.Record.host_record:type_name -> drover.record.HostRecord
+	17, // 13: drover.record.Record.host_faults:type_name -> drover.model.HostFaults
+	18, // 14: drover.record.Record.account:type_name -> drover.model.Account
+	19, // 15: drover.record.Record.schedule:type_name -> drover.model.Schedule
+	6,  // 16: drover.record.Record.runs:type_name -> drover.record.Runs
+	7,  // 17: drover.record.Record.usage:type_name -> drover.record.Usage
+	20, // 18: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
+	21, // 19: drover.record.Job.job:type_name -> drover.model.Job
+	22, // 20: drover.record.Job.spec:type_name -> drover.model.JobSpec
+	23, // 21: drover.record.Tracker.tracker:type_name -> drover.model.Tracker
+	24, // 22: drover.record.Tracker.reply:type_name -> drover.model.Reply
+	25, // 23: drover.record.Tracker.tasks_to_clean_up:type_name -> drover.model.AttemptRef
+	25, // 24: drover.record.Tracker.marked:type_name -> drover.model.AttemptRef
+	25, // 25: drover.record.Tracker.map_outputs:type_name -> drover.model.AttemptRef
+	25, // 26: drover.record.Launch.attempt:type_name -> drover.model.AttemptRef
+	26, // 27: drover.record.Key.end:type_name -> drover.model.JobEnd
+	27, // 28: drover.record.Notice.notice:type_name -> drover.model.Notice
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_fsm_internal_record_snapshot_proto_init() }
@@ -1258,6 +1484,9 @@ func file_fsm_internal_record_snapshot_proto_init() {
 		(*Record_HostRecord)(nil),
 		(*Record_HostFaults)(nil),
 		(*Record_Account)(nil),
+		(*Record_Schedule)(nil),
+		(*Record_Runs)(nil),
+		(*Record_Usage)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1265,7 +1494,7 @@ func file_fsm_internal_record_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_internal_record_snapshot_proto_rawDesc), len(file_fsm_internal_record_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

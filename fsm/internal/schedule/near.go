@@ -96,7 +96,7 @@ func (r *round) placeOnOwnHost(c *candidate) bool {
 		// A task that has run before is left to place, since it may have failed on this very host.
 		for host := model.CanonicalHost(s.Host); len(l.byHost[host]) > 0 && !r.avoidsHost(c, s.Tracker); {
 			id, l.byHost[host] = model.TaskID{Job: c.ID(), Index: l.byHost[host][0]}, l.byHost[host][1:]
-			if task = r.state.Task(id); id.Index >= c.next && task.State == model.State_PENDING && len(task.Attempts) == 0 {
+			if task = r.state.Task(id); id.Index >= c.next && task.State == model.State_PENDING && len(task.Attempts) == 0 && !r.state.Waits(id) {
 				return true
 			}
 		}

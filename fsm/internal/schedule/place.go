@@ -14,8 +14,11 @@ const lookAhead = 200
 // A candidate is a job, with what this round has learned about it.
 type candidate struct {
 	state.Job
-	need      model.Amount // of each task
-	allowance int          // how many more attempts it may start
+	need        model.Amount // of each task, at the least
+	preemptible bool         // its next attempt is
+	// cap is the most that its user may hold for it to start an attempt, and kept is its part of round.kept.
+	cap, kept model.Amount
+	allowance int // how many more attempts it may start
 	// batchSize is how many of its tasks one tracker gets before the next gets any. It is above 0 only if
 	// the round cannot reach every free tracker, and is then the job's even share for each.
 	batchSize int
@@ -35,6 +38,7 @@ func (r *round) candidate(id model.JobID) *candidate {
 	if r.candidates[id] == nil {
 		job, _ := r.state.Job(id)
 		r.candidates[id] = &candidate{Job: job, need: job.Need(), allowance: job.Allowance(), refusal: r.refusals(job.User)}
+		r.candidates[id].preemptible, r.candidates[id].cap = job.Spec.Preemptible && !job.Publishing(), r.capOf(job)
 		r.candidates[id].allowance = min(r.candidates[id].allowance, r.readerAllows(job))
 		if r.state.Overruns(job) {
 			r.candidates[id].allowance = 0
@@ -56,16 +60,24 @@ func (r *round) readerAllows(job state.Job) int {
 	if !waits {
 		return math.MaxInt
 	}
-	if first, _ := r.state.NextPending(job, 0); first.Index <= needed || len(r.state.Task(first).Attempts) > 0 {
+	if first, ok := r.state.NextPending(job, 0); !ok || first.Index <= needed || len(r.state.Task(first).Attempts) > 0 {
 		return 1
 	}
 	return 0
 }
 
+// needOn is what one of the job's tasks would take on a tracker.
+func (c *candidate) needOn(t *model.Tracker) model.Amount {
+	if c.Spec.Exclusive {
+		return c.NeedOn(t)
+	}
+	return c.need
+}
+
 // suits reports whether a tracker, if it were idle, would have the capacity, the labels, the release and
-// the account that the job needs.
+// the account that the job needs, and would not by itself take its user past their cap.
 func (c *candidate) suits(t *model.Tracker) bool {
-	return t.NewestFormat() >= c.Format() && t.Suits(c.need, c.Spec.Require) && c.refusal(t) == ""
+	return t.NewestFormat() >= c.Format() && t.Suits(c.need, c.Spec.Require) && c.refusal(t) == "" && c.needOn(t).FitsIn(c.cap)
 }
 
 // An outcome is the result of trying to place one task of a job.
@@ -76,11 +88,14 @@ const (
 	exhausted         // it has no more tasks that may start
 	refused           // some trackers have room, but its tasks may not go there
 	noRoom            // no tracker has room for it, nor for any other job with the same needs
+	capped            // its user's cap allows neither it nor any other job with the same needs
 )
 
 // place launches the first of a job's pending tasks that some tracker can take.
 func (r *round) place(c *candidate) outcome {
-	if c.allowance > 0 && r.placeOnOwnHost(c) {
+	if r.isCapped(c) {
+		return capped
+	} else if c.allowance > 0 && r.placeOnOwnHost(c) {
 		return placed
 	}
 	for c.allowance > 0 && c.skipped < lookAhead {

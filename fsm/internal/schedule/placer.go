@@ -16,6 +16,7 @@ type target struct {
 	// until it is needed, and those assigned in it.
 	shortBefore   *int
 	shortAssigned int
+	vacating      *bool // see isVacating; nil until it is needed
 }
 
 // A placer hands tasks to trackers with free capacity, round robin. It reads offers lazily, so that a
@@ -26,6 +27,7 @@ type placer struct {
 	nextOffer func() (Offer, bool)
 	stop      func()
 	gray      map[string]int
+	headroom  func(*candidate) model.Amount
 	// reserved is the capacity that reservations keep free on each tracker.
 	reserved map[string]model.Amount
 
@@ -38,8 +40,8 @@ type placer struct {
 	queueTurn              int // the position of findAny in targets
 }
 
-func newPlacer(s *state.State, offers iter.Seq[Offer]) *placer {
-	return &placer{state: s, offers: offers, stop: func() {}, reserved: map[string]model.Amount{}}
+func newPlacer(s *state.State, offers iter.Seq[Offer], headroom func(*candidate) model.Amount) *placer {
+	return &placer{state: s, offers: offers, headroom: headroom, stop: func() {}, reserved: map[string]model.Amount{}}
 }
 
 // close releases the iterator of offers.
@@ -67,10 +69,32 @@ func (p *placer) readOffer() bool {
 // room is the capacity of a target that is neither used nor reserved.
 func (p *placer) room(s *target) model.Amount { return s.free.Minus(p.reserved[s.Name]) }
 
+// largestRoom returns the most that any one target has free of each kind. It has a slot, since a task may be queued.
+func (p *placer) largestRoom() model.Amount {
+	for p.readOffer() {
+	}
+	most := model.OneSlot
+	for _, s := range p.targets {
+		most = most.Max(s.free)
+	}
+	return most
+}
+
+func (p *placer) isVacating(s *target) bool {
+	if s.vacating == nil {
+		s.vacating = new(isVacating(p.state, s.Name))
+	}
+	return *s.vacating
+}
+
 // find returns the next target that has room for a task of the job and passes a test, or nil. It tries
 // fresh offers before it goes round the earlier ones again, so tasks spread over the trackers.
 func (p *placer) find(c *candidate, test func(*target) bool) *target {
-	fits := func(s *target) bool { return c.need.FitsIn(p.room(s)) && c.suits(s.Tracker) && test(s) }
+	headroom := p.headroom(c)
+	fits := func(s *target) bool {
+		need := c.needOn(s.Tracker)
+		return need.FitsIn(p.room(s)) && need.FitsIn(headroom) && c.suits(s.Tracker) && (!c.preemptible || !p.isVacating(s)) && test(s)
+	}
 	if s := p.newest; s != nil && s.assigned < c.batchSize && fits(s) {
 		return s
 	}

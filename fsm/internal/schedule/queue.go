@@ -6,8 +6,9 @@ import "github.com/drover/drover/fsm/model"
 // slot busy with very short tasks, which would otherwise spend most of their time waiting for a commit.
 func (r *round) queueDepth(c *candidate) int {
 	// A queued task counts as started. So jobs are not queued if that would do harm: with --on-lost fail
-	// the loss of the tracker would fail the task, and --max-fails would stop the job too late.
-	if c.need != model.OneSlot || c.Spec.OnLost == model.JobSpec_FAIL || len(c.Spec.Near) > 0 || c.Spec.Controls.GetMaxFails() > 0 {
+	// the loss of the tracker would fail the task, and --max-fails would stop the job too late. A preemptible
+	// task could take a slot that another job has come to wait for.
+	if c.need != model.OneSlot || c.Spec.Exclusive || c.preemptible || c.Spec.OnLost == model.JobSpec_FAIL || len(c.Spec.Near) > 0 || c.Spec.Controls.GetMaxFails() > 0 {
 		return 0
 	}
 	return r.QueueDepth(c.ID())

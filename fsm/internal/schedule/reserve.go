@@ -31,33 +31,47 @@ type reservation struct {
 // still do not fit, it marks their capacity as reserved.
 func (r *round) honourReservations() {
 	r.reservations = slices.DeleteFunc(r.reservations, func(res *reservation) bool {
-		if job, ok := r.state.Job(res.job); !ok || !job.Ready() || job.Need() != res.need {
+		if job, ok := r.state.Job(res.job); !ok || !job.Ready() || job.Need() != res.need || job.Publishing() {
 			return true
 		}
 		c := r.candidate(res.job)
 		res.trackers = slices.DeleteFunc(res.trackers, func(name string) bool {
 			t := r.state.Tracker(name)
-			return !r.usable(c, t) || r.avoidsHost(c, t)
+			return !r.usable(c, t) || r.avoidsHost(c, t) || !c.needOn(t).FitsIn(r.headroom(c))
 		})
 		// The reservation ends unless the job still waits for capacity. It may have been placed, or have
 		// found room that it may not use.
 		if len(res.trackers) == 0 || !r.budgetSpent() && r.place(c) != noRoom {
 			return true
 		}
-		for _, name := range res.trackers {
-			r.placer.reserveOn(name, r.state.Tracker(name).Capacity().Minus(Used(r.state, name)), res.need)
-		}
+		r.keepReserved(res)
 		return false
 	})
 }
 
-// reserveOn keeps need free on a tracker, for a reservation. While the GPUs or the memory that the task
-// needs are still in use there, the slots are not kept, so that other tasks can go on using them.
-func (p *placer) reserveOn(tracker string, free, need model.Amount) {
-	if room := free.Minus(p.reserved[tracker]); need.GPUs > max(room.GPUs, 0) || need.Memory > max(room.Memory, 0) {
+func (r *round) keepReserved(res *reservation) {
+	for _, name := range res.trackers {
+		if t := r.state.Tracker(name); t != nil {
+			r.reserveOn(r.candidate(res.job), t, t.Capacity().Minus(Used(r.state, name)))
+		}
+	}
+}
+
+// reserveOn keeps what a task of the job needs free on a tracker, and within its user's cap.
+func (r *round) reserveOn(c *candidate, t *model.Tracker, free model.Amount) {
+	reserved := r.placer.reserved[t.Name]
+	need := worthKeeping(c.needOn(t), free.Minus(reserved))
+	r.placer.reserved[t.Name] = reserved.Plus(need)
+	r.keep(c, c.kept.Max(need))
+}
+
+// worthKeeping returns how much of some room to keep for a task. While the GPUs or the memory that it needs are
+// still in use, the slots are not kept, so that other tasks can go on using them.
+func worthKeeping(need, room model.Amount) model.Amount {
+	if need.GPUs > max(room.GPUs, 0) || need.Memory > max(room.Memory, 0) {
 		need.Slots = 0
 	}
-	p.reserved[tracker] = p.reserved[tracker].Plus(need)
+	return need
 }
 
 func (r *round) reservationOf(job model.JobID) *reservation {
@@ -80,7 +94,7 @@ func (r *round) reserve(c *candidate, userHasNoSlots bool) {
 			others++
 		}
 	}
-	if c.need == model.OneSlot || others >= maxReservations || len(res.trackers) >= bits.Len(uint(1+(r.state.Now()-res.since)/reservationSpreadsAfter)) {
+	if c.need == model.OneSlot && !c.Exclusive() || others >= maxReservations || len(res.trackers) >= bits.Len(uint(1+(r.state.Now()-res.since)/reservationSpreadsAfter)) {
 		return
 	}
 
@@ -89,8 +103,9 @@ func (r *round) reserve(c *candidate, userHasNoSlots bool) {
 	goesFirst := func(earlier *candidate) bool { return earlier != c && (!userHasNoSlots || earlier.User == c.User) }
 	var best *target
 	for _, s := range r.placer.targets {
-		lack := shortfall(c.need, r.placer.room(s))
-		if lack > 0 && (best == nil || lack < shortfall(c.need, r.placer.room(best))) &&
+		need := c.needOn(s.Tracker)
+		lack := shortfall(need, r.placer.room(s))
+		if lack > 0 && (best == nil || lack < shortfall(c.needOn(best.Tracker), r.placer.room(best))) && need.FitsIn(r.headroom(c)) &&
 			c.suits(s.Tracker) && mayUse(s.Tracker) && !slices.Contains(res.trackers, s.Name) && !r.wantedByBlockedJob(s.Tracker, goesFirst) {
 			best = s
 		}
@@ -101,7 +116,7 @@ func (r *round) reserve(c *candidate, userHasNoSlots bool) {
 	if res.trackers = append(res.trackers, best.Name); len(res.trackers) == 1 {
 		r.reservations = append(r.reservations, res)
 	}
-	r.placer.reserveOn(best.Name, best.free, c.need)
+	r.reserveOn(c, best.Tracker, best.free)
 }
 
 // shortfall says how far room is from need, as the largest missing fraction of the slots, the GPUs or the

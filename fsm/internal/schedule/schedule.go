@@ -5,10 +5,12 @@
 //
 //  1. Jobs with a reservation get the first turn (reserve.go).
 //  2. Fair share hands out the free slots one task at a time. Each goes to the user who holds the
-//     fewest for their weight, and to that user's oldest job of the highest priority (share.go).
+//     fewest for their weight, and to that user's oldest job of the highest priority (share.go), as far as
+//     their caps allow (caps.go). Preemptible jobs share what is left.
 //  3. Slots that are still free go to second attempts of slow tasks (speculate.go).
 //
-// A job that fits nowhere holds up no other. Nothing that runs is ever ended to make room.
+// A job that fits nowhere holds up no other. Only the attempts of preemptible jobs are ever ended to make
+// room, by [Scheduler.Preempt].
 package schedule
 
 import (
@@ -54,9 +56,11 @@ type Conditions struct {
 // a failover, reservations and waits for a host simply start again. The zero value is ready. It is not
 // safe for concurrent use.
 type Scheduler struct {
-	reservations []*reservation // oldest first
-	localities   map[model.JobID]*locality
-	speculatedAt time.Duration
+	reservations              []*reservation // oldest first
+	localities                map[model.JobID]*locality
+	speculatedAt, preemptedAt time.Duration
+	// leftOff holds the last job that was tried, for each user with more than a round can try.
+	leftOff map[passOf]state.QueueEntry
 	// lastLaunch holds the value of launchCount at each user's last launch. It breaks ties between users.
 	lastLaunch  map[string]uint64
 	launchCount uint64
@@ -103,17 +107,23 @@ type round struct {
 	// blocked are the jobs that have had their turn in this round, and could not start a task.
 	blocked  []*candidate
 	launches map[string][]*model.AttemptRef
-	assigned map[string]int // the slots given out in this round, by user
+	heads    []state.QueueEntry // of the queues; nil until they are needed
+	// By user: what this round has given out, and what it keeps of their caps for jobs that wait.
+	assigned map[string]state.Holding
+	kept     map[string]model.Amount
 }
 
 func (sc *Scheduler) newRound(s *state.State, c Conditions) *round {
 	if sc.lastLaunch == nil {
-		sc.lastLaunch, sc.localities = map[string]uint64{}, map[model.JobID]*locality{}
+		sc.lastLaunch, sc.localities, sc.leftOff = map[string]uint64{}, map[model.JobID]*locality{}, map[passOf]state.QueueEntry{}
 	}
-	return &round{
-		Scheduler: sc, Conditions: c, state: s, placer: newPlacer(s, c.Offers),
-		candidates: map[model.JobID]*candidate{}, launches: map[string][]*model.AttemptRef{}, assigned: map[string]int{},
+	r := &round{
+		Scheduler: sc, Conditions: c, state: s,
+		candidates: map[model.JobID]*candidate{}, launches: map[string][]*model.AttemptRef{},
+		assigned: map[string]state.Holding{}, kept: map[string]model.Amount{},
 	}
+	r.placer = newPlacer(s, c.Offers, r.headroom)
+	return r
 }
 
 // budgetSpent reports whether the round may launch no more.
@@ -128,15 +138,29 @@ func (r *round) launch(c *candidate, id model.TaskID, task *model.Task, to *targ
 		r.budget.Total -= r.budget.PerTracker
 	}
 	r.launches[to.Name] = append(r.launches[to.Name], model.AttemptID{Task: id, Number: c.NextAttempt(task)}.Ref())
-	r.assigned[c.User] += c.need.Slots
+	r.charge(c, c.needOn(to.Tracker))
 	r.launchCount++
 	r.lastLaunch[c.User] = r.launchCount
-	c.allowance--
-	to.free = to.free.Minus(c.need)
+	to.free = to.free.Minus(c.needOn(to.Tracker))
 	to.assigned++
 	if r.queueDepth(c) > 0 {
 		to.shortAssigned++
 	}
+}
+
+// charge counts one more attempt against its job's allowance, and its user's share and cap.
+func (r *round) charge(c *candidate, need model.Amount) {
+	held := state.Holding{Regular: need}
+	if c.preemptible {
+		held = state.Holding{Preemptible: need}
+	}
+	r.assigned[c.User] = r.assigned[c.User].Plus(held)
+	c.allowance--
+}
+
+// holding is what a user's attempts take, with those of this round.
+func (r *round) holding(user string) state.Holding {
+	return r.state.Holding(user).Plus(r.assigned[user])
 }
 
 // usable reports whether a job's next attempt could run on a tracker, once that has free capacity.

@@ -25,10 +25,52 @@ func (sc *Scheduler) Why(s *state.State, conditions Conditions, job state.Job) [
 		reasons = append(reasons, fmt.Sprintf("task %s was given up when tracker %s fell silent, and goes on there if that returns before it starts elsewhere",
 			job.Spec.TaskName(id.Index), s.Task(id).Last().Tracker))
 	}
+	capped := r.whyCapped(c)
+	c.cap = noCap // the other reasons hold whatever the cap
 	if never := r.whyUnplaceable(c); never != "" {
 		return slices.Concat(reasons, []string{never}, refused)
+	} else if job.Ready() && capped != "" {
+		reasons = append(reasons, capped)
 	} else if job.Ready() && len(reasons) == 0 {
-		reasons = slices.Concat(refused, r.whyAvoiding(c), r.whyBusy(c))
+		reasons = slices.Concat(refused, r.whyAvoiding(c), r.whyBusy(c), r.whyYielding(c))
+	}
+	return append(reasons, r.whyWaiting(c)...)
+}
+
+// whyWaiting names the jobs that some of this one's tasks wait for, task by task.
+func (r *round) whyWaiting(c *candidate) (reasons []string) {
+	if c.Waiting == 0 {
+		return nil
+	}
+	who := english.Plural(int(c.Waiting), "task waits", "tasks wait")
+	for _, id := range c.AwaitsEach[:min(len(c.AwaitsEach), 10)] {
+		other, _ := r.state.Job(model.JobID(id))
+		what := fmt.Sprintf("the task of the same number in %s to succeed", other.ID())
+		if other.Spec.Output != nil {
+			what = fmt.Sprintf("%s to publish its --output, which it does at its end", other.ID())
+		}
+		reasons = append(reasons, fmt.Sprintf("%s for %s (tasks ended: %d of %d)", who, what, other.Counts.Finished(), other.Counts.Total()))
+	}
+	return reasons
+}
+
+// whyYielding says that a job is preemptible, or else that room is being made for it, or that its user's cap is
+// kept for an earlier job.
+func (r *round) whyYielding(c *candidate) (reasons []string) {
+	if c.preemptible {
+		return []string{"it is --preemptible, so it gets only what no other job is waiting for"}
+	}
+	if r.anyUsable(c, func(t *model.Tracker) bool { return isVacating(r.state, t.Name) }) {
+		reasons = append(reasons, "tasks of --preemptible jobs are giving way, within their --kill-grace")
+	}
+	for _, u := range r.users(false) {
+		for _, head := range u.heads[:min(len(u.heads), maxPassedOver)] {
+			if u.name != c.User || head.CompareOrder(c.QueueEntry()) >= 0 {
+				break
+			} else if earlier := r.candidate(head.Job); r.isCapped(earlier) && earlier.kept.Slots > 0 {
+				return append(reasons, fmt.Sprintf("what is left of the cap of %s is kept for a task of %s, which needs %s", c.User, head.Job, describe(earlier.kept)))
+			}
+		}
 	}
 	return reasons
 }
@@ -39,7 +81,9 @@ func (r *round) whyNotAllowed(c *candidate) (reasons []string) {
 	if why := r.state.SafeMode(); why != "" {
 		say("the cluster is in safe mode (%s), until an admin runs `drover cluster safemode leave`", why)
 	}
-	if c.Spec.Controls.GetHeld() && !c.Verdict.Finished() {
+	if c.Imposed.GetHeld() && !c.Verdict.Finished() {
+		say("an admin has held it, and only an admin's `drover job update %d --release` lets it go on", c.ID().Number())
+	} else if c.Spec.Controls.GetHeld() && !c.Verdict.Finished() {
 		say("it is held; `drover job update %d --release` lets it go on", c.ID().Number())
 	}
 	if r.state.Overruns(c.Job) {
@@ -51,14 +95,18 @@ func (r *round) whyNotAllowed(c *candidate) (reasons []string) {
 	}
 	for _, id := range c.Awaits[:min(len(c.Awaits), 10)] {
 		verb := "end"
-		if slices.ContainsFunc(c.Spec.After, func(d *model.Dependency) bool { return d.Job == id && !d.Any }) {
+		if slices.ContainsFunc(c.Spec.After, func(d *model.Dependency) bool { return d.Job == id && !d.Any && !d.Each }) {
 			verb = "succeed"
 		}
 		other, _ := r.state.Job(model.JobID(id))
 		say("it waits for %s to %s (tasks ended: %d of %d)", other.ID(), verb, other.Counts.Finished(), other.Counts.Total())
 	}
 	if limit := c.Spec.Controls.GetMaxRunning(); limit > 0 && c.Counts.Running+c.SpeculativeAttempts >= limit && c.Counts.Pending > 0 {
-		say("it has %d running, and its --max-running is %d; `drover job update %d --max-running N` changes that", c.Counts.Running+c.SpeculativeAttempts, limit, c.ID().Number())
+		advice := fmt.Sprintf("`drover job update %d --max-running N` changes that", c.ID().Number())
+		if limit == c.Imposed.GetMaxRunning() {
+			advice = "an admin has set that, and only an admin can raise it"
+		}
+		say("it has %d running, and its --max-running is %d; %s", c.Counts.Running+c.SpeculativeAttempts, limit, advice)
 	}
 	if left := c.Maps.Total() - c.Maps.Finished(); left > 0 && c.Counts.Pending > c.Maps.Pending && c.Maps.Pending == 0 {
 		say("its reduces wait for %d of %s", left, plural(c.Maps.Total(), "map"))
@@ -75,8 +123,7 @@ func (r *round) whyUnplaceable(c *candidate) string {
 		if all++; !t.Suits(model.Amount{}, c.Spec.Require) {
 			continue
 		}
-		has := t.Capacity()
-		labelled, most = labelled+1, model.Amount{Slots: max(most.Slots, has.Slots), GPUs: max(most.GPUs, has.GPUs), Memory: max(most.Memory, has.Memory)}
+		labelled, most = labelled+1, most.Max(t.Capacity())
 		if c.suits(t) {
 			suited++
 		} else if t.Suits(c.need, c.Spec.Require) && c.refusal(t) != "" {
@@ -147,7 +194,7 @@ func (r *round) whyBusy(c *candidate) []string {
 		if r.usable(c, t) && !r.avoidsHost(c, t) {
 			taken := Used(r.state, name)
 			taken.Slots = min(taken.Slots, int(t.Slots))
-			if trackers, has, used = trackers+1, has.Plus(t.Capacity()), used.Plus(taken); c.need.FitsIn(t.Capacity().Minus(taken)) {
+			if trackers, has, used = trackers+1, has.Plus(t.Capacity()), used.Plus(taken); c.needOn(t).FitsIn(t.Capacity().Minus(taken)) {
 				withRoom++
 			}
 		}
@@ -160,13 +207,13 @@ func (r *round) whyBusy(c *candidate) []string {
 		use += fmt.Sprintf(", %s of %s of memory", humanize.IBytes(uint64(used.Memory)), humanize.IBytes(uint64(has.Memory)))
 	}
 	reasons := []string{fmt.Sprintf("each task needs %s, which is free on %d of the %s that it can use (in use: %s)",
-		describe(c.need), withRoom, plural(trackers, "tracker"), use)}
+		c.describeNeed(), withRoom, plural(trackers, "tracker"), use)}
 
 	for _, res := range r.reservations {
 		if res.job == c.ID() {
 			reasons = append(reasons, "capacity that comes free on "+english.WordSeries(res.trackers, "and")+" is kept for it")
-		} else if withRoom > 0 && slices.ContainsFunc(res.trackers, func(name string) bool { return r.usable(c, r.state.Tracker(name)) }) {
-			reasons = append(reasons, fmt.Sprintf("room on %s is kept for a task of %s, which needs %s", english.WordSeries(res.trackers, "and"), res.job, describe(res.need)))
+		} else if _, known := r.state.Job(res.job); known && withRoom > 0 && slices.ContainsFunc(res.trackers, func(name string) bool { return r.usable(c, r.state.Tracker(name)) }) {
+			reasons = append(reasons, fmt.Sprintf("room on %s is kept for a task of %s, which needs %s", english.WordSeries(res.trackers, "and"), res.job, r.candidate(res.job).describeNeed()))
 		}
 	}
 	return append(reasons, r.whoIsAhead(c)...)
@@ -176,7 +223,7 @@ func (r *round) whoIsAhead(c *candidate) (reasons []string) {
 	const counted = 1000
 	waitingUsers, ahead, own := map[string]bool{}, 0, c.QueueEntry()
 	for t := range r.state.QueueHeads() {
-		if other := r.candidate(t.Job); !r.anyUsable(c, other.suits) {
+		if t.Preemptible && !c.preemptible || !r.anyUsable(c, r.candidate(t.Job).suits) {
 			continue
 		}
 		waitingUsers[t.User] = true
@@ -201,6 +248,13 @@ func Used(s *state.State, tracker string) (used model.Amount) {
 		used = used.Plus(s.Running(attempt).Need())
 	}
 	return used
+}
+
+func (c *candidate) describeNeed() string {
+	if c.Exclusive() {
+		return "a whole tracker"
+	}
+	return describe(c.need)
 }
 
 func describe(a model.Amount) string {

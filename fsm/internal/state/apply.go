@@ -60,6 +60,22 @@ func (s *State) dispatch(command *model.Command) Result {
 		r.Err = s.updateJob(c.UpdateJob)
 	case *model.Command_KillJob:
 		r.Err = s.killJob(c.KillJob)
+	case *model.Command_SignalJob:
+		r.Err = s.signalJob(c.SignalJob)
+	case *model.Command_RequeueJob:
+		r.Err = s.requeueJob(c.RequeueJob)
+	case *model.Command_Preempt:
+		s.preempt(c.Preempt)
+	case *model.Command_MeasureAttempts:
+		s.measureAttempts(c.MeasureAttempts)
+	case *model.Command_AddSchedule:
+		r.Err = s.addSchedule(c.AddSchedule)
+	case *model.Command_ChangeSchedule:
+		r.Err = s.changeSchedule(c.ChangeSchedule)
+	case *model.Command_RunSchedule:
+		r.Job, r.Err = s.runSchedule(c.RunSchedule, 0)
+	case *model.Command_AdvanceSchedule:
+		r.Job, r.Err = s.advanceSchedule(c.AdvanceSchedule)
 	case *model.Command_RegisterTracker:
 		r.Err = s.registerTracker(c.RegisterTracker.GetTracker())
 	case *model.Command_UpdateTracker:

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"time"
 
-	"github.com/drover/drover/fsm/internal/tree"
 	"github.com/drover/drover/fsm/model"
 )
 
@@ -72,25 +71,63 @@ func runningOf(id model.TaskID, task *model.Task) (attempts []model.AttemptID) {
 
 func (s *State) indexAttempt(job Job, id model.AttemptID, task *model.Task) {
 	a := task.Attempt(id.Number)
-	addTo(s.userToSlots, job.User, a.Need().Slots)
+	s.hold(job.User, job.HoldingOf(id.Task, a.Need()))
+	if a.Instruction != nil {
+		s.trackerToInstructed.Add(a.Tracker, id)
+	}
 	s.trackerToAttempts.Add(a.Tracker, id)
 	s.attemptToTracker.Set(id, a.Tracker)
 	s.attemptToTask.Set(id, task)
 }
 
 func (s *State) unindexAttempt(job Job, id model.AttemptID, a *model.Attempt) {
-	addTo(s.userToSlots, job.User, -a.Need().Slots)
+	s.hold(job.User, job.HoldingOf(id.Task, model.Amount{}.Minus(a.Need())))
+	if a.Instruction != nil {
+		s.trackerToInstructed.Remove(a.Tracker, id)
+	}
 	s.trackerToAttempts.Remove(a.Tracker, id)
 	s.attemptToTracker.Delete(id)
 	s.attemptToTask.Delete(id)
 	s.launching.Delete(id)
 }
 
-// addTo changes a user's count in a map that leaves out zeros.
-func addTo(counts tree.Map[string, int], user string, change int) {
-	if sum := counts.At(user) + change; sum != 0 {
-		counts.Set(user, sum)
+// A Holding is what a user's running attempts take.
+type Holding struct{ Regular, Preemptible model.Amount }
+
+// Plus returns the sum of two holdings.
+func (h Holding) Plus(g Holding) Holding {
+	return Holding{h.Regular.Plus(g.Regular), h.Preemptible.Plus(g.Preemptible)}
+}
+
+// HoldingOf returns the holding of an attempt at one of the job's tasks.
+func (j Job) HoldingOf(id model.TaskID, need model.Amount) Holding {
+	if j.IsPreemptible(id) {
+		return Holding{Preemptible: need}
+	}
+	return Holding{Regular: need}
+}
+
+// IsPreemptible reports whether attempts at one of the job's tasks give way to other jobs.
+func (j Job) IsPreemptible(id model.TaskID) bool {
+	return j.Spec.GetPreemptible() && !j.isPublisher(id)
+}
+
+// Holding returns what a user's attempts take.
+func (s *State) Holding(user string) Holding { return s.userToHolding.At(user) }
+
+// Holdings yields the holding of each user who has a running attempt.
+func (s *State) Holdings() iter.Seq2[string, Holding] { return s.userToHolding.All() }
+
+// SlotsOf is how many slots a user's attempts hold.
+func (s *State) SlotsOf(user string) int {
+	h := s.Holding(user)
+	return h.Regular.Slots + h.Preemptible.Slots
+}
+
+func (s *State) hold(user string, change Holding) {
+	if sum := s.Holding(user).Plus(change); sum != (Holding{}) {
+		s.userToHolding.Set(user, sum)
 	} else {
-		counts.Delete(user)
+		s.userToHolding.Delete(user)
 	}
 }

@@ -20,24 +20,60 @@ func (s *State) dependencyStates(c *model.SubmitJob) (map[uint64]model.State, er
 		} else if states[d.Job] = c.Ended[d.Job]; !states[d.Job].Finished() {
 			return nil, fmt.Errorf("job %s, which this one is to wait for: %w; `drover job list --all` shows the jobs", id, ErrNotFound)
 		}
+		if d.Each {
+			if err := s.checkPredecessor(c, id, states[d.Job]); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return states, nil
 }
 
-// dependenciesOf returns the ids of the jobs that a spec is to follow, each once.
-func dependenciesOf(spec *model.JobSpec) (ids []uint64) {
-	for _, d := range spec.After {
-		ids = append(ids, d.Job)
+// checkPredecessor refuses a submit that cannot follow a job task by task. The leader has compared their task
+// numbers.
+func (s *State) checkPredecessor(c *model.SubmitJob, id model.JobID, final model.State) error {
+	job, inMemory := s.jobs.Get(id)
+	successes := c.Successes[uint64(id)]
+	switch {
+	case c.Spec.MapReduce != nil || inMemory && (job.Maps != nil || job.Spec.TaskCount() != c.Spec.TaskCount()):
+		return fmt.Errorf("%w: the job cannot follow %s task by task", ErrInvalid, id)
+	case !inMemory && final != model.State_SUCCEEDED && successes == nil:
+		return fmt.Errorf("the tasks of %s, which was retired just now: %w; submit the job again", id, ErrNotFound)
+	default:
+		return s.checkChunks(&model.JobSpec{Items: successes.GetChunks()}, nil)
 	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
+}
+
+// dependenciesOf returns the ids of the jobs that a spec is to follow as a whole, and of those that it is to
+// follow task by task.
+func dependenciesOf(spec *model.JobSpec) (whole, each []uint64) {
+	for _, d := range spec.After {
+		if d.Each {
+			each = append(each, d.Job)
+		} else {
+			whole = append(whole, d.Job)
+		}
+	}
+	return distinct(whole), distinct(each)
+}
+
+func distinct(ids []uint64) []uint64 { return slices.Compact(slices.Sorted(slices.Values(ids))) }
+
+// noteUnmet records that a job or some of its tasks will not run because of a dependency.
+func (s *State) noteUnmet(job Job, dependency model.JobID) {
+	if s.format >= 2 && !slices.Contains(job.Unmet, uint64(dependency)) {
+		job.Unmet = append(job.Unmet, uint64(dependency))
+	}
 }
 
 func (s *State) stopAwaiting(job Job) {
 	for _, awaited := range job.Awaits {
 		s.jobToDependents.Remove(model.JobID(awaited), job.ID())
 	}
-	job.Awaits = nil
+	for _, awaited := range job.AwaitsEach {
+		s.jobToFollowers.Remove(model.JobID(awaited), job.ID())
+	}
+	job.Awaits, job.AwaitsEach = nil, nil
 }
 
 // settleDependency tells the job id that a job which it follows has ended. It stops waiting for that one,
@@ -49,9 +85,10 @@ func (s *State) settleDependency(id, ended model.JobID, final model.State) {
 	job := s.editJob(id)
 	s.jobToDependents.Remove(ended, id)
 	job.Awaits = slices.DeleteFunc(job.Awaits, func(awaited uint64) bool { return awaited == uint64(ended) })
-	needsSuccess := slices.ContainsFunc(job.Spec.After, func(d *model.Dependency) bool { return d.Job == uint64(ended) && !d.Any })
+	needsSuccess := slices.ContainsFunc(job.Spec.After, func(d *model.Dependency) bool { return d.Job == uint64(ended) && !d.Any && !d.Each })
 	if needsSuccess && final != model.State_SUCCEEDED {
 		outcome := strings.Replace(strings.ToLower(final.String()), "killed", "was killed", 1)
+		s.noteUnmet(job, ended)
 		s.stopJob(job, model.State_KILLED, fmt.Sprintf("it can never start: it was to follow the success of %s, which %s", ended, outcome))
 	}
 }

@@ -9,12 +9,15 @@ import (
 // advance ends a job, if that follows from the new state of one of its tasks. Here and below, the job must
 // come from editJob.
 func (s *State) advance(job Job, id model.TaskID, task *model.Task) {
+	if !task.State.Finished() {
+		return
+	}
+	s.settleFollowers(id, task.State)
 	switch {
-	case !task.State.Finished():
 	case s.enforceMaxFails(job):
 	case job.isPublisher(id) && task.State != model.State_SUCCEEDED:
 		s.stopJob(job, model.State_FAILED, "cannot publish its output: "+task.Last().GetResult().GetCause())
-	case task.Last().GetResult().GetFatal() && (job.Maps != nil || !job.publishing()):
+	case task.Last().GetResult().GetFatal() && (job.Maps != nil || !job.Publishing()):
 		s.stopAndPublish(job, model.State_FAILED, task.Last().Result.Cause)
 	case job.Maps != nil && task.State == model.State_KILLED:
 		// A MapReduce job without one of its tasks could only give a wrong answer.
@@ -57,6 +60,9 @@ func (s *State) concludeJob(job Job) {
 		s.endJob(job, job.Verdict)
 	case job.Counts.Failed > 0 && job.Maps == nil:
 		s.endJob(job, model.State_FAILED)
+	case job.Skipped > 0:
+		job.Reason = job.whySkipped()
+		s.endJob(job, model.State_KILLED)
 	case job.Counts.Killed > 0:
 		job.Reason = fmt.Sprintf("tasks killed: %d of %d", job.Counts.Killed, job.Counts.Total())
 		s.endJob(job, model.State_KILLED)
@@ -68,7 +74,7 @@ func (s *State) concludeJob(job Job) {
 // stopAndPublish stops a job's tasks. If it is a command job with an output folder and some tasks have
 // succeeded, it first publishes those, and ends afterwards. Any other job ends at once.
 func (s *State) stopAndPublish(job Job, final model.State, reason string) {
-	if !job.hasResultsToPublish() || job.publishing() {
+	if !job.hasResultsToPublish() || job.Publishing() {
 		s.stopJob(job, final, reason)
 		return
 	}
@@ -97,12 +103,13 @@ func (s *State) stopTasks(job Job, reason string) {
 		s.endAttempt(job, attempt, killed, "")
 	}
 	s.pending.removeJob(job.ID())
+	s.waiting.removeJob(job.ID())
 	for _, counts := range []*model.Counts{job.Counts, job.Maps} {
 		if counts != nil {
 			counts.Killed, counts.Pending = counts.Killed+counts.Pending, 0
 		}
 	}
-	job.Reason = reason
+	job.Reason, job.Waiting = reason, 0
 	s.stopAwaiting(job)
 }
 
@@ -111,6 +118,7 @@ func (s *State) endJob(job Job, final model.State) {
 	job.State, job.EndedMs, job.EndedAt, job.MapsOrphaned = final, s.wallMS, int64(s.now), false
 	s.unfinished.Delete(id)
 	s.outputToJob.Remove(job.Spec.Output.GetUrl(), id)
+	s.scheduleToJobs.Remove(job.scheduleKey(), id)
 	s.indexFinished(job)
 	s.startKeyExpiry(keyOf(job), endOf(job))
 	for _, tracker := range s.jobToTrackers.Drain(id) {
@@ -124,4 +132,5 @@ func (s *State) endJob(job Job, final model.State) {
 	for _, dependent := range s.jobToDependents.Drain(id) {
 		s.settleDependency(dependent, id, final)
 	}
+	s.settleAllFollowers(id)
 }

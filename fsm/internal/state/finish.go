@@ -26,6 +26,7 @@ func (s *State) finishAttempt(id model.AttemptID, result *model.Result, by strin
 		return
 	}
 	job := s.editJob(id.Task.Job)
+	result = asAsked(s.Running(id).Ending, result)
 	task := s.endAttempt(job, id, result, by)
 	if s.format >= 2 && job.feedsReduces(id.Task) && replacesOtherOutput(task) {
 		s.rerunReduces(job, job.Spec.TaskName(id.Task.Index)+" ran again and gave other output than the first time")
@@ -40,14 +41,15 @@ func (s *State) finishAttempt(id model.AttemptID, result *model.Result, by strin
 // endAttempt records the result of a running attempt, and returns its task in its new state. If the task
 // has a second, speculative attempt that goes on, it stays running and uses no retry.
 func (s *State) endAttempt(job Job, id model.AttemptID, result *model.Result, by string) *model.Task {
-	result, counted := s.addCounters(job, result)
+	result, counted := s.addCounters(job, s.withElapsedTime(id, result))
 	if result.Outcome == model.Result_SUCCEEDED && job.SpeculativeAttempts > 0 {
 		s.killOtherAttempt(job, id)
 	}
 	task := proto.CloneOf(s.attemptToTask.At(id))
 	ended := task.Attempt(id.Number)
 	s.unindexAttempt(job, id, ended)
-	ended.Result, ended.Claim, task.Counted = result, nil, counted
+	held := ended.Need()
+	ended.Result, ended.Claim, ended.Ending, ended.Instruction, task.Counted = result, nil, nil, nil, counted
 
 	if other := runningOf(id.Task, task); len(other) > 0 {
 		ended.Result = proto.CloneOf(result) // which is about to be trimmed
@@ -73,6 +75,7 @@ func (s *State) endAttempt(job Job, id model.AttemptID, result *model.Result, by
 	}
 	if !job.isPublisher(id.Task) {
 		tally(job.Tally, result, task.State)
+		s.charge(job.User, ended, held, result.CpuUs, +1)
 	}
 	if task.State == model.State_SUCCEEDED && job.feedsReduces(id.Task) {
 		s.trackerToMapOutputs.Add(ended.Tracker, id)

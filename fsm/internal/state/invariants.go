@@ -44,7 +44,7 @@ func (c *checker) require(holds bool, otherwise string, args ...any) {
 func (c *checker) checkAttempts() {
 	total := c.attemptToTask.Len()
 	c.require(c.attemptToTracker.Len() == total && c.trackerToAttempts.Len() == total, "the attempt maps differ in size")
-	slots := map[string]int{}
+	holdings, instructed := map[string]Holding{}, 0
 	for id, task := range c.attemptToTask.All() {
 		attempt, running := task.Attempt(id.Number), runningOf(id.Task, task)
 		c.require(task.State == model.State_RUNNING && slices.Contains(running, id) && task.Last().GetResult() == nil,
@@ -55,9 +55,15 @@ func (c *checker) checkAttempts() {
 			"attempt %s is not indexed under its tracker", id)
 		c.require(c.trackerToJobs.Has(attempt.GetTracker(), id.Task.Job), "attempt %s is on a tracker that lacks its job", id)
 		c.require(c.taskRecords.at(id.Task) == nil && !c.pending.has(id.Task), "task %s is running, and has a second place", id.Task)
-		slots[c.jobs.At(id.Task.Job).GetUser()] += attempt.Need().Slots
+		job := c.jobs.At(id.Task.Job)
+		holdings[job.GetUser()] = holdings[job.GetUser()].Plus(job.HoldingOf(id.Task, attempt.Need()))
+		if attempt.GetInstruction() != nil {
+			instructed++
+			c.require(c.trackerToInstructed.Has(attempt.Tracker, id), "attempt %s has an instruction, but is not listed so", id)
+		}
 	}
-	c.require(maps.Equal(slots, maps.Collect(c.userToSlots.All())), "the users' slots are not those of their attempts")
+	c.require(maps.Equal(holdings, maps.Collect(c.Holdings())), "the users' holdings are not those of their attempts")
+	c.require(instructed == c.trackerToInstructed.Len(), "an attempt with no instruction is listed as if it had one")
 	for id := range c.launching.All() {
 		c.require(c.attemptToTask.Has(id), "attempt %s is launching, but not running", id)
 	}
@@ -93,7 +99,7 @@ func (c *checker) checkJobs() {
 
 // checkQueues requires each waiting job to be in its queue, or listed under the jobs that it follows.
 func (c *checker) checkQueues() {
-	var ready, awaited int
+	var ready, awaited, followed, scheduled int
 	for id, job := range c.jobs.All() {
 		if job.Ready() {
 			ready++
@@ -105,8 +111,19 @@ func (c *checker) checkQueues() {
 			c.require(model.JobID(other) < id && c.unfinished.Has(id) && c.unfinished.Has(model.JobID(other)) && c.jobToDependents.Has(model.JobID(other), id),
 				"job %s waits in vain for %s", id, model.JobID(other))
 		}
+		for _, other := range job.AwaitsEach {
+			followed++
+			c.require(model.JobID(other) < id && c.unfinished.Has(id) && c.unfinished.Has(model.JobID(other)) && c.jobToFollowers.Has(model.JobID(other), id) &&
+				c.jobs.At(model.JobID(other)).Counts.Total() == job.Counts.Total(), "job %s follows %s in vain", id, model.JobID(other))
+		}
+		c.require(job.Waiting == 0 || len(job.AwaitsEach) > 0, "tasks of job %s wait for no job", id)
+		if job.Schedule != "" && !job.State.Finished() {
+			scheduled++
+			c.require(c.scheduleToJobs.Has(job.scheduleKey(), id), "job %s is not listed under its schedule", id)
+		}
 	}
-	c.require(ready == c.ready.Len() && awaited == c.jobToDependents.Len(), "a job that does not wait is listed as if it did")
+	c.require(scheduled == c.scheduleToJobs.Len(), "a schedule lists a job that has ended, or is not its own")
+	c.require(ready == c.ready.Len() && awaited == c.jobToDependents.Len() && followed == c.jobToFollowers.Len(), "a job that does not wait is listed as if it did")
 	for key := range c.hostRecords.All() {
 		c.require(c.unfinished.Has(key.job), "host %s has a record for %s, which has ended", key.host, key.job)
 	}
@@ -168,6 +185,12 @@ func (c *checker) checkBytes() {
 	for _, job := range c.jobs.All() {
 		bytes, reserved = bytes+job.ownBytes(), reserved+job.reservedBytes()
 		for _, ref := range chunkRefs(job.Spec) {
+			claims[string(ref.Digest)]++
+		}
+	}
+	for _, schedule := range c.schedules.All() {
+		bytes += ScheduleBytes(schedule)
+		for _, ref := range chunkRefs(schedule.Spec) {
 			claims[string(ref.Digest)]++
 		}
 	}

@@ -11,10 +11,11 @@ import (
 
 // A recount holds a job's sums, as they come out when its tasks are added up afresh.
 type recount struct {
-	counts, maps model.Counts
-	counters     []int64
-	inlineBytes  uint64
-	speculative  uint32
+	counts, maps           model.Counts
+	counters               []int64
+	inlineBytes            uint64
+	speculative            uint32
+	waiting, recordedSkips uint32
 }
 
 // checkTasks counts every task afresh, and compares the sums with the jobs'.
@@ -40,8 +41,17 @@ func (c *checker) checkTasks() {
 			sum.maps.Pending += below(job.Maps.Total())
 		}
 	}
+	for first, end := range c.waiting.runs.All() {
+		sum, known := sums[first.Job]
+		if c.require(known && first.Index < end && !c.pending.hasAny(first, end-first.Index), "the waiting tasks from %s are no job's, or are pending too", first); known {
+			sum.waiting += end - first.Index
+		}
+	}
 	for id, job := range c.jobs.All() {
 		sum := sums[id]
+		c.require(sum.waiting == job.Waiting && sum.recordedSkips <= job.Skipped, "job %s miscounts its waiting or skipped tasks", id)
+		sum.counts.Pending += sum.waiting
+		sum.counts.Killed += job.Skipped - sum.recordedSkips
 		sum.counts.Succeeded += uint32(job.Spec.TaskCount()) - c.ownTasks(job.Spec)
 		c.require(sum.speculative == job.SpeculativeAttempts, "job %s counts %d speculative attempts, but has %d", id, job.SpeculativeAttempts, sum.speculative)
 		c.checkCounts(job, "tasks", job.Counts, &sum.counts, uint32(job.Spec.TaskCount()))
@@ -72,6 +82,9 @@ func (c *checker) checkTask(id model.TaskID, task *model.Task, sum *recount) {
 	stopped := job.State.Finished() || job.stopped() && !job.isPublisher(id)
 	c.require(c.pending.has(id) == (waits && !stopped), "task %s is %s, but not listed so", id, task.State)
 	c.require(!job.isPublisher(id) || job.Publisher == task.State, "job %s is wrong about its publisher", id.Job)
+	if c.require(!c.waiting.has(id), "task %s waits for its predecessor, but has a record", id); task.SkippedFor != 0 {
+		sum.recordedSkips++
+	}
 	if len(runningOf(id, task)) > 1 {
 		sum.speculative++
 	}

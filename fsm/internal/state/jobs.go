@@ -84,7 +84,8 @@ func (s *State) FinishedJobs(user string) iter.Seq2[model.JobID, Job] {
 	}
 }
 
-// addJob indexes a job as if none of its tasks had started.
+// addJob indexes a job as if none of its tasks had started. If it follows another task by task, the caller
+// must add them to the sets.
 func (s *State) addJob(job Job) {
 	job.format = model.FormatOf(job.Spec)
 	s.jobs.Set(job.ID(), job)
@@ -97,7 +98,7 @@ func (s *State) addJob(job Job) {
 	}
 	s.addKey(keyOf(job), keyedJob{id: job.ID()})
 	s.unfinished.Set(job.ID(), struct{}{})
-	if !job.Verdict.Finished() {
+	if !job.Verdict.Finished() && !followsEach(job.Spec) {
 		for start, end := range s.ownRuns(job.Spec) {
 			s.pending.runs.Set(model.TaskID{Job: job.ID(), Index: start}, end)
 		}
@@ -108,6 +109,12 @@ func (s *State) addJob(job Job) {
 	}
 	for _, awaited := range job.Awaits {
 		s.jobToDependents.Add(model.JobID(awaited), job.ID())
+	}
+	for _, awaited := range job.AwaitsEach {
+		s.jobToFollowers.Add(model.JobID(awaited), job.ID())
+	}
+	if job.Schedule != "" {
+		s.scheduleToJobs.Add(job.scheduleKey(), job.ID())
 	}
 	if job.Ready() {
 		s.ready.Set(job.QueueEntry(), struct{}{})

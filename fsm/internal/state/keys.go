@@ -91,7 +91,12 @@ func (s *State) forgetKey(end jobEnd) {
 }
 
 func (s *State) countKey(key userKey, change int) {
-	if !model.IsGeneratedKey(key.key) {
-		addTo(s.userToChosenKeys, key.user, change)
+	if model.IsGeneratedKey(key.key) {
+		return
+	}
+	if sum := s.userToChosenKeys.At(key.user) + change; sum != 0 {
+		s.userToChosenKeys.Set(key.user, sum)
+	} else {
+		s.userToChosenKeys.Delete(key.user)
 	}
 }

@@ -16,7 +16,7 @@ func (s *State) killJob(c *model.KillJob) error {
 	case job.State.Finished():
 	case c.Discard:
 		s.stopJob(s.editJob(id), model.State_KILLED, c.Reason)
-	case s.format < 2 || !job.publishing() || !job.hasResultsToPublish():
+	case s.format < 2 || !job.Publishing() || !job.hasResultsToPublish():
 		s.stopAndPublish(s.editJob(id), model.State_KILLED, c.Reason)
 	case !job.Verdict.Finished(): // only its publisher is left, and goes on
 		job = s.editJob(id)
@@ -38,7 +38,7 @@ func (s *State) killTask(c *model.KillTask) error {
 
 	if c.Attempt != nil {
 		attempt.Number = *c.Attempt
-		s.abortAttempt(attempt, killed, c.By)
+		s.stopAttempt(attempt, killed, c.By)
 		s.denyReclaim(attempt)
 		return nil
 	}
@@ -53,6 +53,9 @@ func (s *State) killTask(c *model.KillTask) error {
 		return nil
 	}
 	job := s.editJob(id.Job)
+	if s.waiting.has(id) {
+		s.release(job, run{id.Index, id.Index + 1})
+	}
 	s.unstoreTask(job, id)
 	task.State = model.State_KILLED
 	s.storeTask(job, id, task)

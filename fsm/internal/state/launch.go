@@ -15,9 +15,9 @@ func (j Job) NextAttempt(task *model.Task) uint32 {
 	return next
 }
 
-// claim is what an attempt of the job holds while it runs. It is nil for just one slot.
-func (j Job) claim() *model.Resources {
-	if need := j.Need(); need != model.OneSlot {
+// claim is what an attempt of the job holds while it runs on a tracker. It is nil for just one slot.
+func (j Job) claim(t *model.Tracker) *model.Resources {
+	if need := j.NeedOn(t); need != model.OneSlot {
 		return need.Message()
 	}
 	return nil
@@ -27,7 +27,7 @@ func (j Job) claim() *model.Resources {
 // of a task that may start one now.
 func (s *State) launch(id model.AttemptID, tracker string) bool {
 	job, ok := s.jobs.Get(id.Task.Job)
-	if !ok || job.Allowance() == 0 || id.Task.Index >= job.phaseEnd() {
+	if !ok || job.Allowance() == 0 || id.Task.Index >= job.phaseEnd() || job.Waiting > 0 && s.waiting.has(id.Task) {
 		return false
 	}
 	task := s.Task(id.Task)
@@ -49,7 +49,7 @@ func (s *State) launch(id model.AttemptID, tracker string) bool {
 		s.unstoreTask(job, id.Task)
 		job.recount(id.Task, model.State_PENDING, model.State_RUNNING)
 	}
-	task.Attempts = append(task.Attempts, &model.Attempt{Number: id.Number, Tracker: tracker, AssignedMs: s.wallMS, Claim: job.claim()})
+	task.Attempts = append(task.Attempts, &model.Attempt{Number: id.Number, Tracker: tracker, AssignedMs: s.wallMS, Claim: job.claim(s.trackers.At(tracker))})
 	s.indexAttempt(job, id, task)
 	s.launching.Set(id, s.now)
 

@@ -61,6 +61,22 @@ func (s *State) load(next *record.Record) error {
 			return errors.New("a job is incomplete")
 		}
 		s.addJob(Job{Job: r.Job.Job, Spec: r.Job.Spec})
+	case *record.Record_Runs:
+		set := s.pending
+		if r.Runs.Waiting {
+			set = s.waiting
+		}
+		for i := 1; i < len(r.Runs.Bounds); i += 2 {
+			set.addRun(model.JobID(r.Runs.Job), run{r.Runs.Bounds[i-1], r.Runs.Bounds[i]})
+		}
+	case *record.Record_Schedule:
+		if r.Schedule.Spec == nil || s.checkChunks(r.Schedule.Spec, nil) != nil {
+			return errors.New("a schedule is incomplete")
+		}
+		s.keepSchedule(r.Schedule)
+	case *record.Record_Usage:
+		u := r.Usage
+		s.usage.Set(period{u.User, u.WidthMs, u.StartMs}, model.Usage{Jobs: u.Jobs, SlotUS: u.SlotUs, CPUUS: u.CpuUs, GPUUS: u.GpuUs})
 	case *record.Record_Tracker:
 		return s.loadTracker(r.Tracker)
 	case *record.Record_Tasks:

@@ -64,7 +64,8 @@ func (s *State) emit(e model.Event) {
 		if o := e.Result.Outcome; o != model.Result_SUCCEEDED && o != model.Result_RETURNED && o != model.Result_KILLED || e.Result.TaskSpared {
 			s.keepNotice(e.Job, s.newNotice(e))
 		}
-	case model.Notice_JOBS_RETIRED, model.Notice_HISTORY_PRUNED:
+	case model.Notice_JOBS_RETIRED, model.Notice_HISTORY_PRUNED, model.Notice_TICK_SKIPPED, model.Notice_TICK_POSTPONED, model.Notice_SCHEDULE_REWOUND,
+		model.Notice_SCHEDULE_ADDED, model.Notice_SCHEDULE_REMOVED, model.Notice_SCHEDULE_PAUSED, model.Notice_SCHEDULE_RESUMED:
 		s.keepNotice(routineRing, s.newNotice(e))
 	default:
 		s.keepNotice(cmp.Or(e.Job, clusterRing), s.newNotice(e))

@@ -39,7 +39,7 @@ func (s *State) drainTrackers(c *model.DrainTrackers) {
 		s.emit(model.Event{Kind: model.Notice_TRACKER_DRAINED, Tracker: name, Count: uint64(len(attempts)), By: c.By})
 		stopped := &model.Result{Outcome: model.Result_STOPPED, Cause: fmt.Sprintf("tracker %s was drained by %s", name, c.By)}
 		for _, attempt := range attempts {
-			s.abortAttempt(attempt, stopped, c.By)
+			s.stopAttempt(attempt, stopped, c.By)
 		}
 	}
 }

@@ -37,42 +37,70 @@ func (t taskSet) hasAny(from model.TaskID, count uint32) bool {
 	return ok && first.Job == from.Job && from.Index < end
 }
 
+// A run is the indexes from start to before end.
+type run struct{ start, end uint32 }
+
+// runsOf returns the ranges of a job's tasks.
+func (t taskSet) runsOf(job model.JobID) (runs []run) {
+	for first, end := range t.runs.From(model.TaskID{Job: job}) {
+		if first.Job != job {
+			break
+		}
+		runs = append(runs, run{first.Index, end})
+	}
+	return runs
+}
+
+// selected returns the ranges of those of a job's tasks that pass a test.
+func (t taskSet) selected(job model.JobID, test func(index uint32) bool) (runs []run) {
+	for _, r := range t.runsOf(job) {
+		for index := r.start; index < r.end; index++ {
+			if !test(index) {
+				continue
+			} else if last := len(runs) - 1; last >= 0 && runs[last].end == index {
+				runs[last].end++
+			} else {
+				runs = append(runs, run{index, index + 1})
+			}
+		}
+	}
+	return runs
+}
+
 // add inserts a task that is not in the set.
-func (t taskSet) add(task model.TaskID) {
-	next := model.TaskID{Job: task.Job, Index: task.Index + 1}
-	end := next.Index
-	if after, ok := t.runs.Get(next); ok {
-		t.runs.Delete(next)
-		end = after
+func (t taskSet) add(task model.TaskID) { t.addRun(task.Job, run{task.Index, task.Index + 1}) }
+
+// addRun inserts tasks of which none is in the set.
+func (t taskSet) addRun(job model.JobID, r run) {
+	if end, ok := t.runs.Get(model.TaskID{Job: job, Index: r.end}); ok {
+		t.runs.Delete(model.TaskID{Job: job, Index: r.end})
+		r.end = end
 	}
-	if first, before, ok := t.runs.Floor(task); ok && first.Job == task.Job && before == task.Index {
-		task = first
+	if first, end, ok := t.runs.Floor(model.TaskID{Job: job, Index: r.start}); ok && first.Job == job && end == r.start {
+		r.start = first.Index
 	}
-	t.runs.Set(task, end)
+	t.runs.Set(model.TaskID{Job: job, Index: r.start}, r.end)
 }
 
 // remove takes a task out, if it is in the set.
-func (t taskSet) remove(task model.TaskID) {
-	first, end, ok := t.runs.Floor(task)
-	if !ok || first.Job != task.Job || task.Index >= end {
+func (t taskSet) remove(task model.TaskID) { t.removeRun(task.Job, run{task.Index, task.Index + 1}) }
+
+// removeRun takes out tasks of which either all or none are in the set.
+func (t taskSet) removeRun(job model.JobID, r run) {
+	first, end, ok := t.runs.Floor(model.TaskID{Job: job, Index: r.start})
+	if !ok || first.Job != job || r.start >= end {
 		return
 	}
-	if first == task {
+	if first.Index == r.start {
 		t.runs.Delete(first)
 	} else {
-		t.runs.Set(first, task.Index)
+		t.runs.Set(first, r.start)
 	}
-	if task.Index++; task.Index < end {
-		t.runs.Set(task, end)
+	if r.end < end {
+		t.runs.Set(model.TaskID{Job: job, Index: r.end}, end)
 	}
 }
 
 func (t taskSet) removeJob(job model.JobID) {
-	for {
-		first, _, ok := t.runs.Floor(model.TaskID{Job: job, Index: math.MaxUint32})
-		if !ok || first.Job != job {
-			return
-		}
-		t.runs.Delete(first)
-	}
+	t.runs.DeleteRange(model.TaskID{Job: job}, model.TaskID{Job: job, Index: math.MaxUint32})
 }

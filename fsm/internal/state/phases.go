@@ -19,8 +19,8 @@ func (j Job) isPublisher(id model.TaskID) bool { return id.Index == j.Counts.Tot
 
 func (j Job) publisher() model.TaskID { return model.TaskID{Job: j.ID(), Index: j.Counts.Total()} }
 
-// publishing reports whether nothing but the publisher is left.
-func (j Job) publishing() bool {
+// Publishing reports whether nothing but the publisher is left.
+func (j Job) Publishing() bool {
 	return j.Spec.Output != nil && j.Counts.Finished() == j.Counts.Total()
 }
 
@@ -47,7 +47,7 @@ func (j Job) feedsReduces(id model.TaskID) bool {
 
 // phaseEnd is the index of the first task that must wait for an earlier phase.
 func (j Job) phaseEnd() uint32 {
-	if j.publishing() {
+	if j.Publishing() {
 		return j.tasks()
 	}
 	_, end := j.Phase()

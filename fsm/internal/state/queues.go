@@ -11,18 +11,33 @@ import (
 
 // A QueueEntry stands for a job that is ready to start a task, and waits only for free capacity.
 //
-// Each user has one queue for each combination of needs: CPUs, memory, GPUs, labels and format. If the
-// first job of a queue fits on no tracker, none of the others does, so the scheduler can skip them all at
-// once.
+// Each user has one queue for each kind of need. If the first job of a queue fits on no tracker, none of the
+// others does, so the scheduler can skip them all at once.
 type QueueEntry struct {
-	User     string
-	needs    string
+	Queue
 	priority model.Priority
 	Job      model.JobID
 }
 
+// A Queue is what the jobs in one have in common.
+type Queue struct {
+	User        string
+	Preemptible bool
+	Need        model.Amount
+	others      string // all else that decides where and whether a task may start
+}
+
 func (a QueueEntry) compare(b QueueEntry) int {
-	return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.needs, b.needs), a.CompareOrder(b))
+	if a.Queue == b.Queue {
+		return a.CompareOrder(b)
+	} else if a.User == b.User && a.Preemptible != b.Preemptible {
+		if a.Preemptible {
+			return +1
+		}
+		return -1
+	}
+	return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Need.Slots, b.Need.Slots), cmp.Compare(a.Need.GPUs, b.Need.GPUs),
+		cmp.Compare(a.Need.Memory, b.Need.Memory), cmp.Compare(a.others, b.others))
 }
 
 // CompareOrder is negative if a runs before b, of one user's jobs: by priority, and then by age.
@@ -34,16 +49,18 @@ func (a QueueEntry) CompareOrder(b QueueEntry) int {
 func (s *State) QueueHeads() iter.Seq[QueueEntry] {
 	return func(yield func(QueueEntry) bool) {
 		for first, ok := s.queuedFrom(QueueEntry{priority: math.MaxInt32}); ok && yield(first); {
-			first, ok = s.queuedFrom(QueueEntry{first.User, first.needs, math.MinInt32, math.MaxUint64})
+			first, ok = s.queuedFrom(QueueEntry{first.Queue, math.MinInt32, math.MaxUint64})
 		}
 	}
 }
 
 // NextInQueue returns the entry after t in its queue, if there is one.
-func (s *State) NextInQueue(t QueueEntry) (QueueEntry, bool) {
-	t.Job++
-	next, ok := s.queuedFrom(t)
-	return next, ok && next.User == t.User && next.needs == t.needs
+func (s *State) NextInQueue(t QueueEntry) (QueueEntry, bool) { return s.QueuedAfter(t.Queue, t) }
+
+// QueuedAfter returns the first entry of a queue that runs after t, which may be in another of the user's.
+func (s *State) QueuedAfter(q Queue, t QueueEntry) (QueueEntry, bool) {
+	next, ok := s.queuedFrom(QueueEntry{q, t.priority, t.Job + 1})
+	return next, ok && next.Queue == q
 }
 
 func (s *State) queuedFrom(from QueueEntry) (QueueEntry, bool) {
@@ -52,9 +69,6 @@ func (s *State) queuedFrom(from QueueEntry) (QueueEntry, bool) {
 	}
 	return QueueEntry{}, false
 }
-
-// SlotsOf is how many slots a user's attempts hold.
-func (s *State) SlotsOf(user string) int { return s.userToSlots.At(user) }
 
 // Allowance is how many more attempts of the job may start, given --max-running. It is 0 while the job is
 // held or waits for another.
@@ -74,10 +88,10 @@ func (j Job) Ready() bool { return j.Startable() > 0 }
 
 // Startable is how many of the job's tasks could start now, if there were capacity.
 func (j Job) Startable() int {
-	pending := j.Counts.Pending
+	pending := j.Counts.Pending - j.Waiting
 	if j.Maps.Finished() < j.Maps.Total() {
 		pending = j.Maps.Pending
-	} else if j.publishing() {
+	} else if j.Publishing() {
 		if pending = 0; j.Publisher == model.State_PENDING {
 			pending = 1
 		}
@@ -85,26 +99,38 @@ func (j Job) Startable() int {
 	return min(int(pending), j.Allowance())
 }
 
-// Need is the capacity that the job's next attempt will take.
+// Need is the least capacity that the job's next attempt will take.
 func (j Job) Need() model.Amount {
-	if j.publishing() {
+	if j.Publishing() {
 		return model.OneSlot
 	}
 	return j.Spec.Controls.Need()
 }
 
+// Exclusive reports whether the job's next attempt will take a whole tracker.
+func (j Job) Exclusive() bool { return j.Spec.Exclusive && !j.Publishing() }
+
+// NeedOn is the capacity that the job's next attempt would take on a tracker.
+func (j Job) NeedOn(t *model.Tracker) model.Amount {
+	need := j.Need()
+	if j.Exclusive() {
+		need.Slots, need.GPUs = max(need.Slots, t.Capacity().Slots), max(need.GPUs, t.Capacity().GPUs)
+	}
+	return need
+}
+
 // QueueEntry returns the entry that the job has while it is Ready.
 func (j Job) QueueEntry() QueueEntry {
-	t := QueueEntry{User: j.User, priority: j.Spec.Controls.GetPriority(), Job: j.ID()}
-	if j.Need() != model.OneSlot || len(j.Spec.Require) > 0 || j.format > model.FirstFormat {
-		t.needs = fmt.Sprintf("%v%q%d", j.Need(), j.Spec.Require, j.format)
+	t := QueueEntry{Queue{j.User, j.Spec.Preemptible && !j.Publishing(), j.Need(), ""}, j.Spec.Controls.GetPriority(), j.ID()}
+	if len(j.Spec.Require) > 0 || j.format > model.FirstFormat || j.Publishing() {
+		t.others = fmt.Sprintf("%q %d %t %t", j.Spec.Require, j.format, j.Exclusive(), j.Publishing())
 	}
 	return t
 }
 
 // requeue brings the queues up to date with a job that a command has edited.
 func (s *State) requeue(before, after Job) {
-	if before.Ready() == after.Ready() && before.Spec == after.Spec && before.publishing() == after.publishing() {
+	if before.Ready() == after.Ready() && before.Spec == after.Spec && before.Publishing() == after.Publishing() {
 		return
 	}
 	if before.Ready() {

@@ -46,12 +46,16 @@ func (s *State) reclaim(id model.AttemptID, tracker string) {
 	job, task := s.editJob(id.Task.Job), s.Task(id.Task)
 	s.unstoreTask(job, id.Task)
 	job.recount(id.Task, model.State_PENDING, model.State_RUNNING)
+	a := task.Last()
+	a.Claim = job.claim(s.trackers.At(tracker))
 	if !job.isPublisher(id.Task) {
 		job.Tally.Lost--
+		job.Tally.DurationUs -= uint64(a.Result.DurationUs)
+		s.charge(job.User, a, a.Need(), a.Result.CpuUs, -1)
 	}
-	task.State, task.Losses = model.State_RUNNING, max(task.Losses, 1)-1
-	task.Last().Result, task.Last().Claim = nil, job.claim()
+	task.State, task.Losses, a.Result = model.State_RUNNING, max(task.Losses, 1)-1, nil
 	s.indexAttempt(job, id, task)
+	s.retime(job, id) // that may have changed meanwhile
 	s.addJobToTracker(job.ID(), tracker)
 	s.emit(model.Event{Kind: model.Notice_ATTEMPT_RECLAIMED, Job: job.ID(), Attempt: id, Tracker: tracker})
 }
@@ -59,10 +63,8 @@ func (s *State) reclaim(id model.AttemptID, tracker string) {
 // denyReclaim makes the loss of an attempt final.
 func (s *State) denyReclaim(id model.AttemptID) {
 	if task := s.Task(id.Task); task.Reclaimable(id.Number) {
-		job := s.editJob(id.Task.Job)
 		task.Last().Result.Reclaimable = false
-		s.unstoreTask(job, id.Task)
-		s.storeTask(job, id.Task, task)
+		s.replaceTask(s.editJob(id.Task.Job), id.Task, task)
 	}
 }
 

@@ -16,11 +16,12 @@ func (s *State) ReplyNamesRetiredJob(tracker string) bool {
 	reply := s.Reply(tracker)
 	retired := func(job uint64) bool { return !s.jobs.Has(model.JobID(job)) }
 	ofRetired := func(ref *model.AttemptRef) bool { return retired(ref.Job) }
-	return slices.ContainsFunc(reply.EndedJobs, retired) || slices.ContainsFunc(reply.Settled, ofRetired) || slices.ContainsFunc(reply.Kill, ofRetired)
+	return slices.ContainsFunc(reply.EndedJobs, retired) || slices.ContainsFunc(reply.Settled, ofRetired) || slices.ContainsFunc(reply.Kill, ofRetired) ||
+		slices.ContainsFunc(reply.Instructions, func(i *model.Instruction) bool { return ofRetired(i.Attempt) })
 }
 
 // TrackersToAnswer returns the names of the trackers that must be told something: a report is recorded, an
-// attempt is to be killed, or a job has ended.
+// attempt is to be killed or has an instruction, or a job has ended.
 func (s *State) TrackersToAnswer() []string {
 	var trackers []string
 	for tracker := range s.trackerToMarkedAttempts.All() {
@@ -30,6 +31,9 @@ func (s *State) TrackersToAnswer() []string {
 		trackers = append(trackers, tracker)
 	}
 	for tracker := range s.trackerToJobsToCleanup.All() {
+		trackers = append(trackers, tracker)
+	}
+	for tracker := range s.trackerToInstructed.All() {
 		trackers = append(trackers, tracker)
 	}
 	slices.Sort(trackers)
@@ -100,7 +104,7 @@ func (s *State) noteJobOfStray(job model.JobID, tracker string) {
 // to decide, such as KILLED. If a tracker reports one of those, the attempt counts as lost.
 func reported(r *model.Result) *model.Result {
 	switch r.GetOutcome() {
-	case model.Result_UNKNOWN, model.Result_KILLED, model.Result_OBSOLETE:
+	case model.Result_UNKNOWN, model.Result_KILLED, model.Result_OBSOLETE, model.Result_REQUEUED, model.Result_PREEMPTED:
 	default:
 		if !r.LaunchExpired && !r.TaskSpared && !r.Reclaimable && (!r.Fatal || r.Outcome == model.Result_FAILED) {
 			return r
@@ -119,11 +123,12 @@ func (s *State) answerTracker(c *model.AnswerTracker) error {
 	tracker := c.Turn.Tracker
 	s.lastReply++
 	reply := &model.Reply{
-		Id:        s.lastReply,
-		Previous:  c.Turn.Ack,
-		Settled:   attemptRefs(s.trackerToMarkedAttempts.Drain(tracker)),
-		Kill:      attemptRefs(s.trackerToTasksToCleanup.Drain(tracker)),
-		EndedJobs: jobNumbers(s.trackerToJobsToCleanup.Drain(tracker)),
+		Id:           s.lastReply,
+		Previous:     c.Turn.Ack,
+		Settled:      attemptRefs(s.trackerToMarkedAttempts.Drain(tracker)),
+		Kill:         attemptRefs(s.trackerToTasksToCleanup.Drain(tracker)),
+		EndedJobs:    jobNumbers(s.trackerToJobsToCleanup.Drain(tracker)),
+		Instructions: s.takeInstructions(tracker),
 	}
 	for _, ref := range c.Launch {
 		if !s.launch(ref.ID(), tracker) {

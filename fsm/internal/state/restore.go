@@ -15,11 +15,11 @@ import (
 )
 
 // ErrHasJobs refuses a restore.
-var ErrHasJobs = fmt.Errorf("%w: this cluster has jobs, which a restore would lose; restore into jobtrackers started with an empty --data", ErrConflict)
+var ErrHasJobs = fmt.Errorf("%w: this cluster has jobs or schedules, which a restore would lose; restore into jobtrackers started with an empty --data", ErrConflict)
 
-// HasJobs reports whether there is any job, in memory, the retired cache or the history.
+// HasJobs reports whether there is any schedule, or any job in memory, the retired cache or the history.
 func (s *State) HasJobs() bool {
-	return s.jobs.Len() > 0 || s.retired.Len() > 0 || s.history.Archived > 0
+	return s.jobs.Len() > 0 || s.retired.Len() > 0 || s.history.Archived > 0 || s.schedules.Len() > 0
 }
 
 // RestoreToken is that of the last restore, if there has been one.
@@ -114,6 +114,7 @@ func (s *State) beginEpoch(why, by, historyWriter string) {
 		minutes := min(max(0, s.wallMS-job.SubmittedMs)/time.Minute.Milliseconds(), maxMinutes)
 		job.FirstAttempt = max(job.FirstAttempt, uint32(minutes)*attemptsAMinute) + 2*attemptsAMinute
 	}
+	s.pauseSchedules("", by, "the cluster was "+why) // the original may still be running them
 	s.safeMode = why
 	s.emit(model.Event{Kind: model.Notice_SAFE_MODE_ENTERED, By: by, Reason: why})
 }

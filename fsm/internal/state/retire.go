@@ -47,11 +47,11 @@ func (s *State) RetiredJobs(from model.JobID) iter.Seq[*model.JobSummary] {
 func (s *State) RetiredOrder() iter.Seq2[uint64, model.JobID] { return s.retiredOrder.All() }
 
 // Sizes says how many there are of some things.
-type Sizes struct{ Unfinished, Finished, Retired, GeneratedKeys, Drains, Users int }
+type Sizes struct{ Unfinished, Finished, Retired, GeneratedKeys, Drains, Users, Schedules int }
 
 // Sizes takes constant time.
 func (s *State) Sizes() Sizes {
-	return Sizes{s.unfinished.Len(), s.finished.Len(), s.retired.Len(), s.generatedKeys.Len(), s.drains.Len(), s.users.Len()}
+	return Sizes{s.unfinished.Len(), s.finished.Len(), s.retired.Len(), s.generatedKeys.Len(), s.drains.Len(), s.users.Len(), s.schedules.Len()}
 }
 
 func (s *State) retireJobs(c *model.RetireJobs) {

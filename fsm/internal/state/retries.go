@@ -50,7 +50,7 @@ func nextState(task *model.Task, p policy) model.State {
 		return model.State_SUCCEEDED
 	case model.Result_KILLED:
 		return model.State_KILLED
-	case model.Result_RETURNED:
+	case model.Result_RETURNED, model.Result_REQUEUED, model.Result_PREEMPTED:
 		return model.State_PENDING
 	case model.Result_FAILED:
 		if task.Failures++; task.Failures > p.retries || last.Result.Fatal {
@@ -80,7 +80,7 @@ func tally(t *model.Tally, result *model.Result, task model.State) {
 		t.Failed++
 	case model.Result_LOST, model.Result_STOPPED:
 		t.Lost++
-	case model.Result_KILLED:
+	case model.Result_KILLED, model.Result_REQUEUED, model.Result_PREEMPTED:
 		t.Killed++
 	default:
 	}

@@ -42,6 +42,18 @@ func (s *State) Save(to io.Writer) error {
 	}
 	for _, job := range s.jobs.All() {
 		w.write(&record.Record{Kind: &record.Record_Job{Job: &record.Job{Job: job.Job, Spec: job.Spec}}})
+		if followsEach(job.Spec) {
+			w.writeRuns(job, false, s.pending.runsOf(job.ID()))
+			w.writeRuns(job, true, s.waiting.runsOf(job.ID()))
+		}
+	}
+	for _, schedule := range s.schedules.All() {
+		w.write(&record.Record{Kind: &record.Record_Schedule{Schedule: schedule}})
+	}
+	for p, used := range s.usage.All() {
+		w.write(&record.Record{Kind: &record.Record_Usage{Usage: &record.Usage{
+			User: p.user, StartMs: p.start, WidthMs: p.width, Jobs: used.Jobs, SlotUs: used.SlotUS, CpuUs: used.CPUUS, GpuUs: used.GPUUS,
+		}}})
 	}
 	for name, t := range s.trackers.All() {
 		w.write(&record.Record{Kind: &record.Record_Tracker{Tracker: &record.Tracker{
@@ -100,6 +112,20 @@ type recordWriter struct {
 func (w *recordWriter) write(m proto.Message) {
 	if w.err == nil {
 		_, w.err = protodelim.MarshalTo(w.to, m)
+	}
+}
+
+// writeRuns leaves out the job's publisher.
+func (w *recordWriter) writeRuns(job Job, waiting bool, runs []run) {
+	const runsPerRecord = 1 << 16
+	for batch := range slices.Chunk(runs, runsPerRecord) {
+		next := &record.Runs{Job: job.Id, Waiting: waiting}
+		for _, r := range batch {
+			if total := job.Counts.Total(); r.start < total {
+				next.Bounds = append(next.Bounds, r.start, min(r.end, total))
+			}
+		}
+		w.write(&record.Record{Kind: &record.Record_Runs{Runs: next}})
 	}
 }
 

@@ -82,16 +82,20 @@ type State struct {
 	chunks        tree.Map[string, chunk]
 	notices       tree.Map[ringSlot, *model.Notice]
 	settingValues tree.Map[string, string]
-	drains        tree.Map[string, *model.Drain]   // by tracker
-	users         tree.Map[string, *model.User]    // by fingerprint
-	accounts      tree.Map[string, *model.Account] // by user
+	drains        tree.Map[string, *model.Drain]    // by tracker
+	users         tree.Map[string, *model.User]     // by fingerprint
+	accounts      tree.Map[string, *model.Account]  // by user
+	schedules     tree.Map[string, *model.Schedule] // by key
+	usage         tree.Map[period, model.Usage]
+	// The tasks that wait for their predecessors.
+	waiting taskSet
 
 	// What outlives a job's retirement: its status, and its idempotency key.
 	retired      tree.Map[model.JobID, retiredJob]
 	retiredOrder tree.Map[uint64, model.JobID]
 	endToKey     tree.Map[jobEnd, userKey] // of finished jobs
 
-	// Derived from all of the above.
+	// Derived from all of the above, but for the pending tasks of a job that follows another task by task.
 	pending               taskSet
 	unfinished            tree.Map[model.JobID, struct{}]
 	finished, unarchived  tree.Map[jobEnd, struct{}]
@@ -101,7 +105,10 @@ type State struct {
 	userToChosenKeys      tree.Map[string, int]
 	outputToJob           tree.Multimap[string, model.JobID] // unfinished; one at most
 	ready                 tree.Map[QueueEntry, struct{}]
-	userToSlots           tree.Map[string, int]
+	userToHolding         tree.Map[string, Holding]
+	trackerToInstructed   tree.Multimap[string, model.AttemptID]
+	scheduleToJobs        tree.Multimap[string, model.JobID]      // unfinished
+	jobToFollowers        tree.Multimap[model.JobID, model.JobID] // task by task
 	jobToDependents       tree.Multimap[model.JobID, model.JobID]
 	accountToUser         tree.Map[string, string] // by the name in lower case
 	uidToUser             tree.Map[uint32, string]
@@ -141,7 +148,13 @@ func New() *State {
 		hostRecords:                tree.NewMap[jobHost, HostRecord](jobHost.compare),
 		hostFaults:                 tree.NewMap[string, *model.HostFaults](strings.Compare),
 		ready:                      tree.NewMap[QueueEntry, struct{}](QueueEntry.compare),
-		userToSlots:                tree.NewMap[string, int](strings.Compare),
+		userToHolding:              tree.NewMap[string, Holding](strings.Compare),
+		trackerToInstructed:        tree.NewMultimap[string](model.AttemptID.Compare),
+		scheduleToJobs:             tree.NewMultimap[string](compareJobs),
+		jobToFollowers:             tree.NewMultimap[model.JobID](compareJobs),
+		schedules:                  tree.NewMap[string, *model.Schedule](strings.Compare),
+		usage:                      tree.NewMap[period, model.Usage](period.compare),
+		waiting:                    newTaskSet(),
 		jobToDependents:            tree.NewMultimap[model.JobID](compareJobs),
 		launching:                  tree.NewMap[model.AttemptID, time.Duration](model.AttemptID.Compare),
 		taskRecords:                newRecords(),
@@ -195,7 +208,13 @@ func (s *State) Clone() *State {
 	c.hostRecords = s.hostRecords.Copy()
 	c.hostFaults = s.hostFaults.Copy()
 	c.ready = s.ready.Copy()
-	c.userToSlots = s.userToSlots.Copy()
+	c.userToHolding = s.userToHolding.Copy()
+	c.trackerToInstructed = s.trackerToInstructed.Copy()
+	c.scheduleToJobs = s.scheduleToJobs.Copy()
+	c.jobToFollowers = s.jobToFollowers.Copy()
+	c.schedules = s.schedules.Copy()
+	c.usage = s.usage.Copy()
+	c.waiting = taskSet{s.waiting.runs.Copy()}
 	c.jobToDependents = s.jobToDependents.Copy()
 	c.launching = s.launching.Copy()
 	c.taskRecords = s.taskRecords.copy()

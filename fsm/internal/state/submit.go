@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/drover/drover/fsm/model"
@@ -41,8 +42,17 @@ func (s *State) submitJob(c *model.SubmitJob) (model.JobID, error) {
 		Ancestors:      c.Ancestors,
 		OutputDir:      c.OutputDir,
 		Followed:       c.Followed,
-		Awaits:         dependenciesOf(c.Spec),
 	}}
+	if job.Awaits, job.AwaitsEach = dependenciesOf(c.Spec); s.format >= 2 {
+		job.Dependencies = distinct(slices.Concat(job.Awaits, job.AwaitsEach))
+		s.addUsage(periodAt(c.User, s.wallMS, s.wallMS), model.Usage{Jobs: 1})
+	}
+	if len(job.AwaitsEach) > 0 {
+		job.Waiting = own
+		for start, end := range s.ownRuns(c.Spec) {
+			s.waiting.addRun(job.ID(), run{start, end})
+		}
+	}
 	if c.Spec.MapReduce != nil {
 		job.Maps = &model.Counts{Pending: c.Spec.Maps()}
 	}
@@ -53,6 +63,9 @@ func (s *State) submitJob(c *model.SubmitJob) (model.JobID, error) {
 		if dependencies[id].Finished() {
 			s.settleDependency(job.ID(), model.JobID(id), dependencies[id])
 		}
+	}
+	if len(s.jobs.At(job.ID()).AwaitsEach) > 0 {
+		s.settleWaiting(s.editJob(job.ID()), c.Successes)
 	}
 	if own == 0 && c.Spec.Output == nil && !s.jobs.At(job.ID()).State.Finished() {
 		s.concludeJob(s.editJob(job.ID()))

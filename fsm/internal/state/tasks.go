@@ -20,9 +20,9 @@ func (s *State) Task(id model.TaskID) *model.Task {
 		return task
 	}
 	task := decodeTask(s.taskRecords.at(id))
-	if task.State == model.State_PENDING {
+	if task.State == model.State_PENDING && !s.waiting.has(id) {
 		// A kill or a retry writes no record for each of what may be millions of tasks. So a task that has
-		// no final state and is not in the pending set was either killed with its job, or inherited.
+		// no final state and is in neither set was killed with its job, skipped or inherited.
 		if task.State = model.State_KILLED; s.inherits(s.jobs.At(id.Job).Spec, id.Index) {
 			task.State = model.State_SUCCEEDED
 		}
@@ -62,6 +62,18 @@ func (s *State) unstoreTask(job Job, id model.TaskID) {
 		s.taskRecords.remove(id)
 	}
 	s.pending.remove(id)
+}
+
+// replaceTask changes what is recorded of a task's attempts, and nothing else.
+func (s *State) replaceTask(job Job, id model.TaskID, task *model.Task) {
+	if task.State == model.State_RUNNING {
+		for _, running := range runningOf(id, task) {
+			s.attemptToTask.Set(running, task)
+		}
+		return
+	}
+	s.unstoreTask(job, id)
+	s.storeTask(job, id, task)
 }
 
 // counter returns the count that includes a task in the given state.

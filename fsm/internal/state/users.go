@@ -98,4 +98,5 @@ func (s *State) revoke(user *model.User, by string) {
 	user.RevokedBy, user.RevokedMs = by, s.wallMS
 	s.users.Set(string(user.Fingerprint), user)
 	s.emit(model.Event{Kind: model.Notice_USER_REVOKED, Subject: user.Name, By: by})
+	s.pauseSchedules(user.Name, by, "the key of "+user.Name+" was revoked")
 }

@@ -47,8 +47,12 @@ type Store struct {
 	folders map[string]*storage.Folder
 }
 
-// Dir returns the URL of a cluster's own folder within an output.dir.
+// Dir returns the URL of a cluster's own folder within an output.dir. It is "" if that is not set, or if the
+// cluster has no id, as in format 1.
 func Dir(setting, cluster string) string {
+	if setting == "" || cluster == "" {
+		return ""
+	}
 	return strings.TrimSuffix(setting, "/") + "/" + markerName + "-" + cluster
 }
 

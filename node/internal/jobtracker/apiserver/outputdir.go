@@ -19,9 +19,6 @@ const (
 
 // outputDirOf returns the folder for the output of new jobs, or "" if trackers are to keep it.
 func outputDirOf(view *fsm.View) string {
-	if view.Settings().OutputDir == "" || view.Format() < 2 {
-		return ""
-	}
 	return outputstore.Dir(view.Settings().OutputDir, view.HistoryWriter())
 }
 

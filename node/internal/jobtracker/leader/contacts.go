@@ -2,6 +2,8 @@ package leader
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/drover/drover/fsm"
@@ -28,8 +30,8 @@ type contact struct {
 	heard         time.Time
 	fault         string
 	stopping      bool
-	idle          bool // it last reported no attempt and no process, and has been given no work since
-	progress      []*model.Progress
+	idle          bool              // it last reported no attempt and no process, and has been given no work since
+	progress      []*model.Progress // by attempt
 	accountFaults []*model.AccountFault
 	// suspendedUntil is when a tracker that failed to accept a launch may be given work again.
 	suspendedUntil time.Time
@@ -57,7 +59,8 @@ func (c *contacts) heard(now time.Time, hb *model.Heartbeat) {
 		c.listeningSince = now
 	}
 	t.first, t.heard, t.fault, t.stopping = cmp.Or(t.first, now), now, hb.Fault, hb.Stopping
-	t.idle, t.progress, t.accountFaults = len(hb.Held)+len(hb.Ending) == 0, hb.Progress, hb.AccountFaults
+	t.idle, t.accountFaults = len(hb.Held)+len(hb.Ending) == 0, hb.AccountFaults
+	t.progress = slices.SortedFunc(slices.Values(hb.Progress), func(a, b *model.Progress) int { return a.Attempt.ID().Compare(b.Attempt.ID()) })
 	c.byName[hb.Tracker.Name] = t
 }
 
@@ -88,6 +91,15 @@ func (c *contacts) accountFault(tracker, key string) string {
 		}
 	}
 	return ""
+}
+
+// progressOf implements fsm.Heard.
+func (c *contacts) progressOf(tracker string, id model.AttemptID) *model.Progress {
+	all := c.byName[tracker].progress
+	if i, ok := slices.BinarySearchFunc(all, id, func(p *model.Progress, id model.AttemptID) int { return p.Attempt.ID().Compare(id) }); ok {
+		return all[i]
+	}
+	return nil
 }
 
 // isHealthy reports whether a tracker would take work if it had room.
@@ -167,4 +179,9 @@ func (l *Loop) Progress(job model.JobID) (all []*model.Progress) {
 		}
 	}
 	return all
+}
+
+// heardSoFar returns the latest progress of all attempts, for use on another goroutine.
+func (l *Loop) heardSoFar() fsm.Heard {
+	return (&contacts{byName: maps.Clone(l.contacts.byName)}).progressOf
 }

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -218,6 +219,16 @@ func (l *Leader) Trackers(ctx context.Context) ([]TrackerStatus, error) {
 // Progress returns the latest progress that each running attempt of a job has reported.
 func (l *Leader) Progress(ctx context.Context, job model.JobID) ([]*model.Progress, error) {
 	return ask(ctx, l, func(loop *Loop, answer func([]*model.Progress)) { answer(loop.Progress(job)) })
+}
+
+// Usage returns what each user has used from about a time on, and exactly from when: see fsm.View.Usage.
+func (l *Leader) Usage(ctx context.Context, since time.Time) (map[string]model.Usage, time.Time, error) {
+	heard, err := ask(ctx, l, func(loop *Loop, answer func(fsm.Heard)) { answer(loop.heardSoFar()) })
+	if err = cmp.Or(err, l.Verify(ctx)); err != nil {
+		return nil, time.Time{}, err
+	}
+	sums, from := l.machine.View().Usage(since, time.Now(), heard)
+	return sums, from, nil
 }
 
 // Holders returns who may have the output of the attempts that ran on a tracker.

@@ -225,6 +225,7 @@ func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
 		}
 	}
 	plan.AssignUIDs()
+	plan.MeasureAttempts(l.contacts.progressOf)
 
 	for event := range plan.Events() {
 		l.taskDurations.observe(event)
@@ -238,7 +239,9 @@ func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
 			l.answerAfterCommit(b, l.held.get(event.Tracker))
 		}
 	}
-	for _, tracker := range plan.Answer(&l.scheduler, l.conditions(now, heard), l.held.has) {
+	conditions := l.conditions(now, heard)
+	plan.Preempt(&l.scheduler, conditions)
+	for _, tracker := range plan.Answer(&l.scheduler, conditions, l.held.has) {
 		l.answerAfterCommit(b, l.held.get(tracker))
 	}
 	return b
@@ -254,7 +257,7 @@ func (l *Loop) conditions(now time.Time, heard []*call) fsm.Conditions {
 
 // Why explains what a job's tasks are waiting for, with one sentence for each reason.
 func (l *Loop) Why(now time.Time, job model.JobID) []string {
-	return slices.Concat(l.view.Plan(l.term, l.ClusterTime(now), now).Why(&l.scheduler, l.conditions(now, nil), job), l.whySilent(now, job), l.whyWaiting(job))
+	return slices.Concat(l.view.Plan(l.term, l.ClusterTime(now), now).Why(&l.scheduler, l.conditions(now, nil), job), l.whySilent(now, job), l.whyWaiting(job), l.whyEnding(job))
 }
 
 // admit adds a user's command to the plan. If the plan refuses it, the user is told only after the commit,

@@ -5,17 +5,22 @@ import (
 
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobtracker/cron"
+	"github.com/drover/drover/node/internal/outputstore"
 )
 
 // expiryInterval is how often the sweepers of trackers and launches run. While the state is near its
 // budget, jobs are retired as often.
 const expiryInterval = time.Second
 
+// fireInterval is how often schedules are looked at. It is well below their least period, of a second.
+const fireInterval = maxTick * 4 / 5
+
 // sweepTimes says when the sweepers of a Loop last ran.
 type sweepTimes struct {
-	expired, retired time.Time
-	// moreToRetire means that the last sweep filled its batch.
-	moreToRetire bool
+	expired, retired, fired time.Time
+	// These mean that the last sweep filled its batch.
+	moreToRetire, moreToFire bool
 }
 
 // sweep runs the sweepers that are due. A new sweeper gets its turn here.
@@ -40,6 +45,13 @@ func (l *Loop) sweep(plan *fsm.Plan, now time.Time) {
 	if t.moreToRetire || now.Sub(t.retired) >= interval {
 		t.retired = now
 		measured(model.RetireJobsSweeper, func() { t.moreToRetire = plan.RetireJobs() })
+	}
+
+	if t.moreToFire || now.Sub(t.fired) >= fireInterval {
+		t.fired = now
+		measured(model.FireSchedulesSweeper, func() {
+			t.moreToFire = plan.FireSchedules(cron.Ticks, outputstore.Dir(l.view.Settings().OutputDir, l.view.HistoryWriter()))
+		})
 	}
 }
 

@@ -33,6 +33,20 @@ func (l *Loop) whyWaiting(id model.JobID) (reasons []string) {
 	return reasons
 }
 
+// whyEnding names the attempts of a job that have been told to end, and are waited for.
+func (l *Loop) whyEnding(id model.JobID) (reasons []string) {
+	job, _ := l.view.Job(id)
+	for attempt, task := range l.view.AttemptsFrom(id) {
+		if attempt.Task.Job != id || len(reasons) == maxNamed {
+			break
+		} else if ending := task.Attempt(attempt.Number).Ending; ending != nil {
+			grace := time.Duration(job.Spec.Controls.Timing().KillGraceMs) * time.Millisecond
+			reasons = append(reasons, fmt.Sprintf("task %s is ending, within its --kill-grace of %s: %s", job.Spec.TaskName(attempt.Task.Index), model.FormatDuration(grace), ending.Cause))
+		}
+	}
+	return reasons
+}
+
 // whySilent names the silent trackers that have attempts of a job, and says how long those are waited for.
 func (l *Loop) whySilent(now time.Time, job model.JobID) (reasons []string) {
 	for name, t := range l.view.Trackers() {

@@ -195,6 +195,11 @@ func (a Attempt) CPUTime() time.Duration {
 	return time.Duration(a.number("cpu.stat", "usage_usec ")) * time.Microsecond
 }
 
+// Memory returns the bytes that its processes hold now, without the files that they have cached.
+func (a Attempt) Memory() uint64 {
+	return a.number("memory.stat", "anon ") + a.number("memory.stat", "shmem ")
+}
+
 // KeepsPeak reports whether PeakMemory works, as it does from Linux 5.19 on.
 func (a Attempt) KeepsPeak() bool {
 	_, err := os.Stat(filepath.Join(string(a), "memory.peak"))

@@ -33,6 +33,10 @@ type attempt struct {
 	title      string // how a failure message names its process
 	limits     runner.Limits
 	exceeded   bool // it was killed for exceeding a limit
+	mail       runner.Mailbox
+	// These are guarded by Executor.mu. Progress is replaced, and never changed.
+	progress *model.Progress
+	usage    runner.Usage
 
 	archive     io.ReaderAt // nil if the job ships no files
 	archiveSize int64
@@ -150,12 +154,12 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 	e, j, archive := a.Executor, a.job, a.archive
 	options := spool.Options{Inline: a.assignment.GetInline(), Follow: j.spec.TaskCount() == 1, Published: j.spec.Output != nil}
 	out, began := output{attempt: a, cancel: cancel, reports: reports}, time.Now()
-	defer a.setWait(a.id, "")
+	defer a.setWait("")
 	var exit runner.Exit
 	var runErr error
 	if command == nil {
 		out.writer = e.spool.ResumeWriter(a.id, options)
-		exit, runErr = a.adopted.Resume(ctx, a.id.String(), out)
+		exit, runErr = a.adopted.Resume(ctx, a.id.String(), a.limits.Timing, &a.mail, out)
 	} else {
 		out.writer = e.spool.NewWriter(a.id, options)
 		exit, runErr = a.handToRunner(ctx, command, out)
@@ -189,6 +193,7 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 	case exit.Abandoned && exit.Exceeded == runner.NoLimit:
 		result = ended(model.Result_LOST, fmt.Sprintf("tracker %s died, and did not return in time", e.config.Tracker))
 	case exit.Exceeded != runner.NoLimit:
+		a.limits.Timing = a.mail.Timing(a.limits.Timing)
 		result, a.exceeded = ended(model.Result_FAILED, limitCause(exit.Exceeded, a.limits)), true
 	default:
 		result = e.exitResult(a.title, exit)
@@ -214,7 +219,7 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 func (a *attempt) handToRunner(ctx context.Context, command *runner.Command, out output) (exit runner.Exit, err error) {
 	command.ID, command.Umask = a.id.String(), umaskOf(a.assignment)
 	command.ArchiveSize, command.Links, command.Limits = a.archiveSize, a.links, a.limits
-	exit, a.releaseRunner, err = a.runners.runAndHold(ctx, a.user.Account, command, a.archive, out, func(id string) {
+	exit, a.releaseRunner, err = a.runners.runAndHold(ctx, a.user.Account, command, a.archive, &a.mail, out, func(id string) {
 		a.record(&journal.Entry{Started: []*journal.Started{{Assignment: a.assignment, Runner: id}}})
 	})
 	return exit, err
@@ -243,7 +248,9 @@ func (o output) Write(stream model.Stream, offset uint64, data []byte) {
 	}
 }
 
-func (o output) Wait(what string) { o.attempt.setWait(o.attempt.id, what) }
+func (o output) Wait(what string) { o.attempt.setWait(what) }
+
+func (o output) Measure(u runner.Usage) { o.attempt.setUsage(u) }
 
 // unstartedResult decides the outcome of a command that the runner did not start.
 func (e *Executor) unstartedResult(j *job, archive io.ReaderAt, exit runner.Exit) *model.Result {

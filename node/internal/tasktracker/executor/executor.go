@@ -104,11 +104,9 @@ type Executor struct {
 	// idle hands work to a goroutine whose attempt has ended: see goReusing.
 	idle chan func()
 
-	mu   sync.Mutex
-	jobs map[model.JobID]*job
-	// progress holds the latest progress of the running attempts that report any. A value is
-	// replaced, never changed, so it can be used outside mu.
-	progress      map[model.AttemptID]*model.Progress
+	mu            sync.Mutex
+	jobs          map[model.JobID]*job
+	running       map[model.AttemptID]*attempt
 	accountFaults []*model.AccountFault
 
 	closing sync.Once
@@ -142,7 +140,7 @@ func Open(config Config) (*Executor, error) {
 		faultChanged: make(chan struct{}, 1),
 		idle:         make(chan func()),
 		jobs:         map[model.JobID]*job{},
-		progress:     map[model.AttemptID]*model.Progress{},
+		running:      map[model.AttemptID]*attempt{},
 	}
 	e.accounts.MakeHome = e.makeHome
 	e.runners.registry = &runner.Registry{Root: dir, Scratch: scratchDir, Dir: runnersDir, Adoptable: config.Journal != nil, Log: config.Log.Named("runner")}
@@ -234,10 +232,13 @@ func (e *Executor) start(ctx context.Context, a *attempt, run func(*attempt, con
 	case j == nil:
 		e.work.Go(func() { done(ended(model.Result_RETURNED, "the tracker does not know "+id.String())) })
 	default:
-		a.job = j
+		a.job, e.running[a.id] = j, a
 		j.attempts.Add(1)
 		e.goReusing(func() {
 			result := a.complete(ctx, run)
+			e.mu.Lock()
+			delete(e.running, a.id)
+			e.mu.Unlock()
 			j.attempts.Done()
 			done(result)
 		})

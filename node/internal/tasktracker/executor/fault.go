@@ -93,3 +93,4 @@ type discard struct{}
 
 func (discard) Write(model.Stream, uint64, []byte) {}
 func (discard) Wait(string)                        {}
+func (discard) Measure(runner.Usage)               {}

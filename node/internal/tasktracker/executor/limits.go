@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -36,10 +35,8 @@ func (e *Executor) NoCgroups() error {
 
 // limitsOf returns an attempt's limits, and the ids by which its task knows its GPUs.
 func (e *Executor) limitsOf(a *model.Assignment) (limits runner.Limits, gpus []string) {
-	const mostMs = math.MaxInt64 / int64(time.Millisecond)
 	need := a.Need()
-	limits.Time = time.Duration(min(a.TimeLimitMs, mostMs)) * time.Millisecond
-	limits.Idle = e.config.IdleLimit
+	limits.Timing, limits.Idle = timingOf(a.EffectiveTiming()), e.config.IdleLimit
 	limits.Slots, limits.Memory, limits.Processes = need.Slots, uint64(need.Memory), need.Slots*e.config.ProcessesPerSlot
 	if e.config.HasGPUs && e.runners.registry.Cgroups != nil {
 		if minors, ids, ok := confineGPUs(os.DirFS(nvidiaGPUs), a.Gpus); ok {
@@ -48,6 +45,26 @@ func (e *Executor) limitsOf(a *model.Assignment) (limits runner.Limits, gpus []s
 		}
 	}
 	return limits, a.Gpus
+}
+
+func timingOf(t *model.Timing) runner.Timing {
+	duration := func(ms int64) time.Duration {
+		return time.Duration(min(ms, math.MaxInt64/2/int64(time.Millisecond))) * time.Millisecond
+	}
+	return runner.Timing{Limit: duration(t.LimitMs), Grace: max(duration(t.KillGraceMs), 1), WarnSignal: t.WarnSignal, WarnBefore: duration(t.WarnBeforeMs)}
+}
+
+// Instruct changes the timing of an attempt, or signals it, if it has not ended. It does not block.
+func (e *Executor) Instruct(i *model.Instruction) {
+	posted := runner.Instruction{Signals: i.Signals}
+	if i.Timing != nil {
+		posted.Timing = new(timingOf(i.Timing))
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if a := e.running[i.Attempt.ID()]; a != nil {
+		a.mail.Post(posted)
+	}
 }
 
 // limitCause says which limit an attempt exceeded. It leaves out what was measured, so that
@@ -59,9 +76,6 @@ func limitCause(exceeded runner.Limit, limits runner.Limits) string {
 	case runner.ProcessLimit:
 		return fmt.Sprintf("it failed after reaching its limit of %d processes and threads; give it more --cpus, or have an admin raise the tracker's --max-processes", limits.Processes)
 	default:
-		return "it ran past its --time-limit of " + noZeroUnits.Replace(limits.Time.String())
+		return "it ran past its --time-limit of " + model.FormatDuration(limits.Timing.Limit)
 	}
 }
-
-// noZeroUnits writes a duration as it is typed: 2h for 2h0m0s.
-var noZeroUnits = strings.NewReplacer("h0m0s", "h", "m0s", "m")

@@ -37,7 +37,7 @@ func TestTimeLimit(t *testing.T) {
 		t.Errorf("got %v", result)
 	}
 	result = deaf.ends(model.Result_FAILED, "--time-limit of 1s")
-	if took := time.Duration(result.DurationUs) * time.Microsecond; took < time.Second+runner.Grace {
+	if took := time.Duration(result.DurationUs) * time.Microsecond; took < time.Second+runner.DefaultGrace {
 		t.Errorf("it was killed after only %s", took)
 	}
 	allGone(t, numbers(t, string(result.Stdout)))

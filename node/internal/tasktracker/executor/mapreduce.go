@@ -42,10 +42,10 @@ func (a *attempt) runReduce(ctx context.Context) *model.Result {
 	if failure != nil {
 		return failure
 	}
-	defer a.setProgress(a.id, nil)
+	defer a.setProgress(nil)
 	_, partition := a.job.spec.Role(a.id.Task.Index)
 	input, err := a.shuffle.Fetch(ctx, a.user.Credential, maps, partition, func(done float32) {
-		a.setProgress(a.id, &model.Progress{Done: done * fetchShare, Status: "fetching its input"})
+		a.setProgress(&model.Progress{Done: done * fetchShare, Status: "fetching its input"})
 	})
 	switch unfetched, ok := errors.AsType[*shuffle.UnfetchedError](err); {
 	case err == nil:

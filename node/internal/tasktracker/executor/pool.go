@@ -29,7 +29,7 @@ type idleRunner struct {
 
 // run runs a command on an idle runner of the user's, or else a new one.
 func (p *pool) run(ctx context.Context, user *account.Account, c *runner.Command, archive io.ReaderAt, out runner.Output) (runner.Exit, error) {
-	exit, release, err := p.runAndHold(ctx, user, c, archive, out, func(string) {})
+	exit, release, err := p.runAndHold(ctx, user, c, archive, new(runner.Mailbox), out, func(string) {})
 	release()
 	return exit, err
 }
@@ -37,7 +37,7 @@ func (p *pool) run(ctx context.Context, user *account.Account, c *runner.Command
 // runAndHold is run, but the runner gets no other command until release is called. It calls chosen with
 // the id of each runner that it is about to try.
 func (p *pool) runAndHold(
-	ctx context.Context, user *account.Account, c *runner.Command, archive io.ReaderAt, out runner.Output, chosen func(id string),
+	ctx context.Context, user *account.Account, c *runner.Command, archive io.ReaderAt, mail *runner.Mailbox, out runner.Output, chosen func(id string),
 ) (_ runner.Exit, release func(), _ error) {
 	p.countRunning(+1)
 	defer p.countRunning(-1)
@@ -51,7 +51,7 @@ func (p *pool) runAndHold(
 			}
 		}
 		chosen(process.ID())
-		exit, err := process.Run(ctx, c, io.NewSectionReader(archive, 0, c.ArchiveSize), out)
+		exit, err := process.Run(ctx, c, io.NewSectionReader(archive, 0, c.ArchiveSize), mail, out)
 		if err == nil && exit.Fault == "" {
 			return exit, func() { p.put(idleRunner{process, user}) }, nil
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/mapreduce/worker"
+	"github.com/drover/drover/node/internal/tasktracker/runner"
 )
 
 // maxReportBytes limits one line from a worker. It is ample for the most counters that a task
@@ -43,6 +44,9 @@ func (r *reportReader) Write(stream model.Stream, offset uint64, data []byte) {
 // Wait does nothing, since a worker says in its reports what it waits for.
 func (*reportReader) Wait(string) {}
 
+// Measure does nothing, since only an attempt's own process counts.
+func (*reportReader) Measure(runner.Usage) {}
+
 func (r *reportReader) read(line []byte) {
 	var report worker.Report
 	if json.Unmarshal(line, &report) != nil || slices.Contains(report.Counters, nil) || model.CheckCounters(report.Counters) != nil {
@@ -54,30 +58,39 @@ func (r *reportReader) read(line []byte) {
 	r.onReport(report)
 }
 
-// Progress returns how far a running attempt has come, or nil if it reports no progress.
+// Progress returns how far a running attempt has come and what it has used, or nil if nothing is known yet.
 func (e *Executor) Progress(id model.AttemptID) *model.Progress {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.progress[id]
+	a := e.running[id]
+	if a == nil || a.progress == nil && a.usage == (runner.Usage{}) {
+		return nil
+	}
+	return &model.Progress{
+		Attempt: id.Ref(), Done: a.progress.GetDone(), Status: a.progress.GetStatus(), Counters: a.progress.GetCounters(), WaitsFor: a.progress.GetWaitsFor(),
+		CpuUs: a.usage.CPUTime.Microseconds(), MemoryBytes: a.usage.Memory, PeakMemoryBytes: a.usage.PeakMemory,
+	}
 }
 
 // setProgress records an attempt's progress, or forgets it if progress is nil.
-func (e *Executor) setProgress(id model.AttemptID, progress *model.Progress) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if progress == nil {
-		delete(e.progress, id)
-	} else {
-		progress.Attempt = id.Ref()
-		e.progress[id] = progress
-	}
+func (a *attempt) setProgress(progress *model.Progress) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.progress = progress
 }
 
 // setWait records what an attempt that reports no other progress waits for, or with "" that it does not wait.
-func (e *Executor) setWait(id model.AttemptID, what string) {
+func (a *attempt) setWait(what string) {
 	if what == "" {
-		e.setProgress(id, nil)
+		a.setProgress(nil)
 	} else {
-		e.setProgress(id, &model.Progress{WaitsFor: shorten(what, model.MaxStatusBytes)})
+		a.setProgress(&model.Progress{WaitsFor: shorten(what, model.MaxStatusBytes)})
 	}
+}
+
+func (a *attempt) setUsage(u runner.Usage) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	u.CPUTime = max(u.CPUTime, a.usage.CPUTime) // a reading is no snapshot, and may miss a process
+	a.usage = u
 }

@@ -93,7 +93,7 @@ func TestTaskThatIgnoresSIGTERMIsKilledAfterTheGrace(t *testing.T) {
 	cancelled := time.Now()
 	a.cancel()
 	result := a.ends(model.Result_KILLED)
-	if waited := time.Since(cancelled); waited < runner.Grace || result.GetExitCode() != 137 {
+	if waited := time.Since(cancelled); waited < runner.DefaultGrace || result.GetExitCode() != 137 {
 		t.Errorf("after %v, got %v", waited, result)
 	}
 	allGone(t, pids)

@@ -47,9 +47,9 @@ func (a *attempt) runWorker(ctx context.Context, request *worker.Request, share 
 
 // followWorker is runWorker for a prepared command, or with none for an adopted worker.
 func (a *attempt) followWorker(ctx context.Context, command *runner.Command, share float32) (*model.Result, *worker.Failure) {
-	defer a.setProgress(a.id, nil)
+	defer a.setProgress(nil)
 	reports := &reportReader{onReport: func(n worker.Report) {
-		a.setProgress(a.id, &model.Progress{Done: share + (1-share)*n.Done, Status: n.Status, Counters: n.Counters, WaitsFor: n.WaitsFor})
+		a.setProgress(&model.Progress{Done: share + (1-share)*n.Done, Status: n.Status, Counters: n.Counters, WaitsFor: n.WaitsFor})
 	}}
 	result := a.execute(ctx, command, reports)
 	result.Status = reports.last.Status
@@ -90,8 +90,8 @@ func (a *attempt) runJobAction(ctx context.Context, request *worker.Request) *mo
 	command.ArchiveSize = a.archiveSize
 	reports := &reportReader{onReport: func(worker.Report) {}}
 	if request.Action == worker.Attach { // which an attempt waits for
-		reports.onReport = func(n worker.Report) { a.setWait(a.id, n.WaitsFor) }
-		defer a.setWait(a.id, "")
+		reports.onReport = func(n worker.Report) { a.setWait(n.WaitsFor) }
+		defer a.setWait("")
 	}
 	switch exit, err := a.runners.run(ctx, a.user.Account, command, a.archive, reports); {
 	case ctx.Err() != nil:

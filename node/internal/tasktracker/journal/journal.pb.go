@@ -38,7 +38,9 @@ type Entry struct {
 	Started  []*Started          `protobuf:"bytes,7,rep,name=started,proto3" json:"started,omitempty"`
 	Ended    []*model.Report     `protobuf:"bytes,8,rep,name=ended,proto3" json:"ended,omitempty"`
 	// Who the latest attempt of each job ran as. Started implies it.
-	Accounts      map[uint64]*model.Account `protobuf:"bytes,9,rep,name=accounts,proto3" json:"accounts,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Accounts map[uint64]*model.Account `protobuf:"bytes,9,rep,name=accounts,proto3" json:"accounts,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What it has been told to do to attempts. Signals are not sent again.
+	Instructions  []*model.Instruction `protobuf:"bytes,10,rep,name=instructions,proto3" json:"instructions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -132,6 +134,13 @@ func (x *Entry) GetEnded() []*model.Report {
 func (x *Entry) GetAccounts() map[uint64]*model.Account {
 	if x != nil {
 		return x.Accounts
+	}
+	return nil
+}
+
+func (x *Entry) GetInstructions() []*model.Instruction {
+	if x != nil {
+		return x.Instructions
 	}
 	return nil
 }
@@ -264,7 +273,7 @@ var File_node_internal_tasktracker_journal_journal_proto protoreflect.FileDescri
 
 const file_node_internal_tasktracker_journal_journal_proto_rawDesc = "" +
 	"\n" +
-	"/node/internal/tasktracker/journal/journal.proto\x12\x0edrover.journal\x1a\x13fsm/model/job.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\xd9\x04\n" +
+	"/node/internal/tasktracker/journal/journal.proto\x12\x0edrover.journal\x1a\x13fsm/model/job.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\x98\x05\n" +
 	"\x05Entry\x12+\n" +
 	"\x05owner\x18\x01 \x01(\v2\x15.drover.journal.OwnerR\x05owner\x12\x15\n" +
 	"\x03ack\x18\x02 \x01(\x04H\x00R\x03ack\x88\x01\x01\x122\n" +
@@ -274,7 +283,9 @@ const file_node_internal_tasktracker_journal_journal_proto_rawDesc = "" +
 	"\baccepted\x18\x06 \x03(\v2\x18.drover.model.AttemptRefR\baccepted\x121\n" +
 	"\astarted\x18\a \x03(\v2\x17.drover.journal.StartedR\astarted\x12*\n" +
 	"\x05ended\x18\b \x03(\v2\x14.drover.model.ReportR\x05ended\x12?\n" +
-	"\baccounts\x18\t \x03(\v2#.drover.journal.Entry.AccountsEntryR\baccounts\x1aN\n" +
+	"\baccounts\x18\t \x03(\v2#.drover.journal.Entry.AccountsEntryR\baccounts\x12=\n" +
+	"\finstructions\x18\n" +
+	" \x03(\v2\x19.drover.model.InstructionR\finstructions\x1aN\n" +
 	"\tJobsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12+\n" +
 	"\x05value\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x05value:\x028\x01\x1aR\n" +
@@ -307,16 +318,17 @@ func file_node_internal_tasktracker_journal_journal_proto_rawDescGZIP() []byte {
 
 var file_node_internal_tasktracker_journal_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_node_internal_tasktracker_journal_journal_proto_goTypes = []any{
-	(*Entry)(nil),            // 0: drover.journal.Entry
-	(*Owner)(nil),            // 1: drover.journal.Owner
-	(*Started)(nil),          // 2: drover.journal.Started
-	nil,                      // 3: drover.journal.Entry.JobsEntry
-	nil,                      // 4: drover.journal.Entry.AccountsEntry
-	(*model.AttemptRef)(nil), // 5: drover.model.AttemptRef
-	(*model.Report)(nil),     // 6: drover.model.Report
-	(*model.Assignment)(nil), // 7: drover.model.Assignment
-	(*model.JobSpec)(nil),    // 8: drover.model.JobSpec
-	(*model.Account)(nil),    // 9: drover.model.Account
+	(*Entry)(nil),             // 0: drover.journal.Entry
+	(*Owner)(nil),             // 1: drover.journal.Owner
+	(*Started)(nil),           // 2: drover.journal.Started
+	nil,                       // 3: drover.journal.Entry.JobsEntry
+	nil,                       // 4: drover.journal.Entry.AccountsEntry
+	(*model.AttemptRef)(nil),  // 5: drover.model.AttemptRef
+	(*model.Report)(nil),      // 6: drover.model.Report
+	(*model.Instruction)(nil), // 7: drover.model.Instruction
+	(*model.Assignment)(nil),  // 8: drover.model.Assignment
+	(*model.JobSpec)(nil),     // 9: drover.model.JobSpec
+	(*model.Account)(nil),     // 10: drover.model.Account
 }
 var file_node_internal_tasktracker_journal_journal_proto_depIdxs = []int32{
 	1,  // 0: drover.journal.Entry.owner:type_name -> drover.journal.Owner
@@ -326,14 +338,15 @@ var file_node_internal_tasktracker_journal_journal_proto_depIdxs = []int32{
 	2,  // 4: drover.journal.Entry.started:type_name -> drover.journal.Started
 	6,  // 5: drover.journal.Entry.ended:type_name -> drover.model.Report
 	4,  // 6: drover.journal.Entry.accounts:type_name -> drover.journal.Entry.AccountsEntry
-	7,  // 7: drover.journal.Started.assignment:type_name -> drover.model.Assignment
-	8,  // 8: drover.journal.Entry.JobsEntry.value:type_name -> drover.model.JobSpec
-	9,  // 9: drover.journal.Entry.AccountsEntry.value:type_name -> drover.model.Account
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 7: drover.journal.Entry.instructions:type_name -> drover.model.Instruction
+	8,  // 8: drover.journal.Started.assignment:type_name -> drover.model.Assignment
+	9,  // 9: drover.journal.Entry.JobsEntry.value:type_name -> drover.model.JobSpec
+	10, // 10: drover.journal.Entry.AccountsEntry.value:type_name -> drover.model.Account
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_node_internal_tasktracker_journal_journal_proto_init() }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/drover/drover/fsm/model"
@@ -22,6 +23,8 @@ type Attempt struct {
 	Started *Started
 	// Result is nil until it has ended.
 	Result *model.Result
+	// Instruction sums up those that it has been given, without their signals. It is nil if there were none.
+	Instruction *model.Instruction
 }
 
 // NewState returns the state of a tracker that holds nothing.
@@ -52,7 +55,7 @@ func (s *State) Append(e *Entry) {
 	}
 	for _, started := range e.Started {
 		id := started.Assignment.GetAttempt().ID()
-		s.update(id, Attempt{Started: started})
+		s.update(id, Attempt{Started: started, Instruction: s.Attempts[id].Instruction})
 		if account := started.Assignment.GetAccount(); account != nil && s.Jobs[id.Task.Job] != nil {
 			s.Accounts[id.Task.Job] = account
 		}
@@ -62,6 +65,12 @@ func (s *State) Append(e *Entry) {
 	}
 	for _, report := range e.Ended {
 		s.update(report.Attempt.ID(), Attempt{Result: report.Result})
+	}
+	for _, i := range e.Instructions {
+		if a := s.Attempts[i.Attempt.ID()]; a.Result == nil {
+			a.Instruction = &model.Instruction{Attempt: i.Attempt, Timing: cmp.Or(i.Timing, a.Instruction.GetTiming()), End: i.End || a.Instruction.GetEnd()}
+			s.update(i.Attempt.ID(), a)
+		}
 	}
 }
 
@@ -90,6 +99,9 @@ func (s *State) entry() *Entry {
 			e.Ended = append(e.Ended, &model.Report{Attempt: id.Ref(), Result: a.Result})
 		} else if a.Started != nil {
 			e.Started = append(e.Started, a.Started)
+		}
+		if a.Instruction != nil {
+			e.Instructions = append(e.Instructions, a.Instruction)
 		}
 	}
 	return e

@@ -19,14 +19,16 @@ func (r *Registry) Adopt(id string) *Process {
 	return p
 }
 
-// Resume is Run for the command that an adopted runner was last given. If that never reached the runner,
+// Resume is Run for the command that an adopted runner was last given, with this timing. If that never reached the runner,
 // the Exit is of a command that was cancelled before it started. An error means that the runner has died.
-func (p *Process) Resume(ctx context.Context, commandID string, out Output) (Exit, error) {
+func (p *Process) Resume(ctx context.Context, commandID string, timing Timing, mail *Mailbox, out Output) (Exit, error) {
 	var connected bool
 	if p.socket != nil {
 		sent := make(chan struct{})
 		close(sent)
-		defer p.cancelWhenDone(ctx, sent)()
+		mail.connect(p.socket)
+		defer mail.connect(nil)
+		defer p.cancelWhenDone(ctx, sent, mail, timing)()
 		// Once the runner has answered, or exited, it adds nothing to its backlog.
 		f, err := p.frames.next()
 		connected = err == nil && f.kind == frameAdopted

@@ -13,7 +13,7 @@ import (
 // A tracker sends orders down a runner's socket, and the runner sends frames up.
 //
 // After an upgrade, a tracker adopts the runners of an earlier release. So the frames, the JSON of an Exit
-// and the order to cancel may be added to, but never changed. A reader skips frames of kinds that it does
+// and the orders to cancel and instruct may be added to, but never changed. A reader skips frames of kinds that it does
 // not know. Only the order to run is free to change, since an adopted runner gets no more commands.
 
 // An order is one byte.
@@ -22,6 +22,8 @@ const (
 	orderRun = 'r'
 	// orderCancel cancels the last command, which may have ended already.
 	orderCancel = 'c'
+	// orderInstruct is followed by an Instruction for the last command, as a line of JSON.
+	orderInstruct = 'i'
 )
 
 // The kinds of frame.
@@ -37,6 +39,8 @@ const (
 	frameAdopted = 'a'
 	// frameWait says what the command is waiting for, or with no data that it is not waiting.
 	frameWait = 'w'
+	// frameUsage has the fields of a Usage, in big-endian order.
+	frameUsage = 'u'
 )
 
 const (

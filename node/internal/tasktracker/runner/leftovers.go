@@ -84,11 +84,11 @@ func (w *watcher) tendLeftovers() {
 	}
 	switch {
 	case len(helpers) == 0, w.exit.Unsaved != "":
-		w.end()
+		w.end(DefaultGrace)
 	case l.isIdle(helpers, now, w.limits.Idle):
 		w.exit.Unsaved = fmt.Sprintf("the command exited, but %s, which may have some of its output, did nothing for %s; end it in the script, or give it </dev/null",
 			namesOf(helpers), w.limits.Idle)
-		w.end()
+		w.end(DefaultGrace)
 	default:
 		l.signal(strays, now)
 		w.link.sendWait(namesOf(helpers) + ", which its command left reading a pipe")
@@ -118,7 +118,7 @@ func (w *watcher) noteEnded(stray leftover) {
 	}
 }
 
-// signal sends each stray SIGTERM, and SIGKILL after the Grace. They share their groups with the helpers.
+// signal sends each stray SIGTERM, and SIGKILL after DefaultGrace. They share their groups with the helpers.
 func (l *leftovers) signal(strays []leftover, now time.Time) {
 	before := l.termed
 	l.termed = map[processID]time.Time{}
@@ -127,7 +127,7 @@ func (l *leftovers) signal(strays []leftover, now time.Time) {
 		if !termed {
 			at = now
 			_, _ = unix.Kill(p.pid, unix.SIGTERM), unix.Kill(p.pid, unix.SIGCONT) // it may have gone already
-		} else if now.Sub(at) >= Grace {
+		} else if now.Sub(at) >= DefaultGrace {
 			_ = unix.Kill(p.pid, unix.SIGKILL)
 		}
 		l.termed[p.processID] = at

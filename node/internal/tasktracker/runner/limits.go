@@ -1,6 +1,52 @@
 package runner
 
-import "time"
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// obey carries out the instructions that have come.
+func (w *watcher) obey() {
+	for _, i := range w.link.takeInstructions() {
+		if i.Timing != nil {
+			w.setTiming(*i.Timing)
+		}
+		for _, name := range i.Signals {
+			w.notify(name)
+		}
+	}
+}
+
+// setTiming sets the deadline and the warning. A task that has been warned is warned again only if the new
+// warning is still to come.
+func (w *watcher) setTiming(t Timing) {
+	w.limits.Timing, w.deadline, w.warnAt = t, time.Time{}, time.Time{}
+	if t.Limit == 0 {
+		return
+	}
+	w.deadline = w.task.started.Add(t.Limit + w.excused)
+	if at := w.deadline.Add(-t.WarnBefore); t.WarnSignal != "" && (!w.warned || at.After(time.Now())) {
+		w.warnAt = at
+	}
+}
+
+// notify sends a signal as Instruction.Signals says. A shell that only waits for the real program thus survives
+// a signal which is meant for that.
+func (w *watcher) notify(name string) {
+	signal := unix.SignalNum("SIG" + name)
+	if signal == 0 {
+		return
+	}
+	handlers := handlersOf(signal)
+	if len(handlers) == 0 || signal == unix.SIGCONT {
+		signalTree(w.task.pid, signal)
+		return
+	}
+	for _, pid := range handlers {
+		_ = unix.Kill(pid, signal) // it may have gone already
+	}
+}
 
 // enforce checks a task against its limits, and starts to sample its memory once it has run for a while.
 func (w *watcher) enforce() {
@@ -13,11 +59,16 @@ func (w *watcher) enforce() {
 		w.exceed(MemoryLimit)
 		w.termAt, w.killAt = time.Time{}, now
 	}
+	if !w.warnAt.IsZero() && !now.Before(w.warnAt) {
+		if w.warnAt, w.warned = (time.Time{}), true; w.killAt.IsZero() && now.Before(w.deadline) {
+			w.notify(w.limits.Timing.WarnSignal)
+		}
+	}
 	if !w.deadline.IsZero() && !now.Before(w.deadline) {
 		w.deadline, w.interval = time.Time{}, minPollInterval
 		if !w.exited || w.leftovers.awaited && w.killAt.IsZero() {
 			w.exceed(TimeLimit)
-			w.end()
+			w.end(w.limits.Timing.grace())
 		}
 	}
 }
@@ -26,7 +77,8 @@ func (w *watcher) enforce() {
 // frozen. The task may have been kept waiting meanwhile.
 func (w *watcher) excuseStall(began time.Time) {
 	if stall := time.Since(began); stall > time.Second {
-		w.deadline = w.deadline.Add(stall)
+		w.excused += stall
+		w.setTiming(w.limits.Timing)
 	}
 }
 
@@ -39,9 +91,9 @@ func (w *watcher) exceed(limit Limit) {
 
 // untilEnforced shortens a wait, so that neither enforce nor the end of the wait for a tracker is late.
 func (w *watcher) untilEnforced(wait time.Duration) time.Duration {
-	times := [3]time.Time{w.sampleAt, w.deadline}
+	times := [5]time.Time{w.sampleAt, w.deadline, w.warnAt, w.usageAt}
 	if !w.link.abandoned {
-		times[2] = w.link.giveUpAt
+		times[4] = w.link.giveUpAt
 	}
 	for _, at := range times {
 		if !at.IsZero() {

@@ -54,12 +54,13 @@ type link struct {
 	backlogged int // bytes, since it last had a tracker
 
 	// These are of the last command.
-	id        string
-	began     time.Time
-	cancelled bool
-	streams   [streamCount]streamEnd
-	waitsFor  string
-	exit      []byte
+	id           string
+	began        time.Time
+	cancelled    bool
+	instructions []Instruction // that have not been carried out
+	streams      [streamCount]streamEnd
+	waitsFor     string
+	exit         []byte
 }
 
 // A streamEnd is the latest part of a stream.
@@ -89,7 +90,7 @@ func (l *link) connect(fd int) {
 func (l *link) receive() *Command {
 	for l.socket != nil {
 		l.await(rawPollTime) // on a busy tracker the next order comes at once, and this wait is cheaper than a blocking read
-		order, err := l.in.ReadByte()
+		order, err := l.readOrder()
 		if err == nil && order != orderRun {
 			continue
 		}
@@ -99,13 +100,38 @@ func (l *link) receive() *Command {
 			break
 		}
 		l.id, l.began, l.cancelled, l.exit = c.ID, time.Now(), false, nil
-		l.waitsFor = ""
+		l.waitsFor, l.instructions = "", nil
 		for i, end := range l.streams {
 			l.streams[i] = streamEnd{data: end.data[:0]}
 		}
 		return c
 	}
 	return nil
+}
+
+// readOrder reads an order, and takes note of any but the one to run.
+func (l *link) readOrder() (byte, error) {
+	order, err := l.in.ReadByte()
+	switch {
+	case err != nil:
+	case order == orderCancel:
+		l.cancelled = true
+	case order == orderInstruct:
+		var i Instruction
+		var line []byte
+		if line, err = l.in.ReadBytes('\n'); err == nil && json.Unmarshal(line, &i) == nil {
+			l.instructions = append(l.instructions, i)
+		}
+	}
+	return order, err
+}
+
+// takeInstructions returns those that have come since the last call.
+func (l *link) takeInstructions() (all []Instruction) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	all, l.instructions = l.instructions, nil
+	return all
 }
 
 // pollFD is ready when check has something to do.
@@ -120,7 +146,7 @@ func (l *link) await(timeout time.Duration) bool {
 	return l.in.Buffered() > 0 || poll([]unix.PollFd{l.pollFD()}, timeout)
 }
 
-// check deals with all that can happen while a command runs: an order to cancel, the loss of the tracker, a
+// check deals with all that can happen while a command runs: an order, the loss of the tracker, a
 // successor, or the end of the wait for one. It does not block. It reports whether the command must end.
 func (l *link) check() bool {
 	l.mu.Lock()
@@ -136,10 +162,11 @@ func (l *link) checkFor(timeout time.Duration) bool {
 	case l.socket == nil:
 		l.abandoned = !time.Now().Before(l.giveUpAt)
 	case ready:
-		if order, err := l.in.ReadByte(); err != nil {
-			l.disconnect()
-		} else if order == orderCancel {
-			l.cancelled = true
+		for more := true; more; more = l.in.Buffered() > 0 { // which no poll would show
+			if _, err := l.readOrder(); err != nil {
+				l.disconnect()
+				break
+			}
 		}
 	}
 	return l.cancelled || l.abandoned
@@ -208,6 +235,15 @@ func (l *link) sendWait(what string) {
 	if what = what[:min(len(what), maxFrameData)]; what != l.waitsFor {
 		l.waitsFor = what
 		l.write(frame{kind: frameWait, data: []byte(what)})
+	}
+}
+
+// offer sends a frame that the tracker can do without, unless that would mean waiting.
+func (l *link) offer(f frame) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.socket != nil && poll([]unix.PollFd{{Fd: int32(l.fd), Events: unix.POLLOUT}}, 0) {
+		l.write(f)
 	}
 }
 

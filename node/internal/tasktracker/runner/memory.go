@@ -35,7 +35,7 @@ type memoryMonitor struct {
 	quit     chan struct{}
 	done     chan struct{}
 
-	peak uint64
+	current, peak atomic.Uint64
 	// overcount is by how much the sum over the processes exceeded the last exact reading, because they
 	// share pages.
 	overcount uint64
@@ -52,7 +52,7 @@ func startMemoryMonitor(t task, limit uint64) *memoryMonitor {
 func (m *memoryMonitor) stop() uint64 {
 	close(m.quit)
 	<-m.done
-	return m.peak
+	return m.peak.Load()
 }
 
 func (m *memoryMonitor) run() {
@@ -62,7 +62,8 @@ func (m *memoryMonitor) run() {
 		processes := listProcesses(m.task.pid)
 		pause := pauseFactor * time.Since(began)
 		certain, likely := m.measure(processes)
-		if m.peak = max(m.peak, certain); m.isPast(certain) {
+		m.current.Store(likely)
+		if m.peak.Store(max(m.peak.Load(), certain)); m.isPast(certain) {
 			m.exceeded.Store(true)
 			signalTree(m.task.pid, unix.SIGKILL)
 			return
@@ -102,7 +103,7 @@ func (m *memoryMonitor) measure(processes []processMemory) (certain, likely uint
 		sum, largest = sum+h.bytes, max(largest, h.bytes)
 	}
 	likely = max(largest, sum-min(m.overcount, sum))
-	mayBePeak := sum > m.peak && sum-largest > sum/32
+	mayBePeak := sum > m.peak.Load() && sum-largest > sum/32
 	due := time.Now().After(m.nextExact) && (mayBePeak || m.isPast(sum))
 	if m.isPast(largest) || !due && !m.isPast(likely) {
 		return largest, likely

@@ -21,6 +21,16 @@ const maxrssUnit = 1 << 10
 
 // listProcesses returns the runner's descendants, with their memory.
 func listProcesses(int) (processes []processMemory) {
+	for parent, pid := range descendants {
+		if !shareAllMemory(parent, pid) {
+			processes = append(processes, processMemory{pid, heldBy(pid)})
+		}
+	}
+	return processes
+}
+
+// descendants yields the parent and the pid of each of the runner's descendants, parents first.
+func descendants(yield func(parent, pid int) bool) {
 	childrenOf := listChildren
 	if !kernelListsChildren() {
 		childrenOf = scanChildren()
@@ -31,13 +41,11 @@ func listProcesses(int) (processes []processMemory) {
 			if seen[pid] {
 				continue
 			}
-			seen[pid], queue = true, append(queue, pid)
-			if !shareAllMemory(queue[0], pid) {
-				processes = append(processes, processMemory{pid, heldBy(pid)})
+			if seen[pid], queue = true, append(queue, pid); !yield(queue[0], pid) {
+				return
 			}
 		}
 	}
-	return processes
 }
 
 var kernelListsChildren = sync.OnceValue(func() bool { return unix.Access("/proc/thread-self/children", unix.R_OK) == nil })

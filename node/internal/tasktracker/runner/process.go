@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"encoding/gob"
 	"encoding/json"
 	"errors"
@@ -23,9 +24,9 @@ import (
 	"github.com/drover/drover/node/internal/tasktracker/cgroup"
 )
 
-// cancelTimeout is how long a runner may take to obey an order to cancel. After that it is taken to be
-// stuck, and is killed.
-const cancelTimeout = Grace + 5*time.Second
+// cancelTimeout is how long a runner may take to obey an order to cancel, beyond the command's grace. After that
+// it is taken to be stuck, and is killed.
+const cancelTimeout = 5 * time.Second
 
 // adoptableArg tells a runner that it has been given the descriptors for its adoption.
 const adoptableArg = "adoptable"
@@ -46,6 +47,8 @@ type Output interface {
 	Write(stream model.Stream, offset uint64, data []byte)
 	// Wait says what keeps the command from starting or ending, or with "" that nothing does any more.
 	Wait(what string)
+	// Measure says what the command has used so far.
+	Measure(Usage)
 }
 
 // Process is the tracker's handle on a runner. It is not safe for concurrent use.
@@ -152,20 +155,23 @@ func socketPair() (ours, theirs *os.File, err error) {
 }
 
 // Run runs a command, with c.ArchiveSize bytes of archive, and cancels it when
-// ctx ends. It returns once the command's processes and folders have gone.
+// ctx ends. It passes on what is posted to mail. It returns once the command's processes and folders have gone.
 //
 // An error means that the runner has died, and that p is closed.
-func (p *Process) Run(ctx context.Context, c *Command, archive io.Reader, out Output) (Exit, error) {
+func (p *Process) Run(ctx context.Context, c *Command, archive io.Reader, mail *Mailbox, out Output) (Exit, error) {
 	if err := p.assignCgroup(c); err != nil {
 		p.end()
 		return Exit{}, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
 	sent := make(chan struct{})
-	finish := p.cancelWhenDone(ctx, sent)
+	finish := p.cancelWhenDone(ctx, sent, mail, c.Limits.Timing)
 	p.busy = true
 	err := cmp.Or(p.orders.WriteByte(orderRun), p.commands.Encode(c), p.orders.Flush())
 	if err == nil && c.ArchiveSize > 0 {
 		_, err = io.CopyN(p.socket, archive, c.ArchiveSize)
+	}
+	if err == nil {
+		mail.connect(p.socket)
 	}
 	close(sent)
 	if err != nil {
@@ -175,6 +181,7 @@ func (p *Process) Run(ctx context.Context, c *Command, archive io.Reader, out Ou
 
 	exit, err := relay(p.frames, out)
 	cancelled := finish()
+	mail.connect(nil)
 	switch {
 	case err == nil:
 		p.busy = false
@@ -182,7 +189,7 @@ func (p *Process) Run(ctx context.Context, c *Command, archive io.Reader, out Ou
 			p.spareCgroup, p.spareLimits = c.Cgroup, c.Limits.Limits
 		}
 		return exit, nil
-	case errors.Is(err, syscall.ECONNRESET) && !cancelled:
+	case errors.Is(err, syscall.ECONNRESET) && !cancelled && mail.isUnused():
 		// A reset means that the runner left something unread, and the command
 		// was the last thing sent.
 		return Exit{}, fmt.Errorf("%w (%s)", ErrNotStarted, p.end())
@@ -209,6 +216,11 @@ func relay(frames *frameReader, out Output) (exit Exit, err error) {
 			return exit, err
 		} else if f.kind == frameWait {
 			out.Wait(string(f.data))
+		} else if f.kind == frameUsage {
+			var u Usage
+			if _, err := binary.Decode(f.data, binary.BigEndian, &u); err == nil {
+				out.Measure(u)
+			}
 		} else if stream, ok := f.stream(); ok {
 			out.Write(stream, f.offset, f.data)
 		}
@@ -217,11 +229,12 @@ func relay(frames *frameReader, out Output) (exit Exit, err error) {
 
 // cancelWhenDone orders the runner to cancel when ctx ends, but not before sent is closed. finish stops
 // that, and reports whether the order was sent.
-func (p *Process) cancelWhenDone(ctx context.Context, sent <-chan struct{}) (finish func() bool) {
+func (p *Process) cancelWhenDone(ctx context.Context, sent <-chan struct{}, mail *Mailbox, timing Timing) (finish func() bool) {
 	watchdog := make(chan *time.Timer, 1)
 	stop := context.AfterFunc(ctx, func() {
-		timer := time.AfterFunc(cancelTimeout, p.interrupt)
+		timer := time.AfterFunc(mail.Timing(timing).grace()+cancelTimeout, p.interrupt)
 		<-sent
+		mail.flush()                               // it may hold another grace
 		_, _ = p.socket.Write([]byte{orderCancel}) // the reader notices a dead runner by itself
 		watchdog <- timer
 	})

@@ -25,14 +25,15 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/tasktracker/cgroup"
 )
 
 // Arg is the first argument of a runner process.
 const Arg = "__runner"
 
-// Grace is how long a task has between SIGTERM and SIGKILL.
-const Grace = 5 * time.Second
+// DefaultGrace is how long a task has between SIGTERM and SIGKILL, unless its Timing says otherwise.
+const DefaultGrace = model.DefaultKillGrace
 
 // Command is what a runner is asked to run.
 type Command struct {
@@ -67,12 +68,22 @@ type Command struct {
 
 // Limits bind all processes of a command together. Zero is none.
 type Limits struct {
-	// Past Time they get SIGTERM, and SIGKILL after the Grace.
-	Time time.Duration
+	Timing Timing
 	// Idle is how long the processes that are waited for after the command's own exit may all do nothing.
 	Idle time.Duration
 	// Past their Memory they get SIGKILL. The other limits hold only with cgroups.
 	cgroup.Limits
+}
+
+// Timing says when a command is warned and ended. Its fields may be added to, but not changed: see frames.go.
+type Timing struct {
+	// Past the Limit its processes get SIGTERM. Zero is none.
+	Limit time.Duration
+	// Grace is the time from any SIGTERM to SIGKILL. Zero means DefaultGrace.
+	Grace time.Duration
+	// It gets WarnSignal, unless that is empty, so long before the Limit.
+	WarnSignal string
+	WarnBefore time.Duration
 }
 
 // A Limit is one of the Limits.

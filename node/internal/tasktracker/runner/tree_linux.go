@@ -3,7 +3,9 @@ package runner
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"github.com/prometheus/procfs"
@@ -106,6 +108,31 @@ func signalTree(mainPID int, signals ...syscall.Signal) {
 			_ = unix.Kill(target, signal) // it may have gone already
 		}
 	}
+}
+
+// handlersOf returns the runner's descendants that have a handler for a signal.
+func handlersOf(signal syscall.Signal) (pids []int) {
+	for _, pid := range descendants {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // it may have gone
+		_, rest, _ := strings.Cut(string(status), "\nSigCgt:")
+		var caught uint64
+		if _, err := fmt.Sscanf(rest, "%x", &caught); err == nil && caught>>(signal-1)&1 == 1 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// cpuTimeOfTree returns what the runner's descendants have used, with the children that they have reaped.
+func cpuTimeOfTree(int) (total time.Duration) {
+	const tick = time.Second / 100 // USER_HZ
+	for _, pid := range descendants {
+		if p, err := procfs.NewProc(pid); err == nil {
+			stat, _ := p.Stat() // it may have gone
+			total += time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * tick
+		}
+	}
+	return total
 }
 
 // scanProcesses lists the machine's processes, zombies too, by their parent.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -42,6 +43,10 @@ func signalTree(mainPID int, signals ...syscall.Signal) {
 		_ = unix.Kill(-mainPID, signal) // it may have gone already
 	}
 }
+
+func handlersOf(syscall.Signal) []int { return nil }
+
+func cpuTimeOfTree(int) time.Duration { return 0 }
 
 func startRunner(cmd *exec.Cmd) error { return cmd.Start() }
 

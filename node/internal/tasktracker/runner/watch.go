@@ -45,9 +45,12 @@ type watcher struct {
 	leftovers      leftovers
 
 	limits Limits
-	// When the time is up, and when sampling begins. Each is zero if it is not to come.
-	deadline, sampleAt time.Time
-	monitor            *memoryMonitor
+	// When the time is up, when the warning is due, and when sampling begins. Each is zero if it is not to come.
+	deadline, warnAt, sampleAt time.Time
+	warned                     bool
+	excused                    time.Duration // see excuseStall
+	usageAt                    time.Time
+	monitor                    *memoryMonitor
 }
 
 // watch relays a task's output, and returns when all its processes have gone.
@@ -57,9 +60,8 @@ func (s *server) watch(t task, c *Command, stdout *stdoutCopy) Exit {
 	if c.Out {
 		w.leftovers.out = s.folders.path(&s.folders.out)
 	}
-	if limits.Time > 0 {
-		w.deadline = t.started.Add(limits.Time)
-	}
+	w.usageAt = t.started.Add(usageInterval)
+	w.setTiming(limits.Timing)
 	if s.cgroup.dir != nil {
 		w.limits.Memory = 0 // the kernel holds it
 	}
@@ -69,6 +71,7 @@ func (s *server) watch(t task, c *Command, stdout *stdoutCopy) Exit {
 	for i, fd := range [pollCount]int{-1, t.stdout, t.stderr, openExitFD(t.pid)} {
 		w.fds[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
 	}
+	w.obey()
 	for {
 		w.fds[pollTracker] = w.link.pollFD()
 		poll(w.fds[:], w.untilEnforced(w.timeout()))
@@ -76,11 +79,13 @@ func (s *server) watch(t task, c *Command, stdout *stdoutCopy) Exit {
 		if w.reap() {
 			break
 		}
-		if (w.fds[pollTracker].Revents != 0 || w.link.socket == nil) && w.link.check() && !w.exit.Cancelled {
+		mustEnd := (w.fds[pollTracker].Revents != 0 || w.link.socket == nil) && w.link.check()
+		if w.obey(); mustEnd && !w.exit.Cancelled {
 			w.exit.Cancelled, w.interval = true, minPollInterval
-			w.end()
+			w.end(w.limits.Timing.grace())
 		}
 		w.enforce()
+		w.reportUsage()
 		w.tendLeftovers()
 		w.signal()
 	}
@@ -173,10 +178,10 @@ func (w *watcher) reap() bool {
 }
 
 // end begins to end the whole tree, unless that is under way.
-func (w *watcher) end() {
+func (w *watcher) end(grace time.Duration) {
 	if w.killAt.IsZero() {
 		w.termAt = time.Now()
-		w.killAt = w.termAt.Add(Grace)
+		w.killAt = w.termAt.Add(grace)
 	}
 }
 

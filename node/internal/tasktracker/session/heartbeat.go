@@ -102,7 +102,7 @@ func (s *Session) progress() (all []*model.Progress) {
 	for _, id := range s.runningIDs() {
 		p := s.machine.Progress(id)
 		if p != nil && proto.Size(p) > share {
-			p = &model.Progress{Attempt: p.Attempt, Done: p.Done, Status: p.Status}
+			p = &model.Progress{Attempt: p.Attempt, Done: p.Done, Status: p.Status, CpuUs: p.CpuUs, MemoryBytes: p.MemoryBytes}
 		}
 		if room -= proto.Size(p); p != nil && room >= 0 {
 			all = append(all, p)

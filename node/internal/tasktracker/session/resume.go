@@ -30,7 +30,9 @@ func (s *Session) Resume(j Journal, state *journal.State, adopt func(*journal.St
 		case a.Started != nil:
 			s.running[id] = active
 			s.resources.restore(a.Started.Assignment)
-			adopt(a.Started)
+			if adopt(a.Started); a.Instruction != nil { // the last process may have died before it passed this on
+				s.instruct(a.Instruction)
+			}
 		default:
 			s.handBack(id.Ref())
 		}
@@ -45,7 +47,7 @@ func (s *Session) record(entry *journal.Entry) {
 
 func (s *Session) recordReply(orders *model.Orders) {
 	reply := orders.Reply
-	entry := &journal.Entry{Ack: new(reply.Id), Dropped: slices.Concat(reply.Settled, reply.Kill), RemovedJobs: reply.EndedJobs, Jobs: orders.Specs}
+	entry := &journal.Entry{Ack: new(reply.Id), Dropped: slices.Concat(reply.Settled, reply.Kill), RemovedJobs: reply.EndedJobs, Jobs: orders.Specs, Instructions: reply.Instructions}
 	for _, a := range orders.Assignments {
 		entry.Accepted = append(entry.Accepted, a.Attempt)
 	}

@@ -47,6 +47,8 @@ type Machine interface {
 	// has returned.
 	Start(*model.Assignment)
 	Kill(model.AttemptID)
+	// Instruct passes on the timing and the signals of an instruction for an attempt that has started.
+	Instruct(*model.Instruction)
 	// Progress returns nil for an attempt that reports none.
 	Progress(model.AttemptID) *model.Progress
 }
@@ -93,7 +95,7 @@ type attemptState int
 
 const (
 	active    attemptState = iota
-	stopped                // killed because the tracker is stopping; still to be reported
+	stopped                // killed because the tracker is stopping, or was told to end it; still to be reported
 	abandoned              // killed because the cluster has ended it; nothing to report
 )
 
@@ -167,6 +169,9 @@ func (s *Session) applyReply(now time.Time, orders *model.Orders) {
 		s.kill(ref.ID(), abandoned)
 		delete(s.uncopied, ref.ID())
 	}
+	for _, i := range reply.Instructions {
+		s.instruct(i)
+	}
 	for _, id := range reply.EndedJobs {
 		s.removeJob(model.JobID(id), true)
 	}
@@ -181,6 +186,19 @@ func (s *Session) applyReply(now time.Time, orders *model.Orders) {
 	}
 	s.dispatch(now)
 	s.outbox.refilled = len(s.queue)
+}
+
+// instruct acts on an instruction. An attempt that is still queued is handed back, to be assigned afresh.
+func (s *Session) instruct(i *model.Instruction) {
+	id := i.Attempt.ID()
+	if _, running := s.running[id]; running {
+		if s.machine.Instruct(i); i.End {
+			s.kill(id, stopped)
+		}
+	} else if at := slices.IndexFunc(s.queue, func(q queued) bool { return q.Attempt.ID() == id }); at >= 0 {
+		s.queue = slices.Delete(s.queue, at, at+1)
+		s.handBack(i.Attempt)
+	}
 }
 
 // dropEverything abandons all work, which the cluster has given to others.
@@ -263,7 +281,7 @@ func (s *Session) Finished(now time.Time, id model.AttemptID, result *model.Resu
 }
 
 // report queues the result of an attempt that the cluster has not ended. So if it was killed, that was
-// because this process, or the one before it, was stopping.
+// because this process, or the one before it, was stopping, or on an instruction. For that the cluster knows the cause.
 func (s *Session) report(now time.Time, id model.AttemptID, result *model.Result) {
 	if result.Outcome == model.Result_KILLED {
 		result = proto.CloneOf(result) // the journal shares it

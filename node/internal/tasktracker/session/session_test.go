@@ -34,6 +34,10 @@ func (r *rig) Start(a *model.Assignment) {
 }
 func (r *rig) Kill(id model.AttemptID) { r.notes = append(r.notes, fmt.Sprint("kill ", id.Task.Index)) }
 
+func (r *rig) Instruct(i *model.Instruction) {
+	r.notes = append(r.notes, fmt.Sprint("instruct ", i.Attempt.Task, " ", i.Timing.GetLimitMs(), i.Signals))
+}
+
 func newRig(t *testing.T, slots uint32) *rig {
 	r := &rig{t: t, now: time.Unix(1e9, 0)}
 	r.Session = New(&model.Tracker{Name: "t1", Slots: slots}, r)

@@ -145,6 +145,8 @@ func (m *machine) Start(a *model.Assignment) {
 	m.ended = append(m.ended, &model.Report{Attempt: a.Attempt, Result: result})
 }
 
+func (m *machine) Instruct(*model.Instruction) {}
+
 func (m *machine) Kill(id model.AttemptID) {
 	m.ended = append(m.ended, &model.Report{Attempt: id.Ref(), Result: &model.Result{Outcome: model.Result_KILLED}})
 }

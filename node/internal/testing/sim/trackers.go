@@ -254,6 +254,8 @@ func (p *process) Start(a *model.Assignment) {
 	})
 }
 
+func (p *process) Instruct(*model.Instruction) {}
+
 func (p *process) Kill(id model.AttemptID) {
 	r := p.running[id]
 	r.killed = true

@@ -1,0 +1,39 @@
+package model
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// DefaultKillGrace is how long an attempt has between SIGTERM and SIGKILL, unless its job says otherwise.
+const DefaultKillGrace = 5 * time.Second
+
+// Timing returns what the controls say of when attempts are warned and ended.
+func (c *Controls) Timing() *Timing {
+	t := &Timing{LimitMs: c.GetTimeLimitMs(), KillGraceMs: DefaultKillGrace.Milliseconds(), WarnSignal: c.GetWarnSignal(), WarnBeforeMs: c.GetWarnBeforeMs()}
+	if c != nil && c.KillGraceMs != nil {
+		t.KillGraceMs = *c.KillGraceMs
+	}
+	return t
+}
+
+// EffectiveTiming returns when the attempt is to be warned and ended.
+func (a *Assignment) EffectiveTiming() *Timing {
+	if a.GetTiming() != nil {
+		return a.Timing
+	}
+	return &Timing{LimitMs: a.GetTimeLimitMs(), KillGraceMs: DefaultKillGrace.Milliseconds()}
+}
+
+// signals are those that users may send. They travel by name, since their numbers differ between systems.
+var signals = []string{"HUP", "INT", "QUIT", "ABRT", "KILL", "USR1", "USR2", "ALRM", "TERM", "CONT", "STOP", "TSTP", "URG", "XCPU", "WINCH"}
+
+// Signals returns the names of the signals that a task can be sent.
+func Signals() []string { return slices.Clone(signals) }
+
+// SignalName returns the name among Signals for one such as usr1 or SIGUSR1, and whether there is one.
+func SignalName(text string) (string, bool) {
+	name := strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(text)), "SIG")
+	return name, slices.Contains(signals, name)
+}
