@@ -47,7 +47,7 @@ import (
 //	where JOB...
 //	replay
 //	heartbeat TRACKER[@RUN] [slots=N] [depth=N] [replaces=RUN] [OUTCOME=(ATTEMPT,...)]
-//	          [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost] [ack=N] [restarts=N]
+//	          [copying=(ATTEMPT,...)] [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost] [ack=N] [restarts=N]
 //	          [counts=(NAME,...)] [counters=N] [unfetched=(ATTEMPT,...)] [digest=N] [fatal]
 //	          [format=N] [host=H] [rack=R] [gpus=(ID,...)] [memory=N] [labels=(K=V,...)] [took=DURATION] [beside=(TRACKER,...)]
 //
@@ -181,7 +181,7 @@ func (s *story) heartbeat(t *testing.T, d *datadriven.TestData) {
 		}
 	}
 	c := conditions(depth, offers...)
-	c.Wall = epoch.Add(s.now)
+	c.Wall, c.Copying = epoch.Add(s.now), map[string][]*model.AttemptRef{calls[0].Tracker.Name: calls[0].Copying}
 	plan.Answer(&s.scheduler, c, func(name string) bool { return waiting[name] })
 	s.narrate(s.commit(plan.Entry()))
 
@@ -246,6 +246,10 @@ func (tr *tracker) heartbeat(t *testing.T, d *datadriven.TestData) *model.Heartb
 				hb.Reports = append(hb.Reports, &model.Report{Attempt: id.Ref(), Result: result})
 			}
 		}
+	}
+	for _, text := range list(d, "copying") {
+		id := parseAttempt(t, text)
+		tr.held[id], hb.Copying = model.Amount{}, append(hb.Copying, id.Ref())
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(tr.held), model.AttemptID.Compare) {
 		hb.Held, hb.Used = append(hb.Held, id.Ref()), hb.Used.Amount().Plus(tr.held[id]).Message()

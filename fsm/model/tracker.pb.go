@@ -483,7 +483,9 @@ type Heartbeat struct {
 	// The accounts that it cannot run tasks as.
 	AccountFaults []*AccountFault `protobuf:"bytes,200,rep,name=account_faults,json=accountFaults,proto3" json:"account_faults,omitempty"`
 	// Unset if it neither makes nor takes copies of output.
-	Holdings      *Holdings `protobuf:"bytes,201,opt,name=holdings,proto3" json:"holdings,omitempty"`
+	Holdings *Holdings `protobuf:"bytes,201,opt,name=holdings,proto3" json:"holdings,omitempty"`
+	// Those of the held attempts that have ended and take no slot, but whose output has no copy yet.
+	Copying       []*AttemptRef `protobuf:"bytes,202,rep,name=copying,proto3" json:"copying,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -605,6 +607,13 @@ func (x *Heartbeat) GetAccountFaults() []*AccountFault {
 func (x *Heartbeat) GetHoldings() *Holdings {
 	if x != nil {
 		return x.Holdings
+	}
+	return nil
+}
+
+func (x *Heartbeat) GetCopying() []*AttemptRef {
+	if x != nil {
+		return x.Copying
 	}
 	return nil
 }
@@ -1630,7 +1639,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\atracker\x18\x01 \x01(\tR\atracker\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x0e\n" +
 	"\x02by\x18\x03 \x01(\tR\x02by\x12\x19\n" +
-	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"\xa0\x04\n" +
+	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"\xd5\x04\n" +
 	"\tHeartbeat\x12/\n" +
 	"\atracker\x18\x01 \x01(\v2\x15.drover.model.TrackerR\atracker\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\x04R\x03ack\x12\x1a\n" +
@@ -1645,7 +1654,8 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	" \x03(\v2\x16.drover.model.ProgressR\bprogress\x12+\n" +
 	"\x04used\x18\v \x01(\v2\x17.drover.model.ResourcesR\x04used\x12B\n" +
 	"\x0eaccount_faults\x18\xc8\x01 \x03(\v2\x1a.drover.model.AccountFaultR\raccountFaults\x123\n" +
-	"\bholdings\x18\xc9\x01 \x01(\v2\x16.drover.model.HoldingsR\bholdings\"\xb4\x01\n" +
+	"\bholdings\x18\xc9\x01 \x01(\v2\x16.drover.model.HoldingsR\bholdings\x123\n" +
+	"\acopying\x18\xca\x01 \x03(\v2\x18.drover.model.AttemptRefR\acopying\"\xb4\x01\n" +
 	"\bHoldings\x12\x1f\n" +
 	"\n" +
 	"generation\x18\xc8\x01 \x01(\x06R\n" +
@@ -1796,31 +1806,32 @@ var file_fsm_model_tracker_proto_depIdxs = []int32{
 	20, // 6: drover.model.Heartbeat.used:type_name -> drover.model.Resources
 	12, // 7: drover.model.Heartbeat.account_faults:type_name -> drover.model.AccountFault
 	6,  // 8: drover.model.Heartbeat.holdings:type_name -> drover.model.Holdings
-	7,  // 9: drover.model.Holdings.volumes:type_name -> drover.model.Volume
-	9,  // 10: drover.model.Placement.peers:type_name -> drover.model.Peer
-	19, // 11: drover.model.Progress.attempt:type_name -> drover.model.AttemptRef
-	21, // 12: drover.model.Progress.counters:type_name -> drover.model.Counter
-	19, // 13: drover.model.Report.attempt:type_name -> drover.model.AttemptRef
-	22, // 14: drover.model.Report.result:type_name -> drover.model.Result
-	19, // 15: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
-	19, // 16: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
-	19, // 17: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
-	1,  // 18: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
-	2,  // 19: drover.model.Orders.holder:type_name -> drover.model.Tracker
-	15, // 20: drover.model.Orders.reply:type_name -> drover.model.Reply
-	17, // 21: drover.model.Orders.assignments:type_name -> drover.model.Assignment
-	18, // 22: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
-	8,  // 23: drover.model.Orders.placements:type_name -> drover.model.Placement
-	10, // 24: drover.model.Orders.notes:type_name -> drover.model.JobNote
-	19, // 25: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
-	20, // 26: drover.model.Assignment.claim:type_name -> drover.model.Resources
-	23, // 27: drover.model.Assignment.account:type_name -> drover.model.Account
-	24, // 28: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	19, // 9: drover.model.Heartbeat.copying:type_name -> drover.model.AttemptRef
+	7,  // 10: drover.model.Holdings.volumes:type_name -> drover.model.Volume
+	9,  // 11: drover.model.Placement.peers:type_name -> drover.model.Peer
+	19, // 12: drover.model.Progress.attempt:type_name -> drover.model.AttemptRef
+	21, // 13: drover.model.Progress.counters:type_name -> drover.model.Counter
+	19, // 14: drover.model.Report.attempt:type_name -> drover.model.AttemptRef
+	22, // 15: drover.model.Report.result:type_name -> drover.model.Result
+	19, // 16: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
+	19, // 17: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
+	19, // 18: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
+	1,  // 19: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
+	2,  // 20: drover.model.Orders.holder:type_name -> drover.model.Tracker
+	15, // 21: drover.model.Orders.reply:type_name -> drover.model.Reply
+	17, // 22: drover.model.Orders.assignments:type_name -> drover.model.Assignment
+	18, // 23: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
+	8,  // 24: drover.model.Orders.placements:type_name -> drover.model.Placement
+	10, // 25: drover.model.Orders.notes:type_name -> drover.model.JobNote
+	19, // 26: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
+	20, // 27: drover.model.Assignment.claim:type_name -> drover.model.Resources
+	23, // 28: drover.model.Assignment.account:type_name -> drover.model.Account
+	24, // 29: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_tracker_proto_init() }

@@ -51,7 +51,9 @@ func play(t harness.T, name string) {
 		harness.Must(t, err)
 		fmt.Fprintln(log, "WARNING: DATA RACE")
 	case "rerun":
+		harness.Kill(tracker)
 		tracker.Reboot()
+		tracker.Start()
 		ledger.Wait(2)
 		ledger.ExpectOnce(1)
 	}

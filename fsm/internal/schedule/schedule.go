@@ -46,6 +46,9 @@ type Conditions struct {
 	// AwaitsReader reports whether a job must wait for its submitter to read its stdout, and which task's
 	// the submitter needs next. It may be nil.
 	AwaitsReader func(state.Job) (next uint32, waits bool)
+	// Copying holds each tracker's attempts that have ended and take no slot, although they run in the state until
+	// their output has a copy.
+	Copying map[string][]*model.AttemptRef
 	// Wall is the wall-clock time.
 	Wall time.Time
 }

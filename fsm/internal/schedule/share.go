@@ -42,12 +42,28 @@ func (r *round) assignFairShares() {
 			turns.Set(u)
 		}
 	}
-	for _, u := range r.users() {
+	users := r.users()
+	if len(users) > 1 {
+		r.discountCopying()
+	}
+	for _, u := range users {
 		enqueue(u)
 	}
 	for u, ok := turns.PopMin(); ok && !r.budgetSpent(); u, ok = turns.PopMin() {
 		r.takeTurn(u)
 		enqueue(u)
+	}
+}
+
+// discountCopying takes the attempts that only wait for a copy out of their users' shares.
+func (r *round) discountCopying() {
+	for tracker, attempts := range r.Copying {
+		for _, ref := range attempts {
+			if id := ref.ID(); r.state.RunsOn(id, tracker) {
+				job, _ := r.state.Job(id.Task.Job)
+				r.assigned[job.User] -= r.state.Running(id).Need().Slots
+			}
+		}
 	}
 }
 

@@ -16,8 +16,10 @@ const reconnectWindow = 2 * time.Minute
 type contacts struct {
 	inGossip func(*model.Tracker) bool
 	byName   map[string]contact
-	began    time.Time
-	now      time.Time
+	// copying has the Heartbeat.Copying of the trackers that have any.
+	copying map[string][]*model.AttemptRef
+	began   time.Time
+	now     time.Time
 	// listeningSince is when this leader began to accept heartbeats. A tracker's silence counts from then
 	// at the earliest, so an election expires nobody.
 	listeningSince time.Time
@@ -36,7 +38,7 @@ type contact struct {
 }
 
 func newContacts(now time.Time, inGossip func(*model.Tracker) bool) *contacts {
-	return &contacts{inGossip: inGossip, byName: map[string]contact{}, began: now, now: now, listeningSince: now}
+	return &contacts{inGossip: inGossip, byName: map[string]contact{}, copying: map[string][]*model.AttemptRef{}, began: now, now: now, listeningSince: now}
 }
 
 // advance moves the time on. A long gap since the last call means that the leader itself was frozen. The
@@ -59,6 +61,9 @@ func (c *contacts) heard(now time.Time, hb *model.Heartbeat) {
 	t.first, t.heard, t.fault, t.stopping = cmp.Or(t.first, now), now, hb.Fault, hb.Stopping
 	t.idle, t.progress, t.accountFaults = len(hb.Held)+len(hb.Ending) == 0, hb.Progress, hb.AccountFaults
 	c.byName[hb.Tracker.Name] = t
+	if delete(c.copying, hb.Tracker.Name); len(hb.Copying) > 0 {
+		c.copying[hb.Tracker.Name] = hb.Copying
+	}
 }
 
 // assigned notes that a tracker is being sent attempts, so that it does not count as idle until it says so
@@ -102,6 +107,7 @@ func (c *contacts) observe(now time.Time, e model.Event) {
 		c.byName[e.Tracker] = contact{first: now, heard: now, idle: true}
 	case model.Notice_TRACKER_LOST:
 		delete(c.byName, e.Tracker)
+		delete(c.copying, e.Tracker)
 	default:
 	}
 }

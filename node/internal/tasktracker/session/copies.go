@@ -83,7 +83,8 @@ func (s *Session) addCopies(now time.Time, hb *model.Heartbeat) {
 	}
 	room := model.MaxProgressBytes / 2
 	for _, id := range s.uncopiedIDs() {
-		if hb.Held = append(hb.Held, id.Ref()); room > 0 && now.Sub(s.uncopied[id].since) >= explainCopyAfter {
+		hb.Held, hb.Copying = append(hb.Held, id.Ref()), append(hb.Copying, id.Ref())
+		if room > 0 && now.Sub(s.uncopied[id].since) >= explainCopyAfter {
 			p := &model.Progress{Attempt: id.Ref(), Done: 1, WaitsFor: s.copier.WaitsFor(id.Task.Job)}
 			hb.Progress, room = append(hb.Progress, p), room-proto.Size(p)
 		}
