@@ -27,12 +27,12 @@ func script() []*model.Command {
 	report := func(task uint32, outcome model.Result_Outcome) *model.Report {
 		return &model.Report{Attempt: attemptOfBusyJob(task), Result: &model.Result{Outcome: outcome, Stdout: []byte("out")}}
 	}
-	ended := []uint64{uint64(busyJob + 1)}
+	ended, nightly := []uint64{uint64(busyJob + 1)}, &model.Schedule{User: model.FoundingAdmin, Name: "nightly", Spec: spec}
 	return []*model.Command{
 		submitJob("ann", "busy", spec, items),
 		submitJob("bob", "ended", arraySpec(2)),
 		killJob(busyJob + 1),
-		{Kind: &model.Command_RegisterTracker{RegisterTracker: &model.RegisterTracker{Tracker: &model.Tracker{Name: "t1", Host: "h", Slots: 4}}}},
+		{Kind: &model.Command_RegisterTracker{RegisterTracker: &model.RegisterTracker{Tracker: &model.Tracker{Name: "t1", Host: "h", Slots: 4, Format: model.Format}}}},
 		{Kind: &model.Command_AnswerTracker{AnswerTracker: &model.AnswerTracker{
 			Turn: turn(1), Launch: []*model.AttemptRef{attemptOfBusyJob(0), attemptOfBusyJob(1), attemptOfBusyJob(2)},
 		}}},
@@ -52,6 +52,15 @@ func script() []*model.Command {
 			Retry: &model.Retry{Inherited: spec.Items},
 		}),
 		submitJob("bob", "count", &model.JobSpec{Items: spec.Items, MapReduce: &model.MapReduce{Reduces: 1}, Output: &model.Output{Url: "counts"}}),
+		submitJob("bob", "each", &model.JobSpec{Items: spec.Items, Preemptible: true, After: []*model.Dependency{{Job: uint64(busyJob), Each: true}}}),
+		{Kind: &model.Command_SignalJob{SignalJob: &model.SignalJob{Job: uint64(busyJob), Signal: "USR1"}}},
+		{Kind: &model.Command_RequeueJob{RequeueJob: &model.RequeueJob{Job: uint64(busyJob)}}},
+		{Kind: &model.Command_Preempt{Preempt: &model.Preempt{Attempts: []*model.AttemptRef{attemptOfBusyJob(1)}}}},
+		{Kind: &model.Command_MeasureAttempts{MeasureAttempts: &model.MeasureAttempts{Attempts: []*model.Progress{{Attempt: attemptOfBusyJob(0), CpuUs: 1}}}}},
+		{Kind: &model.Command_AddSchedule{AddSchedule: &model.AddSchedule{Schedule: nightly}}},
+		{Kind: &model.Command_RunSchedule{RunSchedule: &model.RunSchedule{Id: nightly.ID(), IdempotencyKey: "by hand"}}},
+		{Kind: &model.Command_AdvanceSchedule{AdvanceSchedule: &model.AdvanceSchedule{Id: nightly.ID(), ThroughMs: 1}}},
+		{Kind: &model.Command_ChangeSchedule{ChangeSchedule: &model.ChangeSchedule{Id: nightly.ID(), Action: model.ChangeSchedule_REMOVE}}},
 		{Kind: &model.Command_KillTask{KillTask: &model.KillTask{Job: uint64(busyJob), Task: 3}}},
 		{Kind: &model.Command_ChangeSetting{ChangeSetting: &model.ChangeSetting{Key: "retire.cache", Value: new("1")}}, Request: 1},
 		{Kind: &model.Command_AddUser{AddUser: &model.User{Name: "ann", Role: "user", Fingerprint: []byte("f")}}},

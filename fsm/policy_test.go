@@ -40,12 +40,13 @@ func controlsOf(t *testing.T, d *datadriven.TestData) *model.Controls {
 // setPolicy changes a spec as a story's submit asks, and returns its chunks.
 func setPolicy(t *testing.T, d *datadriven.TestData, spec *model.JobSpec) []*model.Chunk {
 	spec.Controls, spec.Require, spec.Speculate = controlsOf(t, d), list(d, "require"), d.HasArg("speculate")
+	spec.Exclusive, spec.Preemptible = d.HasArg("exclusive"), d.HasArg("preemptible")
 	for _, url := range list(d, "output") {
 		spec.Output = &model.Output{Url: url}
 	}
-	for _, key := range []string{"after", "after-any"} {
+	for _, key := range []string{"after", "after-any", "after-each"} {
 		for _, job := range list(d, key) {
-			spec.After = append(spec.After, &model.Dependency{Job: uint64(parseJob(t, job)), Any: key == "after-any"})
+			spec.After = append(spec.After, &model.Dependency{Job: uint64(parseJob(t, job)), Any: key == "after-any", Each: key == "after-each"})
 		}
 	}
 	for _, piece := range list(d, "near") {
@@ -67,18 +68,61 @@ func setPolicy(t *testing.T, d *datadriven.TestData, spec *model.JobSpec) []*mod
 	return []*model.Chunk{bits}
 }
 
-// However many jobs wait for a GPU that nobody has, one look at the first does for all.
+// However many of a user's jobs cannot start, and for whatever reason, a later one that can is found within a few
+// rounds.
 func TestJobsThatFitNowhereHoldUpNoOther(t *testing.T) {
-	r := newReplicas(t)
-	commands := []*model.Command{{Kind: &model.Command_RegisterTracker{RegisterTracker: &model.RegisterTracker{Tracker: &model.Tracker{Name: "t1", Slots: 1}}}}}
-	for i := range 1500 {
-		commands = append(commands, submitJob("ann", fmt.Sprint(i), &model.JobSpec{Controls: &model.Controls{Gpus: new(uint32(1))}}))
-	}
-	r.commit(entryOf(append(commands, submitJob("ann", "plain", new(model.JobSpec)))))
+	for name, c := range map[string]struct {
+		stuck  func(i int) *model.JobSpec
+		rounds int
+	}{
+		"a GPU each": {func(int) *model.JobSpec { return &model.JobSpec{Controls: &model.Controls{Gpus: new(uint32(1))}} }, 1},
+		"their own sizes": {func(i int) *model.JobSpec {
+			return &model.JobSpec{Controls: &model.Controls{MemoryBytes: new(uint64(1 + i))}}
+		}, 1},
+		"their own labels": {func(i int) *model.JobSpec { return &model.JobSpec{Require: []string{fmt.Sprint("disk=", i)}} }, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const stuck = 3500
+			r := newReplicas(t)
+			commands := []*model.Command{{Kind: &model.Command_RegisterTracker{RegisterTracker: &model.RegisterTracker{Tracker: &model.Tracker{Name: "t1", Slots: 1}}}}}
+			for i := range stuck {
+				commands = append(commands, submitJob("ann", fmt.Sprint(i), c.stuck(i)))
+			}
+			r.doUnchecked(append(commands, submitJob("ann", "plain", new(model.JobSpec)))...)
 
-	plan := r.plan()
-	plan.Answer(new(fsm.Scheduler), conditions(0, fsm.Offer{Tracker: "t1", Free: model.OneSlot}), nil)
-	if events := slices.Collect(plan.Events()); len(events) != 2 || events[1].Job.Number() != 1501 {
-		t.Errorf("got %+v, want the start of the last job", events)
+			var scheduler fsm.Scheduler
+			var events []model.Event
+			for range c.rounds {
+				plan := r.plan()
+				plan.Answer(&scheduler, conditions(0, fsm.Offer{Tracker: "t1", Free: model.OneSlot}), nil)
+				events = slices.Collect(plan.Events())
+			}
+			if len(events) != 2 || events[1].Job.Number() != stuck+1 {
+				t.Errorf("got %+v, want the start of the last job", events)
+			}
+		})
+	}
+}
+
+// A job that follows a million tasks, and is followed in turn, gets no record for each when the first is killed.
+func TestSkippingAMillionTasksStaysSmall(t *testing.T) {
+	const tasks = 1_000_000
+	r, first := newReplicas(t), model.NewJobID(epoch, 1)
+	for i := range model.JobID(3) {
+		spec := arraySpec(tasks)
+		if i > 0 {
+			spec.After = []*model.Dependency{{Job: uint64(first + i - 1), Each: true}}
+		}
+		r.do(submitJob("ann", fmt.Sprint(i), spec))
+	}
+	r.do(killJob(first))
+
+	view := r.View()
+	last, _ := view.Job(first + 2)
+	if unmet := last.SkippedFor(view.Task(last, tasks-1)); last.Skipped != tasks || last.State != model.State_KILLED || !slices.Equal(unmet, []uint64{uint64(first + 1)}) {
+		t.Errorf("the last job is %v, and its last task was skipped for %v", last.Job, unmet)
+	}
+	if bytes := view.Totals().Bytes; bytes > 4<<20 {
+		t.Errorf("the state holds %d bytes", bytes)
 	}
 }

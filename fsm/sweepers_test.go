@@ -20,7 +20,7 @@ func changeSetting(key, value string) *model.Command {
 
 func (s *story) set(d *datadriven.TestData) {
 	for _, arg := range d.CmdArgs {
-		s.narrate(s.do(changeSetting(arg.Key, arg.Vals[0])))
+		s.narrate(s.do(changeSetting(arg.Key, strings.Join(arg.Vals, ","))))
 	}
 }
 

@@ -22,7 +22,13 @@ import (
 //	submit [tasks=N] [retries=N] [on-lost=fail] [user=U] [key=K] [format=N]
 //	       [maps=N] [reduces=N] [tolerate=PERCENT] [output=URL]
 //	       [CONTROL...] [require=(K=V,...)] [near=HOST] [after=JOB] [after-any=JOB] [speculate] [inherits=(TASK,...)]
-//	update JOB CONTROL...
+//	       [after-each=(JOB,...)] [exclusive] [preemptible]
+//	update JOB CONTROL... [admin]
+//	signal JOB|TASK name=SIGNAL
+//	requeue JOB|TASK
+//	usage since=DURATION
+//	schedule add|pause|resume|run|remove name=NAME [every=DURATION] [overlap] [CONTROL...]
+//	fire [clock=OFFSET]
 //	why JOB
 //	graylist
 //	kill JOB|TASK|ATTEMPT
@@ -47,9 +53,9 @@ import (
 //	where JOB...
 //	replay
 //	heartbeat TRACKER[@RUN] [slots=N] [depth=N] [replaces=RUN] [OUTCOME=(ATTEMPT,...)]
-//	          [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost] [ack=N] [restarts=N]
+//	          [copying=(ATTEMPT,...)] [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost] [ack=N] [restarts=N]
 //	          [counts=(NAME,...)] [counters=N] [unfetched=(ATTEMPT,...)] [digest=N] [fatal]
-//	          [format=N] [host=H] [rack=R] [gpus=(ID,...)] [memory=N] [labels=(K=V,...)] [took=DURATION] [beside=(TRACKER,...)]
+//	          [format=N] [host=H] [rack=R] [gpus=(ID,...)] [memory=N] [labels=(K=V,...)] [took=DURATION] [cpu=DURATION] [beside=(TRACKER,...)]
 //
 // A CONTROL is a field of model.Controls, as in cpus=2. The trackers beside one have heartbeats waiting too.
 // A submit with a format has a field that only that format knows.
@@ -104,7 +110,18 @@ func (s *story) step(t *testing.T, d *datadriven.TestData) string {
 		s.restore(d)
 	case "update":
 		update := &model.UpdateJob{Job: uint64(parseJob(t, d.CmdArgs[0].Key)), Change: controlsOf(t, d), By: "ann"}
-		s.narrate(s.do(&model.Command{Kind: &model.Command_UpdateJob{UpdateJob: update}}))
+		if d.HasArg("admin") {
+			update.By, update.Admin = admin, true
+		}
+		s.admit(&model.Command{Kind: &model.Command_UpdateJob{UpdateJob: update}})
+	case "signal", "requeue":
+		s.instruct(t, d)
+	case "usage":
+		s.showUsage(t, d)
+	case "schedule":
+		s.schedule(t, d)
+	case "fire":
+		s.fire(t, d)
 	case "why":
 		for _, reason := range s.plan().Why(&s.scheduler, conditions(0), parseJob(t, d.CmdArgs[0].Key)) {
 			s.say("%s", reason)
@@ -181,7 +198,8 @@ func (s *story) heartbeat(t *testing.T, d *datadriven.TestData) {
 		}
 	}
 	c := conditions(depth, offers...)
-	c.Wall = epoch.Add(s.now)
+	c.Wall, c.Copying = epoch.Add(s.now), map[string][]*model.AttemptRef{calls[0].Tracker.Name: calls[0].Copying}
+	plan.Preempt(&s.scheduler, c)
 	plan.Answer(&s.scheduler, c, func(name string) bool { return waiting[name] })
 	s.narrate(s.commit(plan.Entry()))
 
@@ -242,10 +260,17 @@ func (tr *tracker) heartbeat(t *testing.T, d *datadriven.TestData) *model.Heartb
 				if took := list(d, "took"); took != nil {
 					result.DurationUs = parseDuration(t, took[0]).Microseconds()
 				}
+				if cpu := list(d, "cpu"); cpu != nil {
+					result.CpuUs = parseDuration(t, cpu[0]).Microseconds()
+				}
 				addMapReduceNews(t, d, text, result)
 				hb.Reports = append(hb.Reports, &model.Report{Attempt: id.Ref(), Result: result})
 			}
 		}
+	}
+	for _, text := range list(d, "copying") {
+		id := parseAttempt(t, text)
+		tr.held[id], hb.Copying = model.Amount{}, append(hb.Copying, id.Ref())
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(tr.held), model.AttemptID.Compare) {
 		hb.Held, hb.Used = append(hb.Held, id.Ref()), hb.Used.Amount().Plus(tr.held[id]).Message()
@@ -271,6 +296,16 @@ func (tr *tracker) obey(orders *model.Orders) {
 	}
 }
 
+// admit commits a command, unless the leader would refuse it.
+func (s *story) admit(command *model.Command) {
+	plan := s.plan()
+	if err := plan.Admit(command); err != nil {
+		s.say("refused: %v", err)
+		return
+	}
+	s.narrate(s.commit(plan.Entry()))
+}
+
 func (s *story) narrate(results []fsm.Result) {
 	for _, result := range results {
 		if result.Err != nil {
@@ -290,6 +325,9 @@ func (s *story) show(id model.JobID) {
 	for index := range job.Counts.Total() {
 		task := view.Task(job, index)
 		line := fmt.Sprintf("  task %d is %s", index+1, lower(task.State))
+		for _, unmet := range job.SkippedFor(task) {
+			line += fmt.Sprintf(", skipped for j%d", model.JobID(unmet).Number())
+		}
 		for _, a := range task.Attempts {
 			line += fmt.Sprintf("; %d on %s", a.Number, a.Tracker)
 			if a.Result != nil {

@@ -56,6 +56,8 @@ func describeEvent(e model.Event) string {
 		return "set " + e.Reason
 	case model.Notice_FORMAT_RAISED:
 		return fmt.Sprintf("format %d is active", e.Count)
+	case model.Notice_TASKS_SKIPPED:
+		return fmt.Sprintf("j%d skips %d from task %d on: %s", e.Job.Number(), e.Count, e.Attempt.Task.Index+1, e.Reason)
 	case model.Notice_TASK_KILLED:
 		return fmt.Sprintf("task j%d/%d killed by %s", e.Job.Number(), e.Attempt.Task.Index+1, e.By)
 	}
@@ -79,6 +81,17 @@ func describeOrders(orders *model.Orders) string {
 	for _, ref := range orders.Reply.Kill {
 		text += ", kill " + attemptName(ref.ID())
 	}
+	for _, i := range orders.Reply.Instructions {
+		if i.Timing != nil {
+			text += fmt.Sprintf(", limit %s to %dms", attemptName(i.Attempt.ID()), i.Timing.LimitMs)
+		}
+		for _, signal := range i.Signals {
+			text += fmt.Sprintf(", send %s %s", attemptName(i.Attempt.ID()), signal)
+		}
+		if i.End {
+			text += ", end " + attemptName(i.Attempt.ID())
+		}
+	}
 	for _, id := range orders.Reply.EndedJobs {
 		text += fmt.Sprintf(", clean up j%d", model.JobID(id).Number())
 	}
@@ -86,7 +99,9 @@ func describeOrders(orders *model.Orders) string {
 		text += fmt.Sprintf(", spec of j%d", model.JobID(id).Number())
 	}
 	for _, a := range orders.Assignments {
-		text += ", launch " + attemptName(a.Attempt.ID())
+		if text += ", launch " + attemptName(a.Attempt.ID()); a.TimeLimitMs > 0 {
+			text += fmt.Sprintf(" for %dms", a.TimeLimitMs)
+		}
 	}
 	return text
 }

@@ -85,7 +85,15 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 		{"state.max-bytes", "2000000", "give a size with its unit"},
 		{"state.max-bytes", "2000000.", "give a size with its unit"},
 		{"history.retain", "30 D", ""},
-		{"history.retain", "1.5d", "give a duration"},
+		{"history.retain", "1.5d", ""},
+		{"history.retain", "1w 2d 3h", ""},
+		{"history.retain", "2d1w", "give a duration"},
+		{"history.retain", "1.2.3d", "give a duration"},
+		{"history.retain", "99999999w", "give a duration"},
+		{"jobs.max-time-limit", "None", ""},
+		{"users.max-slots", "ann = 8; *=16, bob=none", ""},
+		{"users.max-slots", "8", "as in ann=8,*=16"},
+		{"users.max-gpus", "ann=-1", "as in ann=8,*=16"},
 		{"tracker.grace", "1d1s", "its range is 1s to 24h"},
 		{"tracker.grace", "10", "give a duration"},
 		{"tracker.grace", "500ms", "its range is 1s to 24h"},
@@ -107,5 +115,13 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 	fromLater := NewSettings(maps.All(map[string]string{"new.thing": "1", "retire.cache": "lots", "retire.per-user": "7"}))
 	if fromLater.RetireCache != 1000 || fromLater.RetirePerUser != 7 {
 		t.Errorf("got %+v", fromLater)
+	}
+}
+
+func TestDurationsAreWrittenAsTheyAreTyped(t *testing.T) {
+	for _, text := range []string{"1.5s", "1m30s", "5m", "2h", "36h", "2d", "3d12h", "14d30m"} {
+		if d, err := ParseDuration(text); err != nil || FormatDuration(d) != text {
+			t.Errorf("%s comes back as %s (%v)", text, FormatDuration(d), err)
+		}
 	}
 }

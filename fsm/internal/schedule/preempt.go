@@ -56,6 +56,7 @@ func (sc *Scheduler) Preempt(s *state.State, conditions Conditions) []*model.Pre
 	if len(users) == 0 {
 		return nil
 	}
+	p.discountCopying()
 	p.survey()
 	for _, res := range p.reservations {
 		if job, ok := s.Job(res.job); ok && job.Ready() && p.promise(p.candidate(res.job)) == noRoom {
@@ -80,9 +81,12 @@ func anyPreemptible(s *state.State) bool {
 
 func (p *preemption) survey() {
 	for name, t := range p.state.Trackers() {
-		at := &site{t, t.Capacity()}
+		at, ended := &site{t, t.Capacity()}, map[model.AttemptID]bool{}
+		for _, ref := range p.Copying[name] {
+			ended[ref.ID()] = true
+		}
 		for id := range p.state.Attempts(name) {
-			if a := p.state.Running(id); a.Ending == nil {
+			if a := p.state.Running(id); a.Ending == nil && !ended[id] {
 				at.room = at.room.Minus(a.Need())
 				if job, _ := p.state.Job(id.Task.Job); job.IsPreemptible(id.Task) {
 					p.victims = append(p.victims, &victim{a, id, at})

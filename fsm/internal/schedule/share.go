@@ -88,12 +88,33 @@ func (r *round) shareOut(users []*user, p pass) {
 	}
 }
 
-// users returns those who have preemptible jobs ready, or regular ones.
-func (r *round) users(preemptible bool) (users []*user) {
+// discountCopying takes the attempts that only wait for a copy out of their users' holdings. It saves itself the
+// work if nothing depends on those.
+func (r *round) discountCopying() {
+	heads, settings := r.queueHeads(), r.state.Settings()
+	if len(heads) == 0 || heads[0].User == heads[len(heads)-1].User && len(settings.UserMaxSlots)+len(settings.UserMaxGPUs) == 0 {
+		return
+	}
+	for tracker, attempts := range r.Copying {
+		for _, ref := range attempts {
+			if id := ref.ID(); r.state.RunsOn(id, tracker) {
+				job, _ := r.state.Job(id.Task.Job)
+				r.assigned[job.User] = r.assigned[job.User].Plus(job.HoldingOf(id.Task, model.Amount{}.Minus(r.state.Running(id).Need())))
+			}
+		}
+	}
+}
+
+func (r *round) queueHeads() []state.QueueEntry {
 	if r.heads == nil {
 		r.heads = slices.Collect(r.state.QueueHeads())
 	}
-	for _, head := range r.heads {
+	return r.heads
+}
+
+// users returns those who have preemptible jobs ready, or regular ones.
+func (r *round) users(preemptible bool) (users []*user) {
+	for _, head := range r.queueHeads() {
 		if head.Preemptible != preemptible {
 			continue
 		} else if len(users) == 0 || users[len(users)-1].name != head.User {

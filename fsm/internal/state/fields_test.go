@@ -104,7 +104,7 @@ func fullState(t *testing.T) *State {
 
 	s.Begin(7, &model.Entry{WallMs: 1e12, Now: 1e9})
 	must(s.raiseFormat(&model.RaiseFormat{Format: model.Format, HistoryWriter: "writer"}))
-	must(s.registerTracker(&model.Tracker{Name: "t1", Host: "h"}))
+	must(s.registerTracker(&model.Tracker{Name: "t1", Host: "h", Format: model.Format}))
 	split := &model.Chunk{Data: []byte("in"), ItemEnds: []uint32{2}}
 	must(s.putChunk(split))
 	must(s.putChunk(&model.Chunk{Data: []byte("unclaimed")}))
@@ -113,6 +113,9 @@ func fullState(t *testing.T) *State {
 	running := submit("running", array(3))
 	mapReduce := submit("maps", &model.JobSpec{Items: []*model.ChunkRef{split.Ref()}, MapReduce: &model.MapReduce{Reduces: 1}, Output: &model.Output{Url: "/out"}})
 	submit("follower", &model.JobSpec{After: []*model.Dependency{{Job: uint64(running)}}})
+	follower := array(3)
+	follower.After = []*model.Dependency{{Job: uint64(running), Each: true}}
+	submit("task by task", follower)
 
 	done := []*model.AttemptRef{first(retired, 0), first(archived, 0), first(archived, 1), first(running, 0), first(mapReduce, 0)}
 	must(s.answerTracker(&model.AnswerTracker{Turn: turn(), Launch: append(done, first(killed, 0), first(running, 1))}))
@@ -127,6 +130,11 @@ func fullState(t *testing.T) *State {
 
 	must(s.addUser(&model.User{Name: "ann", Fingerprint: []byte("key"), Account: "ann"}))
 	must(s.assignUID(&model.AssignUID{User: "ann", Uid: 5000}))
+	must(s.signalJob(&model.SignalJob{Job: uint64(running), Signal: "USR1"}))
+	nightly := &model.Schedule{User: "ann", Name: "nightly", Spec: array(1)}
+	must(s.addSchedule(&model.AddSchedule{Schedule: nightly}))
+	_, err := s.runSchedule(&model.RunSchedule{Id: nightly.ID(), IdempotencyKey: "by hand"}, 0)
+	must(err)
 	s.changeSetting(&model.ChangeSetting{Key: "retire.after", Value: new("1h")})
 	s.drainTrackers(&model.DrainTrackers{Trackers: []string{"t1"}})
 	must(s.Apply(&model.Command{Request: 1, Kind: &model.Command_SetSafeMode{SetSafeMode: &model.SetSafeMode{On: true}}}).Err)
