@@ -629,7 +629,11 @@ type Holdings struct {
 	// The generations of the trackers that it has lately failed to copy to.
 	Unreachable []uint64 `protobuf:"fixed64,203,rep,packed,name=unreachable,proto3" json:"unreachable,omitempty"`
 	// Why it has been unable to copy output for some time.
-	Fault         string `protobuf:"bytes,204,opt,name=fault,proto3" json:"fault,omitempty"`
+	Fault string `protobuf:"bytes,204,opt,name=fault,proto3" json:"fault,omitempty"`
+	// So much waits for its copy that it takes no work.
+	Backlogged bool `protobuf:"varint,205,opt,name=backlogged,proto3" json:"backlogged,omitempty"`
+	// Its volumes say what their peers have had since it was told that it is leaving.
+	Leaving       bool `protobuf:"varint,206,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -699,13 +703,29 @@ func (x *Holdings) GetFault() string {
 	return ""
 }
 
+func (x *Holdings) GetBacklogged() bool {
+	if x != nil {
+		return x.Backlogged
+	}
+	return false
+}
+
+func (x *Holdings) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
+}
+
 // Volume is the output of all attempts that ran on one tracker. That tracker and one other keep it.
 type Volume struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of the tracker on which the attempts ran.
 	Origin string `protobuf:"bytes,200,opt,name=origin,proto3" json:"origin,omitempty"`
 	// The generations of the trackers that have been given all that this one has of it.
-	CopiedTo      []uint64 `protobuf:"fixed64,201,rep,packed,name=copied_to,json=copiedTo,proto3" json:"copied_to,omitempty"`
+	CopiedTo []uint64 `protobuf:"fixed64,201,rep,packed,name=copied_to,json=copiedTo,proto3" json:"copied_to,omitempty"`
+	// Those that have been offered all that, and have no room for some of it.
+	DeclinedBy    []uint64 `protobuf:"fixed64,202,rep,packed,name=declined_by,json=declinedBy,proto3" json:"declined_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -754,13 +774,22 @@ func (x *Volume) GetCopiedTo() []uint64 {
 	return nil
 }
 
+func (x *Volume) GetDeclinedBy() []uint64 {
+	if x != nil {
+		return x.DeclinedBy
+	}
+	return nil
+}
+
 // Placement tells a tracker which others are to have a volume.
 type Placement struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Origin string                 `protobuf:"bytes,200,opt,name=origin,proto3" json:"origin,omitempty"`
 	Peers  []*Peer                `protobuf:"bytes,201,rep,name=peers,proto3" json:"peers,omitempty"`
 	// Once they have it, this tracker may delete its own copy.
-	Surplus       bool `protobuf:"varint,202,opt,name=surplus,proto3" json:"surplus,omitempty"`
+	Surplus bool `protobuf:"varint,202,opt,name=surplus,proto3" json:"surplus,omitempty"`
+	// This tracker is drained. It must check that they still have all that it has given them.
+	Leaving       bool `protobuf:"varint,203,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -812,6 +841,13 @@ func (x *Placement) GetPeers() []*Peer {
 func (x *Placement) GetSurplus() bool {
 	if x != nil {
 		return x.Surplus
+	}
+	return false
+}
+
+func (x *Placement) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
 	}
 	return false
 }
@@ -890,8 +926,10 @@ type JobNote struct {
 	// the end of a retry that has inherited from it.
 	EndedMs int64 `protobuf:"varint,204,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
 	// Its submitter is still reading the tasks' stdout, and has had that of the first so many.
-	Followed      bool   `protobuf:"varint,205,opt,name=followed,proto3" json:"followed,omitempty"`
-	Delivered     uint32 `protobuf:"varint,206,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	Followed  bool   `protobuf:"varint,205,opt,name=followed,proto3" json:"followed,omitempty"`
+	Delivered uint32 `protobuf:"varint,206,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	// An unfinished retry that has inherited from it.
+	InheritedBy   uint64 `protobuf:"fixed64,207,opt,name=inherited_by,json=inheritedBy,proto3" json:"inherited_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -971,6 +1009,13 @@ func (x *JobNote) GetFollowed() bool {
 func (x *JobNote) GetDelivered() uint32 {
 	if x != nil {
 		return x.Delivered
+	}
+	return 0
+}
+
+func (x *JobNote) GetInheritedBy() uint64 {
+	if x != nil {
+		return x.InheritedBy
 	}
 	return 0
 }
@@ -1655,7 +1700,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x04used\x18\v \x01(\v2\x17.drover.model.ResourcesR\x04used\x12B\n" +
 	"\x0eaccount_faults\x18\xc8\x01 \x03(\v2\x1a.drover.model.AccountFaultR\raccountFaults\x123\n" +
 	"\bholdings\x18\xc9\x01 \x01(\v2\x16.drover.model.HoldingsR\bholdings\x123\n" +
-	"\acopying\x18\xca\x01 \x03(\v2\x18.drover.model.AttemptRefR\acopying\"\xb4\x01\n" +
+	"\acopying\x18\xca\x01 \x03(\v2\x18.drover.model.AttemptRefR\acopying\"\xf0\x01\n" +
 	"\bHoldings\x12\x1f\n" +
 	"\n" +
 	"generation\x18\xc8\x01 \x01(\x06R\n" +
@@ -1663,20 +1708,27 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\avolumes\x18\xc9\x01 \x03(\v2\x14.drover.model.VolumeR\avolumes\x12\x1c\n" +
 	"\topen_jobs\x18\xca\x01 \x03(\x06R\bopenJobs\x12!\n" +
 	"\vunreachable\x18\xcb\x01 \x03(\x06R\vunreachable\x12\x15\n" +
-	"\x05fault\x18\xcc\x01 \x01(\tR\x05fault\"?\n" +
+	"\x05fault\x18\xcc\x01 \x01(\tR\x05fault\x12\x1f\n" +
+	"\n" +
+	"backlogged\x18\xcd\x01 \x01(\bR\n" +
+	"backlogged\x12\x19\n" +
+	"\aleaving\x18\xce\x01 \x01(\bR\aleaving\"a\n" +
 	"\x06Volume\x12\x17\n" +
 	"\x06origin\x18\xc8\x01 \x01(\tR\x06origin\x12\x1c\n" +
-	"\tcopied_to\x18\xc9\x01 \x03(\x06R\bcopiedTo\"j\n" +
+	"\tcopied_to\x18\xc9\x01 \x03(\x06R\bcopiedTo\x12 \n" +
+	"\vdeclined_by\x18\xca\x01 \x03(\x06R\n" +
+	"declinedBy\"\x85\x01\n" +
 	"\tPlacement\x12\x17\n" +
 	"\x06origin\x18\xc8\x01 \x01(\tR\x06origin\x12)\n" +
 	"\x05peers\x18\xc9\x01 \x03(\v2\x12.drover.model.PeerR\x05peers\x12\x19\n" +
-	"\asurplus\x18\xca\x01 \x01(\bR\asurplus\"W\n" +
+	"\asurplus\x18\xca\x01 \x01(\bR\asurplus\x12\x19\n" +
+	"\aleaving\x18\xcb\x01 \x01(\bR\aleaving\"W\n" +
 	"\x04Peer\x12\x13\n" +
 	"\x04name\x18\xc8\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\aaddress\x18\xc9\x01 \x01(\tR\aaddress\x12\x1f\n" +
 	"\n" +
 	"generation\x18\xca\x01 \x01(\x06R\n" +
-	"generation\"\xc8\x01\n" +
+	"generation\"\xec\x01\n" +
 	"\aJobNote\x12\x11\n" +
 	"\x03job\x18\xc8\x01 \x01(\x06R\x03job\x12\x13\n" +
 	"\x04user\x18\xc9\x01 \x01(\tR\x04user\x12\x1e\n" +
@@ -1685,7 +1737,8 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\tpublishes\x18\xcb\x01 \x01(\bR\tpublishes\x12\x1a\n" +
 	"\bended_ms\x18\xcc\x01 \x01(\x03R\aendedMs\x12\x1b\n" +
 	"\bfollowed\x18\xcd\x01 \x01(\bR\bfollowed\x12\x1d\n" +
-	"\tdelivered\x18\xce\x01 \x01(\rR\tdelivered\"M\n" +
+	"\tdelivered\x18\xce\x01 \x01(\rR\tdelivered\x12\"\n" +
+	"\finherited_by\x18\xcf\x01 \x01(\x06R\vinheritedBy\"M\n" +
 	"\bDelivery\x12\x15\n" +
 	"\x05tasks\x18\xc8\x01 \x01(\rR\x05tasks\x12\x15\n" +
 	"\x05bytes\x18\xc9\x01 \x01(\x04R\x05bytes\x12\x13\n" +

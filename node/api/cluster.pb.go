@@ -894,9 +894,11 @@ type Tracker struct {
 	// With sampling, why there are no cgroups.
 	LimitsReason string `protobuf:"bytes,28,opt,name=limits_reason,json=limitsReason,proto3" json:"limits_reason,omitempty"`
 	// It holds output of which no other tracker has a whole copy.
-	SoleHolder    bool `protobuf:"varint,29,opt,name=sole_holder,json=soleHolder,proto3" json:"sole_holder,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	SoleHolder bool `protobuf:"varint,29,opt,name=sole_holder,json=soleHolder,proto3" json:"sole_holder,omitempty"`
+	// That is not about to change: the others have no room, or it is the cluster's one tracker.
+	StaysSoleHolder bool `protobuf:"varint,30,opt,name=stays_sole_holder,json=staysSoleHolder,proto3" json:"stays_sole_holder,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Tracker) Reset() {
@@ -1128,6 +1130,13 @@ func (x *Tracker) GetLimitsReason() string {
 func (x *Tracker) GetSoleHolder() bool {
 	if x != nil {
 		return x.SoleHolder
+	}
+	return false
+}
+
+func (x *Tracker) GetStaysSoleHolder() bool {
+	if x != nil {
+		return x.StaysSoleHolder
 	}
 	return false
 }
@@ -2728,7 +2737,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"_silent_ms\"\x15\n" +
 	"\x13ListTrackersRequest\"F\n" +
 	"\x14ListTrackersResponse\x12.\n" +
-	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xba\x06\n" +
+	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xe6\x06\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -2764,7 +2773,8 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x06limits\x18\x1b \x01(\tR\x06limits\x12#\n" +
 	"\rlimits_reason\x18\x1c \x01(\tR\flimitsReason\x12\x1f\n" +
 	"\vsole_holder\x18\x1d \x01(\bR\n" +
-	"soleHolder\"'\n" +
+	"soleHolder\x12*\n" +
+	"\x11stays_sole_holder\x18\x1e \x01(\bR\x0fstaysSoleHolder\"'\n" +
 	"\x11GetTrackerRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"y\n" +
 	"\x12GetTrackerResponse\x12,\n" +

@@ -774,13 +774,16 @@ func (x *SpoolPieces) GetSender() string {
 
 // SpoolPiece is a part of a stream.
 type SpoolPiece struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Attempt       *model.AttemptRef      `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Stream        model.Stream           `protobuf:"varint,2,opt,name=stream,proto3,enum=drover.model.Stream" json:"stream,omitempty"`
-	Offset        uint64                 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
-	Data          []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt *model.AttemptRef      `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Stream  model.Stream           `protobuf:"varint,2,opt,name=stream,proto3,enum=drover.model.Stream" json:"stream,omitempty"`
+	Offset  uint64                 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Data    []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	// Set if no result waits for this copy, which takes the place of a lost one: the size of the whole stream.
+	// It is then taken only if no result has to be deleted for it.
+	ReplacementSize uint64 `protobuf:"varint,5,opt,name=replacement_size,json=replacementSize,proto3" json:"replacement_size,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *SpoolPiece) Reset() {
@@ -841,12 +844,21 @@ func (x *SpoolPiece) GetData() []byte {
 	return nil
 }
 
+func (x *SpoolPiece) GetReplacementSize() uint64 {
+	if x != nil {
+		return x.ReplacementSize
+	}
+	return 0
+}
+
 type SpoolSizes struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each piece.
 	Sizes []uint64 `protobuf:"varint,1,rep,packed,name=sizes,proto3" json:"sizes,omitempty"`
 	// Why the tracker has no room within its budget for more of these jobs.
-	Refusals      map[uint64]string `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Refusals map[uint64]string `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The positions of the replacements that it has no room for.
+	Declined      []uint32 `protobuf:"varint,3,rep,packed,name=declined,proto3" json:"declined,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -891,6 +903,13 @@ func (x *SpoolSizes) GetSizes() []uint64 {
 func (x *SpoolSizes) GetRefusals() map[uint64]string {
 	if x != nil {
 		return x.Refusals
+	}
+	return nil
+}
+
+func (x *SpoolSizes) GetDeclined() []uint32 {
+	if x != nil {
+		return x.Declined
 	}
 	return nil
 }
@@ -1033,17 +1052,19 @@ const file_node_api_daemons_proto_rawDesc = "" +
 	"\x06origin\x18\x01 \x01(\tR\x06origin\x12-\n" +
 	"\x06pieces\x18\x02 \x03(\v2\x15.drover.v1.SpoolPieceR\x06pieces\x12+\n" +
 	"\x05notes\x18\x03 \x03(\v2\x15.drover.model.JobNoteR\x05notes\x12\x16\n" +
-	"\x06sender\x18\x04 \x01(\tR\x06sender\"\x9a\x01\n" +
+	"\x06sender\x18\x04 \x01(\tR\x06sender\"\xc5\x01\n" +
 	"\n" +
 	"SpoolPiece\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12,\n" +
 	"\x06stream\x18\x02 \x01(\x0e2\x14.drover.model.StreamR\x06stream\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x04R\x06offset\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xa0\x01\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\x12)\n" +
+	"\x10replacement_size\x18\x05 \x01(\x04R\x0freplacementSize\"\xbc\x01\n" +
 	"\n" +
 	"SpoolSizes\x12\x14\n" +
 	"\x05sizes\x18\x01 \x03(\x04R\x05sizes\x12?\n" +
-	"\brefusals\x18\x02 \x03(\v2#.drover.v1.SpoolSizes.RefusalsEntryR\brefusals\x1a;\n" +
+	"\brefusals\x18\x02 \x03(\v2#.drover.v1.SpoolSizes.RefusalsEntryR\brefusals\x12\x1a\n" +
+	"\bdeclined\x18\x03 \x03(\rR\bdeclined\x1a;\n" +
 	"\rRefusalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"E\n" +

@@ -68,3 +68,34 @@ func TestJobWaitsForAPausedReader(t *testing.T) {
 	run.Expect(0)
 	scenario.ExpectEqual(t, "the bytes printed", n, 100*mebibyte)
 }
+
+func TestPausedReaderOfOneTaskLosesNothingToOtherJobs(t *testing.T) {
+	s := startScene(t, 2)
+	s.Set("output.max-bytes=20MiB")
+	reader, writer, err := os.Pipe()
+	harness.Must(t, err)
+	defer reader.Close()
+	cmd := exec.Command(s.Node("t1").Binary, append([]string{"run"}, prints(15*mebibyte)...)...)
+	cmd.Stdout = writer
+	run := s.Spawn(cmd)
+	writer.Close()
+
+	scenario.WaitFor(t, "the job's end", func() int { return s.Go("job", "wait", "1").Wait().Code }, 0)
+	s.Go("job", "wait", s.Submit(append([]string{"--array", "1-8"}, prints(mebibyte)...)...)).Wait()
+	n, err := io.Copy(io.Discard, reader)
+	harness.Must(t, err)
+	run.Expect(0)
+	scenario.ExpectEqual(t, "the bytes printed", n, 15*mebibyte)
+}
+
+func TestSurvivorsDeleteNoResultForTheSakeOfASecondCopy(t *testing.T) {
+	s := startScene(t, 3)
+	s.Set("output.max-bytes=20MiB", "tracker.grace="+shortGrace.String())
+	job := s.Submit(append([]string{"--array", "1-24"}, prints(1_000_000)...)...)
+	s.Run("job", "wait", job)
+
+	destroy(s.Node("t3"))
+	scenario.WaitFor(t, "a warning", func() bool { return strings.Contains(s.Go("cluster", "status").Wait().Stdout, "have no room") }, true)
+	scenario.ExpectEqual(t, "the job's stdout", len(s.Run("job", "output", job)), 24_000_000)
+	expectText(t, s.Go("tracker", "drain", "t1", "--wait").Expect(0).Stderr, "t1 is drained, but has the only copy")
+}

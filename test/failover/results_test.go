@@ -121,7 +121,7 @@ func TestOneTrackerHasOneCopyAndARetryRerunsWhatIsGone(t *testing.T) {
 	s.Gate.Admit(4)
 	s.Run("job", "wait", job)
 	expectText(t, s.Run("cluster", "status"), "one copy")
-	expectText(t, s.Go("tracker", "drain", "t1", "--wait", "--timeout", "1s").Wait().Stderr, "the only copy")
+	expectText(t, s.Go("tracker", "drain", "t1", "--wait").Expect(0).Stderr, "the only copy")
 	s.Run("tracker", "resume", "t1")
 	expectText(t, s.Go("job", "retry", job).Expect(2).Stderr, "nothing to retry")
 
@@ -137,7 +137,10 @@ func TestOneTrackerHasOneCopyAndARetryRerunsWhatIsGone(t *testing.T) {
 func TestOutputDirOutlivesAllTrackersUntilTheRetention(t *testing.T) {
 	s := startScene(t, 1)
 	dir := filepath.Join(s.Dir, "outputs")
+	expectText(t, s.Go("cluster", "config", "set", "output.dir", "file://"+dir).Expect(2).Stderr, "does not exist")
+	harness.Must(t, os.Mkdir(dir, 0o755))
 	s.Set("output.dir=file://" + dir)
+	harness.Must(t, os.RemoveAll(dir))
 	job := s.submitResults(4)
 	s.Gate.Admit(4)
 	s.Ledger.Wait(4)

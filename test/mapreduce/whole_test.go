@@ -95,3 +95,11 @@ func TestASideFileThatIsALinkIsPublishedAsItsBytes(t *testing.T) {
 		t.Errorf("got %v, %v", info, err)
 	}
 }
+
+func TestAMapFailsIfASideFileIsCutShort(t *testing.T) {
+	s := startScene(t, 1)
+	s.write("stray.sh", `exec 3>"${mapred_work_output_dir#file:}/side-$mapred_task_partition"; sleep 60 >/dev/null 2>&1 &`)
+	if said := s.count("out", "stray.sh", "-D", "mapreduce.map.maxattempts=1").Expect(1).Stderr; !strings.Contains(said, "still writing its results") {
+		t.Errorf("it said:\n%s", said)
+	}
+}

@@ -3,6 +3,7 @@ package apiserver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -95,6 +96,8 @@ func (s *Server) readOutput(ctx context.Context, j job, req *api.ReadOutputReque
 		return &api.ReadOutputResponse{Data: piece.Data, Offset: piece.Offset, Eof: sized && piece.Offset+uint64(len(piece.Data)) >= size}, nil
 	case sized && published:
 		return nil, connect.Errorf(connect.CodeDataLoss, "no tracker has it any more; a task that succeeded has its stdout in the job's output folder")
+	case sized && j.OutputDir != "":
+		lost = errors.New("output.dir no longer has it: it was past output.retain, or was deleted from there")
 	case sized:
 		lost = cmp.Or(lost, fmt.Errorf("tracker %s no longer has it: it was past output.retain or output.max-bytes, or its --data is new", attempt.Tracker))
 	case req.Offset > 0 || mayGoOn && req.HoldMs > 0: // what was copied before its tracker went is all there is

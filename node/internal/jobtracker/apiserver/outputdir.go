@@ -2,12 +2,15 @@ package apiserver
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/outputstore"
+	"github.com/drover/drover/node/storage"
 )
 
 const (
@@ -23,6 +26,22 @@ func outputDirOf(view *fsm.View) string {
 		return ""
 	}
 	return outputstore.Dir(view.Settings().OutputDir, view.HistoryWriter())
+}
+
+// checkOutputDir refuses a value for output.dir that would keep every new job from ending. It lets one pass whose
+// store is only down.
+func (s *Server) checkOutputDir(ctx context.Context, setting string) error {
+	view := s.FSM.View()
+	if view.Format() < 2 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxHold)
+	defer cancel()
+	err := s.outputs.Prepare(ctx, outputstore.Dir(setting, view.HistoryWriter()))
+	if err == nil || ctx.Err() != nil || errors.As(err, new(*storage.UnavailableError)) {
+		return nil
+	}
+	return invalid(fmt.Errorf("output.dir was not changed, since jobtracker %s cannot use it: %s", s.Name, errorText(err)))
 }
 
 // TendOutputDir runs until ctx ends. While this jobtracker leads, it makes the cluster's folder in

@@ -74,6 +74,7 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	}
 	if !slices.ContainsFunc(bits, func(b byte) bool { return b != 0 }) {
 		bits = nil // so that the earlier job is not kept for this one
+		submit.OutputDir = outputDirOf(j.view)
 	} else if req.OutputIsEmpty {
 		return nil, connect.Errorf(connect.CodeFailedPrecondition,
 			"what %s published in %q is gone, and a retry would not run those tasks again; put it back, or submit a new job", j.ID(), spec.Output.GetUrl())

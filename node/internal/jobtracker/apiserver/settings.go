@@ -48,6 +48,11 @@ func (s clusterService) SetSetting(ctx context.Context, req *api.SetSettingReque
 		if err := checkSetting(setting, value); err != nil {
 			return nil, invalid(err)
 		}
+		if setting.Key == "output.dir" {
+			if err := s.checkOutputDir(ctx, value); err != nil {
+				return nil, err
+			}
+		}
 		change.Value = &value
 	}
 	if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_ChangeSetting{ChangeSetting: change}}); err != nil {

@@ -242,6 +242,9 @@ func (s *Server) reportOutput(r report, trackers []leader.TrackerStatus) {
 		if t.SoleHolder {
 			r.Output.SoleHolders = append(r.Output.SoleHolders, t.Name)
 		}
+		if t.StaysSoleHolder && r.view.TrackerCount() > 1 {
+			r.warn("tracker %s has the only copy of some output, since the others have no room for it; raise output.max-bytes, or add a tracker", t.Name)
+		}
 		if t.CopyFault != "" {
 			r.warn("tracker %s: %s", t.Name, t.CopyFault)
 		}

@@ -82,7 +82,7 @@ func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
 		Version: status.Version, Format: status.NewestFormat(), KeyExpiresMs: status.KeyExpiresMs, DrainedBy: drain.GetBy(), DrainedMs: drain.GetSinceMs(),
 		Labels: status.Labels, MemoryBytes: status.MemoryBytes, Gpus: status.Gpus, Used: view.Used(status.Name).Message(),
 		Graylisted: status.Graylisted, Faults: uint32(status.Faults), Isolation: isolationName(status.Isolation), Account: status.Account,
-		SoleHolder: status.SoleHolder,
+		SoleHolder: status.SoleHolder, StaysSoleHolder: status.StaysSoleHolder,
 	}
 	if t.Limits, t.LimitsReason = "sampling", status.NoCgroups; status.Cgroups {
 		t.Limits = "cgroups"

@@ -140,9 +140,9 @@ type TrackerStatus struct {
 	Faults     int
 	Graylisted bool
 	// TakesCopies means that it can be given other trackers' output, and SoleHolder that it may have some
-	// that no other has. CopyFault is why it cannot make copies.
-	TakesCopies, SoleHolder bool
-	CopyFault               string
+	// that no other has. StaysSoleHolder says that waiting will not change that. CopyFault is why it cannot make copies.
+	TakesCopies, SoleHolder, StaysSoleHolder bool
+	CopyFault                                string
 }
 
 // Trackers returns the registered trackers, by name.
@@ -154,10 +154,11 @@ func (l *Loop) Trackers() []TrackerStatus {
 		if c.fault == "" && l.contacts.isSuspended(name) {
 			c.fault = "it did not accept an attempt within launch.timeout, so it gets no work for the same length of time"
 		}
+		sole, forGood := l.isSoleHolder(t)
 		all = append(all, TrackerStatus{
 			Tracker: t, Liveness: liveness, Known: c.heard.Sub(c.first), Overdue: liveness.Overdue(l.view.Settings()),
 			Fault: c.fault, Stopping: c.stopping, Idle: c.idle, Faults: faults[t.Host], Graylisted: gray[t.Host] > 0,
-			TakesCopies: l.stays(name) && c.fault == "", SoleHolder: l.isSoleHolder(t), CopyFault: l.holdings.byTracker[name].GetFault(),
+			TakesCopies: l.stays(name) && c.fault == "", SoleHolder: sole, StaysSoleHolder: forGood, CopyFault: l.holdings.byTracker[name].GetFault(),
 		})
 	}
 	return all

@@ -189,6 +189,10 @@ func (l *Loop) observe(now time.Time, e model.Event) {
 	switch e.Kind {
 	case model.Notice_TRACKER_LOST:
 		l.holdings.set(e.Tracker, nil)
+	case model.Notice_TRACKER_DRAINED:
+		if c := l.held.get(e.Tracker); c != nil && l.view.Orders(c.Heartbeat) == nil {
+			l.answer(c, nil) // so that it learns now that it is leaving
+		}
 	case model.Notice_JOB_SUBMITTED:
 		l.notes.submitted(l.view, e.Job)
 	default:
@@ -254,7 +258,7 @@ func (l *Loop) conditions(now time.Time, heard []*call) fsm.Conditions {
 
 // Why explains what a job's tasks are waiting for, with one sentence for each reason.
 func (l *Loop) Why(now time.Time, job model.JobID) []string {
-	return slices.Concat(l.view.Plan(l.term, l.ClusterTime(now), now).Why(&l.scheduler, l.conditions(now, nil), job), l.whySilent(now, job), l.whyWaiting(job))
+	return slices.Concat(l.view.Plan(l.term, l.ClusterTime(now), now).Why(&l.scheduler, l.conditions(now, nil), job), l.whyBacklogged(job), l.whySilent(now, job), l.whyWaiting(job))
 }
 
 // admit adds a user's command to the plan. If the plan refuses it, the user is told only after the commit,

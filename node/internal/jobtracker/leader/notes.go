@@ -11,8 +11,11 @@ import (
 )
 
 const (
-	// readerLease is how long a job counts as followed after its submitter was last heard from.
-	readerLease = time.Minute
+	// readerLease is how long a job counts as followed after its submitter was last heard from. That may only be
+	// suspended, or have lost its network.
+	readerLease = 15 * time.Minute
+	// reconnectLease is the same for an ended job whose submitter this leader has never heard from.
+	reconnectLease = time.Minute
 	// Trackers are told to keep what a retry has inherited until retryMargin after its end. That allows for
 	// one whose heartbeat is held.
 	retryMargin = 3 * maxHold
@@ -76,10 +79,15 @@ func (l *Loop) Delivered(now time.Time, job model.JobID, d *model.Delivery) {
 // isFollowed reports whether a job's submitter is still reading its stdout. job is empty if it has left memory.
 func (l *Loop) isFollowed(id model.JobID, job fsm.Job) bool {
 	now := l.contacts.now
-	if d, ok := l.notes.deliveries[id]; ok {
+	d, heard := l.notes.deliveries[id]
+	switch {
+	case job.GetState().Finished() && job.Tally.Spooled == 0:
+		return false
+	case heard:
 		return !d.GetDone() && now.Sub(d.heard) < readerLease
 	}
-	return job.GetFollowed() && (now.Sub(l.began) < readerLease || now.Sub(time.UnixMilli(job.SubmittedMs)) < readerLease)
+	since := min(now.Sub(l.began), now.Sub(time.UnixMilli(job.GetSubmittedMs())))
+	return job.GetFollowed() && (since < reconnectLease || since < readerLease && !job.State.Finished())
 }
 
 // awaitsReader reports whether a followed job is so far ahead of its submitter that it must wait, as the
@@ -115,14 +123,20 @@ func (l *Loop) notesFor(hb *model.Heartbeat, assignments []*model.Assignment) (n
 		return notes
 	}
 	limit := len(notes) + maxInherited
-	for _, r := range l.notes.retries { // in a random order, so that each has its turn
+	var inUse []*model.JobNote              // these come last, and so override what an ended retry says of the same job
+	for retry, r := range l.notes.retries { // in a random order, so that each has its turn
+		job, ok := l.view.Job(retry)
 		until := r.endedAt
 		if until.IsZero() {
 			until = now.Add(retryMargin).Truncate(maxHold) // a tracker writes each new value to its disk
 		}
-		for _, id := range r.ancestors[:min(len(r.ancestors), limit-len(notes))] {
-			notes = append(notes, &model.JobNote{Job: id, EndedMs: until.UnixMilli()})
+		for _, id := range r.ancestors[:min(len(r.ancestors), limit-len(notes)-len(inUse))] {
+			if ok && !job.State.Finished() && len(job.Spec.Retry.GetInherited()) > 0 {
+				inUse = append(inUse, &model.JobNote{Job: id, EndedMs: until.UnixMilli(), InheritedBy: job.Id})
+			} else {
+				notes = append(notes, &model.JobNote{Job: id, EndedMs: until.UnixMilli()})
+			}
 		}
 	}
-	return notes
+	return append(notes, inUse...)
 }

@@ -2,10 +2,12 @@ package leader
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/dustin/go-humanize/english"
 	"github.com/tidwall/btree"
 
 	"github.com/drover/drover/fsm/model"
@@ -131,7 +133,7 @@ func (l *Loop) placements(tracker string) (all []*model.Placement) {
 	}
 	for _, origin := range origins {
 		keepers, apart := l.keepers(origin)
-		p := &model.Placement{Origin: origin, Surplus: apart && origin != tracker && !slices.Contains(keepers, tracker)}
+		p := &model.Placement{Origin: origin, Surplus: apart && origin != tracker && !slices.Contains(keepers, tracker), Leaving: l.view.Drain(tracker) != nil}
 		for _, name := range keepers {
 			if name != tracker {
 				p.Peers = append(p.Peers, &model.Peer{Name: name, Address: l.view.Tracker(name).Address, Generation: l.holdings.byTracker[name].Generation})
@@ -142,16 +144,45 @@ func (l *Loop) placements(tracker string) (all []*model.Placement) {
 	return all
 }
 
-// isSoleHolder reports whether a tracker may have output that no tracker which stays has too.
-func (l *Loop) isSoleHolder(t *model.Tracker) bool {
-	held := l.holdings.byTracker[t.Name]
+// isSoleHolder reports whether a tracker may have output that no tracker which stays has too. forGood says that
+// waiting will not change that: the others have no room, or there is no sign that the cluster has any other.
+func (l *Loop) isSoleHolder(t *model.Tracker) (sole, forGood bool) {
+	held, drained := l.holdings.byTracker[t.Name], l.view.Drain(t.Name) != nil
 	if held == nil {
-		return t.NewestFormat() >= 2 && l.view.Format() >= 2 && l.view.Drain(t.Name) != nil
+		return t.NewestFormat() >= 2 && l.view.Format() >= 2 && drained, false
+	} else if l.view.TrackerCount() == 1 && len(held.Volumes) == 1 && held.Volumes[0].Origin == t.Name {
+		return true, true
+	} else if drained && !held.Leaving && len(held.Volumes) > 0 {
+		return true, false
 	}
-	return slices.ContainsFunc(held.Volumes, func(v *model.Volume) bool {
+	for _, v := range held.Volumes {
 		keepers, _ := l.keepers(v.Origin)
-		return !slices.ContainsFunc(keepers, func(name string) bool { return slices.Contains(v.CopiedTo, l.holdings.byTracker[name].Generation) })
-	})
+		keepers = slices.DeleteFunc(keepers, func(name string) bool { return name == t.Name })
+		among := func(generations []uint64) func(string) bool {
+			return func(name string) bool { return slices.Contains(generations, l.holdings.byTracker[name].Generation) }
+		}
+		if slices.ContainsFunc(keepers, among(v.CopiedTo)) {
+			continue
+		} else if sole = true; len(keepers) == 0 || len(slices.DeleteFunc(keepers, among(v.DeclinedBy))) > 0 {
+			return true, false
+		}
+	}
+	return sole, sole
+}
+
+// whyBacklogged names the trackers that take no work until their output is copied.
+func (l *Loop) whyBacklogged(id model.JobID) []string {
+	var names []string
+	for name, held := range l.holdings.byTracker {
+		if held.Backlogged {
+			names = append(names, name)
+		}
+	}
+	if job, ok := l.view.Job(id); !ok || !job.Ready() || len(names) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s no work until more output has been copied or stored, %s among them; see `drover cluster status`",
+		english.Plural(len(names), "tracker takes", "trackers take"), slices.Min(names))}
 }
 
 // Holders are the trackers that may have some of a volume.

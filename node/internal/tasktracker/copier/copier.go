@@ -69,12 +69,14 @@ type Copier struct {
 	generation uint64
 	// placed means that the leader has said where the tracker's own volume goes, and off that it never will.
 	placed, off bool
+	leaving     bool // as in model.Placement
 	links       map[linkID]*link
 	surplus     map[string]bool // by origin
 	attempts    map[model.AttemptID]*attempt
-	waiting     int // attempts that have ended
-	copied      []Copied
-	avoided     map[uint64]time.Time // until when, by generation
+	// waiting counts the attempts that have ended, and unwanted those among them whose jobs have too.
+	waiting, unwanted int
+	copied            []Copied
+	avoided           map[uint64]time.Time // until when, by generation
 	// peerFault and storeFault say why the latest copy of a new result has failed.
 	peerFault, storeFault fault
 }
@@ -83,8 +85,8 @@ type Copier struct {
 type attempt struct {
 	unpin func()
 	// sizes are what is to be copied of each stream, once it has ended.
-	sizes         [spool.Streams]uint64
-	ended, routed bool
+	sizes                   [spool.Streams]uint64
+	ended, routed, unwanted bool
 	// storedLog is how much of its log is in the output.dir, and storedAt since when.
 	storedLog uint64
 	storedAt  time.Time
@@ -193,8 +195,7 @@ func (c *Copier) dispatch(id model.AttemptID, a *attempt) bool {
 	var sent bool
 	for l := range c.linksOf(spool.Own) {
 		if c.peerFault.hasLasted(giveUpAfter) { // a queue would grow without end
-			l.outdated = true
-			signal(l.wake)
+			l.relist()
 		} else {
 			sent = true
 			l.enqueue(id, a.sizes, true)
@@ -205,7 +206,9 @@ func (c *Copier) dispatch(id model.AttemptID, a *attempt) bool {
 }
 
 func (c *Copier) forget(id model.AttemptID) {
-	c.attempts[id].unpin()
+	if c.attempts[id].unpin(); c.attempts[id].unwanted {
+		c.unwanted--
+	}
 	delete(c.attempts, id)
 	c.waiting--
 }
@@ -281,7 +284,12 @@ func (c *Copier) copyRunning() {
 func (c *Copier) Backlogged() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.waiting >= maxWaiting || c.waiting > 0 && c.storeFault.err != nil && c.spool.Over()
+	return c.backlogged()
+}
+
+func (c *Copier) backlogged() bool {
+	waiting := c.waiting - c.unwanted
+	return waiting >= maxWaiting || waiting > 0 && c.spool.Over()
 }
 
 // WaitsFor says what the results of a job that have not been copied are waiting for.
@@ -310,19 +318,21 @@ func (c *Copier) Holdings() *model.Holdings {
 	if !ok {
 		return nil
 	}
-	h := &model.Holdings{Generation: c.generation, OpenJobs: c.spool.OpenJobs()}
+	h := &model.Holdings{Generation: c.generation, OpenJobs: c.spool.OpenJobs(), Backlogged: c.backlogged(), Leaving: c.leaving}
 	for _, origin := range origins {
 		volume := &model.Volume{Origin: c.nameOf(origin)}
 		for l := range c.linksOf(origin) {
 			if l.isComplete() {
 				volume.CopiedTo = append(volume.CopiedTo, l.peer.Generation)
+			} else if l.isDone() {
+				volume.DeclinedBy = append(volume.DeclinedBy, l.peer.Generation)
 			}
 		}
 		h.Volumes = append(h.Volumes, volume)
 	}
 	maps.DeleteFunc(c.avoided, func(_ uint64, until time.Time) bool { return time.Now().After(until) })
 	h.Unreachable = slices.Collect(maps.Keys(c.avoided))
-	if c.storeFault.hasLasted(avoidAfter) && c.waiting > 0 {
+	if c.storeFault.hasLasted(avoidAfter) && c.waiting > c.unwanted {
 		h.Fault = clip("it cannot store output in output.dir, so its tasks do not end: " + c.storeFault.err.Error())
 	} else if c.peerFault.hasLasted(giveUpAfter) && len(c.links) > 0 {
 		h.Fault = clip("it cannot copy output to another tracker, so its results have only one copy: " + c.peerFault.err.Error())

@@ -22,6 +22,8 @@ const (
 	retryPause    = 200 * time.Millisecond
 	// linger is the pause after a call that was not full. One call costs as much as the copy of a small result.
 	linger = 25 * time.Millisecond
+	// offerAgainAfter is when a peer that had no room may have some.
+	offerAgainAfter = time.Minute
 	// unknown is the peer's size of a stream about which it has yet to be asked.
 	unknown = ^uint64(0)
 )
@@ -50,6 +52,8 @@ type link struct {
 	unfinished int
 	listed     bool // every stream of the volume has been offered
 	outdated   bool // the volume has streams that neither the listing nor the queue may have
+	// declinedAt is when the peer last had no room for some of the volume, since it was last listed.
+	declinedAt time.Time
 	failure    fault
 }
 
@@ -60,6 +64,7 @@ type transfer struct {
 	// growing means that the attempt runs, and awaited that its result waits for this transfer.
 	growing, awaited bool
 	queued           bool
+	declined         bool // the peer has no room for it, and no result waits for it
 	refusal          string
 }
 
@@ -70,7 +75,16 @@ func (c *Copier) startLink(origin string, peer *model.Peer) *link {
 	return l
 }
 
-func (l *link) isComplete() bool { return l.listed && !l.outdated && l.unfinished == 0 }
+// isDone reports whether the peer has been offered all of the volume.
+func (l *link) isDone() bool { return l.listed && !l.outdated && l.unfinished == 0 }
+
+func (l *link) isComplete() bool { return l.isDone() && l.declinedAt.IsZero() }
+
+// relist has the whole volume offered again.
+func (l *link) relist() {
+	l.outdated = true
+	signal(l.wake)
+}
 
 // enqueue has the output of one of this tracker's attempts sent. The peer is taken to have none of it.
 func (l *link) enqueue(id model.AttemptID, sizes [spool.Streams]uint64, ended bool) {
@@ -81,7 +95,7 @@ func (l *link) enqueue(id model.AttemptID, sizes [spool.Streams]uint64, ended bo
 	for stream, size := range sizes {
 		t.want[stream] = max(t.want[stream], size)
 	}
-	t.awaited = ended
+	t.awaited, t.declined = ended, false
 	l.push(t)
 }
 
@@ -105,7 +119,7 @@ func (l *link) transferOf(id model.AttemptID, growing bool) *transfer {
 }
 
 func (t *transfer) lacks(stream int) bool {
-	return t.refusal == "" && (t.have[stream] == unknown || t.have[stream] < t.want[stream])
+	return t.refusal == "" && !t.declined && (t.have[stream] == unknown || t.have[stream] < t.want[stream])
 }
 
 // push queues a transfer that has something to send, and finishes one that has not.
@@ -117,6 +131,9 @@ func (l *link) push(t *transfer) {
 		signal(l.wake)
 	case !t.growing:
 		delete(l.transfers, t.id)
+		if t.declined || t.refusal != "" && !t.awaited {
+			l.declinedAt = time.Now()
+		}
 		if l.unfinished--; t.awaited {
 			l.release(t.id, t.refusal)
 		}
@@ -136,7 +153,7 @@ func (l *link) run(ctx context.Context) {
 		if len(batch) == 0 {
 			select {
 			case <-l.wake:
-			case <-time.After(time.Minute):
+			case <-time.After(offerAgainAfter):
 				l.forgetEnded()
 			case <-ctx.Done():
 			}
@@ -151,9 +168,9 @@ func (l *link) run(ctx context.Context) {
 func (l *link) mustListAgain() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	again := l.outdated && l.failure.err == nil
+	again := (l.outdated || !l.declinedAt.IsZero() && time.Since(l.declinedAt) >= offerAgainAfter) && l.failure.err == nil
 	if again {
-		l.outdated, l.listed = false, false
+		l.outdated, l.listed, l.declinedAt = false, false, time.Time{}
 	}
 	return again
 }
@@ -213,7 +230,9 @@ func (l *link) send(ctx context.Context, client api.SpoolClient, batch []transfe
 	for i, size := range res.GetSizes()[:min(len(res.GetSizes()), len(req.Pieces))] {
 		piece := req.Pieces[i]
 		t := l.transfers[piece.Attempt.ID()]
-		if size == t.have[piece.Stream] {
+		if slices.Contains(res.Declined, uint32(i)) {
+			t.declined = !t.awaited && !t.growing
+		} else if size == t.have[piece.Stream] {
 			t.want[piece.Stream] = size // it took none of what it lacks, and never will
 		}
 		t.have[piece.Stream], t.refusal = size, res.Refusals[piece.Attempt.Job]
@@ -239,6 +258,9 @@ func (l *link) request(batch []transfer) (req *api.SpoolPieces, exhausted map[sp
 			}
 			k := spool.Key{Origin: l.origin, Attempt: t.id, Stream: model.Stream(stream)}
 			piece := &api.SpoolPiece{Attempt: t.id.Ref(), Stream: k.Stream}
+			if !t.awaited && !t.growing {
+				piece.ReplacementSize = t.want[stream]
+			}
 			if t.have[stream] != unknown {
 				var err error
 				if piece.Data, piece.Offset, err = l.spool.Read(k, t.have[stream]); err != nil {

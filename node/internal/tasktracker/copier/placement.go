@@ -18,6 +18,13 @@ func (c *Copier) place(placements []*model.Placement) (changed bool) {
 	}
 	wanted := map[linkID]bool{}
 	c.surplus = map[string]bool{}
+	// A peer may have deleted some of what it was given, for its budget.
+	wasLeaving := c.leaving
+	if c.leaving = placements[0].Leaving; c.leaving && !wasLeaving {
+		for _, l := range c.links {
+			l.relist()
+		}
+	}
 	for _, p := range placements {
 		origin, err := c.originOf(p.Origin)
 		if err != nil {
@@ -77,7 +84,7 @@ func (c *Copier) Append(req *api.SpoolPieces) (*api.SpoolSizes, error) {
 		c.spool.Learn(note, false)
 	}
 	res := &api.SpoolSizes{Refusals: map[uint64]string{}}
-	for _, piece := range req.Pieces {
+	for i, piece := range req.Pieces {
 		k, err := c.Key(req.Origin, piece.Attempt, piece.Stream)
 		if err != nil {
 			return nil, err
@@ -85,6 +92,8 @@ func (c *Copier) Append(req *api.SpoolPieces) (*api.SpoolSizes, error) {
 		size, err := c.appendPiece(k, piece, req.Sender)
 		if errors.As(err, new(spool.NoRoomError)) {
 			res.Refusals[piece.Attempt.GetJob()] = err.Error()
+		} else if errors.Is(err, spool.ErrDeclined) {
+			res.Declined = append(res.Declined, uint32(i))
 		} else if err != nil {
 			return nil, err
 		}
@@ -93,7 +102,7 @@ func (c *Copier) Append(req *api.SpoolPieces) (*api.SpoolSizes, error) {
 	return res, nil
 }
 
-func (c *Copier) appendPiece(k spool.Key, piece *api.SpoolPiece, sender string) (uint64, error) {
+func (c *Copier) appendPiece(k spool.Key, piece *api.SpoolPiece, sender string) (size uint64, err error) {
 	if len(piece.Data) == 0 {
 		return c.spool.Size(k), nil
 	}
@@ -107,8 +116,14 @@ func (c *Copier) appendPiece(k spool.Key, piece *api.SpoolPiece, sender string) 
 	// Two trackers may send the same stream, as may one whose earlier call has timed out.
 	lock := &c.appending[int(k.Attempt.Task.Index)%len(c.appending)]
 	lock.Lock()
-	size, err := c.spool.Append(k, piece.Offset, piece.Data)
-	lock.Unlock()
+	if piece.ReplacementSize > 0 {
+		size, err = c.spool.Replace(k, piece.Offset, piece.Data, piece.ReplacementSize)
+	} else {
+		size, err = c.spool.Append(k, piece.Offset, piece.Data)
+	}
+	if lock.Unlock(); err != nil {
+		return size, err
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -117,5 +132,5 @@ func (c *Copier) appendPiece(k spool.Key, piece *api.SpoolPiece, sender string) 
 			l.offer(k)
 		}
 	}
-	return size, err
+	return size, nil
 }

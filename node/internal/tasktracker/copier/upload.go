@@ -32,7 +32,7 @@ func (c *Copier) upload(dir string, id model.AttemptID, a *attempt) {
 		for size > 0 && c.uploadStream(dir, spool.Key{Attempt: id, Stream: model.Stream(stream)}, size) != nil {
 			if !wait.For(c.ctx, delays.NextBackOff()) {
 				return
-			} else if ended := c.spool.Note(id.Task.Job).EndedMs; ended != 0 && time.Since(time.UnixMilli(ended)) > abandonAfter {
+			} else if c.abandons(id, a) {
 				break
 			}
 		}
@@ -40,6 +40,17 @@ func (c *Copier) upload(dir string, id model.AttemptID, a *attempt) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.release(id, "")
+}
+
+// abandons reports whether an upload that fails is given up. Once its job has ended, it keeps no work from the tracker.
+func (c *Copier) abandons(id model.AttemptID, a *attempt) bool {
+	ended := c.spool.Note(id.Task.Job).EndedMs
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if ended != 0 && !a.unwanted {
+		a.unwanted, c.unwanted = true, c.unwanted+1
+	}
+	return ended != 0 && time.Since(time.UnixMilli(ended)) > abandonAfter
 }
 
 // uploadLog stores a running attempt's log in the background, if that is due.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -12,6 +13,7 @@ import (
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/mapreduce/worker"
 	"github.com/drover/drover/node/internal/tasktracker/runner"
+	"github.com/drover/drover/node/storage"
 )
 
 const (
@@ -41,6 +43,9 @@ func (a *attempt) runWorker(ctx context.Context, request *worker.Request, share 
 	command, err := a.workerCommand(request)
 	if err != nil {
 		return a.blameTracker(model.Result_RETURNED, err), nil
+	}
+	if out, isLocal := strings.CutPrefix(storage.Display(a.job.spec.Output.GetUrl()), "file:"); isLocal {
+		command.Results = out
 	}
 	return a.followWorker(ctx, command, share)
 }

@@ -46,7 +46,7 @@ type leftover struct {
 
 // leftovers is what a watcher remembers of them.
 type leftovers struct {
-	out string // DROVER_OUT, or ""
+	out string // DROVER_OUT, Command.Results or ""
 
 	exitedAt, inspectAt time.Time
 	interval            time.Duration
@@ -114,7 +114,7 @@ func (w *watcher) noteEnded(stray leftover) {
 		w.exit.Leftovers = append(w.exit.Leftovers, stray.name)
 	}
 	if stray.writesOut && w.exit.Unsaved == "" {
-		w.exit.Unsaved = fmt.Sprintf("the command exited while %q was still writing in $DROVER_OUT; `wait` for it in the script, or end it there", stray.name)
+		w.exit.Unsaved = fmt.Sprintf("the command exited while %q was still writing its results; `wait` for it in the script, or end it there", stray.name)
 	}
 }
 

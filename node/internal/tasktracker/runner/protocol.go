@@ -58,6 +58,8 @@ type Command struct {
 	// Out adds DROVER_OUT to Env: a fresh folder. Without Staging, what the command
 	// leaves there goes to the Output, unless it is cancelled.
 	Out bool
+	// Results, without Out, is a folder on this machine in which the command may write results.
+	Results string
 	// Staging, with Out, is where the results go if the command succeeds.
 	Staging *Staging
 

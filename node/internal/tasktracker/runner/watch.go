@@ -54,7 +54,7 @@ type watcher struct {
 func (s *server) watch(t task, c *Command, stdout *stdoutCopy) Exit {
 	limits := c.Limits
 	w := watcher{server: s, task: t, exit: Exit{Started: t.started}, interval: minPollInterval, stdout: stdout, limits: limits}
-	if c.Out {
+	if w.leftovers.out = c.Results; c.Out {
 		w.leftovers.out = s.folders.path(&s.folders.out)
 	}
 	if limits.Time > 0 {

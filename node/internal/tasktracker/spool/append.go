@@ -17,6 +17,8 @@ type appender struct {
 	key   Key
 	size  uint64   // of the stream
 	file  *os.File // nil until it is needed
+	// admitted means that room has been found for all that it writes.
+	admitted bool
 }
 
 func (a *appender) write(data []byte) error {
@@ -33,7 +35,7 @@ func (a *appender) write(data []byte) error {
 		data, err = data[n:], a.writeInSegment(data[:n])
 	}
 	a.job.files.RUnlock()
-	if err != nil {
+	if err != nil || a.admitted {
 		return err
 	}
 	return a.spool.admit(a.job, a.key.Stream, a.size)
@@ -117,8 +119,29 @@ func (a *appender) drop() {
 // size. It skips what it has already, and takes nothing that would leave a gap. It may fail with a
 // NoRoomError. Two calls for one stream must not overlap.
 func (s *Spool) Append(k Key, offset uint64, data []byte) (size uint64, err error) {
+	return s.appendPiece(appender{key: k, size: s.Size(k)}, offset, data)
+}
+
+// ErrDeclined means that a copy does not fit unless results are deleted.
+var ErrDeclined = errors.New("no room for another copy")
+
+// Replace is Append for a copy that takes the place of a lost one, and is to have so many bytes in the end. It
+// fails with ErrDeclined rather than delete any result, of which this tracker may now have the only copy.
+func (s *Spool) Replace(k Key, offset uint64, data []byte, whole uint64) (size uint64, err error) {
+	size = s.Size(k)
+	if k.Stream == model.Stream_STDERR {
+		whole = min(whole, size+3*segmentSize) // no more of a log is kept
+	}
+	if !s.findSpareRoom(k.Stream, blocks(whole-min(whole, size))) {
+		return size, ErrDeclined
+	}
+	return s.appendPiece(appender{key: k, size: size, admitted: true}, offset, data)
+}
+
+func (s *Spool) appendPiece(a appender, offset uint64, data []byte) (size uint64, err error) {
+	k := a.key
 	defer s.Pin(k.Attempt)()
-	a := appender{spool: s, job: s.job(k.Attempt.Task.Job), key: k, size: s.Size(k)}
+	a.spool, a.job = s, s.job(k.Attempt.Task.Job)
 	if k.Stream == model.Stream_STDERR && a.size >= segmentSize && offset > a.size && offset%segmentSize == 0 && len(data) > 0 {
 		a.size = offset // the sender no longer has the segments between
 	}

@@ -18,10 +18,11 @@ import (
 //
 //  1. It deletes spare files: results that are somewhere else too, and then logs.
 //  2. It deletes the results of ended jobs, oldest first, from the user who holds most. A user who holds no
-//     more than an equal share of the budget loses none.
+//     more than an equal share of the budget loses none. What a running retry has inherited counts as its own.
 //  3. If that is not enough, the jobs that hold more than their share of what is left are refused.
 //
 // The other jobs may go on writing. So for a moment the spool can be over its budget, by at most as much again.
+// Output that is on its way to a store or to its submitter is not refused either: its job waits instead.
 
 // Retention says how much output is kept.
 type Retention struct {
@@ -40,9 +41,16 @@ func (s *Spool) SetRetention(r Retention) {
 }
 
 // A NoRoomError means that a job's results do not fit in the budget.
-type NoRoomError struct{ budget int64 }
+type NoRoomError struct {
+	budget int64
+	// single means that one result alone is too large. Even with an output.dir it would pass through the spool.
+	single bool
+}
 
 func (e NoRoomError) Error() string {
+	if e.single {
+		return fmt.Sprintf("one result is larger than output.max-bytes (%s for each tracker); give the job an --output folder, or have an admin raise that", humanize.IBytes(uint64(e.budget)))
+	}
 	return fmt.Sprintf("the job's results do not fit in output.max-bytes (%s for each tracker); give it an --output folder, or have an admin raise that or set output.dir",
 		humanize.IBytes(uint64(e.budget)))
 }
@@ -69,7 +77,7 @@ func (p *pacer) run(share time.Duration, work func()) {
 // budget is the state of evictions, which take place one at a time.
 type budget struct {
 	sync.Mutex
-	evictions, recounts, sweeps pacer
+	evictions, replacements, recounts, sweeps pacer
 }
 
 // Over reports whether the spool holds more than its budget.
@@ -89,7 +97,7 @@ func (s *Spool) admit(j *job, stream model.Stream, size uint64) error {
 	evictions, maxBytes := j.evictions, s.retention.MaxBytes
 	s.mu.Unlock()
 	if stream != model.Stream_STDERR && size > uint64(maxBytes) {
-		return NoRoomError{maxBytes}
+		return NoRoomError{budget: maxBytes, single: true}
 	}
 	s.makeRoom()
 
@@ -98,10 +106,10 @@ func (s *Spool) admit(j *job, stream model.Stream, size uint64) error {
 	switch {
 	case stream == model.Stream_STDERR: // a log is short
 	case j.evictions != evictions:
-		return NoRoomError{maxBytes}
+		return NoRoomError{budget: maxBytes}
 	case j.note.OutputDir != "", j.note.Followed && stream == model.Stream_STDOUT: // it is on its way elsewhere, and the job waits for that
 	case s.total > maxBytes && j.overShare:
-		return NoRoomError{maxBytes}
+		return NoRoomError{budget: maxBytes}
 	}
 	return nil
 }
@@ -114,7 +122,9 @@ func (s *Spool) makeRoom() {
 	}
 	s.budget.evictions.run(5, func() {
 		for kind := range spareKinds {
-			s.dropSpares(kind)
+			if s.Over() {
+				s.dropSpares(kind, 0)
+			}
 		}
 		if s.Over() {
 			s.budget.recounts.run(100, s.recount)
@@ -127,10 +137,41 @@ func (s *Spool) makeRoom() {
 	})
 }
 
-// dropSpares deletes a tenth of the budget more than it must, since finding the files takes long.
-func (s *Spool) dropSpares(kind spareKind) {
-	for _, j := range s.jobsWhere(func(j *job) bool { return s.total > s.retention.MaxBytes && j.mayHaveSpares(kind) }) {
-		if !s.dropSparesOf(j, kind) {
+// findSpareRoom reports whether so many more bytes of a stream fit in nine tenths of the budget. It deletes spare
+// files for that, but logs only for the sake of a result, and only if that is enough.
+func (s *Spool) findSpareRoom(stream model.Stream, need int64) (found bool) {
+	fits := func(without int64) bool {
+		s.locked(func() { found = s.total-without+need <= s.lowWater() })
+		return found
+	}
+	if fits(0) {
+		return true
+	}
+	s.budget.Lock()
+	defer s.budget.Unlock()
+	s.budget.replacements.run(5, func() {
+		var logBytes, margin int64
+		s.locked(func() {
+			margin = s.retention.MaxBytes / 20
+			for _, j := range s.jobs {
+				logBytes += j.bytes[model.Stream_STDERR]
+			}
+		})
+		if s.dropSpares(duplicates, need+margin); !fits(0) && stream != model.Stream_STDERR && fits(logBytes) {
+			s.dropSpares(logs, need+margin)
+		}
+	})
+	return fits(0)
+}
+
+// lowWater is what spare files are deleted down to. That is more than must go, since finding them takes long.
+// The caller holds s.mu.
+func (s *Spool) lowWater() int64 { return s.retention.MaxBytes / 10 * 9 }
+
+// dropSpares deletes files until the spool is so many bytes below lowWater.
+func (s *Spool) dropSpares(kind spareKind, below int64) {
+	for _, j := range s.jobsWhere(func(j *job) bool { return j.mayHaveSpares(kind) }) {
+		if !s.dropSparesOf(j, kind, below) {
 			return
 		}
 	}
@@ -155,14 +196,14 @@ func (j *job) isSpare(k Key, kind spareKind) bool {
 }
 
 // dropSparesOf reports whether more must go.
-func (s *Spool) dropSparesOf(j *job, kind spareKind) bool {
+func (s *Spool) dropSparesOf(j *job, kind spareKind, below int64) bool {
 	j.files.Lock()
 	defer j.files.Unlock()
 	s.locked(func() { j.cleared[kind] = true })
 	for f := range s.files(j.id, nil) {
 		var enough, spare bool
 		s.locked(func() {
-			enough, spare = s.total <= s.retention.MaxBytes/10*9, j.isSpare(f.Key, kind)
+			enough, spare = s.total+below <= s.lowWater(), j.isSpare(f.Key, kind)
 			j.cleared[kind] = j.cleared[kind] && !enough
 		})
 		if enough {
@@ -184,9 +225,13 @@ func (s *Spool) nextVictim() *job {
 		return nil
 	}
 	held, running, oldest := map[string]int64{}, map[string]int64{}, map[string]*job{}
+	inherited, now := map[uint64]int64{}, time.Now()
 	for _, j := range s.jobs {
 		if user := j.note.User; j.hasFolder {
-			if held[user] += j.size(); !j.ended() {
+			// The leader keeps moving the end of an inherited job ahead, for as long as its retry goes on.
+			if held[user] += j.size(); j.note.InheritedBy != 0 && j.note.EndedMs > now.UnixMilli() {
+				inherited[j.note.InheritedBy] += j.size()
+			} else if !j.ended() {
 				running[user]++
 			} else if other := oldest[user]; other == nil || cmp.Or(cmp.Compare(j.note.EndedMs, other.note.EndedMs), cmp.Compare(j.id, other.id)) < 0 {
 				oldest[user] = j
@@ -200,7 +245,7 @@ func (s *Spool) nextVictim() *job {
 		}
 	}
 	for _, j := range s.jobs {
-		size := j.size()
+		size := j.size() + inherited[uint64(j.id)]
 		if j.note.Followed {
 			size -= j.bytes[model.Stream_STDOUT]
 		}

@@ -50,7 +50,7 @@ func (s *shelf) run(id model.AttemptID, stdout, stderr int) error {
 }
 
 func (s *shelf) unpace() {
-	s.budget.evictions, s.budget.recounts, s.budget.sweeps = pacer{}, pacer{}, pacer{}
+	s.budget.evictions, s.budget.replacements, s.budget.recounts, s.budget.sweeps = pacer{}, pacer{}, pacer{}, pacer{}
 }
 
 func (s *shelf) begin(n uint32, user string) model.JobID {
@@ -214,4 +214,31 @@ func TestCopyReadsLikeItsOriginalHoweverFarItLags(t *testing.T) {
 			offset = at + uint64(len(want))
 		}
 	})
+}
+
+func TestReplacementTakesThePlaceOfLogsButOfNoResult(t *testing.T) {
+	s := newShelf(t)
+	result, logged := s.finished(1, "ann", 500, 0), s.finished(2, "ann", 0, 300)
+	replace := func(task uint32, size int) error {
+		s.unpace()
+		_, err := s.Replace(Key{"t2", attemptOf(jobNumber(1), task), model.Stream_STDOUT}, 0, stream[:size*kib], uint64(size*kib))
+		return err
+	}
+	if err := replace(1, 500); !errors.Is(err, ErrDeclined) {
+		t.Errorf("a copy that does not fit gave %v", err)
+	}
+	s.holds(logged, 0, 300)
+	check(t, replace(2, 300))
+	s.holds(logged, 0, 0)
+	s.holds(result, 500, 0)
+}
+
+func TestRetryFailsRatherThanDeleteWhatItHasInherited(t *testing.T) {
+	s := newShelf(t)
+	inherited, retry := s.finished(1, "ann", 700, 0), s.begin(2, "ann")
+	s.Learn(&model.JobNote{Job: uint64(jobNumber(1)), EndedMs: s.now.Add(time.Hour).UnixMilli(), InheritedBy: uint64(retry)}, true)
+	if err := s.run(attemptOf(retry, 1), 500, 0); !errors.As(err, new(NoRoomError)) {
+		t.Errorf("the retry's attempt gave %v", err)
+	}
+	s.holds(inherited, 700, 0)
 }

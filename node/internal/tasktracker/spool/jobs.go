@@ -179,12 +179,12 @@ func (s *Spool) Learn(news *model.JobNote, fromLeader bool) {
 	old := j.note
 	note := &model.JobNote{
 		Job: old.Job, User: cmp.Or(old.User, news.User), OutputDir: cmp.Or(old.OutputDir, news.OutputDir), Publishes: old.Publishes || news.Publishes,
-		EndedMs: max(old.EndedMs, news.EndedMs), Followed: news.Followed, Delivered: max(old.Delivered, news.Delivered),
+		EndedMs: max(old.EndedMs, news.EndedMs), Followed: news.Followed, Delivered: max(old.Delivered, news.Delivered), InheritedBy: news.InheritedBy,
 	}
 	if fromLeader && news.EndedMs == 0 { // a restore may have undone its end
 		note.EndedMs = 0
 	} else if !fromLeader && old.User != "" {
-		note.Followed = old.Followed
+		note.Followed, note.InheritedBy = old.Followed, old.InheritedBy
 	}
 	s.setNote(j, note)
 }

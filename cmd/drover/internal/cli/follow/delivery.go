@@ -22,12 +22,15 @@ type delivery struct {
 	spooled bool
 }
 
-func (d *delivery) add(task *api.Task) {
+// add counts the next task, unless its stdout was not printed whole.
+func (d *delivery) add(task *api.Task, whole bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	result := task.Last().GetResult()
-	d.tasks, d.bytes = task.Index+1, d.bytes+result.GetStdoutSize()
-	d.spooled = d.spooled || uint64(len(result.GetStdout())) < result.GetStdoutSize()
+	if whole {
+		d.tasks, d.bytes = task.Index+1, d.bytes+result.GetStdoutSize()
+	}
+	d.spooled = d.spooled || uint64(len(result.GetStdout())) < result.GetStdoutSize() || result.GetFilesSize() > 0
 }
 
 func (d *delivery) message() (m *model.Delivery, spooled bool) {
@@ -38,14 +41,14 @@ func (d *delivery) message() (m *model.Delivery, spooled bool) {
 
 // reportDelivery keeps the cluster informed in the background, even while printing is blocked, until stop is
 // called. A report that fails is made up for by the next.
-func (p *Printer) reportDelivery(ctx context.Context) (stop func()) {
+func (w *Watch) reportDelivery(ctx context.Context, d *delivery) (stop func()) {
 	running, cancel := context.WithCancel(ctx)
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
 		last, at := new(model.Delivery), time.Now()
 		for wait.For(running, deliveryPause) {
-			if next, _ := p.delivery.message(); next.Bytes > 0 && next.Tasks != last.Tasks || time.Since(at) >= deliveryRenewal {
-				_ = p.ReportDelivery(running, p.JobID, next)
+			if next, _ := d.message(); next.Bytes > 0 && next.Tasks != last.Tasks || time.Since(at) >= deliveryRenewal {
+				_ = w.ReportDelivery(running, w.JobID, next)
 				last, at = next, time.Now()
 			}
 		}
@@ -53,11 +56,11 @@ func (p *Printer) reportDelivery(ctx context.Context) (stop func()) {
 	return func() {
 		cancel()
 		reporting.Wait()
-		if final, spooled := p.delivery.message(); spooled {
+		if final, spooled := d.message(); spooled || ctx.Err() != nil {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sideCallTimeout)
 			defer cancel()
 			final.Done = true
-			_ = p.ReportDelivery(ctx, p.JobID, final)
+			_ = w.ReportDelivery(ctx, w.JobID, final)
 		}
 	}
 }

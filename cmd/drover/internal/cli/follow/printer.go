@@ -42,7 +42,7 @@ type Printer struct {
 // PrintAll prints until the job ends, and returns its outcome.
 func (p *Printer) PrintAll(ctx context.Context) error {
 	if p.lost.Screen = p.Screen; p.Submitter {
-		defer p.reportDelivery(ctx)()
+		defer p.reportDelivery(ctx, &p.delivery)()
 	}
 	job, err := p.Follow(ctx, p.JobID, func(job *api.Job, tasks []*api.Task) error {
 		for batch := range slices.Chunk(tasks, PrefetchTasks) {
@@ -93,7 +93,7 @@ func (p *Printer) print(ctx context.Context, tasks []*api.Task) error {
 		} else if err != nil {
 			return err
 		}
-		p.delivery.add(r.task)
+		p.delivery.add(r.task, true)
 	}
 	return nil
 }
@@ -220,7 +220,7 @@ func sayInOrder(s *screen.Screen, err error) {
 
 // DescribeLosses says that the output of some of a job's tasks is missing, and what to do.
 func DescribeLosses(job *api.Job, tasks int) string {
-	return fmt.Sprintf("the output of %s lacks %s; bring the trackers back, or run those tasks again with `drover job retry %[1]s`", job.Id, present.Plural(tasks, "task"))
+	return fmt.Sprintf("the output of %s lacks %s; if their trackers are only down, start them; or else run those tasks again with `drover job retry %[1]s`", job.Id, present.Plural(tasks, "task"))
 }
 
 // CheckOnRecord fails for a task that a retry inherited from an earlier job whose record is

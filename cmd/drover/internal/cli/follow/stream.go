@@ -19,8 +19,10 @@ import (
 )
 
 // Stream relays the stdout and stderr of a job's only task as they come, until
-// the job ends, and returns its outcome.
+// the job ends, and returns its outcome. This process must have submitted the job as followed.
 func (w *Watch) Stream(ctx context.Context, number uint64) error {
+	var printed delivery
+	defer w.reportDelivery(ctx, &printed)()
 	stdout := NewAttemptWriter(w.Screen)
 	relay := func(attempt *model.Attempt) error { return w.streamAttempt(ctx, number, attempt, stdout) }
 	task, lost := w.EachAttempt(ctx, number, nil, stdout, relay)
@@ -41,6 +43,7 @@ func (w *Watch) Stream(ctx context.Context, number uint64) error {
 			return lost
 		}
 	}
+	printed.add(task, lost == nil && !stdout.Stale())
 	return w.concludeStream(ctx, job, task, stdout, lost)
 }
 
@@ -48,7 +51,7 @@ func (w *Watch) Stream(ctx context.Context, number uint64) error {
 // not be read, if it could not.
 func (w *Watch) concludeStream(ctx context.Context, job *api.Job, task *api.Task, stdout *AttemptWriter, lost error) error {
 	result := task.Last().GetResult()
-	if !result.RanToEnd() {
+	if !result.RanToEnd() || result.Fatal {
 		return Outcome(ctx, w.Connection, job) // there was no result to lose
 	}
 	if len(result.Leftovers) > 0 {

@@ -77,7 +77,7 @@ func (c *Run) Run(ctx context.Context, s *base.Session, args []string) error {
 func (c *Run) runOn(ctx context.Context, s *base.Session, conn *base.Connection, job *jobspec.Job) error {
 	waitCtx, cancel := conn.WaitContext(ctx)
 	defer cancel()
-	job.Followed = job.Spec.TaskCount() > 1
+	job.Followed = true
 	started, err := start(ctx, conn, job, c.job.outputURL, c.job.idempotencyKey)
 	if err != nil {
 		return err

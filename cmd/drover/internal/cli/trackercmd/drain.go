@@ -44,7 +44,8 @@ hosts.exclude.
   3. no unfinished MapReduce job needs the output of its maps.
 
 The last two need another tracker that is not drained. With --now, --wait does not wait
-for the third, and for the second only if there is such a tracker. It also returns if the
+for the third, and for the second only if there is such a tracker. If the cluster has just
+this tracker, or the others have no room for copies, it warns and returns. So it does if the
 tracker goes away. Ctrl-C and --timeout end the wait, and leave the tracker drained.`,
 		Example: "  drover tracker drain t1\n  drover tracker drain worker7 --host --wait && ssh worker7 sudo reboot",
 	}
@@ -149,11 +150,11 @@ func (w *drainWait) obstacle(t *api.Tracker, othersTakeCopies bool) string {
 		return "runs " + present.Plural(t.Attempts, "attempt")
 	case t.Busy:
 		return "has yet to report that its tasks' processes have ended"
-	case t.SoleHolder && othersTakeCopies:
+	case t.SoleHolder && !t.StaysSoleHolder && othersTakeCopies:
 		return "is copying its logs and results to another tracker"
 	case len(t.HoldsOutputOf) > 0 && !w.ignoreOutput:
 		return heldOutput(t)
-	case t.SoleHolder && !w.ignoreOutput:
+	case t.SoleHolder && !t.StaysSoleHolder && !w.ignoreOutput:
 		return soleCopy + ", and no other tracker takes copies; start or resume one, or give --now to do without"
 	default:
 		return ""
