@@ -104,11 +104,12 @@ func readLog(n *harness.Node, run *evidence.Run) {
 			Term    uint64
 		}
 		_ = json.Unmarshal([]byte(line), &entry) // last words are not JSON
-		if entry.Message == "the cluster has a leader" && entry.Leader == n.Name {
+		switch {
+		case entry.Message == "the cluster has a leader" && entry.Leader == n.Name:
 			run.Leaders = append(run.Leaders, evidence.Leader{Name: n.Name, Term: entry.Term, At: entry.At})
-		} else if entry.Message == "sent a snapshot" {
+		case entry.Message == "sent a snapshot":
 			run.SnapshotInstalls++
-		} else if entry.Message == "tracker returned, and keeps a lost attempt" {
+		case entry.Message == "tracker returned, and keeps a lost attempt":
 			run.Reclaims++
 		}
 	}

@@ -51,7 +51,7 @@ func system(t *testing.T) string {
 		return dir
 	}
 	harness.Must(t, os.MkdirAll(filepath.Dir(dir), 0o755))
-	unfinished, err := os.MkdirTemp(filepath.Dir(dir), "new")
+	unfinished, err := os.MkdirTemp(filepath.Dir(dir), "new") //nolint:usetesting // it is renamed, so it must be on the same file system
 	harness.Must(t, err)
 	defer os.RemoveAll(unfinished)
 	if run(t.Context(), t, "sh", "-ec", install, "sh", unfinished+"/root"); t.Failed() {

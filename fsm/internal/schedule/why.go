@@ -77,11 +77,12 @@ func (r *round) whyUnplaceable(c *candidate) string {
 		}
 		has := t.Capacity()
 		labelled, most = labelled+1, model.Amount{Slots: max(most.Slots, has.Slots), GPUs: max(most.GPUs, has.GPUs), Memory: max(most.Memory, has.Memory)}
-		if c.suits(t) {
+		switch {
+		case c.suits(t):
 			suited++
-		} else if t.Suits(c.need, c.Spec.Require) && c.refusal(t) != "" {
+		case t.Suits(c.need, c.Spec.Require) && c.refusal(t) != "":
 			refusing++
-		} else if t.Suits(c.need, c.Spec.Require) {
+		case t.Suits(c.need, c.Spec.Require):
 			outdated = append(outdated, t.Host)
 		}
 		if r.usable(c, t) {

@@ -154,7 +154,8 @@ func encodeLog(to io.Writer, from Source) error {
 			return err
 		} else if len(data) == 0 || at > offset && dropped.Bytes > 0 {
 			break
-		} else if at > offset {
+		}
+		if at > offset {
 			dropped = gap{offset, at - offset}
 		}
 		log = append(log, data...)

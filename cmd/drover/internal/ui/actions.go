@@ -90,11 +90,12 @@ func (s *Server) ownJob(ctx context.Context, r *http.Request, what string) (*api
 
 func (s *Server) askKill(ctx context.Context, r *http.Request, _ *api.StatusResponse) (*page, error) {
 	job, err := s.ownJob(ctx, r, "kill it")
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if job.State.Finished() {
+	case job.State.Finished():
 		return nil, &refusal{http.StatusConflict, fmt.Sprintf("%s has ended (%s), so there is nothing to kill", job.Id, present.Lower(job.State))}
-	} else if job.Stopping {
+	case job.Stopping:
 		return nil, &refusal{http.StatusConflict, present.Stopping(job)}
 	}
 	c := &confirmation{Path: jobURL(job.Id) + "/kill", Back: jobURL(job.Id), Button: "Kill the job", Destructive: true, Job: job}

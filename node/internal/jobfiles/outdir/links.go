@@ -83,7 +83,8 @@ func (d *Dir) ResolveLinks(ctx context.Context, waiter *outage.Waiter, attempt s
 	err = c.wait(Tree{Dir: local, Title: "the task's output folder", Transient: transient}.Walk(func(e Entry) error {
 		if e.via == "" {
 			return nil
-		} else if e.via == e.Name {
+		}
+		if e.via == e.Name {
 			copies[e.via] = fmt.Sprint(attempt, "+", len(copies))
 		}
 		return c.add(e, copies[e.via]+e.Name[len(e.via):])

@@ -57,7 +57,8 @@ func describeNotices(notices []*model.Notice, spec *model.JobSpec) []*api.Event 
 		}
 		if n.Kind == model.Notice_ATTEMPT_ENDED {
 			e.Attempt, e.Outcome, e.Cause = new(n.Attempt.GetNumber()), lower(n.Outcome), n.Reason
-		} else if n.Kind == model.Notice_ATTEMPT_RECLAIMED {
+		}
+		if n.Kind == model.Notice_ATTEMPT_RECLAIMED {
 			e.Attempt = new(n.Attempt.GetNumber())
 		}
 		if e.Message = headline(n, e); n.Reason != "" && !slices.Contains(headlineHasReason, n.Kind) {

@@ -144,11 +144,12 @@ func (s *Store) fetch(ctx context.Context, have, gapEnd uint64) error {
 	var failures error
 	for _, peer := range peers {
 		next, err := s.fetchFrom(ctx, peer, peers, have)
-		if err != nil {
+		switch {
+		case err != nil:
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", peer.Name, err))
-		} else if next == have+1 {
+		case next == have+1:
 			return nil
-		} else if next != 0 {
+		case next != 0:
 			gapEnd = min(gapEnd, next-1)
 		}
 	}

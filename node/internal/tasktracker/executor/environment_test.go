@@ -90,9 +90,9 @@ func TestThreadsFollowTheCPUsUnlessTheJobSays(t *testing.T) {
 func TestTMPDIRIsShortWhereverTheDataIs(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), strings.Repeat("long", 30))
 	r := newRig(t, Config{Dir: dir})
-	tmp, real, _ := strings.Cut(r.run(script(`cd -P "$TMPDIR" && printf '%s %s' "$TMPDIR" "$PWD"`)).succeeds(), " ")
-	if len(tmp) > 64 || !strings.Contains(real, "longlong") {
-		t.Errorf("TMPDIR is %s, which leads to %s", tmp, real)
+	tmp, target, _ := strings.Cut(r.run(script(`cd -P "$TMPDIR" && printf '%s %s' "$TMPDIR" "$PWD"`)).succeeds(), " ")
+	if len(tmp) > 64 || !strings.Contains(target, "longlong") {
+		t.Errorf("TMPDIR is %s, which leads to %s", tmp, target)
 	}
 	check(t, r.Close())
 	if _, err := os.Lstat(filepath.Dir(filepath.Dir(tmp))); err == nil {

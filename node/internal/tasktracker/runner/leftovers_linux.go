@@ -39,7 +39,7 @@ func inspectLeftovers(out string) []leftover {
 	// command's. Runtimes use the first kind to wake themselves, and $(...) is the second.
 	written := map[int][]string{}
 	for _, p := range slices.Backward(all) {
-		own := append(written[p.pid], p.writes...)
+		own := slices.Concat(written[p.pid], p.writes)
 		written[p.parent] = append(written[p.parent], own...)
 		p.readsPipe = p.readsPipe || p.stdin != "" || slices.ContainsFunc(p.reads, func(pipe string) bool { return !slices.Contains(own, pipe) })
 	}

@@ -169,7 +169,7 @@ func TestAnyHistoryIsCountedRightAndKeepsRunningJobsResults(t *testing.T) {
 		}
 		var onDisk int64
 		kept := s.sweep().Kept
-		check(rt, filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
+		check(rt, filepath.WalkDir(s.dir, func(_ string, entry fs.DirEntry, err error) error {
 			if info, _ := entry.Info(); entry.Name() == "note" {
 				onDisk += folderCost
 			} else if !entry.IsDir() {

@@ -67,7 +67,7 @@ func (c *copier) workSoon() {
 	if len(c.waiting) > 0 || slices.ContainsFunc(c.placements, behind) {
 		c.after(c.upTo(pick(c.world, 2*time.Millisecond, 200*time.Millisecond)), func() {
 			c.act(func() {
-				if c.process.copier == c {
+				if c.copier == c {
 					c.work()
 				}
 			})

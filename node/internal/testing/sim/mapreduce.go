@@ -136,11 +136,12 @@ func (w *world) auditRevocation(e model.Event) {
 	spec := w.byJob[e.Job].spec
 	role, _ := spec.Role(e.Attempt.Task.Index)
 	w.require(role != model.Publish && spec.MapReduce.GetReduces() > 0, "%s had succeeded, and is now %s", e.Attempt, e.Result.Outcome)
-	if role == model.Reduce {
+	switch {
+	case role == model.Reduce:
 		w.count(reduceRevoked)
-	} else if e.Result.Outcome == model.Result_OBSOLETE {
+	case e.Result.Outcome == model.Result_OBSOLETE:
 		w.count(mapOutputLost)
-	} else {
+	default:
 		w.count(mapUnfetched)
 	}
 	delete(w.won, e.Attempt.Task)
