@@ -149,6 +149,9 @@ func TestHealthScript(t *testing.T) {
 
 	say("ERROR disk 2 is gone")
 	await("ERROR disk 2 is gone", 0)
+	if listed := c.Run("hadoop", "job", "-list-blacklisted-trackers"); !strings.Contains(listed, c.Trackers[0].Name) {
+		t.Errorf("hadoop lists as blacklisted: %q", listed)
+	}
 	late := c.Submit(append([]string{"--"}, ledger.Before("true")...)...)
 	gate.Admit(1)
 	c.Run("job", "wait", early)

@@ -124,11 +124,12 @@ func (r *round) whyUnplaceable(c *candidate) string {
 			continue
 		}
 		labelled, most = labelled+1, most.Max(t.Capacity())
-		if c.suits(t) {
+		switch {
+		case c.suits(t):
 			suited++
-		} else if t.Suits(c.need, c.Spec.Require) && c.refusal(t) != "" {
+		case t.Suits(c.need, c.Spec.Require) && c.refusal(t) != "":
 			refusing++
-		} else if t.Suits(c.need, c.Spec.Require) {
+		case t.Suits(c.need, c.Spec.Require):
 			outdated = append(outdated, t.Host)
 		}
 		if r.usable(c, t) {

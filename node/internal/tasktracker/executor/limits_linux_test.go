@@ -47,7 +47,7 @@ func TestTimeLimit(t *testing.T) {
 func TestLimitsReadAsTyped(t *testing.T) {
 	for _, typed := range []string{"10s", "500ms", "10m", "1m30s", "2h", "1h30m", "10h0m10s"} {
 		limit, err := time.ParseDuration(typed)
-		if check(t, err); !strings.HasSuffix(limitCause(runner.TimeLimit, runner.Limits{Time: limit}), " of "+typed) {
+		if check(t, err); !strings.HasSuffix(limitCause(runner.TimeLimit, runner.Limits{Timing: runner.Timing{Limit: limit}}), " of "+typed) {
 			t.Errorf("%s is not in its cause", typed)
 		}
 	}

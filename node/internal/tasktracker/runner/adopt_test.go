@@ -14,7 +14,8 @@ import (
 
 type notes []string
 
-func (*notes) Wait(string) {}
+func (*notes) Wait(string)   {}
+func (*notes) Measure(Usage) {}
 
 func (n *notes) Write(stream model.Stream, offset uint64, data []byte) {
 	*n = append(*n, fmt.Sprintf("%s at %d: %s", stream, offset, data))
@@ -42,7 +43,7 @@ func resume(t *testing.T, backlog, command string) (Exit, notes, error) {
 		t.Fatal(err)
 	}
 	var out notes
-	exit, err := (&Registry{Root: root, Dir: ".", Scratch: "scratch", Log: hclog.NewNullLogger()}).Adopt("gone").Resume(t.Context(), command, &out)
+	exit, err := (&Registry{Root: root, Dir: ".", Scratch: "scratch", Log: hclog.NewNullLogger()}).Adopt("gone").Resume(t.Context(), command, Timing{}, new(Mailbox), &out)
 	return exit, out, err
 }
 

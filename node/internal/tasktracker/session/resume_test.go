@@ -59,3 +59,20 @@ func TestAttemptThatAStoppingProcessKilledIsNotBlamedByTheNext(t *testing.T) {
 	r.Resume(state, state.Clone(), nil)
 	r.sends("STOPPED 0")
 }
+
+func TestTimingAndEndOutliveTheProcessButSignalsDoNot(t *testing.T) {
+	r, state := resumed(t)
+	for _, i := range []*model.Instruction{{Timing: &model.Timing{LimitMs: 9}, Signals: []string{"USR1"}}, {End: true}} {
+		i.Attempt = attempt(1).Ref()
+		r.assign(&model.Reply{Instructions: []*model.Instruction{i}})
+	}
+	r.did("instruct 1 9 [USR1], instruct 1 0 [], kill 1")
+
+	r.Session = New(r.self, r)
+	r.Resume(state, state.Clone(), func(*journal.Started) {})
+	r.did("add job, instruct 1 9 [], kill 1")
+	r.sends("SUCCEEDED 0, RETURNED 2, held 1") // unlike a killed one, it is still to be reported
+	r.Unanswered(r.now)
+	r.finish(1, model.Result_KILLED)
+	r.sends("SUCCEEDED 0, RETURNED 2, STOPPED 1")
+}

@@ -15,7 +15,7 @@ func (w *world) actAsAdmin() {
 		return
 	}
 	h := pick(w, w.hosts...)
-	switch pick(w, trackerDrained, hostExcluded, safeModeEntered, trackerForgotten, taskKilled, taskKilled) {
+	switch pick(w, trackerDrained, hostExcluded, safeModeEntered, trackerForgotten, taskKilled, taskKilled, signalSent, signalSent, signalSent) {
 	case trackerDrained:
 		drain := &model.DrainTrackers{Trackers: []string{h.name}, Now: w.chance(0.5), By: admin}
 		w.tell(&model.Command{Kind: &model.Command_DrainTrackers{DrainTrackers: drain}})
@@ -27,6 +27,8 @@ func (w *world) actAsAdmin() {
 		w.tell(safeMode(true))
 	case taskKilled:
 		w.killOn(h)
+	case signalSent:
+		w.instruct(h)
 	}
 }
 

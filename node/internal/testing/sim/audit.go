@@ -31,6 +31,10 @@ type ledger struct {
 	ended   map[model.JobID]bool
 	finals  map[model.JobID]model.State
 	retired map[model.JobID]bool
+	used    map[string]model.Usage
+	// The last tick that was dealt with, of the schedule that was added then, and when ticks could last go on again.
+	lastTick, ticksResumed time.Time
+	scheduleAdded          int64
 }
 
 func newLedger() ledger {
@@ -40,6 +44,7 @@ func newLedger() ledger {
 		reclaimable: map[model.AttemptID]string{}, excuses: map[model.TaskID]int{}, won: map[model.TaskID]bool{},
 		settled: map[model.AttemptID]bool{}, results: map[model.AttemptID]string{},
 		ended: map[model.JobID]bool{}, retired: map[model.JobID]bool{}, finals: map[model.JobID]model.State{},
+		used: map[string]model.Usage{},
 	}
 }
 
@@ -69,9 +74,20 @@ func (w *world) audit(entry *model.Entry, results []fsm.Result, before, after *f
 		for _, e := range result.Events {
 			w.say("  %s %s %s %s %s %s", e.Kind, e.Job, e.Attempt, e.Tracker, e.Result.GetOutcome(), e.Reason)
 			w.denyReclaims(e, entry.Commands[i])
+			w.noteUsage(e, after)
 			switch e.Kind {
 			case model.Notice_JOB_SUBMITTED:
-				w.auditSubmit(e.Job, entry.Commands[i].GetSubmitJob().IdempotencyKey, before.Format())
+				key := entry.Commands[i].GetSubmitJob().GetIdempotencyKey()
+				if c := entry.Commands[i].GetAdvanceSchedule(); c != nil {
+					key = w.auditTick(c, before).key
+				}
+				w.auditSubmit(e.Job, key, before.Format())
+			case model.Notice_TICK_SKIPPED:
+				w.auditTick(entry.Commands[i].GetAdvanceSchedule(), before)
+			case model.Notice_SAFE_MODE_LEFT, model.Notice_SCHEDULE_ADDED:
+				w.ticksResumed = w.now
+			case model.Notice_TASKS_SKIPPED:
+				w.count(taskSkipped)
 			case model.Notice_JOB_ENDED:
 				w.auditEnd(e, after)
 			case model.Notice_ATTEMPT_LAUNCHED:
@@ -85,7 +101,7 @@ func (w *world) audit(entry *model.Entry, results []fsm.Result, before, after *f
 			case model.Notice_TASK_KILLED:
 				w.count(taskKilled)
 			case model.Notice_ATTEMPT_ENDED:
-				if w.auditAttempt(e); e.By == model.ExpireTrackersSweeper && e.Result.Outcome == model.Result_LOST {
+				if w.auditAttempt(e, entry.Commands[i]); e.By == model.ExpireTrackersSweeper && e.Result.Outcome == model.Result_LOST {
 					w.reclaimable[e.Attempt] = e.Tracker
 					w.auditSilence(e, before)
 				}
@@ -162,7 +178,7 @@ func (w *world) auditEnd(e model.Event, after *fsm.View) {
 	w.require(all == (e.State == model.State_SUCCEEDED), "%s is %s, unlike its tasks", e.Job, e.State)
 }
 
-func (w *world) auditAttempt(e model.Event) {
+func (w *world) auditAttempt(e model.Event, c *model.Command) {
 	id, r, spec := e.Attempt, e.Result, w.byJob[e.Job].spec
 	retries, onLost := int(spec.Retries), spec.OnLost
 	if role, _ := spec.Role(id.Task.Index); role == model.Publish { // not the user's command, and safe to repeat
@@ -171,6 +187,8 @@ func (w *world) auditAttempt(e model.Event) {
 	switch {
 	case w.won[id.Task] && r.Outcome != model.Result_SUCCEEDED:
 		w.auditRevocation(e)
+	case r.Outcome == model.Result_REQUEUED, r.Outcome == model.Result_PREEMPTED:
+		w.auditEndedOnRequest(e, c)
 	case r.Outcome == model.Result_RETURNED:
 		w.count(taskReturned)
 		w.require(!w.ran[id], "%s was handed back after it had started", id)

@@ -68,6 +68,18 @@ const (
 	gaveUp        = "policy: job stopped by its failures"
 	floodOutlived = "policy: all jobs ended under another user's flood"
 
+	signalSent       = "long runs: signal sent"
+	attemptRequeued  = "long runs: attempt requeued"
+	taskFollowed     = "pipelines: task started after its predecessor"
+	taskSkipped      = "pipelines: task skipped"
+	attemptPreempted = "sharing: attempt preempted"
+	capReached       = "sharing: user at their cap"
+	trackerTaken     = "sharing: attempt given a whole tracker"
+
+	tickFired   = "FireSchedules: job made"
+	tickSkipped = "FireSchedules: tick skipped"
+	ticksMerged = "FireSchedules: one tick for those of an outage"
+
 	mapOutputLost   = "MapReduce: map runs again, its tracker lost"
 	mapUnfetched    = "MapReduce: map runs again, its output unfetched"
 	reduceRevoked   = "MapReduce: reduce runs again, after a map gave other output"
@@ -86,6 +98,7 @@ func Happenings() []string {
 		wideLaunched, twinLaunched, blacklistKept, neverStarts, gaveUp, floodOutlived,
 		trackerCrashed, attemptAdopted, attemptOrphaned, attemptAwaited, attemptReclaimed, trackerForgotten,
 		diskWiped, resultCopied, copyRemade, surplusDropped,
+		signalSent, attemptRequeued, taskFollowed, taskSkipped, attemptPreempted, capReached, trackerTaken, tickFired, tickSkipped, ticksMerged,
 	}
 }
 
@@ -148,7 +161,7 @@ func (w *world) injectFault() {
 func (w *world) heal() {
 	w.say("healing")
 	w.healed, w.roughness = true, 0
-	w.setAll("retire.after", "2s", "history.retain", "5s", "state.max-bytes", "2GiB", "jobs.max-unfinished", "1000")
+	w.setAll("retire.after", "2s", "history.retain", "5s", "state.max-bytes", "2GiB", "jobs.max-unfinished", "1000", "users.max-slots", "")
 }
 
 // A span is a stretch of time.

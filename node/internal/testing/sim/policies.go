@@ -14,7 +14,7 @@ import (
 func (w *world) setPolicy(k *work) {
 	spec, kit := k.spec, pick(w, w.hosts...).kit
 	spec.Controls = &model.Controls{Priority: new(model.Priority(w.random.IntN(5) - 2))}
-	switch w.random.IntN(12) {
+	switch w.random.IntN(17) {
 	case 0:
 		spec.Controls.Cpus = new(kit.Slots)
 	case 1:
@@ -31,6 +31,18 @@ func (w *world) setPolicy(k *work) {
 		if other := pick(w, w.works[max(0, len(w.works)-4):]...); other.id != 0 {
 			spec.After = []*model.Dependency{{Job: uint64(other.id), Any: w.chance(0.5)}}
 		}
+	case 8, 9, 10, 11:
+		for _, other := range w.works[max(0, len(w.works)-6):] {
+			if other.id != 0 && len(other.items) == len(k.items) && other.spec.MapReduce == nil && spec.MapReduce == nil {
+				spec.After = append(spec.After, &model.Dependency{Job: uint64(other.id), Each: true})
+			}
+		}
+	case 12:
+		spec.Exclusive = true
+	case 13, 14, 15:
+		if spec.Preemptible = spec.OnLost == model.JobSpec_RERUN; w.chance(0.5) {
+			spec.Controls.KillGraceMs = new(int64(1000))
+		}
 	}
 	if spec.Speculate = spec.OnLost == model.JobSpec_RERUN && len(k.items) <= 5 && w.chance(0.5); spec.MapReduce != nil {
 		spec.MapReduce.SpeculateReduces = spec.Speculate
@@ -41,7 +53,8 @@ func (w *world) setPolicy(k *work) {
 
 // update changes a job's controls. endPauses releases it.
 func (w *world) update(k *work) {
-	change := pick(w, &model.Controls{Held: new(true)}, &model.Controls{MaxRunning: new(uint32(1))}, &model.Controls{Priority: new(model.Priority_HIGH)})
+	change := pick(w, &model.Controls{Held: new(true)}, &model.Controls{MaxRunning: new(uint32(1))}, &model.Controls{Priority: new(model.Priority_HIGH)},
+		&model.Controls{TimeLimitMs: new(time.Hour.Milliseconds())})
 	w.tell(updateJob(k.id, change))
 }
 
@@ -61,7 +74,12 @@ func (p *process) auditBooking(a *model.Assignment) {
 
 	spec := p.byJob[a.Attempt.ID().Task.Job].spec
 	if role, _ := spec.Role(a.Attempt.Task); role != model.Publish {
-		p.require(a.Need() == spec.Controls.Need(), "%s was given %+v", a.Attempt.ID(), a.Need())
+		need := spec.Controls.Need()
+		if spec.Exclusive {
+			p.count(trackerTaken)
+			need.Slots, need.GPUs = p.self.Capacity().Slots, p.self.Capacity().GPUs
+		}
+		p.require(a.Need() == need, "%s was given %+v", a.Attempt.ID(), a.Need())
 	}
 	p.require(len(spec.Require) == 0 || slices.Equal(spec.Require, p.self.Labels), "%s runs on %s, which lacks its label", a.Attempt.ID(), p.name)
 }
@@ -82,9 +100,17 @@ func (w *world) auditLimits(e model.Event, after *fsm.View) {
 	w.require(!controls.GetHeld() || job.Reason != "", "%s was assigned while its job is held", e.Attempt)
 	for _, d := range job.Spec.After {
 		final := w.finals[model.JobID(d.Job)]
+		if before := (model.TaskID{Job: model.JobID(d.Job), Index: e.Attempt.Task.Index}); d.Each {
+			w.count(taskFollowed)
+			w.require(job.Publishing() || w.won[before] && (w.byJob[before.Job].spec.Output == nil || final.Finished()), "%s was assigned before its predecessor had a result", e.Attempt)
+			continue
+		}
 		w.require(final == model.State_SUCCEEDED || d.Any && final.Finished(), "%s was assigned, though the job before it is %s", e.Attempt, final)
 	}
 
+	if !job.Spec.Preemptible && !job.Publishing() {
+		w.auditCap(job, after)
+	}
 	if need := task.Attempt(e.Attempt.Number).Need(); need != model.OneSlot {
 		w.count(wideLaunched)
 		w.require(w.wideOn(after, e.Tracker).FitsIn(after.Tracker(e.Tracker).Capacity()), "%s overbooks %s", e.Attempt, e.Tracker)
@@ -114,7 +140,7 @@ func (w *world) wideOn(view *fsm.View, tracker string) (sum model.Amount) {
 }
 
 // flood has one user submit more than will ever be done, and another a task that needs a
-// whole tracker. All other jobs must end regardless, and only then is the flood killed.
+// whole tracker. All other jobs must end regardless, if they do not give way to it, and only then is the flood killed.
 func (w *world) flood() {
 	if w.truth.View().Settings().StateMaxBytes < 2<<30 { // the healing has yet to make room for it
 		w.after(100*time.Millisecond, w.flood)
@@ -133,7 +159,7 @@ func (w *world) flood() {
 		add("wade", 1, &model.Controls{Cpus: new(w.hosts[0].kit.Slots)}).items = []string{"1"}
 		var watch func()
 		watch = func() {
-			if w.unanswered > 0 || slices.ContainsFunc(w.works, func(k *work) bool { return k != flood && k.created != 0 && !w.ended[k.created] }) {
+			if w.unanswered > 0 || slices.ContainsFunc(w.works, func(k *work) bool { return k != flood && k.created != 0 && !w.ended[k.created] && !w.mayStarve(k) }) {
 				w.require(w.now.Sub(w.advanced) < starvation, "no job has ended in %s of another's flood", starvation)
 				w.after(200*time.Millisecond, watch)
 			} else if flood.id != 0 {
@@ -142,6 +168,13 @@ func (w *world) flood() {
 			}
 		}
 		watch()
+	})
+}
+
+// mayStarve reports whether a job is preemptible, or follows one that is.
+func (w *world) mayStarve(k *work) bool {
+	return k.spec.Preemptible || slices.ContainsFunc(k.spec.After, func(d *model.Dependency) bool {
+		return !w.ended[model.JobID(d.Job)] && w.mayStarve(w.byJob[model.JobID(d.Job)])
 	})
 }
 

@@ -61,6 +61,7 @@ func Run(seed uint64, steps int, trace func(format string, args ...any)) (report
 		}
 		unrest := w.unrest()
 		if unrest == "" {
+			w.auditUsage()
 			return report, nil
 		}
 		w.require(w.now.Before(deadline), "%s after all faults were healed, %s", healingTime, unrest)
@@ -116,6 +117,9 @@ func (w *world) start() {
 	w.every(700*time.Millisecond, w.actAsUser)
 	w.every(pick(w, 2*time.Second, 10*time.Second), w.actAsAdmin)
 	w.every(time.Second, w.endPauses)
+	if overlap := w.chance(0.3); w.chance(0.5) {
+		w.every(time.Second, func() { w.tendSchedule(overlap) })
+	}
 	w.every(pick(w, 500*time.Millisecond, 2*time.Second, 5*time.Second), w.injectFault)
 }
 

@@ -53,15 +53,16 @@ type process struct {
 
 type run struct {
 	*model.Assignment
-	killed bool
-	began  time.Time
+	killed  bool
+	signals map[string]bool
+	began   time.Time
 	// endsAt is when its processes are gone, if nobody kills them. Zero is never.
 	endsAt time.Time
 }
 
 func (w *world) addHost(i int) {
 	h := &host{world: w, disk: disk{}, name: fmt.Sprint("t", i), broken: i > 0 && w.chance(0.3), kit: &model.Tracker{
-		Slots: pick[uint32](w, 1, 2, 4), MemoryBytes: pick[uint64](w, 0, 100), Gpus: []string{"0", "1"}[:w.random.IntN(3)], Labels: []string{pick(w, "os=a", "os=b")},
+		Format: model.Format, Slots: pick[uint32](w, 1, 2, 4), MemoryBytes: pick[uint64](w, 0, 100), Gpus: []string{"0", "1"}[:w.random.IntN(3)], Labels: []string{pick(w, "os=a", "os=b")},
 	}}
 	w.hosts = append(w.hosts, h)
 	h.boot()
@@ -208,7 +209,7 @@ func (p *process) obey(orders *model.Orders) {
 func (p *process) AddJob(id model.JobID, spec *model.JobSpec) { p.jobs[id] = spec }
 
 func (p *process) Start(a *model.Assignment) {
-	id, r := a.Attempt.ID(), &run{Assignment: a, began: p.now}
+	id, r := a.Attempt.ID(), &run{Assignment: a, began: p.now, signals: map[string]bool{}}
 	p.require(p.jobs[id.Task.Job] != nil, "%s started %s without its spec", p.name, id)
 	p.running[id] = r
 	p.journal.Append(&journal.Entry{Started: []*journal.Started{{Assignment: a}}})
@@ -233,7 +234,7 @@ func (p *process) Start(a *model.Assignment) {
 	if work.spec.Speculate && p.chance(0.2) {
 		duration += 4 * time.Second
 	}
-	result := &model.Result{Outcome: model.Result_SUCCEEDED, DurationUs: duration.Microseconds()}
+	result := &model.Result{Outcome: model.Result_SUCCEEDED, DurationUs: duration.Microseconds(), CpuUs: duration.Microseconds() / 2}
 	if p.chance(work.failing) || p.broken && !p.healed && p.chance(0.9) {
 		result.Outcome = model.Result_FAILED
 	} else if p.chance(0.01 * p.roughness) {
@@ -253,8 +254,6 @@ func (p *process) Start(a *model.Assignment) {
 		}
 	})
 }
-
-func (p *process) Instruct(*model.Instruction) {}
 
 func (p *process) Kill(id model.AttemptID) {
 	r := p.running[id]

@@ -43,6 +43,7 @@ func (w *world) configure() {
 		"retire.cache", pick(w, "0", "2", "1000"), "history.retain", pick(w, "5s", "1h"), "history.max-bytes", pick(w, "1MiB", "1GiB"),
 		"history.dir", pick(w, "", "s3://history"), "state.max-bytes", pick(w, "1MiB", "1GiB", "1GiB", "1GiB"),
 		"jobs.max-unfinished", pick(w, "5", "1000"), "speculate.after", "1s", "near.wait", pick(w, "0s", "1s"), "users.weights", pick(w, "", "ann=3"),
+		"users.max-slots", pick(w, "", "", "bob=2"),
 	}
 	entry := &model.Entry{Format: model.FirstFormat}
 	for pair := range slices.Chunk(values, 2) {
@@ -121,7 +122,7 @@ func (w *world) submit() {
 	}
 	tasks := pick(w, 1, 2, 5)
 	if w.chance(0.05) || len(w.works) == 0 && w.chance(0.5) {
-		k.duration = time.Minute // long enough to earn patience
+		k.duration = 5 * time.Minute // so that most attempts last long enough to earn patience
 	}
 	if k.duration < 10*time.Millisecond {
 		tasks = pick(w, 1, 20, 60)
@@ -163,7 +164,7 @@ func (w *world) submit() {
 
 func (w *world) sendSubmit(k *work, submit *model.SubmitJob) {
 	w.request(&model.Command{Kind: &model.Command_SubmitJob{SubmitJob: submit}}, func(result fsm.Result) {
-		if errors.Is(result.Err, fsm.ErrFull) || errors.Is(result.Err, fsm.ErrConflict) {
+		if errors.Is(result.Err, fsm.ErrFull) || errors.Is(result.Err, fsm.ErrConflict) || errors.As(result.Err, new(*fsm.FormatError)) {
 			w.count(submitRefused)
 			return
 		}
