@@ -6,86 +6,28 @@
 package cron
 
 import (
-	"errors"
-	"fmt"
-	"strings"
-	"sync"
 	"time"
-	_ "time/tzdata" // for jobtrackers on machines that have no zones
 
 	gocron "github.com/netresearch/go-cron"
 
 	"github.com/drover/drover/fsm/model"
 )
 
-const maxLineBytes = 256
-
-// As in Unix cron, a line that gives both a day of the month and a day of the week ticks on either. The 29th of
-// February may be eight years away.
-var parser = gocron.NewParser(gocron.Minute | gocron.Hour | gocron.Dom | gocron.Month | gocron.Dow | gocron.Descriptor |
-	gocron.DowOrDom | gocron.StepWildcard | gocron.StrictDays).WithMaxSearchYears(9)
-
 // A Calendar holds the ticks of one cron line in one time zone.
 type Calendar struct {
+	line   string
 	zone   *time.Location
 	fields *gocron.SpecSchedule // nil for @every
 	every  time.Duration
 }
 
-// Parse reads a cron line and the name of a time zone. Its error says what is wrong, and what would be right.
-func Parse(line, zone string) (Calendar, error) {
-	location, err := loadZone(zone)
-	if err != nil {
-		return Calendar{}, fmt.Errorf("the time zone %.60q is unknown; give one such as UTC, Europe/Paris or America/New_York", zone)
-	}
-	c := Calendar{zone: location}
-	if err := c.parse(strings.ToLower(strings.Join(strings.Fields(line), " "))); err != nil {
-		return Calendar{}, fmt.Errorf(`the cron line %.100q is wrong: %w; give minute, hour, day, month and weekday, as in "0 2 * * *", or one such as @daily or "@every 10m"`, line, err)
-	}
-	return c, nil
-}
+// Line returns the cron line, with one space between its words.
+func (c Calendar) Line() string { return c.line }
 
-func (c *Calendar) parse(line string) (err error) {
-	switch period, isPeriod := strings.CutPrefix(line, "@every "); {
-	case len(line) > maxLineBytes:
-		return fmt.Errorf("it is longer than %d bytes", maxLineBytes)
-	case strings.Contains(line, "tz="):
-		return errors.New("its time zone belongs in --zone")
-	case isPeriod:
-		if c.every, err = model.ParseDuration(period); err != nil || c.every < time.Second || c.every%time.Second != 0 {
-			return errors.New("@every takes a duration of whole seconds")
-		}
-		return nil
-	}
-	parsed, err := parser.Parse(line)
-	if err != nil {
-		return err
-	}
-	fields, ok := parsed.(*gocron.SpecSchedule)
-	if !ok {
-		return errors.New("it names no times")
-	}
-	c.fields = fields
-	return nil
-}
+// Zone returns the name of the time zone.
+func (c Calendar) Zone() string { return c.zone.String() }
 
-// zones caches what has been loaded, which is at most one location for each zone that exists.
-var zones sync.Map
-
-func loadZone(name string) (*time.Location, error) {
-	if zone, ok := zones.Load(name); ok {
-		return zone.(*time.Location), nil
-	} else if name == "Local" || strings.ContainsRune(name, '.') || strings.Contains(name, "//") {
-		return nil, errors.New("not the name of a zone") // the first would differ between jobtrackers
-	}
-	zone, err := time.LoadLocation(name)
-	if err == nil {
-		zones.Store(name, zone)
-	}
-	return zone, err
-}
-
-// Next returns the first tick after a time, or zero if there is none. @every counts from that time.
+// Next returns the first tick after a time. @every counts from that time.
 func (c Calendar) Next(after time.Time) time.Time {
 	const allHours = 1<<24 - 1
 	switch {
