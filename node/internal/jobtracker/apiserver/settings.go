@@ -16,8 +16,12 @@ import (
 
 const (
 	maxSettingBytes = 1 << 10
-	maxHostsBytes   = 256 << 10
+	// maxListBytes is for the settings that list hosts or users.
+	maxListBytes = 256 << 10
 )
+
+// policies are the settings that users must not be able to get round. A leader of format 1 would ignore them.
+var policies = []string{"jobs.default-time-limit", "jobs.max-time-limit", "users.max-gpus", "users.max-slots"}
 
 func (s clusterService) ListSettings(ctx context.Context, req *api.ListSettingsRequest) (*api.ListSettingsResponse, error) {
 	settings := slices.Collect(model.AllSettings())
@@ -53,12 +57,27 @@ func (s clusterService) SetSetting(ctx context.Context, req *api.SetSettingReque
 				return nil, err
 			}
 		}
+		if tooOld := s.requireFormat(2); tooOld != nil {
+			if slices.Contains(policies, setting.Key) {
+				return nil, tooOld
+			}
+			value = forFirstFormat(setting, value)
+		}
 		change.Value = &value
 	}
 	if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_ChangeSetting{ChangeSetting: change}}); err != nil {
 		return nil, err
 	}
 	return &api.SetSettingResponse{Setting: describeSetting(s.FSM.View(), setting)}, nil
+}
+
+// forFirstFormat spells a valid value so that a jobtracker of format 1 can read it, and does not fall back on the
+// default. Its durations have neither weeks nor fractions of days.
+func forFirstFormat(setting model.Setting, value string) string {
+	if d, err := model.ParseDuration(value); err == nil && setting.Type == "duration" && strings.ContainsAny(value, "wW.") {
+		return model.FormatDuration(d)
+	}
+	return value
 }
 
 func lookUpSetting(key string) (model.Setting, error) {
@@ -73,8 +92,8 @@ func lookUpSetting(key string) (model.Setting, error) {
 // temporary, and `cluster status` reports it.
 func checkSetting(setting model.Setting, value string) error {
 	limit := maxSettingBytes
-	if setting.Type == "hosts" {
-		limit = maxHostsBytes
+	if slices.Contains([]string{"hosts", "caps", "weights"}, setting.Type) {
+		limit = maxListBytes
 	}
 	if len(value) > limit {
 		return fmt.Errorf("%s cannot be longer than %d bytes", setting.Key, limit)

@@ -6,9 +6,19 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/drover/drover/cluster"
+	"github.com/drover/drover/fsm"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/jobtracker/leader"
 )
+
+// requireFormat refuses a feature of a format that the cluster has not reached. A command that has a field of that
+// format needs no such check.
+func (s *Server) requireFormat(needed uint32) error {
+	if active := s.FSM.View().Format(); active < needed {
+		return &fsm.FormatError{Needed: needed, Active: active}
+	}
+	return nil
+}
 
 // upgradeAdvice says what an admin must do for the cluster to move to a newer format.
 func upgradeAdvice(format uint32, jobtrackers []cluster.Member) string {

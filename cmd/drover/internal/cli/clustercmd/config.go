@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -106,8 +107,26 @@ func (configSet) Run(ctx context.Context, c *base.Connection, args []string) err
 	sayValue(c, setting)
 	if known.Type == "hosts" {
 		sayExcluded(c, known.Key, value, trackers)
+	} else if known.Type == "caps" || known.Type == "weights" {
+		sayUnknownUsers(ctx, c, known.Key, value)
 	}
 	return nil
+}
+
+// sayUnknownUsers names those in a list of caps or weights who have no key. A misspelt name would have no effect.
+func sayUnknownUsers(ctx context.Context, c *base.Connection, key, value string) {
+	users, err := c.Users(ctx)
+	if err != nil { // the setting has been changed, and this is only a hint
+		return
+	}
+	settings := model.NewSettings(maps.All(map[string]string{key: value}))
+	known := append(present.Each(users, (*api.User).GetName), model.FoundingAdmin)
+	named := slices.Concat(slices.Collect(maps.Keys(settings.UserMaxSlots)), slices.Collect(maps.Keys(settings.UserMaxGPUs)))
+	named = slices.AppendSeq(slices.DeleteFunc(named, func(name string) bool { return name == "*" }), maps.Keys(settings.UserWeights))
+	if unknown := slices.DeleteFunc(named, func(name string) bool { return slices.Contains(known, name) }); len(unknown) > 0 {
+		slices.Sort(unknown)
+		c.Screen.Say("no user is called %.500s yet; `drover user list` shows their names, whose capitals count", strings.Join(unknown, " or "))
+	}
 }
 
 func sayExcluded(c *base.Connection, key, value string, trackers []*api.Tracker) {
