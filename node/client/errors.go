@@ -14,8 +14,8 @@ var (
 	ErrNoAnswer = route.ErrNoAnswer
 	// ErrForeignKey means that the key belongs to another cluster.
 	ErrForeignKey = route.ErrForeignKey
-	// ErrNotFound means that there is no such job, task, attempt, jobtracker or
-	// setting, or that a retired job's details are no longer kept.
+	// ErrNotFound means that there is no such job, task, attempt, schedule, jobtracker
+	// or setting, or that a retired job's details are no longer kept.
 	ErrNotFound = errors.New("not found")
 	// ErrRefused means that the request is invalid, past a limit or not allowed.
 	ErrRefused = errors.New("refused")
@@ -62,6 +62,8 @@ func translate(err error) error {
 		connect.CodeFailedPrecondition, connect.CodeAborted, connect.CodeResourceExhausted,
 		connect.CodePermissionDenied, connect.CodeUnauthenticated:
 		return &kindError{ErrRefused, remote.Message()}
+	case connect.CodeUnimplemented:
+		return &kindError{ErrRefused, "a jobtracker runs an older release, which lacks this feature; upgrade all jobtrackers, whose versions `drover cluster status` shows"}
 	default:
 		return err
 	}

@@ -56,17 +56,15 @@ func (c *Client) Retry(ctx context.Context, job string, amendments *jobspec.Job,
 	})
 }
 
-// create sends a job's chunks, and makes the call that creates the job. If the chunks are small
-// they go with that call. Otherwise they are uploaded first.
+// create sends a job's chunks, and makes the call that creates the job.
 func (c *Client) create(ctx context.Context, job *jobspec.Job, key string, call func(key string, along []*model.Chunk) (*api.SubmitResponse, error)) (res *api.SubmitResponse, err error) {
 	key = cmp.Or(key, rand.Text())
 	if err := checkText((&api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec}).ProtoReflect()); err != nil { // before any upload
 		return nil, err
 	}
-	if proto.Size(&api.SubmitRequest{Chunks: job.Chunks}) <= model.MaxChunkBytes {
-		res, err = call(key, job.Chunks)
-	} else if err = c.putChunks(ctx, job.Chunks); err == nil {
-		res, err = call(key, nil)
+	along, err := c.uploadIfLarge(ctx, job.Chunks)
+	if err == nil {
+		res, err = call(key, along)
 	}
 	if errors.Is(err, ErrNoAnswer) {
 		return nil, &UnknownOutcomeError{IdempotencyKey: key, Err: err}
@@ -74,7 +72,11 @@ func (c *Client) create(ctx context.Context, job *jobspec.Job, key string, call 
 	return res, err
 }
 
-func (c *Client) putChunks(ctx context.Context, chunks []*model.Chunk) error {
+// uploadIfLarge uploads a job's chunks, unless they are small enough to go along with its spec. It then returns them.
+func (c *Client) uploadIfLarge(ctx context.Context, chunks []*model.Chunk) (along []*model.Chunk, _ error) {
+	if proto.Size(&api.SubmitRequest{Chunks: chunks}) <= model.MaxChunkBytes {
+		return chunks, nil
+	}
 	puts, ctx := errgroup.WithContext(ctx)
 	puts.SetLimit(parallelPuts)
 	for _, chunk := range chunks {
@@ -85,5 +87,5 @@ func (c *Client) putChunks(ctx context.Context, chunks []*model.Chunk) error {
 			return err
 		})
 	}
-	return puts.Wait()
+	return nil, puts.Wait()
 }

@@ -36,7 +36,7 @@ type rule struct {
 	outcome string
 }
 
-// rules are tried in order. JOB is the owner's, and its task 1 is running.
+// rules are tried in order. JOB is the owner's, and its task 1 is running. The schedule alice/leap is hers too.
 var rules = []rule{
 	{procedure: "Jobs/GetJob", request: `{"job": "JOB", "withSpec": true}`, allowed: readers},
 	{procedure: "Jobs/ListJobs", request: `{"all": true}`, allowed: readers},
@@ -55,6 +55,16 @@ var rules = []rule{
 	{procedure: "Jobs/KillJob", request: `{"job": "JOB"}`, allowed: ownerOnly},
 	{procedure: "Jobs/PutChunk", request: `{"chunk": {"data": "eA=="}}`, allowed: users},
 	{procedure: "Jobs/Submit", request: submitTrue, allowed: users},
+
+	{procedure: "Schedules/PreviewTicks", request: `{"cron": "@daily"}`, allowed: readers},
+	{procedure: "Schedules/ListSchedules", allowed: readers},
+	{procedure: "Schedules/GetSchedule", request: `{"schedule": "alice/leap"}`, allowed: readers},
+	{procedure: "Schedules/AddSchedule", request: `{"name": "a b"}`, allowed: users, outcome: "invalid_argument"},
+	{procedure: "Schedules/PauseSchedule", request: `{"schedule": "alice/leap"}`, allowed: ownerOnly},
+	{procedure: "Schedules/ResumeSchedule", request: `{"schedule": "alice/leap"}`, allowed: ownerOnly},
+	{procedure: "Schedules/RunSchedule", request: `{"schedule": "alice/leap", "idempotencyKey": "by hand"}`, allowed: ownerOnly},
+	{procedure: "Schedules/RemoveSchedule", request: `{"schedule": "alice/none"}`, allowed: ownerOnly, outcome: "not_found"},
+	{procedure: "Usage/GetUsage", allowed: readers},
 
 	{procedure: "Cluster/Leader", allowed: anyKey},
 	{procedure: "Cluster/Status", allowed: readers},
@@ -139,6 +149,7 @@ func TestEveryCallWithEveryKey(t *testing.T) {
 	s.AddUser("spare", identity.User)
 	s.Run("user", "revoke", "rex")
 	job := s.Submit(s.Sweep(1, "--key", ownerKey)...)
+	s.Run("schedule", "add", "leap", "--cron", "0 0 29 2 *", "--key", ownerKey, "--", "true")
 	s.Ledger.Wait(1)
 	s.Check() // so the follower knows of the revocation
 

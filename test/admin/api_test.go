@@ -40,7 +40,9 @@ func TestAPIPageGivesEachRouteItsRole(t *testing.T) {
 	want, got := map[string]string{}, map[string]string{}
 	for _, r := range rules {
 		if role := roles[r.allowed]; role != "" && want[r.procedure] == "" {
-			want[r.procedure] = role
+			if want[r.procedure] = role; strings.HasPrefix(r.procedure, "Schedules/") {
+				want[r.procedure] = strings.Replace(role, "job", "schedule", 1)
+			}
 		}
 	}
 	_, routes, _ := strings.Cut(string(readFile(t, apiPage)), "\n## Routes\n")

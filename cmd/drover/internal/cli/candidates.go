@@ -31,6 +31,8 @@ type request struct {
 	cmd   *cobra.Command
 	args  []string
 	typed string
+	// caller is the name in the user's key. fromCluster sets it.
+	caller string
 }
 
 type candidate struct{ word, about string }
@@ -61,10 +63,12 @@ func sourceOf(cmd *cobra.Command, placeholder string) source {
 		return fromCluster(trackerCandidates)
 	case "cluster transfer NAME", "cluster ok-to-stop NAME", "cluster remove NAME":
 		return fromCluster(jobtrackerCandidates)
-	case "run HOST", "submit HOST":
+	case "run HOST", "submit HOST", "schedule add HOST":
 		return fromCluster(hostCandidates)
-	case "user revoke NAME", "job list USER":
+	case "user revoke NAME", "job list USER", "schedule list USER", "usage USER":
 		return fromCluster(userCandidates)
+	case "schedule show NAME", "schedule pause NAME", "schedule resume NAME", "schedule run NAME", "schedule remove NAME":
+		return fromCluster(scheduleCandidates)
 	case "cluster config get KEY", "cluster config set KEY", "cluster config unset KEY":
 		return settingCandidates
 	case "cluster config set VALUE":
@@ -106,6 +110,7 @@ func fromCluster(ask func(context.Context, *client.Client, request) []candidate)
 			return nil
 		}
 		defer c.Close()
+		q.caller = c.Caller.Name
 		return ask(ctx, c.Client, q)
 	}
 }
@@ -145,6 +150,17 @@ func jobCandidates(ctx context.Context, c *client.Client, q request) []candidate
 func taskCandidates(ctx context.Context, c *client.Client, q request) []candidate {
 	return firstOf(c.Tasks(ctx, q.args[0]), q, func(task *api.Task) candidate {
 		return candidate{task.Name, present.Lower(task.State)}
+	})
+}
+
+// scheduleCandidates offers the caller's own by their names or, after a slash, a user's.
+func scheduleCandidates(ctx context.Context, c *client.Client, q request) []candidate {
+	user, _, qualified := strings.Cut(q.typed, "/")
+	if !qualified {
+		user = q.caller
+	}
+	return firstOf(c.Schedules(ctx, user, ""), q, func(s *api.Schedule) candidate {
+		return candidate{present.When(qualified, user+"/") + s.Name, present.ScheduleState(s) + ", " + s.Timetable.GetCron()}
 	})
 }
 

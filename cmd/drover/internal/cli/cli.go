@@ -4,6 +4,8 @@
 //
 //	runcmd      run, submit, streaming and job retry, which create jobs
 //	jobcmd      the other job commands
+//	schedulecmd schedule ...
+//	usagecmd    usage
 //	trackercmd  tracker ...
 //	clustercmd  cluster ..., and init
 //	usercmd     user ..., login and logout
@@ -31,7 +33,9 @@ import (
 	"github.com/drover/drover/cmd/drover/internal/cli/daemoncmd"
 	"github.com/drover/drover/cmd/drover/internal/cli/jobcmd"
 	"github.com/drover/drover/cmd/drover/internal/cli/runcmd"
+	"github.com/drover/drover/cmd/drover/internal/cli/schedulecmd"
 	"github.com/drover/drover/cmd/drover/internal/cli/trackercmd"
+	"github.com/drover/drover/cmd/drover/internal/cli/usagecmd"
 	"github.com/drover/drover/cmd/drover/internal/cli/usercmd"
 	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/fsm/model"
@@ -82,6 +86,8 @@ func commandTree(s *base.Session) *cobra.Command {
 		s.Leaf(new(runcmd.Streaming)),
 		s.Leaf(new(hadoopCommand)),
 		jobcmd.New(s),
+		schedulecmd.New(s),
+		usagecmd.New(s),
 		s.Leaf(new(daemoncmd.UI)),
 	)
 	section(root, "Run a cluster:",

@@ -23,7 +23,7 @@ func (c *completionCommand) Define() *cobra.Command {
 		Use:   "completion bash|zsh|fish",
 		Short: "Print a tab-completion script for your shell",
 		Long: `Print a script that has your shell complete commands and flags, and the cluster's own
-jobs, tasks, trackers, hosts, jobtrackers, users and settings. Bash needs its
+jobs, tasks, schedules, trackers, hosts, jobtrackers, users and settings. Bash needs its
 bash-completion package, and zsh needs compinit.`,
 		Example: `  # In ~/.bashrc:
   source <(drover completion bash)
@@ -81,7 +81,7 @@ func completerOf(cmd *cobra.Command, placeholder string) cobra.CompletionFunc {
 		return cobra.NoFileCompletions
 	}
 	return func(cmd *cobra.Command, args []string, typed string) (matches []cobra.Completion, _ cobra.ShellCompDirective) {
-		for _, c := range source(request{cmd, args, typed}) {
+		for _, c := range source(request{cmd: cmd, args: args, typed: typed}) {
 			if strings.HasPrefix(c.word, typed) && plainWord().MatchString(c.word) {
 				matches = append(matches, strings.TrimSuffix(cobra.CompletionWithDesc(c.word, screen.Escape(present.Shorten(c.about, 60))), "\t"))
 			}

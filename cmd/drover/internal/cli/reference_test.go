@@ -124,6 +124,9 @@ func (p *page) flags(rows [][]string) { p.table(rows, "Flag", "Meaning") }
 
 func flagRows(cmd *cobra.Command) (rows [][]string) {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if f.Hidden {
+			return
+		}
 		placeholder, meaning := pflag.UnquoteUsage(f)
 		name := present.Join(" ", "--"+f.Name, placeholder)
 		if f.Shorthand != "" {

@@ -1,6 +1,7 @@
 package present
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -57,3 +58,6 @@ func Size(bytes uint64) string { return humanize.IBytes(bytes) }
 func ShortDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
+
+// Hours gives seconds as hours, for example "1234.50".
+func Hours(seconds float64) string { return fmt.Sprintf("%.2f", seconds/time.Hour.Seconds()) }

@@ -31,7 +31,7 @@ type confirmation struct {
 	Path, Back  string
 	Button      string
 	Destructive bool
-	// Job is the job to act on, or nil if the action is on a tracker.
+	// Job is the job to act on, or nil if the action is on a tracker or a schedule.
 	Job          *api.Job
 	Consequences []string
 	// Options are checkboxes: their names, and what they do.

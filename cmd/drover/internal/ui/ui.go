@@ -95,6 +95,9 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /jobs/{job}/tasks", goToTask)
 	mux.Handle("GET /jobs/{job}/tasks/{task}", s.show(s.taskPage))
 	mux.HandleFunc("GET /jobs/{job}/tasks/{task}/{stream}", s.wholeLog)
+	mux.Handle("GET /schedules", s.show(s.schedulesPage))
+	mux.Handle("GET /schedules/{user}/{schedule}", s.show(s.schedulePage))
+	mux.Handle("GET /usage", s.show(s.usagePage))
 	mux.Handle("GET /trackers", s.show(s.trackersPage))
 	mux.Handle("GET /trackers/{tracker}", s.show(s.trackerPage))
 	for path, a := range map[string]action{
@@ -102,6 +105,11 @@ func (s *Server) routes() http.Handler {
 		"/jobs/{job}/retry":          {s.askRetry, s.retry},
 		"/trackers/{tracker}/drain":  {s.askDrain, s.drain},
 		"/trackers/{tracker}/resume": {s.askResume, s.resume},
+
+		"/schedules/{user}/{schedule}/pause":  {s.askOfSchedule("Pause", "Its ticks make no job until it is resumed. The jobs that it has made go on."), s.pauseSchedule},
+		"/schedules/{user}/{schedule}/resume": {s.askOfSchedule("Resume", "It goes on with its next tick. The ticks during the pause make no job."), s.resumeSchedule},
+		"/schedules/{user}/{schedule}/run":    {s.askOfSchedule("Run", "Its job is submitted now, even if an earlier one has not ended."), s.runSchedule},
+		"/schedules/{user}/{schedule}/remove": {s.askOfSchedule("Remove", "This cannot be undone. The jobs that it has made go on."), s.removeSchedule},
 	} {
 		mux.Handle("GET "+path, s.show(a.ask))
 		mux.Handle("POST "+path, s.perform(a.do))
@@ -113,8 +121,11 @@ func (s *Server) routes() http.Handler {
 }
 
 // owns reports whether the cluster will let the caller end a job, and read its output.
-func (s *Server) owns(job *api.Job) bool {
-	return s.isAdmin() || s.caller.Role == identity.User && s.caller.Name == job.User
+func (s *Server) owns(job *api.Job) bool { return s.actsFor(job.User) }
+
+// actsFor reports whether the cluster will let the caller change what belongs to a user.
+func (s *Server) actsFor(user string) bool {
+	return s.isAdmin() || s.caller.Role == identity.User && s.caller.Name == user
 }
 
 func (s *Server) isAdmin() bool { return s.caller.Role == identity.Admin }

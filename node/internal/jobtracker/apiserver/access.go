@@ -72,6 +72,17 @@ var allowed = map[string][]identity.Role{
 	api.UsersUpdateUserProcedure:        admins,
 	api.UsersGetTaskIdentitiesProcedure: submitters,
 
+	api.SchedulesGetScheduleProcedure:    readers,
+	api.SchedulesListSchedulesProcedure:  readers,
+	api.SchedulesPreviewTicksProcedure:   readers,
+	api.SchedulesAddScheduleProcedure:    submitters,
+	api.SchedulesPauseScheduleProcedure:  submitters,
+	api.SchedulesResumeScheduleProcedure: submitters,
+	api.SchedulesRemoveScheduleProcedure: submitters,
+	api.SchedulesRunScheduleProcedure:    submitters,
+
+	api.UsageGetUsageProcedure: readers,
+
 	api.WorkHeartbeatProcedure:      trackers,
 	api.WorkGetChunkProcedure:       trackers,
 	api.WorkListWinnersProcedure:    trackers,

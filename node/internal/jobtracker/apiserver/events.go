@@ -150,7 +150,7 @@ func adminHeadline(n *model.Notice) string {
 	case model.Notice_BACKUP_TAKEN:
 		return fmt.Sprintf("backup taken at log index %d", n.Count)
 	case model.Notice_BACKUP_RESTORED:
-		return "restored the backup of " + time.UnixMilli(int64(n.Count)).UTC().Format(time.RFC3339)
+		return "restored the backup of " + utc(int64(n.Count))
 	case model.Notice_CLUSTER_RECOVERED:
 		return fmt.Sprintf("cluster recovered from jobtracker %s alone", n.By)
 	case model.Notice_FORMAT_RAISED:
@@ -158,7 +158,7 @@ func adminHeadline(n *model.Notice) string {
 	case model.Notice_OTHERS_JOB_KILLED:
 		return n.Subject + " killed"
 	default:
-		return strings.ReplaceAll(lower(n.Kind), "_", " ")
+		return cmp.Or(scheduleHeadline(n), strings.ReplaceAll(lower(n.Kind), "_", " "))
 	}
 }
 

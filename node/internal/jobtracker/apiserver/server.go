@@ -84,6 +84,8 @@ func New(config Config) *Server {
 	api.RegisterJobsHandler(services, jobsService{s})
 	api.RegisterClusterHandler(services, clusterService{s})
 	api.RegisterUsersHandler(services, usersService{s})
+	api.RegisterSchedulesHandler(services, schedulesService{s})
+	api.RegisterUsageHandler(services, usageService{s})
 	api.RegisterWorkHandler(services, workService{s})
 	api.RegisterReplicaHandler(services, replicaService{s})
 	// JSON is typed by people, and a misspelt field must not change what a call does.

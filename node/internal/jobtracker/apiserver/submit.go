@@ -33,15 +33,20 @@ func (s jobsService) Submit(ctx context.Context, req *api.SubmitRequest) (*api.S
 	}
 	submit := &model.SubmitJob{User: callerIn(ctx).Name, IdempotencyKey: req.IdempotencyKey, Spec: req.Spec, Chunks: req.Chunks}
 	if view := s.FSM.View(); view.Format() >= 2 {
-		submit.OutputDir, submit.Followed = outputDirOf(view), req.Followed
-		if req.Umask != nil {
-			submit.Umask = new(req.GetUmask()&0o077 | 0o002) // Drover needs the owner's permissions, and no output is writable by all
-		}
+		submit.OutputDir, submit.Followed, submit.Umask = outputDirOf(view), req.Followed, usableUmask(req.Umask)
 	}
 	if err := s.resolveDependencies(ctx, submit); err != nil {
 		return nil, err
 	}
 	return s.submit(ctx, submit)
+}
+
+// usableUmask leaves the owner all permissions, which Drover needs, and makes no output writable by all. It keeps nil.
+func usableUmask(umask *uint32) *uint32 {
+	if umask == nil {
+		return nil
+	}
+	return new(*umask&0o077 | 0o002)
 }
 
 func (s *Server) submit(ctx context.Context, submit *model.SubmitJob) (*api.SubmitResponse, error) {
@@ -57,6 +62,10 @@ func validateKeyAndChunks(key string, chunks []*model.Chunk) error {
 	if n := len(key); n == 0 || n > model.MaxNameBytes {
 		return fmt.Errorf("the idempotency key has %d bytes; give one of 1 to %d", n, model.MaxNameBytes)
 	}
+	return validateChunks(chunks)
+}
+
+func validateChunks(chunks []*model.Chunk) error {
 	for _, chunk := range chunks {
 		if err := validate.Chunk(chunk); err != nil {
 			return err

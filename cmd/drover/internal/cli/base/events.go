@@ -13,7 +13,8 @@ import (
 	"github.com/drover/drover/node/api"
 )
 
-type eventJSON struct {
+// An EventJSON is an event as --json prints it.
+type EventJSON struct {
 	Seq      uint64     `json:"seq"`
 	Time     *time.Time `json:"time"`
 	Kind     string     `json:"kind"`
@@ -26,8 +27,9 @@ type eventJSON struct {
 	TaskName string     `json:"task_name"`
 }
 
-func newEventJSON(e *api.Event) eventJSON {
-	return eventJSON{e.Seq, JSONTime(e.AtMs), e.Kind, e.By, e.Message, append([]string{}, e.Jobs...), e.Tracker, e.Task, e.Attempt, e.TaskName}
+// NewEventJSON converts an event.
+func NewEventJSON(e *api.Event) EventJSON {
+	return EventJSON{e.Seq, JSONTime(e.AtMs), e.Kind, e.By, e.Message, append([]string{}, e.Jobs...), e.Tracker, e.Task, e.Attempt, e.TaskName}
 }
 
 const kindWidth = len("leadership_transferred") // the longest
@@ -47,7 +49,7 @@ func (f *EventFlags) WithFlags(cmd *cobra.Command, followHelp string) *cobra.Com
 // Print prints events as they arrive.
 func (f *EventFlags) Print(s *screen.Screen, events iter.Seq2[*api.Event, error]) error {
 	if f.JSON && !f.Follow {
-		return PrintJSONArray(s, events, newEventJSON)
+		return PrintJSONArray(s, events, NewEventJSON)
 	}
 	none := true
 	for event, err := range events {
@@ -67,7 +69,7 @@ func (f *EventFlags) Print(s *screen.Screen, events iter.Seq2[*api.Event, error]
 // printLine uses columns of fixed width, since it cannot wait to measure later lines.
 func (f *EventFlags) printLine(s *screen.Screen, e *api.Event) error {
 	if f.JSON {
-		return errors.Join(screen.JSONLine(s, newEventJSON(e)), s.Flush())
+		return errors.Join(screen.JSONLine(s, NewEventJSON(e)), s.Flush())
 	}
 	by := present.When(e.By != "", "["+e.By+"]")
 	fmt.Fprintf(s, "%s  %-*s  %s\n", present.LocalTime(e.AtMs), kindWidth, screen.Escape(e.Kind), screen.Escape(present.Join(" ", e.Message, by)))

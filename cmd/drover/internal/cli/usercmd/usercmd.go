@@ -140,7 +140,7 @@ The keys that "drover init" wrote cannot be revoked, and no key can revoke itsel
 func (userRevoke) Run(ctx context.Context, c *base.Connection, args []string) error {
 	user, err := c.RevokeUser(ctx, args[0])
 	if err == nil {
-		c.Screen.Say("the key of %s is revoked; their jobs go on: drover job list --user %s --state pending,running", user.Name, present.ShellWord(user.Name))
+		c.Screen.Say("the key of %s is revoked, and any schedules of theirs are paused; their jobs go on: drover job list --user %s --state pending,running", user.Name, present.ShellWord(user.Name))
 	}
 	return err
 }
