@@ -37,7 +37,7 @@ func TestHelpersAreWaitedForAndStraysAreEnded(t *testing.T) {
 func TestEndingAWriterOfResultsFailsTheAttempt(t *testing.T) {
 	t.Parallel()
 	for _, script := range []string{`sleep 300 >"$DROVER_OUT/f" &`, `sleep 300 | cat | gzip >"$DROVER_OUT/f" &`} {
-		newRig(t, Config{}).run(bash(script)).ends(model.Result_FAILED, `"sleep" was still writing in $DROVER_OUT`)
+		newRig(t, Config{}).run(bash(script)).ends(model.Result_FAILED, `"sleep" was still writing its results`)
 	}
 }
 
