@@ -11,7 +11,7 @@ const admin = "root"
 
 // actAsAdmin kills a part of a job, or pauses a part of the cluster for a while.
 func (w *world) actAsAdmin() {
-	if w.healed {
+	if w.healed || w.isCalm() {
 		return
 	}
 	h := pick(w, w.hosts...)

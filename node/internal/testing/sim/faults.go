@@ -109,7 +109,7 @@ func (w *world) count(happening string) {
 
 // injectFault starts a fault. Each ends by itself.
 func (w *world) injectFault() {
-	if w.healed {
+	if w.healed || w.isCalm() {
 		return
 	}
 	h, lasting := pick(w, w.hosts...), w.upTo(pick(w, time.Second, 4*time.Second, 12*time.Second))

@@ -83,6 +83,8 @@ type world struct {
 	// roughness scales the chances of the network's faults, and is zero once healed.
 	roughness float64
 	healed    bool
+	// calmUntil lets a first job run undisturbed for long enough to earn patience.
+	calmUntil time.Time
 	advanced  time.Time // when the faults or a job last ended
 
 	jobtrackers
@@ -110,6 +112,9 @@ func newWorld(seed uint64, trace func(string, ...any)) *world {
 
 func (w *world) start() {
 	w.configure()
+	if w.chance(0.3) {
+		w.calmUntil = w.now.Add(16 * w.truth.View().Settings().MinExpiry())
+	}
 	w.elect()
 	for i := range pick(w, 1, 2, 3, 5) {
 		w.addHost(i)
@@ -122,6 +127,8 @@ func (w *world) start() {
 	}
 	w.every(pick(w, 500*time.Millisecond, 2*time.Second, 5*time.Second), w.injectFault)
 }
+
+func (w *world) isCalm() bool { return w.now.Before(w.calmUntil) }
 
 // step moves to the next appointment, and keeps it.
 func (w *world) step() {

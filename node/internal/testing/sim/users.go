@@ -98,6 +98,7 @@ func (w *world) actAsUser() {
 		w.setAll("history.active", pick(w, "true", "true", "false"))
 	case roll == 1:
 		w.setAll("history.dir", pick(w, "", "s3://history"))
+	case w.isCalm() && len(w.works) > 0:
 	case roll < 4 && len(w.works) > 0:
 		w.kill(pick(w, w.works...))
 	case roll < 6 && len(w.works) > 0:
@@ -121,8 +122,8 @@ func (w *world) submit() {
 		failing:  pick(w, 0, 0, 0.3), prints: pick(w, 0, 0, 2000), endless: w.chance(0.05),
 	}
 	tasks := pick(w, 1, 2, 5)
-	if w.chance(0.05) || len(w.works) == 0 && w.chance(0.5) {
-		k.duration = 5 * time.Minute // so that most attempts last long enough to earn patience
+	if w.chance(0.05) || len(w.works) == 0 && w.isCalm() {
+		k.duration = time.Minute // long enough to earn patience
 	}
 	if k.duration < 10*time.Millisecond {
 		tasks = pick(w, 1, 20, 60)
