@@ -73,7 +73,7 @@ func (env environment) forJob(id model.JobID, spec *model.JobSpec, hasGPUs bool)
 	} else if merged["PWD"] != "" {
 		merged["PWD"] = string(cwd)
 	}
-	for _, pair := range slices.Concat(spec.GetEnv(), spec.GetSecrets()) {
+	for _, pair := range slices.Concat(spec.GetEnv(), spec.GetEnvTemplates(), spec.GetSecrets()) { // each attempt fills in the templates
 		merged.set(string(pair))
 	}
 	merged["DROVER_TRACKER"], merged["DROVER_JOB"] = env["DROVER_TRACKER"], id.String()
