@@ -35,6 +35,12 @@ const (
 	JobsUpdateJobProcedure = "/drover.v1.Jobs/UpdateJob"
 	// JobsRetryJobProcedure is the procedure name of the Jobs's RetryJob RPC.
 	JobsRetryJobProcedure = "/drover.v1.Jobs/RetryJob"
+	// JobsPlanRetryProcedure is the procedure name of the Jobs's PlanRetry RPC.
+	JobsPlanRetryProcedure = "/drover.v1.Jobs/PlanRetry"
+	// JobsSignalJobProcedure is the procedure name of the Jobs's SignalJob RPC.
+	JobsSignalJobProcedure = "/drover.v1.Jobs/SignalJob"
+	// JobsRequeueJobProcedure is the procedure name of the Jobs's RequeueJob RPC.
+	JobsRequeueJobProcedure = "/drover.v1.Jobs/RequeueJob"
 	// JobsExplainJobProcedure is the procedure name of the Jobs's ExplainJob RPC.
 	JobsExplainJobProcedure = "/drover.v1.Jobs/ExplainJob"
 	// JobsKillJobProcedure is the procedure name of the Jobs's KillJob RPC.
@@ -94,6 +100,27 @@ var (
 			StreamType: connect.StreamTypeUnary,
 			Schema:     File_node_api_jobs_proto.Services().ByName("Jobs").Methods().ByName("RetryJob"),
 			Procedure:  JobsRetryJobProcedure,
+		}
+	})
+	jobsPlanRetrySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_jobs_proto.Services().ByName("Jobs").Methods().ByName("PlanRetry"),
+			Procedure:  JobsPlanRetryProcedure,
+		}
+	})
+	jobsSignalJobSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_jobs_proto.Services().ByName("Jobs").Methods().ByName("SignalJob"),
+			Procedure:  JobsSignalJobProcedure,
+		}
+	})
+	jobsRequeueJobSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_jobs_proto.Services().ByName("Jobs").Methods().ByName("RequeueJob"),
+			Procedure:  JobsRequeueJobProcedure,
 		}
 	})
 	jobsExplainJobSpec = sync.OnceValue(func() connect.Spec {
@@ -167,6 +194,14 @@ type JobsClient interface {
 	// succeed. It belongs to the same user, and follows the newest retries of the jobs that
 	// the ended one followed. If it could never start for one of them, that is FAILED_PRECONDITION.
 	RetryJob(context.Context, *RetryJobRequest) (*SubmitResponse, error)
+	// PlanRetry lists the retries that mend a pipeline: that of a job, and those of all jobs that were killed, or
+	// had tasks skipped, because of it. It changes nothing.
+	PlanRetry(context.Context, *PlanRetryRequest) (*PlanRetryResponse, error)
+	// SignalJob sends a signal to the running attempts of a job, or of one task. With none it is FAILED_PRECONDITION.
+	SignalJob(context.Context, *SignalJobRequest) (*InstructedAttempts, error)
+	// RequeueJob ends the running attempts of a job, or of one task. Each task starts anew once its processes have
+	// gone, and uses no retry. With no running attempt it is FAILED_PRECONDITION.
+	RequeueJob(context.Context, *RequeueJobRequest) (*InstructedAttempts, error)
 	// ExplainJob says what a job's tasks wait for, and groups its failures by cause.
 	ExplainJob(context.Context, *ExplainJobRequest) (*ExplainJobResponse, error)
 	// KillJob leaves a finished job as it is. A command job with an output goes on until it
@@ -204,6 +239,14 @@ type JobsHandler interface {
 	// succeed. It belongs to the same user, and follows the newest retries of the jobs that
 	// the ended one followed. If it could never start for one of them, that is FAILED_PRECONDITION.
 	RetryJob(context.Context, *RetryJobRequest) (*SubmitResponse, error)
+	// PlanRetry lists the retries that mend a pipeline: that of a job, and those of all jobs that were killed, or
+	// had tasks skipped, because of it. It changes nothing.
+	PlanRetry(context.Context, *PlanRetryRequest) (*PlanRetryResponse, error)
+	// SignalJob sends a signal to the running attempts of a job, or of one task. With none it is FAILED_PRECONDITION.
+	SignalJob(context.Context, *SignalJobRequest) (*InstructedAttempts, error)
+	// RequeueJob ends the running attempts of a job, or of one task. Each task starts anew once its processes have
+	// gone, and uses no retry. With no running attempt it is FAILED_PRECONDITION.
+	RequeueJob(context.Context, *RequeueJobRequest) (*InstructedAttempts, error)
 	// ExplainJob says what a job's tasks wait for, and groups its failures by cause.
 	ExplainJob(context.Context, *ExplainJobRequest) (*ExplainJobResponse, error)
 	// KillJob leaves a finished job as it is. A command job with an output goes on until it
@@ -232,6 +275,9 @@ func RegisterJobsHandler(server *connect.Server, svc JobsHandler) {
 		connect.Method{Spec: jobsListJobsSpec(), Handler: adapter.listJobs},
 		connect.Method{Spec: jobsUpdateJobSpec(), Handler: adapter.updateJob},
 		connect.Method{Spec: jobsRetryJobSpec(), Handler: adapter.retryJob},
+		connect.Method{Spec: jobsPlanRetrySpec(), Handler: adapter.planRetry},
+		connect.Method{Spec: jobsSignalJobSpec(), Handler: adapter.signalJob},
+		connect.Method{Spec: jobsRequeueJobSpec(), Handler: adapter.requeueJob},
 		connect.Method{Spec: jobsExplainJobSpec(), Handler: adapter.explainJob},
 		connect.Method{Spec: jobsKillJobSpec(), Handler: adapter.killJob},
 		connect.Method{Spec: jobsKillTaskSpec(), Handler: adapter.killTask},
@@ -268,6 +314,18 @@ func (UnimplementedJobsHandler) UpdateJob(context.Context, *UpdateJobRequest) (*
 
 func (UnimplementedJobsHandler) RetryJob(context.Context, *RetryJobRequest) (*SubmitResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.RetryJob is not implemented")
+}
+
+func (UnimplementedJobsHandler) PlanRetry(context.Context, *PlanRetryRequest) (*PlanRetryResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.PlanRetry is not implemented")
+}
+
+func (UnimplementedJobsHandler) SignalJob(context.Context, *SignalJobRequest) (*InstructedAttempts, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.SignalJob is not implemented")
+}
+
+func (UnimplementedJobsHandler) RequeueJob(context.Context, *RequeueJobRequest) (*InstructedAttempts, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.RequeueJob is not implemented")
 }
 
 func (UnimplementedJobsHandler) ExplainJob(context.Context, *ExplainJobRequest) (*ExplainJobResponse, error) {
@@ -349,6 +407,30 @@ func (c *jobsClient) UpdateJob(ctx context.Context, req *UpdateJobRequest) (*Upd
 func (c *jobsClient) RetryJob(ctx context.Context, req *RetryJobRequest) (*SubmitResponse, error) {
 	var res SubmitResponse
 	if err := c.client.CallUnary(ctx, jobsRetryJobSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobsClient) PlanRetry(ctx context.Context, req *PlanRetryRequest) (*PlanRetryResponse, error) {
+	var res PlanRetryResponse
+	if err := c.client.CallUnary(ctx, jobsPlanRetrySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobsClient) SignalJob(ctx context.Context, req *SignalJobRequest) (*InstructedAttempts, error) {
+	var res InstructedAttempts
+	if err := c.client.CallUnary(ctx, jobsSignalJobSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobsClient) RequeueJob(ctx context.Context, req *RequeueJobRequest) (*InstructedAttempts, error) {
+	var res InstructedAttempts
+	if err := c.client.CallUnary(ctx, jobsRequeueJobSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -486,6 +568,42 @@ func (h jobsHandler) retryJob(ctx context.Context, _ connect.Spec, stream connec
 		return err
 	}
 	res, err := h.svc.RetryJob(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobsHandler) planRetry(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req PlanRetryRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.PlanRetry(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobsHandler) signalJob(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req SignalJobRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SignalJob(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobsHandler) requeueJob(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req RequeueJobRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RequeueJob(ctx, &req)
 	if err != nil {
 		return err
 	}

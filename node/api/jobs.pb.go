@@ -22,6 +22,66 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type RetryStep_Action int32
+
+const (
+	// Call RetryJob.
+	RetryStep_RETRY RetryStep_Action = 0
+	// It has skipped tasks, and cannot be retried until it has ended. Wait for that, and plan again.
+	RetryStep_AWAIT RetryStep_Action = 1
+	// It is a retry that is under way, or it has succeeded.
+	RetryStep_NONE RetryStep_Action = 2
+	// It is the retry that has this step's idempotency key.
+	RetryStep_REPEATED RetryStep_Action = 3
+	// It belongs to another user, and the caller may not retry it.
+	RetryStep_FORBIDDEN RetryStep_Action = 4
+)
+
+// Enum value maps for RetryStep_Action.
+var (
+	RetryStep_Action_name = map[int32]string{
+		0: "RETRY",
+		1: "AWAIT",
+		2: "NONE",
+		3: "REPEATED",
+		4: "FORBIDDEN",
+	}
+	RetryStep_Action_value = map[string]int32{
+		"RETRY":     0,
+		"AWAIT":     1,
+		"NONE":      2,
+		"REPEATED":  3,
+		"FORBIDDEN": 4,
+	}
+)
+
+func (x RetryStep_Action) Enum() *RetryStep_Action {
+	p := new(RetryStep_Action)
+	*p = x
+	return p
+}
+
+func (x RetryStep_Action) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RetryStep_Action) Descriptor() protoreflect.EnumDescriptor {
+	return file_node_api_jobs_proto_enumTypes[0].Descriptor()
+}
+
+func (RetryStep_Action) Type() protoreflect.EnumType {
+	return &file_node_api_jobs_proto_enumTypes[0]
+}
+
+func (x RetryStep_Action) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RetryStep_Action.Descriptor instead.
+func (RetryStep_Action) EnumDescriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{23, 0}
+}
+
 type Job struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -47,7 +107,18 @@ type Job struct {
 	// Of such a job only the first failed tasks can be read.
 	RecordReduction string `protobuf:"bytes,15,opt,name=record_reduction,json=recordReduction,proto3" json:"record_reduction,omitempty"`
 	// It has been killed or has given up, and ends once it has published what had succeeded.
-	Stopping      bool `protobuf:"varint,16,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	Stopping bool `protobuf:"varint,16,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// How many of its killed tasks were skipped, and how many of its pending ones wait, for the task of the same
+	// number in a job that it follows task by task.
+	Skipped uint32 `protobuf:"varint,17,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	Waiting uint32 `protobuf:"varint,18,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// The jobs that it was to follow, and because of which it was killed or has skipped tasks.
+	Unmet []string `protobuf:"bytes,19,rep,name=unmet,proto3" json:"unmet,omitempty"`
+	// The hold, max_running and time limit that an admin has set, and that its user cannot loosen.
+	Imposed *model.Controls `protobuf:"bytes,20,opt,name=imposed,proto3" json:"imposed,omitempty"`
+	// The schedule of its user that made it, and for which instant. That is 0 if the schedule was run by hand.
+	Schedule      string `protobuf:"bytes,21,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	TickMs        int64  `protobuf:"varint,22,opt,name=tick_ms,json=tickMs,proto3" json:"tick_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +265,48 @@ func (x *Job) GetStopping() bool {
 	return false
 }
 
+func (x *Job) GetSkipped() uint32 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+func (x *Job) GetWaiting() uint32 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Job) GetUnmet() []string {
+	if x != nil {
+		return x.Unmet
+	}
+	return nil
+}
+
+func (x *Job) GetImposed() *model.Controls {
+	if x != nil {
+		return x.Imposed
+	}
+	return nil
+}
+
+func (x *Job) GetSchedule() string {
+	if x != nil {
+		return x.Schedule
+	}
+	return ""
+}
+
+func (x *Job) GetTickMs() int64 {
+	if x != nil {
+		return x.TickMs
+	}
+	return 0
+}
+
 // Phase is the maps of a job, or its reduces. Maps have the first task numbers.
 type Phase struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -271,6 +384,11 @@ type Task struct {
 	// In a retry, the earlier job whose attempts these are. There are none if no record has
 	// them any more.
 	InheritedFrom string `protobuf:"bytes,10,opt,name=inherited_from,json=inheritedFrom,proto3" json:"inherited_from,omitempty"`
+	// Set if it is KILLED without an attempt, because the task of the same number did not succeed in one of these jobs.
+	SkippedFor []string `protobuf:"bytes,11,rep,name=skipped_for,json=skippedFor,proto3" json:"skipped_for,omitempty"`
+	// What its running attempts have used, by their numbers. An attempt is here from about a second after its
+	// start, and its figures are a few seconds old.
+	Usage         map[uint32]*AttemptUsage `protobuf:"bytes,12,rep,name=usage,proto3" json:"usage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -375,6 +493,82 @@ func (x *Task) GetInheritedFrom() string {
 	return ""
 }
 
+func (x *Task) GetSkippedFor() []string {
+	if x != nil {
+		return x.SkippedFor
+	}
+	return nil
+}
+
+func (x *Task) GetUsage() map[uint32]*AttemptUsage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+// AttemptUsage is what the processes of an attempt have used.
+type AttemptUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	CpuUs int64                  `protobuf:"varint,1,opt,name=cpu_us,json=cpuUs,proto3" json:"cpu_us,omitempty"`
+	// What they hold now, and the most that they have held.
+	MemoryBytes     uint64 `protobuf:"varint,2,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	PeakMemoryBytes uint64 `protobuf:"varint,3,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *AttemptUsage) Reset() {
+	*x = AttemptUsage{}
+	mi := &file_node_api_jobs_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AttemptUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AttemptUsage) ProtoMessage() {}
+
+func (x *AttemptUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AttemptUsage.ProtoReflect.Descriptor instead.
+func (*AttemptUsage) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AttemptUsage) GetCpuUs() int64 {
+	if x != nil {
+		return x.CpuUs
+	}
+	return 0
+}
+
+func (x *AttemptUsage) GetMemoryBytes() uint64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *AttemptUsage) GetPeakMemoryBytes() uint64 {
+	if x != nil {
+		return x.PeakMemoryBytes
+	}
+	return 0
+}
+
 type PutChunkRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Chunk         *model.Chunk           `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
@@ -384,7 +578,7 @@ type PutChunkRequest struct {
 
 func (x *PutChunkRequest) Reset() {
 	*x = PutChunkRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[3]
+	mi := &file_node_api_jobs_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +590,7 @@ func (x *PutChunkRequest) String() string {
 func (*PutChunkRequest) ProtoMessage() {}
 
 func (x *PutChunkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[3]
+	mi := &file_node_api_jobs_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +603,7 @@ func (x *PutChunkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutChunkRequest.ProtoReflect.Descriptor instead.
 func (*PutChunkRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{3}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PutChunkRequest) GetChunk() *model.Chunk {
@@ -427,7 +621,7 @@ type PutChunkResponse struct {
 
 func (x *PutChunkResponse) Reset() {
 	*x = PutChunkResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[4]
+	mi := &file_node_api_jobs_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +633,7 @@ func (x *PutChunkResponse) String() string {
 func (*PutChunkResponse) ProtoMessage() {}
 
 func (x *PutChunkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[4]
+	mi := &file_node_api_jobs_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +646,7 @@ func (x *PutChunkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutChunkResponse.ProtoReflect.Descriptor instead.
 func (*PutChunkResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{4}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{5}
 }
 
 type SubmitRequest struct {
@@ -473,7 +667,7 @@ type SubmitRequest struct {
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[5]
+	mi := &file_node_api_jobs_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +679,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[5]
+	mi := &file_node_api_jobs_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +692,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{5}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SubmitRequest) GetIdempotencyKey() string {
@@ -547,7 +741,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[6]
+	mi := &file_node_api_jobs_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +753,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[6]
+	mi := &file_node_api_jobs_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +766,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{6}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SubmitResponse) GetJob() string {
@@ -599,13 +793,15 @@ type GetJobRequest struct {
 	// Instead of job: find the job that the caller submitted with this key, as long as the
 	// cluster remembers the key.
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	WithRelated    bool   `protobuf:"varint,5,opt,name=with_related,json=withRelated,proto3" json:"with_related,omitempty"`
+	WithDownstream bool   `protobuf:"varint,6,opt,name=with_downstream,json=withDownstream,proto3" json:"with_downstream,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetJobRequest) Reset() {
 	*x = GetJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[7]
+	mi := &file_node_api_jobs_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +813,7 @@ func (x *GetJobRequest) String() string {
 func (*GetJobRequest) ProtoMessage() {}
 
 func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[7]
+	mi := &file_node_api_jobs_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +826,7 @@ func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
 func (*GetJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{7}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetJobRequest) GetJob() string {
@@ -661,6 +857,20 @@ func (x *GetJobRequest) GetIdempotencyKey() string {
 	return ""
 }
 
+func (x *GetJobRequest) GetWithRelated() bool {
+	if x != nil {
+		return x.WithRelated
+	}
+	return false
+}
+
+func (x *GetJobRequest) GetWithDownstream() bool {
+	if x != nil {
+		return x.WithDownstream
+	}
+	return false
+}
+
 type GetJobResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -669,14 +879,16 @@ type GetJobResponse struct {
 	// can be read.
 	Spec *model.JobSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	// By group, then by name. Until the job ends, they include its running attempts'.
-	Counters      []*Counter `protobuf:"bytes,3,rep,name=counters,proto3" json:"counters,omitempty"`
+	Counters      []*Counter   `protobuf:"bytes,3,rep,name=counters,proto3" json:"counters,omitempty"`
+	Related       *RelatedJobs `protobuf:"bytes,4,opt,name=related,proto3" json:"related,omitempty"`
+	Downstream    *Downstream  `protobuf:"bytes,5,opt,name=downstream,proto3" json:"downstream,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetJobResponse) Reset() {
 	*x = GetJobResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[8]
+	mi := &file_node_api_jobs_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +900,7 @@ func (x *GetJobResponse) String() string {
 func (*GetJobResponse) ProtoMessage() {}
 
 func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[8]
+	mi := &file_node_api_jobs_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +913,7 @@ func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobResponse.ProtoReflect.Descriptor instead.
 func (*GetJobResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{8}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetJobResponse) GetJob() *Job {
@@ -725,6 +937,218 @@ func (x *GetJobResponse) GetCounters() []*Counter {
 	return nil
 }
 
+func (x *GetJobResponse) GetRelated() *RelatedJobs {
+	if x != nil {
+		return x.Related
+	}
+	return nil
+}
+
+func (x *GetJobResponse) GetDownstream() *Downstream {
+	if x != nil {
+		return x.Downstream
+	}
+	return nil
+}
+
+// RelatedJobs are a job's neighbours in a pipeline, and among its retries.
+type RelatedJobs struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The jobs that it follows in any way, and the one that it retries. Unlike its spec, these outlast its record.
+	Dependencies []string `protobuf:"bytes,1,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	RetryOf      string   `protobuf:"bytes,2,opt,name=retry_of,json=retryOf,proto3" json:"retry_of,omitempty"`
+	// The jobs that follow it.
+	Dependents *JobSample `protobuf:"bytes,3,opt,name=dependents,proto3" json:"dependents,omitempty"`
+	// Its retries, and theirs.
+	Retries *JobSample `protobuf:"bytes,4,opt,name=retries,proto3" json:"retries,omitempty"`
+	// The history cannot be searched now, so those two may lack retired jobs.
+	Incomplete    bool `protobuf:"varint,5,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelatedJobs) Reset() {
+	*x = RelatedJobs{}
+	mi := &file_node_api_jobs_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelatedJobs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelatedJobs) ProtoMessage() {}
+
+func (x *RelatedJobs) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelatedJobs.ProtoReflect.Descriptor instead.
+func (*RelatedJobs) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RelatedJobs) GetDependencies() []string {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
+}
+
+func (x *RelatedJobs) GetRetryOf() string {
+	if x != nil {
+		return x.RetryOf
+	}
+	return ""
+}
+
+func (x *RelatedJobs) GetDependents() *JobSample {
+	if x != nil {
+		return x.Dependents
+	}
+	return nil
+}
+
+func (x *RelatedJobs) GetRetries() *JobSample {
+	if x != nil {
+		return x.Retries
+	}
+	return nil
+}
+
+func (x *RelatedJobs) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
+}
+
+// Downstream is the jobs that need the success of one, directly or through others.
+type Downstream struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that have been killed, or have had tasks skipped, because of it.
+	Unmet *JobSample `protobuf:"bytes,1,opt,name=unmet,proto3" json:"unmet,omitempty"`
+	// Those that would be killed if it were killed now, and those that would have their waiting tasks skipped.
+	WouldEnd      *JobSample `protobuf:"bytes,2,opt,name=would_end,json=wouldEnd,proto3" json:"would_end,omitempty"`
+	WouldSkip     *JobSample `protobuf:"bytes,3,opt,name=would_skip,json=wouldSkip,proto3" json:"would_skip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Downstream) Reset() {
+	*x = Downstream{}
+	mi := &file_node_api_jobs_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Downstream) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Downstream) ProtoMessage() {}
+
+func (x *Downstream) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Downstream.ProtoReflect.Descriptor instead.
+func (*Downstream) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Downstream) GetUnmet() *JobSample {
+	if x != nil {
+		return x.Unmet
+	}
+	return nil
+}
+
+func (x *Downstream) GetWouldEnd() *JobSample {
+	if x != nil {
+		return x.WouldEnd
+	}
+	return nil
+}
+
+func (x *Downstream) GetWouldSkip() *JobSample {
+	if x != nil {
+		return x.WouldSkip
+	}
+	return nil
+}
+
+// JobSample is the newest 100 of some jobs, oldest first.
+type JobSample struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Jobs  []*Job                 `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// How many older ones are left out.
+	Omitted       uint32 `protobuf:"varint,2,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobSample) Reset() {
+	*x = JobSample{}
+	mi := &file_node_api_jobs_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobSample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobSample) ProtoMessage() {}
+
+func (x *JobSample) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobSample.ProtoReflect.Descriptor instead.
+func (*JobSample) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *JobSample) GetJobs() []*Job {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *JobSample) GetOmitted() uint32 {
+	if x != nil {
+		return x.Omitted
+	}
+	return 0
+}
+
 type Counter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Group string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
@@ -738,7 +1162,7 @@ type Counter struct {
 
 func (x *Counter) Reset() {
 	*x = Counter{}
-	mi := &file_node_api_jobs_proto_msgTypes[9]
+	mi := &file_node_api_jobs_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +1174,7 @@ func (x *Counter) String() string {
 func (*Counter) ProtoMessage() {}
 
 func (x *Counter) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[9]
+	mi := &file_node_api_jobs_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +1187,7 @@ func (x *Counter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counter.ProtoReflect.Descriptor instead.
 func (*Counter) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{9}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Counter) GetGroup() string {
@@ -815,7 +1239,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[10]
+	mi := &file_node_api_jobs_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +1251,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[10]
+	mi := &file_node_api_jobs_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +1264,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{10}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListJobsRequest) GetAll() bool {
@@ -911,7 +1335,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[11]
+	mi := &file_node_api_jobs_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1347,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[11]
+	mi := &file_node_api_jobs_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1360,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{11}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -963,7 +1387,7 @@ type UpdateJobRequest struct {
 
 func (x *UpdateJobRequest) Reset() {
 	*x = UpdateJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[12]
+	mi := &file_node_api_jobs_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1399,7 @@ func (x *UpdateJobRequest) String() string {
 func (*UpdateJobRequest) ProtoMessage() {}
 
 func (x *UpdateJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[12]
+	mi := &file_node_api_jobs_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1412,7 @@ func (x *UpdateJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateJobRequest.ProtoReflect.Descriptor instead.
 func (*UpdateJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{12}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UpdateJobRequest) GetJob() string {
@@ -1006,15 +1430,18 @@ func (x *UpdateJobRequest) GetChange() *model.Controls {
 }
 
 type UpdateJobResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// How many running attempts keep their time limit, warning and grace whatever the job's are, because their
+	// trackers or the cluster's active format are too old. If it is unset, all do.
+	FixedTiming   *uint32 `protobuf:"varint,2,opt,name=fixed_timing,json=fixedTiming,proto3,oneof" json:"fixed_timing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpdateJobResponse) Reset() {
 	*x = UpdateJobResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[13]
+	mi := &file_node_api_jobs_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1453,7 @@ func (x *UpdateJobResponse) String() string {
 func (*UpdateJobResponse) ProtoMessage() {}
 
 func (x *UpdateJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[13]
+	mi := &file_node_api_jobs_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1466,7 @@ func (x *UpdateJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateJobResponse.ProtoReflect.Descriptor instead.
 func (*UpdateJobResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{13}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UpdateJobResponse) GetJob() *Job {
@@ -1047,6 +1474,351 @@ func (x *UpdateJobResponse) GetJob() *Job {
 		return x.Job
 	}
 	return nil
+}
+
+func (x *UpdateJobResponse) GetFixedTiming() uint32 {
+	if x != nil && x.FixedTiming != nil {
+		return *x.FixedTiming
+	}
+	return 0
+}
+
+type SignalJobRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// The number of one task.
+	Number *uint64 `protobuf:"varint,2,opt,name=number,proto3,oneof" json:"number,omitempty"`
+	// A name such as USR1.
+	Signal        string `protobuf:"bytes,3,opt,name=signal,proto3" json:"signal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalJobRequest) Reset() {
+	*x = SignalJobRequest{}
+	mi := &file_node_api_jobs_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalJobRequest) ProtoMessage() {}
+
+func (x *SignalJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalJobRequest.ProtoReflect.Descriptor instead.
+func (*SignalJobRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SignalJobRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *SignalJobRequest) GetNumber() uint64 {
+	if x != nil && x.Number != nil {
+		return *x.Number
+	}
+	return 0
+}
+
+func (x *SignalJobRequest) GetSignal() string {
+	if x != nil {
+		return x.Signal
+	}
+	return ""
+}
+
+type RequeueJobRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// The number of one task.
+	Number        *uint64 `protobuf:"varint,2,opt,name=number,proto3,oneof" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RequeueJobRequest) Reset() {
+	*x = RequeueJobRequest{}
+	mi := &file_node_api_jobs_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RequeueJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RequeueJobRequest) ProtoMessage() {}
+
+func (x *RequeueJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RequeueJobRequest.ProtoReflect.Descriptor instead.
+func (*RequeueJobRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RequeueJobRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *RequeueJobRequest) GetNumber() uint64 {
+	if x != nil && x.Number != nil {
+		return *x.Number
+	}
+	return 0
+}
+
+// InstructedAttempts says how many attempts a call applies to. Their trackers are told a moment later.
+type InstructedAttempts struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Attempts      uint32                 `protobuf:"varint,2,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InstructedAttempts) Reset() {
+	*x = InstructedAttempts{}
+	mi := &file_node_api_jobs_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InstructedAttempts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InstructedAttempts) ProtoMessage() {}
+
+func (x *InstructedAttempts) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InstructedAttempts.ProtoReflect.Descriptor instead.
+func (*InstructedAttempts) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *InstructedAttempts) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *InstructedAttempts) GetAttempts() uint32 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+type PlanRetryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// Optional. With it, the plan for a repeat names the retries that were made for the first plan.
+	IdempotencyKey string `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *PlanRetryRequest) Reset() {
+	*x = PlanRetryRequest{}
+	mi := &file_node_api_jobs_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlanRetryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlanRetryRequest) ProtoMessage() {}
+
+func (x *PlanRetryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlanRetryRequest.ProtoReflect.Descriptor instead.
+func (*PlanRetryRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *PlanRetryRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *PlanRetryRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+type PlanRetryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first is for the job of the request. Each comes after those for the jobs that it follows.
+	Steps         []*RetryStep `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlanRetryResponse) Reset() {
+	*x = PlanRetryResponse{}
+	mi := &file_node_api_jobs_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlanRetryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlanRetryResponse) ProtoMessage() {}
+
+func (x *PlanRetryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlanRetryResponse.ProtoReflect.Descriptor instead.
+func (*PlanRetryResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *PlanRetryResponse) GetSteps() []*RetryStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+// RetryStep is what is left to do for one job of a pipeline, together with all its retries.
+type RetryStep struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Action RetryStep_Action       `protobuf:"varint,1,opt,name=action,proto3,enum=drover.v1.RetryStep_Action" json:"action,omitempty"`
+	// The job that all the retries descend from. It identifies the step from one plan to the next.
+	Original string `protobuf:"bytes,2,opt,name=original,proto3" json:"original,omitempty"`
+	// The newest of them, which the action is about.
+	Job *Job `protobuf:"bytes,3,opt,name=job,proto3" json:"job,omitempty"`
+	// For RetryJob.
+	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *RetryStep) Reset() {
+	*x = RetryStep{}
+	mi := &file_node_api_jobs_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryStep) ProtoMessage() {}
+
+func (x *RetryStep) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryStep.ProtoReflect.Descriptor instead.
+func (*RetryStep) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *RetryStep) GetAction() RetryStep_Action {
+	if x != nil {
+		return x.Action
+	}
+	return RetryStep_RETRY
+}
+
+func (x *RetryStep) GetOriginal() string {
+	if x != nil {
+		return x.Original
+	}
+	return ""
+}
+
+func (x *RetryStep) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *RetryStep) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
 }
 
 type RetryJobRequest struct {
@@ -1072,7 +1844,7 @@ type RetryJobRequest struct {
 
 func (x *RetryJobRequest) Reset() {
 	*x = RetryJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[14]
+	mi := &file_node_api_jobs_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1856,7 @@ func (x *RetryJobRequest) String() string {
 func (*RetryJobRequest) ProtoMessage() {}
 
 func (x *RetryJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[14]
+	mi := &file_node_api_jobs_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1869,7 @@ func (x *RetryJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryJobRequest.ProtoReflect.Descriptor instead.
 func (*RetryJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{14}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RetryJobRequest) GetJob() string {
@@ -1151,7 +1923,7 @@ type ExplainJobRequest struct {
 
 func (x *ExplainJobRequest) Reset() {
 	*x = ExplainJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[15]
+	mi := &file_node_api_jobs_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1935,7 @@ func (x *ExplainJobRequest) String() string {
 func (*ExplainJobRequest) ProtoMessage() {}
 
 func (x *ExplainJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[15]
+	mi := &file_node_api_jobs_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1948,7 @@ func (x *ExplainJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainJobRequest.ProtoReflect.Descriptor instead.
 func (*ExplainJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{15}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ExplainJobRequest) GetJob() string {
@@ -1207,7 +1979,7 @@ type ExplainJobResponse struct {
 
 func (x *ExplainJobResponse) Reset() {
 	*x = ExplainJobResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[16]
+	mi := &file_node_api_jobs_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1219,7 +1991,7 @@ func (x *ExplainJobResponse) String() string {
 func (*ExplainJobResponse) ProtoMessage() {}
 
 func (x *ExplainJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[16]
+	mi := &file_node_api_jobs_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1232,7 +2004,7 @@ func (x *ExplainJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainJobResponse.ProtoReflect.Descriptor instead.
 func (*ExplainJobResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{16}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ExplainJobResponse) GetJob() *Job {
@@ -1303,7 +2075,7 @@ type FailureGroup struct {
 
 func (x *FailureGroup) Reset() {
 	*x = FailureGroup{}
-	mi := &file_node_api_jobs_proto_msgTypes[17]
+	mi := &file_node_api_jobs_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +2087,7 @@ func (x *FailureGroup) String() string {
 func (*FailureGroup) ProtoMessage() {}
 
 func (x *FailureGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[17]
+	mi := &file_node_api_jobs_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +2100,7 @@ func (x *FailureGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureGroup.ProtoReflect.Descriptor instead.
 func (*FailureGroup) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{17}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *FailureGroup) GetCause() string {
@@ -1386,7 +2158,7 @@ type Ending struct {
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_node_api_jobs_proto_msgTypes[18]
+	mi := &file_node_api_jobs_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +2170,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[18]
+	mi := &file_node_api_jobs_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +2183,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{18}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Ending) GetTasks() uint32 {
@@ -1446,7 +2218,7 @@ type KillJobRequest struct {
 
 func (x *KillJobRequest) Reset() {
 	*x = KillJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[19]
+	mi := &file_node_api_jobs_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +2230,7 @@ func (x *KillJobRequest) String() string {
 func (*KillJobRequest) ProtoMessage() {}
 
 func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[19]
+	mi := &file_node_api_jobs_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +2243,7 @@ func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobRequest.ProtoReflect.Descriptor instead.
 func (*KillJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{19}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *KillJobRequest) GetJob() string {
@@ -1497,7 +2269,7 @@ type KillJobResponse struct {
 
 func (x *KillJobResponse) Reset() {
 	*x = KillJobResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[20]
+	mi := &file_node_api_jobs_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +2281,7 @@ func (x *KillJobResponse) String() string {
 func (*KillJobResponse) ProtoMessage() {}
 
 func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[20]
+	mi := &file_node_api_jobs_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +2294,7 @@ func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobResponse.ProtoReflect.Descriptor instead.
 func (*KillJobResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{20}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *KillJobResponse) GetJob() *Job {
@@ -1545,7 +2317,7 @@ type KillTaskRequest struct {
 
 func (x *KillTaskRequest) Reset() {
 	*x = KillTaskRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[21]
+	mi := &file_node_api_jobs_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +2329,7 @@ func (x *KillTaskRequest) String() string {
 func (*KillTaskRequest) ProtoMessage() {}
 
 func (x *KillTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[21]
+	mi := &file_node_api_jobs_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +2342,7 @@ func (x *KillTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillTaskRequest.ProtoReflect.Descriptor instead.
 func (*KillTaskRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{21}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *KillTaskRequest) GetJob() string {
@@ -1605,7 +2377,7 @@ type KillTaskResponse struct {
 
 func (x *KillTaskResponse) Reset() {
 	*x = KillTaskResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[22]
+	mi := &file_node_api_jobs_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1617,7 +2389,7 @@ func (x *KillTaskResponse) String() string {
 func (*KillTaskResponse) ProtoMessage() {}
 
 func (x *KillTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[22]
+	mi := &file_node_api_jobs_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1630,7 +2402,7 @@ func (x *KillTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillTaskResponse.ProtoReflect.Descriptor instead.
 func (*KillTaskResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{22}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *KillTaskResponse) GetJob() *Job {
@@ -1668,7 +2440,7 @@ type ListTasksRequest struct {
 
 func (x *ListTasksRequest) Reset() {
 	*x = ListTasksRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[23]
+	mi := &file_node_api_jobs_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +2452,7 @@ func (x *ListTasksRequest) String() string {
 func (*ListTasksRequest) ProtoMessage() {}
 
 func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[23]
+	mi := &file_node_api_jobs_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +2465,7 @@ func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
 func (*ListTasksRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{23}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListTasksRequest) GetJob() string {
@@ -1757,7 +2529,7 @@ type ListTasksResponse struct {
 
 func (x *ListTasksResponse) Reset() {
 	*x = ListTasksResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[24]
+	mi := &file_node_api_jobs_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1769,7 +2541,7 @@ func (x *ListTasksResponse) String() string {
 func (*ListTasksResponse) ProtoMessage() {}
 
 func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[24]
+	mi := &file_node_api_jobs_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1782,7 +2554,7 @@ func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
 func (*ListTasksResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{24}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListTasksResponse) GetJob() *Job {
@@ -1818,7 +2590,7 @@ type GetTaskRequest struct {
 
 func (x *GetTaskRequest) Reset() {
 	*x = GetTaskRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[25]
+	mi := &file_node_api_jobs_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +2602,7 @@ func (x *GetTaskRequest) String() string {
 func (*GetTaskRequest) ProtoMessage() {}
 
 func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[25]
+	mi := &file_node_api_jobs_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1843,7 +2615,7 @@ func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTaskRequest.ProtoReflect.Descriptor instead.
 func (*GetTaskRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{25}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GetTaskRequest) GetJob() string {
@@ -1878,7 +2650,7 @@ type GetTaskResponse struct {
 
 func (x *GetTaskResponse) Reset() {
 	*x = GetTaskResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[26]
+	mi := &file_node_api_jobs_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1890,7 +2662,7 @@ func (x *GetTaskResponse) String() string {
 func (*GetTaskResponse) ProtoMessage() {}
 
 func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[26]
+	mi := &file_node_api_jobs_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1903,7 +2675,7 @@ func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTaskResponse.ProtoReflect.Descriptor instead.
 func (*GetTaskResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{26}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *GetTaskResponse) GetJob() *Job {
@@ -1937,7 +2709,7 @@ type ReadOutputRequest struct {
 
 func (x *ReadOutputRequest) Reset() {
 	*x = ReadOutputRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[27]
+	mi := &file_node_api_jobs_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1949,7 +2721,7 @@ func (x *ReadOutputRequest) String() string {
 func (*ReadOutputRequest) ProtoMessage() {}
 
 func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[27]
+	mi := &file_node_api_jobs_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1962,7 +2734,7 @@ func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputRequest.ProtoReflect.Descriptor instead.
 func (*ReadOutputRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{27}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ReadOutputRequest) GetJob() string {
@@ -2022,7 +2794,7 @@ type ReadOutputResponse struct {
 
 func (x *ReadOutputResponse) Reset() {
 	*x = ReadOutputResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[28]
+	mi := &file_node_api_jobs_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2806,7 @@ func (x *ReadOutputResponse) String() string {
 func (*ReadOutputResponse) ProtoMessage() {}
 
 func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[28]
+	mi := &file_node_api_jobs_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2819,7 @@ func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputResponse.ProtoReflect.Descriptor instead.
 func (*ReadOutputResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{28}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ReadOutputResponse) GetData() []byte {
@@ -2081,7 +2853,7 @@ type ReportDeliveryRequest struct {
 
 func (x *ReportDeliveryRequest) Reset() {
 	*x = ReportDeliveryRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[29]
+	mi := &file_node_api_jobs_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2865,7 @@ func (x *ReportDeliveryRequest) String() string {
 func (*ReportDeliveryRequest) ProtoMessage() {}
 
 func (x *ReportDeliveryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[29]
+	mi := &file_node_api_jobs_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2878,7 @@ func (x *ReportDeliveryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportDeliveryRequest.ProtoReflect.Descriptor instead.
 func (*ReportDeliveryRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{29}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ReportDeliveryRequest) GetJob() string {
@@ -2131,7 +2903,7 @@ type ReportDeliveryResponse struct {
 
 func (x *ReportDeliveryResponse) Reset() {
 	*x = ReportDeliveryResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[30]
+	mi := &file_node_api_jobs_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2143,7 +2915,7 @@ func (x *ReportDeliveryResponse) String() string {
 func (*ReportDeliveryResponse) ProtoMessage() {}
 
 func (x *ReportDeliveryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[30]
+	mi := &file_node_api_jobs_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2156,7 +2928,7 @@ func (x *ReportDeliveryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportDeliveryResponse.ProtoReflect.Descriptor instead.
 func (*ReportDeliveryResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{30}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{40}
 }
 
 type ListJobEventsRequest struct {
@@ -2172,7 +2944,7 @@ type ListJobEventsRequest struct {
 
 func (x *ListJobEventsRequest) Reset() {
 	*x = ListJobEventsRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[31]
+	mi := &file_node_api_jobs_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2184,7 +2956,7 @@ func (x *ListJobEventsRequest) String() string {
 func (*ListJobEventsRequest) ProtoMessage() {}
 
 func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[31]
+	mi := &file_node_api_jobs_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2197,7 +2969,7 @@ func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobEventsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{31}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListJobEventsRequest) GetJob() string {
@@ -2225,7 +2997,7 @@ var File_node_api_jobs_proto protoreflect.FileDescriptor
 
 const file_node_api_jobs_proto_rawDesc = "" +
 	"\n" +
-	"\x13node/api/jobs.proto\x12\tdrover.v1\x1a\x13fsm/model/job.proto\x1a\x17fsm/model/tracker.proto\x1a\x14node/api/event.proto\"\x84\x04\n" +
+	"\x13node/api/jobs.proto\x12\tdrover.v1\x1a\x13fsm/model/job.proto\x1a\x17fsm/model/tracker.proto\x1a\x14node/api/event.proto\"\xb5\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2244,10 +3016,16 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\bpriority\x18\r \x01(\x0e2\x16.drover.model.PriorityR\bpriority\x12\x12\n" +
 	"\x04held\x18\x0e \x01(\bR\x04held\x12)\n" +
 	"\x10record_reduction\x18\x0f \x01(\tR\x0frecordReduction\x12\x1a\n" +
-	"\bstopping\x18\x10 \x01(\bR\bstopping\"I\n" +
+	"\bstopping\x18\x10 \x01(\bR\bstopping\x12\x18\n" +
+	"\askipped\x18\x11 \x01(\rR\askipped\x12\x18\n" +
+	"\awaiting\x18\x12 \x01(\rR\awaiting\x12\x14\n" +
+	"\x05unmet\x18\x13 \x03(\tR\x05unmet\x120\n" +
+	"\aimposed\x18\x14 \x01(\v2\x16.drover.model.ControlsR\aimposed\x12\x1a\n" +
+	"\bschedule\x18\x15 \x01(\tR\bschedule\x12\x17\n" +
+	"\atick_ms\x18\x16 \x01(\x03R\x06tickMs\"I\n" +
 	"\x05Phase\x12,\n" +
 	"\x06counts\x18\x01 \x01(\v2\x14.drover.model.CountsR\x06counts\x12\x12\n" +
-	"\x04done\x18\x02 \x01(\x02R\x04done\"\xa3\x02\n" +
+	"\x04done\x18\x02 \x01(\x02R\x04done\"\xc9\x03\n" +
 	"\x04Task\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
@@ -2259,7 +3037,18 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x06status\x18\b \x01(\tR\x06status\x12\x14\n" +
 	"\x05cells\x18\t \x03(\fR\x05cells\x12%\n" +
 	"\x0einherited_from\x18\n" +
-	" \x01(\tR\rinheritedFrom\"<\n" +
+	" \x01(\tR\rinheritedFrom\x12\x1f\n" +
+	"\vskipped_for\x18\v \x03(\tR\n" +
+	"skippedFor\x120\n" +
+	"\x05usage\x18\f \x03(\v2\x1a.drover.v1.Task.UsageEntryR\x05usage\x1aQ\n" +
+	"\n" +
+	"UsageEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12-\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.drover.v1.AttemptUsageR\x05value:\x028\x01\"t\n" +
+	"\fAttemptUsage\x12\x15\n" +
+	"\x06cpu_us\x18\x01 \x01(\x03R\x05cpuUs\x12!\n" +
+	"\fmemory_bytes\x18\x02 \x01(\x04R\vmemoryBytes\x12*\n" +
+	"\x11peak_memory_bytes\x18\x03 \x01(\x04R\x0fpeakMemoryBytes\"<\n" +
 	"\x0fPutChunkRequest\x12)\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkR\x05chunk\"\x12\n" +
 	"\x10PutChunkResponse\"\xd1\x01\n" +
@@ -2272,16 +3061,41 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x06_umask\"<\n" +
 	"\x0eSubmitResponse\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
-	"\aexisted\x18\x02 \x01(\bR\aexisted\"\x80\x01\n" +
+	"\aexisted\x18\x02 \x01(\bR\aexisted\"\xcc\x01\n" +
 	"\rGetJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x17\n" +
 	"\ahold_ms\x18\x02 \x01(\rR\x06holdMs\x12\x1b\n" +
 	"\twith_spec\x18\x03 \x01(\bR\bwithSpec\x12'\n" +
-	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"\x8d\x01\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12!\n" +
+	"\fwith_related\x18\x05 \x01(\bR\vwithRelated\x12'\n" +
+	"\x0fwith_downstream\x18\x06 \x01(\bR\x0ewithDownstream\"\xf6\x01\n" +
 	"\x0eGetJobResponse\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\x12)\n" +
 	"\x04spec\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x04spec\x12.\n" +
-	"\bcounters\x18\x03 \x03(\v2\x12.drover.v1.CounterR\bcounters\"d\n" +
+	"\bcounters\x18\x03 \x03(\v2\x12.drover.v1.CounterR\bcounters\x120\n" +
+	"\arelated\x18\x04 \x01(\v2\x16.drover.v1.RelatedJobsR\arelated\x125\n" +
+	"\n" +
+	"downstream\x18\x05 \x01(\v2\x15.drover.v1.DownstreamR\n" +
+	"downstream\"\xd2\x01\n" +
+	"\vRelatedJobs\x12\"\n" +
+	"\fdependencies\x18\x01 \x03(\tR\fdependencies\x12\x19\n" +
+	"\bretry_of\x18\x02 \x01(\tR\aretryOf\x124\n" +
+	"\n" +
+	"dependents\x18\x03 \x01(\v2\x14.drover.v1.JobSampleR\n" +
+	"dependents\x12.\n" +
+	"\aretries\x18\x04 \x01(\v2\x14.drover.v1.JobSampleR\aretries\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x05 \x01(\bR\n" +
+	"incomplete\"\xa0\x01\n" +
+	"\n" +
+	"Downstream\x12*\n" +
+	"\x05unmet\x18\x01 \x01(\v2\x14.drover.v1.JobSampleR\x05unmet\x121\n" +
+	"\twould_end\x18\x02 \x01(\v2\x14.drover.v1.JobSampleR\bwouldEnd\x123\n" +
+	"\n" +
+	"would_skip\x18\x03 \x01(\v2\x14.drover.v1.JobSampleR\twouldSkip\"I\n" +
+	"\tJobSample\x12\"\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x0e.drover.v1.JobR\x04jobs\x12\x18\n" +
+	"\aomitted\x18\x02 \x01(\rR\aomitted\"d\n" +
 	"\aCounter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -2302,9 +3116,39 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"T\n" +
 	"\x10UpdateJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12.\n" +
-	"\x06change\x18\x02 \x01(\v2\x16.drover.model.ControlsR\x06change\"5\n" +
+	"\x06change\x18\x02 \x01(\v2\x16.drover.model.ControlsR\x06change\"n\n" +
 	"\x11UpdateJobResponse\x12 \n" +
-	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\"\x84\x02\n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\x12&\n" +
+	"\ffixed_timing\x18\x02 \x01(\rH\x00R\vfixedTiming\x88\x01\x01B\x0f\n" +
+	"\r_fixed_timing\"d\n" +
+	"\x10SignalJobRequest\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x1b\n" +
+	"\x06number\x18\x02 \x01(\x04H\x00R\x06number\x88\x01\x01\x12\x16\n" +
+	"\x06signal\x18\x03 \x01(\tR\x06signalB\t\n" +
+	"\a_number\"M\n" +
+	"\x11RequeueJobRequest\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x1b\n" +
+	"\x06number\x18\x02 \x01(\x04H\x00R\x06number\x88\x01\x01B\t\n" +
+	"\a_number\"R\n" +
+	"\x12InstructedAttempts\x12 \n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\x12\x1a\n" +
+	"\battempts\x18\x02 \x01(\rR\battempts\"M\n" +
+	"\x10PlanRetryRequest\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12'\n" +
+	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\"?\n" +
+	"\x11PlanRetryResponse\x12*\n" +
+	"\x05steps\x18\x01 \x03(\v2\x14.drover.v1.RetryStepR\x05steps\"\xee\x01\n" +
+	"\tRetryStep\x123\n" +
+	"\x06action\x18\x01 \x01(\x0e2\x1b.drover.v1.RetryStep.ActionR\x06action\x12\x1a\n" +
+	"\boriginal\x18\x02 \x01(\tR\boriginal\x12 \n" +
+	"\x03job\x18\x03 \x01(\v2\x0e.drover.v1.JobR\x03job\x12'\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"E\n" +
+	"\x06Action\x12\t\n" +
+	"\x05RETRY\x10\x00\x12\t\n" +
+	"\x05AWAIT\x10\x01\x12\b\n" +
+	"\x04NONE\x10\x02\x12\f\n" +
+	"\bREPEATED\x10\x03\x12\r\n" +
+	"\tFORBIDDEN\x10\x04\"\x84\x02\n" +
 	"\x0fRetryJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x125\n" +
@@ -2387,14 +3231,18 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x14ListJobEventsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x17\n" +
-	"\ahold_ms\x18\x03 \x01(\rR\x06holdMs2\xe8\a\n" +
+	"\ahold_ms\x18\x03 \x01(\rR\x06holdMs2\xc4\t\n" +
 	"\x04Jobs\x12C\n" +
 	"\bPutChunk\x12\x1a.drover.v1.PutChunkRequest\x1a\x1b.drover.v1.PutChunkResponse\x12=\n" +
 	"\x06Submit\x12\x18.drover.v1.SubmitRequest\x1a\x19.drover.v1.SubmitResponse\x12=\n" +
 	"\x06GetJob\x12\x18.drover.v1.GetJobRequest\x1a\x19.drover.v1.GetJobResponse\x12C\n" +
 	"\bListJobs\x12\x1a.drover.v1.ListJobsRequest\x1a\x1b.drover.v1.ListJobsResponse\x12F\n" +
 	"\tUpdateJob\x12\x1b.drover.v1.UpdateJobRequest\x1a\x1c.drover.v1.UpdateJobResponse\x12A\n" +
-	"\bRetryJob\x12\x1a.drover.v1.RetryJobRequest\x1a\x19.drover.v1.SubmitResponse\x12I\n" +
+	"\bRetryJob\x12\x1a.drover.v1.RetryJobRequest\x1a\x19.drover.v1.SubmitResponse\x12F\n" +
+	"\tPlanRetry\x12\x1b.drover.v1.PlanRetryRequest\x1a\x1c.drover.v1.PlanRetryResponse\x12G\n" +
+	"\tSignalJob\x12\x1b.drover.v1.SignalJobRequest\x1a\x1d.drover.v1.InstructedAttempts\x12I\n" +
+	"\n" +
+	"RequeueJob\x12\x1c.drover.v1.RequeueJobRequest\x1a\x1d.drover.v1.InstructedAttempts\x12I\n" +
 	"\n" +
 	"ExplainJob\x12\x1c.drover.v1.ExplainJobRequest\x1a\x1d.drover.v1.ExplainJobResponse\x12@\n" +
 	"\aKillJob\x12\x19.drover.v1.KillJobRequest\x1a\x1a.drover.v1.KillJobResponse\x12C\n" +
@@ -2418,119 +3266,153 @@ func file_node_api_jobs_proto_rawDescGZIP() []byte {
 	return file_node_api_jobs_proto_rawDescData
 }
 
-var file_node_api_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_node_api_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_node_api_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_node_api_jobs_proto_goTypes = []any{
-	(*Job)(nil),                    // 0: drover.v1.Job
-	(*Phase)(nil),                  // 1: drover.v1.Phase
-	(*Task)(nil),                   // 2: drover.v1.Task
-	(*PutChunkRequest)(nil),        // 3: drover.v1.PutChunkRequest
-	(*PutChunkResponse)(nil),       // 4: drover.v1.PutChunkResponse
-	(*SubmitRequest)(nil),          // 5: drover.v1.SubmitRequest
-	(*SubmitResponse)(nil),         // 6: drover.v1.SubmitResponse
-	(*GetJobRequest)(nil),          // 7: drover.v1.GetJobRequest
-	(*GetJobResponse)(nil),         // 8: drover.v1.GetJobResponse
-	(*Counter)(nil),                // 9: drover.v1.Counter
-	(*ListJobsRequest)(nil),        // 10: drover.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),       // 11: drover.v1.ListJobsResponse
-	(*UpdateJobRequest)(nil),       // 12: drover.v1.UpdateJobRequest
-	(*UpdateJobResponse)(nil),      // 13: drover.v1.UpdateJobResponse
-	(*RetryJobRequest)(nil),        // 14: drover.v1.RetryJobRequest
-	(*ExplainJobRequest)(nil),      // 15: drover.v1.ExplainJobRequest
-	(*ExplainJobResponse)(nil),     // 16: drover.v1.ExplainJobResponse
-	(*FailureGroup)(nil),           // 17: drover.v1.FailureGroup
-	(*Ending)(nil),                 // 18: drover.v1.Ending
-	(*KillJobRequest)(nil),         // 19: drover.v1.KillJobRequest
-	(*KillJobResponse)(nil),        // 20: drover.v1.KillJobResponse
-	(*KillTaskRequest)(nil),        // 21: drover.v1.KillTaskRequest
-	(*KillTaskResponse)(nil),       // 22: drover.v1.KillTaskResponse
-	(*ListTasksRequest)(nil),       // 23: drover.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),      // 24: drover.v1.ListTasksResponse
-	(*GetTaskRequest)(nil),         // 25: drover.v1.GetTaskRequest
-	(*GetTaskResponse)(nil),        // 26: drover.v1.GetTaskResponse
-	(*ReadOutputRequest)(nil),      // 27: drover.v1.ReadOutputRequest
-	(*ReadOutputResponse)(nil),     // 28: drover.v1.ReadOutputResponse
-	(*ReportDeliveryRequest)(nil),  // 29: drover.v1.ReportDeliveryRequest
-	(*ReportDeliveryResponse)(nil), // 30: drover.v1.ReportDeliveryResponse
-	(*ListJobEventsRequest)(nil),   // 31: drover.v1.ListJobEventsRequest
-	(model.State)(0),               // 32: drover.model.State
-	(*model.Counts)(nil),           // 33: drover.model.Counts
-	(model.Priority)(0),            // 34: drover.model.Priority
-	(*model.Attempt)(nil),          // 35: drover.model.Attempt
-	(*model.Chunk)(nil),            // 36: drover.model.Chunk
-	(*model.JobSpec)(nil),          // 37: drover.model.JobSpec
-	(*model.Controls)(nil),         // 38: drover.model.Controls
-	(model.Stream)(0),              // 39: drover.model.Stream
-	(*model.Delivery)(nil),         // 40: drover.model.Delivery
-	(*ListEventsResponse)(nil),     // 41: drover.v1.ListEventsResponse
+	(RetryStep_Action)(0),          // 0: drover.v1.RetryStep.Action
+	(*Job)(nil),                    // 1: drover.v1.Job
+	(*Phase)(nil),                  // 2: drover.v1.Phase
+	(*Task)(nil),                   // 3: drover.v1.Task
+	(*AttemptUsage)(nil),           // 4: drover.v1.AttemptUsage
+	(*PutChunkRequest)(nil),        // 5: drover.v1.PutChunkRequest
+	(*PutChunkResponse)(nil),       // 6: drover.v1.PutChunkResponse
+	(*SubmitRequest)(nil),          // 7: drover.v1.SubmitRequest
+	(*SubmitResponse)(nil),         // 8: drover.v1.SubmitResponse
+	(*GetJobRequest)(nil),          // 9: drover.v1.GetJobRequest
+	(*GetJobResponse)(nil),         // 10: drover.v1.GetJobResponse
+	(*RelatedJobs)(nil),            // 11: drover.v1.RelatedJobs
+	(*Downstream)(nil),             // 12: drover.v1.Downstream
+	(*JobSample)(nil),              // 13: drover.v1.JobSample
+	(*Counter)(nil),                // 14: drover.v1.Counter
+	(*ListJobsRequest)(nil),        // 15: drover.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),       // 16: drover.v1.ListJobsResponse
+	(*UpdateJobRequest)(nil),       // 17: drover.v1.UpdateJobRequest
+	(*UpdateJobResponse)(nil),      // 18: drover.v1.UpdateJobResponse
+	(*SignalJobRequest)(nil),       // 19: drover.v1.SignalJobRequest
+	(*RequeueJobRequest)(nil),      // 20: drover.v1.RequeueJobRequest
+	(*InstructedAttempts)(nil),     // 21: drover.v1.InstructedAttempts
+	(*PlanRetryRequest)(nil),       // 22: drover.v1.PlanRetryRequest
+	(*PlanRetryResponse)(nil),      // 23: drover.v1.PlanRetryResponse
+	(*RetryStep)(nil),              // 24: drover.v1.RetryStep
+	(*RetryJobRequest)(nil),        // 25: drover.v1.RetryJobRequest
+	(*ExplainJobRequest)(nil),      // 26: drover.v1.ExplainJobRequest
+	(*ExplainJobResponse)(nil),     // 27: drover.v1.ExplainJobResponse
+	(*FailureGroup)(nil),           // 28: drover.v1.FailureGroup
+	(*Ending)(nil),                 // 29: drover.v1.Ending
+	(*KillJobRequest)(nil),         // 30: drover.v1.KillJobRequest
+	(*KillJobResponse)(nil),        // 31: drover.v1.KillJobResponse
+	(*KillTaskRequest)(nil),        // 32: drover.v1.KillTaskRequest
+	(*KillTaskResponse)(nil),       // 33: drover.v1.KillTaskResponse
+	(*ListTasksRequest)(nil),       // 34: drover.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),      // 35: drover.v1.ListTasksResponse
+	(*GetTaskRequest)(nil),         // 36: drover.v1.GetTaskRequest
+	(*GetTaskResponse)(nil),        // 37: drover.v1.GetTaskResponse
+	(*ReadOutputRequest)(nil),      // 38: drover.v1.ReadOutputRequest
+	(*ReadOutputResponse)(nil),     // 39: drover.v1.ReadOutputResponse
+	(*ReportDeliveryRequest)(nil),  // 40: drover.v1.ReportDeliveryRequest
+	(*ReportDeliveryResponse)(nil), // 41: drover.v1.ReportDeliveryResponse
+	(*ListJobEventsRequest)(nil),   // 42: drover.v1.ListJobEventsRequest
+	nil,                            // 43: drover.v1.Task.UsageEntry
+	(model.State)(0),               // 44: drover.model.State
+	(*model.Counts)(nil),           // 45: drover.model.Counts
+	(model.Priority)(0),            // 46: drover.model.Priority
+	(*model.Controls)(nil),         // 47: drover.model.Controls
+	(*model.Attempt)(nil),          // 48: drover.model.Attempt
+	(*model.Chunk)(nil),            // 49: drover.model.Chunk
+	(*model.JobSpec)(nil),          // 50: drover.model.JobSpec
+	(model.Stream)(0),              // 51: drover.model.Stream
+	(*model.Delivery)(nil),         // 52: drover.model.Delivery
+	(*ListEventsResponse)(nil),     // 53: drover.v1.ListEventsResponse
 }
 var file_node_api_jobs_proto_depIdxs = []int32{
-	32, // 0: drover.v1.Job.state:type_name -> drover.model.State
-	33, // 1: drover.v1.Job.counts:type_name -> drover.model.Counts
-	1,  // 2: drover.v1.Job.maps:type_name -> drover.v1.Phase
-	1,  // 3: drover.v1.Job.reduces:type_name -> drover.v1.Phase
-	34, // 4: drover.v1.Job.priority:type_name -> drover.model.Priority
-	33, // 5: drover.v1.Phase.counts:type_name -> drover.model.Counts
-	32, // 6: drover.v1.Task.state:type_name -> drover.model.State
-	35, // 7: drover.v1.Task.attempts:type_name -> drover.model.Attempt
-	36, // 8: drover.v1.PutChunkRequest.chunk:type_name -> drover.model.Chunk
-	37, // 9: drover.v1.SubmitRequest.spec:type_name -> drover.model.JobSpec
-	36, // 10: drover.v1.SubmitRequest.chunks:type_name -> drover.model.Chunk
-	0,  // 11: drover.v1.GetJobResponse.job:type_name -> drover.v1.Job
-	37, // 12: drover.v1.GetJobResponse.spec:type_name -> drover.model.JobSpec
-	9,  // 13: drover.v1.GetJobResponse.counters:type_name -> drover.v1.Counter
-	32, // 14: drover.v1.ListJobsRequest.states:type_name -> drover.model.State
-	0,  // 15: drover.v1.ListJobsResponse.jobs:type_name -> drover.v1.Job
-	38, // 16: drover.v1.UpdateJobRequest.change:type_name -> drover.model.Controls
-	0,  // 17: drover.v1.UpdateJobResponse.job:type_name -> drover.v1.Job
-	37, // 18: drover.v1.RetryJobRequest.amendments:type_name -> drover.model.JobSpec
-	36, // 19: drover.v1.RetryJobRequest.chunks:type_name -> drover.model.Chunk
-	0,  // 20: drover.v1.ExplainJobResponse.job:type_name -> drover.v1.Job
-	17, // 21: drover.v1.ExplainJobResponse.failures:type_name -> drover.v1.FailureGroup
-	2,  // 22: drover.v1.FailureGroup.example:type_name -> drover.v1.Task
-	18, // 23: drover.v1.FailureGroup.endings:type_name -> drover.v1.Ending
-	0,  // 24: drover.v1.KillJobResponse.job:type_name -> drover.v1.Job
-	0,  // 25: drover.v1.KillTaskResponse.job:type_name -> drover.v1.Job
-	2,  // 26: drover.v1.KillTaskResponse.task:type_name -> drover.v1.Task
-	32, // 27: drover.v1.ListTasksRequest.states:type_name -> drover.model.State
-	0,  // 28: drover.v1.ListTasksResponse.job:type_name -> drover.v1.Job
-	2,  // 29: drover.v1.ListTasksResponse.tasks:type_name -> drover.v1.Task
-	0,  // 30: drover.v1.GetTaskResponse.job:type_name -> drover.v1.Job
-	2,  // 31: drover.v1.GetTaskResponse.task:type_name -> drover.v1.Task
-	39, // 32: drover.v1.ReadOutputRequest.stream:type_name -> drover.model.Stream
-	40, // 33: drover.v1.ReportDeliveryRequest.delivery:type_name -> drover.model.Delivery
-	3,  // 34: drover.v1.Jobs.PutChunk:input_type -> drover.v1.PutChunkRequest
-	5,  // 35: drover.v1.Jobs.Submit:input_type -> drover.v1.SubmitRequest
-	7,  // 36: drover.v1.Jobs.GetJob:input_type -> drover.v1.GetJobRequest
-	10, // 37: drover.v1.Jobs.ListJobs:input_type -> drover.v1.ListJobsRequest
-	12, // 38: drover.v1.Jobs.UpdateJob:input_type -> drover.v1.UpdateJobRequest
-	14, // 39: drover.v1.Jobs.RetryJob:input_type -> drover.v1.RetryJobRequest
-	15, // 40: drover.v1.Jobs.ExplainJob:input_type -> drover.v1.ExplainJobRequest
-	19, // 41: drover.v1.Jobs.KillJob:input_type -> drover.v1.KillJobRequest
-	21, // 42: drover.v1.Jobs.KillTask:input_type -> drover.v1.KillTaskRequest
-	23, // 43: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
-	25, // 44: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
-	27, // 45: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
-	29, // 46: drover.v1.Jobs.ReportDelivery:input_type -> drover.v1.ReportDeliveryRequest
-	31, // 47: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
-	4,  // 48: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
-	6,  // 49: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
-	8,  // 50: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
-	11, // 51: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
-	13, // 52: drover.v1.Jobs.UpdateJob:output_type -> drover.v1.UpdateJobResponse
-	6,  // 53: drover.v1.Jobs.RetryJob:output_type -> drover.v1.SubmitResponse
-	16, // 54: drover.v1.Jobs.ExplainJob:output_type -> drover.v1.ExplainJobResponse
-	20, // 55: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
-	22, // 56: drover.v1.Jobs.KillTask:output_type -> drover.v1.KillTaskResponse
-	24, // 57: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
-	26, // 58: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
-	28, // 59: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
-	30, // 60: drover.v1.Jobs.ReportDelivery:output_type -> drover.v1.ReportDeliveryResponse
-	41, // 61: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
-	48, // [48:62] is the sub-list for method output_type
-	34, // [34:48] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	44, // 0: drover.v1.Job.state:type_name -> drover.model.State
+	45, // 1: drover.v1.Job.counts:type_name -> drover.model.Counts
+	2,  // 2: drover.v1.Job.maps:type_name -> drover.v1.Phase
+	2,  // 3: drover.v1.Job.reduces:type_name -> drover.v1.Phase
+	46, // 4: drover.v1.Job.priority:type_name -> drover.model.Priority
+	47, // 5: drover.v1.Job.imposed:type_name -> drover.model.Controls
+	45, // 6: drover.v1.Phase.counts:type_name -> drover.model.Counts
+	44, // 7: drover.v1.Task.state:type_name -> drover.model.State
+	48, // 8: drover.v1.Task.attempts:type_name -> drover.model.Attempt
+	43, // 9: drover.v1.Task.usage:type_name -> drover.v1.Task.UsageEntry
+	49, // 10: drover.v1.PutChunkRequest.chunk:type_name -> drover.model.Chunk
+	50, // 11: drover.v1.SubmitRequest.spec:type_name -> drover.model.JobSpec
+	49, // 12: drover.v1.SubmitRequest.chunks:type_name -> drover.model.Chunk
+	1,  // 13: drover.v1.GetJobResponse.job:type_name -> drover.v1.Job
+	50, // 14: drover.v1.GetJobResponse.spec:type_name -> drover.model.JobSpec
+	14, // 15: drover.v1.GetJobResponse.counters:type_name -> drover.v1.Counter
+	11, // 16: drover.v1.GetJobResponse.related:type_name -> drover.v1.RelatedJobs
+	12, // 17: drover.v1.GetJobResponse.downstream:type_name -> drover.v1.Downstream
+	13, // 18: drover.v1.RelatedJobs.dependents:type_name -> drover.v1.JobSample
+	13, // 19: drover.v1.RelatedJobs.retries:type_name -> drover.v1.JobSample
+	13, // 20: drover.v1.Downstream.unmet:type_name -> drover.v1.JobSample
+	13, // 21: drover.v1.Downstream.would_end:type_name -> drover.v1.JobSample
+	13, // 22: drover.v1.Downstream.would_skip:type_name -> drover.v1.JobSample
+	1,  // 23: drover.v1.JobSample.jobs:type_name -> drover.v1.Job
+	44, // 24: drover.v1.ListJobsRequest.states:type_name -> drover.model.State
+	1,  // 25: drover.v1.ListJobsResponse.jobs:type_name -> drover.v1.Job
+	47, // 26: drover.v1.UpdateJobRequest.change:type_name -> drover.model.Controls
+	1,  // 27: drover.v1.UpdateJobResponse.job:type_name -> drover.v1.Job
+	1,  // 28: drover.v1.InstructedAttempts.job:type_name -> drover.v1.Job
+	24, // 29: drover.v1.PlanRetryResponse.steps:type_name -> drover.v1.RetryStep
+	0,  // 30: drover.v1.RetryStep.action:type_name -> drover.v1.RetryStep.Action
+	1,  // 31: drover.v1.RetryStep.job:type_name -> drover.v1.Job
+	50, // 32: drover.v1.RetryJobRequest.amendments:type_name -> drover.model.JobSpec
+	49, // 33: drover.v1.RetryJobRequest.chunks:type_name -> drover.model.Chunk
+	1,  // 34: drover.v1.ExplainJobResponse.job:type_name -> drover.v1.Job
+	28, // 35: drover.v1.ExplainJobResponse.failures:type_name -> drover.v1.FailureGroup
+	3,  // 36: drover.v1.FailureGroup.example:type_name -> drover.v1.Task
+	29, // 37: drover.v1.FailureGroup.endings:type_name -> drover.v1.Ending
+	1,  // 38: drover.v1.KillJobResponse.job:type_name -> drover.v1.Job
+	1,  // 39: drover.v1.KillTaskResponse.job:type_name -> drover.v1.Job
+	3,  // 40: drover.v1.KillTaskResponse.task:type_name -> drover.v1.Task
+	44, // 41: drover.v1.ListTasksRequest.states:type_name -> drover.model.State
+	1,  // 42: drover.v1.ListTasksResponse.job:type_name -> drover.v1.Job
+	3,  // 43: drover.v1.ListTasksResponse.tasks:type_name -> drover.v1.Task
+	1,  // 44: drover.v1.GetTaskResponse.job:type_name -> drover.v1.Job
+	3,  // 45: drover.v1.GetTaskResponse.task:type_name -> drover.v1.Task
+	51, // 46: drover.v1.ReadOutputRequest.stream:type_name -> drover.model.Stream
+	52, // 47: drover.v1.ReportDeliveryRequest.delivery:type_name -> drover.model.Delivery
+	4,  // 48: drover.v1.Task.UsageEntry.value:type_name -> drover.v1.AttemptUsage
+	5,  // 49: drover.v1.Jobs.PutChunk:input_type -> drover.v1.PutChunkRequest
+	7,  // 50: drover.v1.Jobs.Submit:input_type -> drover.v1.SubmitRequest
+	9,  // 51: drover.v1.Jobs.GetJob:input_type -> drover.v1.GetJobRequest
+	15, // 52: drover.v1.Jobs.ListJobs:input_type -> drover.v1.ListJobsRequest
+	17, // 53: drover.v1.Jobs.UpdateJob:input_type -> drover.v1.UpdateJobRequest
+	25, // 54: drover.v1.Jobs.RetryJob:input_type -> drover.v1.RetryJobRequest
+	22, // 55: drover.v1.Jobs.PlanRetry:input_type -> drover.v1.PlanRetryRequest
+	19, // 56: drover.v1.Jobs.SignalJob:input_type -> drover.v1.SignalJobRequest
+	20, // 57: drover.v1.Jobs.RequeueJob:input_type -> drover.v1.RequeueJobRequest
+	26, // 58: drover.v1.Jobs.ExplainJob:input_type -> drover.v1.ExplainJobRequest
+	30, // 59: drover.v1.Jobs.KillJob:input_type -> drover.v1.KillJobRequest
+	32, // 60: drover.v1.Jobs.KillTask:input_type -> drover.v1.KillTaskRequest
+	34, // 61: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
+	36, // 62: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
+	38, // 63: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
+	40, // 64: drover.v1.Jobs.ReportDelivery:input_type -> drover.v1.ReportDeliveryRequest
+	42, // 65: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
+	6,  // 66: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
+	8,  // 67: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
+	10, // 68: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
+	16, // 69: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
+	18, // 70: drover.v1.Jobs.UpdateJob:output_type -> drover.v1.UpdateJobResponse
+	8,  // 71: drover.v1.Jobs.RetryJob:output_type -> drover.v1.SubmitResponse
+	23, // 72: drover.v1.Jobs.PlanRetry:output_type -> drover.v1.PlanRetryResponse
+	21, // 73: drover.v1.Jobs.SignalJob:output_type -> drover.v1.InstructedAttempts
+	21, // 74: drover.v1.Jobs.RequeueJob:output_type -> drover.v1.InstructedAttempts
+	27, // 75: drover.v1.Jobs.ExplainJob:output_type -> drover.v1.ExplainJobResponse
+	31, // 76: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
+	33, // 77: drover.v1.Jobs.KillTask:output_type -> drover.v1.KillTaskResponse
+	35, // 78: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
+	37, // 79: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
+	39, // 80: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
+	41, // 81: drover.v1.Jobs.ReportDelivery:output_type -> drover.v1.ReportDeliveryResponse
+	53, // 82: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
+	66, // [66:83] is the sub-list for method output_type
+	49, // [49:66] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_node_api_jobs_proto_init() }
@@ -2539,20 +3421,24 @@ func file_node_api_jobs_proto_init() {
 		return
 	}
 	file_node_api_event_proto_init()
-	file_node_api_jobs_proto_msgTypes[5].OneofWrappers = []any{}
-	file_node_api_jobs_proto_msgTypes[21].OneofWrappers = []any{}
+	file_node_api_jobs_proto_msgTypes[6].OneofWrappers = []any{}
+	file_node_api_jobs_proto_msgTypes[17].OneofWrappers = []any{}
+	file_node_api_jobs_proto_msgTypes[18].OneofWrappers = []any{}
+	file_node_api_jobs_proto_msgTypes[19].OneofWrappers = []any{}
+	file_node_api_jobs_proto_msgTypes[31].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_jobs_proto_rawDesc), len(file_node_api_jobs_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   32,
+			NumEnums:      1,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_node_api_jobs_proto_goTypes,
 		DependencyIndexes: file_node_api_jobs_proto_depIdxs,
+		EnumInfos:         file_node_api_jobs_proto_enumTypes,
 		MessageInfos:      file_node_api_jobs_proto_msgTypes,
 	}.Build()
 	File_node_api_jobs_proto = out.File

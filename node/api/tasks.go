@@ -26,3 +26,15 @@ func (j *Job) TaskNumber(name string) (number uint64, ok bool) {
 	number, err := strconv.ParseUint(name, 10, 64)
 	return number, err == nil
 }
+
+// UsageOf returns what one of the task's attempts has used, or has used so far. It is nil if that is not known.
+func (t *Task) UsageOf(a *model.Attempt) *AttemptUsage {
+	switch {
+	case a == nil:
+		return nil
+	case a.Result == nil:
+		return t.GetUsage()[a.Number]
+	default:
+		return &AttemptUsage{CpuUs: a.Result.CpuUs, PeakMemoryBytes: a.Result.PeakMemoryBytes}
+	}
+}

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"connectrpc.com/connect/v2"
 
@@ -98,4 +99,21 @@ func (c *Client) RemoveJobtracker(ctx context.Context, name string) error {
 // log index. A failed check is no error: see Ok.
 func (c *Client) Check(ctx context.Context) (*api.CheckResponse, error) {
 	return askWithin(ctx, c, c.timeout, route.Held, bind(api.NewClusterClient, api.ClusterClient.Check, &api.CheckRequest{}))
+}
+
+// requireFormat refuses a feature unless the cluster's active format has it. It is for those that a leader of an
+// earlier release would misread.
+func (c *Client) requireFormat(ctx context.Context, format uint32, feature string) error {
+	for {
+		status, err := c.Status(ctx)
+		switch {
+		case err != nil, status.Format >= format:
+			return err
+		case status.Leader != "":
+			return &kindError{ErrRefused, fmt.Sprintf("%s needs format %d, which the cluster moves to once all its jobtrackers are upgraded; `drover cluster status` shows their versions", feature, format)}
+		}
+		if _, err := ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.GetSafeMode, new(api.GetSafeModeRequest))); err != nil { // this waits for a leader
+			return err
+		}
+	}
 }

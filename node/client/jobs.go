@@ -80,8 +80,45 @@ func (c *Client) Explain(ctx context.Context, job string) (*api.ExplainJobRespon
 // Update changes the controls of an unfinished job. Fields that are unset in change stay as
 // they are.
 func (c *Client) Update(ctx context.Context, job string, change *model.Controls) (*api.Job, error) {
-	res, err := ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.UpdateJob, &api.UpdateJobRequest{Job: job, Change: change}))
+	res, err := c.UpdateJob(ctx, job, change)
 	return res.GetJob(), err
+}
+
+// UpdateJob is Update, and also says how many running attempts cannot be given a new time limit.
+func (c *Client) UpdateJob(ctx context.Context, job string, change *model.Controls) (*api.UpdateJobResponse, error) {
+	return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.UpdateJob, &api.UpdateJobRequest{Job: job, Change: change}))
+}
+
+// Signal sends a signal, such as USR1, to the running attempts of the task with a number, or with nil of all tasks.
+func (c *Client) Signal(ctx context.Context, job string, task *uint64, signal string) (*api.InstructedAttempts, error) {
+	return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.SignalJob, &api.SignalJobRequest{Job: job, Number: task, Signal: signal}))
+}
+
+// Requeue ends the running attempts of the task with a number, or with nil of all tasks. Each task starts anew once
+// its processes have gone, and uses no retry.
+func (c *Client) Requeue(ctx context.Context, job string, task *uint64) (*api.InstructedAttempts, error) {
+	return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.RequeueJob, &api.RequeueJobRequest{Job: job, Number: task}))
+}
+
+// Related returns the jobs that a job follows, those that follow it, and its retries. It returns nil if the leader
+// is too old to tell.
+func (c *Client) Related(ctx context.Context, job string) (*api.RelatedJobs, error) {
+	res, err := ask(ctx, c, getJob(&api.GetJobRequest{Job: job, WithRelated: true}))
+	return res.GetRelated(), err
+}
+
+// Downstream returns the jobs that a job's failure has ended, or would end. It returns nil if the leader is too old
+// to tell.
+func (c *Client) Downstream(ctx context.Context, job string) (*api.Downstream, error) {
+	res, err := ask(ctx, c, getJob(&api.GetJobRequest{Job: job, WithDownstream: true}))
+	return res.GetDownstream(), err
+}
+
+// PlanRetry lists the retries that mend a pipeline from a job on. Package launch carries them out. The key may be "".
+func (c *Client) PlanRetry(ctx context.Context, job, idempotencyKey string) ([]*api.RetryStep, error) {
+	req := &api.PlanRetryRequest{Job: job, IdempotencyKey: idempotencyKey}
+	res, err := askWithin(ctx, c, c.timeout, c.timeout/3, bind(api.NewJobsClient, api.JobsClient.PlanRetry, req))
+	return res.GetSteps(), err
 }
 
 func getJob(req *api.GetJobRequest) rpc[*api.GetJobResponse] {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
@@ -25,6 +26,11 @@ const parallelPuts = 4
 func (c *Client) Submit(ctx context.Context, job *jobspec.Job, idempotencyKey string) (*api.SubmitResponse, error) {
 	if err := jobspec.Validate(job.Spec); err != nil {
 		return nil, &kindError{ErrRefused, err.Error()}
+	}
+	if slices.ContainsFunc(job.Spec.After, (*model.Dependency).GetEach) { // a leader of format 1 would take it for --after
+		if err := c.requireFormat(ctx, 2, "--after-each"); err != nil {
+			return nil, err
+		}
 	}
 	return c.create(ctx, job, idempotencyKey, func(key string, chunks []*model.Chunk) (*api.SubmitResponse, error) {
 		return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.Submit, &api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec, Chunks: chunks, Umask: job.Umask, Followed: job.Followed}))

@@ -29,7 +29,7 @@ func (j *Job) SetCSV(r io.Reader) (remark string, err error) {
 	if err != nil {
 		return "", err
 	}
-	l, err := findHeader(text, command.NamesIn(j.Spec.Command))
+	l, err := findHeader(text, command.NamesIn(slices.Concat(j.Spec.Command, j.Spec.EnvTemplates)))
 	if err != nil {
 		return "", err
 	}

@@ -34,6 +34,16 @@ func (j *Job) SetNear(host string) error {
 	return err
 }
 
+// SimplifyEnv moves those of the spec's EnvTemplates that have no placeholders to its Env, so that the job needs
+// format 2 only if it uses them. The job must have its tasks already.
+func (j *Job) SimplifyEnv() error {
+	templates, plain, err := command.SplitVariables(j.Spec)
+	if err == nil {
+		j.Spec.EnvTemplates, j.Spec.Env = templates, append(j.Spec.Env, plain...)
+	}
+	return err
+}
+
 // ParsePriority reads one of Hadoop's five priorities, such as VERY_HIGH or very-high.
 func ParsePriority(text string) (model.Priority, error) {
 	priority, ok := model.Priority_value[strings.ToUpper(strings.ReplaceAll(text, "-", "_"))]

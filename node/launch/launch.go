@@ -80,10 +80,15 @@ func (l Launcher) Submit(ctx context.Context, job *jobspec.Job, output, key stri
 	})
 }
 
-// Retriable reports whether a job has ended in a way that allows a retry.
+// Retriable reports whether a job has ended without succeeding. Such a job can be retried, and so can one that has
+// lost results: see [NeedsRetry].
 func Retriable(job *api.Job) bool {
 	return job.State == model.State_FAILED || job.State == model.State_KILLED
 }
+
+// NeedsRetry reports whether a retry would have tasks to run: the job has ended without succeeding, or the results of
+// some of its tasks are gone.
+func NeedsRetry(why *api.ExplainJobResponse) bool { return Retriable(why.Job) || why.Missing > 0 }
 
 // Retry claims the output folder of the job old again, and creates its retry. spec is old's
 // spec.

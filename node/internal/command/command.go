@@ -26,6 +26,8 @@ type Command struct {
 	args []template
 	// exported are the columns that a script reads from its environment.
 	exported []placeholder
+	// variables are the spec's EnvTemplates.
+	variables []template
 }
 
 // Compile prepares a spec's command.
@@ -66,14 +68,17 @@ func Compile(spec *model.JobSpec) (*Command, error) {
 			return nil, fmt.Errorf("the command has more than the limit of %d placeholders: read $DROVER_ITEM in a script instead", maxPlaceholders)
 		}
 	}
-	if !spec.Shell {
-		return &Command{spec: spec, args: args}, nil
+	variables, err := compileVariables(spec, names, maxPlaceholders-holes)
+	if err != nil {
+		return nil, err
+	} else if !spec.Shell {
+		return &Command{spec: spec, args: args, variables: variables}, nil
 	}
 	script, err := rewriteScript(args[0], len(spec.Ranges) > 0)
 	if err != nil {
 		return nil, err
 	}
-	c := &Command{spec: spec, args: []template{{text: []string{"/bin/sh"}}, {text: []string{"-c"}}, {text: []string{script}}}}
+	c := &Command{spec: spec, variables: variables, args: []template{{text: []string{"/bin/sh"}}, {text: []string{"-c"}}, {text: []string{script}}}}
 	for _, hole := range args[0].holes {
 		if hole.source >= 0 && !slices.ContainsFunc(c.exported, func(p placeholder) bool { return p.source == hole.source }) {
 			c.exported = append(c.exported, hole)
@@ -84,10 +89,12 @@ func Compile(spec *model.JobSpec) (*Command, error) {
 
 // Args returns the program and arguments of one task, in a new slice. The item is
 // as its chunk holds it or, in an array job, the number in decimal.
-func (c *Command) Args(number uint64, item []byte) []string {
+func (c *Command) Args(number uint64, item []byte) []string { return c.fill(c.args, number, item) }
+
+func (c *Command) fill(templates []template, number uint64, item []byte) []string {
 	cells := c.spec.Cells(item)
-	args := make([]string, len(c.args))
-	for i, arg := range c.args {
+	args := make([]string, len(templates))
+	for i, arg := range templates {
 		args[i] = arg.fill(func(hole int) string {
 			switch source := arg.holes[hole].source; source {
 			case theNumber:

@@ -1,9 +1,13 @@
 package validate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -27,6 +31,36 @@ func Controls(c *model.Controls) error {
 		return errors.New("the time limit is negative, or more than ten years: give another, or none")
 	case len(c.ProtoReflect().GetUnknown()) > 0:
 		return errUnknownSettings
+	case c.GetKillGraceMs() < 0 || c.GetKillGraceMs() > model.MaxKillGrace.Milliseconds():
+		return fmt.Errorf("the --kill-grace is negative, or past the limit of %s: give a shorter one, and use --warn-signal for an earlier notice", model.FormatDuration(model.MaxKillGrace))
+	case len(c.GetComment()) > model.MaxCommentBytes:
+		return fmt.Errorf("the --comment is longer than the limit of %s: shorten it", humanize.IBytes(model.MaxCommentBytes))
+	case !utf8.ValidString(c.GetComment()):
+		return errors.New("the --comment is not valid UTF-8: convert it, as with iconv")
+	}
+	return checkWarning(c)
+}
+
+// checkWarning leaves a warning without a time limit to the leader, which knows the job's limit and the default.
+func checkWarning(c *model.Controls) error {
+	signal, beforeMS := c.GetWarnSignal(), c.GetWarnBeforeMs()
+	switch {
+	case c == nil, c.WarnSignal == nil && c.WarnBeforeMs == nil, c.WarnSignal != nil && signal == "" && beforeMS == 0:
+		return nil
+	case signal == "" || beforeMS <= 0 || beforeMS > maxTimeLimit.Milliseconds():
+		return errors.New("a warning needs a signal, and a positive time of at most ten years: give both, as in --warn-signal USR1@5m")
+	case signal == "KILL" || signal == "STOP":
+		return fmt.Errorf("no process can catch SIG%s, so it is no warning: give --warn-signal another, such as USR1", signal)
+	case c.GetTimeLimitMs() > 0 && beforeMS >= c.GetTimeLimitMs():
+		return errors.New("--warn-signal comes before the job's time limit, so give a --time-limit that is longer than the warning")
+	}
+	return Signal(signal)
+}
+
+// Signal refuses a name that is not exactly one of model.Signals.
+func Signal(name string) error {
+	if !slices.Contains(model.Signals(), name) {
+		return fmt.Errorf("%.40q is not a signal that a task can be sent: give one of %s", name, strings.Join(model.Signals(), ", "))
 	}
 	return nil
 }
@@ -42,6 +76,8 @@ func checkPlacement(spec *model.JobSpec) error {
 		return fmt.Errorf("the --near host has more than %d parts: put its name in one column", maxNearPieces)
 	case spec.Speculate && spec.OnLost == model.JobSpec_FAIL:
 		return errors.New("--speculate may run a task twice, which --on-lost fail is there to prevent: give only one")
+	case spec.Preemptible && spec.OnLost == model.JobSpec_FAIL:
+		return errors.New("--preemptible may end a task and run it again, which --on-lost fail is there to prevent: give only one")
 	}
 	for _, label := range spec.Require {
 		if err := model.CheckLabel(label); err != nil {
@@ -53,7 +89,7 @@ func checkPlacement(spec *model.JobSpec) error {
 			return errors.New("the --near host has too long a name, or is in a column that the job lacks: correct it")
 		}
 	}
-	return Controls(spec.Controls)
+	return cmp.Or(checkDependencies(spec), Controls(spec.Controls))
 }
 
 const maxNearPieces = 16

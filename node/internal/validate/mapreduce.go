@@ -17,6 +17,8 @@ func checkMapReduce(spec *model.JobSpec) error {
 	switch {
 	case len(spec.Command)+len(spec.Ranges)+len(spec.Cwd) > 0 || spec.Shell || spec.OnLost != model.JobSpec_RERUN:
 		return errors.New("a MapReduce job has no command, array, working directory or on-lost policy: leave those out")
+	case len(spec.EnvTemplates) > 0:
+		return errors.New("a MapReduce job has no placeholders: give its variables plain values")
 	case len(mr.ProtoReflect().GetUnknown()) > 0:
 		return errUnknownSettings
 	case spec.Output == nil:

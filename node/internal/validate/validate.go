@@ -47,6 +47,7 @@ func Spec(spec *model.JobSpec) error {
 	return cmp.Or(
 		checkName(spec.Name),
 		checkEnv(spec.Env, "environment variable"),
+		checkEnv(spec.EnvTemplates, "environment variable with placeholders"),
 		checkEnv(spec.Secrets, "secret"),
 		checkCwd(spec),
 		checkPolicy(spec),

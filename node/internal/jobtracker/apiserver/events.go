@@ -122,9 +122,26 @@ func headline(n *model.Notice, e *api.Event) string {
 		return fmt.Sprintf("jobtracker %s elected leader in term %d", n.By, n.Count)
 	case model.Notice_TASK_KILLED:
 		return fmt.Sprintf("task %s killed", e.TaskName)
+	case model.Notice_JOB_SIGNALLED:
+		return fmt.Sprintf("SIG%s sent to %s", n.Subject, addressees(n, e))
+	case model.Notice_JOB_REQUEUED:
+		return addressees(n, e) + " requeued"
+	case model.Notice_TASKS_SKIPPED:
+		if n.Count > 1 {
+			return fmt.Sprintf("%s skipped, the first being task %s", counted("task"), e.TaskName)
+		}
+		return fmt.Sprintf("task %s skipped", e.TaskName)
 	default:
 		return adminHeadline(n)
 	}
+}
+
+// addressees names the task that was signalled or requeued, or counts the attempts if it was the whole job.
+func addressees(n *model.Notice, e *api.Event) string {
+	if n.Attempt != nil {
+		return "task " + e.TaskName
+	}
+	return english.Plural(int(n.Count), "running attempt", "")
 }
 
 func adminHeadline(n *model.Notice) string {

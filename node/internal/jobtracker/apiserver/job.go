@@ -28,7 +28,9 @@ type job struct {
 	view         *fsm.View
 	spec         *model.JobSpec
 	record       *history.Record
-	progress     map[uint32]*model.Progress // by task, after withProgress
+	// These are by task, after withProgress. progress is that of the attempt that has come furthest.
+	progress map[uint32]*model.Progress
+	usage    map[uint32]map[uint32]*api.AttemptUsage
 }
 
 func liveJob(view *fsm.View, j fsm.Job) job {
@@ -51,7 +53,15 @@ func (j job) describe() *api.Job {
 		Id: j.ID().String(), Name: j.name, User: j.User, State: j.State, Reason: j.Reason, Counts: j.Counts,
 		SubmittedMs: j.SubmittedMs, StartedMs: j.StartedMs, EndedMs: j.EndedMs, Source: j.source, Maps: maps, Reduces: reduces,
 		Priority: controls.GetPriority(), Held: controls.GetHeld(), RecordReduction: j.describeReduction(), Stopping: j.stopping(),
+		Skipped: j.Skipped, Waiting: j.Waiting, Unmet: jobNames(j.Unmet), Imposed: j.Imposed, Schedule: j.Schedule, TickMs: j.TickMs,
 	}
+}
+
+func jobNames(ids []uint64) (names []string) {
+	for _, id := range ids {
+		names = append(names, model.JobID(id).String())
+	}
+	return names
 }
 
 // stopping reports whether the job's outcome is settled, and it only has to publish what had succeeded.

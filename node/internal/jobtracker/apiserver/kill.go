@@ -65,7 +65,10 @@ func (s jobsService) KillTask(ctx context.Context, req *api.KillTaskRequest) (*a
 
 	kill := &model.KillTask{Job: j.Id, Task: index, Attempt: req.Attempt, By: callerIn(ctx).Name}
 	commit := func() (bool, error) {
-		return s.commitKill(ctx, &model.Command{Kind: &model.Command_KillTask{KillTask: kill}})
+		changed, err := s.commitKill(ctx, &model.Command{Kind: &model.Command_KillTask{KillTask: kill}})
+		// An attempt that has a grace of its own is only told to end, which causes no event yet.
+		id := model.AttemptID{Task: model.TaskID{Job: j.ID(), Index: index}, Number: req.GetAttempt()}
+		return changed || req.Attempt != nil && j.view.Running(id).GetEnding() == nil && s.FSM.View().Running(id).GetEnding() != nil, err
 	}
 	if j, err = s.kill(ctx, j, what, commit); err != nil {
 		return nil, err

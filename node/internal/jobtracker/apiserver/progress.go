@@ -11,16 +11,23 @@ import (
 
 // withProgress adds to a job what the leader has heard from its running attempts.
 func (s *Server) withProgress(ctx context.Context, j job) (job, error) {
-	if j.Maps == nil || j.State.Finished() {
+	if j.Counts.Running == 0 {
 		return j, nil
 	}
 	heard, err := s.Leader.Progress(ctx, j.ID())
-	j.progress = map[uint32]*model.Progress{}
+	j.progress, j.usage = map[uint32]*model.Progress{}, map[uint32]map[uint32]*api.AttemptUsage{}
 	for _, p := range heard {
-		// The leader's view may be newer than the job's.
-		if id := p.Attempt.ID(); id.Task.Index < j.Counts.Total() && j.view.Task(j.live(), id.Task.Index).State == model.State_RUNNING {
-			j.progress[id.Task.Index] = p
+		id := p.Attempt.ID()
+		index := id.Task.Index
+		if index >= j.Counts.Total() || j.view.Running(id) == nil { // the leader's view may be newer than the job's
+			continue
 		}
+		if other := j.progress[index]; other == nil {
+			j.progress[index], j.usage[index] = p, map[uint32]*api.AttemptUsage{}
+		} else if p.Done > other.Done {
+			j.progress[index] = p
+		}
+		j.usage[index][id.Number] = &api.AttemptUsage{CpuUs: p.CpuUs, MemoryBytes: p.MemoryBytes, PeakMemoryBytes: p.PeakMemoryBytes}
 	}
 	return j, err
 }

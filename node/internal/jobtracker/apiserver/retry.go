@@ -35,7 +35,7 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	case err != nil:
 		return nil, err
 	case !j.State.Finished():
-		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s has not ended; wait for it, or kill it first", j.ID())
+		return nil, notEnded(j)
 	case j.State == model.State_SUCCEEDED && len(missing) == 0:
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "%s succeeded, so there is nothing to retry", j.ID())
 	case req.DropLostSecrets && callerIn(ctx).Name != j.User:
@@ -55,16 +55,6 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	if j.view.Format() >= 2 {
 		submit.Ancestors = j.ancestorsOfRetry()
 	}
-	// A repeat must get the first call's job, whatever has become of the dependencies since.
-	if _, repeated := j.view.JobWithKey(j.User, req.IdempotencyKey); !repeated {
-		spec.After, submit.Ended, err = s.bindDependencies(j)
-		if unmet, ok := errors.AsType[*unmetDependency](err); ok {
-			return nil, connect.NewError(connect.CodeFailedPrecondition, s.advise(ctx, unmet))
-		} else if err != nil {
-			return nil, err
-		}
-	}
-
 	bits, err := j.successes()
 	if err != nil {
 		return nil, err
@@ -72,7 +62,15 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 	for _, index := range missing {
 		bits[index/8] &^= 1 << (index % 8)
 	}
-	if !slices.ContainsFunc(bits, func(b byte) bool { return b != 0 }) {
+	if !s.isRepeat(submit) {
+		spec.After, submit.Ended, err = s.bindDependencies(ctx, j, bits)
+		if unmet, ok := errors.AsType[*unmetDependency](err); ok {
+			return nil, connect.NewError(connect.CodeFailedPrecondition, s.advise(ctx, unmet))
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if isEmpty(bits) {
 		bits = nil // so that the earlier job is not kept for this one
 		submit.OutputDir = outputDirOf(j.view)
 	} else if req.OutputIsEmpty {
@@ -106,6 +104,10 @@ func (s jobsService) RetryJob(ctx context.Context, req *api.RetryJobRequest) (*a
 		return nil, connect.Errorf(connect.CodeUnavailable, "%s was retired while its retry was being submitted; try again", j.ID())
 	}
 	return res, err
+}
+
+func notEnded(j job) error {
+	return connect.Errorf(connect.CodeFailedPrecondition, "%s has not ended; wait for it, or kill it first", j.ID())
 }
 
 // amend returns the spec for a retry of j, with the changes in a. The caller sets its Retry

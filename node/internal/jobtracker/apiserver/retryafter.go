@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,12 +27,17 @@ const (
 // An unmetDependency refuses the retry of a job that was to follow another's success.
 type unmetDependency struct {
 	dependent, wanted model.JobID
+	// each is set if it was to follow it task by task.
+	each bool
 	// newest is the wanted job or its newest retry. It has no Job if no record of either is left.
 	newest job
 }
 
 func (e *unmetDependency) Error() string {
 	text := fmt.Sprintf("%s was to follow the success of %s", e.dependent, e.wanted)
+	if e.each {
+		text = fmt.Sprintf("the tasks that %s has left to run were to follow the success of the same tasks of %s", e.dependent, e.wanted)
+	}
 	if e.newest.Job == nil {
 		return text + ", of which no record is left"
 	}
@@ -45,25 +51,70 @@ func (e *unmetDependency) Error() string {
 	return text + ", which " + outcome
 }
 
-// bindDependencies returns the dependencies for a retry of j, and the final states of those that have
-// ended. It fails with an *unmetDependency if the retry could never start.
-func (s *Server) bindDependencies(j job) (after []*model.Dependency, ended map[uint64]model.State, err error) {
+// bindDependencies returns the dependencies for a retry of j, and the final states of those that have ended. It
+// fails with an *unmetDependency if the retry could run nothing. inherited is the bitmap of the tasks that it
+// need not run.
+func (s *Server) bindDependencies(ctx context.Context, j job, inherited []byte) (after []*model.Dependency, ended map[uint64]model.State, err error) {
 	ended = map[uint64]model.State{}
+	runnable := complement(inherited, j.Counts.Total())
 	for _, d := range j.spec.After {
 		newest, err := s.newestRetry(j.view, model.JobID(d.Job))
+		unmet := &unmetDependency{j.ID(), model.JobID(d.Job), d.Each, newest}
 		switch {
 		case err != nil:
 			return nil, nil, err
-		case newest.Job == nil && (d.Any || j.StartedMs != 0):
-			continue // it has ended, and j would not have started unless that was as required
-		case newest.Job == nil, !d.Any && endedBadly(newest):
-			return nil, nil, &unmetDependency{j.ID(), model.JobID(d.Job), newest}
-		case newest.State.Finished():
+		case newest.Job == nil && j.hasMet(d):
+			continue
+		case newest.Job == nil, !d.Any && !d.Each && endedBadly(newest):
+			return nil, nil, unmet
+		case d.Each && endedBadly(newest):
+			succeeded, err := s.successesOf(ctx, newest)
+			if gone := connect.CodeOf(err) == connect.CodeNotFound; gone && j.hasMet(d) {
+				continue
+			} else if err != nil && !gone {
+				return nil, nil, err
+			} else if gone || !isEmpty(runnable) && isEmpty(intersect(runnable, succeeded)) {
+				return nil, nil, unmet
+			}
+		}
+		if newest.State.Finished() {
 			ended[newest.Id] = newest.State
 		}
-		after = append(after, &model.Dependency{Job: newest.Id, Any: d.Any})
+		after = append(after, &model.Dependency{Job: newest.Id, Any: d.Any, Each: d.Each})
 	}
 	return after, ended, nil
+}
+
+// hasMet reports whether j's own progress shows that a dependency which has ended did so as j required.
+func (j job) hasMet(d *model.Dependency) bool {
+	if d.Each {
+		return j.Counts.Killed == 0 // so every task has run
+	}
+	return d.Any || j.StartedMs != 0
+}
+
+// complement returns the bitmap of those of so many tasks that are not in bits.
+func complement(bits []byte, tasks uint32) []byte {
+	others := bytes.Repeat([]byte{0xff}, int(tasks+7)/8)
+	if rest := tasks % 8; rest > 0 {
+		others[len(others)-1] = 1<<rest - 1
+	}
+	for i, b := range bits {
+		others[i] &^= b
+	}
+	return others
+}
+
+// intersect clears in bits what is not in other, which is as long, and returns bits.
+func intersect(bits, other []byte) []byte {
+	for i := range bits {
+		bits[i] &= other[i]
+	}
+	return bits
+}
+
+func isEmpty(bits []byte) bool {
+	return !slices.ContainsFunc(bits, func(b byte) bool { return b != 0 })
 }
 
 func endedBadly(j job) bool { return j.State == model.State_FAILED || j.State == model.State_KILLED }
@@ -80,7 +131,7 @@ func (s *Server) newestRetry(view *fsm.View, id model.JobID) (job, error) {
 	}
 	ancestor := id
 	if err == nil && endedBadly(newest) {
-		ancestor = model.JobID(slices.Min(append([]uint64{newest.Id}, newest.ancestors()...)))
+		ancestor = model.JobID(newest.original())
 	}
 	// supersede takes jobs newest first, and reports whether the rest are too old.
 	supersede := func(j job) bool {
@@ -155,7 +206,13 @@ func (s *Server) findUnmet(ctx context.Context, j job) (*unmetDependency, error)
 	} else if j.reduction() != nil {
 		return nil, j.reducedError()
 	}
-	_, _, err = s.bindDependencies(j)
+	var inherited []byte
+	if slices.ContainsFunc(j.spec.After, (*model.Dependency).GetEach) {
+		if inherited, err = j.successes(); err != nil {
+			return nil, err
+		}
+	}
+	_, _, err = s.bindDependencies(ctx, j, inherited)
 	unmet, _ := errors.AsType[*unmetDependency](err)
 	return unmet, nil
 }

@@ -50,11 +50,23 @@ func usableUmask(umask *uint32) *uint32 {
 }
 
 func (s *Server) submit(ctx context.Context, submit *model.SubmitJob) (*api.SubmitResponse, error) {
+	if !s.isRepeat(submit) {
+		if err := s.putSuccesses(ctx, submit); err != nil {
+			return nil, err
+		}
+	}
 	outcome, err := s.propose(ctx, &model.Command{Kind: &model.Command_SubmitJob{SubmitJob: submit}})
 	if err != nil {
-		return nil, err
+		return nil, s.repeatIfRetired(submit, err)
 	}
 	return &api.SubmitResponse{Job: outcome.Job.String(), Existed: len(outcome.Events) == 0}, nil
+}
+
+// isRepeat reports whether a job has the submit's idempotency key. The submit must then get that job, whatever has
+// become of its dependencies since.
+func (s *Server) isRepeat(submit *model.SubmitJob) bool {
+	_, repeated := s.FSM.View().JobWithKey(submit.User, submit.IdempotencyKey)
+	return repeated
 }
 
 // validateKeyAndChunks checks the idempotency key and the chunks that are sent with a spec.
@@ -94,6 +106,11 @@ func (s *Server) resolveDependencies(ctx context.Context, submit *model.SubmitJo
 		}
 		if d.Job = j.Id; j.State.Finished() {
 			submit.Ended[j.Id] = j.State
+		}
+		if d.Each && !s.isRepeat(submit) {
+			if err := s.checkPredecessor(ctx, submit.Spec, j); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -34,8 +34,10 @@ func (s jobsService) ListTasks(ctx context.Context, req *api.ListTasksRequest) (
 		return nil, err
 	}
 
-	if j, err = s.withProgress(ctx, j); err != nil {
-		return nil, err
+	if listsRunning := !req.Follow && (len(req.States) == 0 || slices.Contains(req.States, model.State_RUNNING)); listsRunning || j.Maps != nil {
+		if j, err = s.withProgress(ctx, j); err != nil {
+			return nil, err
+		}
 	}
 	owned, chain := requireOwner(ctx, j, readItsOutput) == nil, s.retryChainOf(j)
 
@@ -116,6 +118,7 @@ func describeTask(j job, index uint32, task *model.Task) (*api.Task, error) {
 	return &api.Task{
 		Index: index, Number: j.spec.TaskNumber(index), Name: j.spec.TaskName(index), Item: j.spec.Text(item), Cells: j.spec.Cells(item),
 		State: task.State, Attempts: task.Attempts, Done: live.GetDone(), Status: cmp.Or(live.GetStatus(), task.Last().GetResult().GetStatus()),
+		SkippedFor: jobNames(j.SkippedFor(task)), Usage: j.usage[index],
 	}, err
 }
 

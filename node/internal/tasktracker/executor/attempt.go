@@ -133,7 +133,7 @@ func (a *attempt) runCommand(ctx context.Context) *model.Result {
 	number, item := a.assignment.GetTaskNumber(), a.assignment.GetItem()
 	command := &runner.Command{
 		Args: compiled.Args(number, item),
-		Env:  overridden(a.environment(), compiled.Env(item)),
+		Env:  overridden(a.environment(), append(compiled.Variables(number, item), compiled.Env(item)...)),
 		Cwd:  string(a.job.spec.GetCwd()),
 		Out:  true,
 	}

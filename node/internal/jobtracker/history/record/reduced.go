@@ -37,7 +37,7 @@ var (
 func WriteReduced(to io.Writer, view *fsm.View, job fsm.Job) error {
 	w, header := &blockWriter{to: to}, newHeader(view, job)
 	// Only a retry would need these values, and a reduced record cannot be retried.
-	for _, pairs := range [][][]byte{header.Spec.Env, header.Spec.MapReduce.GetSettings()} {
+	for _, pairs := range [][][]byte{header.Spec.Env, header.Spec.EnvTemplates, header.Spec.MapReduce.GetSettings()} {
 		for i, pair := range pairs {
 			pairs[i], _, _ = bytes.Cut(pair, []byte("="))
 		}
