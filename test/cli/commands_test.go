@@ -43,6 +43,7 @@ func commands() map[string]command {
 	add("start NAME COMMAND...", start)
 	add("signal NAME SIGNAL", signal)
 	add("reap NAME CODE", reap)
+	add("recipe HEADING FILE", saveRecipe)
 	return all
 }
 

@@ -123,9 +123,9 @@ func (s *scene) expectRan(job string, ran func(row int) bool) {
 
 func (s *scene) expectTable(text string, crashed func(row int) bool) {
 	s.t.Helper()
-	const seconds, memory = 5, 6
+	const seconds, memory, cpu = 5, 6, 8
 	got := readCSV(s.t, text)
-	want := [][]string{{"task", "Seed", "input_State", "state", "exit", "seconds", "peak_memory_bytes", "last_line"}}
+	want := [][]string{{"task", "Seed", "input_State", "state", "exit", "seconds", "peak_memory_bytes", "last_line", "cpu_seconds"}}
 	for row := 1; row < min(len(got), rows+1); row++ {
 		if took, err := strconv.ParseFloat(got[row][seconds], 64); err != nil || took < 0 {
 			s.t.Fatalf("row %d took %q seconds", row, got[row][seconds])
@@ -134,7 +134,7 @@ func (s *scene) expectTable(text string, crashed func(row int) bool) {
 		if crashed(row) {
 			state, exit, line = "FAILED", strconv.Itoa(128+int(syscall.SIGUSR1)), ""
 		}
-		want = append(want, []string{strconv.Itoa(row), fmt.Sprintf("%03d", row), "'" + label(row), state, exit, got[row][seconds], got[row][memory], line})
+		want = append(want, []string{strconv.Itoa(row), fmt.Sprintf("%03d", row), "'" + label(row), state, exit, got[row][seconds], got[row][memory], line, got[row][cpu]})
 	}
 	scenario.ExpectEqual(s.t, "the number of lines", len(got), rows+1)
 	scenario.ExpectEqual(s.t, "the results", got, want)

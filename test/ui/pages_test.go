@@ -192,3 +192,23 @@ func TestADoubleClickOnKillKeepsTheResults(t *testing.T) {
 	harness.Must(t, err)
 	s.expectCode(next+"/retry", http.StatusConflict, "first `drover job retry "+id)
 }
+
+func TestAPipelinesPagesLinkItsJobs(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, 1)
+	first := s.Submit("--array", "1-2", "--comment", "<i>for Ann</i>", "--env", "PASSWORD=hunter{}", "--shell", "--", "[ {} = 2 ] && sleep 600")
+	second := s.Submit("--array", "1-2", "--after-each", first, "--", "true")
+	third := s.Submit("--after", second, "--", "true")
+
+	s.await("/jobs/"+second, "1 skipped, 1 waiting", "after each "+first, "dependents "+third+" pending", "1 skipped skipped: task 1 of "+first)
+	s.expect("/jobs/"+second+"/tasks/1", "It was skipped, because the same task of "+first)
+	s.expect("/jobs/"+first, "<i>for Ann</i>", "variables PASSWORD", "!hunter")
+	s.await("/jobs/"+first+"/tasks/2", "iB ") // the memory of the running attempt
+	s.expect("/jobs/"+first+"/kill", "also kills "+third, "skips waiting tasks of "+second)
+
+	s.Run("job", "requeue", first)
+	s.await("/jobs/"+first, "task 2, attempt 0: requeued", "1 requeued")
+	s.Run("job", "kill", first)
+	retry := strings.TrimSpace(s.Run("job", "retry", first))
+	s.expect("/jobs/"+first, "retried by "+retry)
+}

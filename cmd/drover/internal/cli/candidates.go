@@ -53,6 +53,8 @@ func sourceOf(cmd *cobra.Command, placeholder string) source {
 		return fromCluster(taskCandidates)
 	case "STATES":
 		return listOf(oneOf("pending", "running", "succeeded", "failed", "killed"))
+	case "SIGNAL":
+		return oneOf(model.Signals()...)
 	case "PRIORITY":
 		return oneOf("very-high", "high", "normal", "low", "very-low")
 	case "LEVEL":

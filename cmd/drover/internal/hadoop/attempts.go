@@ -102,7 +102,7 @@ func (t *tool) killAttempt(ctx context.Context, args []string) error {
 		return err
 	}
 	if !slices.ContainsFunc(after.Task.Attempts, func(a *model.Attempt) bool {
-		return a.Number == uint32(number) && a.Result.GetOutcome() == model.Result_KILLED
+		return a.Number == uint32(number) && cmp.Or(a.Result, a.Ending).GetOutcome() == model.Result_KILLED
 	}) {
 		return fmt.Errorf("could not kill %s: it is not running", args[0])
 	}
@@ -153,7 +153,7 @@ func eventStatus(task *api.Task, a *model.Attempt) string {
 	return attemptStatus(a.Result.Outcome.String())
 }
 
-// attemptStatus gives Hadoop's word for an outcome. To Hadoop, a loss is a kill.
+// attemptStatus gives Hadoop's word for an outcome. To Hadoop, a loss, a requeue and a preemption are kills.
 func attemptStatus(outcome string) string {
 	if outcome = strings.ToUpper(outcome); slices.Contains([]string{"SUCCEEDED", "FAILED", "OBSOLETE"}, outcome) {
 		return outcome

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/storage"
 )
@@ -84,7 +83,7 @@ func (s Setting) Parse(value string) (string, error) {
 		if n *= float64(unit); err != nil || math.IsNaN(n) || math.Abs(n) >= math.MaxInt64 {
 			return "", fmt.Errorf("%s cannot be %.100q: give a number of %s, or set %s with a unit", s.names[0], value, units, s.Key)
 		}
-		return present.ShortDuration(time.Duration(math.Round(n))), nil
+		return model.FormatDuration(time.Duration(math.Round(n))), nil
 	case s.form == folder && value != "":
 		return storage.Resolve(value, "")
 	case s.form == hostsFile && strings.Contains(value, "/"):

@@ -48,13 +48,25 @@ func Phase(phase *api.Phase) string {
 }
 
 // TaskCounts gives, for example, "7 succeeded, 2 running, 91 pending".
-func TaskCounts(counts *model.Counts) string {
+func TaskCounts(counts *model.Counts) string { return JobTasks(&api.Job{Counts: counts}) }
+
+// JobTasks is like TaskCounts, but tells a job's skipped tasks from the other killed ones, and those that wait for
+// another job's from the other pending ones.
+func JobTasks(job *api.Job) string {
 	var parts []string
-	for _, state := range []model.State{model.State_SUCCEEDED, model.State_FAILED, model.State_KILLED, model.State_RUNNING, model.State_PENDING} {
-		if n := counts.Of(state); n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, Lower(state)))
+	add := func(n uint32, label string) {
+		if n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", label))
 		}
 	}
+	c := job.Counts
+	add(c.GetSucceeded(), "succeeded")
+	add(c.GetFailed(), "failed")
+	add(c.GetKilled()-job.Skipped, "killed")
+	add(job.Skipped, "skipped")
+	add(c.GetRunning(), "running")
+	add(c.GetPending()-job.Waiting, "pending")
+	add(job.Waiting, "waiting for another job's")
 	return strings.Join(parts, ", ")
 }
 

@@ -44,9 +44,6 @@ func TestUnits(t *testing.T) {
 	expect(t, Duration(4200*time.Microsecond), "4ms")
 	expect(t, Duration(31140*time.Millisecond), "31.1s")
 	expect(t, Duration(125*time.Minute+400*time.Millisecond), "2h5m0s")
-	expect(t, ShortDuration(125*time.Minute), "2h5m")
-	expect(t, ShortDuration(2*time.Hour), "2h")
-	expect(t, ShortDuration(time.Hour+10*time.Second), "1h0m10s")
 	expect(t, Elapsed(1000, 62_000), "1m1s")
 	expect(t, Elapsed(0, 62_000), "")
 	expect(t, LocalTime(0)+LocalDate(0), "")
@@ -100,7 +97,7 @@ func TestSpec(t *testing.T) {
 	expect(t, lines(Spec(ended, script)), `command: --shell 'wc -l {}'
 priority: NORMAL
 limits: at most 4 running, 2 retries of each task
-each task: 2 CPUs, 4.0GiB of memory, at most 10m0s
+each task: 2 CPUs, 4.0GiB of memory, at most 10m
 secrets: TOKEN`)
 	expect(t, lines(SpecDetails(script)), "directory: a scratch directory\narray: 1, 2-9, 10-90:10\nvariables: A, B\nif lost: rerun")
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,11 +28,13 @@ func Spec(job *api.Job, spec *model.JobSpec) []Fact {
 		{"columns", commaList(spec.GetColumns())},
 		{"priority", Priority(job, spec)},
 		{"limits", limits(spec)},
-		{"each task", needs(spec.GetControls())},
+		{"each task", needs(spec)},
+		{"warning", warning(spec.GetControls())},
+		{"kill grace", killGrace(spec.GetControls())},
+		{"preemptible", When(spec.GetPreemptible(), "yes")},
+		{"set by an admin", imposed(job.GetImposed())},
 		{"requires", strings.Join(spec.GetRequire(), ", ")},
 		{"near", Near(spec)},
-		{"after", strings.Join(Dependencies(spec, false), ", ")},
-		{"after any", strings.Join(Dependencies(spec, true), ", ")},
 		{"secrets", strings.Join(SecretNames(spec), ", ")},
 		{"directory", string(spec.GetCwd())},
 	}
@@ -61,14 +64,39 @@ func limits(spec *model.JobSpec) string {
 		When(spec.GetSpeculate(), "a second attempt at stragglers"))
 }
 
-// needs gives, for example, "2 CPUs, 4.0GiB of memory, at most 10m0s".
-func needs(c *model.Controls) string {
+// needs gives, for example, "2 CPUs, 4.0GiB of memory, at most 10m".
+func needs(spec *model.JobSpec) string {
+	c := spec.GetControls()
 	count := func(n uint32, unit string) string { return When(n > 0, fmt.Sprint(n, " ", unit, When(n > 1, "s"))) }
 	return Join(", ",
+		When(spec.GetExclusive(), "a whole tracker"),
 		count(c.GetCpus(), "CPU"),
 		count(c.GetGpus(), "GPU"),
 		When(c.GetMemoryBytes() > 0, Memory(c.GetMemoryBytes())+" of memory"),
-		When(TimeLimit(c) > 0, "at most "+TimeLimit(c).String()))
+		When(TimeLimit(c) > 0, "at most "+model.FormatDuration(TimeLimit(c))))
+}
+
+// warning gives, for example, "SIGUSR1, 5m before the time limit".
+func warning(c *model.Controls) string {
+	before := model.FormatDuration(time.Duration(c.GetWarnBeforeMs()) * time.Millisecond)
+	return When(c.GetWarnSignal() != "", fmt.Sprintf("SIG%s, %s before the time limit", c.GetWarnSignal(), before))
+}
+
+// KillGrace is how long an attempt has from SIGTERM to SIGKILL.
+func KillGrace(c *model.Controls) time.Duration {
+	return time.Duration(c.Timing().KillGraceMs) * time.Millisecond
+}
+
+func killGrace(c *model.Controls) string {
+	return When(c != nil && c.KillGraceMs != nil, model.FormatDuration(KillGrace(c)))
+}
+
+// imposed gives, for example, "--hold, --max-running 2".
+func imposed(c *model.Controls) string {
+	return Join(", ",
+		When(c.GetHeld(), "--hold"),
+		When(c.GetMaxRunning() > 0, fmt.Sprint("--max-running ", c.GetMaxRunning())),
+		When(TimeLimit(c) > 0, "--time-limit "+model.FormatDuration(TimeLimit(c))))
 }
 
 // Near gives the value of --near, with its placeholders.
@@ -87,15 +115,20 @@ func Near(spec *model.JobSpec) string {
 	}), "")
 }
 
-// Dependencies returns the jobs of --after-any if onlyEnd is set, and else those of --after.
-func Dependencies(spec *model.JobSpec, onlyEnd bool) []string {
-	jobs := []string{}
+// Dependencies returns the jobs of --after, of --after-any and of --after-each. None of the lists is nil.
+func Dependencies(spec *model.JobSpec) (after, afterAny, afterEach []string) {
+	after, afterAny, afterEach = []string{}, []string{}, []string{}
 	for _, d := range spec.GetAfter() {
-		if d.Any == onlyEnd {
-			jobs = append(jobs, model.JobID(d.Job).String())
+		switch id := model.JobID(d.Job).String(); {
+		case d.Each:
+			afterEach = append(afterEach, id)
+		case d.Any:
+			afterAny = append(afterAny, id)
+		default:
+			after = append(after, id)
 		}
 	}
-	return jobs
+	return after, afterAny, afterEach
 }
 
 // RetryOf gives the id of the job that this one retries.
@@ -163,7 +196,7 @@ func SpecDetails(spec *model.JobSpec) []Fact {
 		{"array", strings.Join(Each(spec.GetRanges(), arrayRange), ", ")},
 		{"files", commaList(Each(spec.GetAttachments(), (*model.Attachment).GetName))},
 		{"shipped", When(shipped > 0, Size(shipped))},
-		{"variables", commaList(spec.GetEnv())},
+		{"variables", commaList(slices.Concat(spec.GetEnv(), spec.GetEnvTemplates()))},
 		{"settings", commaList(spec.GetMapReduce().GetSettings())},
 		{"if lost", Lower(spec.GetOnLost())},
 		{"speculates reduces", When(spec.GetMapReduce().GetSpeculateReduces(), "yes")},

@@ -81,13 +81,36 @@ func FindAttempt(task *api.Task, number uint32) *model.Attempt {
 }
 
 // AttemptTime gives how long an attempt ran, or has run so far. It gives "" for an attempt
-// whose command never started or was not seen to end, and for a nil one.
+// whose command is not known to have started, and for a nil one.
 func AttemptTime(a *model.Attempt) string {
 	if a.GetResult() == nil {
 		return Elapsed(a.GetAssignedMs(), 0)
 	}
-	return When(a.Result.ExitCode != nil, Duration(RunTime(a.Result)))
+	return When(a.Result.ExitCode != nil || !a.Result.RanToEnd() && a.Result.DurationUs > 0, Duration(RunTime(a.Result)))
 }
+
+// AttemptCPU gives the CPU time that an attempt of a task has used, or "" if that is not known.
+func AttemptCPU(task *api.Task, a *model.Attempt) string {
+	used := task.UsageOf(a)
+	return When(used.GetCpuUs() > 0, Duration(time.Duration(used.GetCpuUs())*time.Microsecond))
+}
+
+// AttemptMemory gives the memory that a running attempt of a task holds, or the most that an ended one held.
+func AttemptMemory(task *api.Task, a *model.Attempt) string {
+	used := task.UsageOf(a)
+	return Memory(cmp.Or(used.GetMemoryBytes(), used.GetPeakMemoryBytes()))
+}
+
+// AttemptCause says why an attempt did not succeed, or why it is being ended.
+func AttemptCause(a *model.Attempt) string {
+	if a.GetResult() == nil && a.GetEnding() != nil {
+		return "ending: " + a.Ending.Cause
+	}
+	return a.GetResult().GetCause()
+}
+
+// TaskCause is the AttemptCause of a task's last attempt, or says why the task was skipped.
+func TaskCause(task *api.Task) string { return cmp.Or(Skipped(task), AttemptCause(task.Last())) }
 
 // Leftovers names the processes that an attempt's command left running, and that were ended. It gives "" if
 // there were none.

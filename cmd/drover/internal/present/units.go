@@ -54,10 +54,5 @@ func LocalDate(unixMs int64) string {
 // Size gives an amount of data, for example "1.5 GiB".
 func Size(bytes uint64) string { return humanize.IBytes(bytes) }
 
-// ShortDuration gives a duration exactly, without zeros at its end: "10m" for 10m0s.
-func ShortDuration(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
-}
-
 // Hours gives seconds as hours, for example "1234.50".
 func Hours(seconds float64) string { return fmt.Sprintf("%.2f", seconds/time.Hour.Seconds()) }

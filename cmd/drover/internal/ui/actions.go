@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/fsm/model"
@@ -34,6 +35,8 @@ type confirmation struct {
 	// Job is the job to act on, or nil if the action is on a tracker or a schedule.
 	Job          *api.Job
 	Consequences []string
+	// Affected are the other jobs that the action changes.
+	Affected []present.LinkList
 	// Options are checkboxes: their names, and what they do.
 	Options []present.Fact
 	// Key makes a second POST of the form create nothing.
@@ -100,6 +103,14 @@ func (s *Server) askKill(ctx context.Context, r *http.Request, _ *api.StatusResp
 	}
 	c := &confirmation{Path: jobURL(job.Id) + "/kill", Back: jobURL(job.Id), Button: "Kill the job", Destructive: true, Job: job}
 	c.Consequences = []string{"Its running tasks are ended, and its pending ones never start. You can retry it afterwards."}
+	downstream, err := s.client.Downstream(ctx, job.Id)
+	if err != nil {
+		return nil, err
+	}
+	c.Affected = slices.DeleteFunc([]present.LinkList{
+		present.SampleLinks("also kills", downstream.GetWouldEnd()),
+		present.SampleLinks("skips waiting tasks of", downstream.GetWouldSkip()),
+	}, present.LinkList.IsEmpty)
 	return c.page("Kill %s?", job.Id), nil
 }
 
@@ -115,8 +126,13 @@ func (s *Server) jobToRetry(ctx context.Context, r *http.Request) (*api.Job, *mo
 	job, err := s.ownJob(ctx, r, "retry it")
 	if err != nil {
 		return nil, nil, err
-	} else if !launch.Retriable(job) {
-		return nil, nil, &refusal{http.StatusConflict, fmt.Sprintf("only a job that failed or was killed can be retried, and the state of %s is %s", job.Id, present.Lower(job.State))}
+	}
+	if !launch.Retriable(job) {
+		if why, err := s.client.Explain(ctx, job.Id); err != nil {
+			return nil, nil, err
+		} else if !launch.NeedsRetry(why) {
+			return nil, nil, &refusal{http.StatusConflict, fmt.Sprintf("only a job that failed or was killed, or has lost results, can be retried, and the state of %s is %s", job.Id, present.Lower(job.State))}
+		}
 	}
 	spec, err := s.client.Spec(ctx, job.Id)
 	return job, spec, err
@@ -135,7 +151,7 @@ func (s *Server) askRetry(ctx context.Context, r *http.Request, _ *api.StatusRes
 		}
 	}
 	c := &confirmation{Path: jobURL(job.Id) + "/retry", Back: jobURL(job.Id), Button: "Retry the job", Job: job, Key: rand.Text()}
-	c.Consequences = []string{"A new job runs the tasks that did not succeed, and keeps the results of the rest."}
+	c.Consequences = []string{"A new job runs the tasks that did not succeed or whose results are gone, and keeps the results of the rest."}
 	if job.Maps != nil {
 		c.Consequences = []string{"A new job runs all the maps and reduces again."}
 	}
@@ -169,7 +185,7 @@ func (s *Server) askDrain(ctx context.Context, r *http.Request, _ *api.StatusRes
 	c := &confirmation{
 		Path: trackerURL(t.Name) + "/drain", Back: "/trackers", Button: "Drain", Destructive: true,
 		Consequences: []string{fmt.Sprintf("It takes no more work until it is resumed, also after a restart. It has %s now.", present.Plural(t.Attempts, "attempt"))},
-		Options:      []present.Fact{{"now", "End its attempts at once, rather than let them finish"}, {"host", "Drain every tracker on " + t.Host}},
+		Options:      []present.Fact{{"now", "End its attempts now, within their --kill-grace, rather than let them finish"}, {"host", "Drain every tracker on " + t.Host}},
 	}
 	return c.page("Drain tracker %s?", t.Name), nil
 }

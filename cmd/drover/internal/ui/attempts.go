@@ -64,7 +64,7 @@ func (v *taskSample) attempts(now time.Time) (all []*attempt) {
 		task   string
 		number uint32
 	}
-	// Of an attempt that was lost or killed, only its event tells when it ended.
+	// Of an attempt that was lost or killed in format 1, only its event tells when it ended.
 	ends := map[attemptID]int64{}
 	for _, e := range v.events {
 		if e.Attempt != nil {

@@ -18,6 +18,13 @@ import (
 // formats are the functions that templates may call.
 var formats = template.FuncMap{
 	"ago":             ago,
+	"attemptCause":    present.AttemptCause,
+	"attemptCPU":      present.AttemptCPU,
+	"attemptMemory":   present.AttemptMemory,
+	"jobTasks":        present.JobTasks,
+	"schedule":        present.Schedule,
+	"taskCause":       present.TaskCause,
+	"taskState":       stateOf,
 	"attemptTime":     present.AttemptTime,
 	"attemptsMade":    present.AttemptsMade,
 	"bytes":           present.Size,
@@ -29,7 +36,6 @@ var formats = template.FuncMap{
 	"gauge":           gauge,
 	"hours":           present.Hours,
 	"lower":           present.Lower,
-	"memory":          present.Memory,
 	"outcome":         outcomeOf,
 	"plural":          func(n any, noun string) string { return present.Plural(toInt64(n), noun) },
 	"progress":        progressOf,

@@ -24,7 +24,8 @@ const jobEvents = 20
 type jobBody struct {
 	*api.Job
 	CanKill, CanRetry bool
-	RetryOf           string
+	RetryOf, Comment  string
+	Links             []present.LinkList
 	Phases            []phase
 	Counters          [][]*api.Counter
 	Spec              []present.Fact
@@ -64,7 +65,7 @@ func (s *Server) jobPage(ctx context.Context, r *http.Request, _ *api.StatusResp
 	if err != nil {
 		return nil, err
 	}
-	if b.RetryOf = present.RetryOf(spec); spec != nil {
+	if b.RetryOf, b.Comment = present.RetryOf(spec), spec.GetControls().GetComment(); spec != nil {
 		b.Spec = append(present.Spec(job, spec), present.SpecDetails(spec)...)
 	}
 
@@ -77,11 +78,17 @@ func (s *Server) jobPage(ctx context.Context, r *http.Request, _ *api.StatusResp
 		b.Counters = present.CounterGroups(counters)
 		return err
 	})
+	calls.Go(func() error {
+		related, err := s.client.Related(ctx, job.Id)
+		b.Links = present.Links(spec, related)
+		return err
+	})
 	calls.Go(func() (err error) { b.Tasks, err = s.taskTable(ctx, job, query, sampled); return err })
 	calls.Go(func() error {
 		found, err := sampled()
 		if err == nil {
 			b.draw(found)
+			b.CanRetry = b.CanRetry || s.owns(job) && found.why.GetMissing() > 0
 		}
 		return err
 	})

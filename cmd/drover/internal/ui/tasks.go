@@ -132,4 +132,9 @@ func (v *taskSample) firstIn(state model.State, now *model.Counts) uint32 {
 	return slices.Min(known)
 }
 
+// stateOf gives, for example, "running", "killed" or "skipped".
+func stateOf(task *api.Task) string {
+	return cmp.Or(present.When(len(task.SkippedFor) > 0, "skipped"), present.Lower(task.State))
+}
+
 func hasItem(task *api.Task) bool { return len(task.Item) > 0 && string(task.Item) != task.Name }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/cmd/drover/internal/present"
+	"github.com/drover/drover/fsm/model"
 )
 
 // These bound a timeline's size in pixels and in bytes.
@@ -74,6 +75,8 @@ func (l style) Sign() string {
 		return "✕"
 	case "killed":
 		return "▪"
+	case "requeued", "preempted":
+		return "↻"
 	default:
 		return "?"
 	}
@@ -250,7 +253,7 @@ func legendOf(alike map[style]int) (legend []mark) {
 			legend = append(legend, mark{style: l, Title: title, X: 15, Width: 70, Y: 1, Height: 12})
 		}
 	}
-	for _, outcome := range []string{"succeeded", "running", "failed", "killed", "lost", "stopped", "obsolete"} {
+	for _, outcome := range []string{"succeeded", "running", "failed", "killed", "requeued", "preempted", "lost", "stopped", "obsolete"} {
 		add(style{Outcome: outcome}, byOutcome[outcome], count(byOutcome[outcome])+" "+outcome)
 	}
 	add(style{Outcome: "succeeded", Rerun: true}, reruns, present.Plural(reruns, "rerun"))
@@ -272,7 +275,7 @@ func timeTicks(span time.Duration) (ticks []tick) {
 		}
 	}
 	for at := time.Duration(0); at <= span; at += step {
-		ticks = append(ticks, tick{share(at, span), present.ShortDuration(at)})
+		ticks = append(ticks, tick{share(at, span), model.FormatDuration(at)})
 	}
 	return ticks
 }

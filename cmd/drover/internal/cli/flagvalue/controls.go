@@ -25,9 +25,12 @@ func (f *Controls) Bind(flags *pflag.FlagSet) {
 	flags.Var(optionalLimit(&c.MaxRunning, upTo(math.MaxInt32)), "max-running", "run at most `N` tasks at once")
 	flags.Var(optionalLimit(&c.MaxFails, upTo(math.MaxInt32)), "max-fails", "stop the job once `N` tasks have failed")
 	flags.Var(optionalLimit(&c.TimeLimitMs, parseMilliseconds), "time-limit", "fail an attempt that runs for longer than `DURATION`")
+	flags.Var(optional(&c.KillGraceMs, parseGrace), "kill-grace", "give an attempt that is being ended `DURATION` from SIGTERM to SIGKILL (default 5s)")
+	flags.Var(warningFlag{c}, "warn-signal", "send a signal some time before the time limit, as in USR1@5m")
 	flags.Var(optionalLimit(&c.Cpus, upTo(model.MaxSlots)), "cpus", "give each task `N` slots")
 	flags.Var(optionalLimit(&c.MemoryBytes, parseBytes), "memory", "give each task `SIZE` of memory, and fail an attempt that takes more")
 	flags.Var(optionalLimit(&c.Gpus, upTo(model.MaxGPUs)), "gpus", "give each task `N` GPUs of its own, in CUDA_VISIBLE_DEVICES")
+	flags.Var(optional(&c.Comment, parseComment), "comment", "any `TEXT` to show with the job, which every user can read")
 }
 
 // Change returns the controls whose flags were given, or nil if none was.
@@ -95,6 +98,16 @@ func parseMilliseconds(text string) (int64, error) {
 	}
 	return time.Duration(d).Milliseconds(), nil
 }
+
+func parseGrace(text string) (int64, error) {
+	grace, err := parseDuration(text)
+	if err != nil || grace < 0 || grace > model.MaxKillGrace {
+		return 0, fmt.Errorf("give a duration with a unit, from 0s to %s", model.FormatDuration(model.MaxKillGrace))
+	}
+	return grace.Milliseconds(), nil
+}
+
+func parseComment(text string) (string, error) { return text, nil }
 
 func parseBytes(text string) (uint64, error) {
 	var s Size

@@ -26,9 +26,9 @@ type Duration time.Duration
 
 // Set implements pflag.Value.
 func (d *Duration) Set(text string) error {
-	parsed, err := time.ParseDuration(text)
+	parsed, err := parseDuration(text)
 	if err != nil || parsed <= 0 {
-		return errors.New("give a positive duration with a unit, such as 500ms, 30s or 2h")
+		return errors.New("give a positive duration with a unit, such as 500ms, 30s, 2h or 3d")
 	}
 	*d = Duration(parsed)
 	return nil
@@ -43,6 +43,14 @@ func (d *Duration) String() string {
 
 // Type implements pflag.Value.
 func (*Duration) Type() string { return "DURATION" }
+
+// parseDuration is model.ParseDuration, but refuses a unit of M, which could mean months.
+func parseDuration(text string) (time.Duration, error) {
+	if strings.Contains(strings.ReplaceAll(text, "MS", "ms"), "M") {
+		return 0, errors.New("M is no unit")
+	}
+	return model.ParseDuration(text)
+}
 
 // A Size is a flag for a number of bytes, which needs a unit.
 type Size int64

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -36,7 +35,6 @@ var (
 	zoneLayouts  = []string{"Z07:00", "Z0700", " Z07:00", " Z0700", " UTC"}
 
 	yearLast = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d\d?[-/.]\d\d?([-/.]|$| )`) })
-	daysAgo  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d{1,4})([dw])(.*)$`) })
 )
 
 // parseTime reads a duration ago, a date, a time today, or a date and a time.
@@ -66,16 +64,7 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 }
 
 func parseAgo(text string) (time.Duration, bool) {
-	text = strings.TrimSuffix(text, " ago")
-	var days int
-	if parts := daysAgo().FindStringSubmatch(text); parts != nil {
-		if days, _ = strconv.Atoi(parts[1]); parts[2] == "w" {
-			days *= 7
-		}
-		text = "0s" + parts[3]
-	}
-	rest, err := time.ParseDuration(text)
-	ago := time.Duration(days)*24*time.Hour + rest
+	ago, err := parseDuration(strings.TrimSuffix(text, " ago"))
 	return ago, err == nil && ago > 0
 }
 

@@ -24,7 +24,7 @@ func (w *Watch) Stream(ctx context.Context, number uint64) error {
 	var printed delivery
 	defer w.reportDelivery(ctx, &printed)()
 	stdout := NewAttemptWriter(w.Screen)
-	relay := func(attempt *model.Attempt) error { return w.streamAttempt(ctx, number, attempt, stdout) }
+	relay := func(attempt *model.Attempt) error { return w.StreamAttempt(ctx, number, attempt, stdout) }
 	task, lost := w.EachAttempt(ctx, number, nil, stdout, relay)
 	if task == nil {
 		return lost
@@ -138,7 +138,8 @@ func (w *Watch) startOver(stdout *AttemptWriter, before, next *model.Attempt) {
 	}
 }
 
-func (w *Watch) streamAttempt(ctx context.Context, task uint64, attempt *model.Attempt, stdout io.Writer) error {
+// StreamAttempt relays both streams of an attempt until it has ended. Its stderr goes to the screen's.
+func (w *Watch) StreamAttempt(ctx context.Context, task uint64, attempt *model.Attempt, stdout io.Writer) error {
 	defer w.explainStalls(ctx)()
 	var lost error
 	streams, ctx := errgroup.WithContext(ctx)

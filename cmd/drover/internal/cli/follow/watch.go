@@ -88,13 +88,18 @@ func (w *Watch) ExplainTimeout(ctx context.Context, err error) error {
 	if lookErr != nil {
 		return lookErr
 	}
-	return base.Timeout(fmt.Sprintf("--timeout %s has passed, and %s is %s: %s", w.WaitLimit, job.Id, job.State, present.TaskCounts(job.Counts)))
+	return base.Timeout(fmt.Sprintf("--timeout %s has passed, and %s is %s: %s", w.WaitLimit, job.Id, job.State, present.JobTasks(job)))
 }
 
 // AwaitEnd waits for a job, with a progress bar.
 func AwaitEnd(ctx context.Context, c *base.Connection, name string) (*api.Job, error) {
 	waitCtx, cancel := c.WaitContext(ctx)
 	defer cancel()
+	return AwaitEndWithin(ctx, waitCtx, c, name)
+}
+
+// AwaitEndWithin is AwaitEnd for one of several waits that share the WaitContext waitCtx.
+func AwaitEndWithin(ctx, waitCtx context.Context, c *base.Connection, name string) (*api.Job, error) {
 	w := NewWatch(c, name)
 	job, err := c.Wait(waitCtx, name, func(job *api.Job) { w.showProgress(waitCtx, job) })
 	return job, w.ExplainTimeout(ctx, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
 )
 
 type jobKill struct {
@@ -25,8 +26,9 @@ func (j *jobKill) Define() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "kill JOB [TASK]",
 		Short: "End a job, one of its tasks, or one attempt",
-		Long: `End a job. Its running tasks get SIGTERM, and SIGKILL 5 seconds later. The output
-of those that have finished is kept. Only its user and admins may do this.
+		Long: `End a job. Its running tasks get SIGTERM, and SIGKILL after its --kill-grace. The output
+of those that have finished is kept. The jobs that needed its success are killed too, or have
+their tasks skipped, and this names them. Only its user and admins may do this.
 
 A job with --output first publishes the tasks that had succeeded, and this waits for
 that. Meanwhile it shows as stopping, and another kill does no harm. --discard ends it
@@ -37,7 +39,8 @@ as killed, unless one of them fails.
 
 With --attempt, end just that attempt. The task is treated as if its tracker had
 died: it runs again, unless the job has --on-lost fail. "drover tracker show" and
-"drover job tasks --json" give the attempts' numbers.`,
+"drover job tasks --json" give the attempts' numbers. If the job has a --kill-grace of
+its own, the task runs again only once the attempt's processes have ended.`,
 		Example: "  drover job kill 7\n  drover job kill 7 12\n  drover job kill 7 12 --attempt 0",
 	}
 	j.attempt = flagvalue.Count{Value: noAttempt, Max: math.MaxInt32}
@@ -83,6 +86,7 @@ func (j *jobKill) killJob(ctx context.Context, c *base.Connection, id string) er
 		return err
 	case job.State == model.State_KILLED, publishes && job.State == model.State_FAILED:
 		c.Screen.Say("%s", present.JobEnd(job))
+		sayDownstream(ctx, c, job.Id)
 	default:
 		c.Screen.Say("%s had already %s", job.Id, present.Lower(job.State))
 	}
@@ -95,7 +99,8 @@ func killTask(ctx context.Context, c *base.Connection, job string, task uint64) 
 	case err != nil:
 		return err
 	case after.Task.State == model.State_KILLED:
-		c.Screen.Say("task %s of %s was killed", after.Task.Name, after.Job.Id)
+		c.Screen.Say("task %s of %s was %s", after.Task.Name, after.Job.Id, cmp.Or(present.Skipped(after.Task), "killed"))
+		sayDownstream(ctx, c, after.Job.Id)
 	default:
 		c.Screen.Say("task %s of %s had already %s", after.Task.Name, after.Job.Id, present.Lower(after.Task.State))
 	}
@@ -107,10 +112,43 @@ func killAttempt(ctx context.Context, c *base.Connection, job string, task uint6
 	if err != nil {
 		return err
 	}
+	if a := present.FindAttempt(after.Task, attempt); a != nil && a.Result == nil {
+		c.Screen.Say("attempt %d of task %s of %s is ending, within the job's --kill-grace; the task is %s until then", attempt, after.Task.Name, after.Job.Id, after.Task.State)
+		return nil
+	}
 	// The attempt may have ended by itself before the kill, so we say how it ended.
 	cause := screen.Escape(present.FindAttempt(after.Task, attempt).GetResult().GetCause())
 	c.Screen.Say("attempt %d of task %s of %s %s; the task is %s", attempt, after.Task.Name, after.Job.Id, present.Join(": ", "has ended", cause), after.Task.State)
 	return nil
+}
+
+// sayDownstream follows the kill of a job or of one of its tasks. It names the jobs that have been killed or have had
+// tasks skipped because of that job, and those that will be when it ends.
+func sayDownstream(ctx context.Context, c *base.Connection, id string) {
+	found, err := c.Downstream(ctx, id)
+	if err != nil { // the kill itself has worked
+		c.Screen.Say("cannot tell which other jobs that ends: %v", err)
+		return
+	}
+	name := func(job *api.Job) string {
+		return present.Join(" ", job.Id, present.When(job.Name != "", "("+screen.Escape(job.Name)+")"))
+	}
+	for _, job := range found.GetUnmet().GetJobs() {
+		if job.Skipped > 0 {
+			c.Screen.Say("so %s skips %d of its %s", name(job), job.Skipped, present.Plural(job.Counts.Total(), "task"))
+		} else {
+			c.Screen.Say("so %s was killed too", name(job))
+		}
+	}
+	for _, job := range found.GetWouldEnd().GetJobs() {
+		c.Screen.Say("so %s can never start, and is killed when the job that it waits for ends", name(job))
+	}
+	if omitted := found.GetUnmet().GetOmitted() + found.GetWouldEnd().GetOmitted(); omitted > 0 {
+		c.Screen.Say("and so on for %s", present.Plural(omitted, "more job"))
+	}
+	if len(found.GetUnmet().GetJobs()) > 0 {
+		c.Screen.Say("to run them all again, once it has ended: drover job retry %s --downstream", id)
+	}
 }
 
 type jobUpdate struct {
@@ -122,9 +160,13 @@ func (j *jobUpdate) Define() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "update JOB",
 		Short: "Change a job's priority or limits, or hold it",
-		Long: `Change a job that has not ended. A change applies to the attempts that start afterwards,
-not to those that are running. To remove a limit, give the value none. If the job already
-has --max-fails failed tasks, it stops at once. Only its user and admins may do this.
+		Long: `Change a job that has not ended. --time-limit, --warn-signal and --kill-grace apply to
+running attempts too, and one that is past its new limit is ended at once. Other changes apply
+to the attempts that start afterwards. To remove a limit or the warning, give the value none.
+If the job already has --max-fails failed tasks, it stops at once.
+
+Only its user and admins may do this. If an admin sets --hold, --max-running or --time-limit
+on another user's job, that user cannot loosen it.
 
 A tracker keeps a short queue of very short tasks. Those count as running.`,
 		Example: "  drover job update 7 --max-running 20 --priority high\n  drover job update 7 --hold\n  drover job update 7 --release --time-limit none",
@@ -152,14 +194,29 @@ func (j *jobUpdate) Run(ctx context.Context, c *base.Connection, args []string) 
 	if j.hold || j.release {
 		change.Held = &j.hold
 	}
-	job, err := c.Update(ctx, args[0], change)
-	switch {
+	updated, err := c.UpdateJob(ctx, args[0], change)
+	switch job := updated.GetJob(); {
 	case err != nil:
 		return err
 	case job.State == model.State_FAILED && change.MaxFails != nil:
 		c.Screen.Say("%s", present.JobEnd(job))
 	default:
-		c.Screen.Say("%s was updated%s: %s", job.Id, present.When(job.Held, ", and is held"), present.TaskCounts(job.Counts))
+		c.Screen.Say("%s was updated%s: %s", job.Id, present.When(job.Held, ", and is held"), present.JobTasks(job))
+		if change.TimeLimitMs != nil || change.KillGraceMs != nil || change.WarnSignal != nil {
+			sayFixedTiming(c, updated)
+		}
 	}
 	return nil
+}
+
+// sayFixedTiming tells of the running attempts that a change of the time limit, the warning or the grace misses.
+func sayFixedTiming(c *base.Connection, updated *api.UpdateJobResponse) {
+	fixed := updated.Job.Counts.GetRunning()
+	if updated.FixedTiming != nil {
+		fixed = *updated.FixedTiming
+	}
+	if fixed > 0 {
+		c.Screen.Say("the old time limit and grace still hold for %s, since a tracker or jobtracker is of an earlier release; attempts that start from now on get the new ones",
+			present.Plural(fixed, "running attempt"))
+	}
 }

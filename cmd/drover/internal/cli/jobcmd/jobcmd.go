@@ -18,7 +18,8 @@ import (
 func New(s *base.Session) *cobra.Command {
 	return base.Group(&cobra.Command{Use: "job", Short: "List, watch, change and retry jobs, and read their output", Example: "  drover job list\n  drover job why 7\n  drover job output 7"},
 		s.Remote(new(jobList)), s.Remote(new(jobStatus)), s.Remote(new(jobWait)), s.Remote(new(jobKill)),
-		s.Remote(new(jobWhy)), s.Leaf(new(runcmd.Retry)), s.Remote(new(jobUpdate)), s.Remote(new(jobResults)),
+		s.Remote(new(jobWhy)), s.Leaf(new(runcmd.Retry)), s.Remote(new(jobUpdate)), s.Remote(new(jobSignal)), s.Remote(new(jobRequeue)),
+		s.Remote(new(jobResults)),
 		s.Remote(new(jobTasks)), s.Remote(new(jobOutput)), s.Remote(new(jobLogs)), s.Remote(new(jobCounters)), s.Remote(new(jobEvents)),
 	)
 }

@@ -13,19 +13,24 @@ import (
 // out here rather than left to follow the API: fields may be added, never changed.
 
 type jobJSON struct {
-	ID        string     `json:"id"`
-	Name      string     `json:"name"`
-	User      string     `json:"user"`
-	State     string     `json:"state"`
-	Reason    string     `json:"reason"`
-	Tasks     countsJSON `json:"tasks"`
-	Submitted *time.Time `json:"submitted"`
-	Started   *time.Time `json:"started"`
-	Ended     *time.Time `json:"ended"`
-	Source    string     `json:"source"`
-	Priority  string     `json:"priority,omitempty"`
-	Held      bool       `json:"held"`
-	Stopping  bool       `json:"stopping"`
+	ID           string     `json:"id"`
+	Name         string     `json:"name"`
+	User         string     `json:"user"`
+	State        string     `json:"state"`
+	Reason       string     `json:"reason"`
+	Tasks        countsJSON `json:"tasks"`
+	Submitted    *time.Time `json:"submitted"`
+	Started      *time.Time `json:"started"`
+	Ended        *time.Time `json:"ended"`
+	Source       string     `json:"source"`
+	Priority     string     `json:"priority,omitempty"`
+	Held         bool       `json:"held"`
+	Stopping     bool       `json:"stopping"`
+	SkippedTasks uint32     `json:"skipped_tasks"`
+	WaitingTasks uint32     `json:"waiting_tasks"`
+	Unmet        []string   `json:"unmet"`
+	Schedule     string     `json:"schedule"`
+	Tick         *time.Time `json:"tick"`
 	// These are of MapReduce jobs only.
 	Maps    *phaseJSON `json:"maps,omitempty"`
 	Reduces *phaseJSON `json:"reduces,omitempty"`
@@ -35,29 +40,55 @@ type jobJSON struct {
 type jobDetailJSON struct {
 	jobJSON
 	*specJSON
-	RecordReduced bool `json:"record_reduced"`
+	RecordReduced bool        `json:"record_reduced"`
+	Imposed       imposedJSON `json:"imposed"`
+	Dependencies  []string    `json:"dependencies"`
+	Dependents    []string    `json:"dependents"`
+	RetriedBy     []string    `json:"retried_by"`
+	// LinksIncomplete is set if Dependents or RetriedBy may lack some.
+	LinksIncomplete bool `json:"links_incomplete"`
+}
+
+type imposedJSON struct {
+	Held             bool    `json:"held"`
+	MaxRunning       uint32  `json:"max_running"`
+	TimeLimitSeconds float64 `json:"time_limit_seconds"`
 }
 
 type specJSON struct {
-	Output           string   `json:"output,omitempty"`
-	Columns          []string `json:"columns"`
-	Retries          uint32   `json:"retries"`
-	MaxRunning       uint32   `json:"max_running"`
-	MaxFails         uint32   `json:"max_fails"`
-	TimeLimitSeconds float64  `json:"time_limit_seconds"`
-	CPUs             int      `json:"cpus"`
-	MemoryBytes      uint64   `json:"memory_bytes"`
-	GPUs             uint32   `json:"gpus"`
-	Require          []string `json:"require"`
-	Near             string   `json:"near"`
-	Speculate        bool     `json:"speculate"`
-	After            []string `json:"after"`
-	AfterAny         []string `json:"after_any"`
-	RetryOf          string   `json:"retry_of"`
+	Output            string   `json:"output,omitempty"`
+	Columns           []string `json:"columns"`
+	Retries           uint32   `json:"retries"`
+	MaxRunning        uint32   `json:"max_running"`
+	MaxFails          uint32   `json:"max_fails"`
+	TimeLimitSeconds  float64  `json:"time_limit_seconds"`
+	CPUs              int      `json:"cpus"`
+	MemoryBytes       uint64   `json:"memory_bytes"`
+	GPUs              uint32   `json:"gpus"`
+	Require           []string `json:"require"`
+	Near              string   `json:"near"`
+	Speculate         bool     `json:"speculate"`
+	After             []string `json:"after"`
+	AfterAny          []string `json:"after_any"`
+	RetryOf           string   `json:"retry_of"`
+	AfterEach         []string `json:"after_each"`
+	KillGraceSeconds  float64  `json:"kill_grace_seconds"`
+	WarnSignal        string   `json:"warn_signal"`
+	WarnBeforeSeconds float64  `json:"warn_before_seconds"`
+	Exclusive         bool     `json:"exclusive"`
+	Preemptible       bool     `json:"preemptible"`
+	Comment           string   `json:"comment"`
 }
 
-func newJobDetailJSON(job *api.Job, spec *model.JobSpec) jobDetailJSON {
-	detail := jobDetailJSON{jobJSON: newJobJSON(job), RecordReduced: job.RecordReduction != ""}
+func newJobDetailJSON(job *api.Job, spec *model.JobSpec, related *api.RelatedJobs) jobDetailJSON {
+	dependents, retries := related.GetDependents(), related.GetRetries()
+	detail := jobDetailJSON{
+		jobJSON: newJobJSON(job), RecordReduced: job.RecordReduction != "",
+		Imposed:      imposedJSON{job.Imposed.GetHeld(), job.Imposed.GetMaxRunning(), present.TimeLimit(job.Imposed).Seconds()},
+		Dependencies: append([]string{}, related.GetDependencies()...),
+		Dependents:   present.Each(dependents.GetJobs(), (*api.Job).GetId), RetriedBy: present.Each(retries.GetJobs(), (*api.Job).GetId),
+		LinksIncomplete: related == nil || related.Incomplete || dependents.GetOmitted()+retries.GetOmitted() > 0,
+	}
 	if spec == nil {
 		return detail
 	}
@@ -67,8 +98,10 @@ func newJobDetailJSON(job *api.Job, spec *model.JobSpec) jobDetailJSON {
 		Output: present.OutputFolder(spec), Columns: texts(spec.Columns), Retries: spec.Retries, MaxRunning: c.GetMaxRunning(), MaxFails: c.GetMaxFails(),
 		TimeLimitSeconds: present.TimeLimit(c).Seconds(), CPUs: c.Need().Slots, MemoryBytes: c.GetMemoryBytes(), GPUs: c.GetGpus(),
 		Require: append([]string{}, spec.Require...), Near: present.Near(spec), Speculate: spec.Speculate,
-		After: present.Dependencies(spec, false), AfterAny: present.Dependencies(spec, true), RetryOf: present.RetryOf(spec),
+		KillGraceSeconds: present.KillGrace(c).Seconds(), WarnSignal: c.GetWarnSignal(), WarnBeforeSeconds: float64(c.GetWarnBeforeMs()) / 1e3,
+		Exclusive: spec.Exclusive, Preemptible: spec.Preemptible, Comment: c.GetComment(), RetryOf: present.RetryOf(spec),
 	}
+	detail.After, detail.AfterAny, detail.AfterEach = present.Dependencies(spec)
 	return detail
 }
 
@@ -102,6 +135,7 @@ func newJobJSON(j *api.Job) jobJSON {
 		ID: j.Id, Name: j.Name, User: j.User, State: j.State.String(), Reason: j.Reason, Source: j.Source, Priority: present.Priority(j, nil), Held: j.Held, Stopping: j.Stopping,
 		Tasks: newCountsJSON(j.Counts), Maps: newPhaseJSON(j.Maps), Reduces: newPhaseJSON(j.Reduces),
 		Submitted: base.JSONTime(j.SubmittedMs), Started: base.JSONTime(j.StartedMs), Ended: base.JSONTime(j.EndedMs),
+		SkippedTasks: j.Skipped, WaitingTasks: j.Waiting, Unmet: append([]string{}, j.Unmet...), Schedule: j.Schedule, Tick: base.JSONTime(j.TickMs),
 	}
 }
 
@@ -114,10 +148,22 @@ type taskJSON struct {
 	Status        string        `json:"status"`
 	Attempts      []attemptJSON `json:"attempts"`
 	InheritedFrom string        `json:"inherited_from"`
+	skipJSON
+}
+
+// A skipJSON says whether --after-each has skipped a task, and why.
+type skipJSON struct {
+	Skipped    bool     `json:"skipped"`
+	SkippedFor []string `json:"skipped_for"`
+}
+
+func newSkipJSON(t *api.Task) skipJSON {
+	return skipJSON{len(t.SkippedFor) > 0, append([]string{}, t.SkippedFor...)}
 }
 
 func newTaskJSON(t *api.Task) taskJSON {
-	return taskJSON{t.Number, t.Name, string(t.Item), base.UnlessUTF8(t.Item), t.State.String(), t.Status, present.Each(t.Attempts, newAttemptJSON), t.InheritedFrom}
+	attempts := present.Each(t.Attempts, func(a *model.Attempt) attemptJSON { return newAttemptJSON(a, t.UsageOf(a)) })
+	return taskJSON{t.Number, t.Name, string(t.Item), base.UnlessUTF8(t.Item), t.State.String(), t.Status, attempts, t.InheritedFrom, newSkipJSON(t)}
 }
 
 type attemptJSON struct {
@@ -134,12 +180,17 @@ type attemptJSON struct {
 	PeakMemoryBytes uint64     `json:"peak_memory_bytes"`
 	CPUSeconds      float64    `json:"cpu_seconds"`
 	Leftovers       []string   `json:"leftovers"`
+	MemoryBytes     uint64     `json:"memory_bytes"`
+	Ending          string     `json:"ending"`
 }
 
-func newAttemptJSON(a *model.Attempt) attemptJSON {
+func newAttemptJSON(a *model.Attempt, used *api.AttemptUsage) attemptJSON {
 	r := a.Result
 	if r == nil {
-		return attemptJSON{Attempt: a.Number, Tracker: a.Tracker, State: model.State_RUNNING.String(), Started: base.JSONTime(a.AssignedMs), Leftovers: []string{}}
+		return attemptJSON{
+			Attempt: a.Number, Tracker: a.Tracker, State: model.State_RUNNING.String(), Started: base.JSONTime(a.AssignedMs), Leftovers: []string{},
+			PeakMemoryBytes: used.GetPeakMemoryBytes(), CPUSeconds: float64(used.GetCpuUs()) / 1e6, MemoryBytes: used.GetMemoryBytes(), Ending: a.Ending.GetCause(),
+		}
 	}
 	return attemptJSON{
 		Attempt: a.Number, Tracker: a.Tracker, State: r.Outcome.String(), ExitCode: r.ExitCode, Cause: r.Cause,
@@ -167,18 +218,19 @@ func texts(values [][]byte) []string {
 
 type whyJSON struct {
 	jobDetailJSON
-	Waits        []string      `json:"waits"`
-	Failures     []failureJSON `json:"failures"`
-	Ungrouped    uint32        `json:"ungrouped"`
-	Retry        string        `json:"retry"`
-	RetryRefusal string        `json:"retry_refusal"`
-	Missing      uint32        `json:"missing"`
-	FirstMissing []string      `json:"first_missing"`
+	Waits           []string      `json:"waits"`
+	Failures        []failureJSON `json:"failures"`
+	Ungrouped       uint32        `json:"ungrouped"`
+	Retry           string        `json:"retry"`
+	RetryRefusal    string        `json:"retry_refusal"`
+	Missing         uint32        `json:"missing"`
+	FirstMissing    []string      `json:"first_missing"`
+	RetryDownstream string        `json:"retry_downstream"`
 }
 
 func newWhyJSON(d diagnosis) whyJSON {
-	return whyJSON{newJobDetailJSON(d.Job, d.spec), append([]string{}, d.Waits...), present.Each(d.Failures, newFailureJSON), d.Ungrouped, d.retryCommand(), d.RetryRefusal,
-		d.Missing, append([]string{}, d.FirstMissing...)}
+	return whyJSON{newJobDetailJSON(d.Job, d.spec, d.related), append([]string{}, d.Waits...), present.Each(d.Failures, newFailureJSON), d.Ungrouped, d.retryCommand(), d.RetryRefusal,
+		d.Missing, append([]string{}, d.FirstMissing...), d.downstreamCommand()}
 }
 
 type failureJSON struct {
@@ -226,6 +278,8 @@ type rowJSON struct {
 	LastLineBase64  []byte            `json:"last_line_base64,omitempty"`
 	LastLineCut     bool              `json:"last_line_cut,omitempty"`
 	InheritedFrom   string            `json:"inherited_from"`
+	CPUSeconds      *float64          `json:"cpu_seconds"`
+	skipJSON
 }
 
 // newRowJSON takes a name for each of the row's cells.
@@ -233,7 +287,7 @@ func newRowJSON(r *resultRow, columns []string) rowJSON {
 	t := r.task
 	row := rowJSON{
 		Task: t.Number, Name: t.Name, Item: string(t.Item), ItemBase64: base.UnlessUTF8(t.Item), State: t.State.String(), InheritedFrom: t.InheritedFrom,
-		Columns: map[string]string{}, ColumnsBase64: map[string][]byte{},
+		Columns: map[string]string{}, ColumnsBase64: map[string][]byte{}, skipJSON: newSkipJSON(t),
 	}
 	for i, cell := range t.Cells {
 		if row.Columns[columns[i]] = string(cell); base.UnlessUTF8(cell) != nil {
@@ -243,7 +297,7 @@ func newRowJSON(r *resultRow, columns []string) rowJSON {
 	if r.result == nil {
 		return row
 	}
-	row.ExitCode, row.Seconds = r.result.ExitCode, new(present.RunTime(r.result).Seconds())
+	row.ExitCode, row.Seconds, row.CPUSeconds = r.result.ExitCode, new(present.RunTime(r.result).Seconds()), new(float64(r.result.CpuUs)/1e6)
 	if r.result.PeakMemoryBytes > 0 {
 		row.PeakMemoryBytes = &r.result.PeakMemoryBytes
 	}

@@ -115,9 +115,12 @@ type jobTasks struct {
 
 func (j *jobTasks) Define() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "tasks JOB",
-		Short:   "List a job's tasks",
-		Long:    "List a job's tasks. MEMORY is the peak memory of the last attempt. In a retry, STATUS\nnames the earlier job for each task that had already succeeded there.",
+		Use:   "tasks JOB",
+		Short: "List a job's tasks",
+		Long: `List a job's tasks. CPU is the CPU time of the last attempt, and MEMORY its peak memory.
+While it runs, they are its CPU time so far and the memory that it holds, as of a few seconds
+ago. A task that --after-each has skipped is KILLED, and CAUSE says why. In a retry, STATUS
+names the earlier job for each task that had already succeeded there.`,
 		Example: "  drover job tasks 7\n  drover job tasks 7 --state failed --json | jq -r '.[].item'",
 	}
 	cmd.Flags().Var(&j.states, "state", "list only tasks in these states: "+flagvalue.StateNames)
@@ -130,14 +133,15 @@ func (j *jobTasks) Run(ctx context.Context, c *base.Connection, args []string) e
 		return base.PrintJSONArray(c.Screen, tasks, newTaskJSON)
 	}
 	return base.PrintTable(c.Screen, tasks, "no "+strings.ReplaceAll(j.states.String(), ",", " or ")+" tasks",
-		[]any{"TASK", "STATE", "ATTEMPTS", "TRACKER", "EXIT", "TIME", "MEMORY", "ITEM", "CAUSE", "STATUS"}, taskRow)
+		[]any{"TASK", "STATE", "ATTEMPTS", "TRACKER", "EXIT", "TIME", "MEMORY", "ITEM", "CAUSE", "STATUS", "CPU"}, taskRow)
 }
 
 func taskRow(task *api.Task) []any {
 	last := task.Last()
 	return []any{
-		task.Name, task.State, present.AttemptsMade(task), present.TaskTrackers(task), present.ExitCode(last.GetResult()), present.AttemptTime(last), present.Memory(last.GetResult().GetPeakMemoryBytes()),
-		present.Shorten(present.TaskItem(task), 60), last.GetResult().GetCause(),
+		task.Name, task.State, present.AttemptsMade(task), present.TaskTrackers(task), present.ExitCode(last.GetResult()), present.AttemptTime(last), present.AttemptMemory(task, last),
+		present.Shorten(present.TaskItem(task), 60), present.TaskCause(task),
 		present.Join(": ", present.When(task.InheritedFrom != "", "from "+task.InheritedFrom), present.Shorten(task.Status, 100)),
+		present.AttemptCPU(task, last),
 	}
 }

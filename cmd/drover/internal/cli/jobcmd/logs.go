@@ -23,21 +23,26 @@ type jobLogs struct {
 	base.JSONFlag
 	attempt        flagvalue.Count
 	follow, stdout bool
+	// both is set if both streams are printed.
+	both bool
 }
 
 func (j *jobLogs) Define() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "logs JOB TASK",
+		Use:   "logs JOB [TASK]",
 		Short: "Print a task's stderr",
 		Long: `Print the stderr of a task's latest attempt. TASK is its number in --array, the position
 of its line or row counted from 1, or the name of a map or a reduce, such as m12 or r3.
 If a log is very long, only its start and its end are kept.
 
+TASK may be left out if the job has one task. --follow then prints both its streams, stdout
+to stdout and stderr to stderr, for each attempt in turn.
+
 --follow waits for the task to start, and keeps printing through its reruns and any outage
 until it has ended. With --attempt it follows only that attempt. With --json it waits for
 the task to end, and prints the last attempt. With --stdout, a file or pipe gets only one
 attempt's bytes, as from "drover run".`,
-		Example: "  drover job logs 7 12\n  drover job logs 7 r3 --follow",
+		Example: "  drover job logs 7 12\n  drover job logs 7 r3 --follow\n  drover job logs -f 8",
 	}
 	j.attempt = flagvalue.Count{Value: noAttempt, Max: math.MaxInt32}
 	flags := cmd.Flags()
@@ -52,7 +57,8 @@ func (j *jobLogs) Run(ctx context.Context, c *base.Connection, args []string) er
 	if err != nil {
 		return err
 	}
-	number, err := findTask(ctx, c, job.Id, args[1])
+	j.both = len(args) == 1 && j.follow && !j.stdout && !j.JSON
+	number, err := taskOrOnlyOne(ctx, c, job, args[1:])
 	if err != nil {
 		return err
 	}
@@ -67,6 +73,27 @@ func (j *jobLogs) Run(ctx context.Context, c *base.Connection, args []string) er
 	waitCtx, cancel := c.WaitContext(ctx)
 	defer cancel()
 	return w.ExplainTimeout(ctx, j.followTask(waitCtx, w, task))
+}
+
+// taskOrOnlyOne returns the number of the task that the operand [TASK] names, or else that of the job's only task.
+func taskOrOnlyOne(ctx context.Context, c *base.Connection, job *api.Job, operand []string) (uint64, error) {
+	if len(operand) > 0 {
+		return findTask(ctx, c, job.Id, operand[0])
+	} else if total := job.Counts.Total(); total != 1 {
+		return 0, fmt.Errorf("TASK is missing: %s has %s, so name one, as `drover job tasks %[1]s` shows it", job.Id, present.Plural(total, "task"))
+	}
+	// A reduced record gives a list of failed tasks, but no other.
+	var states []model.State
+	if job.Counts.GetFailed() > 0 {
+		states = append(states, model.State_FAILED)
+	}
+	page, err := c.TaskPage(ctx, job.Id, 0, 1, states...)
+	if err != nil {
+		return 0, err
+	} else if len(page.Tasks) == 0 {
+		return 0, fmt.Errorf("the record of %s lacks its task; `drover job status %[1]s` says what is left of it", job.Id)
+	}
+	return page.Tasks[0].Number, nil
 }
 
 func (j *jobLogs) followTask(ctx context.Context, w *follow.Watch, task *api.Task) error {
@@ -107,6 +134,9 @@ func (j *jobLogs) printPicked(ctx context.Context, w *follow.Watch, task *api.Ta
 }
 
 func (j *jobLogs) print(ctx context.Context, w *follow.Watch, to io.Writer, task *api.Task, attempt *model.Attempt) error {
+	if j.both {
+		return w.StreamAttempt(ctx, task.Number, attempt, to)
+	}
 	output := follow.OutputOf(w.JobID, task.Number, attempt, model.Stream_STDERR)
 	if j.stdout {
 		output.Stream = model.Stream_STDOUT
@@ -132,6 +162,8 @@ func (j *jobLogs) pick(task *api.Task) (*model.Attempt, error) {
 		return nil, err
 	}
 	switch last := task.Last(); {
+	case len(task.SkippedFor) > 0:
+		return nil, fmt.Errorf("task %s has no log, since it was %s", task.Name, present.Skipped(task))
 	case last == nil && task.State.Finished():
 		return nil, fmt.Errorf("task %s has no log: it was %s before it started", task.Name, present.Lower(task.State))
 	case last == nil:

@@ -36,7 +36,8 @@ func (j *jobResults) Define() *cobra.Command {
 		Use:   "results JOB",
 		Short: "Print a row for each task: its input, and how it went",
 		Long: `Print a row for each task, without waiting for the job: its number, its --csv columns or
-its item, its state, exit code, seconds and peak memory, and the last line of its stdout.
+its item, its state, exit code, seconds and peak memory, the last line of its stdout, and its
+CPU time. A job with --after-each has one more column, which says why a task was skipped.
 A terminal gets a table, and a file or a pipe gets CSV.
 
 In CSV, a cell that a spreadsheet would take for a formula gets a ' in front. JSON has
@@ -66,7 +67,7 @@ func (j *jobResults) Run(ctx context.Context, c *base.Connection, args []string)
 	if err != nil {
 		return err
 	}
-	p := &rowPrinter{Connection: c, job: job.Id, out: j.newRowWriter(c, texts(spec.GetColumns())), lost: follow.Losses{Screen: c.Screen}}
+	p := &rowPrinter{Connection: c, job: job.Id, out: j.newRowWriter(c, spec), lost: follow.Losses{Screen: c.Screen}}
 	for task, err := range c.TasksWithOutput(ctx, job.Id) {
 		if err == nil && spec == nil { // without its columns, the rows would be wrong
 			err = errors.New(noRecord)

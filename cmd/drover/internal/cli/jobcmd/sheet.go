@@ -8,10 +8,12 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/drover/drover/cmd/drover/internal/cli/base"
 	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/cmd/drover/internal/screen"
+	"github.com/drover/drover/fsm/model"
 )
 
 // A rowWriter prints a job's results in one format. It prints nothing, not even headings,
@@ -43,6 +45,30 @@ func distinct(columns []string, taken ...string) []string {
 	})
 }
 
+// A layout says which columns a job's rows have.
+type layout struct {
+	// columns are the job's own.
+	columns []string
+	// skips is set if the job can skip tasks.
+	skips bool
+}
+
+// withLast adds the headings for the CPU time and for the reason for a skip. Here it is Drover's that are renamed if
+// the job has a column of the same name, since scripts that are older than these columns read the job's by its name.
+func (l layout) withLast(headings []string, cpu, skipped string) []string {
+	last := []string{cpu}
+	if l.skips {
+		last = append(last, skipped)
+	}
+	for _, name := range last {
+		for slices.ContainsFunc(headings, func(h string) bool { return strings.EqualFold(strings.TrimSpace(h), name) }) {
+			name = "drover_" + name
+		}
+		headings = append(headings, name)
+	}
+	return headings
+}
+
 // headings puts the job's columns, or else its item, between the task and the rest.
 func headings(columns []string, task, item string, rest ...string) []string {
 	if len(columns) == 0 {
@@ -51,24 +77,29 @@ func headings(columns []string, task, item string, rest ...string) []string {
 	return slices.Concat([]string{task}, distinct(columns, append(rest, task)...), rest)
 }
 
-// cells gives the cells of the row, in the order of headings. figures are its time and its
-// memory, already formatted.
-func (r *resultRow) cells(figures ...string) []string {
+// cells gives the cells of a row, in the order of the headings. It takes the row's figures, already formatted.
+func (l layout) cells(r *resultRow, took, memory, cpu string) []string {
 	input := texts(r.task.Cells)
 	if len(input) == 0 {
 		input = []string{present.TaskItem(r.task)}
 	}
-	return slices.Concat([]string{r.task.Name}, input, []string{r.task.State.String(), present.ExitCode(r.result)}, figures, []string{present.When(r.cut, "...") + string(r.line)})
+	cells := slices.Concat([]string{r.task.Name}, input, []string{r.task.State.String(), present.ExitCode(r.result), took, memory, present.When(r.cut, "...") + string(r.line), cpu})
+	if l.skips {
+		cells = append(cells, strings.TrimPrefix(present.Skipped(r.task), "skipped: "))
+	}
+	return cells
 }
 
 type csvWriter struct {
+	layout
 	to       *csv.Writer
 	headings []string // nil once they are printed
 	escapes  bool
 }
 
-func newCSVWriter(s *screen.Screen, columns []string) *csvWriter {
-	return &csvWriter{csv.NewWriter(s), headings(columns, "task", "item", "state", "exit", "seconds", "peak_memory_bytes", "last_line"), s.StdoutIsTerminal()}
+func newCSVWriter(s *screen.Screen, l layout) *csvWriter {
+	first := headings(l.columns, "task", "item", "state", "exit", "seconds", "peak_memory_bytes", "last_line")
+	return &csvWriter{l, csv.NewWriter(s), l.withLast(first, "cpu_seconds", "skipped"), s.StdoutIsTerminal()}
 }
 
 func (s *csvWriter) add(r *resultRow) error {
@@ -79,7 +110,10 @@ func (s *csvWriter) add(r *resultRow) error {
 		s.headings = nil
 	}
 	peak := r.result.GetPeakMemoryBytes()
-	return s.write(r.cells(present.When(r.result != nil, strconv.FormatFloat(present.RunTime(r.result).Seconds(), 'f', 3, 64)), present.When(peak > 0, strconv.FormatUint(peak, 10))))
+	seconds := func(us int64) string {
+		return present.When(r.result != nil, strconv.FormatFloat(float64(us)/1e6, 'f', 3, 64))
+	}
+	return s.write(s.cells(r, seconds(r.result.GetDurationUs()), present.When(peak > 0, strconv.FormatUint(peak, 10)), seconds(r.result.GetCpuUs())))
 }
 
 func (s *csvWriter) write(cells []string) error {
@@ -109,12 +143,14 @@ func escapeFormula(cell string) string {
 }
 
 type tableWriter struct {
+	layout
 	*screen.Table
 	headings []string // nil once they are printed
 }
 
-func newTableWriter(s *screen.Screen, columns []string) *tableWriter {
-	return &tableWriter{screen.NewTable(s), headings(columns, "TASK", "ITEM", "STATE", "EXIT", "TIME", "MEMORY", "LAST-LINE")}
+func newTableWriter(s *screen.Screen, l layout) *tableWriter {
+	first := headings(l.columns, "TASK", "ITEM", "STATE", "EXIT", "TIME", "MEMORY", "LAST-LINE")
+	return &tableWriter{l, screen.NewTable(s), l.withLast(first, "CPU", "SKIPPED")}
 }
 
 func (s *tableWriter) add(r *resultRow) error {
@@ -123,7 +159,10 @@ func (s *tableWriter) add(r *resultRow) error {
 		s.Row(present.Each(s.headings, short)...)
 		s.headings = nil
 	}
-	s.Row(present.Each(r.cells(present.When(r.result != nil, present.Duration(present.RunTime(r.result))), present.Memory(r.result.GetPeakMemoryBytes())), short)...)
+	duration := func(us int64) string {
+		return present.When(r.result != nil, present.Duration(time.Duration(us)*time.Microsecond))
+	}
+	s.Row(present.Each(s.cells(r, duration(r.result.GetDurationUs()), present.Memory(r.result.GetPeakMemoryBytes()), duration(r.result.GetCpuUs())), short)...)
 	return nil
 }
 
@@ -144,13 +183,14 @@ func newJSONWriter(s *screen.Screen, columns []string) *jsonWriter {
 func (s *jsonWriter) add(r *resultRow) error { return s.Add(newRowJSON(r, s.columns)) }
 func (s *jsonWriter) end() error             { return s.End() }
 
-func (j *jobResults) newRowWriter(c *base.Connection, columns []string) rowWriter {
+func (j *jobResults) newRowWriter(c *base.Connection, spec *model.JobSpec) rowWriter {
+	l := layout{texts(spec.GetColumns()), slices.ContainsFunc(spec.GetAfter(), (*model.Dependency).GetEach)}
 	switch {
 	case j.JSON, j.format.Value == "json":
-		return newJSONWriter(c.Screen, columns)
+		return newJSONWriter(c.Screen, l.columns)
 	case j.format.Value == "table", j.format.Value == "" && c.Screen.StdoutIsTerminal():
-		return newTableWriter(c.Screen, columns)
+		return newTableWriter(c.Screen, l)
 	default:
-		return newCSVWriter(c.Screen, columns)
+		return newCSVWriter(c.Screen, l)
 	}
 }

@@ -3,7 +3,9 @@ package jobcmd
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +25,7 @@ func (j *jobStatus) Define() *cobra.Command {
 	return j.WithJSON(&cobra.Command{
 		Use:     "status JOB",
 		Short:   "Show a job's state, progress and settings",
-		Long:    "Show a job's state, progress and settings. JOB is an id, or just its number.",
+		Long:    "Show a job's state, progress and settings, the jobs that it follows, those that follow it,\nand its retries. JOB is an id, or just its number.",
 		Example: "  drover job status 7\n  drover job status job_202612251200_0007 --json",
 	})
 }
@@ -37,21 +39,27 @@ func (j *jobStatus) Run(ctx context.Context, c *base.Connection, args []string) 
 	if err != nil {
 		return err
 	}
+	related, err := c.Related(ctx, job.Id)
+	if err != nil {
+		return err
+	}
 	if j.JSON {
-		return screen.JSON(c.Screen, newJobDetailJSON(job, spec))
+		return screen.JSON(c.Screen, newJobDetailJSON(job, spec, related))
 	}
 	failures := present.When(spec != nil && job.Counts.GetFailed() > 0, "drover job why "+job.Id)
 	base.PrintFacts(c.Screen, slices.Concat([]present.Fact{
 		{"job", job.Id},
 		{"name", job.Name},
+		{"comment", spec.GetControls().GetComment()},
+		{"schedule", present.Schedule(job)},
 		{"state", present.Join(": ", job.State.String(), job.Reason)},
 		{"stopping", present.When(job.Stopping, "yes, once it has published what had succeeded")},
-		{"held", present.When(job.Held, "yes, until: drover job update "+job.Id+" --release")},
-		{"tasks", present.TaskCounts(job.Counts)},
-		{"retry of", present.RetryOf(spec)},
+		{"held", present.When(job.Held, "yes, until"+present.When(job.Imposed.GetHeld(), " an admin runs")+": drover job update "+job.Id+" --release")},
+		{"tasks", present.JobTasks(job)},
+		{"skipped", describeSkips(job)},
 		{"maps", present.Phase(job.Maps)},
 		{"reduces", present.Phase(job.Reduces)},
-	}, present.Spec(job, spec), []present.Fact{
+	}, present.Spec(job, spec), present.Each(present.Links(spec, related), present.LinkList.Fact), []present.Fact{
 		{"user", job.User},
 		{"submitted", present.LocalTime(job.SubmittedMs)},
 		{"started", present.LocalTime(job.StartedMs)},
@@ -75,6 +83,12 @@ func readRecord(ctx context.Context, c *base.Connection, job *api.Job) (*model.J
 	page, err := c.TaskPage(ctx, job.Id, job.Counts.Total(), 0)
 	job.RecordReduction = page.GetJob().GetRecordReduction()
 	return spec, err
+}
+
+// describeSkips says how many of a job's tasks were skipped, and why.
+func describeSkips(job *api.Job) string {
+	return present.When(job.Skipped > 0, fmt.Sprintf("%s, for want of a success in %s; drover job tasks %s --state killed",
+		present.Plural(job.Skipped, "task"), present.Shorten(strings.Join(job.Unmet, " or "), 150), job.Id))
 }
 
 // missingDetails says what the record of a retired job lacks, if anything.

@@ -3,6 +3,7 @@ package jobcmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/client"
 	"github.com/drover/drover/node/launch"
 )
 
@@ -25,6 +27,8 @@ const (
 	// searchedTasks, which one call can search.
 	namedStragglers = 3
 	searchedTasks   = 20_000
+	// maxStages is how far back a pipeline is searched for the job that failed first.
+	maxStages = 50
 )
 
 type jobWhy struct{ base.JSONFlag }
@@ -62,6 +66,12 @@ func (j *jobWhy) Run(ctx context.Context, c *base.Connection, args []string) (er
 	if d.spec, err = readRecord(ctx, c, job); err != nil {
 		return err
 	}
+	if d.related, err = c.Related(ctx, job.Id); err != nil {
+		return err
+	}
+	if d.origin, err = findOrigin(ctx, c, job); err != nil {
+		return err
+	}
 	if j.JSON {
 		return screen.JSON(c.Screen, newWhyJSON(d))
 	}
@@ -77,10 +87,27 @@ func (j *jobWhy) Run(ctx context.Context, c *base.Connection, args []string) (er
 	return err
 }
 
+// findOrigin returns the job from which a failure has spread to this one: the first job of its pipeline that did not
+// succeed. That is the job itself if it has no unmet dependency, and nil if too little is known.
+func findOrigin(ctx context.Context, c *base.Connection, job *api.Job) (_ *api.Job, err error) {
+	for range maxStages {
+		if len(job.Unmet) == 0 {
+			return job, nil
+		} else if job, err = c.Job(ctx, job.Unmet[0]); errors.Is(err, client.ErrNotFound) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
 // A diagnosis is all that `job why` has gathered about a job.
 type diagnosis struct {
 	*api.ExplainJobResponse
 	spec     *model.JobSpec // nil if the job has left no record
+	related  *api.RelatedJobs
+	origin   *api.Job // see findOrigin
 	counters []*api.Counter
 	running  []*api.Task
 }
@@ -90,8 +117,10 @@ func (d diagnosis) describe() string {
 	job := d.Job
 	text.Line("%s", d.headline())
 	text.Fact("name:", job.Name)
-	text.Fact("tasks:", present.When(job.Counts.Total() > 1, present.TaskCounts(job.Counts)))
+	text.Fact("tasks:", present.When(job.Counts.Total() > 1, present.JobTasks(job)))
+	text.Fact("skipped:", describeSkips(job))
 	text.Fact("retry of:", present.RetryOf(d.spec))
+	text.Fact("retried by:", present.SampleLinks("", d.related.GetRetries()).Fact().Value())
 	text.Fact("waits:", d.Waits...)
 	text.Fact("running:", d.stragglers()...)
 	text.Fact("setbacks:", d.retriedAttempts())
@@ -113,6 +142,9 @@ func (d diagnosis) describe() string {
 	} else if launch.Retriable(job) && d.RetryRefusal != "" {
 		text.Line("")
 		text.Line("it cannot be retried now: %s", d.RetryRefusal)
+	}
+	if downstream := d.downstreamCommand(); downstream != "" {
+		text.Line("to mend the whole pipeline: %s", downstream)
 	}
 	return text.String()
 }
@@ -179,9 +211,22 @@ func (d diagnosis) describeGroup(text *base.Report, g *api.FailureGroup) {
 	text.Fact("full log:", present.When(result.GetStderrSize() > 0, present.LogsCommand(d.Job, task)))
 }
 
+// downstreamCommand returns the command that mends the pipeline of a job that has not succeeded, or "" if it is in none.
+func (d diagnosis) downstreamCommand() string {
+	harmed := func(dependent *api.Job) bool { return slices.Contains(dependent.Unmet, d.Job.Id) }
+	switch retry := d.retryCommand(); {
+	case d.origin == nil || !d.origin.State.Finished():
+		return ""
+	case d.origin.Id != d.Job.Id:
+		return "drover job retry " + d.origin.Id + " --downstream"
+	default:
+		return present.When(retry != "" && slices.ContainsFunc(d.related.GetDependents().GetJobs(), harmed), retry+" --downstream")
+	}
+}
+
 // retryCommand returns "" for a job that cannot be retried.
 func (d diagnosis) retryCommand() string {
-	if !launch.Retriable(d.Job) && d.Missing == 0 || d.spec == nil || d.Job.RecordReduction != "" || d.RetryRefusal != "" {
+	if !launch.NeedsRetry(d.ExplainJobResponse) || d.spec == nil || d.Job.RecordReduction != "" || d.RetryRefusal != "" {
 		return ""
 	}
 	ranInto := func(limit func(*model.Result) bool) bool {
@@ -192,7 +237,7 @@ func (d diagnosis) retryCommand() string {
 		words = append(words, "--memory", present.Memory(2*limit))
 	}
 	if limit := present.TimeLimit(d.spec.Controls); limit > 0 && ranInto(func(r *model.Result) bool { return present.RunTime(r) >= limit }) {
-		words = append(words, "--time-limit", (2 * limit).String())
+		words = append(words, "--time-limit", model.FormatDuration(2*limit))
 	}
 	if d.Job.Source != "memory" {
 		words = append(words, present.When(len(d.spec.Files) > 0, "--file PATH"))

@@ -39,7 +39,8 @@ func (f *jobFlags) printCommands(ctx context.Context, s *base.Session, args []st
 			if readsItem {
 				env = append(env, "DROVER_ITEM="+string(job.Spec.Text(item)))
 			}
-			words := slices.Concat(present.Each(append(env, command.Env(item)...), shAssignment), present.Each(command.Args(number, item), shWord))
+			env = slices.Concat(env, command.Env(item), command.Variables(number, item))
+			words := slices.Concat(shAssignments(env), present.Each(command.Args(number, item), shWord))
 			if _, err := fmt.Fprintln(s.Screen, strings.Join(words, " ")); err != nil {
 				return err
 			} else if ctx.Err() != nil {
@@ -48,6 +49,15 @@ func (f *jobFlags) printCommands(ctx context.Context, s *base.Session, args []st
 		}
 		return nil
 	})
+}
+
+// shAssignments returns the words that set KEY=VALUE pairs for the command that follows them.
+func shAssignments(pairs []string) []string {
+	needsEnv := func(pair string) bool { name, _, _ := strings.Cut(pair, "="); return !syntax.ValidName(name) }
+	if slices.ContainsFunc(pairs, needsEnv) {
+		return append([]string{"env", "--"}, present.Each(pairs, shWord)...)
+	}
+	return present.Each(pairs, shAssignment)
 }
 
 func shAssignment(pair string) string {

@@ -1,6 +1,7 @@
 package runcmd
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -23,10 +24,10 @@ import (
 	"github.com/drover/drover/node/storage"
 )
 
-const placeholderHelp = `With --array, --each-line or --csv the job has many tasks. In COMMAND and its
-arguments, {} is then the task's number, line or row, {#} is the task's number,
-and {name} is a row's cell in that column. {{x}} gives {x}. A value always stays
-inside its one argument. There is no shell without --shell.`
+const placeholderHelp = `With --array, --each-line or --csv the job has many tasks. In COMMAND, its
+arguments and the VALUE of --env, {} is then the task's number, line or row, {#}
+is the task's number, and {name} is a row's cell in that column. {{x}} gives {x}.
+A value always stays inside its one argument. There is no shell without --shell.`
 
 // jobFlags are the flags with which run and submit describe a job.
 type jobFlags struct {
@@ -61,7 +62,7 @@ func (f *jobFlags) bind(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.files, "file", nil, "ship the file or folder at `PATH`, or at a URL, into a scratch working directory (repeatable)")
 	flags.Var(&f.cwd, "cwd", "run in `DIR` on the trackers (default: the current directory)")
 	flags.BoolVar(&f.scratch, "scratch", false, "run in an empty scratch directory")
-	flags.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE` for the tasks; KEY alone passes on yours (repeatable)")
+	flags.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE` for the tasks; VALUE may hold placeholders, and KEY alone passes on yours (repeatable)")
 	f.secrets.bind(flags)
 	flags.Var(&f.output, "output", "publish each task's stdout and $DROVER_OUT in the new folder `DIR`, a path or a URL")
 	flags.Var(&f.retries, "retries", "run a task that fails up to N more times")
@@ -111,6 +112,9 @@ func (f *jobFlags) build(ctx context.Context, s *base.Session, command []string)
 		if err := f.setTasks(s, job); err != nil {
 			return err
 		}
+		if err := job.SimplifyEnv(); err != nil {
+			return err
+		}
 		if err := f.setScheduling(job); err != nil {
 			return err
 		}
@@ -121,16 +125,24 @@ func (f *jobFlags) build(ctx context.Context, s *base.Session, command []string)
 
 func (f *jobFlags) setEnvironment(spec *model.JobSpec) (err error) {
 	for _, setting := range f.env {
-		if !strings.Contains(setting, "=") {
+		name, literal, isLiteral := strings.Cut(setting, "=")
+		if !isLiteral {
 			value, ok := os.LookupEnv(setting)
 			if !ok {
 				return fmt.Errorf("--env %q: you have no such variable to pass on; export it, or write KEY=VALUE", setting)
 			}
 			setting += "=" + value
 		}
-		spec.Env = append(spec.Env, []byte(setting))
+		// The last value for a name counts, whichever list it is in.
+		overridden := func(pair []byte) bool { return bytes.HasPrefix(pair, []byte(name+"=")) }
+		spec.Env, spec.EnvTemplates = slices.DeleteFunc(spec.Env, overridden), slices.DeleteFunc(spec.EnvTemplates, overridden)
+		if strings.Contains(literal, "{") { // whether it has placeholders is known once the job has its tasks
+			spec.EnvTemplates = append(spec.EnvTemplates, []byte(setting))
+		} else {
+			spec.Env = append(spec.Env, []byte(setting))
+		}
 	}
-	spec.Secrets, err = f.secrets.read(spec.Env)
+	spec.Secrets, err = f.secrets.read(slices.Concat(spec.Env, spec.EnvTemplates))
 	return err
 }
 
@@ -204,9 +216,10 @@ func (f *jobFlags) setScheduling(job *jobspec.Job) error {
 
 // schedulingFlags say when and where the tasks of a new job run, whatever its kind.
 type schedulingFlags struct {
-	controls        flagvalue.Controls
-	require         flagvalue.LabelList
-	after, afterAny flagvalue.JobIDList
+	controls                   flagvalue.Controls
+	require                    flagvalue.LabelList
+	after, afterAny, afterEach flagvalue.JobIDList
+	exclusive, preemptible     bool
 }
 
 func (f *schedulingFlags) bind(flags *pflag.FlagSet) {
@@ -214,13 +227,19 @@ func (f *schedulingFlags) bind(flags *pflag.FlagSet) {
 	flags.Var(&f.require, "require", "run only on trackers with the label `KEY=VALUE`; host and rack are labels too (repeatable)")
 	flags.Var(&f.after, "after", "start once `JOB` has succeeded (repeatable, or a list)")
 	flags.Var(&f.afterAny, "after-any", "start once `JOB` has ended, in any way (repeatable, or a list)")
+	flags.Var(&f.afterEach, "after-each", "start each task once the task of the same number in `JOB` has succeeded, and skip it otherwise (repeatable, or a list)")
+	flags.BoolVar(&f.exclusive, "exclusive", false, "give each task a whole tracker, with all its slots and GPUs")
+	flags.BoolVar(&f.preemptible, "preemptible", false, "use idle slots beyond your caps; a task is ended, to run again later, when another job needs its place")
 }
 
 // apply overrides those of the spec's controls whose flags were given.
 func (f *schedulingFlags) apply(spec *model.JobSpec) {
-	flagged := &model.JobSpec{Controls: f.controls.Change(), Require: f.require}
+	flagged := &model.JobSpec{Controls: f.controls.Change(), Require: f.require, Exclusive: f.exclusive, Preemptible: f.preemptible}
 	for i, id := range slices.Concat(f.after, f.afterAny) {
 		flagged.After = append(flagged.After, &model.Dependency{Job: uint64(id), Any: i >= len(f.after)})
+	}
+	for _, id := range f.afterEach {
+		flagged.After = append(flagged.After, &model.Dependency{Job: uint64(id), Each: true})
 	}
 	proto.Merge(spec, flagged)
 }

@@ -29,8 +29,8 @@ func checkLocal(local bool, cluster *base.ConnectFlags, scheduling *schedulingFl
 	switch {
 	case local && (len(cluster.Addrs) > 0 || cluster.KeyFile != ""):
 		return errors.New("--local makes a cluster of its own; leave out either it, or --addr and --key")
-	case local && len(scheduling.after)+len(scheduling.afterAny) > 0:
-		return errors.New("the cluster of --local has no other job, so it cannot go with --after or --after-any; start `drover dev` instead")
+	case local && len(scheduling.after)+len(scheduling.afterAny)+len(scheduling.afterEach) > 0:
+		return errors.New("the cluster of --local has no other job, so it cannot go with --after, --after-any or --after-each; start `drover dev` instead")
 	}
 	return nil
 }

@@ -88,6 +88,7 @@ func (c *Streaming) Define() *cobra.Command {
 	c.secrets.bind(flags)
 	flags.Var(&c.idempotencyKey, "idempotency-key", idempotencyHelp)
 	c.scheduling.bind(flags)
+	flags.Lookup("after-each").Hidden = true // parse refuses it
 	c.cluster.Bind(c.cmd)
 	return c.cmd
 }
@@ -150,6 +151,9 @@ func (r *streamingRun) parse(args []string) (err error) {
 	}
 	if r.local && r.line.Background {
 		return errors.New("the cluster of --local ends with this command, so it cannot go with -background; start `drover dev` instead")
+	}
+	if len(r.scheduling.afterEach) > 0 {
+		return errors.New("a MapReduce job cannot follow another task by task: give --after in place of --after-each")
 	}
 	if _, err = r.secrets.read(nil); err != nil {
 		return err

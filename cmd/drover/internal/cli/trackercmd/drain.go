@@ -34,8 +34,9 @@ func (d *trackerDrain) Define() *cobra.Command {
 		Short: "Give a tracker no more work",
 		Long: `Give a tracker no more work until "drover tracker resume", even if it restarts. Its
 running tasks are left to finish. With --now they are ended and run elsewhere, which uses
-up none of their retries; but those of a job with --on-lost fail do fail. --host drains
-the trackers that are on the host now. To keep out later ones too, use the setting
+up none of their retries; but those of a job with --on-lost fail do fail. A task whose job
+has a --kill-grace of its own starts elsewhere only once its processes have ended. --host
+drains the trackers that are on the host now. To keep out later ones too, use the setting
 hosts.exclude.
 
 --wait returns once the tracker can be stopped without losing work, which means that:
@@ -66,6 +67,9 @@ func (d *trackerDrain) Run(ctx context.Context, c *base.Connection, args []strin
 	undo := "drover tracker resume " + present.ShellWord(args[0]) + present.When(d.host, " --host")
 	c.Screen.Say("%s will get no more work until `%s`", strings.Join(names, ", "), undo)
 	if !d.wait {
+		if d.now {
+			sayStillEnding(ctx, c, names)
+		}
 		return nil
 	}
 
@@ -75,6 +79,16 @@ func (d *trackerDrain) Run(ctx context.Context, c *base.Connection, args []strin
 		return base.Timeout(fmt.Sprintf("--timeout %s has passed, and the drain goes on: %s", c.WaitLimit, w.obstacles))
 	}
 	return err
+}
+
+// sayStillEnding names those of some trackers whose attempts have been told to end, and are waited for.
+func sayStillEnding(ctx context.Context, c *base.Connection, names []string) {
+	trackers, _ := c.Trackers(ctx) // the drain itself has worked
+	for _, t := range trackers {
+		if t.Attempts > 0 && slices.Contains(names, t.Name) {
+			c.Screen.Say("%s is still ending %s, within their jobs' --kill-grace; --wait waits for that", t.Name, present.Plural(t.Attempts, "attempt"))
+		}
+	}
 }
 
 // A drainWait follows drained trackers until each may be stopped.
