@@ -69,6 +69,7 @@ func Timetable(s *api.Schedule) []Fact {
 func ScheduledJob(spec *model.JobSpec) []Fact {
 	return append([]Fact{
 		{"job name", spec.GetName()},
+		{"comment", spec.GetControls().GetComment()},
 		{"tasks", When(spec.TaskCount() > 1, humanize.Comma(int64(spec.TaskCount())))},
 		{"held", When(spec.GetControls().GetHeld(), "yes, each job until it is released")},
 	}, Spec(new(api.Job), spec)...)
