@@ -38,6 +38,7 @@ func All(run *evidence.Run) []Verdict {
 		{"only a fault of its tracker loses an attempt", lossesHaveCauses, true},
 		{"a task starts again only after a loss, or as a retry", restartsHaveCauses, true},
 		{"an --on-lost fail task never starts twice", fragileTasksStartOnce, true},
+		{"each tick of a schedule makes one job, and the ticks in an outage make one", ticksFireOnce, true},
 		{"no process or file is left behind", nothingIsLeft, true},
 		{"there was something to check", somethingHappened, true},
 	} {
@@ -101,6 +102,9 @@ func somethingHappened(run *evidence.Run, complain complain) {
 	}
 	if !slices.ContainsFunc(run.Jobs, func(job evidence.Job) bool { return job.Yield != nil && job.State == model.State_SUCCEEDED }) {
 		complain("no MapReduce job has succeeded")
+	}
+	if len(run.Schedule.Ledger) == 0 && !run.Upgrades { // an upgrade may end too late for a tick
+		complain("no job of the schedule has run")
 	}
 }
 

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -18,7 +19,7 @@ func at(second int) time.Time { return time.Unix(1_000_000+int64(second), 0) }
 // The places of the calls in a sound run.
 const submit, firstRead, secondRead, wait, set, lostSet, get = 0, 1, 2, 3, 4, 5, 6
 
-// soundRun has one task, which is lost with t1 and then succeeds on t2, and a word count.
+// soundRun has one task, which is lost with t1 and then succeeds on t2, a word count, and a schedule.
 func soundRun() *evidence.Run {
 	call := func(verb evidence.Verb, key string, began int) evidence.Call {
 		return evidence.Call{Verb: verb, Key: key, Began: at(began), Ended: at(began + 1)}
@@ -41,8 +42,9 @@ func soundRun() *evidence.Run {
 		Ledger: []evidence.Mark{
 			{Job: "j1", Task: 1, Tracker: "t1"}, {Job: "j1", Task: 1, Attempt: 1, Tracker: "t2"}, {End: true, Job: "j1", Task: 1, Attempt: 1, Tracker: "t2"},
 		},
-		Faults:  []evidence.Fault{{Began: at(6), Settled: at(8), Harms: []string{"t1"}}},
-		Leaders: []evidence.Leader{{Name: "jt1", Term: 2}, {Name: "jt2", Term: 3}},
+		Faults:   []evidence.Fault{{Began: at(6), Settled: at(8), Harms: []string{"t1"}}},
+		Schedule: soundSchedule(),
+		Leaders:  []evidence.Leader{{Name: "jt1", Term: 2}, {Name: "jt2", Term: 3}},
 		Jobs: []evidence.Job{{
 			Job: &api.Job{Id: "j1", Name: "k", State: model.State_SUCCEEDED, Counts: &model.Counts{Succeeded: 1}, EndedMs: at(11).UnixMilli()},
 			Tasks: []*api.Task{{Number: 1, State: model.State_SUCCEEDED, Attempts: []*model.Attempt{
@@ -53,6 +55,20 @@ func soundRun() *evidence.Run {
 			Job: &api.Job{Id: "j5", Name: "w", State: model.State_SUCCEEDED, Counts: new(model.Counts)}, Yield: yield(),
 		}},
 	}
+}
+
+// soundSchedule ticks every two seconds from the 30th. An outage takes its ticks of the 34th and 36th.
+func soundSchedule() evidence.Schedule {
+	s := evidence.Schedule{From: at(30), Period: 2 * time.Second}
+	for _, second := range []int{30, 32, 38} {
+		addTick(&s, at(second), at(second).Add(50*time.Millisecond))
+	}
+	return s
+}
+
+func addTick(s *evidence.Schedule, tick, made time.Time) {
+	job := &api.Job{Id: fmt.Sprint("s", s.Fired), State: model.State_SUCCEEDED, TickMs: tick.UnixMilli(), SubmittedMs: made.UnixMilli()}
+	s.Fired, s.Jobs, s.Ledger = s.Fired+1, append(s.Jobs, job), append(s.Ledger, evidence.TickMark{Job: job.Id, Tick: tick})
 }
 
 func broken(run *evidence.Run) (promises []string) {
@@ -72,6 +88,17 @@ func TestSoundRunPasses(t *testing.T) {
 	run.Calls[get].Value = "1"
 	if promises := broken(run); len(promises) > 0 {
 		t.Errorf("with the unanswered write lost, it breaks %q", promises)
+	}
+}
+
+func TestTicksMayBeMissedInAnOutage(t *testing.T) {
+	run := soundRun()
+	run.Ended, run.Calls = at(40), append(run.Calls,
+		evidence.Call{Verb: evidence.Set, Key: "s", Began: at(33), Ended: at(33)},
+		evidence.Call{Verb: evidence.Set, Key: "s", Began: at(35), Ended: at(35), Unknown: true},
+		evidence.Call{Verb: evidence.Set, Key: "s", Began: at(37), Ended: at(39)})
+	if promises := broken(run); len(promises) > 0 {
+		t.Errorf("it breaks %q", promises)
 	}
 }
 
@@ -144,6 +171,17 @@ func TestEveryCheckCanFail(t *testing.T) {
 		{"one attempt started twice", "starts again", func(r *run) { r.Ledger = append(r.Ledger, r.Ledger[1]) }},
 		{"a rerun of a killed attempt", "starts again", func(r *run) { attempt(r, 0).Result.Outcome = model.Result_KILLED }},
 		{"a fragile task rerun", "never starts twice", func(r *run) { r.Orders["k"] = evidence.Order{Tasks: 1, OnLostFail: true} }},
+		{"a tick that fires twice", "each tick", func(r *run) { addTick(&r.Schedule, at(32), at(33)) }},
+		{"a flood after an outage", "each tick", func(r *run) { addTick(&r.Schedule, at(36), at(38)) }},
+		{"a tick that is missed with no outage", "each tick", func(r *run) {
+			r.Ended, r.Calls = at(40), append(r.Calls, evidence.Call{Verb: evidence.Set, Key: "s", Began: at(35), Ended: at(35)})
+		}},
+		{"a tick that fires early", "each tick", func(r *run) { addTick(&r.Schedule, at(40), at(39)) }},
+		{"ticks that drift", "each tick", func(r *run) { addTick(&r.Schedule, at(41), at(41)) }},
+		{"a tick whose job is lost", "each tick", func(r *run) { r.Schedule.Fired++ }},
+		{"a task that is told another tick", "each tick", func(r *run) { r.Schedule.Ledger[0].Tick = at(32) }},
+		{"a tick whose task never ran", "each tick", func(r *run) { r.Schedule.Ledger = r.Schedule.Ledger[1:] }},
+		{"a schedule that was never added", "something to check", func(r *run) { r.Schedule = evidence.Schedule{} }},
 		{"a split brain", "one leader", func(r *run) { r.Leaders[1].Term = 2 }},
 		{"a log that is not understood", "something to check", func(r *run) { r.Leaders = nil }},
 		{"a stray file", "left behind", func(r *run) { r.Litter = []string{"t1 has the file x"} }},

@@ -31,6 +31,7 @@ type Run struct {
 	// short has not Collected its jobs, ledger or litter.
 	Collected        bool
 	Jobs             []Job
+	Schedule         Schedule
 	Leaders          []Leader
 	SnapshotInstalls int
 	Reclaims         int      // lost attempts that a tracker kept when it returned
@@ -120,6 +121,24 @@ type Kept struct{ Log, File, Err string }
 
 // LeavesOutput reports whether a task of a command job writes its Result to a log and a file too.
 func LeavesOutput(task int) bool { return task%2 == 1 }
+
+// A Schedule is what came of the one that ticks throughout a run.
+type Schedule struct {
+	// From is a tick that was still to come when the schedule was first seen. It is zero if it never was.
+	From   time.Time
+	Period time.Duration
+	// Fired is how many jobs the schedule itself has counted. Jobs holds those that the cluster has or had, and
+	// they are not among the run's.
+	Fired  int
+	Jobs   []*api.Job
+	Ledger []TickMark
+}
+
+// A TickMark is a line that a task of the schedule wrote as it started.
+type TickMark struct {
+	Job  string
+	Tick time.Time
+}
 
 // A Fault is one injection.
 type Fault struct {

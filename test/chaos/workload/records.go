@@ -60,6 +60,9 @@ func (w *Workload) readAged(ctx context.Context, c *client.Client) error {
 func (w *Workload) Collect(ctx context.Context, c *client.Client, patience time.Duration, run *evidence.Run) error {
 	patient, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	if err := w.pauseSchedule(ctx, c); err != nil {
+		return err
+	}
 	jobs, err := oldestFirst(ctx, c)
 	if err != nil {
 		return err
@@ -95,7 +98,7 @@ func (w *Workload) Collect(ctx context.Context, c *client.Client, patience time.
 		run.Jobs = append(run.Jobs, missed[id])
 	}
 	run.Ledger, err = readLedger(w.config.Dir)
-	return err
+	return errors.Join(err, w.collectSchedule(run))
 }
 
 // oldestFirst lists all jobs, roughly in the order in which they will be pruned.

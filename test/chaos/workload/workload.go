@@ -36,6 +36,8 @@ type Workload struct {
 
 	// early holds, by id, the jobs that readEarly has read. Only it may use this until Stop.
 	early map[string]evidence.Job
+	// schedule is likewise addSchedule's until Stop.
+	schedule evidence.Schedule
 
 	mu       sync.Mutex
 	calls    []evidence.Call
@@ -62,6 +64,7 @@ func Start(ctx context.Context, config Config) (*Workload, error) {
 		u := &user{Workload: w, number: number, random: rand.New(rand.NewPCG(config.Seed, uint64(number)))}
 		w.clients.Go(func() error { return u.repeat(ctx, going, act) })
 	}
+	w.clients.Go(func() error { return w.addSchedule(going) })
 	if config.Prunes {
 		w.clients.Go(func() error { return w.readEarly(going) })
 	}
