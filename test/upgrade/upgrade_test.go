@@ -41,6 +41,7 @@ func TestRollingUpgrade(t *testing.T) {
 	})
 	c.lead(jt1)
 	c.Set("idempotency.per-user=50000") // which the release must replicate, though it does not know it
+	c.expectSharingRefused(jt1, jt2)
 	c.expectBackupRestoresIntoRelease()
 	c.step("jt2 is upgraded while it follows", releaseFormat, func() {
 		c.lead(jt3)
@@ -71,6 +72,7 @@ func TestRollingUpgrade(t *testing.T) {
 
 	// A drain would wait for this job, whose map output is on both trackers.
 	count.finish()
+	c.expectSharingWorks()
 	c.step("t1 is upgraded", currentFormat, func() { c.restartTracker(t1, c.current, waiting) })
 	// An old and a new tracker fetch each other's map output.
 	count = c.startWordCount()
