@@ -1,13 +1,12 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/drover/drover/node/jobspec"
 	"github.com/drover/drover/test/harness"
@@ -45,19 +44,14 @@ func lookup(b *bench) (float64, string) {
 func (b *bench) createEndedJobs(count int) []string {
 	c := b.Client()
 	jobs := make([]string, count)
-	group, ctx := errgroup.WithContext(b.t.Context())
-	group.SetLimit(128)
-	for i := 0; i < count && ctx.Err() == nil; i++ {
-		group.Go(func() error {
-			submitted, err := c.Submit(ctx, jobspec.New("true"), "")
-			if err == nil {
-				jobs[i] = submitted.Job
-				_, err = c.Kill(ctx, submitted.Job)
-			}
-			return err
-		})
-	}
-	harness.Must(b.t, group.Wait())
+	b.callMany(count, func(ctx context.Context, i int) error {
+		submitted, err := c.Submit(ctx, jobspec.New("true"), "")
+		if err == nil {
+			jobs[i] = submitted.Job
+			_, err = c.Kill(ctx, submitted.Job)
+		}
+		return err
+	})
 	return jobs
 }
 

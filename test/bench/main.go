@@ -94,6 +94,8 @@ func measures() []measure {
 		{"levelling", "change in a jobtracker's memory or disk as the tasks run double, worst", metered, 1, target{25, false, "%.1f%%"}, levelling},
 		{"memory", "live heap of a finished task beyond its output, worst jobtracker", metered, 1, target{300, false, "%.0f bytes"}, taskMemory},
 		{"lookup", "drover job status or job tasks from a large history, slowest", harness.Config{Jobtrackers: 3}, 100, target{50, false, "%.0f ms"}, lookup},
+		{"usage", "drover usage over 100,000 jobs, slowest", bare, 10, target{1, false, "%.2f s"}, usageReport},
+		{"schedules", "entries that 10,000 idle schedules write to the log", bare, 1, target{0, false, "%.0f"}, idleSchedules},
 		{"ui", "web page of a million-task job, slowest", bare, 5, target{1, false, "%.2f s"}, jobPage},
 	}
 }
