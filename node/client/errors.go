@@ -49,6 +49,9 @@ func (e *kindError) Unwrap() error { return e.kind }
 
 // translate turns a jobtracker's error code into one of the Err values.
 func translate(err error) error {
+	if errors.Is(err, route.ErrUnknownCall) {
+		return &kindError{ErrRefused, err.Error()}
+	}
 	remote, ok := errors.AsType[*connect.Error](err)
 	if !ok {
 		return err
@@ -62,8 +65,6 @@ func translate(err error) error {
 		connect.CodeFailedPrecondition, connect.CodeAborted, connect.CodeResourceExhausted,
 		connect.CodePermissionDenied, connect.CodeUnauthenticated:
 		return &kindError{ErrRefused, remote.Message()}
-	case connect.CodeUnimplemented:
-		return &kindError{ErrRefused, "a jobtracker runs an older release, which lacks this feature; upgrade all jobtrackers, whose versions `drover cluster status` shows"}
 	default:
 		return err
 	}

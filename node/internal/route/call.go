@@ -25,7 +25,7 @@ const detourAfter = 4
 // Call runs call against the leader until it has a final answer or ctx ends. If a jobtracker is silent for
 // hedgeAfter, it tries others as well.
 //
-// The error is the cluster's own *connect.Error, or wraps ErrNoAnswer or ErrForeignKey.
+// The error is the cluster's own *connect.Error, or wraps ErrNoAnswer, ErrForeignKey or ErrUnknownCall.
 func Call[T any](ctx context.Context, r *Router, hedgeAfter time.Duration, call func(context.Context, *connect.Client) (T, error)) (T, error) {
 	var (
 		none     T
@@ -51,7 +51,7 @@ func Call[T any](ctx context.Context, r *Router, hedgeAfter time.Duration, call 
 			}
 			r.failed(a.addr, a.err)
 		}
-		if err := failures.foreignKey(); err != nil {
+		if err := failures.hopeless(); err != nil {
 			return none, err
 		}
 		if !wait.For(ctx, pause.NextBackOff()) {

@@ -17,6 +17,8 @@ var (
 	ErrNoAnswer = errors.New("no answer from the cluster")
 	// ErrForeignKey means that the jobtrackers' keys and ours have different CAs.
 	ErrForeignKey = errors.New("the key is from another cluster")
+	// ErrUnknownCall means that the call is newer than a jobtracker's release, which has no route for it.
+	ErrUnknownCall = errors.New("a jobtracker runs an older release, which lacks this feature")
 )
 
 // fromServer returns err if a jobtracker sent it, and nil if it is an error of the network or of our own.
@@ -42,6 +44,7 @@ type failureLog struct {
 	said    string // the last reason that a jobtracker gave for not serving us
 	foreign string // the address of one with another CA
 	network error
+	unknown bool // one has no route for the call
 }
 
 func (l *failureLog) add(addr string, err error) {
@@ -50,6 +53,8 @@ func (l *failureLog) add(addr string, err error) {
 	case e != nil && e.Code() == connect.CodeUnavailable:
 		l.said = e.Message()
 	case e != nil: // our own deadline, noticed first by the server
+	case connect.CodeOf(err) == connect.CodeUnimplemented:
+		l.unknown = true
 	case expired:
 		l.said = fmt.Sprintf("the jobtracker.key at %s expired on %s; run `drover init DIR --renew`, and restart it with the new one", addr, expiry.Format(time.DateOnly))
 	case identity.IsForeign(err):
@@ -62,12 +67,18 @@ func (l *failureLog) add(addr string, err error) {
 	}
 }
 
-// foreignKey returns an error if only jobtrackers of another cluster answered.
-func (l *failureLog) foreignKey() error {
-	if l.foreign == "" || l.said != "" {
+// hopeless returns an error if the only jobtrackers that answered are of another cluster, or too old for the call.
+func (l *failureLog) hopeless() error {
+	switch {
+	case l.said != "":
+		return nil
+	case l.unknown:
+		return fmt.Errorf("%w; upgrade all jobtrackers, whose versions `drover cluster status` shows", ErrUnknownCall)
+	case l.foreign != "":
+		return fmt.Errorf("%w than the jobtracker at %s; use a key from the `drover init` that made that jobtracker's", ErrForeignKey, l.foreign)
+	default:
 		return nil
 	}
-	return fmt.Errorf("%w than the jobtracker at %s; use a key from the `drover init` that made that jobtracker's", ErrForeignKey, l.foreign)
 }
 
 func (l *failureLog) noAnswer(addrs []string, ctxErr error) error {

@@ -245,6 +245,17 @@ func TestFinalErrorsAreNotRetried(t *testing.T) {
 	}
 }
 
+func TestACallThatNoJobtrackerKnowsIsNotRetried(t *testing.T) {
+	key := newKey(t)
+	r := router(t, key, serve(t, key, "", nil), serve(t, key, "", nil))
+	_, err := Call(t.Context(), r, time.Hour, func(ctx context.Context, c *connect.Client) (*api.GetUsageResponse, error) {
+		return api.NewUsageClient(c).GetUsage(ctx, new(api.GetUsageRequest)) // a peer has no such service
+	})
+	if !errors.Is(err, ErrUnknownCall) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestNoAnswerGivesTheLastWord(t *testing.T) {
 	key := newKey(t)
 	ctx, cancel := context.WithCancel(t.Context())
