@@ -101,7 +101,7 @@ func TestTimeLimitsThatAUserCannotLift(t *testing.T) {
 	scenario.ExpectEqual(t, "the limit that an admin gave", s.timeLimit(job), 72*hour)
 
 	s.Set("jobs.default-time-limit=200ms")
-	if ended := s.Go("run", ann, "--", "sleep", "600").Expect(1); !strings.Contains(ended.Stderr, "time limit") {
+	if ended := s.Go("run", ann, "--", "sleep", "600").Expect(1); !strings.Contains(ended.Stderr, "past its --time-limit of 200ms") {
 		t.Errorf("want the time limit as the cause: %s", ended)
 	}
 }

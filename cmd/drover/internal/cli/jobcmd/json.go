@@ -39,7 +39,7 @@ type jobJSON struct {
 // A jobDetailJSON lacks its spec if the job has left no record.
 type jobDetailJSON struct {
 	jobJSON
-	*specJSON
+	*base.SpecJSON
 	RecordReduced bool        `json:"record_reduced"`
 	Imposed       imposedJSON `json:"imposed"`
 	Dependencies  []string    `json:"dependencies"`
@@ -55,31 +55,6 @@ type imposedJSON struct {
 	TimeLimitSeconds float64 `json:"time_limit_seconds"`
 }
 
-type specJSON struct {
-	Output            string   `json:"output,omitempty"`
-	Columns           []string `json:"columns"`
-	Retries           uint32   `json:"retries"`
-	MaxRunning        uint32   `json:"max_running"`
-	MaxFails          uint32   `json:"max_fails"`
-	TimeLimitSeconds  float64  `json:"time_limit_seconds"`
-	CPUs              int      `json:"cpus"`
-	MemoryBytes       uint64   `json:"memory_bytes"`
-	GPUs              uint32   `json:"gpus"`
-	Require           []string `json:"require"`
-	Near              string   `json:"near"`
-	Speculate         bool     `json:"speculate"`
-	After             []string `json:"after"`
-	AfterAny          []string `json:"after_any"`
-	RetryOf           string   `json:"retry_of"`
-	AfterEach         []string `json:"after_each"`
-	KillGraceSeconds  float64  `json:"kill_grace_seconds"`
-	WarnSignal        string   `json:"warn_signal"`
-	WarnBeforeSeconds float64  `json:"warn_before_seconds"`
-	Exclusive         bool     `json:"exclusive"`
-	Preemptible       bool     `json:"preemptible"`
-	Comment           string   `json:"comment"`
-}
-
 func newJobDetailJSON(job *api.Job, spec *model.JobSpec, related *api.RelatedJobs) jobDetailJSON {
 	dependents, retries := related.GetDependents(), related.GetRetries()
 	detail := jobDetailJSON{
@@ -92,16 +67,7 @@ func newJobDetailJSON(job *api.Job, spec *model.JobSpec, related *api.RelatedJob
 	if spec == nil {
 		return detail
 	}
-	c := spec.Controls
-	detail.Priority = present.Priority(job, spec)
-	detail.specJSON = &specJSON{
-		Output: present.OutputFolder(spec), Columns: texts(spec.Columns), Retries: spec.Retries, MaxRunning: c.GetMaxRunning(), MaxFails: c.GetMaxFails(),
-		TimeLimitSeconds: present.TimeLimit(c).Seconds(), CPUs: c.Need().Slots, MemoryBytes: c.GetMemoryBytes(), GPUs: c.GetGpus(),
-		Require: append([]string{}, spec.Require...), Near: present.Near(spec), Speculate: spec.Speculate,
-		KillGraceSeconds: present.KillGrace(c).Seconds(), WarnSignal: c.GetWarnSignal(), WarnBeforeSeconds: float64(c.GetWarnBeforeMs()) / 1e3,
-		Exclusive: spec.Exclusive, Preemptible: spec.Preemptible, Comment: c.GetComment(), RetryOf: present.RetryOf(spec),
-	}
-	detail.After, detail.AfterAny, detail.AfterEach = present.Dependencies(spec)
+	detail.Priority, detail.SpecJSON = present.Priority(job, spec), base.NewSpecJSON(spec)
 	return detail
 }
 

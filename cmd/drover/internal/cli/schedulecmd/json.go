@@ -44,12 +44,14 @@ type detailJSON struct {
 	Events         []base.EventJSON `json:"events"`
 	Command        []string         `json:"command"`
 	Shell          bool             `json:"shell"`
+	Job            *base.SpecJSON   `json:"job"`
 }
 
 func newDetailJSON(d *api.GetScheduleResponse) detailJSON {
 	return detailJSON{
 		scheduleJSON: newScheduleJSON(d.Schedule), Why: append([]string{}, d.Obstacles...), UnfinishedJobs: append([]string{}, d.UnfinishedJobs...),
 		Events: present.Each(d.Events, base.NewEventJSON), Command: present.Each(d.Spec.GetCommand(), func(arg []byte) string { return string(arg) }), Shell: d.Spec.GetShell(),
+		Job: base.NewSpecJSON(d.Spec),
 	}
 }
 
