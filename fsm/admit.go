@@ -72,6 +72,8 @@ func submitRefusal(s *state.State, submit *model.SubmitJob) error {
 	case !model.IsGeneratedKey(submit.IdempotencyKey) && s.ChosenKeys(submit.User) >= settings.KeysPerUser:
 		return fmt.Errorf("%w: it remembers %d idempotency keys of %s, each until a day after its job's end, and idempotency.per-user is %d; submit without a key, or raise it with `drover cluster config set`",
 			ErrFull, s.ChosenKeys(submit.User), submit.User, settings.KeysPerUser)
+	case len(s.Namesakes(submit)) > model.MaxAfter:
+		return fmt.Errorf("%w: a singleton can wait for %d jobs of its name, and %s has more; submit it once some have ended", ErrFull, model.MaxAfter, submit.User)
 	case need > settings.StateMaxBytes:
 		return fmt.Errorf("%w: the job's %d tasks will need %s of state, and state.max-bytes is %s; submit them as smaller jobs, one after another, or raise it with `drover cluster config set`",
 			ErrFull, submit.Spec.TaskCount(), humanize.IBytes(need), humanize.IBytes(settings.StateMaxBytes))

@@ -211,7 +211,7 @@ func (p *Plan) inActiveFormat(report *model.Report) *model.Report {
 	if p.draft.Format() < 2 && report.Result != nil {
 		report = proto.CloneOf(report)
 		r := report.Result
-		r.CpuUs, r.Leftovers, r.Fatal, r.OutputDigest = 0, nil, false, 0
+		r.CpuUs, r.Leftovers, r.Fatal, r.OutputDigest, r.Exceeded = 0, nil, false, 0, model.Result_NO_LIMIT
 	}
 	return report
 }

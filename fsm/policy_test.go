@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/cockroachdb/datadriven"
@@ -40,13 +41,14 @@ func controlsOf(t *testing.T, d *datadriven.TestData) *model.Controls {
 // setPolicy changes a spec as a story's submit asks, and returns its chunks.
 func setPolicy(t *testing.T, d *datadriven.TestData, spec *model.JobSpec) []*model.Chunk {
 	spec.Controls, spec.Require, spec.Speculate = controlsOf(t, d), list(d, "require"), d.HasArg("speculate")
+	spec.Singleton, spec.Avoid, spec.Name = d.HasArg("singleton"), list(d, "avoid"), strings.Join(list(d, "name"), "")
 	spec.Exclusive, spec.Preemptible = d.HasArg("exclusive"), d.HasArg("preemptible")
 	for _, url := range list(d, "output") {
 		spec.Output = &model.Output{Url: url}
 	}
-	for _, key := range []string{"after", "after-any", "after-each"} {
+	for _, key := range []string{"after", "after-any", "after-each", "after-fail"} {
 		for _, job := range list(d, key) {
-			spec.After = append(spec.After, &model.Dependency{Job: uint64(parseJob(t, job)), Any: key == "after-any", Each: key == "after-each"})
+			spec.After = append(spec.After, &model.Dependency{Job: uint64(parseJob(t, job)), Any: key == "after-any" || key == "after-fail", Each: key == "after-each", Failure: key == "after-fail"})
 		}
 	}
 	for _, piece := range list(d, "near") {

@@ -22,7 +22,7 @@ import (
 //	submit [tasks=N] [retries=N] [on-lost=fail] [user=U] [key=K] [format=N]
 //	       [maps=N] [reduces=N] [tolerate=PERCENT] [output=URL]
 //	       [CONTROL...] [require=(K=V,...)] [near=HOST] [after=JOB] [after-any=JOB] [speculate] [inherits=(TASK,...)]
-//	       [after-each=(JOB,...)] [exclusive] [preemptible]
+//	       [after-each=(JOB,...)] [after-fail=JOB] [singleton] [name=NAME] [avoid=(K=V,...)] [exclusive] [preemptible]
 //	update JOB CONTROL... [admin]
 //	signal JOB|TASK name=SIGNAL
 //	requeue JOB|TASK

@@ -209,7 +209,7 @@ func (t *tracker) journalService() *lifecycle.Service {
 func (t *tracker) executorService(c TasktrackerConfig, inheritEnv bool) *lifecycle.Service {
 	return service("executor", func() (stop func() error, err error) {
 		t.executor, err = executor.Open(executor.Config{
-			Tracker: c.Name, Dir: filepath.Join(c.DataDir, "tasks"), PerUser: t.isolation(c) == model.Tracker_PER_USER, RunAs: c.RunAs, PassEnv: c.PassEnv, InheritEnv: inheritEnv,
+			Tracker: c.Name, Host: t.self.Host, Dir: filepath.Join(c.DataDir, "tasks"), PerUser: t.isolation(c) == model.Tracker_PER_USER, RunAs: c.RunAs, PassEnv: c.PassEnv, InheritEnv: inheritEnv,
 			HasGPUs: len(c.GPUs) > 0, FetchChunk: session.ChunkFetcher(t.router), ListWinners: session.WinnerLister(t.router),
 			ReportEviction: session.EvictionReporter(t.router, c.Name),
 			Journal:        t.journal, Cgroup: c.Cgroup, ProcessesPerSlot: c.MaxProcesses, Trackers: shuffle.NewClient(c.Key), Log: c.Log,

@@ -1043,7 +1043,7 @@ type SignalJob struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"fixed64,200,opt,name=job,proto3" json:"job,omitempty"`
 	Task  *uint32                `protobuf:"varint,201,opt,name=task,proto3,oneof" json:"task,omitempty"`
-	// Its name, such as USR1.
+	// As ParseSignal returns it, such as USR1.
 	Signal        string `protobuf:"bytes,202,opt,name=signal,proto3" json:"signal,omitempty"`
 	By            string `protobuf:"bytes,203,opt,name=by,proto3" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -63,6 +63,9 @@ func (j *Job) SkippedFor(t *Task) []uint64 {
 	}
 }
 
+// NeedsSuccess reports whether the whole job must succeed.
+func (d *Dependency) NeedsSuccess() bool { return !d.Any && !d.Each }
+
 // Tail returns what the result holds of the end of a stream, and the size of the whole.
 func (r *Result) Tail(stream Stream) (tail []byte, size uint64) {
 	switch stream {

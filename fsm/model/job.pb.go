@@ -361,6 +361,55 @@ func (Result_Outcome) EnumDescriptor() ([]byte, []int) {
 	return file_fsm_model_job_proto_rawDescGZIP(), []int{22, 0}
 }
 
+type Result_Limit int32
+
+const (
+	Result_NO_LIMIT Result_Limit = 0
+	Result_TIME     Result_Limit = 200
+	Result_MEMORY   Result_Limit = 201
+)
+
+// Enum value maps for Result_Limit.
+var (
+	Result_Limit_name = map[int32]string{
+		0:   "NO_LIMIT",
+		200: "TIME",
+		201: "MEMORY",
+	}
+	Result_Limit_value = map[string]int32{
+		"NO_LIMIT": 0,
+		"TIME":     200,
+		"MEMORY":   201,
+	}
+)
+
+func (x Result_Limit) Enum() *Result_Limit {
+	p := new(Result_Limit)
+	*p = x
+	return p
+}
+
+func (x Result_Limit) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Result_Limit) Descriptor() protoreflect.EnumDescriptor {
+	return file_fsm_model_job_proto_enumTypes[6].Descriptor()
+}
+
+func (Result_Limit) Type() protoreflect.EnumType {
+	return &file_fsm_model_job_proto_enumTypes[6]
+}
+
+func (x Result_Limit) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Result_Limit.Descriptor instead.
+func (Result_Limit) EnumDescriptor() ([]byte, []int) {
+	return file_fsm_model_job_proto_rawDescGZIP(), []int{22, 1}
+}
+
 // JobSpec is what a user asks for. Only its controls change after the submit.
 //
 // A command job has one task for each number of ranges, or one for each item, or
@@ -408,7 +457,11 @@ type JobSpec struct {
 	// Its attempts use idle capacity beyond their user's caps, and are ended for any other job that waits.
 	Preemptible bool `protobuf:"varint,201,opt,name=preemptible,proto3" json:"preemptible,omitempty"`
 	// KEY=VALUE pairs whose values have placeholders, which each task fills in.
-	EnvTemplates  [][]byte `protobuf:"bytes,202,rep,name=env_templates,json=envTemplates,proto3" json:"env_templates,omitempty"`
+	EnvTemplates [][]byte `protobuf:"bytes,202,rep,name=env_templates,json=envTemplates,proto3" json:"env_templates,omitempty"`
+	// It starts only once all of its user's earlier jobs of the same name have ended.
+	Singleton bool `protobuf:"varint,203,opt,name=singleton,proto3" json:"singleton,omitempty"`
+	// KEY=VALUE labels that a tracker must not have.
+	Avoid         []string `protobuf:"bytes,204,rep,name=avoid,proto3" json:"avoid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -611,6 +664,20 @@ func (x *JobSpec) GetEnvTemplates() [][]byte {
 	return nil
 }
 
+func (x *JobSpec) GetSingleton() bool {
+	if x != nil {
+		return x.Singleton
+	}
+	return false
+}
+
+func (x *JobSpec) GetAvoid() []string {
+	if x != nil {
+		return x.Avoid
+	}
+	return nil
+}
+
 // Controls are what can be changed while a job runs. As a change, it sets only the
 // fields that it has. A limit of 0 is none.
 type Controls struct {
@@ -631,7 +698,7 @@ type Controls struct {
 	// These hold for running attempts too: see Timing.
 	TimeLimitMs *int64 `protobuf:"varint,5,opt,name=time_limit_ms,json=timeLimitMs,proto3,oneof" json:"time_limit_ms,omitempty"`
 	KillGraceMs *int64 `protobuf:"varint,200,opt,name=kill_grace_ms,json=killGraceMs,proto3,oneof" json:"kill_grace_ms,omitempty"`
-	// A signal's name, such as USR1, or "" for none.
+	// A signal as ParseSignal returns it, such as USR1, or "" for none.
 	WarnSignal   *string `protobuf:"bytes,201,opt,name=warn_signal,json=warnSignal,proto3,oneof" json:"warn_signal,omitempty"`
 	WarnBeforeMs *int64  `protobuf:"varint,202,opt,name=warn_before_ms,json=warnBeforeMs,proto3,oneof" json:"warn_before_ms,omitempty"`
 	// Free text.
@@ -896,7 +963,9 @@ type Dependency struct {
 	Any bool `protobuf:"varint,2,opt,name=any,proto3" json:"any,omitempty"`
 	// Each task waits only for the success of that job's task of the same number, and is skipped if there is
 	// none. If that job has an output folder, they all wait until it has published.
-	Each          bool `protobuf:"varint,200,opt,name=each,proto3" json:"each,omitempty"`
+	Each bool `protobuf:"varint,200,opt,name=each,proto3" json:"each,omitempty"`
+	// With any: the job has to end without succeeding.
+	Failure       bool `protobuf:"varint,201,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -948,6 +1017,13 @@ func (x *Dependency) GetAny() bool {
 func (x *Dependency) GetEach() bool {
 	if x != nil {
 		return x.Each
+	}
+	return false
+}
+
+func (x *Dependency) GetFailure() bool {
+	if x != nil {
+		return x.Failure
 	}
 	return false
 }
@@ -2513,7 +2589,7 @@ type Instruction struct {
 	Attempt *AttemptRef `protobuf:"bytes,200,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// Its job's Timing has changed.
 	Timing *Timing `protobuf:"bytes,201,opt,name=timing,proto3" json:"timing,omitempty"`
-	// The names of the signals to send, in order.
+	// The signals to send, in order, as ParseSignal returns them.
 	Signals []string `protobuf:"bytes,202,rep,name=signals,proto3" json:"signals,omitempty"`
 	// End it, and unlike a kill, report when it has gone.
 	End           bool `protobuf:"varint,203,opt,name=end,proto3" json:"end,omitempty"`
@@ -2619,6 +2695,8 @@ type Result struct {
 	Fatal bool `protobuf:"varint,203,opt,name=fatal,proto3" json:"fatal,omitempty"`
 	// A hash of what a map has left for the reduces, or 0 if that is not known.
 	OutputDigest uint64 `protobuf:"fixed64,204,opt,name=output_digest,json=outputDigest,proto3" json:"output_digest,omitempty"`
+	// The limit for which it FAILED, if any.
+	Exceeded Result_Limit `protobuf:"varint,205,opt,name=exceeded,proto3,enum=drover.model.Result_Limit" json:"exceeded,omitempty"`
 	// These two come in a report, and are not kept as they are.
 	Counters []*Counter `protobuf:"bytes,13,rep,name=counters,proto3" json:"counters,omitempty"`
 	// The maps' attempts whose output a STOPPED reduce could not fetch.
@@ -2790,6 +2868,13 @@ func (x *Result) GetOutputDigest() uint64 {
 	return 0
 }
 
+func (x *Result) GetExceeded() Result_Limit {
+	if x != nil {
+		return x.Exceeded
+	}
+	return Result_NO_LIMIT
+}
+
 func (x *Result) GetCounters() []*Counter {
 	if x != nil {
 		return x.Counters
@@ -2869,7 +2954,7 @@ var File_fsm_model_job_proto protoreflect.FileDescriptor
 
 const file_fsm_model_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13fsm/model/job.proto\x12\fdrover.model\"\x98\a\n" +
+	"\x13fsm/model/job.proto\x12\fdrover.model\"\xce\a\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\fR\acommand\x12\x14\n" +
@@ -2896,7 +2981,9 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\x05retry\x18\x15 \x01(\v2\x13.drover.model.RetryR\x05retry\x12\x1d\n" +
 	"\texclusive\x18\xc8\x01 \x01(\bR\texclusive\x12!\n" +
 	"\vpreemptible\x18\xc9\x01 \x01(\bR\vpreemptible\x12$\n" +
-	"\renv_templates\x18\xca\x01 \x03(\fR\fenvTemplates\"\x1d\n" +
+	"\renv_templates\x18\xca\x01 \x03(\fR\fenvTemplates\x12\x1d\n" +
+	"\tsingleton\x18\xcb\x01 \x01(\bR\tsingleton\x12\x15\n" +
+	"\x05avoid\x18\xcc\x01 \x03(\tR\x05avoid\"\x1d\n" +
 	"\x06OnLost\x12\t\n" +
 	"\x05RERUN\x10\x00\x12\b\n" +
 	"\x04FAIL\x10\x01\"\xee\x04\n" +
@@ -2939,12 +3026,13 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\tResources\x12\x14\n" +
 	"\x05slots\x18\x01 \x01(\rR\x05slots\x12!\n" +
 	"\fmemory_bytes\x18\x02 \x01(\x04R\vmemoryBytes\x12\x12\n" +
-	"\x04gpus\x18\x03 \x01(\rR\x04gpus\"E\n" +
+	"\x04gpus\x18\x03 \x01(\rR\x04gpus\"`\n" +
 	"\n" +
 	"Dependency\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x06R\x03job\x12\x10\n" +
 	"\x03any\x18\x02 \x01(\bR\x03any\x12\x13\n" +
-	"\x04each\x18\xc8\x01 \x01(\bR\x04each\"o\n" +
+	"\x04each\x18\xc8\x01 \x01(\bR\x04each\x12\x19\n" +
+	"\afailure\x18\xc9\x01 \x01(\bR\afailure\"o\n" +
 	"\x05Piece\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\fH\x00R\x04text\x12\x14\n" +
 	"\x04item\x18\x02 \x01(\bH\x00R\x04item\x12\x18\n" +
@@ -3088,7 +3176,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\aattempt\x18\xc8\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12-\n" +
 	"\x06timing\x18\xc9\x01 \x01(\v2\x14.drover.model.TimingR\x06timing\x12\x19\n" +
 	"\asignals\x18\xca\x01 \x03(\tR\asignals\x12\x11\n" +
-	"\x03end\x18\xcb\x01 \x01(\bR\x03end\"\x80\a\n" +
+	"\x03end\x18\xcb\x01 \x01(\bR\x03end\"\xe8\a\n" +
 	"\x06Result\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12 \n" +
 	"\texit_code\x18\x02 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x14\n" +
@@ -3116,7 +3204,8 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\vreclaimable\x18\xc9\x01 \x01(\bR\vreclaimable\x12\x1d\n" +
 	"\tleftovers\x18\xca\x01 \x03(\tR\tleftovers\x12\x15\n" +
 	"\x05fatal\x18\xcb\x01 \x01(\bR\x05fatal\x12$\n" +
-	"\routput_digest\x18\xcc\x01 \x01(\x06R\foutputDigest\x121\n" +
+	"\routput_digest\x18\xcc\x01 \x01(\x06R\foutputDigest\x127\n" +
+	"\bexceeded\x18\xcd\x01 \x01(\x0e2\x1a.drover.model.Result.LimitR\bexceeded\x121\n" +
 	"\bcounters\x18\r \x03(\v2\x15.drover.model.CounterR\bcounters\x126\n" +
 	"\tunfetched\x18\x0e \x03(\v2\x18.drover.model.AttemptRefR\tunfetched\"\x8f\x01\n" +
 	"\aOutcome\x12\v\n" +
@@ -3131,7 +3220,11 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\bRETURNED\x10\x06\x12\f\n" +
 	"\bOBSOLETE\x10\a\x12\r\n" +
 	"\bREQUEUED\x10\xc8\x01\x12\x0e\n" +
-	"\tPREEMPTED\x10\xc9\x01B\f\n" +
+	"\tPREEMPTED\x10\xc9\x01\"-\n" +
+	"\x05Limit\x12\f\n" +
+	"\bNO_LIMIT\x10\x00\x12\t\n" +
+	"\x04TIME\x10\xc8\x01\x12\v\n" +
+	"\x06MEMORY\x10\xc9\x01B\f\n" +
 	"\n" +
 	"_exit_code\"J\n" +
 	"\n" +
@@ -3173,7 +3266,7 @@ func file_fsm_model_job_proto_rawDescGZIP() []byte {
 	return file_fsm_model_job_proto_rawDescData
 }
 
-var file_fsm_model_job_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_fsm_model_job_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
 var file_fsm_model_job_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_fsm_model_job_proto_goTypes = []any{
 	(Priority)(0),           // 0: drover.model.Priority
@@ -3182,72 +3275,74 @@ var file_fsm_model_job_proto_goTypes = []any{
 	(JobSpec_OnLost)(0),     // 3: drover.model.JobSpec.OnLost
 	(Attachment_Packing)(0), // 4: drover.model.Attachment.Packing
 	(Result_Outcome)(0),     // 5: drover.model.Result.Outcome
-	(*JobSpec)(nil),         // 6: drover.model.JobSpec
-	(*Controls)(nil),        // 7: drover.model.Controls
-	(*Timing)(nil),          // 8: drover.model.Timing
-	(*Resources)(nil),       // 9: drover.model.Resources
-	(*Dependency)(nil),      // 10: drover.model.Dependency
-	(*Piece)(nil),           // 11: drover.model.Piece
-	(*Retry)(nil),           // 12: drover.model.Retry
-	(*Attachment)(nil),      // 13: drover.model.Attachment
-	(*Output)(nil),          // 14: drover.model.Output
-	(*MapReduce)(nil),       // 15: drover.model.MapReduce
-	(*Range)(nil),           // 16: drover.model.Range
-	(*Chunk)(nil),           // 17: drover.model.Chunk
-	(*ChunkRef)(nil),        // 18: drover.model.ChunkRef
-	(*Job)(nil),             // 19: drover.model.Job
-	(*Counter)(nil),         // 20: drover.model.Counter
-	(*Tally)(nil),           // 21: drover.model.Tally
-	(*Archive)(nil),         // 22: drover.model.Archive
-	(*JobSummary)(nil),      // 23: drover.model.JobSummary
-	(*Counts)(nil),          // 24: drover.model.Counts
-	(*Task)(nil),            // 25: drover.model.Task
-	(*Attempt)(nil),         // 26: drover.model.Attempt
-	(*Instruction)(nil),     // 27: drover.model.Instruction
-	(*Result)(nil),          // 28: drover.model.Result
-	(*AttemptRef)(nil),      // 29: drover.model.AttemptRef
+	(Result_Limit)(0),       // 6: drover.model.Result.Limit
+	(*JobSpec)(nil),         // 7: drover.model.JobSpec
+	(*Controls)(nil),        // 8: drover.model.Controls
+	(*Timing)(nil),          // 9: drover.model.Timing
+	(*Resources)(nil),       // 10: drover.model.Resources
+	(*Dependency)(nil),      // 11: drover.model.Dependency
+	(*Piece)(nil),           // 12: drover.model.Piece
+	(*Retry)(nil),           // 13: drover.model.Retry
+	(*Attachment)(nil),      // 14: drover.model.Attachment
+	(*Output)(nil),          // 15: drover.model.Output
+	(*MapReduce)(nil),       // 16: drover.model.MapReduce
+	(*Range)(nil),           // 17: drover.model.Range
+	(*Chunk)(nil),           // 18: drover.model.Chunk
+	(*ChunkRef)(nil),        // 19: drover.model.ChunkRef
+	(*Job)(nil),             // 20: drover.model.Job
+	(*Counter)(nil),         // 21: drover.model.Counter
+	(*Tally)(nil),           // 22: drover.model.Tally
+	(*Archive)(nil),         // 23: drover.model.Archive
+	(*JobSummary)(nil),      // 24: drover.model.JobSummary
+	(*Counts)(nil),          // 25: drover.model.Counts
+	(*Task)(nil),            // 26: drover.model.Task
+	(*Attempt)(nil),         // 27: drover.model.Attempt
+	(*Instruction)(nil),     // 28: drover.model.Instruction
+	(*Result)(nil),          // 29: drover.model.Result
+	(*AttemptRef)(nil),      // 30: drover.model.AttemptRef
 }
 var file_fsm_model_job_proto_depIdxs = []int32{
-	16, // 0: drover.model.JobSpec.ranges:type_name -> drover.model.Range
-	18, // 1: drover.model.JobSpec.items:type_name -> drover.model.ChunkRef
-	18, // 2: drover.model.JobSpec.files:type_name -> drover.model.ChunkRef
+	17, // 0: drover.model.JobSpec.ranges:type_name -> drover.model.Range
+	19, // 1: drover.model.JobSpec.items:type_name -> drover.model.ChunkRef
+	19, // 2: drover.model.JobSpec.files:type_name -> drover.model.ChunkRef
 	3,  // 3: drover.model.JobSpec.on_lost:type_name -> drover.model.JobSpec.OnLost
-	13, // 4: drover.model.JobSpec.attachments:type_name -> drover.model.Attachment
-	14, // 5: drover.model.JobSpec.output:type_name -> drover.model.Output
-	15, // 6: drover.model.JobSpec.map_reduce:type_name -> drover.model.MapReduce
-	7,  // 7: drover.model.JobSpec.controls:type_name -> drover.model.Controls
-	10, // 8: drover.model.JobSpec.after:type_name -> drover.model.Dependency
-	11, // 9: drover.model.JobSpec.near:type_name -> drover.model.Piece
-	12, // 10: drover.model.JobSpec.retry:type_name -> drover.model.Retry
+	14, // 4: drover.model.JobSpec.attachments:type_name -> drover.model.Attachment
+	15, // 5: drover.model.JobSpec.output:type_name -> drover.model.Output
+	16, // 6: drover.model.JobSpec.map_reduce:type_name -> drover.model.MapReduce
+	8,  // 7: drover.model.JobSpec.controls:type_name -> drover.model.Controls
+	11, // 8: drover.model.JobSpec.after:type_name -> drover.model.Dependency
+	12, // 9: drover.model.JobSpec.near:type_name -> drover.model.Piece
+	13, // 10: drover.model.JobSpec.retry:type_name -> drover.model.Retry
 	0,  // 11: drover.model.Controls.priority:type_name -> drover.model.Priority
-	18, // 12: drover.model.Retry.inherited:type_name -> drover.model.ChunkRef
+	19, // 12: drover.model.Retry.inherited:type_name -> drover.model.ChunkRef
 	4,  // 13: drover.model.Attachment.packing:type_name -> drover.model.Attachment.Packing
 	1,  // 14: drover.model.Job.state:type_name -> drover.model.State
-	24, // 15: drover.model.Job.counts:type_name -> drover.model.Counts
-	21, // 16: drover.model.Job.tally:type_name -> drover.model.Tally
-	22, // 17: drover.model.Job.archive:type_name -> drover.model.Archive
-	24, // 18: drover.model.Job.maps:type_name -> drover.model.Counts
-	20, // 19: drover.model.Job.counters:type_name -> drover.model.Counter
+	25, // 15: drover.model.Job.counts:type_name -> drover.model.Counts
+	22, // 16: drover.model.Job.tally:type_name -> drover.model.Tally
+	23, // 17: drover.model.Job.archive:type_name -> drover.model.Archive
+	25, // 18: drover.model.Job.maps:type_name -> drover.model.Counts
+	21, // 19: drover.model.Job.counters:type_name -> drover.model.Counter
 	1,  // 20: drover.model.Job.publisher:type_name -> drover.model.State
 	1,  // 21: drover.model.Job.verdict:type_name -> drover.model.State
-	7,  // 22: drover.model.Job.imposed:type_name -> drover.model.Controls
-	19, // 23: drover.model.JobSummary.job:type_name -> drover.model.Job
+	8,  // 22: drover.model.Job.imposed:type_name -> drover.model.Controls
+	20, // 23: drover.model.JobSummary.job:type_name -> drover.model.Job
 	1,  // 24: drover.model.Task.state:type_name -> drover.model.State
-	26, // 25: drover.model.Task.attempts:type_name -> drover.model.Attempt
-	28, // 26: drover.model.Attempt.result:type_name -> drover.model.Result
-	9,  // 27: drover.model.Attempt.claim:type_name -> drover.model.Resources
-	28, // 28: drover.model.Attempt.ending:type_name -> drover.model.Result
-	27, // 29: drover.model.Attempt.instruction:type_name -> drover.model.Instruction
-	29, // 30: drover.model.Instruction.attempt:type_name -> drover.model.AttemptRef
-	8,  // 31: drover.model.Instruction.timing:type_name -> drover.model.Timing
+	27, // 25: drover.model.Task.attempts:type_name -> drover.model.Attempt
+	29, // 26: drover.model.Attempt.result:type_name -> drover.model.Result
+	10, // 27: drover.model.Attempt.claim:type_name -> drover.model.Resources
+	29, // 28: drover.model.Attempt.ending:type_name -> drover.model.Result
+	28, // 29: drover.model.Attempt.instruction:type_name -> drover.model.Instruction
+	30, // 30: drover.model.Instruction.attempt:type_name -> drover.model.AttemptRef
+	9,  // 31: drover.model.Instruction.timing:type_name -> drover.model.Timing
 	5,  // 32: drover.model.Result.outcome:type_name -> drover.model.Result.Outcome
-	20, // 33: drover.model.Result.counters:type_name -> drover.model.Counter
-	29, // 34: drover.model.Result.unfetched:type_name -> drover.model.AttemptRef
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	6,  // 33: drover.model.Result.exceeded:type_name -> drover.model.Result.Limit
+	21, // 34: drover.model.Result.counters:type_name -> drover.model.Counter
+	30, // 35: drover.model.Result.unfetched:type_name -> drover.model.AttemptRef
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_job_proto_init() }
@@ -3273,7 +3368,7 @@ func file_fsm_model_job_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_job_proto_rawDesc), len(file_fsm_model_job_proto_rawDesc)),
-			NumEnums:      6,
+			NumEnums:      7,
 			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,

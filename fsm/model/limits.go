@@ -18,6 +18,7 @@ const (
 	MaxColumns      = 1000
 	MaxAfter        = 1000 // dependencies of one job
 	MaxLabels       = 64   // of a tracker, or that a job requires
+	MaxAvoided      = 1000 // labels
 	MaxGPUs         = 256  // of a tracker
 	MaxMemoryBytes  = 1 << 50
 	MaxCommentBytes = 4 << 10

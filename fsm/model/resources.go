@@ -67,12 +67,18 @@ func (t *Tracker) Capacity() Amount {
 	return Amount{int(t.GetSlots()), len(t.GetGpus()), int64(t.GetMemoryBytes())}
 }
 
-// Has reports whether a tracker has a KEY=VALUE label. Its host and its rack are labels too.
+// DefaultPartition is the value of the label partition for a tracker that was given none.
+const DefaultPartition = "batch"
+
+// Has reports whether a tracker has a KEY=VALUE label. Its host and its rack are labels too, and so is the
+// DefaultPartition if it has no other.
 func (t *Tracker) Has(label string) bool {
 	switch key, value, _ := strings.Cut(label, "="); {
 	case key == "host" && CanonicalHost(value) == CanonicalHost(t.Host):
 		return true
 	case key == "rack" && strings.Trim(value, "/") == strings.Trim(t.RackName(), "/"):
+		return true
+	case key == "partition" && value == DefaultPartition && !slices.ContainsFunc(t.Labels, func(l string) bool { return strings.HasPrefix(l, "partition=") }):
 		return true
 	default:
 		return slices.Contains(t.Labels, label)
@@ -82,4 +88,9 @@ func (t *Tracker) Has(label string) bool {
 // Suits reports whether a tracker could ever run an attempt that needs so much, and these labels.
 func (t *Tracker) Suits(need Amount, labels []string) bool {
 	return need.FitsIn(t.Capacity()) && !slices.ContainsFunc(labels, func(label string) bool { return !t.Has(label) })
+}
+
+// SuitsJob is Suits for the labels that a job requires, and those that it avoids.
+func (t *Tracker) SuitsJob(need Amount, spec *JobSpec) bool {
+	return t.Suits(need, spec.GetRequire()) && !slices.ContainsFunc(spec.GetAvoid(), t.Has)
 }

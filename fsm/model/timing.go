@@ -1,10 +1,6 @@
 package model
 
-import (
-	"slices"
-	"strings"
-	"time"
-)
+import "time"
 
 // DefaultKillGrace is how long an attempt has between SIGTERM and SIGKILL, unless its job says otherwise.
 const DefaultKillGrace = 5 * time.Second
@@ -24,16 +20,4 @@ func (a *Assignment) EffectiveTiming() *Timing {
 		return a.Timing
 	}
 	return &Timing{LimitMs: a.GetTimeLimitMs(), KillGraceMs: DefaultKillGrace.Milliseconds()}
-}
-
-// signals are those that users may send. They travel by name, since their numbers differ between systems.
-var signals = []string{"HUP", "INT", "QUIT", "ABRT", "KILL", "USR1", "USR2", "ALRM", "TERM", "CONT", "STOP", "TSTP", "URG", "XCPU", "WINCH"}
-
-// Signals returns the names of the signals that a task can be sent.
-func Signals() []string { return slices.Clone(signals) }
-
-// SignalName returns the name among Signals for one such as usr1 or SIGUSR1, and whether there is one.
-func SignalName(text string) (string, bool) {
-	name := strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(text)), "SIG")
-	return name, slices.Contains(signals, name)
 }

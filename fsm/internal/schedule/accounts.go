@@ -31,7 +31,7 @@ func (r *round) whyRefused(c *candidate) (reasons []string) {
 	var order []string
 	hosts := map[string][]string{}
 	for _, t := range r.state.Trackers() {
-		if why := c.refusal(t); why != "" && t.Suits(c.need, c.Spec.Require) {
+		if why := c.refusal(t); why != "" && t.SuitsJob(c.need, c.Spec) {
 			if hosts[why] = append(hosts[why], t.Host); len(hosts[why]) == 1 {
 				order = append(order, why)
 			}

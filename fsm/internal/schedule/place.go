@@ -77,7 +77,7 @@ func (c *candidate) needOn(t *model.Tracker) model.Amount {
 // suits reports whether a tracker, if it were idle, would have the capacity, the labels, the release and
 // the account that the job needs, and would not by itself take its user past their cap.
 func (c *candidate) suits(t *model.Tracker) bool {
-	return t.NewestFormat() >= c.Format() && t.Suits(c.need, c.Spec.Require) && c.refusal(t) == "" && c.needOn(t).FitsIn(c.cap)
+	return t.NewestFormat() >= c.Format() && t.SuitsJob(c.need, c.Spec) && c.refusal(t) == "" && c.needOn(t).FitsIn(c.cap)
 }
 
 // An outcome is the result of trying to place one task of a job.

@@ -94,9 +94,16 @@ func (r *round) whyNotAllowed(c *candidate) (reasons []string) {
 		say("it waits for the `drover run` that submitted it to print more of its stdout, which would otherwise outgrow output.max-bytes")
 	}
 	for _, id := range c.Awaits[:min(len(c.Awaits), 10)] {
-		verb := "end"
-		if slices.ContainsFunc(c.Spec.After, func(d *model.Dependency) bool { return d.Job == id && !d.Any && !d.Each }) {
+		verb, follows := "end", func(how func(*model.Dependency) bool) bool {
+			return slices.ContainsFunc(c.Spec.After, func(d *model.Dependency) bool { return d.Job == id && how(d) })
+		}
+		switch {
+		case follows((*model.Dependency).NeedsSuccess):
 			verb = "succeed"
+		case follows((*model.Dependency).GetFailure):
+			verb = "end without succeeding"
+		case c.Spec.Singleton && !slices.Contains(c.Dependencies, id):
+			verb = "end, since that has the same name"
 		}
 		other, _ := r.state.Job(model.JobID(id))
 		say("it waits for %s to %s (tasks ended: %d of %d)", other.ID(), verb, other.Counts.Finished(), other.Counts.Total())
@@ -120,23 +127,27 @@ func (r *round) whyUnplaceable(c *candidate) string {
 	var most model.Amount
 	var outdated []string
 	for _, t := range r.state.Trackers() {
-		if all++; !t.Suits(model.Amount{}, c.Spec.Require) {
+		if all++; !t.SuitsJob(model.Amount{}, c.Spec) {
 			continue
 		}
 		labelled, most = labelled+1, most.Max(t.Capacity())
 		switch {
 		case c.suits(t):
 			suited++
-		case t.Suits(c.need, c.Spec.Require) && c.refusal(t) != "":
+		case t.SuitsJob(c.need, c.Spec) && c.refusal(t) != "":
 			refusing++
-		case t.Suits(c.need, c.Spec.Require):
+		case t.SuitsJob(c.need, c.Spec):
 			outdated = append(outdated, t.Host)
 		}
 		if r.usable(c, t) {
 			usable++
 		}
 	}
-	largest, labels := "the largest tracker", strings.Join(c.Spec.Require, " and ")
+	wanted := slices.Clone(c.Spec.Require)
+	for _, label := range c.Spec.Avoid {
+		wanted = append(wanted, "no "+label)
+	}
+	largest, labels := "the largest tracker", strings.Join(wanted, " and ")
 	if labels != "" {
 		largest += " with " + labels
 	}

@@ -77,7 +77,7 @@ func (s *State) stopAwaiting(job Job) {
 }
 
 // settleDependency tells the job id that a job which it follows has ended. It stops waiting for that one,
-// or is killed if it needed a success and there was none.
+// or is killed if that did not end as it had to.
 func (s *State) settleDependency(id, ended model.JobID, final model.State) {
 	if s.jobs.At(id).State.Finished() {
 		return
@@ -85,10 +85,29 @@ func (s *State) settleDependency(id, ended model.JobID, final model.State) {
 	job := s.editJob(id)
 	s.jobToDependents.Remove(ended, id)
 	job.Awaits = slices.DeleteFunc(job.Awaits, func(awaited uint64) bool { return awaited == uint64(ended) })
-	needsSuccess := slices.ContainsFunc(job.Spec.After, func(d *model.Dependency) bool { return d.Job == uint64(ended) && !d.Any && !d.Each })
-	if needsSuccess && final != model.State_SUCCEEDED {
-		outcome := strings.Replace(strings.ToLower(final.String()), "killed", "was killed", 1)
-		s.noteUnmet(job, ended)
-		s.stopJob(job, model.State_KILLED, fmt.Sprintf("it can never start: it was to follow the success of %s, which %s", ended, outcome))
+	for _, d := range job.Spec.After {
+		wanted := "success"
+		if d.Failure {
+			wanted = "failure"
+		}
+		if d.Job == uint64(ended) && (d.NeedsSuccess() && final != model.State_SUCCEEDED || d.Failure && final == model.State_SUCCEEDED) {
+			outcome := strings.Replace(strings.ToLower(final.String()), "killed", "was killed", 1)
+			s.noteUnmet(job, ended)
+			s.stopJob(job, model.State_KILLED, fmt.Sprintf("it can never start: it was to follow the %s of %s, which %s", wanted, ended, outcome))
+			return
+		}
 	}
+}
+
+// Namesakes returns the unfinished jobs that a submit must wait for because it is a singleton.
+func (s *State) Namesakes(c *model.SubmitJob) (ids []uint64) {
+	if !c.Spec.GetSingleton() {
+		return nil
+	}
+	for id := range s.unfinished.All() {
+		if job := s.jobs.At(id); job.User == c.User && job.Spec.Name == c.Spec.Name {
+			ids = append(ids, uint64(id))
+		}
+	}
+	return ids
 }

@@ -123,7 +123,7 @@ func (j Job) NeedOn(t *model.Tracker) model.Amount {
 func (j Job) QueueEntry() QueueEntry {
 	t := QueueEntry{Queue{j.User, j.Spec.Preemptible && !j.Publishing(), j.Need(), ""}, j.Spec.Controls.GetPriority(), j.ID()}
 	if len(j.Spec.Require) > 0 || j.format > model.FirstFormat || j.Publishing() {
-		t.others = fmt.Sprintf("%q %d %t %t", j.Spec.Require, j.format, j.Exclusive(), j.Publishing())
+		t.others = fmt.Sprintf("%q %q %d %t %t", j.Spec.Require, j.Spec.Avoid, j.format, j.Exclusive(), j.Publishing())
 	}
 	return t
 }

@@ -47,6 +47,9 @@ func (s *State) submitJob(c *model.SubmitJob) (model.JobID, error) {
 		job.Dependencies = distinct(slices.Concat(job.Awaits, job.AwaitsEach))
 		s.addUsage(periodAt(c.User, s.wallMS, s.wallMS), model.Usage{Jobs: 1})
 	}
+	if namesakes := s.Namesakes(c); len(namesakes) > 0 {
+		job.Awaits = distinct(slices.Concat(job.Awaits, namesakes))
+	}
 	if len(job.AwaitsEach) > 0 {
 		job.Waiting = own
 		for start, end := range s.ownRuns(c.Spec) {

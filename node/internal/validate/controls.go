@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -54,15 +53,11 @@ func checkWarning(c *model.Controls) error {
 	case c.GetTimeLimitMs() > 0 && beforeMS >= c.GetTimeLimitMs():
 		return errors.New("--warn-signal comes before the job's time limit, so give a --time-limit that is longer than the warning")
 	}
-	return Signal(signal)
-}
-
-// Signal refuses a name that is not exactly one of model.Signals.
-func Signal(name string) error {
-	if !slices.Contains(model.Signals(), name) {
-		return fmt.Errorf("%.40q is not a signal that a task can be sent: give one of %s", name, strings.Join(model.Signals(), ", "))
+	standard, err := model.ParseSignal(signal)
+	if err == nil && standard != signal {
+		return fmt.Errorf("the warning's signal %.40q must be written %s", signal, standard)
 	}
-	return nil
+	return err
 }
 
 // checkPlacement checks what says when and where a job's tasks run.
@@ -70,6 +65,8 @@ func checkPlacement(spec *model.JobSpec) error {
 	switch {
 	case len(spec.After) > model.MaxAfter:
 		return fmt.Errorf("the job waits for %d others, past the limit of %d: have a job that does nothing wait for some of them, and wait for that job", len(spec.After), model.MaxAfter)
+	case len(spec.Avoid) > model.MaxAvoided:
+		return fmt.Errorf("the job avoids %d labels, past the limit of %d: require one that the other trackers have", len(spec.Avoid), model.MaxAvoided)
 	case len(spec.Require) > model.MaxLabels:
 		return fmt.Errorf("the job requires %d labels, past the limit of %d: require fewer", len(spec.Require), model.MaxLabels)
 	case len(spec.Near) > maxNearPieces:
@@ -79,7 +76,7 @@ func checkPlacement(spec *model.JobSpec) error {
 	case spec.Preemptible && spec.OnLost == model.JobSpec_FAIL:
 		return errors.New("--preemptible may end a task and run it again, which --on-lost fail is there to prevent: give only one")
 	}
-	for _, label := range spec.Require {
+	for _, label := range slices.Concat(spec.Require, spec.Avoid) {
 		if err := model.CheckLabel(label); err != nil {
 			return err
 		}

@@ -80,7 +80,7 @@ func (s *Server) bindDependencies(ctx context.Context, j job, inherited []byte) 
 		if newest.State.Finished() {
 			ended[newest.Id] = newest.State
 		}
-		after = append(after, &model.Dependency{Job: newest.Id, Any: d.Any, Each: d.Each})
+		after = append(after, &model.Dependency{Job: newest.Id, Any: d.Any, Each: d.Each, Failure: d.Failure})
 	}
 	return after, ended, nil
 }

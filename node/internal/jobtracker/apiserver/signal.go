@@ -6,12 +6,11 @@ import (
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
-	"github.com/drover/drover/node/internal/validate"
 )
 
 func (s jobsService) SignalJob(ctx context.Context, req *api.SignalJobRequest) (*api.InstructedAttempts, error) {
-	name, _ := model.SignalName(req.Signal)
-	if err := validate.Signal(name); err != nil {
+	name, err := model.ParseSignal(req.Signal)
+	if err != nil {
 		return nil, invalid(err)
 	}
 	return s.instruct(ctx, req.Job, req.Number, "signal it", func(job uint64, task *uint32) *model.Command {

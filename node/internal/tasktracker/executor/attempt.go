@@ -195,6 +195,7 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 	case exit.Exceeded != runner.NoLimit:
 		a.limits.Timing = a.mail.Timing(a.limits.Timing)
 		result, a.exceeded = ended(model.Result_FAILED, limitCause(exit.Exceeded, a.limits)), true
+		result.Exceeded = exceededLimits[exit.Exceeded]
 	default:
 		result = e.exitResult(a.title, exit)
 	}

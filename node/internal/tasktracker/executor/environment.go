@@ -60,7 +60,7 @@ func baseEnvironment(config Config, user *account.Account) environment {
 	}
 	pass(config.PassEnv...)
 	delete(env, "DROVER_KEY")
-	env["DROVER_TRACKER"] = config.Tracker
+	env["DROVER_TRACKER"], env["DROVER_HOST"] = config.Tracker, config.Host
 	return env
 }
 
@@ -76,7 +76,7 @@ func (env environment) forJob(id model.JobID, spec *model.JobSpec, hasGPUs bool)
 	for _, pair := range slices.Concat(spec.GetEnv(), spec.GetEnvTemplates(), spec.GetSecrets()) { // each attempt fills in the templates
 		merged.set(string(pair))
 	}
-	merged["DROVER_TRACKER"], merged["DROVER_JOB"] = env["DROVER_TRACKER"], id.String()
+	merged["DROVER_TRACKER"], merged["DROVER_HOST"], merged["DROVER_JOB"] = env["DROVER_TRACKER"], env["DROVER_HOST"], id.String()
 	for _, name := range []string{"DROVER_TASK", "DROVER_ITEM", "DROVER_ATTEMPT", "DROVER_CPUS", "DROVER_OUT"} {
 		delete(merged, name) // each attempt has its own
 	}

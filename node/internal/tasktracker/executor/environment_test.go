@@ -46,7 +46,7 @@ func TestEnvironment(t *testing.T) {
 		"DROVER_OUT": got["DROVER_OUT"],
 		"PASSED":     "tracker's", "OVERRIDDEN": "job's", "RAW": "a=\xff",
 		"DROVER_JOB": "job_202612251200_0007", "DROVER_TASK": "12", "DROVER_ITEM": "an \xff item",
-		"DROVER_ATTEMPT": "3", "DROVER_TRACKER": "t1", "DROVER_CPUS": "1", "LOGNAME": me.Username, "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+		"DROVER_ATTEMPT": "3", "DROVER_TRACKER": "t1", "DROVER_HOST": "", "DROVER_CPUS": "1", "LOGNAME": me.Username, "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
 	}
 	for _, name := range threadVariables {
 		want[name] = "1"

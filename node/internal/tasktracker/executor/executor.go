@@ -44,8 +44,8 @@ const (
 
 // Config describes an executor.
 type Config struct {
-	// Tracker is the tracker's name, for DROVER_TRACKER.
-	Tracker string
+	// Tracker is the tracker's name, for DROVER_TRACKER, and Host that of its host, for DROVER_HOST.
+	Tracker, Host string
 	// Dir is a folder of the executor's own. Tasks' users must be able to enter the folders above it.
 	Dir string
 	// PerUser runs each attempt as the account in its assignment, which takes root. Otherwise all run as

@@ -2,6 +2,9 @@ package executor
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -63,6 +66,24 @@ func TestSignalGoesToThoseThatHandleItOrElseToAll(t *testing.T) {
 	unprepared.pids(1)
 	r.Instruct(&model.Instruction{Attempt: id, Signals: []string{"USR2"}})
 	unprepared.ends(model.Result_FAILED, "SIGUSR2")
+}
+
+func TestSignalWithATargetGoesOnlyThere(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Config{})
+	const text = `trap 'echo 1; kill $!' USR1; sh -c 'echo $$; exec sleep 300' & wait $!; status=$?; wait; echo $status`
+	for target, want := range map[string][]int{"main": {1, 128 + 10}, "sleep": {128 + 10}} {
+		a, id := r.runTimed(&model.Timing{}, text)
+		pid := a.pids(1)[0]
+		eventually(t, "the exec", func() bool {
+			comm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+			return string(comm) == "sleep\n"
+		})
+		r.Instruct(&model.Instruction{Attempt: id, Signals: []string{"USR1:" + target}})
+		if got := numbers(t, a.succeeds())[1:]; !slices.Equal(got, want) {
+			t.Errorf("after a signal to %s it printed %v, want %v", target, got, want)
+		}
+	}
 }
 
 func TestRunningAttemptTellsWhatItHasUsed(t *testing.T) {

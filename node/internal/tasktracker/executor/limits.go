@@ -67,6 +67,8 @@ func (e *Executor) Instruct(i *model.Instruction) {
 	}
 }
 
+var exceededLimits = map[runner.Limit]model.Result_Limit{runner.TimeLimit: model.Result_TIME, runner.MemoryLimit: model.Result_MEMORY}
+
 // limitCause says which limit an attempt exceeded. It leaves out what was measured, so that
 // tasks which fail alike have the same cause and are grouped.
 func limitCause(exceeded runner.Limit, limits runner.Limits) string {

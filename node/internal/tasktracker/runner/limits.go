@@ -1,9 +1,12 @@
 package runner
 
 import (
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/fsm/model"
 )
 
 // obey carries out the instructions that have come.
@@ -31,19 +34,26 @@ func (w *watcher) setTiming(t Timing) {
 	}
 }
 
-// notify sends a signal as Instruction.Signals says. A shell that only waits for the real program thus survives
-// a signal which is meant for that.
-func (w *watcher) notify(name string) {
+// notify sends a signal as model.ParseSignal returns it. With no target, a shell that only waits for the real
+// program survives a signal which is meant for that.
+func (w *watcher) notify(text string) {
+	name, target, _ := strings.Cut(text, ":")
 	signal := unix.SignalNum("SIG" + name)
-	if signal == 0 {
-		return
-	}
-	handlers := handlersOf(signal)
-	if len(handlers) == 0 || signal == unix.SIGCONT {
+	var pids []int
+	switch {
+	case signal == 0, target == model.MainProcess && w.exited:
+	case target == model.MainProcess:
+		pids = []int{w.task.pid}
+	case target == model.AllProcesses, target == "" && signal == unix.SIGCONT:
 		signalTree(w.task.pid, signal)
-		return
+	case target != "":
+		pids = processesNamed(target)
+	default:
+		if pids = handlersOf(signal); len(pids) == 0 {
+			signalTree(w.task.pid, signal)
+		}
 	}
-	for _, pid := range handlers {
+	for _, pid := range pids {
 		_ = unix.Kill(pid, signal) // it may have gone already
 	}
 }

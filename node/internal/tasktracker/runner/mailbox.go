@@ -11,8 +11,7 @@ import (
 type Instruction struct {
 	// Timing replaces the command's. Its time limit still counts from the command's start.
 	Timing *Timing `json:",omitempty"`
-	// Signals are names such as USR1. Each goes to those of the command's processes that handle it, or to all if
-	// none does.
+	// Signals are as model.ParseSignal returns them.
 	Signals []string `json:",omitempty"`
 }
 

@@ -123,6 +123,16 @@ func handlersOf(signal syscall.Signal) (pids []int) {
 	return pids
 }
 
+// processesNamed returns those of the runner's descendants that have a name.
+func processesNamed(name string) (pids []int) {
+	for _, pid := range descendants {
+		if comm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)); string(comm) == name+"\n" {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
 // cpuTimeOfTree returns what the runner's descendants have used, with the children that they have reaped.
 func cpuTimeOfTree(int) (total time.Duration) {
 	const tick = time.Second / 100 // USER_HZ

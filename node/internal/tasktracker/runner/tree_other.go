@@ -46,6 +46,8 @@ func signalTree(mainPID int, signals ...syscall.Signal) {
 
 func handlersOf(syscall.Signal) []int { return nil }
 
+func processesNamed(string) []int { return nil }
+
 func cpuTimeOfTree(int) time.Duration { return 0 }
 
 func startRunner(cmd *exec.Cmd) error { return cmd.Start() }

@@ -13,18 +13,13 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-// ParseSignal returns the name among model.Signals for one such as usr1 or SIGUSR1, or for a signal's number on
-// this machine.
+// ParseSignal is model.ParseSignal, and also takes a signal's number on this machine.
 func ParseSignal(text string) (string, error) {
-	given := text
-	if number, err := strconv.ParseUint(text, 10, 8); err == nil {
-		text = unix.SignalName(syscall.Signal(number))
+	digits, _, _ := strings.Cut(text, ":")
+	if number, err := strconv.ParseUint(digits, 10, 8); err == nil && unix.SignalName(syscall.Signal(number)) != "" {
+		text = unix.SignalName(syscall.Signal(number)) + text[len(digits):]
 	}
-	name, ok := model.SignalName(text)
-	if !ok {
-		return "", fmt.Errorf("%.40q is not a signal that a task can be sent; give one of %s", given, strings.Join(model.Signals(), ", "))
-	}
-	return name, nil
+	return model.ParseSignal(text)
 }
 
 // A warningFlag sets the warning of some controls from SIGNAL@DURATION, or removes it with "none".
