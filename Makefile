@@ -13,6 +13,8 @@ LINTER    ?= bin/golangci-lint
 BENCH     ?=
 # Where `make bench-peers` installs the peers.
 PEERS     ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/drover/peers
+# Where the tests of the Slurm front keep Slurm and its clients.
+SLURM     ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/drover/slurm
 # How long `make sim` runs each simulation, and `make fuzz` each target; or one seed to replay.
 FOR       ?= 1m
 SEED      ?= 0
@@ -33,7 +35,7 @@ SOAK    = -count 1 -timeout 0 -run TestSoak -v -for $(FOR) -seed $(SEED)
 SHARED := env DROVER_TEST_BINARY='$(CURDIR)/bin/test/drover'
 BROWSER_FOR_TESTS ?= chromium
 
-.PHONY: build bin/test/drover dist test test-race test-upgrade test-services test-vm services lint sim sim-jobs sim-raft failover fuzz demo bench bench-peers generate
+.PHONY: build bin/test/drover dist test test-race test-upgrade test-services test-vm slurm-oracle services lint sim sim-jobs sim-raft failover fuzz demo bench bench-peers generate
 
 build:
 	$(STATIC) build -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
@@ -75,6 +77,11 @@ test-vm:
 	$(MAKE) dist DIST=bin/vm/2 VERSION=2 PLATFORMS=linux/amd64
 	DROVER_TEST_DEB='$(CURDIR)/bin/vm/1/drover_1_amd64.deb' DROVER_TEST_NEXT_DEB='$(CURDIR)/bin/vm/2/drover_2_amd64.deb' \
 		$(STATIC) $(TEST) -count=1 -timeout 30m ./test/vm
+
+# It checks the recordings in test/slurm against real Slurm, and needs Debian and root.
+slurm-oracle:
+	test/slurm/install.sh '$(SLURM)' slurm
+	$(STATIC) test -vet=off -count=1 -exec "'$(CURDIR)/test/slurm/oracle.sh' '$(SLURM)'" ./test/slurm -run Cases -oracle -slow $(TESTFLAGS)
 
 services:
 	@$(STATIC) build -o bin/services ./test/services/serve
