@@ -35,7 +35,7 @@ SOAK    = -count 1 -timeout 0 -run TestSoak -v -for $(FOR) -seed $(SEED)
 SHARED := env DROVER_TEST_BINARY='$(CURDIR)/bin/test/drover'
 BROWSER_FOR_TESTS ?= chromium
 
-.PHONY: build bin/test/drover dist test test-race test-upgrade test-services test-vm slurm-oracle services lint sim sim-jobs sim-raft failover fuzz demo bench bench-peers generate
+.PHONY: build bin/test/drover dist test test-race test-upgrade test-services test-vm test-slurm slurm-oracle services lint sim sim-jobs sim-raft failover fuzz demo bench bench-peers generate
 
 build:
 	$(STATIC) build -ldflags '-X main.version=$(VERSION)' -o bin/drover ./cmd/drover
@@ -77,6 +77,13 @@ test-vm:
 	$(MAKE) dist DIST=bin/vm/2 VERSION=2 PLATFORMS=linux/amd64
 	DROVER_TEST_DEB='$(CURDIR)/bin/vm/1/drover_1_amd64.deb' DROVER_TEST_NEXT_DEB='$(CURDIR)/bin/vm/2/drover_2_amd64.deb' \
 		$(STATIC) $(TEST) -count=1 -timeout 30m ./test/vm
+
+# It needs Debian, root and micromamba. The cases that wait for time limits run beside the clients.
+test-slurm: bin/test/drover
+	test/slurm/install.sh '$(SLURM)' clients
+	$(SHARED) $(STATIC) $(TEST) -count=1 ./test/slurm -run Slow -slow & slow=$$!; \
+	$(SHARED) $(STATIC) $(TEST) -count=1 -parallel 8 -exec "'$(CURDIR)/test/slurm/sandbox.sh' '$(SLURM)' debian,conda" ./test/slurm/clients; \
+	clients=$$?; wait $$slow && exit $$clients
 
 # It checks the recordings in test/slurm against real Slurm, and needs Debian and root.
 slurm-oracle:
@@ -121,7 +128,7 @@ bench: build
 	@$(STATIC) build -o bin/loadgen ./node/internal/testing/loadgen
 	@$(STATIC) run ./test/bench -drover bin/drover $(BENCH)
 
-# It needs Debian and micromamba.
+# It needs Debian and micromamba, and for Slurm root.
 bench-peers: build
 	@test/bench/peers.sh '$(PEERS)'
 	@$(STATIC) run ./test/bench -drover bin/drover -peers '$(PEERS)' $(BENCH)

@@ -4,43 +4,60 @@
 # clients micromamba.
 #
 #   install.sh DIR slurm      Slurm and MariaDB, in DIR/slurm
-#   install.sh DIR clients    Snakemake and R, in DIR/clients, and Python's clients, in DIR/conda
+#   install.sh DIR clients    Snakemake and batchtools, in DIR/debian, and submitit, Dask and Parsl, in DIR/conda
+#
+# Each of those folders is a layer, which sandbox.sh lays over the machine's own files.
 set -euo pipefail
 mkdir -p "${1:?give the folder to install in}"
 cd "$1"
 
-# unpack NAME PACKAGE... puts the files of Debian packages, and of those that they need
-# and this machine lacks, in the folder NAME. Installing them would add accounts and
-# services to the machine. sandbox.sh lays such a folder over the machine's own.
+# layer NAME COMMAND... has the command fill $root, which becomes the layer once it is whole.
+layer() {
+	[ -d "$1" ] && return
+	local work=$PWD/$1.new
+	local root=$work/root
+	rm -rf "$work"
+	mkdir -p "$root"/{etc,var/lib,usr/{bin,sbin,lib}}
+	"${@:2}"
+	mv "$root" "$1"
+	rm -r "$work"
+}
+
+# unpack PACKAGE... takes the files of Debian packages, and of those that they need and
+# this machine lacks. Installing them would add accounts and services to the machine.
 unpack() {
-	local name=$1
-	shift
-	[ -d "$name" ] && return
-	rm -rf "$name.new"
-	mkdir -p "$name.new"/{debs/partial,lists/partial,root}
+	mkdir -p "$work"/{debs,lists}/partial
 	# With lists and a cache of its own, apt waits for no other run of apt.
-	local apt=(apt-get -qq -o APT::Sandbox::User=root -o Debug::NoLocking=true -o Dir::Cache="$PWD/$name.new"
-		-o Dir::Cache::archives=debs -o Dir::State::lists="$PWD/$name.new/lists")
+	local apt=(apt-get -qq -o APT::Sandbox::User=root -o Debug::NoLocking=true
+		-o Dir::Cache="$work" -o Dir::Cache::archives=debs -o Dir::State::lists="$work/lists")
 	"${apt[@]}" update
 	"${apt[@]}" install --download-only --reinstall --no-install-recommends "$@"
-	printf '%s\0' "$name.new"/debs/*.deb | xargs -0 -P 2 -I {} dpkg-deb --extract {} "$name.new/root"
-	mv "$name.new/root" "$name"
-	rm -r "$name.new"
+	ln -s usr/bin usr/sbin usr/lib "$root"
+	for deb in "$work"/debs/*.deb; do
+		dpkg-deb --fsys-tarfile "$deb" | tar --extract --keep-directory-symlink --exclude ./usr/share/doc --directory "$root"
+	done
+}
+
+debian_clients() {
+	unpack snakemake r-cran-batchtools r-base-core libblas3 liblapack3
+	# What the packages' own scripts would do.
+	mv "$root/usr/lib/R/etc/Renviron.ucf" "$root/etc/R/Renviron"
+	(cd "$root"/usr/lib/*-linux-gnu && ln -s blas/libblas.so.3 lapack/liblapack.so.3 .)
+}
+
+conda_clients() {
+	micromamba create --yes --quiet --no-pyc --prefix "$root/usr/local/conda" --relocate-prefix /usr/local/conda \
+		--override-channels --channel conda-forge python=3.12 submitit=1.5 dask-jobqueue=0.9 parsl=2026.4
 }
 
 case ${2:-} in
 slurm)
-	unpack slurm slurmctld slurmd slurmdbd slurm-client munge mariadb-server-core mariadb-client-core
+	layer slurm unpack slurmctld slurmd slurmdbd slurm-client munge mariadb-server-core mariadb-client-core
 	;;
 clients)
-	if [ ! -e conda/installed ]; then
-		rm -rf conda
-		(micromamba create --yes --quiet --no-pyc --prefix "$PWD/conda" --override-channels --channel conda-forge \
-			python=3.12 submitit=1.5 dask-jobqueue=0.9 parsl && touch conda/installed) &
-	fi
-	unpack clients snakemake r-cran-batchtools
-	wait
-	[ -e conda/installed ]
+	layer conda conda_clients &
+	layer debian debian_clients
+	wait $!
 	;;
 *)
 	echo "usage: install.sh DIR slurm|clients" >&2

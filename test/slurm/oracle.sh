@@ -3,17 +3,19 @@
 #
 #   oracle.sh DIR COMMAND [ARG...]
 #
-# DIR is the folder that install.sh filled. SLURM_SITE names a file of settings and nodes, by
-# default oracle.conf. Slurm keeps accounts in MariaDB if that file asks for slurmdbd.
+# DIR is the folder that install.sh filled. These variables are optional:
+#
+#   LAYERS   more of DIR's layers for the sandbox, with commas between them
+#   SITE     a file of settings and nodes, in place of oracle.conf; MariaDB runs if it asks for slurmdbd
+#   STATE    a folder for Slurm's state and logs, in place of one in memory
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 if [ "${1:-}" != --inside ]; then
-	exec "$here/sandbox.sh" "${1:?give the folder that install.sh filled}/slurm" "$0" --inside "${@:2}"
+	exec "$here/sandbox.sh" "${1:?give the folder that install.sh filled}" "slurm${LAYERS:+,$LAYERS}" "$0" --inside "${@:2}"
 fi
 shift
-site=${SLURM_SITE:-$here/oracle.conf}
-state=${SLURM_STATE:-/run/slurm}
-unset SLURM_SITE SLURM_STATE
+site=${SITE:-$here/oracle.conf}
+state=${STATE:-/run/slurm}
 mkdir -p "$state" /run/munge /var/lib/munge
 
 # await COMMAND... waits until a command succeeds.

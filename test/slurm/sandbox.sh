@@ -1,22 +1,25 @@
 #!/usr/bin/env bash
 # Runs a command as root, on what looks like a machine with some unpacked packages installed.
 #
-#   sandbox.sh FOLDER COMMAND [ARG...]
+#   sandbox.sh DIR LAYER[,LAYER...] COMMAND [ARG...]
 #
 # The command has its own processes, which all end with it, and a network that is only
-# loopback. /usr, /etc and /var/lib show the files of FOLDER too, and what is written to
-# them or to /run is lost at the end. There is an account called ann, whose home is private.
+# loopback. /usr, /etc and /var/lib show the layers that install.sh put in DIR, and what is
+# written to them or to /run is lost at the end. The user ann has a private home.
 set -euo pipefail
 if [ "${1:-}" != --inside ]; then
 	exec unshare --mount --net --uts --ipc --pid --mount-proc --kill-child "$0" --inside "$@"
 fi
-packages=$(realpath "$2")
-shift 2
+installed=$(realpath "$2")
+IFS=, read -r -a layers <<<"$3"
+shift 3
 
 mount -t tmpfs -o mode=755 tmpfs /run
 for dir in /usr /etc /var/lib; do
-	mkdir -p "/run/layers$dir"/{upper,work} "$packages$dir"
-	mount -t overlay -o "lowerdir=$packages$dir:$dir,upperdir=/run/layers$dir/upper,workdir=/run/layers$dir/work" overlay "$dir"
+	mkdir -p "/run/layers$dir"/{upper,work}
+	lower=$dir
+	for layer in "${layers[@]}"; do lower=$installed/$layer$dir:$lower; done
+	mount -t overlay -o "lowerdir=$lower,upperdir=/run/layers$dir/upper,workdir=/run/layers$dir/work" overlay "$dir"
 done
 
 ip link set lo up
