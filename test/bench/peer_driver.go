@@ -13,7 +13,7 @@ import (
 	"github.com/drover/drover/test/harness"
 )
 
-// A driver is a Python program that keeps a peer warm. It prints the peer's name once it is
+// A driver is a program that keeps a peer warm. It prints the peer's name once it is
 // ready, and then answers each line of JSON with one line.
 type driver struct {
 	b        *bench
@@ -25,7 +25,10 @@ type driver struct {
 
 func startDriver(b *bench, in installation, source string, env ...string) *driver {
 	harness.Must(b.t, os.WriteFile(filepath.Join(b.Dir, "driver.py"), []byte(source), 0o600))
-	cmd := exec.Command("env", append(env, "TMPDIR="+b.Dir, in.path(b, python), "-u", "driver.py")...)
+	return spawnDriver(b, exec.Command("env", append(env, "TMPDIR="+b.Dir, in.path(b, python), "-u", "driver.py")...))
+}
+
+func spawnDriver(b *bench, cmd *exec.Cmd) *driver {
 	stdin, requests, err := os.Pipe()
 	harness.Must(b.t, err)
 	replies, stdout, err := os.Pipe()

@@ -26,6 +26,9 @@ func peerMeasures(in installation) []measure {
 		{"nomad-latency", "time for one true, over Nomad", plain, 5, sooner, in.latency(startNomad)},
 		{"spark-sort", "sort of 500 MB, over a warm Spark", plain, 3, sooner, in.sortOnSpark},
 		{"spark-wordcount", "word count of 20 MB in awk, over a warm Spark", plain, 3, sooner, in.countOnSpark},
+		{"slurm-sbatch", "sbatch calls a second, over Slurm", plain, 5, faster, in.sbatchRate},
+		{"slurm-array", "elements of an sbatch array a second, over Slurm", plain, 3, target{10, true, "%.1f"}, in.arrayRate},
+		{"slurm-squeue", "time for squeue over 10,000 jobs, over Slurm", plain, 11, sooner, in.squeueTime},
 	}
 }
 

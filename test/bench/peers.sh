@@ -2,6 +2,7 @@
 # Installs the peers that `make bench-peers` measures into the folder that it is given,
 # unless they are there. Remove the folder to get newer versions.
 set -euo pipefail
+tests=$(realpath "$(dirname "$0")/..")
 mkdir -p "${1:?give the folder to install the peers in}"
 cd "$1"
 
@@ -16,4 +17,7 @@ if [ ! -x parallel/usr/bin/parallel ]; then
 	if [ "$(id -u)" = 0 ]; then apt-get update -qq; fi
 	apt-get download -qq parallel
 	dpkg-deb --extract parallel_*.deb parallel
+fi
+if [ "$(id -u)" = 0 ]; then
+	"$tests/slurm/install.sh" . slurm
 fi
