@@ -31,6 +31,8 @@ const (
 	JobsGetJobProcedure = "/drover.v1.Jobs/GetJob"
 	// JobsListJobsProcedure is the procedure name of the Jobs's ListJobs RPC.
 	JobsListJobsProcedure = "/drover.v1.Jobs/ListJobs"
+	// JobsSurveyJobsProcedure is the procedure name of the Jobs's SurveyJobs RPC.
+	JobsSurveyJobsProcedure = "/drover.v1.Jobs/SurveyJobs"
 	// JobsUpdateJobProcedure is the procedure name of the Jobs's UpdateJob RPC.
 	JobsUpdateJobProcedure = "/drover.v1.Jobs/UpdateJob"
 	// JobsRetryJobProcedure is the procedure name of the Jobs's RetryJob RPC.
@@ -86,6 +88,13 @@ var (
 			StreamType: connect.StreamTypeUnary,
 			Schema:     File_node_api_jobs_proto.Services().ByName("Jobs").Methods().ByName("ListJobs"),
 			Procedure:  JobsListJobsProcedure,
+		}
+	})
+	jobsSurveyJobsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     File_node_api_jobs_proto.Services().ByName("Jobs").Methods().ByName("SurveyJobs"),
+			Procedure:  JobsSurveyJobsProcedure,
 		}
 	})
 	jobsUpdateJobSpec = sync.OnceValue(func() connect.Spec {
@@ -188,6 +197,8 @@ type JobsClient interface {
 	Submit(context.Context, *SubmitRequest) (*SubmitResponse, error)
 	GetJob(context.Context, *GetJobRequest) (*GetJobResponse, error)
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
+	// SurveyJobs gives many jobs at once, each with its spec and the state of its tasks.
+	SurveyJobs(context.Context, *SurveyJobsRequest) (*SurveyJobsResponse, error)
 	// UpdateJob changes the controls of a job. One that has ended is FAILED_PRECONDITION.
 	UpdateJob(context.Context, *UpdateJobRequest) (*UpdateJobResponse, error)
 	// RetryJob creates a new job that runs only those tasks of an ended job that did not
@@ -233,6 +244,8 @@ type JobsHandler interface {
 	Submit(context.Context, *SubmitRequest) (*SubmitResponse, error)
 	GetJob(context.Context, *GetJobRequest) (*GetJobResponse, error)
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
+	// SurveyJobs gives many jobs at once, each with its spec and the state of its tasks.
+	SurveyJobs(context.Context, *SurveyJobsRequest) (*SurveyJobsResponse, error)
 	// UpdateJob changes the controls of a job. One that has ended is FAILED_PRECONDITION.
 	UpdateJob(context.Context, *UpdateJobRequest) (*UpdateJobResponse, error)
 	// RetryJob creates a new job that runs only those tasks of an ended job that did not
@@ -273,6 +286,7 @@ func RegisterJobsHandler(server *connect.Server, svc JobsHandler) {
 		connect.Method{Spec: jobsSubmitSpec(), Handler: adapter.submit},
 		connect.Method{Spec: jobsGetJobSpec(), Handler: adapter.getJob},
 		connect.Method{Spec: jobsListJobsSpec(), Handler: adapter.listJobs},
+		connect.Method{Spec: jobsSurveyJobsSpec(), Handler: adapter.surveyJobs},
 		connect.Method{Spec: jobsUpdateJobSpec(), Handler: adapter.updateJob},
 		connect.Method{Spec: jobsRetryJobSpec(), Handler: adapter.retryJob},
 		connect.Method{Spec: jobsPlanRetrySpec(), Handler: adapter.planRetry},
@@ -306,6 +320,10 @@ func (UnimplementedJobsHandler) GetJob(context.Context, *GetJobRequest) (*GetJob
 
 func (UnimplementedJobsHandler) ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.ListJobs is not implemented")
+}
+
+func (UnimplementedJobsHandler) SurveyJobs(context.Context, *SurveyJobsRequest) (*SurveyJobsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "drover.v1.Jobs.SurveyJobs is not implemented")
 }
 
 func (UnimplementedJobsHandler) UpdateJob(context.Context, *UpdateJobRequest) (*UpdateJobResponse, error) {
@@ -391,6 +409,14 @@ func (c *jobsClient) GetJob(ctx context.Context, req *GetJobRequest) (*GetJobRes
 func (c *jobsClient) ListJobs(ctx context.Context, req *ListJobsRequest) (*ListJobsResponse, error) {
 	var res ListJobsResponse
 	if err := c.client.CallUnary(ctx, jobsListJobsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobsClient) SurveyJobs(ctx context.Context, req *SurveyJobsRequest) (*SurveyJobsResponse, error) {
+	var res SurveyJobsResponse
+	if err := c.client.CallUnary(ctx, jobsSurveyJobsSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -544,6 +570,18 @@ func (h jobsHandler) listJobs(ctx context.Context, _ connect.Spec, stream connec
 		return err
 	}
 	res, err := h.svc.ListJobs(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobsHandler) surveyJobs(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req SurveyJobsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SurveyJobs(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func (x RetryStep_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RetryStep_Action.Descriptor instead.
 func (RetryStep_Action) EnumDescriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{23, 0}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{27, 0}
 }
 
 type Job struct {
@@ -1377,6 +1377,312 @@ func (x *ListJobsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// SurveyJobsRequest picks the jobs that pass all its filters. An empty filter lets all through.
+type SurveyJobsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One that does not exist is left out.
+	Jobs []string `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// Users, by their own names or those of their Unix accounts.
+	Users []string `protobuf:"bytes,2,rep,name=users,proto3" json:"users,omitempty"`
+	// Whole names of jobs, in their exact letter case.
+	Names []string `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	// Leave out the jobs and the tasks that have ended.
+	Unfinished bool `protobuf:"varint,4,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	// Leave out the jobs that ended before this.
+	EndedSinceMs  int64  `protobuf:"varint,5,opt,name=ended_since_ms,json=endedSinceMs,proto3" json:"ended_since_ms,omitempty"`
+	PageToken     string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveyJobsRequest) Reset() {
+	*x = SurveyJobsRequest{}
+	mi := &file_node_api_jobs_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveyJobsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveyJobsRequest) ProtoMessage() {}
+
+func (x *SurveyJobsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveyJobsRequest.ProtoReflect.Descriptor instead.
+func (*SurveyJobsRequest) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *SurveyJobsRequest) GetJobs() []string {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *SurveyJobsRequest) GetUsers() []string {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+func (x *SurveyJobsRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *SurveyJobsRequest) GetUnfinished() bool {
+	if x != nil {
+		return x.Unfinished
+	}
+	return false
+}
+
+func (x *SurveyJobsRequest) GetEndedSinceMs() int64 {
+	if x != nil {
+		return x.EndedSinceMs
+	}
+	return 0
+}
+
+func (x *SurveyJobsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type SurveyJobsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Newest first. Any page may be short or empty. A job with many tasks may come again at the start of the next
+	// page, with its further spans.
+	Jobs []*JobSurvey `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveyJobsResponse) Reset() {
+	*x = SurveyJobsResponse{}
+	mi := &file_node_api_jobs_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveyJobsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveyJobsResponse) ProtoMessage() {}
+
+func (x *SurveyJobsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveyJobsResponse.ProtoReflect.Descriptor instead.
+func (*SurveyJobsResponse) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SurveyJobsResponse) GetJobs() []*JobSurvey {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *SurveyJobsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type JobSurvey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// Only its command, directory, ranges, controls and on_lost, and what says when and where it runs. If the job has
+	// left memory and has no whole record, this is unset and there are no spans.
+	Spec *model.JobSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	// In order.
+	Spans []*TaskSpan `protobuf:"bytes,3,rep,name=spans,proto3" json:"spans,omitempty"`
+	// The Unix account of its user, if they have one.
+	Account string `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
+	// The unfinished jobs that it waits for, as a whole or task by task.
+	Awaits        []string `protobuf:"bytes,5,rep,name=awaits,proto3" json:"awaits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobSurvey) Reset() {
+	*x = JobSurvey{}
+	mi := &file_node_api_jobs_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobSurvey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobSurvey) ProtoMessage() {}
+
+func (x *JobSurvey) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobSurvey.ProtoReflect.Descriptor instead.
+func (*JobSurvey) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *JobSurvey) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *JobSurvey) GetSpec() *model.JobSpec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *JobSurvey) GetSpans() []*TaskSpan {
+	if x != nil {
+		return x.Spans
+	}
+	return nil
+}
+
+func (x *JobSurvey) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *JobSurvey) GetAwaits() []string {
+	if x != nil {
+		return x.Awaits
+	}
+	return nil
+}
+
+// TaskSpan is one task that has had an attempt, or neighbours in one state that have had none.
+type TaskSpan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The index of the first task.
+	First uint32      `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	Count uint32      `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	State model.State `protobuf:"varint,3,opt,name=state,proto3,enum=drover.model.State" json:"state,omitempty"`
+	// The attempt that the state comes from, without its output or status.
+	Attempt *model.Attempt `protobuf:"bytes,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The host of that attempt's tracker, if that is still registered.
+	Host          string `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskSpan) Reset() {
+	*x = TaskSpan{}
+	mi := &file_node_api_jobs_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskSpan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskSpan) ProtoMessage() {}
+
+func (x *TaskSpan) ProtoReflect() protoreflect.Message {
+	mi := &file_node_api_jobs_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskSpan.ProtoReflect.Descriptor instead.
+func (*TaskSpan) Descriptor() ([]byte, []int) {
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *TaskSpan) GetFirst() uint32 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *TaskSpan) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *TaskSpan) GetState() model.State {
+	if x != nil {
+		return x.State
+	}
+	return model.State(0)
+}
+
+func (x *TaskSpan) GetAttempt() *model.Attempt {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *TaskSpan) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
 type UpdateJobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -1387,7 +1693,7 @@ type UpdateJobRequest struct {
 
 func (x *UpdateJobRequest) Reset() {
 	*x = UpdateJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[16]
+	mi := &file_node_api_jobs_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1705,7 @@ func (x *UpdateJobRequest) String() string {
 func (*UpdateJobRequest) ProtoMessage() {}
 
 func (x *UpdateJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[16]
+	mi := &file_node_api_jobs_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1718,7 @@ func (x *UpdateJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateJobRequest.ProtoReflect.Descriptor instead.
 func (*UpdateJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{16}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *UpdateJobRequest) GetJob() string {
@@ -1441,7 +1747,7 @@ type UpdateJobResponse struct {
 
 func (x *UpdateJobResponse) Reset() {
 	*x = UpdateJobResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[17]
+	mi := &file_node_api_jobs_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +1759,7 @@ func (x *UpdateJobResponse) String() string {
 func (*UpdateJobResponse) ProtoMessage() {}
 
 func (x *UpdateJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[17]
+	mi := &file_node_api_jobs_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1466,7 +1772,7 @@ func (x *UpdateJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateJobResponse.ProtoReflect.Descriptor instead.
 func (*UpdateJobResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{17}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UpdateJobResponse) GetJob() *Job {
@@ -1496,7 +1802,7 @@ type SignalJobRequest struct {
 
 func (x *SignalJobRequest) Reset() {
 	*x = SignalJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[18]
+	mi := &file_node_api_jobs_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1814,7 @@ func (x *SignalJobRequest) String() string {
 func (*SignalJobRequest) ProtoMessage() {}
 
 func (x *SignalJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[18]
+	mi := &file_node_api_jobs_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1827,7 @@ func (x *SignalJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalJobRequest.ProtoReflect.Descriptor instead.
 func (*SignalJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{18}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SignalJobRequest) GetJob() string {
@@ -1556,7 +1862,7 @@ type RequeueJobRequest struct {
 
 func (x *RequeueJobRequest) Reset() {
 	*x = RequeueJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[19]
+	mi := &file_node_api_jobs_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1568,7 +1874,7 @@ func (x *RequeueJobRequest) String() string {
 func (*RequeueJobRequest) ProtoMessage() {}
 
 func (x *RequeueJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[19]
+	mi := &file_node_api_jobs_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1581,7 +1887,7 @@ func (x *RequeueJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequeueJobRequest.ProtoReflect.Descriptor instead.
 func (*RequeueJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{19}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RequeueJobRequest) GetJob() string {
@@ -1609,7 +1915,7 @@ type InstructedAttempts struct {
 
 func (x *InstructedAttempts) Reset() {
 	*x = InstructedAttempts{}
-	mi := &file_node_api_jobs_proto_msgTypes[20]
+	mi := &file_node_api_jobs_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +1927,7 @@ func (x *InstructedAttempts) String() string {
 func (*InstructedAttempts) ProtoMessage() {}
 
 func (x *InstructedAttempts) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[20]
+	mi := &file_node_api_jobs_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +1940,7 @@ func (x *InstructedAttempts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstructedAttempts.ProtoReflect.Descriptor instead.
 func (*InstructedAttempts) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{20}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *InstructedAttempts) GetJob() *Job {
@@ -1662,7 +1968,7 @@ type PlanRetryRequest struct {
 
 func (x *PlanRetryRequest) Reset() {
 	*x = PlanRetryRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[21]
+	mi := &file_node_api_jobs_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +1980,7 @@ func (x *PlanRetryRequest) String() string {
 func (*PlanRetryRequest) ProtoMessage() {}
 
 func (x *PlanRetryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[21]
+	mi := &file_node_api_jobs_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +1993,7 @@ func (x *PlanRetryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRetryRequest.ProtoReflect.Descriptor instead.
 func (*PlanRetryRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{21}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PlanRetryRequest) GetJob() string {
@@ -1714,7 +2020,7 @@ type PlanRetryResponse struct {
 
 func (x *PlanRetryResponse) Reset() {
 	*x = PlanRetryResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[22]
+	mi := &file_node_api_jobs_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +2032,7 @@ func (x *PlanRetryResponse) String() string {
 func (*PlanRetryResponse) ProtoMessage() {}
 
 func (x *PlanRetryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[22]
+	mi := &file_node_api_jobs_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +2045,7 @@ func (x *PlanRetryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRetryResponse.ProtoReflect.Descriptor instead.
 func (*PlanRetryResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{22}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PlanRetryResponse) GetSteps() []*RetryStep {
@@ -1765,7 +2071,7 @@ type RetryStep struct {
 
 func (x *RetryStep) Reset() {
 	*x = RetryStep{}
-	mi := &file_node_api_jobs_proto_msgTypes[23]
+	mi := &file_node_api_jobs_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1777,7 +2083,7 @@ func (x *RetryStep) String() string {
 func (*RetryStep) ProtoMessage() {}
 
 func (x *RetryStep) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[23]
+	mi := &file_node_api_jobs_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1790,7 +2096,7 @@ func (x *RetryStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryStep.ProtoReflect.Descriptor instead.
 func (*RetryStep) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{23}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RetryStep) GetAction() RetryStep_Action {
@@ -1844,7 +2150,7 @@ type RetryJobRequest struct {
 
 func (x *RetryJobRequest) Reset() {
 	*x = RetryJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[24]
+	mi := &file_node_api_jobs_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1856,7 +2162,7 @@ func (x *RetryJobRequest) String() string {
 func (*RetryJobRequest) ProtoMessage() {}
 
 func (x *RetryJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[24]
+	mi := &file_node_api_jobs_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1869,7 +2175,7 @@ func (x *RetryJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryJobRequest.ProtoReflect.Descriptor instead.
 func (*RetryJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{24}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RetryJobRequest) GetJob() string {
@@ -1923,7 +2229,7 @@ type ExplainJobRequest struct {
 
 func (x *ExplainJobRequest) Reset() {
 	*x = ExplainJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[25]
+	mi := &file_node_api_jobs_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1935,7 +2241,7 @@ func (x *ExplainJobRequest) String() string {
 func (*ExplainJobRequest) ProtoMessage() {}
 
 func (x *ExplainJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[25]
+	mi := &file_node_api_jobs_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1948,7 +2254,7 @@ func (x *ExplainJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainJobRequest.ProtoReflect.Descriptor instead.
 func (*ExplainJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{25}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ExplainJobRequest) GetJob() string {
@@ -1979,7 +2285,7 @@ type ExplainJobResponse struct {
 
 func (x *ExplainJobResponse) Reset() {
 	*x = ExplainJobResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[26]
+	mi := &file_node_api_jobs_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2297,7 @@ func (x *ExplainJobResponse) String() string {
 func (*ExplainJobResponse) ProtoMessage() {}
 
 func (x *ExplainJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[26]
+	mi := &file_node_api_jobs_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2310,7 @@ func (x *ExplainJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainJobResponse.ProtoReflect.Descriptor instead.
 func (*ExplainJobResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{26}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ExplainJobResponse) GetJob() *Job {
@@ -2075,7 +2381,7 @@ type FailureGroup struct {
 
 func (x *FailureGroup) Reset() {
 	*x = FailureGroup{}
-	mi := &file_node_api_jobs_proto_msgTypes[27]
+	mi := &file_node_api_jobs_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2087,7 +2393,7 @@ func (x *FailureGroup) String() string {
 func (*FailureGroup) ProtoMessage() {}
 
 func (x *FailureGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[27]
+	mi := &file_node_api_jobs_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2100,7 +2406,7 @@ func (x *FailureGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureGroup.ProtoReflect.Descriptor instead.
 func (*FailureGroup) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{27}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *FailureGroup) GetCause() string {
@@ -2158,7 +2464,7 @@ type Ending struct {
 
 func (x *Ending) Reset() {
 	*x = Ending{}
-	mi := &file_node_api_jobs_proto_msgTypes[28]
+	mi := &file_node_api_jobs_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2170,7 +2476,7 @@ func (x *Ending) String() string {
 func (*Ending) ProtoMessage() {}
 
 func (x *Ending) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[28]
+	mi := &file_node_api_jobs_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2183,7 +2489,7 @@ func (x *Ending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ending.ProtoReflect.Descriptor instead.
 func (*Ending) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{28}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Ending) GetTasks() uint32 {
@@ -2218,7 +2524,7 @@ type KillJobRequest struct {
 
 func (x *KillJobRequest) Reset() {
 	*x = KillJobRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[29]
+	mi := &file_node_api_jobs_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2230,7 +2536,7 @@ func (x *KillJobRequest) String() string {
 func (*KillJobRequest) ProtoMessage() {}
 
 func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[29]
+	mi := &file_node_api_jobs_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2243,7 +2549,7 @@ func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobRequest.ProtoReflect.Descriptor instead.
 func (*KillJobRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{29}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *KillJobRequest) GetJob() string {
@@ -2269,7 +2575,7 @@ type KillJobResponse struct {
 
 func (x *KillJobResponse) Reset() {
 	*x = KillJobResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[30]
+	mi := &file_node_api_jobs_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2281,7 +2587,7 @@ func (x *KillJobResponse) String() string {
 func (*KillJobResponse) ProtoMessage() {}
 
 func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[30]
+	mi := &file_node_api_jobs_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2294,7 +2600,7 @@ func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobResponse.ProtoReflect.Descriptor instead.
 func (*KillJobResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{30}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *KillJobResponse) GetJob() *Job {
@@ -2317,7 +2623,7 @@ type KillTaskRequest struct {
 
 func (x *KillTaskRequest) Reset() {
 	*x = KillTaskRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[31]
+	mi := &file_node_api_jobs_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2329,7 +2635,7 @@ func (x *KillTaskRequest) String() string {
 func (*KillTaskRequest) ProtoMessage() {}
 
 func (x *KillTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[31]
+	mi := &file_node_api_jobs_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2342,7 +2648,7 @@ func (x *KillTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillTaskRequest.ProtoReflect.Descriptor instead.
 func (*KillTaskRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{31}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *KillTaskRequest) GetJob() string {
@@ -2377,7 +2683,7 @@ type KillTaskResponse struct {
 
 func (x *KillTaskResponse) Reset() {
 	*x = KillTaskResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[32]
+	mi := &file_node_api_jobs_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2389,7 +2695,7 @@ func (x *KillTaskResponse) String() string {
 func (*KillTaskResponse) ProtoMessage() {}
 
 func (x *KillTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[32]
+	mi := &file_node_api_jobs_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2402,7 +2708,7 @@ func (x *KillTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillTaskResponse.ProtoReflect.Descriptor instead.
 func (*KillTaskResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{32}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *KillTaskResponse) GetJob() *Job {
@@ -2440,7 +2746,7 @@ type ListTasksRequest struct {
 
 func (x *ListTasksRequest) Reset() {
 	*x = ListTasksRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[33]
+	mi := &file_node_api_jobs_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2452,7 +2758,7 @@ func (x *ListTasksRequest) String() string {
 func (*ListTasksRequest) ProtoMessage() {}
 
 func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[33]
+	mi := &file_node_api_jobs_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2465,7 +2771,7 @@ func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
 func (*ListTasksRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{33}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListTasksRequest) GetJob() string {
@@ -2529,7 +2835,7 @@ type ListTasksResponse struct {
 
 func (x *ListTasksResponse) Reset() {
 	*x = ListTasksResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[34]
+	mi := &file_node_api_jobs_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2541,7 +2847,7 @@ func (x *ListTasksResponse) String() string {
 func (*ListTasksResponse) ProtoMessage() {}
 
 func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[34]
+	mi := &file_node_api_jobs_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2554,7 +2860,7 @@ func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
 func (*ListTasksResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{34}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListTasksResponse) GetJob() *Job {
@@ -2590,7 +2896,7 @@ type GetTaskRequest struct {
 
 func (x *GetTaskRequest) Reset() {
 	*x = GetTaskRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[35]
+	mi := &file_node_api_jobs_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2602,7 +2908,7 @@ func (x *GetTaskRequest) String() string {
 func (*GetTaskRequest) ProtoMessage() {}
 
 func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[35]
+	mi := &file_node_api_jobs_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2615,7 +2921,7 @@ func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTaskRequest.ProtoReflect.Descriptor instead.
 func (*GetTaskRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{35}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *GetTaskRequest) GetJob() string {
@@ -2650,7 +2956,7 @@ type GetTaskResponse struct {
 
 func (x *GetTaskResponse) Reset() {
 	*x = GetTaskResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[36]
+	mi := &file_node_api_jobs_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2662,7 +2968,7 @@ func (x *GetTaskResponse) String() string {
 func (*GetTaskResponse) ProtoMessage() {}
 
 func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[36]
+	mi := &file_node_api_jobs_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2675,7 +2981,7 @@ func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTaskResponse.ProtoReflect.Descriptor instead.
 func (*GetTaskResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{36}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *GetTaskResponse) GetJob() *Job {
@@ -2709,7 +3015,7 @@ type ReadOutputRequest struct {
 
 func (x *ReadOutputRequest) Reset() {
 	*x = ReadOutputRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[37]
+	mi := &file_node_api_jobs_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2721,7 +3027,7 @@ func (x *ReadOutputRequest) String() string {
 func (*ReadOutputRequest) ProtoMessage() {}
 
 func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[37]
+	mi := &file_node_api_jobs_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2734,7 +3040,7 @@ func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputRequest.ProtoReflect.Descriptor instead.
 func (*ReadOutputRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{37}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ReadOutputRequest) GetJob() string {
@@ -2794,7 +3100,7 @@ type ReadOutputResponse struct {
 
 func (x *ReadOutputResponse) Reset() {
 	*x = ReadOutputResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[38]
+	mi := &file_node_api_jobs_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2806,7 +3112,7 @@ func (x *ReadOutputResponse) String() string {
 func (*ReadOutputResponse) ProtoMessage() {}
 
 func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[38]
+	mi := &file_node_api_jobs_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2819,7 +3125,7 @@ func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputResponse.ProtoReflect.Descriptor instead.
 func (*ReadOutputResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{38}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ReadOutputResponse) GetData() []byte {
@@ -2853,7 +3159,7 @@ type ReportDeliveryRequest struct {
 
 func (x *ReportDeliveryRequest) Reset() {
 	*x = ReportDeliveryRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[39]
+	mi := &file_node_api_jobs_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2865,7 +3171,7 @@ func (x *ReportDeliveryRequest) String() string {
 func (*ReportDeliveryRequest) ProtoMessage() {}
 
 func (x *ReportDeliveryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[39]
+	mi := &file_node_api_jobs_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2878,7 +3184,7 @@ func (x *ReportDeliveryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportDeliveryRequest.ProtoReflect.Descriptor instead.
 func (*ReportDeliveryRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{39}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ReportDeliveryRequest) GetJob() string {
@@ -2903,7 +3209,7 @@ type ReportDeliveryResponse struct {
 
 func (x *ReportDeliveryResponse) Reset() {
 	*x = ReportDeliveryResponse{}
-	mi := &file_node_api_jobs_proto_msgTypes[40]
+	mi := &file_node_api_jobs_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2915,7 +3221,7 @@ func (x *ReportDeliveryResponse) String() string {
 func (*ReportDeliveryResponse) ProtoMessage() {}
 
 func (x *ReportDeliveryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[40]
+	mi := &file_node_api_jobs_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2928,7 +3234,7 @@ func (x *ReportDeliveryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportDeliveryResponse.ProtoReflect.Descriptor instead.
 func (*ReportDeliveryResponse) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{40}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{44}
 }
 
 type ListJobEventsRequest struct {
@@ -2944,7 +3250,7 @@ type ListJobEventsRequest struct {
 
 func (x *ListJobEventsRequest) Reset() {
 	*x = ListJobEventsRequest{}
-	mi := &file_node_api_jobs_proto_msgTypes[41]
+	mi := &file_node_api_jobs_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2956,7 +3262,7 @@ func (x *ListJobEventsRequest) String() string {
 func (*ListJobEventsRequest) ProtoMessage() {}
 
 func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_node_api_jobs_proto_msgTypes[41]
+	mi := &file_node_api_jobs_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2969,7 +3275,7 @@ func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobEventsRequest) Descriptor() ([]byte, []int) {
-	return file_node_api_jobs_proto_rawDescGZIP(), []int{41}
+	return file_node_api_jobs_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListJobEventsRequest) GetJob() string {
@@ -3113,7 +3419,32 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\"^\n" +
 	"\x10ListJobsResponse\x12\"\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.drover.v1.JobR\x04jobs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"T\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb8\x01\n" +
+	"\x11SurveyJobsRequest\x12\x12\n" +
+	"\x04jobs\x18\x01 \x03(\tR\x04jobs\x12\x14\n" +
+	"\x05users\x18\x02 \x03(\tR\x05users\x12\x14\n" +
+	"\x05names\x18\x03 \x03(\tR\x05names\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\x04 \x01(\bR\n" +
+	"unfinished\x12$\n" +
+	"\x0eended_since_ms\x18\x05 \x01(\x03R\fendedSinceMs\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x06 \x01(\tR\tpageToken\"f\n" +
+	"\x12SurveyJobsResponse\x12(\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x14.drover.v1.JobSurveyR\x04jobs\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb5\x01\n" +
+	"\tJobSurvey\x12 \n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.drover.v1.JobR\x03job\x12)\n" +
+	"\x04spec\x18\x02 \x01(\v2\x15.drover.model.JobSpecR\x04spec\x12)\n" +
+	"\x05spans\x18\x03 \x03(\v2\x13.drover.v1.TaskSpanR\x05spans\x12\x18\n" +
+	"\aaccount\x18\x04 \x01(\tR\aaccount\x12\x16\n" +
+	"\x06awaits\x18\x05 \x03(\tR\x06awaits\"\xa6\x01\n" +
+	"\bTaskSpan\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\rR\x05first\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\x12)\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x13.drover.model.StateR\x05state\x12/\n" +
+	"\aattempt\x18\x04 \x01(\v2\x15.drover.model.AttemptR\aattempt\x12\x12\n" +
+	"\x04host\x18\x05 \x01(\tR\x04host\"T\n" +
 	"\x10UpdateJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12.\n" +
 	"\x06change\x18\x02 \x01(\v2\x16.drover.model.ControlsR\x06change\"n\n" +
@@ -3231,12 +3562,15 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x14ListJobEventsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x17\n" +
-	"\ahold_ms\x18\x03 \x01(\rR\x06holdMs2\xc4\t\n" +
+	"\ahold_ms\x18\x03 \x01(\rR\x06holdMs2\x8f\n" +
+	"\n" +
 	"\x04Jobs\x12C\n" +
 	"\bPutChunk\x12\x1a.drover.v1.PutChunkRequest\x1a\x1b.drover.v1.PutChunkResponse\x12=\n" +
 	"\x06Submit\x12\x18.drover.v1.SubmitRequest\x1a\x19.drover.v1.SubmitResponse\x12=\n" +
 	"\x06GetJob\x12\x18.drover.v1.GetJobRequest\x1a\x19.drover.v1.GetJobResponse\x12C\n" +
-	"\bListJobs\x12\x1a.drover.v1.ListJobsRequest\x1a\x1b.drover.v1.ListJobsResponse\x12F\n" +
+	"\bListJobs\x12\x1a.drover.v1.ListJobsRequest\x1a\x1b.drover.v1.ListJobsResponse\x12I\n" +
+	"\n" +
+	"SurveyJobs\x12\x1c.drover.v1.SurveyJobsRequest\x1a\x1d.drover.v1.SurveyJobsResponse\x12F\n" +
 	"\tUpdateJob\x12\x1b.drover.v1.UpdateJobRequest\x1a\x1c.drover.v1.UpdateJobResponse\x12A\n" +
 	"\bRetryJob\x12\x1a.drover.v1.RetryJobRequest\x1a\x19.drover.v1.SubmitResponse\x12F\n" +
 	"\tPlanRetry\x12\x1b.drover.v1.PlanRetryRequest\x1a\x1c.drover.v1.PlanRetryResponse\x12G\n" +
@@ -3267,7 +3601,7 @@ func file_node_api_jobs_proto_rawDescGZIP() []byte {
 }
 
 var file_node_api_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_node_api_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_node_api_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_node_api_jobs_proto_goTypes = []any{
 	(RetryStep_Action)(0),          // 0: drover.v1.RetryStep.Action
 	(*Job)(nil),                    // 1: drover.v1.Job
@@ -3286,60 +3620,64 @@ var file_node_api_jobs_proto_goTypes = []any{
 	(*Counter)(nil),                // 14: drover.v1.Counter
 	(*ListJobsRequest)(nil),        // 15: drover.v1.ListJobsRequest
 	(*ListJobsResponse)(nil),       // 16: drover.v1.ListJobsResponse
-	(*UpdateJobRequest)(nil),       // 17: drover.v1.UpdateJobRequest
-	(*UpdateJobResponse)(nil),      // 18: drover.v1.UpdateJobResponse
-	(*SignalJobRequest)(nil),       // 19: drover.v1.SignalJobRequest
-	(*RequeueJobRequest)(nil),      // 20: drover.v1.RequeueJobRequest
-	(*InstructedAttempts)(nil),     // 21: drover.v1.InstructedAttempts
-	(*PlanRetryRequest)(nil),       // 22: drover.v1.PlanRetryRequest
-	(*PlanRetryResponse)(nil),      // 23: drover.v1.PlanRetryResponse
-	(*RetryStep)(nil),              // 24: drover.v1.RetryStep
-	(*RetryJobRequest)(nil),        // 25: drover.v1.RetryJobRequest
-	(*ExplainJobRequest)(nil),      // 26: drover.v1.ExplainJobRequest
-	(*ExplainJobResponse)(nil),     // 27: drover.v1.ExplainJobResponse
-	(*FailureGroup)(nil),           // 28: drover.v1.FailureGroup
-	(*Ending)(nil),                 // 29: drover.v1.Ending
-	(*KillJobRequest)(nil),         // 30: drover.v1.KillJobRequest
-	(*KillJobResponse)(nil),        // 31: drover.v1.KillJobResponse
-	(*KillTaskRequest)(nil),        // 32: drover.v1.KillTaskRequest
-	(*KillTaskResponse)(nil),       // 33: drover.v1.KillTaskResponse
-	(*ListTasksRequest)(nil),       // 34: drover.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),      // 35: drover.v1.ListTasksResponse
-	(*GetTaskRequest)(nil),         // 36: drover.v1.GetTaskRequest
-	(*GetTaskResponse)(nil),        // 37: drover.v1.GetTaskResponse
-	(*ReadOutputRequest)(nil),      // 38: drover.v1.ReadOutputRequest
-	(*ReadOutputResponse)(nil),     // 39: drover.v1.ReadOutputResponse
-	(*ReportDeliveryRequest)(nil),  // 40: drover.v1.ReportDeliveryRequest
-	(*ReportDeliveryResponse)(nil), // 41: drover.v1.ReportDeliveryResponse
-	(*ListJobEventsRequest)(nil),   // 42: drover.v1.ListJobEventsRequest
-	nil,                            // 43: drover.v1.Task.UsageEntry
-	(model.State)(0),               // 44: drover.model.State
-	(*model.Counts)(nil),           // 45: drover.model.Counts
-	(model.Priority)(0),            // 46: drover.model.Priority
-	(*model.Controls)(nil),         // 47: drover.model.Controls
-	(*model.Attempt)(nil),          // 48: drover.model.Attempt
-	(*model.Chunk)(nil),            // 49: drover.model.Chunk
-	(*model.JobSpec)(nil),          // 50: drover.model.JobSpec
-	(model.Stream)(0),              // 51: drover.model.Stream
-	(*model.Delivery)(nil),         // 52: drover.model.Delivery
-	(*ListEventsResponse)(nil),     // 53: drover.v1.ListEventsResponse
+	(*SurveyJobsRequest)(nil),      // 17: drover.v1.SurveyJobsRequest
+	(*SurveyJobsResponse)(nil),     // 18: drover.v1.SurveyJobsResponse
+	(*JobSurvey)(nil),              // 19: drover.v1.JobSurvey
+	(*TaskSpan)(nil),               // 20: drover.v1.TaskSpan
+	(*UpdateJobRequest)(nil),       // 21: drover.v1.UpdateJobRequest
+	(*UpdateJobResponse)(nil),      // 22: drover.v1.UpdateJobResponse
+	(*SignalJobRequest)(nil),       // 23: drover.v1.SignalJobRequest
+	(*RequeueJobRequest)(nil),      // 24: drover.v1.RequeueJobRequest
+	(*InstructedAttempts)(nil),     // 25: drover.v1.InstructedAttempts
+	(*PlanRetryRequest)(nil),       // 26: drover.v1.PlanRetryRequest
+	(*PlanRetryResponse)(nil),      // 27: drover.v1.PlanRetryResponse
+	(*RetryStep)(nil),              // 28: drover.v1.RetryStep
+	(*RetryJobRequest)(nil),        // 29: drover.v1.RetryJobRequest
+	(*ExplainJobRequest)(nil),      // 30: drover.v1.ExplainJobRequest
+	(*ExplainJobResponse)(nil),     // 31: drover.v1.ExplainJobResponse
+	(*FailureGroup)(nil),           // 32: drover.v1.FailureGroup
+	(*Ending)(nil),                 // 33: drover.v1.Ending
+	(*KillJobRequest)(nil),         // 34: drover.v1.KillJobRequest
+	(*KillJobResponse)(nil),        // 35: drover.v1.KillJobResponse
+	(*KillTaskRequest)(nil),        // 36: drover.v1.KillTaskRequest
+	(*KillTaskResponse)(nil),       // 37: drover.v1.KillTaskResponse
+	(*ListTasksRequest)(nil),       // 38: drover.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),      // 39: drover.v1.ListTasksResponse
+	(*GetTaskRequest)(nil),         // 40: drover.v1.GetTaskRequest
+	(*GetTaskResponse)(nil),        // 41: drover.v1.GetTaskResponse
+	(*ReadOutputRequest)(nil),      // 42: drover.v1.ReadOutputRequest
+	(*ReadOutputResponse)(nil),     // 43: drover.v1.ReadOutputResponse
+	(*ReportDeliveryRequest)(nil),  // 44: drover.v1.ReportDeliveryRequest
+	(*ReportDeliveryResponse)(nil), // 45: drover.v1.ReportDeliveryResponse
+	(*ListJobEventsRequest)(nil),   // 46: drover.v1.ListJobEventsRequest
+	nil,                            // 47: drover.v1.Task.UsageEntry
+	(model.State)(0),               // 48: drover.model.State
+	(*model.Counts)(nil),           // 49: drover.model.Counts
+	(model.Priority)(0),            // 50: drover.model.Priority
+	(*model.Controls)(nil),         // 51: drover.model.Controls
+	(*model.Attempt)(nil),          // 52: drover.model.Attempt
+	(*model.Chunk)(nil),            // 53: drover.model.Chunk
+	(*model.JobSpec)(nil),          // 54: drover.model.JobSpec
+	(model.Stream)(0),              // 55: drover.model.Stream
+	(*model.Delivery)(nil),         // 56: drover.model.Delivery
+	(*ListEventsResponse)(nil),     // 57: drover.v1.ListEventsResponse
 }
 var file_node_api_jobs_proto_depIdxs = []int32{
-	44, // 0: drover.v1.Job.state:type_name -> drover.model.State
-	45, // 1: drover.v1.Job.counts:type_name -> drover.model.Counts
+	48, // 0: drover.v1.Job.state:type_name -> drover.model.State
+	49, // 1: drover.v1.Job.counts:type_name -> drover.model.Counts
 	2,  // 2: drover.v1.Job.maps:type_name -> drover.v1.Phase
 	2,  // 3: drover.v1.Job.reduces:type_name -> drover.v1.Phase
-	46, // 4: drover.v1.Job.priority:type_name -> drover.model.Priority
-	47, // 5: drover.v1.Job.imposed:type_name -> drover.model.Controls
-	45, // 6: drover.v1.Phase.counts:type_name -> drover.model.Counts
-	44, // 7: drover.v1.Task.state:type_name -> drover.model.State
-	48, // 8: drover.v1.Task.attempts:type_name -> drover.model.Attempt
-	43, // 9: drover.v1.Task.usage:type_name -> drover.v1.Task.UsageEntry
-	49, // 10: drover.v1.PutChunkRequest.chunk:type_name -> drover.model.Chunk
-	50, // 11: drover.v1.SubmitRequest.spec:type_name -> drover.model.JobSpec
-	49, // 12: drover.v1.SubmitRequest.chunks:type_name -> drover.model.Chunk
+	50, // 4: drover.v1.Job.priority:type_name -> drover.model.Priority
+	51, // 5: drover.v1.Job.imposed:type_name -> drover.model.Controls
+	49, // 6: drover.v1.Phase.counts:type_name -> drover.model.Counts
+	48, // 7: drover.v1.Task.state:type_name -> drover.model.State
+	52, // 8: drover.v1.Task.attempts:type_name -> drover.model.Attempt
+	47, // 9: drover.v1.Task.usage:type_name -> drover.v1.Task.UsageEntry
+	53, // 10: drover.v1.PutChunkRequest.chunk:type_name -> drover.model.Chunk
+	54, // 11: drover.v1.SubmitRequest.spec:type_name -> drover.model.JobSpec
+	53, // 12: drover.v1.SubmitRequest.chunks:type_name -> drover.model.Chunk
 	1,  // 13: drover.v1.GetJobResponse.job:type_name -> drover.v1.Job
-	50, // 14: drover.v1.GetJobResponse.spec:type_name -> drover.model.JobSpec
+	54, // 14: drover.v1.GetJobResponse.spec:type_name -> drover.model.JobSpec
 	14, // 15: drover.v1.GetJobResponse.counters:type_name -> drover.v1.Counter
 	11, // 16: drover.v1.GetJobResponse.related:type_name -> drover.v1.RelatedJobs
 	12, // 17: drover.v1.GetJobResponse.downstream:type_name -> drover.v1.Downstream
@@ -3349,70 +3687,78 @@ var file_node_api_jobs_proto_depIdxs = []int32{
 	13, // 21: drover.v1.Downstream.would_end:type_name -> drover.v1.JobSample
 	13, // 22: drover.v1.Downstream.would_skip:type_name -> drover.v1.JobSample
 	1,  // 23: drover.v1.JobSample.jobs:type_name -> drover.v1.Job
-	44, // 24: drover.v1.ListJobsRequest.states:type_name -> drover.model.State
+	48, // 24: drover.v1.ListJobsRequest.states:type_name -> drover.model.State
 	1,  // 25: drover.v1.ListJobsResponse.jobs:type_name -> drover.v1.Job
-	47, // 26: drover.v1.UpdateJobRequest.change:type_name -> drover.model.Controls
-	1,  // 27: drover.v1.UpdateJobResponse.job:type_name -> drover.v1.Job
-	1,  // 28: drover.v1.InstructedAttempts.job:type_name -> drover.v1.Job
-	24, // 29: drover.v1.PlanRetryResponse.steps:type_name -> drover.v1.RetryStep
-	0,  // 30: drover.v1.RetryStep.action:type_name -> drover.v1.RetryStep.Action
-	1,  // 31: drover.v1.RetryStep.job:type_name -> drover.v1.Job
-	50, // 32: drover.v1.RetryJobRequest.amendments:type_name -> drover.model.JobSpec
-	49, // 33: drover.v1.RetryJobRequest.chunks:type_name -> drover.model.Chunk
-	1,  // 34: drover.v1.ExplainJobResponse.job:type_name -> drover.v1.Job
-	28, // 35: drover.v1.ExplainJobResponse.failures:type_name -> drover.v1.FailureGroup
-	3,  // 36: drover.v1.FailureGroup.example:type_name -> drover.v1.Task
-	29, // 37: drover.v1.FailureGroup.endings:type_name -> drover.v1.Ending
-	1,  // 38: drover.v1.KillJobResponse.job:type_name -> drover.v1.Job
-	1,  // 39: drover.v1.KillTaskResponse.job:type_name -> drover.v1.Job
-	3,  // 40: drover.v1.KillTaskResponse.task:type_name -> drover.v1.Task
-	44, // 41: drover.v1.ListTasksRequest.states:type_name -> drover.model.State
-	1,  // 42: drover.v1.ListTasksResponse.job:type_name -> drover.v1.Job
-	3,  // 43: drover.v1.ListTasksResponse.tasks:type_name -> drover.v1.Task
-	1,  // 44: drover.v1.GetTaskResponse.job:type_name -> drover.v1.Job
-	3,  // 45: drover.v1.GetTaskResponse.task:type_name -> drover.v1.Task
-	51, // 46: drover.v1.ReadOutputRequest.stream:type_name -> drover.model.Stream
-	52, // 47: drover.v1.ReportDeliveryRequest.delivery:type_name -> drover.model.Delivery
-	4,  // 48: drover.v1.Task.UsageEntry.value:type_name -> drover.v1.AttemptUsage
-	5,  // 49: drover.v1.Jobs.PutChunk:input_type -> drover.v1.PutChunkRequest
-	7,  // 50: drover.v1.Jobs.Submit:input_type -> drover.v1.SubmitRequest
-	9,  // 51: drover.v1.Jobs.GetJob:input_type -> drover.v1.GetJobRequest
-	15, // 52: drover.v1.Jobs.ListJobs:input_type -> drover.v1.ListJobsRequest
-	17, // 53: drover.v1.Jobs.UpdateJob:input_type -> drover.v1.UpdateJobRequest
-	25, // 54: drover.v1.Jobs.RetryJob:input_type -> drover.v1.RetryJobRequest
-	22, // 55: drover.v1.Jobs.PlanRetry:input_type -> drover.v1.PlanRetryRequest
-	19, // 56: drover.v1.Jobs.SignalJob:input_type -> drover.v1.SignalJobRequest
-	20, // 57: drover.v1.Jobs.RequeueJob:input_type -> drover.v1.RequeueJobRequest
-	26, // 58: drover.v1.Jobs.ExplainJob:input_type -> drover.v1.ExplainJobRequest
-	30, // 59: drover.v1.Jobs.KillJob:input_type -> drover.v1.KillJobRequest
-	32, // 60: drover.v1.Jobs.KillTask:input_type -> drover.v1.KillTaskRequest
-	34, // 61: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
-	36, // 62: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
-	38, // 63: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
-	40, // 64: drover.v1.Jobs.ReportDelivery:input_type -> drover.v1.ReportDeliveryRequest
-	42, // 65: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
-	6,  // 66: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
-	8,  // 67: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
-	10, // 68: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
-	16, // 69: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
-	18, // 70: drover.v1.Jobs.UpdateJob:output_type -> drover.v1.UpdateJobResponse
-	8,  // 71: drover.v1.Jobs.RetryJob:output_type -> drover.v1.SubmitResponse
-	23, // 72: drover.v1.Jobs.PlanRetry:output_type -> drover.v1.PlanRetryResponse
-	21, // 73: drover.v1.Jobs.SignalJob:output_type -> drover.v1.InstructedAttempts
-	21, // 74: drover.v1.Jobs.RequeueJob:output_type -> drover.v1.InstructedAttempts
-	27, // 75: drover.v1.Jobs.ExplainJob:output_type -> drover.v1.ExplainJobResponse
-	31, // 76: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
-	33, // 77: drover.v1.Jobs.KillTask:output_type -> drover.v1.KillTaskResponse
-	35, // 78: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
-	37, // 79: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
-	39, // 80: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
-	41, // 81: drover.v1.Jobs.ReportDelivery:output_type -> drover.v1.ReportDeliveryResponse
-	53, // 82: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
-	66, // [66:83] is the sub-list for method output_type
-	49, // [49:66] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	19, // 26: drover.v1.SurveyJobsResponse.jobs:type_name -> drover.v1.JobSurvey
+	1,  // 27: drover.v1.JobSurvey.job:type_name -> drover.v1.Job
+	54, // 28: drover.v1.JobSurvey.spec:type_name -> drover.model.JobSpec
+	20, // 29: drover.v1.JobSurvey.spans:type_name -> drover.v1.TaskSpan
+	48, // 30: drover.v1.TaskSpan.state:type_name -> drover.model.State
+	52, // 31: drover.v1.TaskSpan.attempt:type_name -> drover.model.Attempt
+	51, // 32: drover.v1.UpdateJobRequest.change:type_name -> drover.model.Controls
+	1,  // 33: drover.v1.UpdateJobResponse.job:type_name -> drover.v1.Job
+	1,  // 34: drover.v1.InstructedAttempts.job:type_name -> drover.v1.Job
+	28, // 35: drover.v1.PlanRetryResponse.steps:type_name -> drover.v1.RetryStep
+	0,  // 36: drover.v1.RetryStep.action:type_name -> drover.v1.RetryStep.Action
+	1,  // 37: drover.v1.RetryStep.job:type_name -> drover.v1.Job
+	54, // 38: drover.v1.RetryJobRequest.amendments:type_name -> drover.model.JobSpec
+	53, // 39: drover.v1.RetryJobRequest.chunks:type_name -> drover.model.Chunk
+	1,  // 40: drover.v1.ExplainJobResponse.job:type_name -> drover.v1.Job
+	32, // 41: drover.v1.ExplainJobResponse.failures:type_name -> drover.v1.FailureGroup
+	3,  // 42: drover.v1.FailureGroup.example:type_name -> drover.v1.Task
+	33, // 43: drover.v1.FailureGroup.endings:type_name -> drover.v1.Ending
+	1,  // 44: drover.v1.KillJobResponse.job:type_name -> drover.v1.Job
+	1,  // 45: drover.v1.KillTaskResponse.job:type_name -> drover.v1.Job
+	3,  // 46: drover.v1.KillTaskResponse.task:type_name -> drover.v1.Task
+	48, // 47: drover.v1.ListTasksRequest.states:type_name -> drover.model.State
+	1,  // 48: drover.v1.ListTasksResponse.job:type_name -> drover.v1.Job
+	3,  // 49: drover.v1.ListTasksResponse.tasks:type_name -> drover.v1.Task
+	1,  // 50: drover.v1.GetTaskResponse.job:type_name -> drover.v1.Job
+	3,  // 51: drover.v1.GetTaskResponse.task:type_name -> drover.v1.Task
+	55, // 52: drover.v1.ReadOutputRequest.stream:type_name -> drover.model.Stream
+	56, // 53: drover.v1.ReportDeliveryRequest.delivery:type_name -> drover.model.Delivery
+	4,  // 54: drover.v1.Task.UsageEntry.value:type_name -> drover.v1.AttemptUsage
+	5,  // 55: drover.v1.Jobs.PutChunk:input_type -> drover.v1.PutChunkRequest
+	7,  // 56: drover.v1.Jobs.Submit:input_type -> drover.v1.SubmitRequest
+	9,  // 57: drover.v1.Jobs.GetJob:input_type -> drover.v1.GetJobRequest
+	15, // 58: drover.v1.Jobs.ListJobs:input_type -> drover.v1.ListJobsRequest
+	17, // 59: drover.v1.Jobs.SurveyJobs:input_type -> drover.v1.SurveyJobsRequest
+	21, // 60: drover.v1.Jobs.UpdateJob:input_type -> drover.v1.UpdateJobRequest
+	29, // 61: drover.v1.Jobs.RetryJob:input_type -> drover.v1.RetryJobRequest
+	26, // 62: drover.v1.Jobs.PlanRetry:input_type -> drover.v1.PlanRetryRequest
+	23, // 63: drover.v1.Jobs.SignalJob:input_type -> drover.v1.SignalJobRequest
+	24, // 64: drover.v1.Jobs.RequeueJob:input_type -> drover.v1.RequeueJobRequest
+	30, // 65: drover.v1.Jobs.ExplainJob:input_type -> drover.v1.ExplainJobRequest
+	34, // 66: drover.v1.Jobs.KillJob:input_type -> drover.v1.KillJobRequest
+	36, // 67: drover.v1.Jobs.KillTask:input_type -> drover.v1.KillTaskRequest
+	38, // 68: drover.v1.Jobs.ListTasks:input_type -> drover.v1.ListTasksRequest
+	40, // 69: drover.v1.Jobs.GetTask:input_type -> drover.v1.GetTaskRequest
+	42, // 70: drover.v1.Jobs.ReadOutput:input_type -> drover.v1.ReadOutputRequest
+	44, // 71: drover.v1.Jobs.ReportDelivery:input_type -> drover.v1.ReportDeliveryRequest
+	46, // 72: drover.v1.Jobs.ListJobEvents:input_type -> drover.v1.ListJobEventsRequest
+	6,  // 73: drover.v1.Jobs.PutChunk:output_type -> drover.v1.PutChunkResponse
+	8,  // 74: drover.v1.Jobs.Submit:output_type -> drover.v1.SubmitResponse
+	10, // 75: drover.v1.Jobs.GetJob:output_type -> drover.v1.GetJobResponse
+	16, // 76: drover.v1.Jobs.ListJobs:output_type -> drover.v1.ListJobsResponse
+	18, // 77: drover.v1.Jobs.SurveyJobs:output_type -> drover.v1.SurveyJobsResponse
+	22, // 78: drover.v1.Jobs.UpdateJob:output_type -> drover.v1.UpdateJobResponse
+	8,  // 79: drover.v1.Jobs.RetryJob:output_type -> drover.v1.SubmitResponse
+	27, // 80: drover.v1.Jobs.PlanRetry:output_type -> drover.v1.PlanRetryResponse
+	25, // 81: drover.v1.Jobs.SignalJob:output_type -> drover.v1.InstructedAttempts
+	25, // 82: drover.v1.Jobs.RequeueJob:output_type -> drover.v1.InstructedAttempts
+	31, // 83: drover.v1.Jobs.ExplainJob:output_type -> drover.v1.ExplainJobResponse
+	35, // 84: drover.v1.Jobs.KillJob:output_type -> drover.v1.KillJobResponse
+	37, // 85: drover.v1.Jobs.KillTask:output_type -> drover.v1.KillTaskResponse
+	39, // 86: drover.v1.Jobs.ListTasks:output_type -> drover.v1.ListTasksResponse
+	41, // 87: drover.v1.Jobs.GetTask:output_type -> drover.v1.GetTaskResponse
+	43, // 88: drover.v1.Jobs.ReadOutput:output_type -> drover.v1.ReadOutputResponse
+	45, // 89: drover.v1.Jobs.ReportDelivery:output_type -> drover.v1.ReportDeliveryResponse
+	57, // 90: drover.v1.Jobs.ListJobEvents:output_type -> drover.v1.ListEventsResponse
+	73, // [73:91] is the sub-list for method output_type
+	55, // [55:73] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_node_api_jobs_proto_init() }
@@ -3422,17 +3768,17 @@ func file_node_api_jobs_proto_init() {
 	}
 	file_node_api_event_proto_init()
 	file_node_api_jobs_proto_msgTypes[6].OneofWrappers = []any{}
-	file_node_api_jobs_proto_msgTypes[17].OneofWrappers = []any{}
-	file_node_api_jobs_proto_msgTypes[18].OneofWrappers = []any{}
-	file_node_api_jobs_proto_msgTypes[19].OneofWrappers = []any{}
-	file_node_api_jobs_proto_msgTypes[31].OneofWrappers = []any{}
+	file_node_api_jobs_proto_msgTypes[21].OneofWrappers = []any{}
+	file_node_api_jobs_proto_msgTypes[22].OneofWrappers = []any{}
+	file_node_api_jobs_proto_msgTypes[23].OneofWrappers = []any{}
+	file_node_api_jobs_proto_msgTypes[35].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_api_jobs_proto_rawDesc), len(file_node_api_jobs_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   43,
+			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

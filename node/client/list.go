@@ -5,8 +5,11 @@ import (
 	"iter"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
+	"github.com/drover/drover/node/internal/route"
 )
 
 // maxPageSize is the most jobs that a jobtracker lists at once.
@@ -87,4 +90,27 @@ func (c *Client) tokenBefore(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	return c.tokenBefore(ctx, job.Id)
+}
+
+// Survey returns the jobs that a request picks, newest first, each with all its spans. It makes a call for
+// every few thousand jobs, and returns none unless all calls are answered.
+func (c *Client) Survey(ctx context.Context, req *api.SurveyJobsRequest) (jobs []*api.JobSurvey, _ error) {
+	for {
+		page, err := askWithin(ctx, c, c.timeout, route.Held, bind(api.NewJobsClient, api.JobsClient.SurveyJobs, req))
+		if err != nil {
+			return nil, err
+		}
+		for _, job := range page.Jobs {
+			if n := len(jobs); n > 0 && jobs[n-1].Job.Id == job.Job.Id {
+				jobs[n-1].Spans = append(jobs[n-1].Spans, job.Spans...)
+			} else {
+				jobs = append(jobs, job)
+			}
+		}
+		if page.NextPageToken == "" {
+			return jobs, nil
+		}
+		req = proto.CloneOf(req)
+		req.PageToken = page.NextPageToken
+	}
 }

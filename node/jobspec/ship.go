@@ -1,6 +1,7 @@
 package jobspec
 
 import (
+	"archive/tar"
 	"cmp"
 	"context"
 	"errors"
@@ -194,4 +195,26 @@ func (f *foundFile) pack(packed *fileChunks, archiveName string) (*model.Attachm
 	}
 	attachment.Source = &model.Attachment_Shipped{Shipped: []byte(name)}
 	return attachment, nil
+}
+
+// ShipPrograms gives the job executable files with the given names and contents, in place of any files that it had.
+func (j *Job) ShipPrograms(programs map[string][]byte) error {
+	var packed fileChunks
+	archive := tar.NewWriter(&packed)
+	for _, name := range slices.Sorted(maps.Keys(programs)) {
+		if err := attach.CheckName(name); err != nil {
+			return cannotShip(name, err)
+		}
+		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(programs[name])), Format: tar.FormatGNU}); err != nil {
+			return cannotShip(name, err)
+		}
+		if _, err := archive.Write(programs[name]); err != nil {
+			return cannotShip(name, err)
+		}
+	}
+	if err := archive.Flush(); err != nil {
+		return err
+	}
+	j.Spec.Attachments, j.Spec.Files = nil, j.replaceChunks(packed.finish())
+	return nil
 }

@@ -40,6 +40,7 @@ type rule struct {
 var rules = []rule{
 	{procedure: "Jobs/GetJob", request: `{"job": "JOB", "withSpec": true}`, allowed: readers},
 	{procedure: "Jobs/ListJobs", request: `{"all": true}`, allowed: readers},
+	{procedure: "Jobs/SurveyJobs", request: `{}`, allowed: readers},
 	{procedure: "Jobs/ListJobEvents", request: `{"job": "JOB"}`, allowed: readers},
 	{procedure: "Jobs/ListTasks", request: `{"job": "JOB"}`, allowed: readers},
 	{procedure: "Jobs/ListTasks", request: `{"job": "JOB", "withOutput": true}`, allowed: ownerOnly},

@@ -34,6 +34,7 @@ var (
 var allowed = map[string][]identity.Role{
 	api.JobsGetJobProcedure:         readers,
 	api.JobsListJobsProcedure:       readers,
+	api.JobsSurveyJobsProcedure:     readers,
 	api.JobsListTasksProcedure:      readers,
 	api.JobsListJobEventsProcedure:  readers,
 	api.JobsExplainJobProcedure:     readers,

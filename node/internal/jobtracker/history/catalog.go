@@ -264,6 +264,11 @@ func afterSeq(seq uint64) scan {
 	}
 }
 
+func latestFirst(tx *bbolt.Tx) ([]byte, func() []byte) {
+	cursor, jobs := tx.Bucket(seqBucket).Cursor(), tx.Bucket(jobsBucket)
+	return jobs.Get(valueOf(cursor.Last())), func() []byte { return jobs.Get(valueOf(cursor.Prev())) }
+}
+
 func trashAfter(id model.JobID) scan {
 	return func(tx *bbolt.Tx) ([]byte, func() []byte) {
 		cursor := tx.Bucket(trashBucket).Cursor()

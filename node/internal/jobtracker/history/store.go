@@ -18,6 +18,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -94,6 +95,22 @@ func (s *Store) Job(id model.JobID) (*model.JobSummary, error) { return s.catalo
 // Jobs returns up to limit jobs at or below an id, newest first.
 func (s *Store) Jobs(from model.JobID, limit int) ([]*model.JobSummary, error) {
 	return s.catalog.first(newestFrom(from), limit, always)
+}
+
+// OldestEndedSince returns the lowest id among the jobs that ended at or after a wall time, or the highest possible
+// id if there are none.
+func (s *Store) OldestEndedSince(ms int64) (oldest model.JobID, err error) {
+	// Jobs enter the history as they end, but the clocks of successive leaders may differ.
+	const clockSkew = 10 * time.Minute
+	oldest = math.MaxUint64
+	for job := range s.catalog.each(latestFirst, &err) {
+		if job.Job.EndedMs >= ms {
+			oldest = min(oldest, job.Job.ID())
+		} else if job.Job.EndedMs < ms-clockSkew.Milliseconds() {
+			break
+		}
+	}
+	return oldest, err
 }
 
 // After returns up to limit jobs whose sequence numbers are above seq, in order.

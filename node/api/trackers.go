@@ -1,0 +1,8 @@
+package api
+
+import "github.com/drover/drover/fsm/model"
+
+// Record returns what says which jobs suit the tracker: its labels, and all that it has for tasks.
+func (t *Tracker) Record() *model.Tracker {
+	return &model.Tracker{Host: t.Host, Rack: t.Rack, Labels: t.Labels, Slots: t.Slots, MemoryBytes: t.MemoryBytes, Gpus: t.Gpus}
+}
