@@ -21,6 +21,8 @@ linters:
     rules:
       # It is about speed, and a test's few words read better with +=.
       - {path: _test\.go, linters: [modernize], text: stringsbuilder}
+      # Slurm's clients look for some errors by their first words, which are capitalised.
+      - {path: internal/slurm/, text: ST1005|error-strings}
 formatters:
   enable:
     - gofmt

@@ -1,6 +1,6 @@
 // Drover is a highly available job tracker. This one program is its jobtracker,
 // its tasktracker and its command line; `drover help` lists the commands. Through a
-// link named hadoop, it stands in for Hadoop's.
+// link named hadoop, or sbatch or the like, it stands in for Hadoop's or Slurm's.
 package main
 
 import (
@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -45,12 +44,8 @@ func main() {
 	// The log's level and format come from flags, so a daemon adds the sink.
 	log := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard})
 	hooks := lifecycle.NewHooks(log)
-	args := os.Args[1:]
-	if filepath.Base(os.Args[0]) == "hadoop" {
-		args = append([]string{"hadoop"}, args...)
-	}
 	code := cli.Run(untilSignal(), base.Process{
-		Args:    args,
+		Args:    cli.ArgsOf(os.Args),
 		Stdin:   os.Stdin,
 		Stdout:  os.Stdout,
 		Stderr:  os.Stderr,

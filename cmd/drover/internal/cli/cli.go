@@ -1,5 +1,5 @@
 // Package cli is Drover's command line. It assembles the tree of commands, and holds the
-// few that need that tree or belong to no group: help, completion, hadoop and version. The
+// few that need that tree or belong to no group: help, completion, hadoop, slurm and version. The
 // others are in a package for each group:
 //
 //	runcmd      run, submit, streaming and job retry, which create jobs
@@ -38,12 +38,16 @@ import (
 	"github.com/drover/drover/cmd/drover/internal/cli/usagecmd"
 	"github.com/drover/drover/cmd/drover/internal/cli/usercmd"
 	"github.com/drover/drover/cmd/drover/internal/screen"
+	"github.com/drover/drover/cmd/drover/internal/slurm"
 	"github.com/drover/drover/fsm/model"
 )
 
 // Run runs the command that p.Args names, and returns its exit code.
 func Run(ctx context.Context, p base.Process) int {
 	s := &base.Session{Process: p, Screen: screen.New(p.Stdout, p.Stderr, os.Getenv("TERM"))}
+	if len(p.Args) > 1 && p.Args[0] == "slurm" && slurm.IsCommand(p.Args[1]) {
+		return runSlurm(ctx, s, p.Args[1], p.Args[2:]) // workflow tools call these often, so the tree is not built
+	}
 	return execute(ctx, s, append([]string{}, p.Args...)) // to cobra, nil means os.Args
 }
 
@@ -85,6 +89,7 @@ func commandTree(s *base.Session) *cobra.Command {
 		s.Leaf(new(runcmd.Submit)),
 		s.Leaf(new(runcmd.Streaming)),
 		s.Leaf(new(hadoopCommand)),
+		slurmGroup(s),
 		jobcmd.New(s),
 		schedulecmd.New(s),
 		usagecmd.New(s),

@@ -6,17 +6,9 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/pflag"
 )
-
-// callersUmask is read before anything runs, since reading it means setting it for a moment.
-var callersUmask = func() uint32 {
-	umask := syscall.Umask(0)
-	syscall.Umask(umask)
-	return uint32(umask)
-}()
 
 // ownVariables describe the caller's machine or shell, and each attempt has its own.
 var ownVariables = []string{"HOME", "USER", "LOGNAME", "PWD", "OLDPWD", "TMPDIR", "HOSTNAME", "XDG_RUNTIME_DIR", "CUDA_VISIBLE_DEVICES", "SHLVL", "_"}

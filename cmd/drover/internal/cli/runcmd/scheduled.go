@@ -51,7 +51,7 @@ func (f *ScheduledJobFlags) Build(ctx context.Context, s *base.Session, command 
 	if err != nil {
 		return nil, err
 	}
-	job.Umask = &callersUmask
+	job.Umask = &base.CallersUmask
 	return job, nil
 }
 

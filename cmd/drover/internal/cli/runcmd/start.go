@@ -84,7 +84,7 @@ func launcher(c *base.Connection) launch.Launcher {
 
 // start submits a job. It first claims the output folder, unless the URL output is "".
 func start(ctx context.Context, c *base.Connection, job *jobspec.Job, output string, key flagvalue.NonEmpty) (launch.Job, error) {
-	job.Umask = &callersUmask
+	job.Umask = &base.CallersUmask
 	started, err := launcher(c).Submit(ctx, job, output, string(key))
 	sayIfExisted(c, started)
 	if err != nil || !c.Throwaway {

@@ -1,0 +1,155 @@
+package batch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover/cmd/drover/internal/slurm/syntax"
+	"github.com/drover/drover/fsm/model"
+)
+
+// PartitionsIn returns the partitions that some labels name, or else the default one.
+func PartitionsIn(labels []string) (names []string) {
+	for _, label := range labels {
+		if name, ok := strings.CutPrefix(label, "partition="); ok {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return []string{model.DefaultPartition}
+	}
+	return names
+}
+
+// Partitions returns a cluster's partitions in order, and the one for jobs that name none. That is the first if all
+// trackers are labelled with others than model.DefaultPartition.
+func Partitions(trackers []*model.Tracker) (names []string, byDefault string) {
+	for _, t := range trackers {
+		names = append(names, PartitionsIn(t.Labels)...)
+	}
+	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) == 0 {
+		names = []string{model.DefaultPartition}
+	}
+	if slices.Contains(names, model.DefaultPartition) {
+		return names, model.DefaultPartition
+	}
+	return names, names[0]
+}
+
+// Feature returns the name by which --constraint knows a label: ssd for disk=ssd, and also for ssd=true. A partition
+// is no feature, and gives "".
+func Feature(label string) string {
+	switch key, value, _ := strings.Cut(label, "="); {
+	case key == "partition":
+		return ""
+	case value == "" || value == "true" || value == "yes":
+		return key
+	default:
+		return value
+	}
+}
+
+// labelFor returns the label that stands for a feature, which may also be written as a label.
+func labelFor(feature string, trackers []*model.Tracker) (string, error) {
+	if strings.Contains(feature, "=") {
+		return feature, nil
+	}
+	var labels []string
+	for _, t := range trackers {
+		for _, label := range t.Labels {
+			if Feature(label) == feature && !slices.Contains(labels, label) {
+				labels = append(labels, label)
+			}
+		}
+	}
+	switch len(labels) {
+	case 0:
+		return "", fmt.Errorf("no tracker has a label for %.60q; `sinfo -o '%%N %%f'` lists the features", feature)
+	case 1:
+		return labels[0], nil
+	default:
+		return "", fmt.Errorf("%q may mean %s; give one of those to --constraint", feature, strings.Join(labels, " or "))
+	}
+}
+
+// place sets the labels that the job requires and avoids, and returns its partition: the first of those that it
+// names in which it fits.
+func (r *Request) place(trackers []*model.Tracker) (partition string, _ error) {
+	if err := cmp.Or(r.requireFeatures(trackers), r.chooseHosts()); err != nil {
+		return "", err
+	}
+	known, byDefault := Partitions(trackers)
+	wanted := syntax.SplitList(r.settings.Get("partition"))
+	if len(wanted) == 0 {
+		wanted = []string{byDefault}
+	}
+	for _, name := range wanted {
+		if !slices.Contains(known, name) {
+			return "", fmt.Errorf("Invalid partition name specified: no tracker is in %.60q; give one of %s", name, strings.Join(known, ", "))
+		}
+	}
+	need, others := r.spec.Controls.Need(), slices.Clip(r.spec.Require)
+	for _, name := range wanted {
+		r.spec.Require = append(others, "partition="+name)
+		// A cluster whose trackers have yet to register takes the job, and lets it wait.
+		if len(trackers) == 0 || slices.ContainsFunc(trackers, func(t *model.Tracker) bool { return t.SuitsJob(need, r.spec) }) {
+			return name, nil
+		}
+	}
+	asked := fmt.Sprintf("CPUs: %d, memory: %s, GPUs: %d", r.resources.cpus, syntax.Memory(r.resources.memory), r.resources.GPUs)
+	for _, label := range others {
+		asked += ", " + label
+	}
+	for _, label := range r.spec.Avoid {
+		asked += ", not " + label
+	}
+	return "", fmt.Errorf("Requested node configuration is not available: a job runs on one node, and none in %s has all that it asks for (%s); `sinfo -N -o '%%N %%P %%c %%m %%G %%f'` shows what they have",
+		strings.Join(wanted, " or "), asked)
+}
+
+func (r *Request) requireFeatures(trackers []*model.Tracker) error {
+	constraint := r.settings.Get("constraint")
+	if strings.ContainsAny(constraint, "|[]()*") {
+		return fmt.Errorf("--constraint=%.100s is not supported: give features that must all be there, joined by &", constraint)
+	}
+	for _, feature := range strings.FieldsFunc(constraint, func(c rune) bool { return c == '&' || c == ',' }) {
+		label, err := labelFor(feature, trackers)
+		if err != nil {
+			return fmt.Errorf("Invalid feature specification: %w", err)
+		}
+		r.spec.Require = append(r.spec.Require, label)
+	}
+	if r.resources.GPUType != "" {
+		label, err := labelFor(r.resources.GPUType, trackers)
+		if err != nil {
+			return fmt.Errorf("Requested node configuration is not available: the type of GPU: %w", err)
+		}
+		r.spec.Require = append(r.spec.Require, label)
+	}
+	return nil
+}
+
+func (r *Request) chooseHosts() error {
+	if strings.Contains(r.settings.Get("nodelist")+r.settings.Get("exclude"), "/") {
+		return errors.New("a file of hosts is not supported: give --nodelist and --exclude the names themselves")
+	}
+	required, err := syntax.ExpandHosts(r.settings.Get("nodelist"))
+	if err != nil {
+		return fmt.Errorf("--nodelist: %w", err)
+	} else if len(slices.Compact(required)) > 1 {
+		return fmt.Errorf("--nodelist=%.100s asks for several nodes, which is not supported: name one, or --exclude the others", r.settings.Get("nodelist"))
+	} else if len(required) > 0 {
+		r.spec.Require = append(r.spec.Require, "host="+required[0])
+	}
+	excluded, err := syntax.ExpandHosts(r.settings.Get("exclude"))
+	if err != nil {
+		return fmt.Errorf("--exclude: %w", err)
+	}
+	for _, host := range excluded {
+		r.spec.Avoid = append(r.spec.Avoid, "host="+host)
+	}
+	return nil
+}
