@@ -212,3 +212,21 @@ func TestAPipelinesPagesLinkItsJobs(t *testing.T) {
 	retry := strings.TrimSpace(s.Run("job", "retry", first))
 	s.expect("/jobs/"+first, "retried by "+retry)
 }
+
+func TestAJobThatHasLostResultsCanBeRetried(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, 1)
+	job := s.Submit("--", "seq", "5000")
+	s.Run("job", "wait", job)
+	s.expect("/jobs/"+job, "!Retry…")
+
+	tracker := s.Trackers[0]
+	tracker.Stop()
+	tracker.Wipe()
+	tracker.Start()
+	s = s.launch() // the first UI keeps what it has read of an ended job for a minute
+	s.await("/jobs/"+job, "Retry…")
+	path := s.link("/jobs/"+job, "retry")
+	retry := s.post(path, url.Values{"key": {s.find(path, `name="key" value="(\w+)"`)}}, http.StatusSeeOther)
+	s.await(retry, "task 1, attempt 0: succeeded")
+}

@@ -77,7 +77,8 @@ func (s *Server) sampleTasks(ctx context.Context, job *api.Job, spec *model.JobS
 // isCurrent reports whether a sample can still be shown for job. It cannot if the job has
 // retired since, because its tasks may then be gone.
 func (v *taskSample) isCurrent(job *api.Job, now time.Time) bool {
-	return v.job.State == job.State && v.job.Source == job.Source && (job.State.Finished() || now.Before(v.expires))
+	const endedLife = time.Minute // a job that has ended can still lose results
+	return v.job.State == job.State && v.job.Source == job.Source && (now.Before(v.expires) || job.State.Finished() && now.Sub(v.began) < endedLife)
 }
 
 // asOf returns when a sample was taken, if it may be well behind its job, and else 0.
