@@ -66,7 +66,7 @@ func JobTasks(job *api.Job) string {
 	add(job.Skipped, "skipped")
 	add(c.GetRunning(), "running")
 	add(c.GetPending()-job.Waiting, "pending")
-	add(job.Waiting, "waiting for another job's")
+	add(job.Waiting, "waiting for another job")
 	return strings.Join(parts, ", ")
 }
 

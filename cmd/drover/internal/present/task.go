@@ -92,7 +92,7 @@ func AttemptTime(a *model.Attempt) string {
 // AttemptCPU gives the CPU time that an attempt of a task has used, or "" if that is not known.
 func AttemptCPU(task *api.Task, a *model.Attempt) string {
 	used := task.UsageOf(a)
-	return When(used.GetCpuUs() > 0, Duration(time.Duration(used.GetCpuUs())*time.Microsecond))
+	return When(used.GetCpuUs() > 0 || used.GetMemoryBytes() > 0, Duration(time.Duration(used.GetCpuUs())*time.Microsecond))
 }
 
 // AttemptMemory gives the memory that a running attempt of a task holds, or the most that an ended one held.

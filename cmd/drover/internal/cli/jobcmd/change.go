@@ -147,7 +147,7 @@ func sayDownstream(ctx context.Context, c *base.Connection, id string) {
 		c.Screen.Say("and so on for %s", present.Plural(omitted, "more job"))
 	}
 	if len(found.GetUnmet().GetJobs()) > 0 {
-		c.Screen.Say("to run them all again, once it has ended: drover job retry %s --downstream", id)
+		c.Screen.Say("to run them all again later: drover job retry %s --downstream", id)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover/cmd/drover/internal/cli/base"
@@ -87,8 +88,8 @@ func readRecord(ctx context.Context, c *base.Connection, job *api.Job) (*model.J
 
 // describeSkips says how many of a job's tasks were skipped, and why.
 func describeSkips(job *api.Job) string {
-	return present.When(job.Skipped > 0, fmt.Sprintf("%s, for want of a success in %s; drover job tasks %s --state killed",
-		present.Plural(job.Skipped, "task"), present.Shorten(strings.Join(job.Unmet, " or "), 150), job.Id))
+	return present.When(job.Skipped > 0, fmt.Sprintf("%s, since the same %s of %s did not succeed; drover job tasks %s --state killed",
+		present.Plural(job.Skipped, "task"), english.PluralWord(int(job.Skipped), "task", ""), present.Shorten(strings.Join(job.Unmet, " or "), 150), job.Id))
 }
 
 // missingDetails says what the record of a retired job lacks, if anything.
