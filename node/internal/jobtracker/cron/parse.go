@@ -24,7 +24,7 @@ const (
 
 // As in Unix cron, a line that gives both a day of the month and a day of the week ticks on either, unless one
 // of them begins with *.
-var parser = gocron.NewParser(gocron.Minute | gocron.Hour | gocron.Dom | gocron.Month | gocron.Dow | gocron.Descriptor |
+var parser = gocron.MustNewParser(gocron.Minute | gocron.Hour | gocron.Dom | gocron.Month | gocron.Dow | gocron.Descriptor |
 	gocron.DowOrDom | gocron.StepWildcard | gocron.StrictDays).WithMaxSearchYears(maxGapYears)
 
 var shorthands = []string{"@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"}

@@ -105,9 +105,10 @@ func (configSet) Run(ctx context.Context, c *base.Connection, args []string) err
 		return err
 	}
 	sayValue(c, setting)
-	if known.Type == "hosts" {
+	switch known.Type {
+	case "hosts":
 		sayExcluded(c, known.Key, value, trackers)
-	} else if known.Type == "caps" || known.Type == "weights" {
+	case "caps", "weights":
 		sayUnknownUsers(ctx, c, known.Key, value)
 	}
 	return nil
