@@ -49,12 +49,13 @@ func (l Launcher) RetryDownstream(ctx context.Context, job string, amendments *j
 					continue
 				}
 				step, isFirst := l.take(ctx, planned, amendments), len(done) == 0
-				if step.Err != nil && (isFirst || ctx.Err() != nil || errors.Is(step.Err, client.ErrNoAnswer)) {
+				switch {
+				case step.Err != nil && (isFirst || ctx.Err() != nil || errors.Is(step.Err, client.ErrNoAnswer)):
 					yield(Step{}, step.Err)
 					return
-				} else if !yield(step, nil) {
+				case !yield(step, nil):
 					return
-				} else if step.Action == api.RetryStep_AWAIT {
+				case step.Action == api.RetryStep_AWAIT:
 					continue planning // its end may kill more jobs
 				}
 				done[planned.Original], amendments = true, nil

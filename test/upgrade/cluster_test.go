@@ -159,9 +159,9 @@ func (c *cluster) awaitRetired(job string) {
 	scenario.WaitFor(c.t, "the source of "+job, func() string { return c.Job(job).Source }, "history")
 }
 
-func (c *cluster) awaitFormat(format int) {
+func (c *cluster) awaitCurrentFormat() {
 	c.t.Helper()
-	scenario.WaitFor(c.t, "the active format", func() int { return c.Status().Format }, format)
+	scenario.WaitFor(c.t, "the active format", func() int { return c.Status().Format }, currentFormat)
 }
 
 func (c *cluster) expectFormat(format int) {

@@ -41,7 +41,7 @@ func TestLongRunsAndPipelinesSayWhatAnOldDaemonCannotDo(t *testing.T) {
 	// Only the tracker is old now.
 	c.restartJobtracker(c.Node("jt1"), c.current)
 	c.restartJobtracker(c.Node("jt3"), c.current)
-	c.awaitFormat(currentFormat)
+	c.awaitCurrentFormat()
 	says(0, keepsItsLimit, "job", "update", job, "--time-limit", "3d")
 	says(2, "too old to pass on a signal", "job", "signal", job, "USR1")
 	follower := c.Submit("--after-each", job, "--", "true")

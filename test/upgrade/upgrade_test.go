@@ -66,7 +66,7 @@ func TestRollingUpgrade(t *testing.T) {
 	c.step("jt3 is upgraded", releaseFormat, func() { c.restartJobtracker(jt3, c.current) })
 	c.step("jt1 is upgraded again, and the format rises", currentFormat, func() {
 		c.restartJobtracker(jt1, c.current)
-		c.awaitFormat(currentFormat)
+		c.awaitCurrentFormat()
 	})
 	c.expectOldJobtrackerRefused()
 
@@ -122,7 +122,7 @@ func TestOldNonVoterHoldsTheFormatBack(t *testing.T) {
 	c.step("the non-voter is upgraded, and the format rises", currentFormat, func() {
 		newcomer.Binary = c.current
 		newcomer.Start()
-		c.awaitFormat(currentFormat)
+		c.awaitCurrentFormat()
 		scenario.WaitFor(t, "the jobtrackers", members, withNonVoter)
 		harness.Must(t, os.Remove(obstacle))
 		c.Run("cluster", "wait", "--jobtrackers", "2")
@@ -149,7 +149,7 @@ func TestFeatureOfTheNewFormatNamesTheJobtrackersToUpgrade(t *testing.T) {
 
 	c.restartJobtracker(c.Node("jt1"), c.current)
 	c.restartJobtracker(c.Node("jt3"), c.current)
-	c.awaitFormat(currentFormat)
+	c.awaitCurrentFormat()
 	c.Run("cluster", "restore", backup)
 }
 

@@ -47,7 +47,7 @@ func (*Duration) Type() string { return "DURATION" }
 // parseDuration is model.ParseDuration, but refuses a unit of M, which could mean months.
 func parseDuration(text string) (time.Duration, error) {
 	if strings.Contains(strings.ReplaceAll(text, "MS", "ms"), "M") {
-		return 0, errors.New("M is no unit")
+		return 0, errors.New("the unit M could mean minutes or months")
 	}
 	return model.ParseDuration(text)
 }
