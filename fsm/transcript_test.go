@@ -198,7 +198,7 @@ func (s *story) heartbeat(t *testing.T, d *datadriven.TestData) {
 		}
 	}
 	c := conditions(depth, offers...)
-	c.Wall, c.Copying = epoch.Add(s.now), map[string][]*model.AttemptRef{calls[0].Tracker.Name: calls[0].Copying}
+	c.Wall, c.Ended = epoch.Add(s.now), map[string][]*model.AttemptRef{calls[0].Tracker.Name: calls[0].Copying}
 	plan.Preempt(&s.scheduler, c)
 	plan.Answer(&s.scheduler, c, func(name string) bool { return waiting[name] })
 	s.narrate(s.commit(plan.Entry()))

@@ -56,7 +56,7 @@ func (sc *Scheduler) Preempt(s *state.State, conditions Conditions) []*model.Pre
 	if len(users) == 0 {
 		return nil
 	}
-	p.discountCopying()
+	p.discountEnded()
 	p.survey()
 	for _, res := range p.reservations {
 		if job, ok := s.Job(res.job); ok && job.Ready() && p.promise(p.candidate(res.job)) == noRoom {
@@ -82,7 +82,7 @@ func anyPreemptible(s *state.State) bool {
 func (p *preemption) survey() {
 	for name, t := range p.state.Trackers() {
 		at, ended := &site{t, t.Capacity()}, map[model.AttemptID]bool{}
-		for _, ref := range p.Copying[name] {
+		for _, ref := range p.Ended[name] {
 			ended[ref.ID()] = true
 		}
 		for id := range p.state.Attempts(name) {

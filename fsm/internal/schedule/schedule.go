@@ -48,9 +48,9 @@ type Conditions struct {
 	// AwaitsReader reports whether a job must wait for its submitter to read its stdout, and which task's
 	// the submitter needs next. It may be nil.
 	AwaitsReader func(state.Job) (next uint32, waits bool)
-	// Copying holds each tracker's attempts that have ended and take no slot, although they run in the state until
-	// their output has a copy.
-	Copying map[string][]*model.AttemptRef
+	// Ended holds each tracker's attempts that have ended and take no slot. They may still run in the state, as while
+	// their output is being copied.
+	Ended map[string][]*model.AttemptRef
 	// Wall is the wall-clock time.
 	Wall time.Time
 }
@@ -88,7 +88,7 @@ func (sc *Scheduler) Assign(s *state.State, c Conditions, budget Budget) map[str
 	r.budget, r.manyTrackers = budget, c.FreeTrackers > budget.MaxTrackers
 	defer r.placer.close()
 	if r.placer.open() {
-		r.discountCopying()
+		r.discountEnded()
 		r.honourReservations()
 		r.assignFairShares()
 		r.speculate()

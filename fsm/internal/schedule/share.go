@@ -88,14 +88,14 @@ func (r *round) shareOut(users []*user, p pass) {
 	}
 }
 
-// discountCopying takes the attempts that only wait for a copy out of their users' holdings. It saves itself the
+// discountEnded takes the attempts that have in fact ended out of their users' holdings. It saves itself the
 // work if nothing depends on those.
-func (r *round) discountCopying() {
+func (r *round) discountEnded() {
 	heads, settings := r.queueHeads(), r.state.Settings()
 	if len(heads) == 0 || heads[0].User == heads[len(heads)-1].User && len(settings.UserMaxSlots)+len(settings.UserMaxGPUs) == 0 {
 		return
 	}
-	for tracker, attempts := range r.Copying {
+	for tracker, attempts := range r.Ended {
 		for _, ref := range attempts {
 			if id := ref.ID(); r.state.RunsOn(id, tracker) {
 				job, _ := r.state.Job(id.Task.Job)

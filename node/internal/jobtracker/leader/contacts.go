@@ -18,10 +18,10 @@ const reconnectWindow = 2 * time.Minute
 type contacts struct {
 	inGossip func(*model.Tracker) bool
 	byName   map[string]contact
-	// copying has the Heartbeat.Copying of the trackers that have any.
-	copying map[string][]*model.AttemptRef
-	began   time.Time
-	now     time.Time
+	// ended has the attempts that each tracker last said had ended, for those that named any.
+	ended map[string][]*model.AttemptRef
+	began time.Time
+	now   time.Time
 	// listeningSince is when this leader began to accept heartbeats. A tracker's silence counts from then
 	// at the earliest, so an election expires nobody.
 	listeningSince time.Time
@@ -40,7 +40,7 @@ type contact struct {
 }
 
 func newContacts(now time.Time, inGossip func(*model.Tracker) bool) *contacts {
-	return &contacts{inGossip: inGossip, byName: map[string]contact{}, copying: map[string][]*model.AttemptRef{}, began: now, now: now, listeningSince: now}
+	return &contacts{inGossip: inGossip, byName: map[string]contact{}, ended: map[string][]*model.AttemptRef{}, began: now, now: now, listeningSince: now}
 }
 
 // advance moves the time on. A long gap since the last call means that the leader itself was frozen. The
@@ -64,8 +64,16 @@ func (c *contacts) heard(now time.Time, hb *model.Heartbeat) {
 	t.idle, t.accountFaults = len(hb.Held)+len(hb.Ending) == 0, hb.AccountFaults
 	t.progress = slices.SortedFunc(slices.Values(hb.Progress), func(a, b *model.Progress) int { return a.Attempt.ID().Compare(b.Attempt.ID()) })
 	c.byName[hb.Tracker.Name] = t
-	if delete(c.copying, hb.Tracker.Name); len(hb.Copying) > 0 {
-		c.copying[hb.Tracker.Name] = hb.Copying
+
+	// Reports are recorded only from a heartbeat that acknowledges the last reply.
+	ended := slices.Clip(hb.Copying)
+	for _, report := range hb.Reports {
+		if report.Result.GetOutcome() != model.Result_RETURNED { // whose id is given out again
+			ended = append(ended, report.Attempt)
+		}
+	}
+	if delete(c.ended, hb.Tracker.Name); len(ended) > 0 {
+		c.ended[hb.Tracker.Name] = ended
 	}
 }
 
@@ -119,7 +127,7 @@ func (c *contacts) observe(now time.Time, e model.Event) {
 		c.byName[e.Tracker] = contact{first: now, heard: now, idle: true}
 	case model.Notice_TRACKER_LOST:
 		delete(c.byName, e.Tracker)
-		delete(c.copying, e.Tracker)
+		delete(c.ended, e.Tracker)
 	default:
 	}
 }

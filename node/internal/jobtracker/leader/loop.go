@@ -254,7 +254,7 @@ func (l *Loop) fill(plan *fsm.Plan, now time.Time) *batch {
 func (l *Loop) conditions(now time.Time, heard []*call) fsm.Conditions {
 	return fsm.Conditions{
 		Offers: l.held.offers(heard, l.contacts.isSuspended), FreeTrackers: l.held.withFreeSlot.Len(), QueueDepth: l.taskDurations.queueDepth, Wall: now,
-		AccountFault: l.contacts.accountFault, AwaitsReader: l.awaitsReader, Copying: l.contacts.copying,
+		AccountFault: l.contacts.accountFault, AwaitsReader: l.awaitsReader, Ended: l.contacts.ended,
 		Healthy: func(tracker string) bool { return l.contacts.isHealthy(l.view.Tracker(tracker), l.view.Settings()) },
 	}
 }
