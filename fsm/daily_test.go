@@ -69,7 +69,7 @@ func (s *story) fire(t *testing.T, d *datadriven.TestData) {
 		wall = wall.Add(parseDuration(t, offset))
 	}
 	plan := s.View().Plan(term, s.now, wall)
-	plan.FireSchedules(ticks, "")
+	plan.FireSchedules(ticks, "", !d.HasArg("new-leader"))
 	for _, result := range s.commit(plan.Entry()) {
 		if job, ok := s.View().Job(result.Job); ok {
 			s.say("j%d %q submitted for %s", job.ID().Number(), job.Spec.Name, time.UnixMilli(job.TickMs).UTC().Format("Jan 2 15:04"))

@@ -26,10 +26,11 @@ func (v *View) UnfinishedJobsOf(id *model.ScheduleID) iter.Seq[model.JobID] {
 }
 
 // FireSchedules adds commands for the ticks that are due. A tick whose job the cluster has no room for is
-// postponed. outputDir is for the new jobs. It reports whether there is more to do in another plan.
-func (p *Plan) FireSchedules(calendar Calendar, outputDir string) (more bool) {
+// postponed. outputDir is for the new jobs, and caughtUp says that the trackers have reported all that has ended.
+// It reports whether there is more to do in another plan.
+func (p *Plan) FireSchedules(calendar Calendar, outputDir string, caughtUp bool) (more bool) {
 	var seen, added int
-	for c := range sweep.FireSchedules(p.base.state, time.UnixMilli(p.entry.WallMs), calendar) {
+	for c := range sweep.FireSchedules(p.base.state, time.UnixMilli(p.entry.WallMs), calendar, caughtUp) {
 		if seen++; seen > maxTicks || p.Room() < MaxCost/2 {
 			return added > 0
 		}

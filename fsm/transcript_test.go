@@ -28,7 +28,7 @@ import (
 //	requeue JOB|TASK
 //	usage since=DURATION
 //	schedule add|pause|resume|run|remove name=NAME [every=DURATION] [overlap] [CONTROL...]
-//	fire [clock=OFFSET]
+//	fire [clock=OFFSET] [new-leader]
 //	why JOB
 //	graylist
 //	kill JOB|TASK|ATTEMPT

@@ -48,6 +48,9 @@ func parseWeights(text string) (Weights, error) {
 }
 
 func parseCaps(text string) (Caps, error) {
+	if strings.EqualFold(text, "none") {
+		return nil, nil
+	}
 	return parsePerUser(text, func(number string) (int, bool) {
 		if strings.EqualFold(number, "none") {
 			return NoCap, true

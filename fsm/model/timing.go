@@ -15,6 +15,9 @@ func (c *Controls) Timing() *Timing {
 	if c != nil && c.KillGraceMs != nil {
 		t.KillGraceMs = *c.KillGraceMs
 	}
+	if t.LimitMs > 0 && t.WarnBeforeMs >= t.LimitMs { // the limit has been lowered since
+		t.WarnBeforeMs = t.LimitMs / 2
+	}
 	return t
 }
 

@@ -43,26 +43,24 @@ func (r *round) leastNeed(c *candidate) model.Amount {
 }
 
 // isCapped reports whether a job's user is too near their cap for it to start an attempt.
-//
-// The user's later jobs could starve it, by taking each slot as it falls back under the cap. So what it needs
-// is kept for it, as by a reservation.
 func (r *round) isCapped(c *candidate) bool {
-	if c.cap == noCap {
+	if c.cap == noCap || r.leastNeed(c).FitsIn(r.headroom(c)) {
 		return false
 	}
-	need, room := r.leastNeed(c), r.headroom(c)
-	if need.FitsIn(room) {
-		return false
-	}
-	if need != model.OneSlot && c.allowance > 0 && r.anyUsable(c, func(*model.Tracker) bool { return true }) {
-		r.keep(c, worthKeeping(need, room))
-	}
+	r.keepHeadroom(c)
 	return true
 }
 
-// keep sets aside some of a user's headroom for one of their jobs, for the rest of the round.
-func (r *round) keep(c *candidate, amount model.Amount) {
-	r.kept[c.User], c.kept = r.kept[c.User].Minus(c.kept).Plus(amount), amount
+// keepHeadroom sets aside, for the rest of the round, the part of a user's cap that their first waiting job needs.
+// Otherwise their later jobs could starve it, by taking each slot as it falls back under the cap.
+func (r *round) keepHeadroom(c *candidate) {
+	if c.cap == noCap || c.allowance == 0 || r.kept[c.User] != (model.Amount{}) || c.need == model.OneSlot && !c.Exclusive() {
+		return
+	}
+	if r.anyUsable(c, func(*model.Tracker) bool { return true }) {
+		c.kept = worthKeeping(r.leastNeed(c), r.headroom(c))
+		r.kept[c.User] = c.kept
+	}
 }
 
 // whyCapped says which cap keeps a job from starting an attempt, or "" if none does.

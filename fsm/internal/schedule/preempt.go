@@ -15,7 +15,7 @@ const (
 	maxVictims = 1000
 )
 
-// A site is a tracker as it will be once its attempts that were told to end have gone.
+// A site is a tracker as it will be once its preemptible attempts that were told to end have gone.
 type site struct {
 	*model.Tracker
 	room model.Amount
@@ -86,11 +86,12 @@ func (p *preemption) survey() {
 			ended[ref.ID()] = true
 		}
 		for id := range p.state.Attempts(name) {
-			if a := p.state.Running(id); a.Ending == nil && !ended[id] {
-				at.room = at.room.Minus(a.Need())
-				if job, _ := p.state.Job(id.Task.Job); job.IsPreemptible(id.Task) {
-					p.victims = append(p.victims, &victim{a, id, at})
-				}
+			job, _ := p.state.Job(id.Task.Job)
+			a, preemptible := p.state.Running(id), job.IsPreemptible(id.Task)
+			if ended[id] || preemptible && a.Ending != nil {
+				continue
+			} else if at.room = at.room.Minus(a.Need()); preemptible {
+				p.victims = append(p.victims, &victim{a, id, at})
 			}
 		}
 		p.sites = append(p.sites, at)

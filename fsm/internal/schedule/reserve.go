@@ -57,12 +57,10 @@ func (r *round) keepReserved(res *reservation) {
 	}
 }
 
-// reserveOn keeps what a task of the job needs free on a tracker, and within its user's cap.
+// reserveOn keeps what a task of the job needs free on a tracker.
 func (r *round) reserveOn(c *candidate, t *model.Tracker, free model.Amount) {
 	reserved := r.placer.reserved[t.Name]
-	need := worthKeeping(c.needOn(t), free.Minus(reserved))
-	r.placer.reserved[t.Name] = reserved.Plus(need)
-	r.keep(c, c.kept.Max(need))
+	r.placer.reserved[t.Name] = reserved.Plus(worthKeeping(c.needOn(t), free.Minus(reserved)))
 }
 
 // worthKeeping returns how much of some room to keep for a task. While the GPUs or the memory that it needs are

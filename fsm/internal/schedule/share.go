@@ -44,6 +44,7 @@ type passOf struct{ pass, user string }
 // assignFairShares launches the tasks of regular jobs, and then those of preemptible ones in what is left.
 func (r *round) assignFairShares() {
 	p := pass{name: "regular", place: r.place, largestRoom: r.placer.largestRoom, done: r.budgetSpent, blocked: func(c *candidate, u *user) {
+		r.keepHeadroom(c)
 		r.reserve(c, u.share == 0)
 		r.block(c)
 	}}

@@ -51,7 +51,7 @@ func (r *round) speculateOn(c *candidate) {
 			return
 		}
 		first := task.Last()
-		if task.Speculated || id.Task.Index < start || id.Task.Index >= end || r.Wall.Sub(time.UnixMilli(first.AssignedMs)) < tooLong {
+		if task.Speculated || first.Ending != nil || id.Task.Index < start || id.Task.Index >= end || r.Wall.Sub(time.UnixMilli(first.AssignedMs)) < tooLong {
 			continue
 		}
 		// Prefer another host, since the host may be what is slow. If there is no other, take another

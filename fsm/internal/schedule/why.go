@@ -67,12 +67,17 @@ func (r *round) whyYielding(c *candidate) (reasons []string) {
 		for _, head := range u.heads[:min(len(u.heads), maxPassedOver)] {
 			if u.name != c.User || head.CompareOrder(c.QueueEntry()) >= 0 {
 				break
-			} else if earlier := r.candidate(head.Job); r.isCapped(earlier) && earlier.kept.Slots > 0 {
+			} else if earlier := r.candidate(head.Job); r.keepsHeadroomFrom(earlier, c) {
 				return append(reasons, fmt.Sprintf("what is left of the cap of %s is kept for a task of %s, which needs %s", c.User, head.Job, describe(earlier.kept)))
 			}
 		}
 	}
 	return reasons
+}
+
+func (r *round) keepsHeadroomFrom(earlier, c *candidate) bool {
+	r.keepHeadroom(earlier)
+	return earlier.kept.Slots > 0 && r.headroom(earlier).Slots < earlier.kept.Slots+c.need.Slots
 }
 
 // whyNotAllowed lists what would keep the job from starting a task even on an idle cluster.

@@ -84,7 +84,7 @@ func loosened(imposed, c *model.Controls) string {
 // enforceMaxFails stops an edited job that has had enough failures, and reports whether it did.
 func (s *State) enforceMaxFails(job Job) bool {
 	limit := job.Spec.Controls.GetMaxFails()
-	if limit == 0 || job.Counts.Failed < limit || job.Counts.Finished() == job.Counts.Total() {
+	if limit == 0 || job.Counts.Failed < limit || job.Counts.Finished() == job.Counts.Total() || job.Verdict.Finished() {
 		return false
 	}
 	s.stopAndPublish(job, model.State_FAILED, fmt.Sprintf("its failures reached --max-fails %d", limit))

@@ -14,6 +14,10 @@ func (s *State) advance(job Job, id model.TaskID, task *model.Task) {
 	}
 	s.settleFollowers(id, task.State)
 	switch {
+	case job.Verdict.Finished() && !job.isPublisher(id):
+		if job.Counts.Running == 0 && !job.hasResultsToPublish() {
+			s.stopJob(job, job.Verdict, job.Reason)
+		}
 	case s.enforceMaxFails(job):
 	case job.isPublisher(id) && task.State != model.State_SUCCEEDED:
 		s.stopJob(job, model.State_FAILED, "cannot publish its output: "+task.Last().GetResult().GetCause())
@@ -71,16 +75,18 @@ func (s *State) concludeJob(job Job) {
 	}
 }
 
-// stopAndPublish stops a job's tasks. If it is a command job with an output folder and some tasks have
-// succeeded, it first publishes those, and ends afterwards. Any other job ends at once.
+// stopAndPublish stops a job's tasks. The job ends once those that have a long grace have gone. If it is a command
+// job with an output folder and some tasks have succeeded, it first publishes those. Any other job ends at once.
 func (s *State) stopAndPublish(job Job, final model.State, reason string) {
-	if !job.hasResultsToPublish() || job.Publishing() {
-		s.stopJob(job, final, reason)
+	publishing := job.Publishing()
+	s.stopTasks(job, reason, true)
+	if job.Counts.Running == 0 && (publishing || !job.hasResultsToPublish()) {
+		s.endJob(job, final)
 		return
 	}
-	s.stopTasks(job, reason)
-	job.Verdict = final
-	s.pending.add(job.publisher())
+	if job.Verdict = final; job.Spec.Output != nil {
+		s.pending.add(job.publisher())
+	}
 }
 
 // hasResultsToPublish reports whether a job that is stopped now has something to show for its work.
@@ -90,15 +96,19 @@ func (j Job) hasResultsToPublish() bool {
 
 // stopJob ends a job at once.
 func (s *State) stopJob(job Job, final model.State, reason string) {
-	s.stopTasks(job, reason)
+	s.stopTasks(job, reason, false)
 	s.endJob(job, final)
 }
 
 // stopTasks kills all of a job's unfinished tasks. Trackers end the processes when they get their next
-// reply.
-func (s *State) stopTasks(job Job, reason string) {
+// reply. With graceful, an attempt that waitsForGrace goes on running until then.
+func (s *State) stopTasks(job Job, reason string, graceful bool) {
 	killed := &model.Result{Outcome: model.Result_KILLED, Cause: reason}
 	for _, attempt := range s.attemptsOfJob(job.ID()) {
+		if graceful && s.waitsForGrace(attempt) {
+			s.askToEnd(attempt, killed, "")
+			continue
+		}
 		s.trackerToTasksToCleanup.Add(s.attemptToTracker.At(attempt), attempt)
 		s.endAttempt(job, attempt, killed, "")
 	}

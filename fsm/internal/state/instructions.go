@@ -61,7 +61,7 @@ func (s *State) retime(job Job, id model.AttemptID) {
 // obey, it aborts the attempt.
 func (s *State) askToEnd(id model.AttemptID, result *model.Result, by string) {
 	switch a := s.Running(id); {
-	case a == nil, a.Ending != nil && result.Outcome == model.Result_PREEMPTED:
+	case a == nil, isFinal(a.Ending), a.Ending != nil && result.Outcome == model.Result_PREEMPTED:
 	case !s.TakesInstructions(id):
 		s.abortAttempt(id, result, by)
 	default:
@@ -70,9 +70,19 @@ func (s *State) askToEnd(id model.AttemptID, result *model.Result, by string) {
 	}
 }
 
-// stopAttempt ends an attempt whose task may run again. It waits for one that has a grace of its own.
+// isFinal reports whether a result kills its task for good.
+func isFinal(r *model.Result) bool { return r.GetOutcome() == model.Result_KILLED && !r.TaskSpared }
+
+// waitsForGrace reports whether an attempt that is stopped goes on running until it has gone. An attempt that the
+// state has ended gets no more than the default grace, since its slot, its share and its task are free at once.
+func (s *State) waitsForGrace(id model.AttemptID) bool {
+	job := s.jobs.At(id.Task.Job)
+	return job.Spec.Controls.Timing().KillGraceMs > model.DefaultKillGrace.Milliseconds() && !job.isPublisher(id.Task) && s.TakesInstructions(id)
+}
+
+// stopAttempt ends an attempt at once, or tells it to end if it waitsForGrace.
 func (s *State) stopAttempt(id model.AttemptID, result *model.Result, by string) {
-	if controls := s.jobs.At(id.Task.Job).Spec.Controls; controls != nil && controls.KillGraceMs != nil {
+	if s.waitsForGrace(id) {
 		s.askToEnd(id, result, by)
 	} else {
 		s.abortAttempt(id, result, by)
@@ -83,7 +93,7 @@ func (s *State) stopAttempt(id model.AttemptID, result *model.Result, by string)
 // once it has asked for its own requeue, so even a success is overruled, unless it only forestalls a preemption.
 func asAsked(ending, result *model.Result) *model.Result {
 	switch {
-	case ending == nil, result.Outcome == model.Result_RETURNED, result.Outcome == model.Result_KILLED && !result.TaskSpared:
+	case ending == nil, isFinal(result), result.Outcome == model.Result_RETURNED && !isFinal(ending):
 		return result
 	case ending.Outcome == model.Result_PREEMPTED && result.Outcome == model.Result_SUCCEEDED:
 		return result
@@ -141,6 +151,8 @@ func (s *State) requeueJob(c *model.RequeueJob) error {
 	attempts, e, err := s.addressed(model.JobID(c.Job), c.Task, "requeue")
 	if err != nil {
 		return err
+	} else if !slices.ContainsFunc(attempts, func(id model.AttemptID) bool { return !isFinal(s.Running(id).Ending) }) {
+		return fmt.Errorf("%w: what runs of %s has been killed, and is ending; `drover job retry` runs it again afterwards", ErrConflict, e.Job)
 	}
 	e.Kind, e.By = model.Notice_JOB_REQUEUED, c.By
 	s.emit(e)

@@ -16,9 +16,10 @@ func (s *State) killJob(c *model.KillJob) error {
 	case job.State.Finished():
 	case c.Discard:
 		s.stopJob(s.editJob(id), model.State_KILLED, c.Reason)
+	case s.format >= 2 && job.Verdict.Finished(): // it is stopping already
 	case s.format < 2 || !job.Publishing() || !job.hasResultsToPublish():
 		s.stopAndPublish(s.editJob(id), model.State_KILLED, c.Reason)
-	case !job.Verdict.Finished(): // only its publisher is left, and goes on
+	default: // only its publisher is left, and goes on
 		job = s.editJob(id)
 		job.Verdict, job.Reason = model.State_KILLED, c.Reason
 		s.stopAwaiting(job)
@@ -42,13 +43,13 @@ func (s *State) killTask(c *model.KillTask) error {
 		s.denyReclaim(attempt)
 		return nil
 	}
-	if task.State.Finished() {
+	if task.State.Finished() || isFinal(task.Last().GetEnding()) {
 		return nil
 	}
 	s.emit(model.Event{Kind: model.Notice_TASK_KILLED, Job: id.Job, Attempt: attempt, By: c.By})
 	if task.State == model.State_RUNNING {
 		for _, running := range runningOf(id, task) {
-			s.abortAttempt(running, killed, c.By)
+			s.stopAttempt(running, killed, c.By)
 		}
 		return nil
 	}

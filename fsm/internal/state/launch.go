@@ -31,7 +31,7 @@ func (s *State) launch(id model.AttemptID, tracker string) bool {
 		return false
 	}
 	task := s.Task(id.Task)
-	speculative := task.State == model.State_RUNNING && job.Speculates(id.Task) && !task.Speculated
+	speculative := task.State == model.State_RUNNING && job.Speculates(id.Task) && !task.Speculated && task.Last().Ending == nil
 	if task.State != model.State_PENDING && !speculative || id.Number != job.NextAttempt(task) {
 		return false
 	}

@@ -17,8 +17,11 @@ const maxAhead = 24 * time.Hour
 type Calendar func(s *model.Schedule, now time.Time) (lastMS, nextMS int64, err error)
 
 // FireSchedules yields a command for each schedule whose next tick is due. Of several ticks that are due, only
-// the last makes a job. In safe mode they all wait. The caller must not change the state while it reads this.
-func FireSchedules(s *state.State, now time.Time, calendar Calendar) iter.Seq[*model.AdvanceSchedule] {
+// the last makes a job. In safe mode they all wait. So does one that would be skipped, until the leader has caught up
+// with the trackers: the job that is in its way may have ended during an outage.
+//
+// The caller must not change the state while it reads this.
+func FireSchedules(s *state.State, now time.Time, calendar Calendar, caughtUp bool) iter.Seq[*model.AdvanceSchedule] {
 	return func(yield func(*model.AdvanceSchedule) bool) {
 		if s.SafeMode() != "" {
 			return
@@ -26,7 +29,9 @@ func FireSchedules(s *state.State, now time.Time, calendar Calendar) iter.Seq[*m
 		nowMS := now.UnixMilli()
 		for _, schedule := range s.Schedules() {
 			due := schedule.NextMs != 0 && schedule.NextMs <= nowMS || schedule.ThroughMs > nowMS+maxAhead.Milliseconds()
-			if due && schedule.Paused == "" && !yield(advance(s, schedule, now, calendar)) {
+			if !due || schedule.Paused != "" {
+				continue
+			} else if c := advance(s, schedule, now, calendar); (caughtUp || c.GetSkip() == "") && !yield(c) {
 				return
 			}
 		}

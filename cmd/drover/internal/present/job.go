@@ -29,7 +29,15 @@ func JobEnd(job *api.Job) string {
 
 // Stopping tells whoever has killed a job why it has not ended yet.
 func Stopping(job *api.Job) string {
-	return fmt.Sprintf("%s is stopping, and is publishing what had succeeded; to end it at once without that: drover job kill %[1]s --discard", job.Id)
+	return fmt.Sprintf("%s is stopping, and is %s; to end it at once without that: drover job kill %[1]s --discard", job.Id, StoppingFor(job))
+}
+
+// StoppingFor says what a job that is stopping is doing.
+func StoppingFor(job *api.Job) string {
+	if running := job.Counts.GetRunning(); running > 0 {
+		return "waiting for " + Plural(running, "task") + " to end within its --kill-grace"
+	}
+	return "publishing what had succeeded"
 }
 
 // UnnamedFailures counts the tasks of a group of failures beyond the first few that it names,

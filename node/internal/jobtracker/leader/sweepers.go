@@ -50,9 +50,15 @@ func (l *Loop) sweep(plan *fsm.Plan, now time.Time) {
 	if t.moreToFire || now.Sub(t.fired) >= fireInterval {
 		t.fired = now
 		measured(model.FireSchedulesSweeper, func() {
-			t.moreToFire = plan.FireSchedules(cron.Ticks, outputstore.Dir(l.view.Settings().OutputDir, l.view.HistoryWriter()))
+			t.moreToFire = plan.FireSchedules(cron.Ticks, outputstore.Dir(l.view.Settings().OutputDir, l.view.HistoryWriter()), l.isCaughtUp(now))
 		})
 	}
+}
+
+// isCaughtUp reports whether the trackers have had the time to report what ended before this leader was listening.
+func (l *Loop) isCaughtUp(now time.Time) bool {
+	heardAll := len(l.contacts.byName) >= l.view.TrackerCount() || now.Sub(l.began) >= l.view.Settings().MinExpiry()
+	return heardAll && now.Sub(l.contacts.listeningSince) >= time.Second
 }
 
 // measured times a sweep for the metrics. It reads the real clock, which has no effect on what the Loop

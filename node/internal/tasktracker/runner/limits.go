@@ -19,9 +19,12 @@ func (w *watcher) obey() {
 }
 
 // setTiming sets the deadline and the warning. A task that has been warned is warned again only if the new
-// warning is still to come.
+// warning is still to come. A grace that has begun can only be shortened.
 func (w *watcher) setTiming(t Timing) {
 	w.limits.Timing, w.deadline, w.warnAt = t, time.Time{}, time.Time{}
+	if sooner := w.endedAt.Add(t.grace()); !w.endedAt.IsZero() && sooner.Before(w.killAt) {
+		w.killAt = sooner
+	}
 	if t.Limit == 0 {
 		return
 	}
@@ -69,6 +72,7 @@ func (w *watcher) enforce() {
 		if !w.exited || w.leftovers.awaited && w.killAt.IsZero() {
 			w.exceed(TimeLimit)
 			w.end(w.limits.Timing.grace())
+			w.link.sendWait("its processes to end, since they got SIGTERM at its --time-limit")
 		}
 	}
 }

@@ -116,7 +116,7 @@ func Self() (string, error) { return executable() }
 type Exit struct {
 	// Started is when the process began, or zero if it never did.
 	Started time.Time
-	// Duration and Status are those of the command's main process.
+	// Status is that of the command's main process. So is Duration, unless other processes were waited for.
 	Duration time.Duration
 	Status   syscall.WaitStatus
 	// Cancelled says that the runner signalled the command, or left it

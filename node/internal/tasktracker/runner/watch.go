@@ -40,6 +40,7 @@ type watcher struct {
 	// termAt and killAt are when the task's processes get SIGTERM and SIGKILL. Each is zero until that is
 	// scheduled.
 	termAt, killAt time.Time
+	endedAt        time.Time // when they were first to get SIGTERM
 	interval       time.Duration
 	stdout         *stdoutCopy // nil unless it is to be staged
 	leftovers      leftovers
@@ -89,7 +90,7 @@ func (s *server) watch(t task, c *Command, stdout *stdoutCopy) Exit {
 		w.tendLeftovers()
 		w.signal()
 	}
-	if w.leftovers.awaited {
+	if w.leftovers.awaited || w.exit.Cancelled || w.exit.Exceeded == TimeLimit {
 		w.exit.Duration = time.Since(t.started)
 		w.link.sendWait("")
 	}
@@ -180,8 +181,8 @@ func (w *watcher) reap() bool {
 // end begins to end the whole tree, unless that is under way.
 func (w *watcher) end(grace time.Duration) {
 	if w.killAt.IsZero() {
-		w.termAt = time.Now()
-		w.killAt = w.termAt.Add(grace)
+		w.endedAt = time.Now()
+		w.termAt, w.killAt = w.endedAt, w.endedAt.Add(grace)
 	}
 }
 

@@ -62,7 +62,7 @@ func TestAttemptThatAStoppingProcessKilledIsNotBlamedByTheNext(t *testing.T) {
 
 func TestTimingAndEndOutliveTheProcessButSignalsDoNot(t *testing.T) {
 	r, state := resumed(t)
-	for _, i := range []*model.Instruction{{Timing: &model.Timing{LimitMs: 9}, Signals: []string{"USR1"}}, {End: true}} {
+	for _, i := range []*model.Instruction{{Timing: &model.Timing{KillGraceMs: 9}, Signals: []string{"USR1"}}, {End: true}} {
 		i.Attempt = attempt(1).Ref()
 		r.assign(&model.Reply{Instructions: []*model.Instruction{i}})
 	}

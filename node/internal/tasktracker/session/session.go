@@ -71,6 +71,8 @@ type Session struct {
 	running   map[model.AttemptID]attemptState
 	uncopied  map[model.AttemptID]uncopied
 	resources resources
+	// timings has those of the running attempts that have been given a new one.
+	timings map[model.AttemptID]*model.Timing
 	// failureStreaks counts each job's failures on this tracker since its last success here.
 	failureStreaks map[model.JobID]int
 	reports        []*model.Report // that the leader has not acknowledged, oldest first
@@ -103,7 +105,7 @@ const (
 func New(self *model.Tracker, machine Machine) *Session {
 	return &Session{
 		self: self, machine: machine, jobs: map[model.JobID]bool{}, running: map[model.AttemptID]attemptState{}, uncopied: map[model.AttemptID]uncopied{},
-		resources: newResources(self), failureStreaks: map[model.JobID]int{},
+		resources: newResources(self), failureStreaks: map[model.JobID]int{}, timings: map[model.AttemptID]*model.Timing{},
 	}
 }
 
@@ -192,6 +194,9 @@ func (s *Session) applyReply(now time.Time, orders *model.Orders) {
 func (s *Session) instruct(i *model.Instruction) {
 	id := i.Attempt.ID()
 	if _, running := s.running[id]; running {
+		if i.Timing != nil {
+			s.timings[id] = i.Timing
+		}
 		if s.machine.Instruct(i); i.End {
 			s.kill(id, stopped)
 		}
@@ -258,17 +263,54 @@ func (s *Session) removeJob(id model.JobID, ended bool) {
 
 func (s *Session) kill(id model.AttemptID, why attemptState) {
 	if before, ok := s.running[id]; ok {
-		s.running[id] = max(before, why)
+		if s.running[id] = max(before, why); why == abandoned {
+			s.limitGrace(id, model.DefaultKillGrace) // the cluster takes its slot to be free
+		}
 		if before == active {
 			s.machine.Kill(id)
 		}
 	}
 }
 
+func (s *Session) graceOf(id model.AttemptID) time.Duration {
+	return time.Duration(s.timingOf(id).KillGraceMs) * time.Millisecond
+}
+
+func (s *Session) timingOf(id model.AttemptID) *model.Timing {
+	if t := s.timings[id]; t != nil {
+		return t
+	}
+	return s.resources.allocated[id].EffectiveTiming()
+}
+
+// limitGrace shortens a running attempt's grace, if that is longer than most.
+func (s *Session) limitGrace(id model.AttemptID, most time.Duration) {
+	if s.graceOf(id) > most {
+		timing := proto.CloneOf(s.timingOf(id))
+		timing.KillGraceMs = most.Milliseconds()
+		s.instruct(&model.Instruction{Attempt: id.Ref(), Timing: timing})
+	}
+}
+
+// endForStop ends the attempts that are due to, for a tracker that is stopping, and returns when the next is. All
+// must have gone by the default grace after its deadline. So one with a longer grace is ended that much sooner.
+func (s *Session) endForStop(now time.Time) (next time.Time) {
+	goneBy := s.stopBy.Add(model.DefaultKillGrace)
+	for _, id := range s.runningIDs() {
+		if due := goneBy.Add(-max(s.graceOf(id), model.DefaultKillGrace)); now.Before(due) {
+			next = earlier(next, due)
+		} else {
+			s.kill(id, stopped)
+		}
+	}
+	return next
+}
+
 // Finished takes the result of an attempt whose processes are all gone.
 func (s *Session) Finished(now time.Time, id model.AttemptID, result *model.Result) {
 	state := s.running[id]
 	delete(s.running, id)
+	delete(s.timings, id)
 	s.resources.release(id)
 	s.trackFailures(id.Task.Job, result.Outcome)
 	if state != abandoned {
@@ -336,6 +378,9 @@ func (s *Session) SetAccountFaults(now time.Time, faults []*model.AccountFault) 
 // Stop takes no more work, and ends what still runs at the deadline.
 func (s *Session) Stop(now, deadline time.Time) {
 	s.stopping, s.stopBy = true, deadline
+	for _, id := range s.runningIDs() {
+		s.limitGrace(id, deadline.Sub(now)+model.DefaultKillGrace)
+	}
 	s.outbox.markDirty(now)
 }
 
@@ -364,12 +409,12 @@ func (s *Session) Step(now time.Time) (hb *model.Heartbeat, wake time.Time) {
 	if len(s.queue) > 0 {
 		wake = s.queue[0].since.Add(maxQueueWait)
 	}
+	if s.stopping {
+		wake = earlier(wake, s.endForStop(now))
+	}
 	if s.stopping && now.Before(s.stopBy) {
 		wake = earlier(wake, s.stopBy)
 	} else if s.stopping {
-		for _, id := range s.runningIDs() {
-			s.kill(id, stopped)
-		}
 		if giveUp := s.stopBy.Add(copyGrace); !now.Before(giveUp) {
 			s.stopWaitingForCopies(now)
 		} else if len(s.uncopied) > 0 {
@@ -400,7 +445,7 @@ func idSet(refs []*model.AttemptRef) map[model.AttemptID]bool {
 
 // earlier returns the earlier time, where the zero time means never.
 func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || b.Before(a) {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
 	}
 	return a

@@ -35,7 +35,7 @@ func (r *rig) Start(a *model.Assignment) {
 func (r *rig) Kill(id model.AttemptID) { r.notes = append(r.notes, fmt.Sprint("kill ", id.Task.Index)) }
 
 func (r *rig) Instruct(i *model.Instruction) {
-	r.notes = append(r.notes, fmt.Sprint("instruct ", i.Attempt.Task, " ", i.Timing.GetLimitMs(), i.Signals))
+	r.notes = append(r.notes, fmt.Sprint("instruct ", i.Attempt.Task, " ", i.Timing.GetKillGraceMs(), i.Signals))
 }
 
 func newRig(t *testing.T, slots uint32) *rig {
@@ -264,4 +264,24 @@ func TestProgressKeepsToItsBudget(t *testing.T) {
 	if !proto.Equal(got, want) {
 		t.Errorf("got %.200v, want %v", got, want)
 	}
+}
+
+func TestLongGraceIsCutForAKillAndBeginsEarlyForAStop(t *testing.T) {
+	r := newRig(t, 3)
+	orders := &model.Orders{Reply: &model.Reply{Id: r.ack + 1, Previous: r.ack}}
+	for task, grace := range []time.Duration{time.Hour, time.Hour, 30 * time.Second} {
+		orders.Assignments = append(orders.Assignments, &model.Assignment{Attempt: attempt(uint32(task)).Ref(), Timing: &model.Timing{KillGraceMs: grace.Milliseconds()}})
+	}
+	r.obey(orders)
+	r.assign(&model.Reply{Kill: []*model.AttemptRef{attempt(0).Ref()}})
+	r.did("start 0, start 1, start 2, instruct 0 5000 [], kill 0")
+
+	r.Stop(r.now, r.now.Add(time.Minute))
+	_, wake := r.Step(r.now)
+	r.did("instruct 1 65000 [], kill 1")
+	if after := wake.Sub(r.now); after != 35*time.Second {
+		t.Fatalf("it wakes after %s", after)
+	}
+	r.Step(wake)
+	r.did("kill 2")
 }

@@ -40,9 +40,10 @@ func (w *world) setPolicy(k *work) {
 	case 12:
 		spec.Exclusive = true
 	case 13, 14, 15:
-		if spec.Preemptible = spec.OnLost == model.JobSpec_RERUN; w.chance(0.5) {
-			spec.Controls.KillGraceMs = new(int64(1000))
-		}
+		spec.Preemptible = spec.OnLost == model.JobSpec_RERUN
+	}
+	if w.truth.View().Format() >= 2 && w.chance(0.3) {
+		spec.Controls.KillGraceMs = new(time.Minute.Milliseconds())
 	}
 	if spec.Speculate = spec.OnLost == model.JobSpec_RERUN && len(k.items) <= 5 && w.chance(0.5); spec.MapReduce != nil {
 		spec.MapReduce.SpeculateReduces = spec.Speculate

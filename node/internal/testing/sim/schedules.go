@@ -8,7 +8,11 @@ import (
 	"github.com/drover/drover/fsm/model"
 )
 
-const tickPeriod = 3 * time.Second
+const (
+	tickPeriod = 3 * time.Second
+	// tickDelay is how long a new leader may put off a tick, in order to hear from the trackers.
+	tickDelay = 4 * time.Second
+)
 
 var scheduleID = &model.ScheduleID{User: model.FoundingAdmin, Name: "often"}
 
@@ -36,7 +40,7 @@ func (w *world) auditTick(c *model.AdvanceSchedule, before *fsm.View) *work {
 	w.scheduleAdded, w.lastTick = schedule.AddedMs, tick
 	if due := time.UnixMilli(schedule.NextMs); tick.After(due) {
 		w.count(ticksMerged)
-		w.require(schedule.Postponed != "" || w.leader.began.After(due) || w.ticksResumed.After(due), "the tick of %s was missed, with no outage", due)
+		w.require(schedule.Postponed != "" || w.leader.began.Add(tickDelay).After(due) || w.ticksResumed.After(due), "the tick of %s was missed, with no outage", due)
 	}
 
 	var overlaps bool

@@ -30,17 +30,18 @@ func (j *jobKill) Define() *cobra.Command {
 of those that have finished is kept. The jobs that needed its success are killed too, or have
 their tasks skipped, and this names them. Only its user and admins may do this.
 
-A job with --output first publishes the tasks that had succeeded, and this waits for
-that. Meanwhile it shows as stopping, and another kill does no harm. --discard ends it
-at once, and deletes the results that it has not published.
+A job first waits for tasks that have a --kill-grace of over 5 seconds, and with --output
+publishes those that had succeeded. This waits for that. Meanwhile the job shows as
+stopping, and another kill does no harm. --discard ends it at once, with a grace of at
+most 5 seconds, and deletes the results that it has not published.
 
 With TASK, end that task alone, for good. The others go on, and the job then ends
 as killed, unless one of them fails.
 
 With --attempt, end just that attempt. The task is treated as if its tracker had
 died: it runs again, unless the job has --on-lost fail. "drover tracker show" and
-"drover job tasks --json" give the attempts' numbers. If the job has a --kill-grace of
-its own, the task runs again only once the attempt's processes have ended.`,
+"drover job tasks --json" give the attempts' numbers. If the job has a longer
+--kill-grace, the task runs again only once the attempt's processes have ended.`,
 		Example: "  drover job kill 7\n  drover job kill 7 12\n  drover job kill 7 12 --attempt 0",
 	}
 	j.attempt = flagvalue.Count{Value: noAttempt, Max: math.MaxInt32}
@@ -76,15 +77,15 @@ func (j *jobKill) killJob(ctx context.Context, c *base.Connection, id string) er
 		kill = c.Discard
 	}
 	job, err := kill(ctx, id)
-	publishes := err == nil && !job.State.Finished()
-	if publishes {
+	stopping := err == nil && !job.State.Finished()
+	if stopping {
 		c.Screen.Say("%s", present.Stopping(job))
 		job, err = follow.AwaitEnd(ctx, c, job.Id)
 	}
 	switch {
 	case err != nil:
 		return err
-	case job.State == model.State_KILLED, publishes && job.State == model.State_FAILED:
+	case job.State == model.State_KILLED, stopping && job.State == model.State_FAILED:
 		c.Screen.Say("%s", present.JobEnd(job))
 		sayDownstream(ctx, c, job.Id)
 	default:
@@ -101,6 +102,8 @@ func killTask(ctx context.Context, c *base.Connection, job string, task uint64) 
 	case after.Task.State == model.State_KILLED:
 		c.Screen.Say("task %s of %s was %s", after.Task.Name, after.Job.Id, cmp.Or(present.Skipped(after.Task), "killed"))
 		sayDownstream(ctx, c, after.Job.Id)
+	case after.Task.State == model.State_RUNNING:
+		c.Screen.Say("task %s of %s was killed, and is ending within the job's --kill-grace", after.Task.Name, after.Job.Id)
 	default:
 		c.Screen.Say("task %s of %s had already %s", after.Task.Name, after.Job.Id, present.Lower(after.Task.State))
 	}

@@ -54,7 +54,7 @@ func (j *jobStatus) Run(ctx context.Context, c *base.Connection, args []string) 
 		{"comment", spec.GetControls().GetComment()},
 		{"schedule", present.Schedule(job)},
 		{"state", present.Join(": ", job.State.String(), job.Reason)},
-		{"stopping", present.When(job.Stopping, "yes, once it has published what had succeeded")},
+		{"stopping", present.When(job.Stopping, "yes; it is "+present.StoppingFor(job))},
 		{"held", present.When(job.Held, "yes, until"+present.When(job.Imposed.GetHeld(), " an admin runs")+": drover job update "+job.Id+" --release")},
 		{"tasks", present.JobTasks(job)},
 		{"skipped", describeSkips(job)},

@@ -154,7 +154,7 @@ func (d diagnosis) headline() string {
 	case job.State.Finished():
 		return present.JobEnd(job)
 	case job.Stopping:
-		return fmt.Sprintf("%s is stopping (%s), and is publishing what had succeeded", job.Id, job.Reason)
+		return fmt.Sprintf("%s is stopping (%s), and is %s", job.Id, job.Reason, present.StoppingFor(job))
 	case job.Counts.Finished() == job.Counts.Total():
 		return job.Id + " has run all its tasks, and is publishing its output"
 	case job.StartedMs == 0:

@@ -128,7 +128,7 @@ func abort(ctx context.Context, c *base.Connection, id, why string) error {
 	job, err := killAbandoned(ctx, c, id)
 	if err == nil && !job.State.Finished() {
 		if why != "" {
-			c.Screen.Say("%s is stopping, and is publishing the %s that had succeeded; Ctrl-C stops waiting for that", id, present.Plural(job.Counts.GetSucceeded(), "task"))
+			c.Screen.Say("%s is stopping, and is %s; Ctrl-C stops waiting for that", id, present.StoppingFor(job))
 		}
 		job, err = follow.AwaitEnd(context.WithoutCancel(ctx), c, id)
 	}
