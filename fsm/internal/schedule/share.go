@@ -139,7 +139,8 @@ func (r *round) takeTurn(u *user, p pass) {
 	if outcome == placed {
 		u.placedLate = u.placedLate || u.passedOver >= maxPassedOver
 		return
-	} else if outcome == noRoom || outcome == refused {
+	}
+	if outcome == noRoom || outcome == refused {
 		p.blocked(c, u)
 	}
 	u.heads = u.heads[1:]

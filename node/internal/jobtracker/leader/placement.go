@@ -148,11 +148,12 @@ func (l *Loop) placements(tracker string) (all []*model.Placement) {
 // waiting will not change that: the others have no room, or there is no sign that the cluster has any other.
 func (l *Loop) isSoleHolder(t *model.Tracker) (sole, forGood bool) {
 	held, drained := l.holdings.byTracker[t.Name], l.view.Drain(t.Name) != nil
-	if held == nil {
+	switch {
+	case held == nil:
 		return t.NewestFormat() >= 2 && l.view.Format() >= 2 && drained, false
-	} else if l.view.TrackerCount() == 1 && len(held.Volumes) == 1 && held.Volumes[0].Origin == t.Name {
+	case l.view.TrackerCount() == 1 && len(held.Volumes) == 1 && held.Volumes[0].Origin == t.Name:
 		return true, true
-	} else if drained && !held.Leaving && len(held.Volumes) > 0 {
+	case drained && !held.Leaving && len(held.Volumes) > 0:
 		return true, false
 	}
 	for _, v := range held.Volumes {

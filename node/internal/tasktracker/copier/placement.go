@@ -90,11 +90,12 @@ func (c *Copier) Append(req *api.SpoolPieces) (*api.SpoolSizes, error) {
 			return nil, err
 		}
 		size, err := c.appendPiece(k, piece, req.Sender)
-		if errors.As(err, new(spool.NoRoomError)) {
+		switch {
+		case errors.As(err, new(spool.NoRoomError)):
 			res.Refusals[piece.Attempt.GetJob()] = err.Error()
-		} else if errors.Is(err, spool.ErrDeclined) {
+		case errors.Is(err, spool.ErrDeclined):
 			res.Declined = append(res.Declined, uint32(i))
-		} else if err != nil {
+		case err != nil:
 			return nil, err
 		}
 		res.Sizes = append(res.Sizes, size)
