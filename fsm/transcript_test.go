@@ -28,7 +28,7 @@ import (
 //	requeue JOB|TASK
 //	usage since=DURATION
 //	schedule add|pause|resume|run|remove name=NAME [every=DURATION] [overlap] [CONTROL...]
-//	fire [clock=OFFSET]
+//	fire [clock=OFFSET] [new-leader]
 //	why JOB
 //	graylist
 //	kill JOB|TASK|ATTEMPT
@@ -198,7 +198,7 @@ func (s *story) heartbeat(t *testing.T, d *datadriven.TestData) {
 		}
 	}
 	c := conditions(depth, offers...)
-	c.Wall, c.Copying = epoch.Add(s.now), map[string][]*model.AttemptRef{calls[0].Tracker.Name: calls[0].Copying}
+	c.Wall, c.Ended = epoch.Add(s.now), map[string][]*model.AttemptRef{calls[0].Tracker.Name: calls[0].Copying}
 	plan.Preempt(&s.scheduler, c)
 	plan.Answer(&s.scheduler, c, func(name string) bool { return waiting[name] })
 	s.narrate(s.commit(plan.Entry()))

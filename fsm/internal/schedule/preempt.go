@@ -15,7 +15,7 @@ const (
 	maxVictims = 1000
 )
 
-// A site is a tracker as it will be once its attempts that were told to end have gone.
+// A site is a tracker as it will be once its preemptible attempts that were told to end have gone.
 type site struct {
 	*model.Tracker
 	room model.Amount
@@ -56,7 +56,7 @@ func (sc *Scheduler) Preempt(s *state.State, conditions Conditions) []*model.Pre
 	if len(users) == 0 {
 		return nil
 	}
-	p.discountCopying()
+	p.discountEnded()
 	p.survey()
 	for _, res := range p.reservations {
 		if job, ok := s.Job(res.job); ok && job.Ready() && p.promise(p.candidate(res.job)) == noRoom {
@@ -82,15 +82,16 @@ func anyPreemptible(s *state.State) bool {
 func (p *preemption) survey() {
 	for name, t := range p.state.Trackers() {
 		at, ended := &site{t, t.Capacity()}, map[model.AttemptID]bool{}
-		for _, ref := range p.Copying[name] {
+		for _, ref := range p.Ended[name] {
 			ended[ref.ID()] = true
 		}
 		for id := range p.state.Attempts(name) {
-			if a := p.state.Running(id); a.Ending == nil && !ended[id] {
-				at.room = at.room.Minus(a.Need())
-				if job, _ := p.state.Job(id.Task.Job); job.IsPreemptible(id.Task) {
-					p.victims = append(p.victims, &victim{a, id, at})
-				}
+			job, _ := p.state.Job(id.Task.Job)
+			a, preemptible := p.state.Running(id), job.IsPreemptible(id.Task)
+			if ended[id] || preemptible && a.Ending != nil {
+				continue
+			} else if at.room = at.room.Minus(a.Need()); preemptible {
+				p.victims = append(p.victims, &victim{a, id, at})
 			}
 		}
 		p.sites = append(p.sites, at)

@@ -44,6 +44,7 @@ type passOf struct{ pass, user string }
 // assignFairShares launches the tasks of regular jobs, and then those of preemptible ones in what is left.
 func (r *round) assignFairShares() {
 	p := pass{name: "regular", place: r.place, largestRoom: r.placer.largestRoom, done: r.budgetSpent, blocked: func(c *candidate, u *user) {
+		r.keepHeadroom(c)
 		r.reserve(c, u.share == 0)
 		r.block(c)
 	}}
@@ -88,14 +89,14 @@ func (r *round) shareOut(users []*user, p pass) {
 	}
 }
 
-// discountCopying takes the attempts that only wait for a copy out of their users' holdings. It saves itself the
+// discountEnded takes the attempts that have in fact ended out of their users' holdings. It saves itself the
 // work if nothing depends on those.
-func (r *round) discountCopying() {
+func (r *round) discountEnded() {
 	heads, settings := r.queueHeads(), r.state.Settings()
 	if len(heads) == 0 || heads[0].User == heads[len(heads)-1].User && len(settings.UserMaxSlots)+len(settings.UserMaxGPUs) == 0 {
 		return
 	}
-	for tracker, attempts := range r.Copying {
+	for tracker, attempts := range r.Ended {
 		for _, ref := range attempts {
 			if id := ref.ID(); r.state.RunsOn(id, tracker) {
 				job, _ := r.state.Job(id.Task.Job)
@@ -138,7 +139,8 @@ func (r *round) takeTurn(u *user, p pass) {
 	if outcome == placed {
 		u.placedLate = u.placedLate || u.passedOver >= maxPassedOver
 		return
-	} else if outcome == noRoom || outcome == refused {
+	}
+	if outcome == noRoom || outcome == refused {
 		p.blocked(c, u)
 	}
 	u.heads = u.heads[1:]
