@@ -31,7 +31,7 @@ func TestSnakemakeOutlastsTheLeader(t *testing.T) {
 		t.Errorf("five rules made %d jobs: %+v", len(jobs), jobs)
 	}
 	for _, job := range jobs {
-		if tasks := s.Tasks(job.ID); job.State != "succeeded" || len(tasks[0].Attempts) != 1 {
+		if tasks := s.Tasks(job.ID); job.State != "SUCCEEDED" || len(tasks[0].Attempts) != 1 {
 			t.Errorf("want job %s to have succeeded at its first attempt, but it is %s, with %+v", job.ID, job.State, tasks)
 		}
 	}

@@ -81,7 +81,7 @@ func TestRecipes(t *testing.T) {
 			// Parsl must have cancelled their workers.
 			harness.Eventually(t, func() error {
 				jobs := s.Jobs()
-				if len(jobs) == 0 || slices.ContainsFunc(jobs, func(j harness.Job) bool { return j.State != "succeeded" && j.State != "killed" }) {
+				if len(jobs) == 0 || slices.ContainsFunc(jobs, func(j harness.Job) bool { return j.State != "SUCCEEDED" && j.State != "KILLED" }) {
 					return fmt.Errorf("want jobs that all succeeded or were cancelled, but have %+v", jobs)
 				}
 				return nil
