@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/cluster/pkg/fileutil"
+	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/cmd/drover/internal/slurm/batch"
 	"github.com/drover/drover/cmd/drover/internal/slurm/queue"
 	"github.com/drover/drover/cmd/drover/internal/slurm/syntax"
@@ -88,15 +89,17 @@ func (in *invocation) readScript(ctx context.Context, flags syntax.Settings, ope
 
 	source := in.Stdin
 	if script.Name = "sbatch"; len(operands) > 0 {
-		path, err := findScript(operands[0])
-		if err == nil {
-			source, err = os.Open(path)
-		}
-		if err != nil {
+		path := findScript(operands[0])
+		if source, err = os.Open(path); err != nil {
 			return script, fmt.Errorf("Unable to open file %s: %w", operands[0], fileutil.WithoutPath(err))
 		}
 		defer source.Close()
+		if absolute, err := filepath.Abs(path); err == nil {
+			path = absolute
+		}
 		script.Name, script.Args, script.Command = filepath.Base(path), operands[1:], strings.Join(append([]string{path}, operands[1:]...), " ")
+	} else if screen.IsTerminal(source) {
+		in.remark("type the script, then Ctrl-D")
 	}
 	if script.Text, err = readInput(ctx, source); err != nil {
 		return script, fmt.Errorf("cannot read the script: %w", fileutil.WithoutPath(err))
@@ -104,21 +107,16 @@ func (in *invocation) readScript(ctx context.Context, flags syntax.Settings, ope
 	return script, checkScript(script.Text)
 }
 
-// findScript returns the absolute path of a script. One that is not in the working directory may be on the PATH.
-func findScript(name string) (string, error) {
+// findScript returns the path of a script. One that is not in the working directory may be on the PATH.
+func findScript(name string) string {
 	if _, err := os.Stat(name); err != nil && !strings.Contains(name, "/") {
 		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 			if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
-				return filepath.Abs(filepath.Join(dir, name))
+				return filepath.Join(dir, name)
 			}
 		}
 	}
-	if strings.Contains(name, "..") { // which Abs would resolve without regard to links
-		if resolved, err := filepath.EvalSymlinks(name); err == nil {
-			name = resolved
-		}
-	}
-	return filepath.Abs(name)
+	return name
 }
 
 // readInput reads all of a file that is to be shipped with a job, unless ctx ends first.

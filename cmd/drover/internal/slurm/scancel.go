@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/drover/drover/cmd/drover/internal/slurm/queue"
 	"github.com/drover/drover/cmd/drover/internal/slurm/syntax"
@@ -52,40 +49,77 @@ func (in *invocation) scancel(ctx context.Context, s syntax.Settings, operands [
 	if err != nil {
 		return err
 	}
-	if signal != "" {
+	if signal == "KILL" {
+		if err := removeGrace(ctx, c, rows); err != nil {
+			return err
+		}
+	} else if signal != "" {
 		return signalRows(ctx, c, rows, signal)
 	}
 
-	// Elements that wait go first, or they would start in the places of those that have run.
-	var waiting, rest []func(context.Context) error
-	for job := range byJob(rows) {
-		if picksAll(job) {
-			rest = append(rest, func(ctx context.Context) error { _, err := c.Kill(ctx, job[0].Id); return err })
-			continue
-		}
-		for _, row := range job {
-			for index := range row.Elements.All {
-				kill := func(ctx context.Context) error { _, err := c.KillTask(ctx, row.Id, index); return err }
-				if row.State == queue.Pending {
-					waiting = append(waiting, kill)
-				} else {
-					rest = append(rest, kill)
-				}
-			}
-		}
-	}
-	slices.Reverse(rest) // a job may wait for the end of an older one
-	return errors.Join(change(ctx, waiting), change(ctx, rest))
+	return cancelRows(ctx, c, rows)
 }
 
-// scancelSignal returns the signal to send, with its target, or "" to cancel.
+// removeGrace has a cancel send SIGKILL at once. The grace is a whole job's, so it stays if some elements go on.
+func removeGrace(ctx context.Context, c queue.Cluster, rows []queue.Row) error {
+	var calls []call
+	for job := range byJob(rows) {
+		if picksAll(job) && job[0].Counts.GetRunning() > 0 {
+			calls = append(calls, func(ctx context.Context) error {
+				_, err := c.Update(ctx, job[0].Id, &model.Controls{KillGraceMs: new(int64(0))})
+				if errors.Is(err, client.ErrRefused) {
+					return nil // it has just ended, or else the cancel is refused too
+				}
+				return err
+			})
+		}
+	}
+	return change(ctx, calls)
+}
+
+// cancelRows cancels in rounds, so that nothing that is to be cancelled starts in the place of what has been. First
+// come the jobs that wait for others, one by one and newest first. Then comes all else that waits, and then what runs.
+func cancelRows(ctx context.Context, c queue.Cluster, rows []queue.Row) error {
+	var dependents, waiting, running []call
+	add := func(kill call, waits bool) {
+		if waits {
+			waiting = append(waiting, kill)
+		} else {
+			running = append(running, kill)
+		}
+	}
+	for job := range byJob(rows) {
+		switch kill := func(ctx context.Context) error { _, err := c.Kill(ctx, job[0].Id); return err }; {
+		case !picksAll(job):
+			for _, row := range job {
+				for index := range row.Elements.All {
+					add(func(ctx context.Context) error { _, err := c.KillTask(ctx, row.Id, index); return err }, row.State == queue.Pending)
+				}
+			}
+		case job[0].Dependency() != "":
+			dependents = append(dependents, kill)
+		default:
+			add(kill, job[0].Counts.GetPending() > 0)
+		}
+	}
+	slices.Reverse(dependents)
+	err := changeAtMost(ctx, 1, dependents)
+	for _, round := range [][]call{waiting, running} {
+		if !errors.Is(err, client.ErrNoAnswer) {
+			err = errors.Join(err, change(ctx, round))
+		}
+	}
+	return err
+}
+
+// scancelSignal returns the signal to send, with its target. "" and "KILL" mean to cancel.
 func scancelSignal(s syntax.Settings) (string, error) {
 	if !s.Has("signal") {
 		return "", nil
 	}
 	switch name, err := syntax.ParseSignal(s.Get("signal")); {
 	case err != nil, name == "KILL":
-		return "", err
+		return name, err
 	case s.Has("batch"):
 		return name + ":" + model.MainProcess, nil
 	case s.Has("full"):
@@ -98,7 +132,7 @@ func scancelSignal(s syntax.Settings) (string, error) {
 }
 
 func signalRows(ctx context.Context, c queue.Cluster, rows []queue.Row, signal string) error {
-	var calls []func(context.Context) error
+	var calls []call
 	for job := range byJob(rows) {
 		running := slices.DeleteFunc(slices.Clone(job), func(r queue.Row) bool { return r.State == queue.Pending })
 		if len(running) == 0 {
@@ -111,61 +145,4 @@ func signalRows(ctx context.Context, c queue.Cluster, rows []queue.Row, signal s
 		}
 	}
 	return change(ctx, calls)
-}
-
-// taskOf returns the number of an element's task, or nil for a job that is no array.
-func taskOf(row queue.Row) *uint64 {
-	if row.Elements == nil {
-		return nil
-	}
-	return &row.Elements[0].First
-}
-
-// byJob yields the rows of each job in turn.
-func byJob(rows []queue.Row) func(yield func([]queue.Row) bool) {
-	return func(yield func([]queue.Row) bool) {
-		for start, end := 0, 1; start < len(rows); end++ {
-			if end == len(rows) || rows[end].Job != rows[start].Job {
-				if !yield(rows[start:end]) {
-					return
-				}
-				start = end
-			}
-		}
-	}
-}
-
-// picksAll reports whether some unfinished rows of a job are all that it has.
-func picksAll(job []queue.Row) bool {
-	var picked uint64
-	for _, row := range job {
-		picked += max(row.Elements.Len(), 1)
-	}
-	return picked >= uint64(job[0].Counts.GetPending()+job[0].Counts.GetRunning())
-}
-
-// change makes several calls at a time, and goes on past a refusal but not past an outage. The calls outlast ctx,
-// since a job that cancels or requeues itself gets SIGTERM before it has the answer.
-func change(ctx context.Context, calls []func(context.Context) error) error {
-	const parallel, reported = 32, 10
-	var mu sync.Mutex
-	var failures []error
-	group, ctx := errgroup.WithContext(context.WithoutCancel(ctx))
-	group.SetLimit(parallel)
-	for i := 0; i < len(calls) && ctx.Err() == nil; i++ {
-		group.Go(func() error {
-			err := calls[i](ctx)
-			if errors.Is(err, client.ErrNoAnswer) {
-				return err
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			if err != nil && len(failures) < reported {
-				failures = append(failures, err)
-			}
-			return nil
-		})
-	}
-	outage := group.Wait()
-	return errors.Join(append(failures, outage)...)
 }

@@ -128,7 +128,7 @@ func (in *invocation) control(ctx context.Context, args []string, controls func(
 	if err != nil {
 		return err
 	}
-	var calls []func(context.Context) error
+	var calls []call
 	for job := range byJob(rows) {
 		first := job[0]
 		wanted, err := controls(first)
@@ -203,7 +203,7 @@ func (in *invocation) requeue(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	var calls []func(context.Context) error
+	var calls []call
 	for job := range byJob(rows) {
 		first, before := job[0], len(calls)
 		for _, row := range job {

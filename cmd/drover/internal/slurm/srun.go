@@ -34,6 +34,9 @@ func (in *invocation) srun(ctx context.Context, flags syntax.Settings, command [
 	if err != nil || s.Has("test-only") {
 		return err
 	}
+	if ctx.Err() != nil { // the job is ending
+		return ctx.Err()
+	}
 	work.Stdin, work.Stdout, work.Stderr = in.Stdin, in.Stdout, in.Stderr
 	code, err := work.Run()
 	if err != nil {

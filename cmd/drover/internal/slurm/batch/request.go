@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/drover/drover/cmd/drover/internal/slurm/syntax"
@@ -183,7 +184,7 @@ func (r *Request) readNice() error {
 }
 
 func (r *Request) describe() (err error) {
-	if r.submitDir, err = os.Getwd(); err != nil {
+	if r.submitDir, err = syscall.Getwd(); err != nil { // the real path, to which ".." is relative
 		return errors.New("cannot tell the current directory, which may have been deleted: change to another")
 	}
 	s := r.settings

@@ -11,7 +11,7 @@ import (
 
 // Resources are what a job or a step asks for. What it does not ask for is 0.
 type Resources struct {
-	Tasks, CPUsPerTask, GPUs uint64
+	Tasks, CPUsPerTask, GPUs, GPUsPerTask uint64
 	// GPUType is a model, such as a100.
 	GPUType string
 
@@ -59,9 +59,9 @@ func ParseResources(s syntax.Settings) (r Resources, failure error) {
 		r.GPUs = gpus("gres", cmp.Or(rest, "1"))
 	}
 	r.GPUs = max(r.GPUs, gpus("gpus", s.Get("gpus")), gpus("gpus-per-node", s.Get("gpus-per-node")))
-	if perTask := gpus("gpus-per-task", s.Get("gpus-per-task")); perTask > 0 {
-		r.Tasks = cmp.Or(r.Tasks, r.GPUs/perTask)
-		r.GPUs = max(r.GPUs, perTask*max(r.Tasks, 1))
+	if r.GPUsPerTask = gpus("gpus-per-task", s.Get("gpus-per-task")); r.GPUsPerTask > 0 {
+		r.Tasks = cmp.Or(r.Tasks, r.GPUs/r.GPUsPerTask)
+		r.GPUs = max(r.GPUs, r.GPUsPerTask*max(r.Tasks, 1))
 	}
 	if perGPU := count("ntasks-per-gpu"); perGPU > 0 {
 		r.GPUs = cmp.Or(r.GPUs, (r.Tasks+perGPU-1)/perGPU)

@@ -1,5 +1,5 @@
 // Package step runs a job step: the processes that srun starts inside a job, all on the job's one machine. It needs
-// no cluster. The steps of a job share its CPUs and their numbers through files in the job's folder.
+// no cluster. The steps of a job share its CPUs and GPUs, and take their numbers, through files in the job's folder.
 package step
 
 import (
@@ -33,6 +33,9 @@ type Step struct {
 	tasks, cpusPerTask int
 	limit              time.Duration
 	appends            bool
+	// gpuCount is 0 if the step asks for none, and so sees all of the job's. gpus are those that it has claimed.
+	gpuCount, gpusPerTask int
+	gpus                  []string
 }
 
 // New checks a step against the job that the caller runs in.
@@ -59,13 +62,19 @@ func New(settings syntax.Settings, command []string) (*Step, error) {
 
 	s.tasks = cmp.Or(int(asked.Tasks), s.number("SLURM_NTASKS"), 1)
 	s.cpusPerTask = cmp.Or(int(asked.CPUsPerTask), max(min(cmp.Or(s.number("SRUN_CPUS_PER_TASK"), s.number("SLURM_CPUS_PER_TASK")), s.cpus()/s.tasks), 1))
-	gpus, hosts := uint64(s.number("SLURM_GPUS_ON_NODE")), settings.Get("nodelist")
-	switch {
+	if s.gpusPerTask = int(asked.GPUsPerTask); asked.GPUs == 0 {
+		ofJob, _ := batch.ParseResources(syntax.Settings{{Name: "gpus-per-task", Value: s.job["SLURM_GPUS_PER_TASK"]}}) // sbatch has checked it
+		s.gpusPerTask = int(ofJob.GPUsPerTask)
+	}
+	s.gpuCount = max(int(asked.GPUs), s.tasks*s.gpusPerTask)
+	switch hosts := settings.Get("nodelist"); {
 	case s.tasks*s.cpusPerTask > s.cpus() && !s.overcommits():
 		return nil, fmt.Errorf("Unable to create step for job %s: More processors requested than permitted: it asks for %d and the job has %d; give sbatch more, or srun --overcommit",
 			s.job["SLURM_JOB_ID"], s.tasks*s.cpusPerTask, s.cpus())
-	case asked.GPUs > 0 && asked.GPUs != gpus, s.tasks > 1 && settings.Has("gpus-per-task"):
-		return nil, fmt.Errorf("giving a step or its tasks other GPUs than all %d of the job is not supported: set CUDA_VISIBLE_DEVICES for each, or use --array", gpus)
+	case s.gpuCount > len(s.jobsGPUs()):
+		return nil, fmt.Errorf("Unable to create step for job %s: it asks for %d GPUs and the job has %d; give sbatch more", s.job["SLURM_JOB_ID"], s.gpuCount, len(s.jobsGPUs()))
+	case settings.Has("ntasks-per-gpu") && s.gpuCount > 1:
+		return nil, errors.New("--ntasks-per-gpu is not supported for a step with several GPUs: give --gpus-per-task, or set CUDA_VISIBLE_DEVICES in each task")
 	case hosts != "" && hosts != s.job["SLURMD_NODENAME"]:
 		return nil, fmt.Errorf("--nodelist=%.100s is not supported: a step runs on its job's one node, %s", hosts, s.job["SLURMD_NODENAME"])
 	case settings.Has("dependency"):
@@ -80,6 +89,8 @@ func (s *Step) number(variable string) int {
 }
 
 func (s *Step) cpus() int { return max(s.number("SLURM_CPUS_ON_NODE"), 1) }
+
+func (s *Step) jobsGPUs() []string { return syntax.SplitList(s.job["CUDA_VISIBLE_DEVICES"]) }
 
 func (s *Step) overcommits() bool {
 	return s.settings.Has("overcommit") || s.job["SLURM_OVERCOMMIT"] != ""
@@ -100,15 +111,12 @@ func (s *Step) Run() (code int, err error) {
 	relay := startRelay()
 	defer relay.stop()
 
-	dir := s.job[batch.DirVariable]
-	if nested := s.job["SLURM_STEP_ID"] != ""; !nested && !s.settings.Has("overlap") && !s.overcommits() {
-		release, err := claimCPUs(dir, s.tasks*s.cpusPerTask, s.cpus(), relay.signals)
-		if err != nil {
-			return 1, err
-		}
-		defer release()
+	release, err := s.claimResources(relay.signals)
+	if err != nil {
+		return 1, err
 	}
-	id, err := nextID(dir)
+	defer release()
+	id, err := nextID(s.job[batch.DirVariable])
 	if err != nil {
 		return 1, err
 	}
@@ -200,6 +208,12 @@ func (s *Step) newCommand(id, rank int) *exec.Cmd {
 		"SLURM_STEP_NUM_NODES": "1", "SLURM_STEP_NODELIST": s.job["SLURMD_NODENAME"],
 	})
 	delete(env, "SLURM_TASK_PID")
+	if gpus := s.gpus; len(gpus) > 0 {
+		if s.gpusPerTask > 0 {
+			gpus = gpus[rank*s.gpusPerTask:][:s.gpusPerTask]
+		}
+		env["CUDA_VISIBLE_DEVICES"], env["SLURM_STEP_GPUS"] = strings.Join(gpus, ","), strings.Join(s.gpus, ",")
+	}
 	if !s.settings.Has("preserve-env") {
 		env["SLURM_NTASKS"], env["SLURM_NPROCS"], env["SLURM_TASKS_PER_NODE"] = tasks, tasks, tasks
 	}
