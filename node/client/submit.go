@@ -32,6 +32,11 @@ func (c *Client) Submit(ctx context.Context, job *jobspec.Job, idempotencyKey st
 			return nil, err
 		}
 	}
+	if slices.ContainsFunc(job.Spec.After, (*model.Dependency).GetFailure) { // and this for --after-any
+		if err := c.requireFormat(ctx, 2, "--after-fail"); err != nil {
+			return nil, err
+		}
+	}
 	return c.create(ctx, job, idempotencyKey, func(key string, chunks []*model.Chunk) (*api.SubmitResponse, error) {
 		return ask(ctx, c, bind(api.NewJobsClient, api.JobsClient.Submit, &api.SubmitRequest{IdempotencyKey: key, Spec: job.Spec, Chunks: chunks, Umask: job.Umask, Followed: job.Followed}))
 	})

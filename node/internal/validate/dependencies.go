@@ -10,12 +10,17 @@ import (
 )
 
 func checkDependencies(spec *model.JobSpec) error {
+	if spec.Singleton && spec.Name == "" {
+		return errors.New("--singleton waits for your earlier jobs of the same name, and this job has none: give it a --name, or for streaming -D mapreduce.job.name")
+	}
 	for _, d := range spec.After {
 		switch {
 		case len(d.ProtoReflect().GetUnknown()) > 0:
 			return errUnknownSettings
 		case d.GetEach() && d.GetAny():
 			return errors.New("a dependency is either on each task's success or on any end of the job: set only one of each and any")
+		case d.GetFailure() && !d.GetAny():
+			return errors.New("a dependency on a job's failure waits for its end: set any together with failure")
 		case d.GetEach() && spec.MapReduce != nil:
 			return errors.New("a MapReduce job cannot follow another task by task: give --after in place of --after-each")
 		}

@@ -31,8 +31,8 @@ func Links(spec *model.JobSpec, related *api.RelatedJobs) []LinkList {
 	byID := func(label string, ids ...string) LinkList {
 		return LinkList{Label: label, Links: Each(ids, func(id string) Link { return Link{ID: id} })}
 	}
-	after, afterAny, afterEach := Dependencies(spec)
-	lists := []LinkList{byID("after", after...), byID("after any", afterAny...), byID("after each", afterEach...)}
+	after, afterAny, afterFail, afterEach := Dependencies(spec)
+	lists := []LinkList{byID("after", after...), byID("after any", afterAny...), byID("after fail", afterFail...), byID("after each", afterEach...)}
 	if spec == nil {
 		lists = append(lists, byID("follows", related.GetDependencies()...))
 	}

@@ -19,7 +19,7 @@ import (
 // Spec describes what a job runs, and where and within which limits it may run.
 func Spec(job *api.Job, spec *model.JobSpec) []Fact {
 	mapper, combiner, reducer := steps(spec.GetMapReduce())
-	return []Fact{
+	return slices.Concat([]Fact{
 		{"command", commandLine(spec)},
 		{"mapper", mapper},
 		{"combiner", combiner},
@@ -33,11 +33,11 @@ func Spec(job *api.Job, spec *model.JobSpec) []Fact {
 		{"kill grace", killGrace(spec.GetControls())},
 		{"preemptible", When(spec.GetPreemptible(), "yes")},
 		{"set by an admin", imposed(job.GetImposed())},
-		{"requires", strings.Join(spec.GetRequire(), ", ")},
+	}, placement(spec), []Fact{
 		{"near", Near(spec)},
 		{"secrets", strings.Join(SecretNames(spec), ", ")},
 		{"directory", string(spec.GetCwd())},
-	}
+	})
 }
 
 // Priority gives a job's priority. For a job that has ended only the spec has it, so without
@@ -115,20 +115,35 @@ func Near(spec *model.JobSpec) string {
 	}), "")
 }
 
-// Dependencies returns the jobs of --after, of --after-any and of --after-each. None of the lists is nil.
-func Dependencies(spec *model.JobSpec) (after, afterAny, afterEach []string) {
-	after, afterAny, afterEach = []string{}, []string{}, []string{}
+// Dependencies returns the jobs of --after, of --after-any, of --after-fail and of --after-each. None of the lists is nil.
+func Dependencies(spec *model.JobSpec) (after, afterAny, afterFail, afterEach []string) {
+	after, afterAny, afterFail, afterEach = []string{}, []string{}, []string{}, []string{}
 	for _, d := range spec.GetAfter() {
 		switch id := model.JobID(d.Job).String(); {
 		case d.Each:
 			afterEach = append(afterEach, id)
+		case d.Failure:
+			afterFail = append(afterFail, id)
 		case d.Any:
 			afterAny = append(afterAny, id)
 		default:
 			after = append(after, id)
 		}
 	}
-	return after, afterAny, afterEach
+	return after, afterAny, afterFail, afterEach
+}
+
+// Conditions describes the jobs that a job waits for and the labels by which it is placed, as far as it has any.
+func Conditions(spec *model.JobSpec) []Fact {
+	return slices.DeleteFunc(append(Each(Links(spec, nil), LinkList.Fact), placement(spec)...), func(f Fact) bool { return f[1] == "" })
+}
+
+func placement(spec *model.JobSpec) []Fact {
+	return []Fact{
+		{"singleton", When(spec.GetSingleton(), "yes")},
+		{"requires", strings.Join(spec.GetRequire(), ", ")},
+		{"avoids", strings.Join(spec.GetAvoid(), ", ")},
+	}
 }
 
 // RetryOf gives the id of the job that this one retries.

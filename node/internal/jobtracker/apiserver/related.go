@@ -96,7 +96,8 @@ func (s *Server) downstream(j job) *api.Downstream {
 		if blamed.hasAny(other.Unmet) {
 			unmet, blamed[other.Id] = append(unmet, other), true
 		}
-		needsDoomed := func(d *model.Dependency) bool { return doomed[d.Job] && !d.Any && !d.Each }
+		// A kill meets a dependency on a job's end or on its failure, so it dooms neither.
+		needsDoomed := func(d *model.Dependency) bool { return doomed[d.Job] && d.NeedsSuccess() }
 		if doomed.hasAny(other.Awaits) && slices.ContainsFunc(other.spec.GetAfter(), needsDoomed) {
 			wouldEnd, doomed[other.Id] = append(wouldEnd, other), true
 		} else if other.Waiting > 0 && doomed.hasAny(other.AwaitsEach) {

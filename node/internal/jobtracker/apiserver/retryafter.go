@@ -24,11 +24,13 @@ const (
 	maxAdvised = 10
 )
 
-// An unmetDependency refuses the retry of a job that was to follow another's success.
+// An unmetDependency refuses the retry of a job that was to follow another's success, or its failure.
 type unmetDependency struct {
 	dependent, wanted model.JobID
 	// each is set if it was to follow it task by task.
 	each bool
+	// failure is set if it was to follow its failure.
+	failure bool
 	// newest is the wanted job or its newest retry. It has no Job if no record of either is left.
 	newest job
 }
@@ -37,6 +39,8 @@ func (e *unmetDependency) Error() string {
 	text := fmt.Sprintf("%s was to follow the success of %s", e.dependent, e.wanted)
 	if e.each {
 		text = fmt.Sprintf("the tasks that %s has left to run were to follow the success of the same tasks of %s", e.dependent, e.wanted)
+	} else if e.failure {
+		text = fmt.Sprintf("%s was to follow the failure of %s", e.dependent, e.wanted)
 	}
 	if e.newest.Job == nil {
 		return text + ", of which no record is left"
@@ -44,6 +48,8 @@ func (e *unmetDependency) Error() string {
 	outcome := "failed"
 	if e.newest.State == model.State_KILLED {
 		outcome = "was killed"
+	} else if e.failure {
+		outcome = "succeeded"
 	}
 	if e.newest.ID() != e.wanted {
 		return fmt.Sprintf("%s, whose newest retry, %s, %s", text, e.newest.ID(), outcome)
@@ -59,13 +65,13 @@ func (s *Server) bindDependencies(ctx context.Context, j job, inherited []byte) 
 	runnable := complement(inherited, j.Counts.Total())
 	for _, d := range j.spec.After {
 		newest, err := s.newestRetry(j.view, model.JobID(d.Job))
-		unmet := &unmetDependency{j.ID(), model.JobID(d.Job), d.Each, newest}
+		unmet := &unmetDependency{j.ID(), model.JobID(d.Job), d.Each, d.Failure, newest}
 		switch {
 		case err != nil:
 			return nil, nil, err
-		case newest.Job == nil && j.hasMet(d):
+		case (newest.Job == nil || d.Failure) && j.hasMet(d): // a failure stays one, even if a retry has mended it
 			continue
-		case newest.Job == nil, !d.Any && !d.Each && endedBadly(newest):
+		case newest.Job == nil, d.NeedsSuccess() && endedBadly(newest), d.Failure && newest.State == model.State_SUCCEEDED:
 			return nil, nil, unmet
 		case d.Each && endedBadly(newest):
 			succeeded, err := s.successesOf(ctx, newest)
@@ -90,7 +96,7 @@ func (j job) hasMet(d *model.Dependency) bool {
 	if d.Each {
 		return j.Counts.Killed == 0 // so every task has run
 	}
-	return d.Any || j.StartedMs != 0
+	return d.Any && !d.Failure || j.StartedMs != 0
 }
 
 // complement returns the bitmap of those of so many tasks that are not in bits.
@@ -225,6 +231,8 @@ func (s *Server) advise(ctx context.Context, refusal *unmetDependency) string {
 		first := unmet.newest
 		if first.Job == nil {
 			return fmt.Sprintf("%v; whether %s succeeded is unknown, so submit what you need as new jobs", refusal, unmet.wanted)
+		} else if unmet.failure {
+			return fmt.Sprintf("%v; %s can never start, so submit what you need as new jobs", refusal, unmet.dependent)
 		}
 		var err error
 		if unmet, err = s.findUnmet(ctx, first); connect.CodeOf(err) == connect.CodeNotFound {

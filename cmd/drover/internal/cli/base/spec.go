@@ -30,6 +30,9 @@ type SpecJSON struct {
 	Exclusive         bool     `json:"exclusive"`
 	Preemptible       bool     `json:"preemptible"`
 	Comment           string   `json:"comment"`
+	AfterFail         []string `json:"after_fail"`
+	Singleton         bool     `json:"singleton"`
+	Avoid             []string `json:"avoid"`
 }
 
 // NewSpecJSON converts a spec.
@@ -42,7 +45,8 @@ func NewSpecJSON(spec *model.JobSpec) *SpecJSON {
 		Require: append([]string{}, spec.Require...), Near: present.Near(spec), Speculate: spec.Speculate,
 		KillGraceSeconds: present.KillGrace(c).Seconds(), WarnSignal: c.GetWarnSignal(), WarnBeforeSeconds: float64(c.GetWarnBeforeMs()) / 1e3,
 		Exclusive: spec.Exclusive, Preemptible: spec.Preemptible, Comment: c.GetComment(), RetryOf: present.RetryOf(spec),
+		Singleton: spec.Singleton, Avoid: append([]string{}, spec.Avoid...),
 	}
-	j.After, j.AfterAny, j.AfterEach = present.Dependencies(spec)
+	j.After, j.AfterAny, j.AfterFail, j.AfterEach = present.Dependencies(spec)
 	return j
 }

@@ -23,7 +23,10 @@ attempt's processes that have a handler for it, or to all of them if none has. S
 a program below a wrapper script, and does not kill the script.
 
 SIGNAL is a name such as USR1, usr1 or SIGUSR1, or a signal's number on this machine. A task
-that dies of it has failed. Only the job's user and admins may do this. Exits with 2 if no
+that dies of it has failed. To choose the processes, add :main for the task's command, :all,
+or a program's name, as in USR1:python3.
+
+Only the job's user and admins may do this. Exits with 2 if no
 attempt is running.`,
 		Example: "  drover job signal 7 USR1\n  drover job signal 7 HUP 12",
 		Args: cobra.MatchAll(base.CheckOperands, func(_ *cobra.Command, args []string) (err error) {

@@ -26,6 +26,9 @@ func (f *jobFlags) printCommands(ctx context.Context, s *base.Session, args []st
 	if err != nil {
 		return err
 	}
+	for _, fact := range present.Conditions(job.Spec) {
+		s.Screen.Say("%s: %s", fact[0], fact[1])
+	}
 	// A --shell script reads its task's values from variables, so each line sets those first.
 	text := strings.Join(command.Args(0, nil), " ")
 	readsTask, readsItem := strings.Contains(text, "DROVER_TASK"), strings.Contains(text, "DROVER_ITEM")

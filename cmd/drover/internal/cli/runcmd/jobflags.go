@@ -40,6 +40,7 @@ type jobFlags struct {
 	onLost                  flagvalue.Choice
 	scheduling              schedulingFlags
 	speculate, hold, dryRun bool
+	ignoreSbatch            bool
 	name                    string
 	idempotencyKey          flagvalue.NonEmpty
 
@@ -73,6 +74,7 @@ func (f *jobFlags) bind(cmd *cobra.Command) {
 	flags.BoolVar(&f.hold, "hold", false, "start no task until drover job update --release")
 	flags.StringVar(&f.name, "name", "", "a `NAME` to know the job by")
 	flags.Var(&f.idempotencyKey, "idempotency-key", idempotencyHelp)
+	flags.BoolVar(&f.ignoreSbatch, "ignore-sbatch", false, "run a script that has #SBATCH lines without their options; drover slurm sbatch honours them")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print each task's command, and run nothing")
 }
 
@@ -103,6 +105,9 @@ func (f *jobFlags) build(ctx context.Context, s *base.Session, command []string)
 	job.Spec.Name, job.Spec.Shell = f.name, f.shell
 	job.Spec.Retries, job.Spec.OnLost = uint32(f.retries.Value), model.JobSpec_OnLost(model.JobSpec_OnLost_value[strings.ToUpper(f.onLost.Value)])
 	err := s.Interruptibly(ctx, func() error {
+		if err := f.refuseSbatchScript(command); err != nil {
+			return err
+		}
 		if err := f.setEnvironment(job.Spec); err != nil {
 			return err
 		}
@@ -216,27 +221,33 @@ func (f *jobFlags) setScheduling(job *jobspec.Job) error {
 
 // schedulingFlags say when and where the tasks of a new job run, whatever its kind.
 type schedulingFlags struct {
-	controls                   flagvalue.Controls
-	require                    flagvalue.LabelList
-	after, afterAny, afterEach flagvalue.JobIDList
-	exclusive, preemptible     bool
+	controls                              flagvalue.Controls
+	require, avoid                        flagvalue.LabelList
+	after, afterAny, afterFail, afterEach flagvalue.JobIDList
+	singleton, exclusive, preemptible     bool
 }
 
 func (f *schedulingFlags) bind(flags *pflag.FlagSet) {
 	f.controls.Bind(flags)
 	flags.Var(&f.require, "require", "run only on trackers with the label `KEY=VALUE`; host and rack are labels too (repeatable)")
+	flags.Var(&f.avoid, "avoid", "never run on a tracker with the label `KEY=VALUE` (repeatable)")
 	flags.Var(&f.after, "after", "start once `JOB` has succeeded (repeatable, or a list)")
 	flags.Var(&f.afterAny, "after-any", "start once `JOB` has ended, in any way (repeatable, or a list)")
+	flags.Var(&f.afterFail, "after-fail", "start once `JOB` has failed or been killed, and never if it succeeds (repeatable, or a list)")
 	flags.Var(&f.afterEach, "after-each", "start each task once the task of the same number in `JOB` has succeeded, and skip it otherwise (repeatable, or a list)")
+	flags.BoolVar(&f.singleton, "singleton", false, "start once all your earlier jobs of the same name have ended")
 	flags.BoolVar(&f.exclusive, "exclusive", false, "give each task a whole tracker, with all its slots and GPUs")
 	flags.BoolVar(&f.preemptible, "preemptible", false, "use idle slots beyond your caps; a task is ended, to run again later, when another job needs its place")
 }
 
 // apply overrides those of the spec's controls whose flags were given.
 func (f *schedulingFlags) apply(spec *model.JobSpec) {
-	flagged := &model.JobSpec{Controls: f.controls.Change(), Require: f.require, Exclusive: f.exclusive, Preemptible: f.preemptible}
+	flagged := &model.JobSpec{Controls: f.controls.Change(), Require: f.require, Avoid: f.avoid, Singleton: f.singleton, Exclusive: f.exclusive, Preemptible: f.preemptible}
 	for i, id := range slices.Concat(f.after, f.afterAny) {
 		flagged.After = append(flagged.After, &model.Dependency{Job: uint64(id), Any: i >= len(f.after)})
+	}
+	for _, id := range f.afterFail {
+		flagged.After = append(flagged.After, &model.Dependency{Job: uint64(id), Any: true, Failure: true})
 	}
 	for _, id := range f.afterEach {
 		flagged.After = append(flagged.After, &model.Dependency{Job: uint64(id), Each: true})

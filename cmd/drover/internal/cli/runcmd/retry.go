@@ -42,7 +42,7 @@ The new job has the old one's settings, except for the flags given here. It is n
 If the old job has retired (left the cluster's memory for the history), its secrets and
 shipped files are gone, so give those again.
 
-It follows the jobs that the old one had as --after, --after-any and --after-each, or their
+It follows the jobs that the old one had as --after and its like, or their
 newest retries. If an --after one has failed or was killed, retry that first.
 
 --downstream mends a pipeline. It also retries, in order, each job that was killed or had

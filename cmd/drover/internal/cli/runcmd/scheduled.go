@@ -17,6 +17,7 @@ var notForSchedules = []struct{ flag, reason string }{
 	{"output", "each job would need a new folder; have the command write to a path with $DROVER_TICK in it"},
 	{"after", followsOnce},
 	{"after-any", followsOnce},
+	{"after-fail", followsOnce},
 	{"after-each", followsOnce},
 	{"idempotency-key", "each tick makes exactly one job already; leave it out"},
 }

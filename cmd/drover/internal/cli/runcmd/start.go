@@ -29,8 +29,8 @@ func checkLocal(local bool, cluster *base.ConnectFlags, scheduling *schedulingFl
 	switch {
 	case local && (len(cluster.Addrs) > 0 || cluster.KeyFile != ""):
 		return errors.New("--local makes a cluster of its own; leave out either it, or --addr and --key")
-	case local && len(scheduling.after)+len(scheduling.afterAny)+len(scheduling.afterEach) > 0:
-		return errors.New("the cluster of --local has no other job, so it cannot go with --after, --after-any or --after-each; start `drover dev` instead")
+	case local && len(scheduling.after)+len(scheduling.afterAny)+len(scheduling.afterFail)+len(scheduling.afterEach) > 0:
+		return errors.New("the cluster of --local has no other job, so it cannot go with --after, --after-any, --after-fail or --after-each; start `drover dev` instead")
 	}
 	return nil
 }
@@ -106,15 +106,13 @@ func sayIfExisted(c *base.Connection, job launch.Job) {
 // checkFit refuses a job that needs more than any tracker has. It is for a throwaway cluster,
 // which no other tracker will join.
 func checkFit(ctx context.Context, c *base.Connection, job launch.Job) error {
-	need, labels := job.Spec.GetControls().Need(), job.Spec.GetRequire()
-	if need == model.OneSlot && len(labels) == 0 {
+	need := job.Spec.GetControls().Need()
+	if need == model.OneSlot && len(job.Spec.GetRequire())+len(job.Spec.GetAvoid()) == 0 {
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx) // the job may be running, so our caller handles Ctrl-C by killing it
 	trackers, err := c.Trackers(ctx)
-	if err != nil || slices.ContainsFunc(trackers, func(t *api.Tracker) bool {
-		return (&model.Tracker{Host: t.Host, Rack: t.Rack, Labels: t.Labels, Slots: t.Slots, MemoryBytes: t.MemoryBytes, Gpus: t.Gpus}).Suits(need, labels)
-	}) {
+	if err != nil || slices.ContainsFunc(trackers, func(t *api.Tracker) bool { return t.Record().SuitsJob(need, job.Spec) }) {
 		return err
 	}
 	why, err := c.Explain(ctx, job.ID)
