@@ -8,15 +8,19 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// saveRecipe writes to a file the first block of shell code below a heading of docs/jobs.md.
+// saveRecipe writes to a file the first block of shell code below a heading of docs/jobs.md or docs/slurm.md.
 func saveRecipe(ts *testscript.TestScript, args []string) {
-	page, err := os.ReadFile(filepath.Join(moduleRoot, "docs", "jobs.md"))
-	ts.Check(err)
-	_, section, found := strings.Cut(string(page), "# "+args[0]+"\n")
+	var pages string
+	for _, name := range []string{"jobs.md", "slurm.md"} {
+		page, err := os.ReadFile(filepath.Join(moduleRoot, "docs", name))
+		ts.Check(err)
+		pages += string(page)
+	}
+	_, section, found := strings.Cut(pages, "# "+args[0]+"\n")
 	_, code, begins := strings.Cut(section, "```sh\n")
 	code, _, ends := strings.Cut(code, "```\n")
 	if !found || !begins || !ends {
-		ts.Fatalf("docs/jobs.md has no shell code below the heading %q", args[0])
+		ts.Fatalf("the docs have no shell code below the heading %q", args[0])
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(code), 0o600))
 }
