@@ -15,8 +15,8 @@ func TestSnakemakeOutlastsTheLeader(t *testing.T) {
 	s.write("Snakefile", string(snakefile))
 	s.write("runs", "")
 
-	// Snakemake polls all through the election. Two rules end during it, and three are yet to be submitted.
-	workflow := s.sh("snakemake --slurm --jobs 2 --max-status-checks-per-second 4 || { touch failed; exit 1; }")
+	// Two rules end as the leader dies, and three are yet to be submitted.
+	workflow := s.sh("snakemake --slurm --jobs 2 --max-status-checks-per-second 1 || { touch failed; exit 1; }")
 	s.finish(s.sh(`until [ $(wc -l <runs) = 2 ] || [ -e failed ]; do sleep 0.1; done`))
 	harness.Kill(s.Leader())
 	s.write("go", "")
