@@ -47,9 +47,7 @@ func (in *invocation) sacct(ctx context.Context, s syntax.Settings, operands []s
 	if q.EndedSince, until, err = sacctWindow(s, time.Now()); err != nil {
 		return err
 	}
-	if q.Ungrouped = s.Has("array"); slices.Contains(q.States, queue.Running) {
-		q.States = append(q.States, queue.Completing)
-	}
+	q.Ungrouped, q.Accounting = s.Has("array"), true
 
 	c, err := in.connect(ctx)
 	if err != nil {
@@ -195,12 +193,7 @@ func sacctFields(unit string) []table.Field[queue.Row] {
 		field("ReqNodes", 8, constant[row]("1")),
 		ofJob("ReqTRES", 10, tres),
 		field("Start", 19, func(r row) string { return syntax.Moment(r.Start(), "Unknown") }),
-		field("State", 10, func(r row) string {
-			if r.State == queue.Completing { // which accounting does not know
-				return queue.Running.String()
-			}
-			return r.State.String()
-		}),
+		field("State", 10, func(r row) string { return r.State.String() }),
 		field("Submit", 19, submitted),
 		ofJob("Timelimit", 10, func(r row) string { return r.LimitText(syntax.Clock) }),
 		ofJob("TimelimitRaw", 12, func(r row) string {

@@ -54,7 +54,7 @@ func (in *invocation) sbatch(ctx context.Context, flags syntax.Settings, operand
 		in.printf("Submitted batch job %d\n", id.Number())
 	}
 	if err := in.out.Flush(); err != nil {
-		return fmt.Errorf("job %d was submitted, but its id could not be printed: %v", id.Number(), err)
+		return fmt.Errorf("job %d was submitted, but its id could not be printed: %s", id.Number(), err.Error()) // not wrapped: a broken pipe counts here
 	}
 	if s.Has("mail-type") && !s.Has("quiet") {
 		in.remark("Drover sends no mail, so --mail-type has no effect")

@@ -207,7 +207,7 @@ func (in *invocation) requeue(ctx context.Context, args []string) error {
 	for job := range byJob(rows) {
 		first, before := job[0], len(calls)
 		for _, row := range job {
-			if row.State == queue.Running || row.State == queue.Completing {
+			if row.State == queue.Running || row.State == queue.Completing { // a job may ask while it is ending
 				calls = append(calls, func(ctx context.Context) error { _, err := c.Requeue(ctx, row.Id, taskOf(row)); return err })
 			}
 		}

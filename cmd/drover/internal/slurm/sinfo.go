@@ -118,12 +118,13 @@ func sinfoFormat(s syntax.Settings, nodes []*queue.Node) string {
 func groupNodes(nodes []*queue.Node, columns []table.Column[nodeGroup], eachAlone bool) (groups []nodeGroup) {
 	places := map[string]int{}
 	for _, n := range nodes {
-		var key string
+		var cells []string
 		for _, c := range columns {
 			if strings.IndexByte(summedLetters, c.Letter) < 0 {
-				key += c.Value(nodeGroup{n}) + "\x00"
+				cells = append(cells, c.Value(nodeGroup{n}))
 			}
 		}
+		key := strings.Join(cells, "\x00")
 		if at, seen := places[key]; !seen || eachAlone {
 			places[key], groups = len(groups), append(groups, nodeGroup{n})
 		} else if !slices.ContainsFunc(groups[at], func(other *queue.Node) bool { return other.Name == n.Name }) {

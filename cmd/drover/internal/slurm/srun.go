@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,11 +25,14 @@ import (
 
 func (in *invocation) srun(ctx context.Context, flags syntax.Settings, command []string) error {
 	s, err := batch.Merge(flags)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if len(command) == 0 {
+	case len(command) == 0:
 		return errors.New("no command is given to run: write one after the options")
-	} else if !step.InsideJob() {
+	case slices.Contains(command, ":"):
+		return errors.New("a lone : starts a heterogeneous step, which is not supported: run each part with an srun of its own, or pass the colon inside sh -c")
+	case !step.InsideJob():
 		return in.srunAsJob(ctx, s, command)
 	}
 	work, err := step.New(s, command)
@@ -62,6 +67,10 @@ func (in *invocation) srunAsJob(ctx context.Context, s syntax.Settings, command 
 		Text: batch.Wrapper("srun"), Args: slices.Concat(args, []string{"--"}, command),
 		Name: filepath.Base(command[0]), Command: strings.Join(command, " "), Attached: true,
 	}
+	// The program would exit at a second signal, and leave the job running. timeout(1) sends two.
+	signal.Reset(syscall.SIGINT, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 	if !s.Has("input") && !screen.IsTerminal(in.Stdin) {
@@ -89,9 +98,9 @@ func (in *invocation) srunAsJob(ctx context.Context, s syntax.Settings, command 
 	} else if len(rows) == 0 {
 		return fmt.Errorf("job %d has ended, but has left no record of how", id.Number())
 	}
-	code, signal := rows[0].Exit()
-	if signal != 0 {
-		code = 128 + signal
+	code, fatalSignal := rows[0].Exit()
+	if fatalSignal != 0 {
+		code = 128 + fatalSignal
 	}
 	if state := rows[0].State; state != queue.Completed && (state != queue.Failed || rows[0].Reason() == "JobLaunchFailure") {
 		fmt.Fprintf(in.Stderr, "srun: error: job %d has ended as %s; `drover job why %[1]d` says why\n", id.Number(), state)

@@ -17,10 +17,10 @@ import (
 const (
 	// DirVariable names a folder that belongs to one run of a job. It is set only inside a job.
 	DirVariable = "DROVER_SLURM_DIR"
-	// AddrVariable and KeyVariable give a job its submitter's DROVER_ADDR, and the path in their DROVER_KEY, so that
-	// Slurm's commands find the cluster from inside it. The key itself never travels.
+	// AddrVariable gives a job its submitter's DROVER_ADDR, so that Slurm's commands find the cluster from inside it.
 	AddrVariable = "DROVER_SLURM_ADDR"
-	KeyVariable  = "DROVER_SLURM_KEY"
+	// KeyVariable does the same for the path in DROVER_KEY. The key itself never travels.
+	KeyVariable = "DROVER_SLURM_KEY"
 	// oddPrefix begins the variables that carry others past sh, which drops a name such as BASH_FUNC_module%%.
 	oddPrefix = "DROVER_SLURM_ENV_"
 )
@@ -157,7 +157,8 @@ func (r *Request) slurmVariables(partition string) Variables {
 		"SLURM_NTASKS": d.Tasks, "SLURM_NPROCS": d.Tasks, "SLURM_CPUS_PER_TASK": d.CPUsPerTask, "SLURM_MEM_PER_CPU": d.MemoryPerCPU,
 		"SLURM_NTASKS_PER_NODE": s.Get("ntasks-per-node"), "SLURM_JOB_DEPENDENCY": s.Get("dependency"), "SLURM_EXPORT_ENV": "",
 		"SLURM_GPUS": s.Get("gpus"), "SLURM_GPUS_PER_NODE": s.Get("gpus-per-node"), "SLURM_GPUS_PER_TASK": s.Get("gpus-per-task"),
-		"SLURM_CPUS_PER_GPU": s.Get("cpus-per-gpu"), "SLURM_GPUS_ON_NODE": countText(r.resources.GPUs), "SLURM_MEM_PER_NODE": "",
+		"SLURM_NTASKS_PER_GPU": s.Get("ntasks-per-gpu"),
+		"SLURM_CPUS_PER_GPU":   s.Get("cpus-per-gpu"), "SLURM_GPUS_ON_NODE": countText(r.resources.GPUs), "SLURM_MEM_PER_NODE": "",
 	}
 	if s.Has("mem") {
 		v["SLURM_MEM_PER_NODE"] = countText(r.resources.memory)

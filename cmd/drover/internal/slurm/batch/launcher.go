@@ -26,7 +26,7 @@ export SLURMD_NODENAME="$DROVER_HOST" SLURM_JOB_NODELIST="$DROVER_HOST" SLURM_NO
 export SLURM_CPUS_ON_NODE="$DROVER_CPUS" SLURM_JOB_CPUS_PER_NODE="$DROVER_CPUS"
 export SLURM_TASKS_PER_NODE="${SLURM_NTASKS:-$((DROVER_CPUS / ${SLURM_CPUS_PER_TASK:-1}))}"
 [ "$DROVER_ATTEMPT" = 0 ] || export SLURM_RESTART_COUNT="$DROVER_ATTEMPT"
-[ -z "$CUDA_VISIBLE_DEVICES" ] || export SLURM_JOB_GPUS="$CUDA_VISIBLE_DEVICES"
+[ -z "${CUDA_VISIBLE_DEVICES-}" ] || export SLURM_JOB_GPUS="$CUDA_VISIBLE_DEVICES"
 `
 
 // launcher returns the program that starts the script. It forks no process, and the script takes its place as the
@@ -55,7 +55,7 @@ func (r *Request) launcher(programs map[string][]byte) []byte {
 		if pattern == "" {
 			continue
 		}
-		name, probe, open := r.fileName(pattern), ">", fmt.Sprint(i, ">>")
+		name, probe, open := r.fileName(pattern), ">|", fmt.Sprint(i, ">>")
 		if i == 0 {
 			probe, open = "<", "<"
 		} else if r.appends {

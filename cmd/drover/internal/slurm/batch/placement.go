@@ -91,23 +91,20 @@ func (r *Request) place(trackers []*model.Tracker) (partition string, _ error) {
 			return "", fmt.Errorf("Invalid partition name specified: no tracker is in %.60q; give one of %s", name, strings.Join(known, ", "))
 		}
 	}
-	need, others := r.spec.Controls.Need(), slices.Clip(r.spec.Require)
+	need, others := r.spec.Controls.Need(), r.spec.Require
 	for _, name := range wanted {
-		r.spec.Require = append(others, "partition="+name)
+		r.spec.Require = slices.Concat(others, []string{"partition=" + name})
 		// A cluster whose trackers have yet to register takes the job, and lets it wait.
 		if len(trackers) == 0 || slices.ContainsFunc(trackers, func(t *model.Tracker) bool { return t.SuitsJob(need, r.spec) }) {
 			return name, nil
 		}
 	}
-	asked := fmt.Sprintf("CPUs: %d, memory: %s, GPUs: %d", r.resources.cpus, syntax.Memory(r.resources.memory), r.resources.GPUs)
-	for _, label := range others {
-		asked += ", " + label
-	}
+	asked := append([]string{fmt.Sprintf("CPUs: %d, memory: %s, GPUs: %d", r.resources.cpus, syntax.Memory(r.resources.memory), r.resources.GPUs)}, others...)
 	for _, label := range r.spec.Avoid {
-		asked += ", not " + label
+		asked = append(asked, "not "+label)
 	}
 	return "", fmt.Errorf("Requested node configuration is not available: a job runs on one node, and none in %s has all that it asks for (%s); `sinfo -N -o '%%N %%P %%c %%m %%G %%f'` shows what they have",
-		strings.Join(wanted, " or "), asked)
+		strings.Join(wanted, " or "), strings.Join(asked, ", "))
 }
 
 func (r *Request) requireFeatures(trackers []*model.Tracker) error {
@@ -137,11 +134,12 @@ func (r *Request) chooseHosts() error {
 		return errors.New("a file of hosts is not supported: give --nodelist and --exclude the names themselves")
 	}
 	required, err := syntax.ExpandHosts(r.settings.Get("nodelist"))
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("--nodelist: %w", err)
-	} else if len(slices.Compact(required)) > 1 {
+	case len(slices.Compact(required)) > 1:
 		return fmt.Errorf("--nodelist=%.100s asks for several nodes, which is not supported: name one, or --exclude the others", r.settings.Get("nodelist"))
-	} else if len(required) > 0 {
+	case len(required) > 0:
 		r.spec.Require = append(r.spec.Require, "host="+required[0])
 	}
 	excluded, err := syntax.ExpandHosts(r.settings.Get("exclude"))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -77,7 +78,7 @@ func NewRequest(s syntax.Settings, script Script) (_ *Request, err error) {
 
 // ParseOpenMode reports whether the value of --open-mode says to append.
 func ParseOpenMode(mode string) (appends bool, _ error) {
-	if mode = strings.ToLower(mode); !strings.HasPrefix("append", mode) && !strings.HasPrefix("truncate", mode) {
+	if mode = strings.ToLower(mode); !slices.Contains([]string{"", "a", "append", "t", "truncate"}, mode) {
 		return false, syntax.UsageError(fmt.Sprintf("Invalid --open-mode specification %.40q: give append or truncate", mode))
 	}
 	return strings.HasPrefix(mode, "a"), nil

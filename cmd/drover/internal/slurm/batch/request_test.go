@@ -65,11 +65,12 @@ func TestRequests(t *testing.T) {
 		spec, err := build(t, line)
 		c := spec.GetControls()
 		got := fmt.Sprint(c.GetCpus(), " ", c.GetGpus(), " ", syntax.Memory(c.GetMemoryBytes()/syntax.MiB), " ", spec.GetRequire())
-		if err != nil {
+		switch {
+		case err != nil:
 			got = err.Error()
-		} else if c.GetWarnSignal() == "" {
+		case c.GetWarnSignal() == "":
 			got += " no warning"
-		} else {
+		default:
 			got += fmt.Sprint(" ", c.GetWarnSignal(), "@", c.GetWarnBeforeMs())
 		}
 		if !strings.Contains(got, want) {

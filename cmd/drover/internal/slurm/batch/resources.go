@@ -11,7 +11,7 @@ import (
 
 // Resources are what a job or a step asks for. What it does not ask for is 0.
 type Resources struct {
-	Tasks, CPUsPerTask, GPUs, GPUsPerTask uint64
+	Tasks, CPUsPerTask, GPUs, GPUsPerTask, TasksPerGPU uint64
 	// GPUType is a model, such as a100.
 	GPUType string
 
@@ -63,9 +63,9 @@ func ParseResources(s syntax.Settings) (r Resources, failure error) {
 		r.Tasks = cmp.Or(r.Tasks, r.GPUs/r.GPUsPerTask)
 		r.GPUs = max(r.GPUs, r.GPUsPerTask*max(r.Tasks, 1))
 	}
-	if perGPU := count("ntasks-per-gpu"); perGPU > 0 {
-		r.GPUs = cmp.Or(r.GPUs, (r.Tasks+perGPU-1)/perGPU)
-		r.Tasks = cmp.Or(r.Tasks, r.GPUs*perGPU)
+	if r.TasksPerGPU = count("ntasks-per-gpu"); r.TasksPerGPU > 0 {
+		r.GPUs = cmp.Or(r.GPUs, (r.Tasks+r.TasksPerGPU-1)/r.TasksPerGPU)
+		r.Tasks = cmp.Or(r.Tasks, r.GPUs*r.TasksPerGPU)
 	}
 
 	if r.cpus = max(r.CPUsPerTask, 1); !s.Has("overcommit") {

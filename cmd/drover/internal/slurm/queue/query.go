@@ -33,6 +33,8 @@ type Query struct {
 	EndedSince time.Time
 	// Ungrouped gives each element a row.
 	Ungrouped bool
+	// Accounting gives the states of sacct, in which a job is cancelled before its processes have gone.
+	Accounting bool
 }
 
 // Rows returns what a query picks, oldest job first. It returns either all of that or an error.
@@ -67,6 +69,9 @@ func (c Cluster) Rows(ctx context.Context, q Query) (rows []Row, _ error) {
 			job.Owner = unixName
 		}
 		for _, row := range job.rows(survey.Spans) {
+			if q.Accounting {
+				row = row.accounted()
+			}
 			if q.passes(row) {
 				rows = q.appendAsked(rows, row, asked[job.Number])
 			}

@@ -73,6 +73,16 @@ func (j *Job) row(state model.State, attempt *model.Attempt, host string) Row {
 	return r
 }
 
+// accounted returns the row as sacct has it, which knows no state Completing.
+func (r Row) accounted() Row {
+	if ending := r.attempt.GetEnding(); r.State == Completing && ending.Outcome == model.Result_KILLED && !ending.TaskSpared {
+		r.State = Cancelled
+	} else if r.State == Completing {
+		r.State = Running
+	}
+	return r
+}
+
 // ID is 7, 7_3 or 7_[4-9%2].
 func (r Row) ID() string {
 	id := strconv.FormatUint(r.Number, 10)
@@ -234,7 +244,7 @@ func (r Row) Elapsed() time.Duration {
 	switch {
 	case r.Start().IsZero():
 		return 0
-	case r.State.Ended():
+	case !r.End().IsZero():
 		return max(r.End().Sub(r.Start()), 0)
 	default:
 		return max(time.Since(r.Start()), 0)

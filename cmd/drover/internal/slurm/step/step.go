@@ -34,8 +34,8 @@ type Step struct {
 	limit              time.Duration
 	appends            bool
 	// gpuCount is 0 if the step asks for none, and so sees all of the job's. gpus are those that it has claimed.
-	gpuCount, gpusPerTask int
-	gpus                  []string
+	gpuCount, gpusPerTask, tasksPerGPU int
+	gpus                               []string
 }
 
 // New checks a step against the job that the caller runs in.
@@ -62,19 +62,20 @@ func New(settings syntax.Settings, command []string) (*Step, error) {
 
 	s.tasks = cmp.Or(int(asked.Tasks), s.number("SLURM_NTASKS"), 1)
 	s.cpusPerTask = cmp.Or(int(asked.CPUsPerTask), max(min(cmp.Or(s.number("SRUN_CPUS_PER_TASK"), s.number("SLURM_CPUS_PER_TASK")), s.cpus()/s.tasks), 1))
-	if s.gpusPerTask = int(asked.GPUsPerTask); asked.GPUs == 0 {
+	s.gpusPerTask, s.tasksPerGPU = int(asked.GPUsPerTask), int(asked.TasksPerGPU)
+	if asked.GPUs == 0 {
 		ofJob, _ := batch.ParseResources(syntax.Settings{{Name: "gpus-per-task", Value: s.job["SLURM_GPUS_PER_TASK"]}}) // sbatch has checked it
-		s.gpusPerTask = int(ofJob.GPUsPerTask)
+		s.gpusPerTask, s.tasksPerGPU = int(ofJob.GPUsPerTask), cmp.Or(s.tasksPerGPU, s.number("SLURM_NTASKS_PER_GPU"))
 	}
-	s.gpuCount = max(int(asked.GPUs), s.tasks*s.gpusPerTask)
+	if s.gpuCount = max(int(asked.GPUs), s.tasks*s.gpusPerTask); s.tasksPerGPU > 0 {
+		s.gpuCount = max(s.gpuCount, (s.tasks+s.tasksPerGPU-1)/s.tasksPerGPU)
+	}
 	switch hosts := settings.Get("nodelist"); {
 	case s.tasks*s.cpusPerTask > s.cpus() && !s.overcommits():
 		return nil, fmt.Errorf("Unable to create step for job %s: More processors requested than permitted: it asks for %d and the job has %d; give sbatch more, or srun --overcommit",
 			s.job["SLURM_JOB_ID"], s.tasks*s.cpusPerTask, s.cpus())
 	case s.gpuCount > len(s.jobsGPUs()):
 		return nil, fmt.Errorf("Unable to create step for job %s: it asks for %d GPUs and the job has %d; give sbatch more", s.job["SLURM_JOB_ID"], s.gpuCount, len(s.jobsGPUs()))
-	case settings.Has("ntasks-per-gpu") && s.gpuCount > 1:
-		return nil, errors.New("--ntasks-per-gpu is not supported for a step with several GPUs: give --gpus-per-task, or set CUDA_VISIBLE_DEVICES in each task")
 	case hosts != "" && hosts != s.job["SLURMD_NODENAME"]:
 		return nil, fmt.Errorf("--nodelist=%.100s is not supported: a step runs on its job's one node, %s", hosts, s.job["SLURMD_NODENAME"])
 	case settings.Has("dependency"):
@@ -211,6 +212,8 @@ func (s *Step) newCommand(id, rank int) *exec.Cmd {
 	if gpus := s.gpus; len(gpus) > 0 {
 		if s.gpusPerTask > 0 {
 			gpus = gpus[rank*s.gpusPerTask:][:s.gpusPerTask]
+		} else if s.tasksPerGPU > 0 {
+			gpus = gpus[rank/s.tasksPerGPU:][:1]
 		}
 		env["CUDA_VISIBLE_DEVICES"], env["SLURM_STEP_GPUS"] = strings.Join(gpus, ","), strings.Join(s.gpus, ",")
 	}

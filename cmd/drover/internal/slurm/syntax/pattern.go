@@ -37,9 +37,9 @@ func ParsePattern(pattern string) (pieces []Piece) {
 		switch {
 		case strings.HasPrefix(rest, "%"):
 			pieces, pattern = append(pieces, Piece{Text: "%"}), rest[1:]
-		case pattern != "" && strings.Contains("AaJjnst", pattern[:1]):
+		case pattern != "" && strings.ContainsAny(pattern[:1], "AaJjnst"):
 			pieces, pattern = append(pieces, Piece{Field: pattern[0], Width: min(width, maxWidth)}), pattern[1:]
-		case pattern != "" && strings.Contains("Nux", pattern[:1]):
+		case pattern != "" && strings.ContainsAny(pattern[:1], "Nux"):
 			pieces, pattern = append(pieces, Piece{Field: pattern[0]}), pattern[1:]
 		default:
 			pieces, pattern = append(pieces, Piece{Text: "%"}), rest
