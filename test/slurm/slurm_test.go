@@ -112,11 +112,10 @@ func (s site) run(t *testing.T, c testCase) string {
 
 // newSite makes the folders, and copies in the programs that the cases' jobs run.
 func newSite(t *testing.T, parent string) site {
-	dir, err := os.MkdirTemp(parent, "cases")
+	parent, err := filepath.EvalSymlinks(parent) // as pwd will print it
 	harness.Must(t, err)
-	harness.Must(t, os.Chmod(dir, 0o755))
-	dir, err = filepath.EvalSymlinks(dir) // as pwd will print it
-	harness.Must(t, err)
+	dir := filepath.Join(parent, t.Name())
+	harness.Must(t, os.Mkdir(dir, 0o755))
 	s := site{dir: dir, path: filepath.Join(dir, "bin")}
 	harness.Must(t, os.CopyFS(s.path, os.DirFS("testdata/bin")))
 	return s
