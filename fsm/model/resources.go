@@ -67,6 +67,15 @@ func (t *Tracker) Capacity() Amount {
 	return Amount{int(t.GetSlots()), len(t.GetGpus()), int64(t.GetMemoryBytes())}
 }
 
+// ThreadVariables returns the variables that tell numerical libraries how many threads to start. Without
+// them each task would start one for every core of the machine.
+func ThreadVariables() []string {
+	return []string{
+		"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
+		"VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS",
+	}
+}
+
 // DefaultPartition is the value of the label partition for a tracker that was given none.
 const DefaultPartition = "batch"
 

@@ -48,6 +48,10 @@ func (in *invocation) sacct(ctx context.Context, s syntax.Settings, operands []s
 		return err
 	}
 	q.Ungrouped, q.Accounting = s.Has("array"), true
+	var during []queue.State // with a window, --state picks the jobs that had the state at any time in it
+	if s.Has("starttime") || s.Has("endtime") {
+		during, q.States = q.States, nil
+	}
 
 	c, err := in.connect(ctx)
 	if err != nil {
@@ -65,6 +69,8 @@ func (in *invocation) sacct(ctx context.Context, s syntax.Settings, operands []s
 	var rows []queue.Row
 	for _, row := range jobs {
 		if end := row.End(); !until.IsZero() && row.Submitted().Truncate(time.Second).After(until) || !end.IsZero() && end.Before(q.EndedSince) {
+			continue
+		} else if len(during) > 0 && !slices.ContainsFunc(during, func(state queue.State) bool { return row.Had(state, q.EndedSince, until) }) {
 			continue
 		}
 		rows = append(rows, row)

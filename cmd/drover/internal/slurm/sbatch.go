@@ -189,6 +189,10 @@ func (in *invocation) submit(ctx context.Context, s syntax.Settings, script batc
 		return c, 0, nil
 	}
 
+	if partition := batch.PartitionsIn(job.Spec.Require)[0]; !batch.HasTrackers(partition, records(trackers)) && !s.Has("quiet") {
+		in.remark("no tracker is in the partition %s, so the job waits for one; `sinfo` lists the others, for --partition", partition)
+	}
+
 	// Ctrl-C must not leave a job that the user does not know of.
 	job.Umask = &in.Umask
 	res, err := c.Submit(context.WithoutCancel(ctx), job, "")

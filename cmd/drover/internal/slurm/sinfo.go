@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/cmd/drover/internal/slurm/batch"
 	"github.com/drover/drover/cmd/drover/internal/slurm/queue"
 	"github.com/drover/drover/cmd/drover/internal/slurm/syntax"
 	"github.com/drover/drover/cmd/drover/internal/slurm/table"
+	"github.com/drover/drover/fsm/model"
 )
 
 const sinfoOptions = `p/partition|partitions= n/nodes= t/states= N/Node s/summarize l/long R/list-reasons h/noheader o/format= O/Format=
@@ -42,11 +42,10 @@ func (in *invocation) sinfo(ctx context.Context, s syntax.Settings, operands []s
 	if err != nil {
 		return err
 	}
-	_, byDefault := batch.Partitions(records(trackers))
 	nodes := slices.DeleteFunc(queue.Nodes(trackers), func(n *queue.Node) bool { return !picks(n) })
 
 	var columns []table.Column[nodeGroup]
-	if fields := sinfoFields(byDefault, longest); s.Has("Format") {
+	if fields := sinfoFields(longest); s.Has("Format") {
 		columns, err = table.ParseNames(fields, s.Get("Format"))
 	} else {
 		columns, err = table.ParseLetters(fields, sinfoFormat(s, nodes))
@@ -55,7 +54,9 @@ func (in *invocation) sinfo(ctx context.Context, s syntax.Settings, operands []s
 		return err
 	}
 	if !s.Has("Node") {
-		rank := func(n *queue.Node) string { return strings.TrimPrefix(" "+n.Partition+" ", " "+byDefault+" ") }
+		rank := func(n *queue.Node) string {
+			return strings.TrimPrefix(" "+n.Partition+" ", " "+model.DefaultPartition+" ")
+		}
 		slices.SortStableFunc(nodes, func(a, b *queue.Node) int {
 			return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.State, b.State))
 		})
@@ -149,7 +150,7 @@ func (g nodeGroup) tally(cpus bool) string {
 	return fmt.Sprintf("%d/%d/%d/%d", allocated, idle, total-allocated-idle, total)
 }
 
-func sinfoFields(defaultPartition string, longest time.Duration) []table.Field[nodeGroup] {
+func sinfoFields(longest time.Duration) []table.Field[nodeGroup] {
 	whole := func(letter byte, name, title string, value func(nodeGroup) string) table.Field[nodeGroup] {
 		return table.Field[nodeGroup]{Letter: letter, Name: name, Title: title, Value: value}
 	}
@@ -164,7 +165,7 @@ func sinfoFields(defaultPartition string, longest time.Duration) []table.Field[n
 	}
 	return []table.Field[nodeGroup]{
 		each('P', "Partition", "PARTITION", func(n *queue.Node) string {
-			if n.Partition == defaultPartition {
+			if n.Partition == model.DefaultPartition {
 				return n.Partition + "*"
 			}
 			return n.Partition

@@ -24,7 +24,7 @@ import (
 )
 
 func (in *invocation) srun(ctx context.Context, flags syntax.Settings, command []string) error {
-	s, err := batch.Merge(flags)
+	s, err := batch.Merge(fromVariables("SLURM_", flags, map[string]string{"MPI_TYPE": "mpi"}), flags)
 	switch {
 	case err != nil:
 		return err

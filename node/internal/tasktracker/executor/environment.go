@@ -17,13 +17,6 @@ const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 const gpuVariable = "CUDA_VISIBLE_DEVICES"
 
-// threadVariables tell numerical libraries how many threads to start. Without them each task would
-// start one for every core of the machine.
-var threadVariables = []string{
-	"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
-	"VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS",
-}
-
 // An environment maps variables to their values. A task's is built in layers,
 // each of which overrides the last: the tracker's, the job's, and Drover's own.
 type environment map[string]string
@@ -95,7 +88,7 @@ func unsetThreadVariables(env []string) []string {
 	if isSet("OMP_NUM_THREADS") {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(threadVariables), isSet)
+	return slices.DeleteFunc(model.ThreadVariables(), isSet)
 }
 
 func (env environment) list() []string {

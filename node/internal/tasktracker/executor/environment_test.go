@@ -48,7 +48,7 @@ func TestEnvironment(t *testing.T) {
 		"DROVER_JOB": "job_202612251200_0007", "DROVER_TASK": "12", "DROVER_ITEM": "an \xff item",
 		"DROVER_ATTEMPT": "3", "DROVER_TRACKER": "t1", "DROVER_HOST": "", "DROVER_CPUS": "1", "LOGNAME": me.Username, "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
 	}
-	for _, name := range threadVariables {
+	for _, name := range model.ThreadVariables() {
 		want[name] = "1"
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover/cmd/drover/internal/slurm/syntax"
+	"github.com/drover/drover/fsm/model"
 )
 
 const (
@@ -21,6 +22,8 @@ const (
 	AddrVariable = "DROVER_SLURM_ADDR"
 	// KeyVariable does the same for the path in DROVER_KEY. The key itself never travels.
 	KeyVariable = "DROVER_SLURM_KEY"
+	// threadsVariable has the value that Drover gave to model.ThreadVariables, if the submitter gave none.
+	threadsVariable = "DROVER_SLURM_THREADS"
 	// oddPrefix begins the variables that carry others past sh, which drops a name such as BASH_FUNC_module%%.
 	oddPrefix = "DROVER_SLURM_ENV_"
 )
@@ -50,9 +53,13 @@ func (v Variables) Pairs() (pairs []string) {
 	return pairs
 }
 
-// IsThreadCount reports whether a variable is one that Drover has set to the CPUs of the job that the caller runs in.
-func (v Variables) IsThreadCount(name string) bool {
-	return strings.HasSuffix(name, "_THREADS") && v[name] == v["DROVER_CPUS"]
+// isOfJob reports whether a variable describes the job that the caller runs in, so that it would be wrong for another.
+func (v Variables) isOfJob(name string) bool {
+	if slices.Contains(model.ThreadVariables(), name) {
+		return v[name] == v[threadsVariable]
+	}
+	prefixes := []string{"SLURM_JOB", "SLURM_ARRAY_", "SLURM_STEP", "SLURM_RESTART_COUNT", "SLURM_OPEN_MODE", "SLURM_OVERCOMMIT"}
+	return v["SLURM_JOB_ID"] != "" && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // submittersEnvironment returns the caller's variables, less those that describe this machine or the job that the
@@ -60,9 +67,8 @@ func (v Variables) IsThreadCount(name string) bool {
 func submittersEnvironment() Variables {
 	all, env := Environment(), Variables{}
 	for name, value := range all {
-		ofOuterJob := all["SLURM_JOB_ID"] != "" && (strings.HasPrefix(name, "SLURM") || all.IsThreadCount(name))
 		ofMachine := slices.Contains([]string{"PWD", "OLDPWD", "TMPDIR", "HOSTNAME", "XDG_RUNTIME_DIR", "CUDA_VISIBLE_DEVICES", "_"}, name)
-		if !ofOuterJob && !ofMachine && !strings.HasPrefix(name, "DROVER_") {
+		if !all.isOfJob(name) && !ofMachine && !strings.HasPrefix(name, "DROVER_") {
 			env[name] = value
 		}
 	}
@@ -117,6 +123,12 @@ func (r *Request) setEnvironment(exported Variables, partition string) (programs
 			r.spec.Env = append(r.spec.Env, []byte(name+"="+value))
 		}
 	}
+	r.defaultThreads = !slices.ContainsFunc(model.ThreadVariables(), func(name string) bool { return exported[name] != "" })
+	if r.defaultThreads && r.resources.Tasks > 1 { // Drover's default is all of the job's CPUs, which its tasks share
+		for _, name := range model.ThreadVariables() {
+			r.spec.Env = append(r.spec.Env, fmt.Appendf(nil, "%s=%d", name, max(r.resources.CPUsPerTask, 1)))
+		}
+	}
 	slices.SortFunc(r.spec.Env, slices.Compare)
 
 	if addr := cmp.Or(os.Getenv("DROVER_ADDR"), os.Getenv(AddrVariable)); addr != "" {
@@ -137,6 +149,9 @@ func (r *Request) setEnvironment(exported Variables, partition string) (programs
 			pair = oddPrefix + strconv.Itoa(i) + "=" + pair
 		}
 		r.spec.Secrets = append(r.spec.Secrets, []byte(pair))
+	}
+	if r.script.loginShell() != nil {
+		return commandWrappers("")
 	}
 	return commandWrappers(exported["PATH"])
 }

@@ -29,6 +29,8 @@ export SLURM_TASKS_PER_NODE="${SLURM_NTASKS:-$((DROVER_CPUS / ${SLURM_CPUS_PER_T
 [ -z "${CUDA_VISIBLE_DEVICES-}" ] || export SLURM_JOB_GPUS="$CUDA_VISIBLE_DEVICES"
 `
 
+const accessAdvice = "its folder must be there, and an admin lets you write as your own account with drover user update NAME --account NAME"
+
 // launcher returns the program that starts the script. It forks no process, and the script takes its place as the
 // task's main process. All of the user's text in it has gone through Quote.
 func (r *Request) launcher(programs map[string][]byte) []byte {
@@ -39,6 +41,9 @@ func (r *Request) launcher(programs map[string][]byte) []byte {
 		line(`SLURM_JOB_ID=$((%d + SLURM_JOB_ID * %d + DROVER_TASK))`, uint64(syntax.ElementBase), syntax.ArraySize)
 	}
 	line(`export SLURM_JOBID="$SLURM_JOB_ID"`)
+	if r.defaultThreads {
+		line(`export %s="$OMP_NUM_THREADS"`, threadsVariable)
+	}
 	if programs["srun"] != nil {
 		line(`PATH="$%s:$PATH"`, DirVariable)
 	}
@@ -49,7 +54,8 @@ func (r *Request) launcher(programs map[string][]byte) []byte {
 	// A file is emptied and then opened for appending, so that several writers do not overwrite each other. If a
 	// step fails, the shell's message goes to the task's stderr, where `drover job why` finds it.
 	d := r.description
-	line(`cd %s || exit 1`, Quote(d.Dir))
+	line(`fail() { echo "sbatch: cannot $1 on $DROVER_HOST as uid $(id -u): %s" >&2; exit 1; }`, accessAdvice)
+	line(`cd %s || fail "enter the job's folder"`, Quote(d.Dir))
 	var redirections []string
 	for i, pattern := range []string{d.Input, d.Output, d.Error} {
 		if pattern == "" {
@@ -61,18 +67,27 @@ func (r *Request) launcher(programs map[string][]byte) []byte {
 		} else if r.appends {
 			probe = ">>"
 		}
-		line(`true %s%s || exit 1`, probe, name)
+		line(`true %s%s || fail "open the job's file"`, probe, name)
 		redirections = append(redirections, open+name)
 	}
 	if d.Output != "" && d.Error == "" {
 		redirections = append(redirections, "2>&1")
 	}
+	if len(redirections) > 0 {
+		line(`exec %s`, strings.Join(redirections, " "))
+	}
 
+	if words := r.script.interpreter(); len(words) > 0 {
+		line(`[ -x %s ] || { echo "sbatch: $DROVER_HOST has no program "%[1]s", which the script's first line names" >&2; exit 1; }`, Quote(words[0]))
+	}
 	line(`set -- "$%s/%s" %s`, DirVariable, scriptName, QuoteAll(r.script.Args))
+	if shell := r.script.loginShell(); shell != nil { // a profile sets PATH anew
+		line(`set -- %s -c 'PATH="$%s:$PATH"; . "$0"' "$@"`, QuoteAll(shell), DirVariable)
+	}
 	if carriers := r.carriers(); len(carriers) > 0 {
 		line(`set -- /usr/bin/env -- "$%s" "$@"; unset %s`, strings.Join(carriers, `" "$`), strings.Join(carriers, " "))
 	}
-	line(`exec "$@" %s`, strings.Join(redirections, " "))
+	line(`exec "$@"`)
 	return text.Bytes()
 }
 

@@ -24,19 +24,19 @@ func PartitionsIn(labels []string) (names []string) {
 	return names
 }
 
-// Partitions returns a cluster's partitions in order, and the one for jobs that name none. That is the first if all
-// trackers are labelled with others than model.DefaultPartition.
-func Partitions(trackers []*model.Tracker) (names []string, byDefault string) {
+// partitions returns a cluster's partitions in order. The default one is always among them, so that it does not
+// depend on which trackers are up.
+func partitions(trackers []*model.Tracker) []string {
+	names := []string{model.DefaultPartition}
 	for _, t := range trackers {
 		names = append(names, PartitionsIn(t.Labels)...)
 	}
-	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) == 0 {
-		names = []string{model.DefaultPartition}
-	}
-	if slices.Contains(names, model.DefaultPartition) {
-		return names, model.DefaultPartition
-	}
-	return names, names[0]
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// HasTrackers reports whether any of the trackers is in a partition.
+func HasTrackers(partition string, trackers []*model.Tracker) bool {
+	return slices.ContainsFunc(trackers, func(t *model.Tracker) bool { return slices.Contains(PartitionsIn(t.Labels), partition) })
 }
 
 // Feature returns the name by which --constraint knows a label: ssd for disk=ssd, and also for ssd=true. A partition
@@ -81,10 +81,10 @@ func (r *Request) place(trackers []*model.Tracker) (partition string, _ error) {
 	if err := cmp.Or(r.requireFeatures(trackers), r.chooseHosts()); err != nil {
 		return "", err
 	}
-	known, byDefault := Partitions(trackers)
+	known := partitions(trackers)
 	wanted := syntax.SplitList(r.settings.Get("partition"))
 	if len(wanted) == 0 {
-		wanted = []string{byDefault}
+		wanted = []string{model.DefaultPartition}
 	}
 	for _, name := range wanted {
 		if !slices.Contains(known, name) {
@@ -94,8 +94,8 @@ func (r *Request) place(trackers []*model.Tracker) (partition string, _ error) {
 	need, others := r.spec.Controls.Need(), r.spec.Require
 	for _, name := range wanted {
 		r.spec.Require = slices.Concat(others, []string{"partition=" + name})
-		// A cluster whose trackers have yet to register takes the job, and lets it wait.
-		if len(trackers) == 0 || slices.ContainsFunc(trackers, func(t *model.Tracker) bool { return t.SuitsJob(need, r.spec) }) {
+		// While the default partition's trackers have yet to register, or are restarting, its jobs wait.
+		if len(wanted) == 1 && !HasTrackers(name, trackers) || slices.ContainsFunc(trackers, func(t *model.Tracker) bool { return t.SuitsJob(need, r.spec) }) {
 			return name, nil
 		}
 	}

@@ -1,11 +1,13 @@
 package batch
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +36,22 @@ type Script struct {
 	Stdin []byte
 }
 
+// interpreter returns the words of the script's #! line.
+func (s Script) interpreter() []string {
+	line, _, _ := bytes.Cut(bytes.TrimPrefix(s.Text, []byte("#!")), []byte("\n"))
+	return strings.Fields(string(line))
+}
+
+var loginShellLine = regexp.MustCompile(`[/ ](ba|da|k|z)?sh( -[-a-z]+)* (--login|-[a-z]*l[a-z]*)( -[-a-z]+)*$`)
+
+// loginShell returns the script's interpreter if that is a Bourne shell which reads the profile first, or else nil.
+func (s Script) loginShell() []string {
+	if words := s.interpreter(); loginShellLine.MatchString(strings.Join(words, " ")) {
+		return words
+	}
+	return nil
+}
+
 // A Request is a job whose options have been read, but not yet compared with a cluster.
 type Request struct {
 	settings    syntax.Settings
@@ -43,6 +61,8 @@ type Request struct {
 	spec        *model.JobSpec
 	submitDir   string
 	appends     bool
+	// defaultThreads is set if the submitter has passed on none of model.ThreadVariables.
+	defaultThreads bool
 }
 
 // NewRequest reads the options of a job.

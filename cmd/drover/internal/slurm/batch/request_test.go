@@ -79,6 +79,29 @@ func TestRequests(t *testing.T) {
 	}
 }
 
+func TestTheDefaultPartitionOutlastsItsTrackers(t *testing.T) {
+	for _, settings := range []syntax.Settings{nil, {{Name: "partition", Value: "batch"}}} {
+		request, err := NewRequest(settings, Script{Name: "test", Text: []byte("#!/bin/sh\n")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if partition, err := request.place(trackers[1:]); err != nil || partition != "batch" {
+			t.Errorf("with only gpu's trackers up, %v goes to %q, %v", settings, partition, err)
+		}
+	}
+}
+
+func TestLoginShells(t *testing.T) {
+	for line, want := range map[string]bool{
+		"/bin/bash -l": true, " /bin/bash --login": true, "/bin/sh -el": true, "/usr/bin/env -S zsh -e -l": true,
+		"/bin/bash": false, "/bin/bash -e": false, "/bin/tcsh -l": false, "/usr/bin/perl -l": false, "/bin/bash --noprofile": false,
+	} {
+		if got := (Script{Text: []byte("#!" + line + "\nls -l\n")}).loginShell() != nil; got != want {
+			t.Errorf("#!%s is a login shell: %t", line, got)
+		}
+	}
+}
+
 func TestALaterSourceReplacesTheMemory(t *testing.T) {
 	merged, err := Merge(syntax.Settings{{Name: "mem", Value: "1G"}}, syntax.Settings{{Name: "mem-per-cpu", Value: "1M"}})
 	if err != nil || merged.Has("mem") || !merged.Has("mem-per-cpu") {

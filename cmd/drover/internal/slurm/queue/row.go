@@ -239,6 +239,20 @@ func (r Row) End() time.Time {
 	}
 }
 
+// Had reports whether the row had a state at any time between two moments, of which until is zero for no bound.
+func (r Row) Had(state State, since, until time.Time) bool {
+	from, to := r.End(), time.Time{}
+	switch {
+	case state == Pending:
+		from, to = r.Submitted(), cmp.Or(r.Start(), r.End())
+	case state == Running && !r.Start().IsZero():
+		from, to = r.Start(), r.End()
+	case state != r.State:
+		return false
+	}
+	return (until.IsZero() || !from.Truncate(time.Second).After(until)) && (to.IsZero() || !to.Before(since))
+}
+
 // Elapsed is how long the row has run.
 func (r Row) Elapsed() time.Duration {
 	switch {

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -70,7 +71,12 @@ func New(settings syntax.Settings, command []string) (*Step, error) {
 	if s.gpuCount = max(int(asked.GPUs), s.tasks*s.gpusPerTask); s.tasksPerGPU > 0 {
 		s.gpuCount = max(s.gpuCount, (s.tasks+s.tasksPerGPU-1)/s.tasksPerGPU)
 	}
+	excluded, err := syntax.ExpandHosts(settings.Get("exclude"))
 	switch hosts := settings.Get("nodelist"); {
+	case err != nil:
+		return nil, fmt.Errorf("--exclude: %w", err)
+	case slices.Contains(excluded, s.job["SLURMD_NODENAME"]):
+		return nil, fmt.Errorf("--exclude leaves no node for the step: its job has only %s; give the option to sbatch", s.job["SLURMD_NODENAME"])
 	case s.tasks*s.cpusPerTask > s.cpus() && !s.overcommits():
 		return nil, fmt.Errorf("Unable to create step for job %s: More processors requested than permitted: it asks for %d and the job has %d; give sbatch more, or srun --overcommit",
 			s.job["SLURM_JOB_ID"], s.tasks*s.cpusPerTask, s.cpus())
@@ -78,8 +84,8 @@ func New(settings syntax.Settings, command []string) (*Step, error) {
 		return nil, fmt.Errorf("Unable to create step for job %s: it asks for %d GPUs and the job has %d; give sbatch more", s.job["SLURM_JOB_ID"], s.gpuCount, len(s.jobsGPUs()))
 	case hosts != "" && hosts != s.job["SLURMD_NODENAME"]:
 		return nil, fmt.Errorf("--nodelist=%.100s is not supported: a step runs on its job's one node, %s", hosts, s.job["SLURMD_NODENAME"])
-	case settings.Has("dependency"):
-		return nil, errors.New("--dependency is not supported for a step: give it to sbatch")
+	case settings.Has("dependency"), settings.Has("constraint"):
+		return nil, errors.New("--dependency and --constraint are not supported for a step: give them to sbatch")
 	}
 	return s, nil
 }
@@ -222,11 +228,6 @@ func (s *Step) newCommand(id, rank int) *exec.Cmd {
 	}
 	if s.settings.Has("cpus-per-task") {
 		env["SLURM_CPUS_PER_TASK"] = strconv.Itoa(s.cpusPerTask)
-	}
-	for name := range env {
-		if env.IsThreadCount(name) && (s.tasks > 1 || s.settings.Has("cpus-per-task")) {
-			env[name] = strconv.Itoa(s.cpusPerTask)
-		}
 	}
 
 	cmd := exec.Command(s.command[0], s.command[1:]...)

@@ -52,10 +52,15 @@ func (s *streams) fileOf(pattern string, rank int, values map[byte]string) strin
 		return ""
 	case strings.EqualFold(pattern, "none"), namesTask:
 		return os.DevNull
-	default:
+	case slices.ContainsFunc(syntax.ParsePattern(pattern), isPerTask):
 		return s.inDir(syntax.ExpandPattern(pattern, values))
+	default:
+		return syntax.ExpandPattern(pattern, values)
 	}
 }
+
+// isPerTask reports whether a piece of a pattern makes Slurm open the file beside the task, and so under --chdir.
+func isPerTask(p syntax.Piece) bool { return p.Field == 't' || p.Field == 'n' || p.Field == 'N' }
 
 func (s *streams) input(rank int, values map[byte]string) (*os.File, error) {
 	if name := s.fileOf(s.settings.Get("input"), rank, values); name != "" {
