@@ -10,6 +10,9 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"regexp"
+	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -32,11 +35,15 @@ type fileStore struct {
 
 func (s fileStore) path(name string) string { return filepath.Join(s.root, name) }
 
-func (s fileStore) put(ctx context.Context, name string, r io.Reader) (err error) {
+func (s fileStore) put(ctx context.Context, name string, r io.Reader, old *Entry) (err error) {
 	if err := makeDurably(s.root); err != nil {
 		return err
 	}
-	temp, err := os.OpenFile(s.path(tempName()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	perm := fs.FileMode(0o666)
+	if old != nil {
+		perm = 0o600
+	}
+	temp, err := os.OpenFile(s.path(tempName()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return err
 	}
@@ -49,6 +56,9 @@ func (s fileStore) put(ctx context.Context, name string, r io.Reader) (err error
 	}()
 	if err := copyPooled(temp, r); err != nil {
 		return err
+	}
+	if old != nil {
+		copyAccess(temp, old)
 	}
 	if err := errors.Join(temp.Sync(), temp.Close(), ctx.Err()); err != nil {
 		return err
@@ -63,6 +73,14 @@ func (s fileStore) put(ctx context.Context, name string, r io.Reader) (err error
 		}
 	}
 	return nil
+}
+
+// copyAccess ignores errors: only root may give a file away, and some file systems have one mode for everything.
+func copyAccess(to *os.File, from *Entry) {
+	uid, _ := strconv.Atoi(from.Owner) // entryOf wrote both
+	gid, _ := strconv.Atoi(from.Group)
+	_ = to.Chmod(from.permissionsAfter(to.Chown(-1, gid)))
+	_ = to.Chown(uid, -1)
 }
 
 func (s fileStore) place(temp, name string) (err error) {
@@ -120,6 +138,11 @@ func (s fileStore) get(_ context.Context, name string, offset, _ int64) (io.Read
 	return file, nil
 }
 
+// descriptorPath matches the names of a process's open files, which mean something else to each process.
+var descriptorPath = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^/(dev/std(in|out|err)|(dev|proc/[^/]+)/fd/\d+)$`)
+})
+
 func (s fileStore) stat(_ context.Context, name string) (Entry, error) {
 	info, err := os.Lstat(s.path(name))
 	isLink := err == nil && info.Mode().Type() == fs.ModeSymlink
@@ -127,10 +150,12 @@ func (s fileStore) stat(_ context.Context, name string) (Entry, error) {
 		info, err = os.Stat(s.path(name))
 	}
 	if err != nil {
-		return Entry{IsLink: isLink}, missingIfNotDir(err)
+		return Entry{IsLink: isLink, Irregular: isLink}, missingIfNotDir(err)
 	}
 	entry := entryOf(info)
-	entry.IsLink = isLink
+	if entry.IsLink = isLink; isLink && descriptorPath().MatchString(s.path(name)) {
+		entry.Irregular = true
+	}
 	return entry, nil
 }
 
@@ -144,11 +169,10 @@ func (s fileStore) list(ctx context.Context, dir string) ([]Entry, error) {
 		// This follows a link, and skips what has gone since.
 		entry, err := s.stat(ctx, filepath.Join(dir, one.Name()))
 		switch {
-		case errors.Is(err, fs.ErrNotExist):
 		case err == nil, entry.IsLink: // a link that cannot be followed fails only its reader
 			entry.Name = one.Name()
 			entries = append(entries, entry)
-		default:
+		case !errors.Is(err, fs.ErrNotExist):
 			return nil, err
 		}
 	}

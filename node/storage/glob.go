@@ -22,7 +22,7 @@ type Match struct {
 // In any element, * is any text, ? any character, [a-c] one of a set, [^a] or [!a] one
 // outside it, and a backslash takes the next character as it is. {a,b} is either
 // pattern; these nest, and may hold slashes. The working directory, with which
-// [Resolve] begins a relative path, is never a pattern.
+// [Resolve] begins a relative path, is never a pattern, nor is a directory above it.
 func Glob(ctx context.Context, rawURL string) ([]Match, error) {
 	whole, err := Open(rawURL)
 	if err != nil {
@@ -31,8 +31,11 @@ func Glob(ctx context.Context, rawURL string) ([]Match, error) {
 	defer whole.Close()
 	start, pattern := whole.url, whole.url.Path
 	start.Path = "/"
-	if cwd, err := startDir("file"); err == nil && start.Scheme == "file" && strings.HasPrefix(pattern+"/", cwd+"/") {
-		start.Path, pattern = cwd, pattern[len(cwd):]
+	for dir, err := startDir(start.Scheme); err == nil && dir != "/"; dir = path.Dir(dir) {
+		if strings.HasPrefix(pattern+"/", dir+"/") {
+			start.Path, pattern = dir, pattern[len(dir):]
+			break
+		}
 	}
 	patterns, err := compileGlob(pattern)
 	if err != nil {

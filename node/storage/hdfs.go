@@ -37,7 +37,7 @@ func (s *hdfsStore) use(ctx context.Context, name string, run func(client *hdfs.
 	return explainRemote(run(client, s.path(name)))
 }
 
-func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader) error {
+func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader, old *Entry) error {
 	temp, created := s.path(tempName()), false
 	err := s.use(ctx, name, func(client *hdfs.Client, target string) error {
 		defaults, err := client.ServerDefaults()
@@ -47,14 +47,24 @@ func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader) error {
 		if err := client.MkdirAll(s.root, 0o755); err != nil {
 			return err
 		}
+		perm := fs.FileMode(0o644)
+		if old != nil {
+			perm = 0o600
+		}
 		created = true // even if the answer is lost
-		file, err := client.CreateFile(temp, defaults.Replication, defaults.BlockSize, 0o644)
+		file, err := client.CreateFile(temp, defaults.Replication, defaults.BlockSize, perm)
 		if err != nil {
 			return err
 		}
 		if err := fill(ctx, file, r, defaults.BlockSize); err != nil {
 			_ = file.Abandon() // ends the writer's goroutines
 			return err
+		}
+		if old != nil {
+			if err := client.Chmod(temp, old.permissionsAfter(client.Chown(temp, "", old.Group))); err != nil {
+				return err
+			}
+			_ = client.Chown(temp, old.Owner, "") // only the superuser may
 		}
 		return s.place(client, temp, target)
 	})
@@ -143,6 +153,9 @@ func openWhole(client *hdfs.Client, name string) (*hdfs.FileReader, error) {
 		if file.Stat().IsDir() {
 			return nil, errIsDir
 		}
+		if file.Stat().Sys().(*hdfs.FileStatus).GetEcPolicy() != nil {
+			return nil, kindError{errors.ErrUnsupported, "it is erasure-coded, which Drover cannot read; copy it with Hadoop's own client to a folder that is replicated"}
+		}
 		_, fetchErr := file.Read(nil) // fetches the blocks
 		now, err := client.Stat(name)
 		switch {
@@ -227,6 +240,23 @@ func (s *hdfsStore) sweep(ctx context.Context, before time.Time) error {
 			}
 		}
 		return err
+	})
+}
+
+// KeepsTrash reports whether the store itself asks clients to move what they remove to the trash, as a
+// namenode that has fs.trash.interval does.
+func (f *Folder) KeepsTrash(ctx context.Context) (bool, error) {
+	store, ok := f.store.(*hdfsStore)
+	if !ok {
+		return false, nil
+	}
+	return callValue(ctx, f, "ask for the trash of", "", func(ctx context.Context, _ string) (keeps bool, err error) {
+		err = store.use(ctx, "", func(client *hdfs.Client, _ string) error {
+			defaults, err := client.ServerDefaults()
+			keeps = defaults.TrashInterval > 0
+			return err
+		})
+		return keeps, err
 	})
 }
 

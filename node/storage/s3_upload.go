@@ -41,7 +41,7 @@ func (p *part) sha256() string {
 
 // put does without the library's PutObject, which takes over 500 MiB for any stream
 // of unknown length, and cannot abort an upload once its context has ended.
-func (s *s3Store) put(ctx context.Context, name string, r io.Reader) error {
+func (s *s3Store) put(ctx context.Context, name string, r io.Reader, _ *Entry) error {
 	client, err := s.connect(name)
 	if err != nil {
 		return err

@@ -59,6 +59,9 @@ type Entry struct {
 
 	IsLink  bool      // it is a symbolic link, and the rest describes its target
 	ModTime time.Time // zero for a directory in S3
+	// Irregular is set for what has no contents of its own: a pipe, a device, a name such as
+	// /dev/stdin, or in a listing a link that cannot be followed.
+	Irregular bool
 	// Identity changes when another file takes the name: it is the inode, the file's id in HDFS, or
 	// the ETag in S3. Appending to a file does not change it.
 	Identity string
@@ -72,8 +75,9 @@ type Entry struct {
 // Folder itself, and each call has a goroutine of its own. They should stop when
 // their context ends, but the Folder does not count on it.
 type backend interface {
-	// put stores all of r under name or, if r fails, nothing.
-	put(ctx context.Context, name string, r io.Reader) error
+	// put stores all of r under name or, if r fails, nothing. If old is not nil, the
+	// file is at no time open to more users than that one.
+	put(ctx context.Context, name string, r io.Reader, old *Entry) error
 	// get may return more than length bytes, which is not 0.
 	get(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error)
 	stat(ctx context.Context, name string) (Entry, error)
@@ -228,7 +232,7 @@ func byName(a, b Entry) int { return cmp.Compare(a.Name, b.Name) }
 func entryOf(info fs.FileInfo) Entry {
 	entry := Entry{Name: info.Name(), IsDir: info.IsDir(), ModTime: info.ModTime(), Mode: info.Mode() &^ fs.ModeType}
 	if !entry.IsDir {
-		entry.Size = info.Size()
+		entry.Size, entry.Irregular = info.Size(), !info.Mode().IsRegular()
 	}
 	switch sys := info.Sys().(type) {
 	case *syscall.Stat_t:

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 	"sync"
 	"time"
@@ -48,6 +49,24 @@ var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, buffer
 // stops answering in the very last step may a Write that failed still take effect,
 // whole. It is always safe to repeat.
 func (f *Folder) Write(ctx context.Context, name string, write func(io.Writer) error) (size int64, err error) {
+	return f.write(ctx, name, nil, write)
+}
+
+// Replace is Write for a file that exists, which old describes. The new file has its permissions, and
+// its group and owner as far as the caller may give those. If the group differs, it gets no access.
+func (f *Folder) Replace(ctx context.Context, name string, old Entry, write func(io.Writer) error) (size int64, err error) {
+	return f.write(ctx, name, &old, write)
+}
+
+// permissionsAfter returns those of a file that replaces e, given the result of setting its group.
+func (e *Entry) permissionsAfter(groupErr error) fs.FileMode {
+	if groupErr != nil {
+		return e.Mode.Perm() &^ 0o070
+	}
+	return e.Mode.Perm()
+}
+
+func (f *Folder) write(ctx context.Context, name string, old *Entry, write func(io.Writer) error) (size int64, err error) {
 	from, to := io.Pipe()
 	c, err := f.start(ctx, name, func(ctx context.Context, name string) (err error) {
 		defer func() { from.CloseWithError(f.markUnavailable(err)) }()
@@ -55,7 +74,7 @@ func (f *Folder) Write(ctx context.Context, name string, write func(io.Writer) e
 			return errNoName
 		}
 		f.sweep(ctx)
-		return f.store.put(ctx, name, from)
+		return f.store.put(ctx, name, from, old)
 	})
 	if err != nil {
 		return 0, f.fail("write", name, err)

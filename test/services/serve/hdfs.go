@@ -25,6 +25,7 @@ func startHDFS(t harness.T, prefix, dir string) service {
 		"hadoop.tmp.dir": filepath.Join(dir, "data"),
 	}))
 	writeFile(t, filepath.Join(conf, "hdfs-site.xml"), hadoopXML(map[string]string{
+		"fs.trash.interval":         "1440",
 		"dfs.replication":           "1",
 		"dfs.blocksize":             "8m",    // so that a test's file can have several
 		"dfs.webhdfs.enabled":       "false", // its jars are missing

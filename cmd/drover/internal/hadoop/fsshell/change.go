@@ -78,15 +78,10 @@ func (s *shell) mv(args []string) error {
 			return target.fail(alreadyExists)
 		}
 		err := from.root.Rename(s.ctx, storage.Move{From: from.name, To: target.name})
-		if !errors.Is(err, syscall.EXDEV) {
-			return err
+		if errors.Is(err, syscall.EXDEV) {
+			return s.moveAcrossMounts(from, target)
 		}
-		// This machine has several file systems. The source stays unless all of it was copied.
-		failures := s.failures
-		if err := s.copy(from, target, 0); err != nil || s.failures > failures {
-			return err
-		}
-		return from.root.RemoveAll(s.ctx, from.name)
+		return err
 	})
 }
 
@@ -106,10 +101,7 @@ func (s *shell) rmdir(args []string) error {
 }
 
 func (s *shell) rm(args []string) error {
-	useTrash, err := s.usesTrash()
-	if err != nil {
-		return err
-	}
+	usesTrash := map[*storage.Folder]bool{}
 	return s.each(s.gather(args, func(typed string) ([]item, error) {
 		items, err := s.existing(typed)
 		if s.options["-f"] && errors.As(err, new(noMatch)) {
@@ -120,7 +112,14 @@ func (s *shell) rm(args []string) error {
 		if i.IsDir && !s.options["-r"] && !s.options["-R"] {
 			return i.fail(isDir)
 		}
-		if useTrash {
+		if _, known := usesTrash[i.root]; !known {
+			uses, err := s.usesTrash(i.root)
+			if err != nil {
+				return err
+			}
+			usesTrash[i.root] = uses
+		}
+		if usesTrash[i.root] {
 			if moved, err := s.moveToTrash(i); err != nil {
 				return fmt.Errorf("`%s': Failed to move to trash: %w. Consider using -skipTrash option", i.shown, err)
 			} else if moved {
@@ -135,11 +134,14 @@ func (s *shell) rm(args []string) error {
 	})
 }
 
-// usesTrash reports whether the user counts on getting back what is removed.
-func (s *shell) usesTrash() (bool, error) {
+// usesTrash reports whether the user counts on getting back what is removed from a store.
+func (s *shell) usesTrash(root *storage.Folder) (bool, error) {
 	const key = "fs.trash.interval"
 	if s.options["-skipTrash"] {
 		return false, nil
+	}
+	if keeps, err := root.KeepsTrash(s.ctx); keeps || err != nil {
+		return keeps, err
 	}
 	interval, set := s.settings[key]
 	if !set {

@@ -101,15 +101,25 @@ func (s *shell) transfer(sources []item, to item, typed string, do func(from, ta
 				return err
 			}
 		}
-		switch {
-		case !from.IsDir:
-		case from.url() == target.url():
-			return fmt.Errorf("`%s' to `%s': are identical", from.shown, storage.Display(target.url()))
-		case strings.HasPrefix(target.url(), strings.TrimSuffix(from.url(), "/")+"/"):
-			return fmt.Errorf("`%s' to `%s': is a subdirectory of itself", from.shown, target.shown)
+		if err := checkOutside(from, target); err != nil {
+			return err
 		}
 		return do(from, target)
 	})
+}
+
+// checkOutside refuses a target that is a directory's own self, or inside it, by whatever links.
+func checkOutside(from, target item) error {
+	if !from.IsDir {
+		return nil
+	}
+	switch source, to := from.realURL(), target.realURL(); {
+	case source == to:
+		return fmt.Errorf("`%s' to `%s': are identical", from.shown, storage.Display(target.url()))
+	case strings.HasPrefix(to, strings.TrimSuffix(source, "/")+"/"):
+		return fmt.Errorf("`%s' to `%s': is a subdirectory of itself", from.shown, target.shown)
+	}
+	return nil
 }
 
 func (s *shell) copyAll(sources []item, to item, typed string) error {
@@ -129,6 +139,9 @@ func (s *shell) copy(from, target item, links int) error {
 		if links++; links > maxLinkDepth {
 			return from.fail("Too many levels of symbolic links")
 		}
+	}
+	if err := checkOutside(from, target); err != nil {
+		return err
 	}
 	items, err := s.children(from)
 	switch {
@@ -160,17 +173,17 @@ func (s *shell) checkFree(target item) error {
 	return nil
 }
 
-// write makes a file, or replaces it.
-func (s *shell) write(target item, content func(io.Writer) error) error {
-	if target.in("file") {
-		// Such a name as /dev/stdout is to be written to, not replaced.
-		if info, err := os.Lstat("/" + target.name); err == nil && !info.Mode().IsRegular() {
-			file, err := os.OpenFile("/"+target.name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
-			if err != nil {
-				return err
-			}
-			return errors.Join(content(file), file.Close())
+// write makes a file, or replaces it whole. A link stays, and what it leads to is replaced.
+func (s *shell) write(target item, content func(io.Writer) error) (err error) {
+	if target, err = s.followLinks(target); err != nil {
+		return err
+	}
+	if target.Irregular { // such a name as /dev/stdout is to be written to, not replaced
+		file, err := os.OpenFile("/"+target.name, os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil {
+			return err
 		}
+		return errors.Join(content(file), file.Close())
 	}
 	// A Folder scans its directory at its first write, so we keep the last one open for the
 	// next file.
@@ -184,7 +197,11 @@ func (s *shell) write(target item, content func(io.Writer) error) error {
 		}
 		s.writing = folder
 	}
-	_, err := s.writing.Write(s.ctx, path.Base(target.name), content)
+	if target.exists {
+		_, err = s.writing.Replace(s.ctx, path.Base(target.name), target.Entry, content)
+	} else {
+		_, err = s.writing.Write(s.ctx, path.Base(target.name), content)
+	}
 	return err
 }
 

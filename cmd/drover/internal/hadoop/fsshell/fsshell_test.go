@@ -157,7 +157,7 @@ func TestLookingAndRemoving(t *testing.T) {
 		}
 
 		s.fails("-rmdir @/d @/zero @/empty", "rmdir: `@/d': Directory is not empty\nrmdir: `@/zero': Is not a directory")
-		s.want("-rm @/gone @/*", 1, "Deleted @/zero\n", "rm: `@/gone': No such file or directory\nrm: `@/d': Is a directory\n")
+		s.want("-rm -skipTrash @/gone @/*", 1, "Deleted @/zero\n", "rm: `@/gone': No such file or directory\nrm: `@/d': Is a directory\n")
 		s.ok("-rm -R -f -skipTrash @/d @/gone", "Deleted @/d\n")
 		s.ok("-ls @", "")
 	})
@@ -212,6 +212,18 @@ func TestTrash(t *testing.T) {
 		t.Errorf("the trash is %v, %v", info, err)
 	}
 	s.ok("-D fs.trash.interval=60 -rm @/f", "Deleted @/f\n")
+}
+
+func TestTrashThatOnlyTheNamenodeHas(t *testing.T) {
+	s := newSession(t, "hdfs")
+	s.put("@/f", "precious")
+	code, stdout, stderr := s.run("-rm @/f")
+	_, trashed, moved := strings.Cut(stdout, "to trash at: ")
+	if code != 0 || !moved {
+		t.Fatalf("got %d %q %q", code, stdout, stderr)
+	}
+	s.dir = strings.TrimSpace(trashed)
+	s.ok("-cat @", "precious")
 }
 
 func TestTrashIsFoundUnderAPaddedName(t *testing.T) {
