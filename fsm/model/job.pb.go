@@ -1374,8 +1374,10 @@ type MapReduce struct {
 	// Hadoop's settings as KEY=VALUE, expanded and under their new names.
 	Settings         [][]byte `protobuf:"bytes,9,rep,name=settings,proto3" json:"settings,omitempty"`
 	SpeculateReduces bool     `protobuf:"varint,10,opt,name=speculate_reduces,json=speculateReduces,proto3" json:"speculate_reduces,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Some input is compressed in a way that trackers of format 1 would take for text. Being set, it keeps the job from them.
+	NewCodecs     bool `protobuf:"varint,200,opt,name=new_codecs,json=newCodecs,proto3" json:"new_codecs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MapReduce) Reset() {
@@ -1474,6 +1476,13 @@ func (x *MapReduce) GetSettings() [][]byte {
 func (x *MapReduce) GetSpeculateReduces() bool {
 	if x != nil {
 		return x.SpeculateReduces
+	}
+	return false
+}
+
+func (x *MapReduce) GetNewCodecs() bool {
+	if x != nil {
+		return x.NewCodecs
 	}
 	return false
 }
@@ -1689,8 +1698,8 @@ type Job struct {
 	MapsOrphaned bool `protobuf:"varint,18,opt,name=maps_orphaned,json=mapsOrphaned,proto3" json:"maps_orphaned,omitempty"`
 	// The state of the task that publishes the job's output.
 	Publisher State `protobuf:"varint,19,opt,name=publisher,proto3,enum=drover.model.State" json:"publisher,omitempty"`
-	// Set in a job that was stopped and is still publishing its successes: the state in which it
-	// will end.
+	// Set in a job that was stopped, and still waits for attempts to go or is publishing its successes:
+	// the state in which it will end.
 	Verdict State `protobuf:"varint,20,opt,name=verdict,proto3,enum=drover.model.State" json:"verdict,omitempty"`
 	// The unfinished jobs among its dependencies.
 	Awaits []uint64 `protobuf:"fixed64,21,rep,packed,name=awaits,proto3" json:"awaits,omitempty"`
@@ -3056,7 +3065,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\x06source\"4\n" +
 	"\x06Output\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x18\n" +
-	"\astaging\x18\x02 \x01(\tR\astaging\"\xeb\x02\n" +
+	"\astaging\x18\x02 \x01(\tR\astaging\"\x8b\x03\n" +
 	"\tMapReduce\x12\x16\n" +
 	"\x06mapper\x18\x01 \x03(\fR\x06mapper\x12\x1a\n" +
 	"\bcombiner\x18\x02 \x03(\fR\bcombiner\x12\x18\n" +
@@ -3068,7 +3077,9 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\x17reduce_failures_percent\x18\b \x01(\rR\x15reduceFailuresPercent\x12\x1a\n" +
 	"\bsettings\x18\t \x03(\fR\bsettings\x12+\n" +
 	"\x11speculate_reduces\x18\n" +
-	" \x01(\bR\x10speculateReduces\"E\n" +
+	" \x01(\bR\x10speculateReduces\x12\x1e\n" +
+	"\n" +
+	"new_codecs\x18\xc8\x01 \x01(\bR\tnewCodecs\"E\n" +
 	"\x05Range\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\x12\x12\n" +

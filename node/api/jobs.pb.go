@@ -106,7 +106,7 @@ type Job struct {
 	// lacks. Only calls that read the record set this, such as GetJob with_spec and ListTasks.
 	// Of such a job only the first failed tasks can be read.
 	RecordReduction string `protobuf:"bytes,15,opt,name=record_reduction,json=recordReduction,proto3" json:"record_reduction,omitempty"`
-	// It has been killed or has given up, and ends once it has published what had succeeded.
+	// It has been killed or has given up, and ends once its running tasks have gone and it has published what had succeeded.
 	Stopping bool `protobuf:"varint,16,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// How many of its killed tasks were skipped, and how many of its pending ones wait, for the task of the same
 	// number in a job that it follows task by task.

@@ -1,7 +1,12 @@
 package streamjob
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/drover/drover/node/jobspec"
@@ -35,4 +40,22 @@ func (c *Command) setFiles(o options, conf *configuration) error {
 		}
 	}
 	return nil
+}
+
+// ShipNamedFiles also ships what the job's commands name in the working directory: a file, or the folder
+// that leads to it. It is for a job on the caller's own machine, where Hadoop runs tasks in that directory.
+func (c *Command) ShipNamedFiles() {
+	mr := c.spec.MapReduce
+	for word := range bytes.FieldsSeq(bytes.Join(slices.Concat(mr.Mapper, mr.Combiner, mr.Reducer), []byte(" "))) {
+		name := filepath.Clean(string(word))
+		top, _, _ := strings.Cut(name, "/")
+		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && filepath.IsLocal(name) && !c.ships(top) {
+			c.files = append(c.files, jobspec.File{Path: "./" + top, Executable: true})
+		}
+	}
+}
+
+// ships reports whether a task's directory gets something of a name.
+func (c *Command) ships(name string) bool {
+	return slices.ContainsFunc(c.files, func(f jobspec.File) bool { return cmp.Or(f.Name, filepath.Base(f.Path)) == name })
 }

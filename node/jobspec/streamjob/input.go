@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/drover/drover/cluster/pkg/codec"
 	"github.com/drover/drover/node/internal/jobfiles/inputs"
 	"github.com/drover/drover/node/storage"
 )
@@ -167,8 +169,13 @@ func (l *lister) walk(ctx context.Context, folder *storage.Folder, dir string) e
 }
 
 func (l *lister) addFile(url string, entry storage.Entry) error {
-	if codec, ok := missingCodecs[path.Ext(url)]; ok {
-		return fmt.Errorf("the input %s needs %s, which Drover does not have: store it plain, or with gzip or bzip2", storage.Display(url), codec)
+	if entry.Irregular && url != "file:///dev/null" {
+		return fmt.Errorf("the input %s is a pipe, a device or a link that leads nowhere, so no map can read it: save its contents to a file, or remove it", storage.Display(url))
+	}
+	if format := codec.ByName(url); format != nil {
+		if err := format.CheckReadable(); err != nil {
+			return fmt.Errorf("cannot read the input %s: %w", storage.Display(url), err)
+		}
 	}
 	l.files = append(l.files, inputs.File{URL: url, Entry: entry})
 	return l.visit()
@@ -183,7 +190,7 @@ func (l *lister) visit() error {
 
 func hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
 
-// missingCodecs are those that Hadoop would choose by a file's suffix.
-var missingCodecs = map[string]string{
-	".snappy": "SnappyCodec", ".lz4": "Lz4Codec", ".zst": "ZStandardCodec", ".lzo": "LzopCodec", ".lzo_deflate": "LzoCodec",
+// needsFormat2 reports whether a tracker of format 1 would take a compressed file for text.
+func needsFormat2(file inputs.File) bool {
+	return codec.ByName(file.URL) != nil && !slices.Contains([]string{".gz", ".bz2", ".deflate"}, path.Ext(file.URL))
 }

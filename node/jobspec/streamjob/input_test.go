@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/drover/drover/fsm/model"
@@ -68,12 +69,19 @@ func TestBadInput(t *testing.T) {
 	if err := os.Truncate("huge", 1<<32); err != nil {
 		t.Fatal(err)
 	}
+	if err := errors.Join(os.Mkdir("links", 0o700), os.Symlink("nowhere", "links/a"), syscall.Mkfifo("pipe", 0o600)); err != nil {
+		t.Fatal(err)
+	}
 	for text, want := range map[string]string{
-		"-input in,nowhere":                        "nowhere does not exist",
-		"-input in/*":                              "matches no files",
-		"-input deep":                              "deep/sub",
-		"-input packed":                            "a.snappy needs SnappyCodec",
-		"-input huge -D mapred.max.split.size=1":   "limit of 1000000 maps",
+		"-input links":                           "links/a is a pipe, a device or a link that leads nowhere",
+		"-input links/*":                         "links/a is a pipe",
+		"-input pipe":                            "pipe is a pipe",
+		"-input /dev/stdin":                      "stdin is a pipe",
+		"-input in,nowhere":                      "nowhere does not exist",
+		"-input in/*":                            "matches no files",
+		"-input deep":                            "deep/sub",
+		"-input packed":                          "a.snappy: it is in the Snappy format",
+		"-input huge -D mapred.max.split.size=1": "limit of 1000000 maps",
 		"-input lines -inputformat " + nLineFormat: "limit of 1000000 maps",
 	} {
 		if _, err := splitsOf(t, text); !errors.Is(err, ErrInput) || !strings.Contains(err.Error(), want) {
@@ -82,6 +90,15 @@ func TestBadInput(t *testing.T) {
 	}
 	if _, err := splitsOf(t, "-file nowhere.py"); err == nil || errors.Is(err, ErrInput) {
 		t.Errorf("a missing -file gives %v, want bad usage", err)
+	}
+}
+
+func TestOnlyNewCodecsNeedANewTracker(t *testing.T) {
+	inFolder(t, map[string]string{"a": "", "a.gz": "", "a.GZ": "", "a.xz": "", "a.zst": ""})
+	for input, want := range map[string]uint32{"a,a.gz,/dev/null": 1, "a.GZ": 2, "a,a.xz": 2, "a.zst": 2} {
+		if job, err := parse(t, "-input "+input).Job(t.Context()); err != nil || model.FormatOf(job.Spec.MapReduce) != want {
+			t.Errorf("%s gives %v, %v; want a job of format %d", input, job, err, want)
+		}
 	}
 }
 

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"path"
 	"slices"
 	"strings"
 
+	"github.com/drover/drover/cluster/pkg/codec"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/jobfiles/inputs"
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
@@ -37,13 +37,11 @@ func newSplitter(conf *jobconf.Settings, plan *jobconf.Plan) splitter {
 	s := splitter{
 		maxSize: conf.Int("mapreduce.input.fileinputformat.split.maxsize", 0, 0, math.MaxInt64),
 		minSize: conf.Int("mapreduce.input.fileinputformat.split.minsize", 0, 0, math.MaxInt64),
+		lines:   plan.Input.LinesPerMap,
 		mapOnly: plan.Reduces == 0,
 	}
 	if conf.Get(jobconf.Maps) != "" {
 		s.maps = max(conf.Int(jobconf.Maps, 1, 0, math.MaxInt32), 1)
-	}
-	if plan.Input.Format == jobconf.NLine {
-		s.lines = conf.Int("mapreduce.input.lineinputformat.linespermap", 1, 1, math.MaxInt32)
 	}
 	return s
 }
@@ -55,7 +53,7 @@ func (s splitter) cut(ctx context.Context, files []inputs.File) (splits []model.
 	}
 	for _, file := range files {
 		switch {
-		case slices.Contains([]string{".gz", ".bz2", ".deflate"}, path.Ext(file.URL)):
+		case codec.ByName(file.URL) != nil:
 			splits = append(splits, model.Split{URL: file.URL, Length: file.Size})
 		case s.lines > 0:
 			splits, err = appendLineSplits(ctx, splits, file, s.lines)

@@ -1,19 +1,16 @@
 package streamjob
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
-	"github.com/drover/drover/node/jobspec"
 )
 
 // javaClass matches my.Mapper and com.example.WC, but not mapper.R.
@@ -39,8 +36,7 @@ func (c *Command) setSteps(o options, conf *configuration) (err error) {
 		}
 		// Hadoop tells a class from a command by trying to load it. We go by the name's form, and
 		// leave it to jobconf.Compile to accept or refuse the class.
-		shipped := func(f jobspec.File) bool { return cmp.Or(f.Name, filepath.Base(f.Path)) == line }
-		if javaClass().MatchString(line) && !slices.ContainsFunc(c.files, shipped) {
+		if javaClass().MatchString(line) && !c.ships(line) {
 			s.Set(classKey, line)
 			return nil, nil
 		}

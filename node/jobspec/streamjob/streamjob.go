@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -110,6 +111,7 @@ func (c *Command) Job(ctx context.Context) (*jobspec.Job, error) {
 	if err != nil {
 		return nil, inputError{err}
 	}
+	job.Spec.MapReduce.NewCodecs = slices.ContainsFunc(files, needsFormat2)
 	splits, err := c.splitter.cut(ctx, files)
 	if err != nil {
 		return nil, inputError{err}

@@ -14,11 +14,11 @@ type hadoopCommand struct{ cmd *cobra.Command }
 
 func (h *hadoopCommand) Define() *cobra.Command {
 	h.cmd = &cobra.Command{
-		Use:   "hadoop jar|job|mradmin|fs|version [ARG...]",
+		Use:   "hadoop jar|streaming|job|mradmin|fs|version [ARG...]",
 		Short: "Run Hadoop's commands on Drover",
 		Long: `Run Hadoop's commands, with Hadoop's log lines and exit codes. Called through
-a link named hadoop, the program does the same. The jar, job and mradmin commands find
-the cluster as all others do, and take --addr, --key and --timeout.
+a link named hadoop, hdfs or mapred, the program does the same. All but fs find
+the cluster as other commands do, and take --addr, --key and --timeout.
 
 ` + hadoop.Usage,
 		Example: `  drover hadoop job -list

@@ -20,8 +20,8 @@ import (
 // ArgsOf returns the arguments for Run. Through a link that is named after a front's command, they begin with that.
 func ArgsOf(argv []string) []string {
 	switch name := filepath.Base(argv[0]); {
-	case name == "hadoop":
-		return append([]string{name}, argv[1:]...)
+	case name == "hadoop", name == "hdfs", name == "mapred":
+		return append([]string{"hadoop"}, argv[1:]...)
 	case slurm.IsCommand(name):
 		return append([]string{"slurm", name}, argv[1:]...)
 	default:

@@ -32,6 +32,7 @@ const (
 
 // Usage lists the commands of `hadoop`.
 const Usage = `  hadoop jar JAR OPTION...   run a streaming job, as "drover streaming" does; JAR is not read
+  hadoop streaming OPTION... the same
   hadoop job -OPTION ...     show, change and kill jobs; "hadoop job -help" lists the options
   hadoop mradmin -OPTION     -safemode enter|leave|get|wait, and -refreshNodes
   hadoop fs -COMMAND ...     work with files, HDFS and S3; also called dfs
@@ -64,6 +65,8 @@ func (f *Front) Run(ctx context.Context, args []string) int {
 	switch command, args := args[0], args[1:]; command {
 	case "jar":
 		return f.jar(ctx, args)
+	case "streaming":
+		return f.Streaming(ctx, args)
 	case "fs", "dfs":
 		return fsshell.Run(ctx, args, f.Stdin, f.Screen.Stdout(), f.Screen.Stderr())
 	case "job":

@@ -39,6 +39,10 @@ func Compile(mr *model.MapReduce) (*Plan, error) {
 		ReporterPrefix: cmp.Or(s.Get("stream.stderr.reporter.prefix"), "reporter:"),
 	}
 	p.Input = s.input(p.Mapper)
+	// Hadoop would cut a combiner's lines after their first field, and so sort on less than the map's key.
+	if s.Get("stream.num.reduce.output.key.fields") == "" && slices.Equal(p.Mapper.OutputSeparator, p.Combiner.OutputSeparator) {
+		p.Combiner.KeyFields = p.Mapper.KeyFields
+	}
 	switch {
 	case p.Reduces == 0:
 		p.Combiner, p.Reducer = s.step("reduce", nil), s.step("reduce", nil)
@@ -110,6 +114,9 @@ func (s *Settings) input(mapper Step) Input {
 	if delimiter := s.Get("textinputformat.record.delimiter"); delimiter != "" && in.Format == Text {
 		in.Delimiter = []byte(delimiter) // the other formats take no notice of it
 	}
+	if in.Format == NLine {
+		in.LinesPerMap = s.Int("mapreduce.input.lineinputformat.linespermap", 1, 1, math.MaxInt32)
+	}
 	// Hadoop keeps the low byte of the first character, as Java counts characters.
 	separator := s.separator("mapreduce.input.keyvaluelinerecordreader.key.value.separator")
 	in.KeySeparator = byte(utf16.Encode([]rune(string(separator)))[0])
@@ -157,6 +164,7 @@ func (s *Settings) output() Output {
 	if s.Bool("mapreduce.output.fileoutputformat.compress", false) {
 		out.Codec = cmp.Or(class(s, "mapreduce.output.fileoutputformat.compress.codec", "codec", map[string]Codec{
 			hadoopIO + "compress.GzipCodec": Gzip, hadoopIO + "compress.DefaultCodec": Deflate, hadoopIO + "compress.DeflateCodec": Deflate,
+			hadoopIO + "compress.ZStandardCodec": Zstd,
 		}), Deflate)
 	}
 	return out

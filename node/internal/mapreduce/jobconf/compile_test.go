@@ -81,6 +81,18 @@ func TestSettingsShapeThePlan(t *testing.T) {
 	}
 }
 
+func TestACombinerKeepsTheMapsKey(t *testing.T) {
+	for other, want := range map[string]int{"a=b": 2, "stream.num.reduce.output.key.fields=1": 1, "stream.map.output.field.separator=.": 1} {
+		p, err := Compile(&model.MapReduce{
+			Mapper: words("cat"), Combiner: words("cat"), Reducer: words("cat"), Reduces: 1,
+			Settings: [][]byte{[]byte("stream.num.map.output.key.fields=2"), []byte(other)},
+		})
+		if err != nil || p.Combiner.KeyFields != want || p.Reducer.KeyFields != 1 {
+			t.Errorf("%s gives %+v, %v; want a combiner with a key of %d fields", other, p, err, want)
+		}
+	}
+}
+
 func TestStepsThatDoNotRun(t *testing.T) {
 	for _, tc := range []struct {
 		mr   *model.MapReduce

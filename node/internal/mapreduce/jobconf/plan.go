@@ -47,6 +47,8 @@ const (
 // Input says how maps read their splits.
 type Input struct {
 	Format Format
+	// LinesPerMap is 0 unless the format is NLine.
+	LinesPerMap int64
 	// Delimiter ends each record. If empty, LF, CRLF and CR do.
 	Delimiter []byte
 	// KeySeparator ends the key of a KeyValueText record.
@@ -108,6 +110,7 @@ type Codec string
 const (
 	Gzip    Codec = ".gz"
 	Deflate Codec = ".deflate"
+	Zstd    Codec = ".zst"
 )
 
 // Output says how parts are written.

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/klauspost/compress/zstd"
 	"pgregory.net/rapid"
 
 	"github.com/drover/drover/node/internal/mapreduce/extsort"
@@ -120,6 +121,7 @@ func TestCompressedParts(t *testing.T) {
 	for codec, open := range map[jobconf.Codec]func(io.Reader) (io.Reader, error){
 		jobconf.Gzip:    func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
 		jobconf.Deflate: func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) },
+		jobconf.Zstd:    func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) },
 	} {
 		j := newJob(t)
 		j.Reduces, j.Output.Codec = 2, codec

@@ -2,6 +2,7 @@ package streaming
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,9 @@ import (
 // maxSpareBytes bounds the local disk that a part's spare copy takes.
 const maxSpareBytes = 1 << 30
 
+// errNoPart abandons the write of a part, and so leaves alone a file of that name that the command has made.
+var errNoPart = errors.New("the part is empty, and the output lazy")
+
 // writePart writes a source's records as the attempt's part. If it fails, there is no part.
 func (t *task) writePart(source extsort.Source, keysOnly bool) error {
 	t.Meter.show(bytesWritten)
@@ -24,23 +28,28 @@ func (t *task) writePart(source extsort.Source, keysOnly bool) error {
 		l = layout{noValue: true}
 	}
 
-	empty := true
 	size, err := t.store(name, func(file io.Writer) error {
-		compressed := compress(file, output.Codec)
-		err := writeLines(writerFunc(func(p []byte) (int, error) {
-			empty = false
-			return compressed.Write(p)
-		}), l, source)
+		compressed, err := compress(file, output.Codec)
 		if err != nil {
 			return err
 		}
+		empty := true
+		err = writeLines(writerFunc(func(p []byte) (int, error) {
+			empty = false
+			return compressed.Write(p)
+		}), l, source)
+		switch {
+		case err != nil:
+			return err
+		case empty && output.Lazy:
+			return errNoPart
+		}
 		return compressed.Close()
 	})
-	switch {
-	case err != nil:
+	if errors.Is(err, errNoPart) {
+		return nil
+	} else if err != nil {
 		return err
-	case empty && output.Lazy:
-		return t.Waiter.Do(t.ctx, func() error { return t.Output.Remove(t.ctx, name) })
 	}
 	t.Meter.add(bytesWritten, size)
 	return nil

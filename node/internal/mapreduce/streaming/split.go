@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/drover/drover/cluster/pkg/codec"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/storage"
 )
@@ -54,9 +55,9 @@ func (r *splitReader) checkVersion() error {
 
 func (r *splitReader) open() error {
 	delimiter := r.task.Plan.Input.Delimiter
-	if codec, ok := codecOf(r.split.URL); ok {
+	if format := codec.ByName(r.split.URL); format != nil {
 		r.compressed, r.end = true, math.MaxInt64
-		r.scanner = newScanner(codec.decompress(readerFunc(r.readCompressed)), delimiter)
+		r.scanner = newScanner(format.NewReader(readerFunc(r.readCompressed)), delimiter)
 		return r.file.open(0, math.MaxInt64)
 	}
 	from, err := r.safeStart(delimiter)
@@ -65,6 +66,14 @@ func (r *splitReader) open() error {
 	}
 	r.scanner = newScanner(r.file, delimiter)
 	r.offset, r.skipping = from, r.split.Start > 0
+	if r.task.Plan.Input.LinesPerMap == 1 && r.split.Start == 0 && r.split.Length > 0 {
+		// A split starts a byte before its line. If the first line is one byte long, this is the second's.
+		start, err := r.file.readRange(0, 2)
+		if err != nil {
+			return err
+		}
+		r.skipping = bytes.IndexAny(start, "\r\n") == 0 && string(start) != "\r\n"
+	}
 	return r.file.open(from, r.end-from+overrunBytes)
 }
 
@@ -121,6 +130,11 @@ func (r *splitReader) scan(take func(block []byte, offset int64) error) error {
 		case err != nil:
 			return fmt.Errorf("cannot read %s: %w", r.split.URL, err)
 		}
+		if r.split.Start == 0 && r.offset-int64(len(block)) <= 0 {
+			if err := r.checkText(block); err != nil {
+				return fmt.Errorf("cannot read %s: %w", r.split.URL, err)
+			}
+		}
 		for r.skipping && len(block) > 0 {
 			_, block = r.cut(block)
 			r.skipping = r.offset-int64(len(block)) <= r.split.Start
@@ -145,6 +159,18 @@ func (r *splitReader) scan(take func(block []byte, offset int64) error) error {
 		}
 	}
 	return nil
+}
+
+// checkText refuses a file whose first bytes show that it is not what its name says.
+func (r *splitReader) checkText(start []byte) error {
+	switch format := codec.ByContent(start); {
+	case format == nil:
+		return nil
+	case r.compressed:
+		return fmt.Errorf("what is compressed in it is in the %s format, and not text: unpack it first", format.Name)
+	default:
+		return cmp.Or(format.CheckReadable(), fmt.Errorf("it is compressed with %s: give it a name that ends in %s", format.Name, format.Suffix))
+	}
 }
 
 func (r *splitReader) close() { r.file.close() }

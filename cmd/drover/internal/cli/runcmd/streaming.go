@@ -152,6 +152,9 @@ func (r *streamingRun) parse(args []string) (err error) {
 	if r.local && r.line.Background {
 		return errors.New("the cluster of --local ends with this command, so it cannot go with -background; start `drover dev` instead")
 	}
+	if r.local {
+		r.line.ShipNamedFiles()
+	}
 	if len(r.scheduling.afterEach) > 0 {
 		return errors.New("a MapReduce job cannot follow another task by task: give --after in place of --after-each")
 	}

@@ -77,6 +77,9 @@ func (s *shell) mv(args []string) error {
 		case target.exists:
 			return target.fail(alreadyExists)
 		}
+		if err := s.checkEncryption(target); err != nil {
+			return err
+		}
 		err := from.root.Rename(s.ctx, storage.Move{From: from.name, To: target.name})
 		if errors.Is(err, syscall.EXDEV) {
 			return s.moveAcrossMounts(from, target)
@@ -143,14 +146,11 @@ func (s *shell) usesTrash(root *storage.Folder) (bool, error) {
 	if keeps, err := root.KeepsTrash(s.ctx); keeps || err != nil {
 		return keeps, err
 	}
-	interval, set := s.settings[key]
-	if !set {
-		conf, err := storage.HadoopConf()
-		if err != nil {
-			return false, err
-		}
-		interval = conf[key]
+	settings, err := s.allSettings()
+	if err != nil {
+		return false, err
 	}
+	interval := settings[key]
 	minutes, err := strconv.ParseFloat(cmp.Or(strings.TrimSpace(interval), "0"), 64)
 	if err != nil {
 		return false, fmt.Errorf("%s is %q; set it to a number of minutes, or give -skipTrash", key, interval)

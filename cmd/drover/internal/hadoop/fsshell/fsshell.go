@@ -181,6 +181,15 @@ func (s *shell) takeSettings(args []string) ([]string, error) {
 	return nil, usageError("fs: name a command")
 }
 
+// allSettings returns those of HADOOP_CONF_DIR, overridden by those of the command line.
+func (s *shell) allSettings() (map[string]string, error) {
+	conf, err := storage.HadoopConf()
+	all := map[string]string{}
+	maps.Copy(all, conf)
+	maps.Copy(all, s.settings)
+	return all, err
+}
+
 func (s *shell) misuse(format string, args ...any) error {
 	return usageError("-" + s.name + ": " + fmt.Sprintf(format, args...))
 }

@@ -192,9 +192,20 @@ func TestText(t *testing.T) {
 	s.put("c", "x")
 	s.ok("-text *", "text\ntext\ntext\nx")
 	s.put("cut.gz", gzipped[:11])
-	s.want("-text cut.gz c", 1, "x", "text: `cut.gz': unexpected EOF\n")
+	s.want("-text cut.gz c", 1, "x", "text: `cut.gz': it is not a whole gzip file: unexpected EOF\n")
 	s.put("d.snappy", "x")
-	s.fails("-text d.snappy", "text: `d.snappy': there is no .snappy codec in Drover; pipe -cat into a program that has it")
+	s.fails("-text d.snappy", "text: `d.snappy': it is in the Snappy format, which Drover does not read: store it as text, plain or with gzip, zstd, xz or bzip2")
+}
+
+func TestEncryptionInS3IsNotIgnored(t *testing.T) {
+	s := newSession(t, "s3")
+	s.put("@/f", "plain")
+	for _, command := range []string{"-put - @/g", "-cp @/f @/g", "-mv @/f @/g"} {
+		if code, _, stderr := s.run("-D fs.s3a.encryption.algorithm=SSE-KMS " + command); code != 1 || !strings.Contains(stderr, "fs.s3a.encryption.algorithm is not supported") {
+			t.Errorf("%s: got %d %q", command, code, stderr)
+		}
+	}
+	s.ok("-D fs.s3a.encryption.algorithm=SSE-KMS -ls -C @", "@/f\n")
 }
 
 func TestTrash(t *testing.T) {

@@ -2,16 +2,11 @@ package fsshell
 
 import (
 	"bufio"
-	"compress/bzip2"
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"path"
-	"slices"
-	"strings"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zlib"
+	"github.com/drover/drover/cluster/pkg/codec"
 )
 
 // previewBytes is how much -head and -tail show.
@@ -70,25 +65,14 @@ func (s *shell) text(args []string) error {
 	})
 }
 
-// decode knows gzip by its first bytes, and the other codecs by their suffixes.
+// decode knows a format by its suffix, or else by its first bytes.
 func decode(name string, content *bufio.Reader) (io.Reader, error) {
-	start, err := content.Peek(4)
+	start, err := content.Peek(codec.MagicBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	switch magic, suffix := string(start), path.Ext(name); {
-	case magic == "":
-		return strings.NewReader(""), nil
-	case strings.HasPrefix(magic, "\x1f\x8b"), suffix == ".gz":
-		return gzip.NewReader(content)
-	case suffix == ".bz2":
-		return bzip2.NewReader(content), nil
-	case suffix == ".deflate":
-		return zlib.NewReader(content)
-	case magic == "SEQ\x06", magic == "Obj\x01":
-		return nil, errors.New("it is a sequence file or Avro, which Drover does not read; use -cat for its bytes")
-	case slices.Contains([]string{".snappy", ".lz4", ".lzo", ".zst"}, suffix):
-		return nil, fmt.Errorf("there is no %s codec in Drover; pipe -cat into a program that has it", suffix)
+	if format := cmp.Or(codec.ByName(name), codec.ByContent(start)); format != nil && len(start) > 0 {
+		return format.NewReader(content), nil
 	}
 	return content, nil
 }
