@@ -18,7 +18,7 @@ const reconnectWindow = 2 * time.Minute
 type contacts struct {
 	inGossip func(*model.Tracker) bool
 	byName   map[string]contact
-	// ended has the attempts that each tracker last said had ended, for those that named any.
+	// ended has the attempts that each tracker has said have ended, for those that named any.
 	ended map[string][]*model.AttemptRef
 	began time.Time
 	now   time.Time
@@ -64,16 +64,25 @@ func (c *contacts) heard(now time.Time, hb *model.Heartbeat) {
 	t.idle, t.accountFaults = len(hb.Held)+len(hb.Ending) == 0, hb.AccountFaults
 	t.progress = slices.SortedFunc(slices.Values(hb.Progress), func(a, b *model.Progress) int { return a.Attempt.ID().Compare(b.Attempt.ID()) })
 	c.byName[hb.Tracker.Name] = t
+}
 
-	// Reports are recorded only from a heartbeat that acknowledges the last reply.
-	ended := slices.Clip(hb.Copying)
-	for _, report := range hb.Reports {
+// noteEnded records the attempts that a heartbeat says have ended. It keeps those of earlier heartbeats for as
+// long as they run in the state, since a heartbeat may arrive after the one that has replaced it.
+func (c *contacts) noteEnded(view *fsm.View, hb *model.Heartbeat) {
+	name, ended := hb.Tracker.Name, slices.Clone(hb.Copying)
+	for _, report := range hb.Reports { // which are recorded only if the heartbeat acknowledges the last reply
 		if report.Result.GetOutcome() != model.Result_RETURNED { // whose id is given out again
 			ended = append(ended, report.Attempt)
 		}
 	}
-	if delete(c.ended, hb.Tracker.Name); len(ended) > 0 {
-		c.ended[hb.Tracker.Name] = ended
+	for _, ref := range c.ended[name] {
+		if view.RunsOn(ref.ID(), name) {
+			ended = append(ended, ref)
+		}
+	}
+	slices.SortFunc(ended, func(a, b *model.AttemptRef) int { return a.ID().Compare(b.ID()) })
+	if delete(c.ended, name); len(ended) > 0 {
+		c.ended[name] = slices.CompactFunc(ended, func(a, b *model.AttemptRef) bool { return a.ID() == b.ID() })
 	}
 }
 

@@ -128,6 +128,7 @@ func (l *Loop) Call(now time.Time, c Call) {
 	l.arrivals = append(l.arrivals, arrival{call: next, cost: fsm.CostOf(c.Heartbeat)})
 	if processOf(l.view.Tracker(next.from.name)) == next.from {
 		l.contacts.heard(now, c.Heartbeat)
+		l.contacts.noteEnded(l.view, c.Heartbeat)
 		if c.Heartbeat.Holdings != nil {
 			l.holdings.set(next.from.name, c.Heartbeat.Holdings)
 		}

@@ -54,9 +54,11 @@ func (r *rig) pass(d time.Duration) {
 	}
 }
 
-func (r *rig) submit(tasks uint64) {
+func (r *rig) submit(tasks uint64) { r.submitAs("", tasks) }
+
+func (r *rig) submitAs(user string, tasks uint64) {
 	spec := &model.JobSpec{Ranges: []*model.Range{{First: 1, Last: tasks, Step: 1}}}
-	submit := &model.SubmitJob{IdempotencyKey: fmt.Sprint(r.entries, len(r.arrivals)), Spec: spec}
+	submit := &model.SubmitJob{User: user, IdempotencyKey: fmt.Sprint(r.entries, len(r.arrivals)), Spec: spec}
 	r.Request(Request{&model.Command{Kind: &model.Command_SubmitJob{SubmitJob: submit}}, func(fsm.Result, uint64) {}})
 }
 
@@ -208,6 +210,37 @@ func TestWorkGoesToThoseWhoCanTakeIt(t *testing.T) {
 	r.settle()
 	if s, l := len(small.orders.GetAssignments()), len(large.orders.GetAssignments()); s != 1 || l != 2 {
 		t.Errorf("small got %d tasks and large %d, want 1 and 2", s, l)
+	}
+}
+
+func TestALateHeartbeatGivesNoEndedAttemptBackToItsUser(t *testing.T) {
+	r := newRig(t)
+	one, two := r.register("one", 2), r.register("two", 2)
+	one.idle()
+	two.idle()
+	r.submitAs("ann", 9)
+	r.settle()
+	r.submitAs("bob", 9)
+	r.settle()
+	ended := func(p *phone) (refs []*model.AttemptRef) {
+		for _, a := range p.orders.Assignments {
+			refs = append(refs, a.Attempt)
+		}
+		return refs
+	}
+	onOne, onTwo := ended(one), ended(two)
+
+	// Both of Ann's attempts there end, and Bob gets their slots. Then comes the heartbeat from between the two ends.
+	one.call(&model.Heartbeat{Held: onOne, Copying: onOne})
+	r.settle()
+	late := &model.Heartbeat{Tracker: one.self, Ack: one.ack, Held: onOne, Copying: onOne[:1], Used: model.OneSlot.Message()}
+	r.Call(r.now, Call{Heartbeat: late, Answer: func(*model.Orders) {}, Abandoned: func() bool { return true }})
+	r.settle()
+
+	two.call(&model.Heartbeat{Held: onTwo, Copying: onTwo})
+	r.settle()
+	if got := ended(two); len(got) != 2 || got[0].Job != onTwo[0].Job || got[1].Job != onTwo[0].Job {
+		t.Errorf("Ann holds no slot and Bob two, and the other two go to %v", got)
 	}
 }
 
