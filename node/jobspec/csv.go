@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/command"
@@ -29,11 +27,11 @@ func (j *Job) SetCSV(r io.Reader) (remark string, err error) {
 	if err != nil {
 		return "", err
 	}
-	l, err := findHeader(text, command.NamesIn(slices.Concat(j.Spec.Command, j.Spec.EnvTemplates)))
+	l, err := findTable(text, command.NamesIn(slices.Concat(j.Spec.Command, j.Spec.EnvTemplates)))
 	if err != nil {
 		return "", err
 	}
-	t, err := newTable(l.header())
+	t, err := newTable(l)
 	if err != nil {
 		return "", err
 	}
@@ -47,8 +45,12 @@ func (j *Job) SetCSV(r io.Reader) (remark string, err error) {
 	if t.items.count == 0 {
 		return "", fmt.Errorf("there are no rows below the header on line %d: give a line for each task", t.header.line)
 	}
+	remarks, err := t.remarks()
+	if err != nil {
+		return "", err
+	}
 	j.Spec.Columns, j.Spec.Items = t.names, j.replaceChunks(t.items.chunks)
-	return strings.Join(append(l.remarks(), t.remarks()...), "; "), nil
+	return strings.Join(append(l.remarks(), remarks...), "; "), nil
 }
 
 // workbookMarks are the first bytes of a zip (.xlsx, .ods and .numbers) and of an .xls file.
@@ -83,10 +85,24 @@ type table struct {
 	firstWidth int
 	items      itemChunks
 	cells      [][]byte // the last row's
-	lastLine   int
+	// comments are the lines that were skipped.
+	comments []int
+	doubter
 }
 
-func newTable(header record) (*table, error) {
+// rowNamesColumn names the first column if it has no name, as where a data frame was saved with its index.
+const rowNamesColumn = "column 1"
+
+func newTable(l layout) (*table, error) {
+	header := l.header()
+	if l.at+1 < len(l.head) && l.head[l.at+1].err == nil && !isBlank(l.head[l.at+1].cells[0]) {
+		switch first := l.head[l.at+1]; {
+		case isBlank(header.cells[0]):
+			header.cells = slices.Concat([][]byte{[]byte(rowNamesColumn)}, header.cells[1:])
+		case l.separator == '\t' && header.quoted && first.quoted && first.filled() == len(header.cells)+1: // from R's write.table
+			header.cells = slices.Concat([][]byte{[]byte(rowNamesColumn)}, header.cells)
+		}
+	}
 	t := &table{header: header}
 	for i, name := range header.cells {
 		if !isBlank(name) {
@@ -102,7 +118,11 @@ func newTable(header record) (*table, error) {
 func (t *table) add(row record) error {
 	if row.err != nil {
 		return row.err
+	} else if t.isComment(row) {
+		t.comments = append(t.comments, row.line)
+		return nil
 	}
+	t.see(row)
 	if t.items.count == 0 {
 		t.firstWidth = len(row.cells)
 	}
@@ -112,7 +132,7 @@ func (t *table) add(row record) error {
 	if t.repeatsHeader(row) {
 		return fmt.Errorf("line %d repeats the header on line %d: remove it", row.line, t.header.line)
 	}
-	t.cells, t.lastLine = t.cells[:0], row.line
+	t.cells = t.cells[:0]
 	for i, cell := range row.cells {
 		if i < t.needed && !isBlank(t.header.cells[i]) {
 			t.cells = append(t.cells, cell)
@@ -126,18 +146,19 @@ func (t *table) add(row record) error {
 	return nil
 }
 
-// totalLabel matches the label of a row of totals. It leaves out "sum" and "mean", which are as
-// likely to be a task's parameters.
-var totalLabel = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*(?i:(grand |sub)?totals?)\s*:?\s*$`) })
-
-// remarks warns if the last row looks like totals: a label such as "Total", and otherwise only
-// numbers.
-func (t *table) remarks() []string {
-	words := slices.DeleteFunc(slices.Clone(t.cells), func(cell []byte) bool { return isBlank(cell) || numeric().Match(cell) })
-	if t.items.count == 1 || len(words) != 1 || !totalLabel().Match(words[0]) {
-		return nil
+// remarks tells of the comments, and refuses a row that may be no data. Quotes around its first cell say that
+// it is data, but some programs put them around every cell, so the user is still told.
+func (t *table) remarks() (remarks []string, _ error) {
+	if n := len(t.comments); n > 0 {
+		remarks = append(remarks, fmt.Sprintf("comments make no task: %s, from line %d", count(int64(n)), t.comments[0]))
 	}
-	return []string{fmt.Sprintf("line %d looks like a row of totals, and makes a task like any other", t.lastLine)}
+	for _, d := range t.doubts() {
+		if !d.quoted {
+			return nil, fmt.Errorf("line %d looks like %s: remove it, or put its first cell in quotes to run it", d.line, d.like)
+		}
+		remarks = append(remarks, fmt.Sprintf("line %d looks like %s, and makes a task like any other", d.line, d.like))
+	}
+	return remarks, nil
 }
 
 // checkWidth refuses a row with too few or too many cells. Empty cells past the header's last

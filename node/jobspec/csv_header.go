@@ -35,6 +35,8 @@ type layout struct {
 	at   int // the header's place in head
 	// named counts the command's placeholders that the header has.
 	named int
+	// section is the name of the [Section] that holds the table, if the file has those.
+	section string
 }
 
 func (l layout) header() record   { return l.head[l.at] }
@@ -58,11 +60,11 @@ func (l layout) emptyRowAfter(i int) bool {
 
 // findHeader works out a file's separator and header. names are the command's placeholders, and
 // the best layout is the one whose header has the most of them. If no header has any, it is the
-// one that looks most like a table.
-func findHeader(text []byte, names []string) (layout, error) {
-	separators, line := []byte(usualSeparators), 1
+// one that looks most like a table. The text begins on a given line of the file.
+func findHeader(text []byte, line int, names []string) (layout, error) {
+	separators := []byte(usualSeparators)
 	if told := separatorLine().FindSubmatch(text); told != nil {
-		separators, line, text = told[1], 2, text[len(told[0]):]
+		separators, line, text = told[1], line+1, text[len(told[0]):]
 	}
 	wanted := make(map[string]bool)
 	for _, name := range names {
@@ -76,7 +78,7 @@ func findHeader(text []byte, names []string) (layout, error) {
 			return layout{}, errors.New("there are no rows: give a line that names the columns, and a line for each task")
 		}
 		for at, r := range head {
-			all = append(all, layout{s, head, at, countNamed(r, wanted)})
+			all = append(all, layout{scanner: s, head: head, at: at, named: countNamed(r, wanted)})
 		}
 	}
 	best := slices.MaxFunc(all, func(a, b layout) int {
@@ -176,7 +178,9 @@ func guessHeader(all []layout, names []string) (layout, error) {
 // unintended.
 func (l layout) remarks() (remarks []string) {
 	header := l.header()
-	if l.at > 0 {
+	if l.section != "" {
+		remarks = append(remarks, fmt.Sprintf("the table is the section [%.60s], with its header on line %d, and the others make no task", l.section, header.line))
+	} else if l.at > 0 {
 		remarks = append(remarks, fmt.Sprintf("the header is line %d, and what is above it makes no task", header.line))
 	} else if l.named == 0 {
 		remarks = append(remarks, fmt.Sprintf("line %d is taken for the header, and makes no task: %s", header.line, command.ListNames(header.cells)))

@@ -20,6 +20,8 @@ const (
 type record struct {
 	line  int // on which it begins
 	cells [][]byte
+	// quoted is set if its first cell was in quotes.
+	quoted bool
 	// err is why the cells could not be told apart. It names the line.
 	err error
 }
@@ -49,7 +51,7 @@ func (s scanner) records() iter.Seq[record] {
 		var r record
 		for len(s.text) > 0 {
 			if !s.atLineEnd() {
-				r.line = s.line
+				r.line, r.quoted = s.line, s.text[0] == '"'
 				r.cells, r.err = s.cells(r.cells[:0])
 				if (r.err != nil || r.filled() > 0) && !yield(r) {
 					return

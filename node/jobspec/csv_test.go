@@ -79,7 +79,16 @@ func TestSetCSVFollowsThePlaceholders(t *testing.T) {
 		{"{a}", "a\n" + strings.Repeat("x\n", 60) + "y,z", "a/" + strings.Repeat("x/", 60) + "y,z", ""},
 		{"{size, cm}", "size, cm;n\n1,5;2", "size, cm|n/1,5|2", ""},
 		{"{b}", "a, b\n1, 2", "a|b/1| 2", "the space after each separator"},
-		{"{a}", "a,b,c\n1,x,2\n\nTotal:,,2\n,,", "a|b|c/1|x|2/Total:||2", "line 4 looks like a row of totals"},
+		{"{a}", "a,b,c\n1,x,2\n\n\"Total:\",,2\n,,", "a|b|c/1|x|2/Total:||2", "line 4 looks like a row of totals"},
+		{"{a}", "a,b\n1,2\n# 3,4\n#later\n5,6", "a|b/1|2/5|6", "comments make no task: 2, from line 3"},
+		{"{a}", "a,b\n#f00,1\n#0f0,2", "a|b/#f00|1/#0f0|2", ""},
+		{"{a}", "a,b\nred,1\n\"#0f0\",2", "a|b/red|1/#0f0|2", ""},
+		{"{a}", "a,b\nm,g\ns,h", "a|b/m|g/s|h", ""},
+		{"{a}", "a\nauto\n0.1", "a/auto/0.1", ""},
+		{"{a}", ",a,b\n0,x,2\n1,y,3", "column 1|a|b/0|x|2/1|y|3", ""},
+		{"{a}", "\"\",\"a\"\n\"1\",5", "column 1|a/1|5", ""},
+		{"{a}", "\"a\"\t\"b\"\n\"1\"\t5\t\"x\"", "column 1|a|b/1|5|x", ""},
+		{"{a}", "a\n[x]\n[y]", "a/[x]/[y]", ""},
 		{"{a}", "a,b\nfree,x\ntotal,x", "a|b/free|x/total|x", ""},
 		{"{a}", "a,b\ntotal,1\nsum,1", "a|b/total|1/sum|1", ""},
 		{"{a}{b}", "a,b\nb,a", "a|b/b|a", ""},
@@ -93,6 +102,23 @@ func TestSetCSVFollowsThePlaceholders(t *testing.T) {
 			continue
 		}
 		checkAccepted(t, job)
+	}
+}
+
+func TestATableEndsWithItsSection(t *testing.T) {
+	const sheet = "[Header]\nVersion,2\nRun,may\n\n[Reads]\n151\n\n[Lane_Data]\nSample,Index,Lane\nroot,ACGT,1\nleaf,TGCA,2\n\n[Settings]\nTrim,1\n[Empty]\n"
+	var padded strings.Builder
+	for line := range strings.Lines(sheet) {
+		fmt.Fprintf(&padded, "%s%s\r\n", strings.TrimSpace(line), strings.Repeat(";", 2-strings.Count(line, ",")))
+	}
+	for _, text := range []string{sheet, strings.ReplaceAll(padded.String(), ",", ";")} {
+		for _, command := range []string{"{sample}", "{}"} {
+			job := jobspec.New(command)
+			remark, err := job.SetCSV(strings.NewReader(text))
+			if err != nil || tableOf(job) != "Sample|Index|Lane/root|ACGT|1/leaf|TGCA|2" || !strings.Contains(remark, "[Lane_Data], with its header on line 9") {
+				t.Errorf("%s of %q: got %q and the remark %q: %v", command, text, tableOf(job), remark, err)
+			}
+		}
 	}
 }
 
@@ -117,6 +143,12 @@ func TestSetCSVRefuses(t *testing.T) {
 		{"{a}", "a,b\n0,5,\n1,x", "line 3 has 2 cells, the first row 3"},
 		{"{a}", "a,b\n1,\"x\n2,y\n", "line 2 opens a quote that is never closed"},
 		{"{a}", "a,b\n1,\"x\n2,\"y\"\n", "line 2 opens a quote that ends in the middle of a cell on line 3"},
+		{"{a}", "a,b\n1,2\nTotal,2", "line 3 looks like a row of totals: remove it"},
+		{"{a}", "a,b\n1,2\nSubtotal,2\n3,4", "line 3 looks like a row of totals"},
+		{"{a}", "a,b\n#1,2\n3,4", "line 2 looks like a row that is commented out"},
+		{"{a}", "a,b,c\n,mg/L,(in the dark)\nx,4,5", "line 2 looks like a row of units"},
+		{"{}", "[One]\na,b\nx,y\n[Two]\nc,d\nx,y", "none is named Data"},
+		{"{a}", "[Header]\nk,v\n[Data]\na,b\n1", "line 5 has 1 of the 2 cells"},
 		{"{a}", "a,b\n1,\"x\"y", "line 2 has text after a closing quote"},
 		{"{a}", "a,b\n1, \"x\"", "line 2 has a space before a quote"},
 		{"{a}", "\"a,b\n1,2", "line 1 opens a quote"},

@@ -53,6 +53,31 @@ func (j *Job) SetLines(r io.Reader) error {
 	return nil
 }
 
+// SetNULSeparated gives the job one task for each name of r, in which a NUL byte ends each, as from
+// find -print0. All other bytes are kept.
+func (j *Job) SetNULSeparated(r io.Reader) error {
+	names := bufio.NewReaderSize(r, model.MaxItemBytes+1)
+	var items itemChunks
+	for more := true; more; {
+		name, err := names.ReadSlice(0)
+		switch more = !errors.Is(err, io.EOF); {
+		case more && err != nil && !errors.Is(err, bufio.ErrBufferFull):
+			return fmt.Errorf("item %d: %w", items.count+1, err)
+		case len(name) == 0 && items.count > 0:
+			continue
+		case len(name) == 0 || name[0] == 0:
+			return fmt.Errorf("item %d is empty: give names that each end in one NUL byte, as find -print0 does", items.count+1)
+		case !more && items.count == 0 && bytes.Contains(name, []byte("\n")):
+			return errors.New("it has lines, and no NUL byte: use find -print0, or leave out -0")
+		}
+		if err := items.add(bytes.TrimSuffix(name, []byte{0})); err != nil {
+			return fmt.Errorf("item %d %w", items.count+1, err)
+		}
+	}
+	j.Spec.Columns, j.Spec.Items = nil, j.replaceChunks(items.chunks)
+	return nil
+}
+
 // decoded drops a byte order mark, and turns UTF-16 that has one into UTF-8.
 func decoded(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
@@ -68,7 +93,7 @@ type itemChunks struct {
 // add appends a copy of an item. The caller puts a subject, such as "line 3", before its error.
 func (c *itemChunks) add(item []byte) error {
 	if bytes.IndexByte(item, 0) >= 0 {
-		return errors.New("has a NUL byte, which no argument can hold: give UTF-8 text with one item on each line (from find, use -print and not -print0)")
+		return errors.New("has a NUL byte, which no argument can hold: give UTF-8 text with one item on each line (for find -print0, give --each-line -0)")
 	}
 	return c.addRow(item)
 }

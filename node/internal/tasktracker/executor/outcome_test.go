@@ -49,7 +49,7 @@ func TestCommandThatCannotStart(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "data"), []byte("#!/bin/sh\n"), 0o644))
 	check(t, os.WriteFile(filepath.Join(dir, "crlf"), []byte("#!/bin/sh\r\ntrue\r\n"), 0o755))
-	check(t, os.WriteFile(filepath.Join(dir, "bare"), []byte("true\n"), 0o755))
+	check(t, os.WriteFile(filepath.Join(dir, "foreign"), []byte("\x7fELF\x00"), 0o755))
 	r := newRig(t, Config{})
 	for _, test := range []struct{ name, program, cwd, item, cause string }{
 		{"not in PATH", "no-such-program", dir, "", `command "no-such-program" not found in PATH`},
@@ -59,9 +59,9 @@ func TestCommandThatCannotStart(t *testing.T) {
 		{"not executable, in PATH", "data", dir, "", "not executable"},
 		{"a folder", dir, dir, "", "not executable"},
 		{"CRLF script", "./crlf", dir, "", "CRLF"},
-		{"no #! line", "./bare", dir, "", "#! line"},
+		{"another machine's program", "./foreign", dir, "", "not a program for this machine"},
 		{"missing cwd", "true", dir + "/absent", "", "--cwd, or use --scratch"},
-		{"cwd is a file", "true", dir + "/bare", "", "--cwd, or use --scratch"},
+		{"cwd is a file", "true", dir + "/foreign", "", "--cwd, or use --scratch"},
 		{"NUL in the item", "true", dir, "a\x00b", "NUL"},
 		{"huge item", "true", dir, strings.Repeat("x", 8<<20), "argument list too long"},
 	} {

@@ -3,6 +3,7 @@ package runner
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -42,18 +43,33 @@ func launch(args, env []string, cwd string, stdin, cgroup *os.File) (task, error
 	defer unix.Close(stderr[1])
 
 	t := task{started: time.Now(), stdout: stdout[0], stderr: stderr[0]}
-	t.pid, err = syscall.ForkExec(program, args, &syscall.ProcAttr{
+	attributes := &syscall.ProcAttr{
 		Dir:   cwd,
 		Env:   env,
 		Files: []uintptr{stdin.Fd(), uintptr(stdout[1]), uintptr(stderr[1])},
 		Sys:   startIn(cgroup, taskAttributes()),
-	})
+	}
+	t.pid, err = syscall.ForkExec(program, args, attributes)
+	if errors.Is(err, syscall.ENOEXEC) && isText(within(cwd, program)) { // a script with no #! line, which execvp runs too
+		t.pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", "--", program}, args[1:]...), attributes)
+	}
 	if err != nil {
 		unix.Close(t.stdout)
 		unix.Close(t.stderr)
 		return task{}, explain(err, args, env, cwd)
 	}
 	return t, nil
+}
+
+// isText reports whether a file has no NUL byte near its start, as programs for any machine do.
+func isText(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, 256))
+	return err == nil && !slices.Contains(start, 0)
 }
 
 // findProgram is exec.LookPath with the task's PATH and working directory.
@@ -119,7 +135,7 @@ func explain(err error, args, env []string, cwd string) error {
 	case errors.Is(err, fs.ErrPermission):
 		return refuse("command %.200q is not executable by the task's user; check it with ls -l, or use chmod +x", name)
 	case errors.Is(err, syscall.ENOEXEC):
-		return refuse("command %.200q is not a program for this machine; a script must begin with a #! line", name)
+		return refuse("command %.200q is not a program for this machine; build it for this one, or choose others with --require", name)
 	default:
 		return refuse("cannot run %.200q: %w", name, err)
 	}

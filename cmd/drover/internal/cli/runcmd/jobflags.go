@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -40,7 +42,7 @@ type jobFlags struct {
 	onLost                  flagvalue.Choice
 	scheduling              schedulingFlags
 	speculate, hold, dryRun bool
-	ignoreSbatch            bool
+	ignoreSbatch, null      bool
 	name                    string
 	idempotencyKey          flagvalue.NonEmpty
 
@@ -58,6 +60,7 @@ func (f *jobFlags) bind(cmd *cobra.Command) {
 	flags.SetInterspersed(false) // all that follows COMMAND is its own
 	flags.Var(&f.array, "array", "one task for each number of `RANGES`, such as 1-100,200-300:10")
 	flags.Var(&f.eachLine, "each-line", "one task for each line of `FILE` that is not blank; - is stdin")
+	flags.BoolVarP(&f.null, "null", "0", false, "the items of --each-line end in NUL, as from find -print0; --each-line -0 reads those from stdin")
 	flags.Var(&f.csv, "csv", "one task for each row of the table in `FILE`, whose header names the columns; - is stdin")
 	flags.BoolVar(&f.shell, "shell", false, "take the one argument as a sh script")
 	flags.StringArrayVar(&f.files, "file", nil, "ship the file or folder at `PATH`, or at a URL, into a scratch working directory (repeatable)")
@@ -79,9 +82,14 @@ func (f *jobFlags) bind(cmd *cobra.Command) {
 }
 
 func (f *jobFlags) check(cmd *cobra.Command, args []string) (err error) {
+	if f.eachLine == "-0" {
+		f.eachLine, f.null = "-", true
+	}
 	switch {
 	case len(args) == 0:
 		return base.UsageError(cmd, "COMMAND is missing: give one after --")
+	case f.null && f.eachLine == "":
+		return errors.New("-0 says how the items of --each-line end; give that too")
 	case f.array != "" && f.eachLine != "":
 		return errors.New("--array and --each-line both say what the tasks are; give only one")
 	case f.csv != "" && f.array+f.eachLine != "":
@@ -101,7 +109,7 @@ func (f *jobFlags) check(cmd *cobra.Command, args []string) (err error) {
 // build reads the files that the flags name, and returns the job. It does not claim the output
 // folder.
 func (f *jobFlags) build(ctx context.Context, s *base.Session, command []string) (*jobspec.Job, error) {
-	job := jobspec.New(command...)
+	job := jobspec.New(f.withShippedProgram(command)...)
 	job.Spec.Name, job.Spec.Shell = f.name, f.shell
 	job.Spec.Retries, job.Spec.OnLost = uint32(f.retries.Value), model.JobSpec_OnLost(model.JobSpec_OnLost_value[strings.ToUpper(f.onLost.Value)])
 	err := s.Interruptibly(ctx, func() error {
@@ -126,6 +134,19 @@ func (f *jobFlags) build(ctx context.Context, s *base.Session, command []string)
 		return jobspec.Validate(job.Spec)
 	})
 	return job, err
+}
+
+// withShippedProgram returns a command that runs the shipped file which its first word names, if there is one.
+// A file that is not executable leaves the name to a program on the PATH.
+func (f *jobFlags) withShippedProgram(command []string) []string {
+	for _, path := range f.files {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() && !f.shell && filepath.Base(path) == command[0] {
+			if _, err := exec.LookPath(command[0]); err != nil || info.Mode()&0o100 != 0 {
+				return append([]string{"./" + command[0]}, command[1:]...)
+			}
+		}
+	}
+	return command
 }
 
 func (f *jobFlags) setEnvironment(spec *model.JobSpec) (err error) {
@@ -156,6 +177,10 @@ func (f *jobFlags) setDirectory(ctx context.Context, job *jobspec.Job) error {
 		return job.Ship(ctx, present.Each(f.files, func(path string) jobspec.File { return jobspec.File{Path: path} }))
 	}
 	dir, err := filepath.Abs(string(f.cwd))
+	if up := filepath.Clean(string(f.cwd)); up == ".." || strings.HasPrefix(up, "../") {
+		dir, err = syscall.Getwd() // Abs starts from $PWD, where ".." would undo a link instead of following it
+		dir = filepath.Join(dir, up)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot tell the current directory: %w; give --scratch, or --cwd with an absolute path", err)
 	}
@@ -169,6 +194,8 @@ func (f *jobFlags) setTasks(s *base.Session, job *jobspec.Job) error {
 		if err := job.SetArray(string(f.array)); err != nil {
 			return fmt.Errorf("--array: %w", err)
 		}
+	case f.null:
+		return readTasks(s, "--each-line", f.eachLine, "items that each end in NUL", job.SetNULSeparated)
 	case f.eachLine != "":
 		return readTasks(s, "--each-line", f.eachLine, "one item on each line", job.SetLines)
 	case f.csv != "":
