@@ -94,7 +94,7 @@ func (d *doubter) see(row record) {
 	}
 	if first := d.firstRow; first != nil {
 		for i, cell := range first.cells[:min(len(first.cells), len(row.cells))] {
-			if !isBlank(cell) && !bytes.Equal(cell, []byte("-")) && numeric().Match(row.cells[i]) {
+			if !isBlank(cell) && numeric().Match(row.cells[i]) {
 				d.units = found(*first, "a row of units")
 			}
 		}

@@ -147,6 +147,7 @@ func TestSetCSVRefuses(t *testing.T) {
 		{"{a}", "a,b\n1,2\nSubtotal,2\n3,4", "line 3 looks like a row of totals"},
 		{"{a}", "a,b\n#1,2\n3,4", "line 2 looks like a row that is commented out"},
 		{"{a}", "a,b,c\n,mg/L,(in the dark)\nx,4,5", "line 2 looks like a row of units"},
+		{"{a}", "a,b\n,-\nx,4", "line 2 looks like a row of units"},
 		{"{}", "[One]\na,b\nx,y\n[Two]\nc,d\nx,y", "none is named Data"},
 		{"{a}", "[Header]\nk,v\n[Data]\na,b\n1", "line 5 has 1 of the 2 cells"},
 		{"{a}", "a,b\n1,\"x\"y", "line 2 has text after a closing quote"},
