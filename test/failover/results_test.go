@@ -140,7 +140,15 @@ func TestOutputDirOutlivesAllTrackersUntilTheRetention(t *testing.T) {
 	expectText(t, s.Go("cluster", "config", "set", "output.dir", "file://"+dir).Expect(2).Stderr, "does not exist")
 	harness.Must(t, os.Mkdir(dir, 0o755))
 	s.Set("output.dir=file://" + dir)
-	harness.Must(t, os.RemoveAll(dir))
+
+	// The leader makes the cluster's folder again whenever it has gone, and not only when it first sees the setting.
+	markers := func() []string {
+		found, _ := filepath.Glob(dir + "/*/drover-output")
+		return found
+	}
+	harness.Must(t, os.Remove(markers()[0]))
+	scenario.WaitFor(t, "the folders that are marked", func() int { return len(markers()) }, 1)
+	harness.Must(t, os.Rename(dir, dir+".gone"))
 	job := s.submitResults(4)
 	s.Gate.Admit(4)
 	s.Ledger.Wait(4)

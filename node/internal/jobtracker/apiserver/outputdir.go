@@ -18,6 +18,8 @@ const (
 	prepareTimeout, expireTimeout = 10 * time.Second, time.Hour
 	// Old output is looked for sweepsPerRetain times in each output.retain.
 	sweepsPerRetain = 50
+	// Trackers wait while the cluster's folder is missing, so it is checked more often than that.
+	checkFolderEvery = 5 * time.Second
 )
 
 // outputDirOf returns the folder for the output of new jobs, or "" if trackers are to keep it.
@@ -45,7 +47,7 @@ func (s *Server) checkOutputDir(ctx context.Context, setting string) error {
 // output.dir, and deletes from there what is past output.retain.
 func (s *Server) TendOutputDir(ctx context.Context) {
 	var tended string
-	var next time.Time
+	var checked, next time.Time
 	for wait.For(ctx, time.Second) {
 		view := s.FSM.View()
 		dir := outputDirOf(view)
@@ -55,25 +57,28 @@ func (s *Server) TendOutputDir(ctx context.Context) {
 			continue
 		}
 		retain := view.Settings().OutputRetain
-		if dir == tended && time.Now().Before(next) && time.Until(next) <= retain/sweepsPerRetain {
+		sweep := dir != tended || time.Now().After(next) || time.Until(next) > retain/sweepsPerRetain
+		if !sweep && time.Since(checked) < checkFolderEvery {
 			continue
 		}
-		if err := s.tend(ctx, dir, retain); err != nil {
+		preparing, cancel := context.WithTimeout(ctx, prepareTimeout)
+		err := s.outputs.Prepare(preparing, dir)
+		cancel()
+		if checked = time.Now(); err == nil && sweep {
+			err = s.expireOutput(ctx, dir, retain)
+		}
+		if err != nil {
 			s.outputFault.Store(&err)
-		} else {
-			s.outputFault.Store(nil)
+			continue
+		}
+		if s.outputFault.Store(nil); sweep {
 			tended, next = dir, time.Now().Add(retain/sweepsPerRetain)
 		}
 	}
 }
 
-func (s *Server) tend(ctx context.Context, dir string, retain time.Duration) error {
-	preparing, cancel := context.WithTimeout(ctx, prepareTimeout)
-	defer cancel()
-	if err := s.outputs.Prepare(preparing, dir); err != nil {
-		return err
-	}
-	ctx, cancel = context.WithTimeout(ctx, expireTimeout)
+func (s *Server) expireOutput(ctx context.Context, dir string, retain time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, expireTimeout)
 	defer cancel()
 	before := time.Now().Add(-retain)
 	if err := s.Leader.Verify(ctx); err != nil {
