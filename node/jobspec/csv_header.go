@@ -178,11 +178,12 @@ func guessHeader(all []layout, names []string) (layout, error) {
 // unintended.
 func (l layout) remarks() (remarks []string) {
 	header := l.header()
-	if l.section != "" {
+	switch {
+	case l.section != "":
 		remarks = append(remarks, fmt.Sprintf("the table is the section [%.60s], with its header on line %d, and the others make no task", l.section, header.line))
-	} else if l.at > 0 {
+	case l.at > 0:
 		remarks = append(remarks, fmt.Sprintf("the header is line %d, and what is above it makes no task", header.line))
-	} else if l.named == 0 {
+	case l.named == 0:
 		remarks = append(remarks, fmt.Sprintf("line %d is taken for the header, and makes no task: %s", header.line, command.ListNames(header.cells)))
 	}
 	if spaced(header) && l.at+1 < len(l.head) && spaced(l.head[l.at+1]) {

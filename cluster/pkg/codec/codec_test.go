@@ -16,8 +16,8 @@ import (
 func TestOnlyAWholeFileIsRead(t *testing.T) {
 	text := strings.Repeat("a line\n", 100)
 	for name, newWriter := range map[string]func(io.Writer) (io.WriteCloser, error){
-		"a.GZ":      func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
-		"a.deflate": func(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriter(w), nil },
+		"a.GZ":      func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriterLevel(w, gzip.BestSpeed) },
+		"a.deflate": func(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriterLevel(w, zlib.BestSpeed) },
 		"a.xz":      func(w io.Writer) (io.WriteCloser, error) { return xz.NewWriter(w) },
 		"a.zst":     func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w) },
 	} {
