@@ -85,7 +85,8 @@ func (r *Request) launcher(programs map[string][]byte) []byte {
 		line(`set -- %s -c 'PATH="$%s:$PATH"; . "$0"' "$@"`, QuoteAll(shell), DirVariable)
 	}
 	if carriers := r.carriers(); len(carriers) > 0 {
-		line(`set -- /usr/bin/env -- "$%s" "$@"; unset %s`, strings.Join(carriers, `" "$`), strings.Join(carriers, " "))
+		// env expands them itself, so their values are in no command line, which every user can read.
+		line(`set -- /usr/bin/env -S '-u %s -- ${%s}' "$@"`, strings.Join(carriers, " -u "), strings.Join(carriers, "} ${"))
 	}
 	line(`exec "$@"`)
 	return text.Bytes()
