@@ -65,11 +65,9 @@ func (in *invocation) sbatch(ctx context.Context, flags syntax.Settings, operand
 	if _, err := c.Wait(ctx, id.String(), nil); err != nil {
 		return err
 	}
-	rows, err := c.Rows(ctx, queue.Query{IDs: []syntax.ID{{Job: id.Number()}}})
+	rows, err := endedRows(ctx, c, id)
 	if err != nil {
 		return err
-	} else if len(rows) == 0 {
-		return fmt.Errorf("job %d has ended, but has left no record of how", id.Number())
 	}
 	worst := 0
 	for _, row := range rows {
@@ -78,6 +76,15 @@ func (in *invocation) sbatch(ctx context.Context, flags syntax.Settings, operand
 		}
 	}
 	return exitCode(worst)
+}
+
+// endedRows returns the rows of a job that has ended, of which there is at least one.
+func endedRows(ctx context.Context, c queue.Cluster, id model.JobID) ([]queue.Row, error) {
+	rows, err := c.Rows(ctx, queue.Query{IDs: []syntax.ID{{Job: id.Number()}}})
+	if err == nil && len(rows) == 0 {
+		err = fmt.Errorf("job %d has ended, but has left no record of how", id.Number())
+	}
+	return rows, err
 }
 
 func (in *invocation) readScript(ctx context.Context, flags syntax.Settings, operands []string) (script batch.Script, err error) {

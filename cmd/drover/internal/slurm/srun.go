@@ -92,11 +92,9 @@ func (in *invocation) srunAsJob(ctx context.Context, s syntax.Settings, command 
 		}
 		return err
 	}
-	rows, err := c.Rows(ctx, queue.Query{IDs: []syntax.ID{{Job: id.Number()}}})
+	rows, err := endedRows(ctx, c, id)
 	if err != nil {
 		return err
-	} else if len(rows) == 0 {
-		return fmt.Errorf("job %d has ended, but has left no record of how", id.Number())
 	}
 	code, fatalSignal := rows[0].Exit()
 	if fatalSignal != 0 {

@@ -15,6 +15,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/node/storage"
@@ -70,6 +71,7 @@ type shell struct {
 
 	name     string
 	settings map[string]string
+	conf     func() (map[string]string, error) // of HADOOP_CONF_DIR, which is read once
 	options  map[string]bool
 	roots    map[string]*storage.Folder // by URL
 	writing  *storage.Folder            // where the last file was written
@@ -91,6 +93,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	s := &shell{
 		ctx: ctx, stdin: stdin, stdout: bufio.NewWriterSize(stdout, 64<<10), stderr: stderr, toTerminal: screen.IsTerminal(file),
 		name: "fs", settings: map[string]string{}, options: map[string]bool{}, roots: map[string]*storage.Folder{},
+		conf: sync.OnceValues(storage.HadoopConf),
 	}
 	err := s.run(args)
 	for _, root := range s.roots {
@@ -183,7 +186,7 @@ func (s *shell) takeSettings(args []string) ([]string, error) {
 
 // allSettings returns those of HADOOP_CONF_DIR, overridden by those of the command line.
 func (s *shell) allSettings() (map[string]string, error) {
-	conf, err := storage.HadoopConf()
+	conf, err := s.conf()
 	all := map[string]string{}
 	maps.Copy(all, conf)
 	maps.Copy(all, s.settings)

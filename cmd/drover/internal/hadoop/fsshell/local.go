@@ -3,7 +3,6 @@ package fsshell
 import (
 	"bytes"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -65,11 +64,7 @@ func (s *shell) moveAcrossMounts(from, target item) error {
 		if err != nil || !entry.IsDir() && !entry.Type().IsRegular() {
 			return err
 		}
-		file, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		return errors.Join(file.Sync(), file.Close())
+		return fileutil.SyncDir(name) // which syncs a file just as well
 	})
 	if err != nil {
 		return err
