@@ -1,6 +1,10 @@
 package schedule
 
-import "github.com/drover/drover/fsm/model"
+import (
+	"slices"
+
+	"github.com/drover/drover/fsm/model"
+)
 
 // queueDepth is how many of a job's tasks may be queued on a tracker behind each slot. Queueing keeps a
 // slot busy with very short tasks, which would otherwise spend most of their time waiting for a commit.
@@ -33,5 +37,22 @@ func (r *round) mayQueue(c *candidate, s *target, depth int) bool {
 	}
 	record := r.state.HostRecord(c.ID(), s.Host)
 	return record.Succeeded && record.Streak == 0 && c.suits(s.Tracker) && r.placer.reserved[s.Name].Slots == 0 &&
-		!r.wantedByBlockedJob(s.Tracker, func(*candidate) bool { return true })
+		!r.wantedByBlockedJob(s.Tracker, func(*candidate) bool { return true }) && !r.wantedByOtherUser(c.User, s.Tracker)
+}
+
+// wantedByOtherUser reports whether another user's job could use a tracker's next free slot, and cannot be queued.
+// Its turn may come later in this round. A task that is queued counts in its user's share although it has no slot,
+// so queueing would let that job take a slot that is due to the user.
+func (r *round) wantedByOtherUser(user string, t *model.Tracker) bool {
+	if r.unqueueable == nil {
+		r.unqueueable = []*candidate{}
+		for _, head := range r.queueHeads() {
+			if c := r.candidate(head.Job); !c.preemptible && r.queueDepth(c) == 0 {
+				r.unqueueable = append(r.unqueueable, c)
+			}
+		}
+	}
+	return slices.ContainsFunc(r.unqueueable, func(c *candidate) bool {
+		return c.User != user && c.allowance > 0 && c.suits(t) && c.needOn(t).FitsIn(r.headroom(c)) && !r.avoidsHost(c, t) && r.reservationOf(c.ID()) == nil
+	})
 }

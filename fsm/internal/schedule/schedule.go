@@ -112,6 +112,8 @@ type round struct {
 	blocked  []*candidate
 	launches map[string][]*model.AttemptRef
 	heads    []state.QueueEntry // of the queues; nil until they are needed
+	// unqueueable are the jobs among those whose tasks need a free slot; nil until they are needed.
+	unqueueable []*candidate
 	// By user: what this round has given out, and what it keeps of their caps for jobs that wait.
 	assigned map[string]state.Holding
 	kept     map[string]model.Amount

@@ -244,6 +244,25 @@ func TestALateHeartbeatGivesNoEndedAttemptBackToItsUser(t *testing.T) {
 	}
 }
 
+func TestNoTaskIsQueuedWhileAnotherUserWaitsForASlot(t *testing.T) {
+	r := newRig(t)
+	bobs := r.register("bobs", 2)
+	bobs.idle()
+	r.submitAs("bob", 9)
+	r.settle()
+	r.submitAs("ann", 99)
+	anns := r.register("anns", 1)
+	anns.idle()
+	r.settle()
+	for range 20 {
+		anns.finish(time.Millisecond)
+		r.settle()
+		if got := anns.orders.GetAssignments(); len(got) != 1 {
+			t.Fatalf("a tracker of one slot got %d tasks while Bob waits", len(got))
+		}
+	}
+}
+
 func TestManyTrackersAreServedInBatchesAndEachOnce(t *testing.T) {
 	const trackers, slots = 4 * fsm.TrackersPerPlan, 8
 	for _, each := range []int{1, slots} {
