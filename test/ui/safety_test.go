@@ -1,6 +1,7 @@
 package ui_test
 
 import (
+	"encoding/base64"
 	"net/http"
 	"net/url"
 	"os"
@@ -22,8 +23,10 @@ func TestOnlyItsOwnPagesWithTheTokenGetIn(t *testing.T) {
 	job := s.Submit("--name", "private", "--", "true")
 	base, err := url.Parse(s.Base)
 	harness.Must(t, err)
-	name := "drover-ui-" + base.Port()
-	cookie := name + "=" + s.Token
+	basic := func(password string) string {
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte("drover:"+password))
+	}
+	signedIn, another := basic(s.Token), s.launch().Token
 
 	for _, c := range []struct {
 		what    string
@@ -32,19 +35,19 @@ func TestOnlyItsOwnPagesWithTheTokenGetIn(t *testing.T) {
 		headers []string
 	}{
 		{"no token", http.StatusUnauthorized, "", nil},
-		{"an empty token", http.StatusUnauthorized, "?token=", []string{"Cookie", name + "="}},
-		{"another launch's token", http.StatusUnauthorized, "?token=" + s.launch().Token, nil},
-		{"another port's cookie", http.StatusUnauthorized, "", []string{"Cookie", "drover-ui-1=" + s.Token}},
+		{"an empty token", http.StatusUnauthorized, "?token=", []string{"Authorization", basic("")}},
+		{"another launch's token", http.StatusUnauthorized, "?token=" + another, []string{"Authorization", basic(another)}},
+		{"a cookie", http.StatusUnauthorized, "", []string{"Cookie", "drover-ui-" + base.Port() + "=" + s.Token}},
 		{"a foreign host", http.StatusForbidden, "?token=" + s.Token, []string{"Host", "localhost.example:" + base.Port()}},
 		{"another site", http.StatusForbidden, "?token=" + s.Token, []string{"Sec-Fetch-Site", "cross-site"}},
-		{"another port's page", http.StatusForbidden, "", []string{"Cookie", cookie, "Sec-Fetch-Site", "same-site"}},
-		{"another port's origin", http.StatusForbidden, "", []string{"Cookie", cookie, "Origin", "http://127.0.0.1:1"}},
-		{"a hidden origin", http.StatusForbidden, "", []string{"Cookie", cookie, "Origin", "null"}},
+		{"another port's page", http.StatusForbidden, "", []string{"Authorization", signedIn, "Sec-Fetch-Site", "same-site"}},
+		{"another port's origin", http.StatusForbidden, "", []string{"Authorization", signedIn, "Origin", "http://127.0.0.1:1"}},
+		{"a hidden origin", http.StatusForbidden, "", []string{"Authorization", signedIn, "Origin", "null"}},
 	} {
-		for _, path := range []string{"/", "/jobs", "/jobs/1", "/jobs/1/tasks/1", "/jobs/1/tasks/1/stderr", "/jobs/1/kill", "/trackers", "/static/live.js", "/none"} {
+		for _, path := range []string{"/", "/jobs", "/jobs/1", "/jobs/1/tasks/1", "/jobs/1/tasks/1/stderr", "/jobs/1/kill", "/trackers", "/static/live.js", "/sign-in", "/none"} {
 			for _, method := range []string{http.MethodGet, http.MethodPost} {
 				res := s.Send(method, path+c.query, nil, c.headers...)
-				if res.Code != c.code || strings.Contains(res.Body, "private") || res.Header.Get("Set-Cookie") != "" {
+				if res.Code != c.code || strings.Contains(res.Body, "private") || res.Header.Get("Set-Cookie")+res.Header.Get("Location") != "" {
 					t.Errorf("%s %s with %s: want a bare %d, and got %+v", method, path, c.what, c.code, res)
 				}
 			}
@@ -54,16 +57,19 @@ func TestOnlyItsOwnPagesWithTheTokenGetIn(t *testing.T) {
 	s.expectState(job, "PENDING")
 
 	opened := s.Send(http.MethodGet, s.WithToken("/jobs?q=p"), nil, "Sec-Fetch-Mode", "navigate", "Sec-Fetch-Site", "none")
-	scenario.ExpectEqual(t, "where a browser is sent", opened.Header.Get("Location"), "/jobs?q=p")
-	scenario.ExpectEqual(t, "its cookie", opened.Header.Get("Set-Cookie"), cookie+"; Path=/; HttpOnly; SameSite=Strict")
-	page := s.Send(http.MethodGet, "/jobs", nil, "Cookie", cookie, "Host", "localhost:"+base.Port(), "Sec-Fetch-Site", "same-origin")
+	scenario.ExpectEqual(t, "where a browser is sent", opened.Header.Get("Location"), "http://drover:"+s.Token+"@"+base.Host+"/sign-in?next=%2Fjobs%3Fq%3Dp")
+	for next, want := range map[string]string{"/jobs?q=p": "/jobs?q=p", "//127.0.0.1:1/": "/127.0.0.1:1/", "@127.0.0.1:1": "/@127.0.0.1:1"} {
+		res := s.Send(http.MethodGet, "/sign-in?next="+url.QueryEscape(next), nil, "Authorization", signedIn)
+		scenario.ExpectEqual(t, "where it goes once signed in", res.Header.Get("Location"), s.Base+want)
+	}
+	page := s.Send(http.MethodGet, "/jobs", nil, "Authorization", signedIn, "Host", "localhost:"+base.Port(), "Sec-Fetch-Site", "same-origin")
 	if !strings.Contains(page.Body, "private") || strings.Contains(page.Body+s.Get("/jobs").Body, s.Token) {
 		t.Errorf("want the list of jobs, without the token: %+v", page)
 	}
 	if policy := page.Header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 		t.Errorf("the policy is not strict: %s", policy)
 	}
-	s.Send(http.MethodPost, "/jobs/1/kill", nil, "Cookie", cookie, "Origin", s.Base, "Sec-Fetch-Site", "same-origin")
+	s.Send(http.MethodPost, "/jobs/1/kill", nil, "Authorization", signedIn, "Origin", s.Base, "Sec-Fetch-Site", "same-origin")
 	s.expectState(job, "KILLED")
 
 	otherKeys := filepath.Join(s.Dir, "other")

@@ -6,8 +6,6 @@ package browser_test
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -56,7 +54,6 @@ func TestInABrowser(t *testing.T) {
 		}
 		return nil
 	})
-	refusesAnotherPort(b, ui.Start(t, s.Cluster, harness.Build(t)))
 }
 
 // keepsItsPlace begins on the page of a running job.
@@ -150,16 +147,4 @@ func outlastsTheLeader(b *tab, s *scenario.Scene) {
 	first.Start()
 	b.await("!" + stale + ` && document.getElementById("alert").textContent === ""`)
 	b.expect(`document.activeElement.value === "half a wor"`)
-}
-
-// refusesAnotherPort has a page on the same host, to which the cookie is no secret, send a form.
-func refusesAnotherPort(b *tab, served *ui.UI) {
-	neighbour := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `<!doctype html><form method="post" action="%s/jobs/2/kill"><button>Go</button></form>`, served.Base)
-	}))
-	defer neighbour.Close()
-	b.do(chromedp.Navigate(served.URL), chromedp.Navigate(neighbour.URL))
-	b.follow("button", "Other sites may not")
-	b.do(chromedp.Navigate(served.Base + "/jobs/2"))
-	b.see("Kill…")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,7 +17,7 @@ import (
 	"github.com/drover/drover/test/harness"
 )
 
-// A tab is a page in a browser of its own.
+// A tab is a page in a browser.
 type tab struct {
 	t   *testing.T
 	ctx context.Context
@@ -38,13 +39,23 @@ func findBrowser(t *testing.T) string {
 	return path
 }
 
-func openTab(t *testing.T, browser string) *tab {
+// openTab starts a browser, with any further options.
+func openTab(t *testing.T, browser string, options ...chromedp.ExecAllocatorOption) *tab {
 	t.Helper()
 	// chromedp turns the sandbox off for root alone.
-	ctx, stopBrowser := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
+	ctx, stopBrowser := chromedp.NewExecAllocator(t.Context(), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], options, []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(browser), chromedp.DisableGPU, chromedp.WindowSize(1200, 600),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+	})...)
+	t.Cleanup(stopBrowser)
+	return newTab(t, ctx)
+}
+
+// another opens a second tab in the same browser.
+func (b *tab) another() *tab { return newTab(b.t, b.ctx) }
+
+func newTab(t *testing.T, ctx context.Context) *tab {
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b := &tab{t: t, ctx: ctx}
 
@@ -61,7 +72,6 @@ func openTab(t *testing.T, browser string) *tab {
 	})
 	t.Cleanup(func() {
 		closeTab()
-		stopBrowser()
 		listening.Wait()
 	})
 	return b

@@ -39,7 +39,7 @@ type Server struct {
 	client    *client.Client
 	caller    identity.Identity
 	listener  net.Listener
-	token     string
+	token     token
 	templates map[string]*template.Template
 
 	throughput meter
@@ -59,7 +59,7 @@ func Listen(ctx context.Context, config Config) (*Server, error) {
 		host = "127.0.0.1" // whatever a resolver makes of localhost
 	}
 
-	s := &Server{client: config.Client, caller: config.Caller, token: rand.Text(), templates: parseTemplates()}
+	s := &Server{client: config.Client, caller: config.Caller, token: token(rand.Text()), templates: parseTemplates()}
 	if _, err := s.status(ctx); err != nil && !errors.Is(err, client.ErrNoAnswer) {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	defer cancel()
 	go s.measureThroughput(ctx)
 
-	server := &http.Server{Handler: guard(s.token, s.routes()), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: guard(s.token.require(s.routes())), ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(ctx, func() { server.Close() })
 	if err := server.Serve(s.listener); ctx.Err() == nil {
 		return err
