@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,7 +25,11 @@ const (
 var (
 	// separatorLine is how a file tells Excel its separator.
 	separatorLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^"?(?i:sep)=([[:punct:] \t])"?[,;\t ]*[\n\r]`) })
-	numeric       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*$`) })
+	// rHeader matches how R's write.table begins: quoted names with spaces between, or one name and a named row.
+	rHeader = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^"[^"\n]*"(( "[^"\n]*")+\n|\n"[^"\n]*" )`) })
+	// barHeader matches names with bars between, but not the padded ones or the frame of a drawn table.
+	barHeader = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^|,;\t\n]+(\|[^|,;\t\n ][^|,;\t\n]*)+(\n|$)`) })
+	numeric   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*$`) })
 )
 
 // A layout is one candidate for how to read a file: a separator, and which record is the
@@ -42,6 +47,19 @@ type layout struct {
 func (l layout) header() record   { return l.head[l.at] }
 func (l layout) titles() []record { return l.head[:l.at] }
 
+// rows yields the records below the header. Quotes that are out of place are text in the unused columns.
+func (l layout) rows(unused []bool) iter.Seq[record] {
+	s, header := l.scanner, l.header()
+	s.text, s.line, s.lenient = s.text[len(s.text)-header.bytesAfter:], header.lastLine, unused
+	return s.records()
+}
+
+// hasRowNames reports whether the first row begins with a name that the header has no cell for, as from R's write.table.
+func (l layout) hasRowNames(first record) bool {
+	width := len(l.header().cells)
+	return l.header().quoted && first.quoted && len(first.cells) == width+1 && (l.separator == ' ' || l.separator == '\t' && !isBlank(first.cells[width]))
+}
+
 // fits counts the rows that are as wide as the header.
 func (l layout) fits() (n int) {
 	for _, row := range l.head[l.at+1:] {
@@ -54,8 +72,7 @@ func (l layout) fits() (n int) {
 
 // emptyRowAfter reports whether an empty row follows head[i].
 func (l layout) emptyRowAfter(i int) bool {
-	breaks := bytes.Count(bytes.Join(l.head[i].cells, nil), []byte("\n"))
-	return i+1 < len(l.head) && l.head[i+1].line > l.head[i].line+breaks+1
+	return i+1 < len(l.head) && l.head[i+1].line > l.head[i].lastLine+1
 }
 
 // findHeader works out a file's separator and header. names are the command's placeholders, and
@@ -63,16 +80,19 @@ func (l layout) emptyRowAfter(i int) bool {
 // one that looks most like a table. The text begins on a given line of the file.
 func findHeader(text []byte, line int, names []string) (layout, error) {
 	separators := []byte(usualSeparators)
-	if told := separatorLine().FindSubmatch(text); told != nil {
+	start, told := bytes.TrimLeft(text, "\n"), separatorLine().FindSubmatch(text)
+	switch {
+	case told != nil:
 		separators, line, text = told[1], line+1, text[len(told[0]):]
+	case rHeader().Match(start):
+		separators, text = []byte(" "), bytes.ReplaceAll(text, []byte(`\"`), doubledQuote)
+	case barHeader().Match(start):
+		separators = append(separators, '|')
 	}
-	wanted := make(map[string]bool)
-	for _, name := range names {
-		wanted[command.ColumnKey(name)] = true
-	}
+	wanted := columnKeys(names)
 	var all []layout
 	for _, separator := range separators {
-		s := scanner{text: text, separator: separator, line: line}
+		s := scanner{text: text, separator: separator, line: line, unquoted: separator == '|' && told == nil && !bytes.HasPrefix(start, quote)}
 		head := s.head(headRecords)
 		if len(head) == 0 { // the file holds nothing but this separator
 			return layout{}, errors.New("there are no rows: give a line that names the columns, and a line for each task")
@@ -91,9 +111,17 @@ func findHeader(text []byte, line int, names []string) (layout, error) {
 		best, err = confirmHeader(best, all)
 	}
 	if len(best.header().cells) == 1 && len(separators) > 1 {
-		best.separator = noSeparator
+		best.separator, best.unquoted = noSeparator, false
 	}
 	return best, err
+}
+
+func columnKeys(names []string) map[string]bool {
+	keys := make(map[string]bool)
+	for _, name := range names {
+		keys[command.ColumnKey(name)] = true
+	}
+	return keys
 }
 
 func countNamed(r record, wanted map[string]bool) int {
@@ -162,6 +190,9 @@ func guessHeader(all []layout, names []string) (layout, error) {
 		var seen []string
 		for _, at := range slices.Compact([]int{0, l.at}) {
 			seen = append(seen, fmt.Sprintf("line %d has %s", l.head[at].line, command.ListNames(l.head[at].cells)))
+		}
+		if slices.ContainsFunc(first.cells, numeric().Match) {
+			seen = append(seen, "if that is a row, add a header, as with sqlite3 -header")
 		}
 		return l, command.NoColumnError(names[word], strings.Join(seen, "; "))
 	case l.at > 0 && !l.emptyRowAfter(l.at-1):

@@ -18,8 +18,9 @@ const (
 
 // A record is a row of a CSV file that is not empty.
 type record struct {
-	line  int // on which it begins
-	cells [][]byte
+	line, lastLine int
+	bytesAfter     int // in the file
+	cells          [][]byte
 	// quoted is set if its first cell was in quotes.
 	quoted bool
 	// err is why the cells could not be told apart. It names the line.
@@ -42,6 +43,10 @@ type scanner struct {
 	text      []byte // what is left; a line ends in LF or CR
 	separator byte
 	line      int
+	// unquoted is set for a format that quotes no cell, so that a quote at a cell's start is in doubt.
+	unquoted bool
+	// lenient marks the columns in which a quote that is out of place is taken for text.
+	lenient []bool
 }
 
 // records yields the records that are not empty. It goes on past a malformed one, which may be
@@ -53,6 +58,7 @@ func (s scanner) records() iter.Seq[record] {
 			if !s.atLineEnd() {
 				r.line, r.quoted = s.line, s.text[0] == '"'
 				r.cells, r.err = s.cells(r.cells[:0])
+				r.lastLine, r.bytesAfter = s.line, len(s.text)
 				if (r.err != nil || r.filled() > 0) && !yield(r) {
 					return
 				}
@@ -92,13 +98,14 @@ func (s *scanner) cells(cells [][]byte) ([][]byte, error) {
 		}
 	}
 	for len(cells) < maxRecordCells {
-		read := s.plainCell
-		if bytes.HasPrefix(s.text, quote) {
-			read = s.quotedCell
-		}
-		cell, err := read()
+		start := *s
+		cell, err := s.cell()
 		if err != nil {
-			return nil, err
+			*s = start
+			// An odd quote may open a cell that holds a separator or a line break, which would shift the others.
+			if cell = s.plainCell(); len(cells) >= len(s.lenient) || !s.lenient[len(cells)] || !s.unquoted && bytes.Count(cell, quote)%2 == 1 {
+				return nil, err
+			}
 		}
 		if cells = append(cells, cell); s.atLineEnd() {
 			return cells, nil
@@ -110,17 +117,28 @@ func (s *scanner) cells(cells [][]byte) ([][]byte, error) {
 
 var quote, doubledQuote = []byte(`"`), []byte(`""`)
 
-func (s *scanner) plainCell() ([]byte, error) {
+func (s *scanner) cell() ([]byte, error) {
+	switch opens := bytes.HasPrefix(s.text, quote); {
+	case opens && s.unquoted:
+		return nil, fmt.Errorf("line %d has a quote that may be text, or may open a quoted cell: %s", s.line, writeCSV)
+	case opens:
+		return s.quotedCell()
+	}
+	cell := s.plainCell()
+	if bytes.HasPrefix(bytes.TrimLeft(cell, " \t"), quote) {
+		return nil, fmt.Errorf("line %d has a space before a quote, which may or may not open a quoted cell: remove the space", s.line)
+	}
+	return cell, nil
+}
+
+func (s *scanner) plainCell() []byte {
 	n := 0
 	for n < len(s.text) && s.text[n] != s.separator && s.text[n] != '\n' && s.text[n] != '\r' {
 		n++
 	}
 	cell := s.text[:n]
 	s.text = s.text[n:]
-	if bytes.HasPrefix(bytes.TrimLeft(cell, " \t"), quote) {
-		return nil, fmt.Errorf("line %d has a space before a quote, which may or may not open a quoted cell: remove the space", s.line)
-	}
-	return cell, nil
+	return cell
 }
 
 func (s *scanner) quotedCell() ([]byte, error) {

@@ -88,6 +88,13 @@ func TestSetCSVFollowsThePlaceholders(t *testing.T) {
 		{"{a}", ",a,b\n0,x,2\n1,y,3", "column 1|a|b/0|x|2/1|y|3", ""},
 		{"{a}", "\"\",\"a\"\n\"1\",5", "column 1|a/1|5", ""},
 		{"{a}", "\"a\"\t\"b\"\n\"1\"\t5\t\"x\"", "column 1|a|b/1|5|x", ""},
+		{"{a}", "a,b, B\n1,2,3", "a|column 2|column 3/1|2|3", ""},
+		{"{a}", "a,b,c\n1,\"Big\" one, \"x\"", "a|b|c/1|\"Big\" one| \"x\"", ""},
+		{"{a}", "a,b,\n1,2,\n3,4,check\n,,and this", "a|b/1|2/3|4", "no column name: 2, from line 3"},
+		{"{a}", "a,b,c\n1,2," + strings.Repeat("x", model.MaxItemBytes), "a|b|c/1|2|", "too long or has no column name: 1, from line 2"},
+		{"{a}", "Our runs\n--------\na,b\n1,2", "a|b/1|2", "line 3"},
+		{"{cmd}", "cmd\nls|wc\n--", "cmd/ls|wc/--", ""},
+		{"{a}", "\"a\"\n\"1\" \"x y\"", "column 1|a/1|x y", ""},
 		{"{a}", "a\n[x]\n[y]", "a/[x]/[y]", ""},
 		{"{a}", "a,b\nfree,x\ntotal,x", "a|b/free|x/total|x", ""},
 		{"{a}", "a,b\ntotal,1\nsum,1", "a|b/total|1/sum|1", ""},
@@ -135,7 +142,7 @@ func TestSetCSVRefuses(t *testing.T) {
 		{"{a}", "\xd0\xcf\x11\xe0\xa1\xb1", "workbook"},
 		{"{a}", inUTF16(binary.LittleEndian, "a,b\n1,2"), "line 1 has a NUL"},
 		{"{a}", "a,b, A\n1,2,3", `line 1: the columns "a" and "A"`},
-		{"{a}", "a,,b\n1,,2\n1,x,2", `line 3 has "x" in column 2, which has no name on line 1`},
+		{"{a}{}", "a,,b\n1,,2\n1,x,2", `line 3 has "x" in column 2, which has no name on line 1`},
 		{"{a}", "a,b\n\"1\n\",2\n3", "line 4 has 1 of the 2 cells"},
 		{"{a}", "sep=;\r\na;b\r\n3\r\n", "line 3 has 1 of the 2 cells"},
 		{"{a}", "a,b\n0,5,1", "line 2 has 3 cells, and the header on line 1 has 2"},
@@ -150,8 +157,8 @@ func TestSetCSVRefuses(t *testing.T) {
 		{"{a}", "a,b\n,-\nx,4", "line 2 looks like a row of units"},
 		{"{}", "[One]\na,b\nx,y\n[Two]\nc,d\nx,y", "none is named Data"},
 		{"{a}", "[Header]\nk,v\n[Data]\na,b\n1", "line 5 has 1 of the 2 cells"},
-		{"{a}", "a,b\n1,\"x\"y", "line 2 has text after a closing quote"},
-		{"{a}", "a,b\n1, \"x\"", "line 2 has a space before a quote"},
+		{"{b}", "a,b\n1,\"x\"y", "line 2 has text after a closing quote"},
+		{"{b}", "a,b\n1, \"x\"", "line 2 has a space before a quote"},
 		{"{a}", "\"a,b\n1,2", "line 1 opens a quote"},
 		{"{a}", "a,b\n1,2\n\uFEFFa,b\n3,4", "line 3 repeats the header"},
 		{"{a}", "A\na\n1", "line 2 repeats the header"},
@@ -168,7 +175,8 @@ func TestSetCSVRefuses(t *testing.T) {
 		{"{größe}", "gr\xf6\xdfe,b\n1,2", "not saved as UTF-8"},
 		{"{a}", "a" + wide.String() + "\n1", "limit of 1,000"},
 		{"{a}", "a,b\n" + strings.Repeat("1,", 20_000), "line 2 is past the limit of 16,384 cells"},
-		{"{a}", "a,b\n1," + strings.Repeat("x", model.MaxItemBytes), "line 2 is longer than the limit of 64 KiB"},
+		{"{a}", ",a\n0,x\n,a\n0,y", "line 3 repeats the header"},
+		{"{b}", "a,b\n1," + strings.Repeat("x", model.MaxItemBytes), "line 2 is longer than the limit of 64 KiB"},
 	} {
 		job := jobspec.New(c.command)
 		if _, err := job.SetCSV(strings.NewReader(c.text)); err == nil || !strings.Contains(err.Error(), c.want) || tableOf(job) != "" {
@@ -224,7 +232,8 @@ func TestAnyTableReadsBackInAnyDialect(t *testing.T) {
 }
 
 func FuzzSetCSV(f *testing.F) {
-	for _, seed := range []string{"a,b\nx,x", "T;\r\n;\r\na;b\r\n\"x\r\n\"\"\";x\r\n", "sep=|\na|\nx|", "a\nx,x\n,,", "\xff\xfea\x00\n\x00x\x00", "x,x\ra,b\r"} {
+	for _, seed := range []string{"a,b\nx,x", "T;\r\n;\r\na;b\r\n\"x\r\n\"\"\";x\r\n", "sep=|\na|\nx|", "a\nx,x\n,,", "\xff\xfea\x00\n\x00x\x00", "x,x\ra,b\r",
+		" a | b\n---+---\n x | x\n(1 row)\n", "+---+\n| a |\n+---+\n| x |\n+---+\n", "a  b\n-  -\nx  x\n", "\"a\" \"b\"\n\"1\" x x\n"} {
 		f.Add(seed, "{a}")
 		f.Add(seed, "{}")
 	}
@@ -232,7 +241,7 @@ func FuzzSetCSV(f *testing.F) {
 }
 
 func TestNoJumbleLosesARowInSilence(t *testing.T) {
-	jumble := rapid.SliceOf(rapid.SampledFrom([]string{"a", "a", "x", "x", "1", ",", ",", ";", "\t", " ", `"`, "\n", "\n", "\n", "\r", "sep="}))
+	jumble := rapid.SliceOf(rapid.SampledFrom([]string{"a", "a", "x", "x", "1", ",", ",", ";", "\t", " ", `"`, "\n", "\n", "\n", "\r", "sep=", "|", "\n--", "-+", " -"}))
 	rapid.Check(t, func(r *rapid.T) {
 		checkCSV(t, strings.Join(jumble.Draw(r, "text"), ""), rapid.SampledFrom([]string{"{a}", "{}", "{,}"}).Draw(r, "command"))
 	})
