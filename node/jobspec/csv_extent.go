@@ -75,8 +75,8 @@ type doubt struct {
 
 // A doubter watches a table's rows for those that may be no data.
 type doubter struct {
-	rows, hashes          int
-	hash, units, subtotal *doubt
+	rows, hashes                 int
+	hash, units, subtotal, fence *doubt
 	// firstRow is set while the row that was last seen is the first, and holds only units.
 	firstRow *record
 }
@@ -88,6 +88,9 @@ func (d *doubter) see(row record) {
 		if d.hashes++; d.hash == nil {
 			d.hash = found(row, "a row that is commented out")
 		}
+	}
+	if string(row.cells[0]) == "```" {
+		d.fence = found(row, "the end of a code block in Markdown")
 	}
 	if d.subtotal == nil && d.rows > 1 && isTotals(row) {
 		d.subtotal = found(row, "a row of totals")
@@ -105,9 +108,9 @@ func (d *doubter) see(row record) {
 	}
 }
 
-// doubts returns the first row of each kind. A # is no doubt where every row has one, as colours do.
+// doubts returns a row of each kind. A # is no doubt where every row has one, as colours do.
 func (d *doubter) doubts() []*doubt {
-	all := []*doubt{d.units, d.subtotal}
+	all := []*doubt{d.units, d.subtotal, d.fence}
 	if d.hashes < d.rows {
 		all = append(all, d.hash)
 	}

@@ -25,7 +25,7 @@ const writeCSV = "write the table as CSV, as with psql --csv or sqlite3 -csv -he
 
 var (
 	// alignedHead matches the header and the rule under it, after the top of a box if there is one.
-	alignedHead  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\n*(?:\+[-+]+\n)?(.+)\n(\+?-[-+ ]*)\n.`) })
+	alignedHead  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\n*(?:\+[-+]+ *\n)?(.+)\n(\+?-[-+ ]*?) *\n.`) })
 	rowCountLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\((\d{1,9}) rows?\)$`) })
 )
 
@@ -60,6 +60,8 @@ const sqliteWrapWidth = 60
 // A rule is the line of dashes under a header. Its gaps, which are + or spaces, show where cells end.
 type rule string
 
+func (r rule) isBox() bool { return r[0] == '+' }
+
 // toCSV rewrites a table, and counts its rows. Shells break a long cell over several lines, which only a count of
 // rows can rule out. So without one, a line that may be the rest of a row is refused.
 func (r rule) toCSV(table string, counted bool) (csv []byte, rows int, _ error) {
@@ -69,7 +71,7 @@ func (r rule) toCSV(table string, counted bool) (csv []byte, rows int, _ error) 
 	for line := range strings.Lines(table) {
 		number++
 		line = strings.TrimRight(line, "\r\n")
-		if line == "" || line == string(r) {
+		if bare := strings.TrimRight(line, " "); line == "" || bare == string(r) || bare == "" && r.isBox() {
 			if rows > 0 && end == 0 {
 				end = number
 			}
@@ -115,7 +117,7 @@ func (r rule) cut(line string) []string {
 	for i, cell := range cells {
 		cells[i] = strings.Trim(cell, " ")
 	}
-	if r[0] != '+' {
+	if !r.isBox() {
 		return cells
 	} else if len(cells) < 3 || cells[0] != "" || cells[len(cells)-1] != "" {
 		return nil
@@ -124,12 +126,15 @@ func (r rule) cut(line string) []string {
 }
 
 func (r rule) cutAtGaps(line string) (cells []string) {
-	chars := strings.Split(line, "")
 	const firstOddWidth = "\u0300" // every character before it takes one place
-	if len(chars) > len(r) || len(chars) < len(r) && strings.Contains(string(r), "- ") && slices.Max(chars) >= firstOddWidth {
+	chars := strings.Split(line, "")
+	// Without bars, only its full length shows that a line with other characters is not shifted.
+	if strings.Contains(string(r), "+") || slices.Max(chars) < firstOddWidth {
+		chars = strings.Split(fmt.Sprintf("%-*s", len(r), strings.TrimRight(line, " ")), "")
+	}
+	if len(chars) != len(r) {
 		return nil
 	}
-	chars = append(chars, slices.Repeat([]string{" "}, len(r)-len(chars))...)
 	start := 0
 	for i, mark := range r {
 		switch {
@@ -138,9 +143,6 @@ func (r rule) cutAtGaps(line string) (cells []string) {
 		case mark == '+', mark == ' ' && r[i-1] == '-':
 			cells, start = append(cells, strings.Join(chars[start:i], "")), i+1
 		}
-	}
-	if strings.HasSuffix(string(r), " ") {
-		return cells
 	}
 	return append(cells, strings.Join(chars[start:], ""))
 }

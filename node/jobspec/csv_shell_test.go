@@ -36,6 +36,7 @@ func TestSetCSVReadsTablesAsProgramsWriteThem(t *testing.T) {
 		{"psql, one column", " name \n------\n a, b\n c\n(2 rows)\n\n", "name/a, b/c"},
 		{"psql -A", "id|name\n1|a, b\n2|\n(2 rows)\n", "id|name/1|a, b/2|"},
 		{"mysql --table", mysqlTable, strings.Replace(three, "語|", "語|NULL", 1)},
+		{"mysql --table, copied from a terminal", strings.ReplaceAll(mysqlTable[1:], "\n", "  \n") + "  \n", strings.Replace(three, "語|", "語|NULL", 1)},
 		{"mysql --table, one column", "+------+\n| name |\n+------+\n| a    |\n+------+\n", "name/a"},
 		{"mysql --batch", "id\tname\n1\ta, b\n2\tNULL\n", "id|name/1|a, b/2|NULL"},
 		{"sqlite3 -header", "id|name\n1|a, b\n2|5\" disk\n", `id|name/1|a, b/2|5" disk`},

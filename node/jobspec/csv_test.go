@@ -152,6 +152,7 @@ func TestSetCSVRefuses(t *testing.T) {
 		{"{a}", "a,b\n1,\"x\n2,\"y\"\n", "line 2 opens a quote that ends in the middle of a cell on line 3"},
 		{"{a}", "a,b\n1,2\nTotal,2", "line 3 looks like a row of totals: remove it"},
 		{"{a}", "a,b\n1,2\nSubtotal,2\n3,4", "line 3 looks like a row of totals"},
+		{"{a}", "```csv\na\nx\n```", "line 4 looks like the end of a code block"},
 		{"{a}", "a,b\n#1,2\n3,4", "line 2 looks like a row that is commented out"},
 		{"{a}", "a,b,c\n,mg/L,(in the dark)\nx,4,5", "line 2 looks like a row of units"},
 		{"{a}", "a,b\n,-\nx,4", "line 2 looks like a row of units"},
