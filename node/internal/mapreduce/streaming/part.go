@@ -16,7 +16,7 @@ import (
 const maxSpareBytes = 1 << 30
 
 // errNoPart abandons the write of a part, and so leaves alone a file of that name that the command has made.
-var errNoPart = errors.New("the part is empty, and the output lazy")
+var errNoPart = errors.New("the part is empty, and not needed")
 
 // writePart writes a source's records as the attempt's part. If it fails, there is no part.
 func (t *task) writePart(source extsort.Source, keysOnly bool) error {
@@ -38,11 +38,14 @@ func (t *task) writePart(source extsort.Source, keysOnly bool) error {
 			empty = false
 			return compressed.Write(p)
 		}), l, source)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case empty && output.Lazy:
+		}
+		switch own := t.commandWrote(name); {
+		case empty && (own || output.Lazy):
 			return errNoPart
+		case own:
+			return fmt.Errorf("the command printed records and also wrote %s, where they go: give its own file another name", name)
 		}
 		return compressed.Close()
 	})
@@ -55,6 +58,17 @@ func (t *task) writePart(source extsort.Source, keysOnly bool) error {
 	return nil
 }
 
+// commandWrote reports whether the command has made a file in an output folder that is on a file system.
+func (t *task) commandWrote(name string) bool {
+	if !t.outputIsFile() {
+		return false
+	}
+	_, err := t.Output.Stat(t.ctx, name)
+	return err == nil
+}
+
+func (t *task) outputIsFile() bool { return strings.HasPrefix(t.Output.URL(""), "file:") }
+
 // store writes what produce makes as a file of the output, and returns its size.
 //
 // A write to HDFS or S3 cannot be resumed, so the bytes also go to a spare copy on the local disk. If the
@@ -62,7 +76,7 @@ func (t *task) writePart(source extsort.Source, keysOnly bool) error {
 // whole copy, the outage is returned.
 func (t *task) store(name string, produce func(io.Writer) error) (int64, error) {
 	var spare spareCopy
-	if !strings.HasPrefix(t.Output.URL(""), "file:") {
+	if !t.outputIsFile() {
 		spare.create(t.Scratch)
 		defer spare.drop()
 	}
