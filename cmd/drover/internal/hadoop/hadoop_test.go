@@ -1,6 +1,8 @@
 package hadoop
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/drover/drover/fsm/model"
@@ -11,6 +13,18 @@ func TestNegativeCountersComeLastInTheirGroup(t *testing.T) {
 	got := formatCounters([]*api.Counter{{Group: "A", Name: "down", Value: -1}, {Group: "A", Name: "up", Value: 2}, {Group: "B\x1b", Name: "x\n"}})
 	if want := "Counters: 3\n\tA\n\t\tup=2\n\t\tdown=-1\n\tB\\x1b\n\t\tx\\n=0"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestACommentInAHostsFileEndsWithItsLine(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "excludes")
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		if err := os.WriteFile(path, []byte("old1 # sold"+end+"old2"+end), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := readHosts(path); got != "old1,old2" || err != nil {
+			t.Errorf("with %q: got %q, %v", end, got, err)
+		}
 	}
 }
 

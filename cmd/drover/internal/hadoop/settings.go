@@ -119,7 +119,7 @@ func readHosts(path string) (string, error) {
 		return "", fmt.Errorf("%s is larger than the limit of 1 MiB: give a file with a host on each line", path)
 	}
 	var hosts []string
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(strings.ReplaceAll(string(text), "\r", "\n")) {
 		line, _, _ = strings.Cut(line, "#")
 		hosts = append(hosts, strings.Fields(line)...)
 	}
