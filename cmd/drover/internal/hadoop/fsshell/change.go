@@ -1,17 +1,11 @@
 package fsshell
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path"
-	"strconv"
-	"strings"
 	"syscall"
-	"time"
 
 	"github.com/drover/drover/node/storage"
 )
@@ -135,55 +129,4 @@ func (s *shell) rm(args []string) error {
 		s.println("Deleted " + i.shown)
 		return nil
 	})
-}
-
-// usesTrash reports whether the user counts on getting back what is removed from a store.
-func (s *shell) usesTrash(root *storage.Folder) (bool, error) {
-	const key = "fs.trash.interval"
-	if s.options["-skipTrash"] {
-		return false, nil
-	}
-	if keeps, err := root.KeepsTrash(s.ctx); keeps || err != nil {
-		return keeps, err
-	}
-	settings, err := s.allSettings()
-	if err != nil {
-		return false, err
-	}
-	interval := settings[key]
-	minutes, err := strconv.ParseFloat(cmp.Or(strings.TrimSpace(interval), "0"), 64)
-	if err != nil {
-		return false, fmt.Errorf("%s is %q; set it to a number of minutes, or give -skipTrash", key, interval)
-	}
-	return minutes > 0, nil
-}
-
-// moveToTrash moves an item below .Trash/Current in the user's home, unless it is in .Trash.
-func (s *shell) moveToTrash(i item) (moved bool, err error) {
-	home := "."
-	if i.in("file") {
-		if home, err = os.UserHomeDir(); err != nil {
-			return false, err
-		}
-	}
-	trash, err := s.locate(path.Join(home, ".Trash"), storage.Display(i.root.URL("")))
-	if err != nil || strings.HasPrefix(i.name+"/", trash.name+"/") {
-		return false, err
-	}
-	target, err := s.stat(trash.child(storage.Entry{Name: path.Join("Current", i.name)}))
-	if err != nil {
-		return false, err
-	} else if target.exists {
-		target.name += strconv.FormatInt(time.Now().UnixMilli(), 10)
-	}
-	// The trash is private, since the item may come from a directory that others could not
-	// enter.
-	if err := s.makeAll(target.parent(), 0o700); err != nil {
-		return false, err
-	}
-	if err := i.root.Rename(s.ctx, storage.Move{From: i.name, To: target.name}); err != nil {
-		return false, err
-	}
-	s.println(fmt.Sprintf("Moved: '%s' to trash at: %s", storage.Display(i.url()), storage.Display(target.url())))
-	return true, nil
 }

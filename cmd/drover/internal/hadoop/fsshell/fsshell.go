@@ -44,6 +44,7 @@ var commands = map[string]command{
 	"cp":            {run: (*shell).cp, options: "-f", args: "<src> ... <dst>", min: 2, max: many},
 	"du":            {run: (*shell).du, options: "-s -h", args: "[<path> ...]", max: many},
 	"dus":           {run: (*shell).du, options: "-h", args: "[<path> ...]", max: many, aliasOf: "du -s"},
+	"expunge":       {run: (*shell).expunge},
 	"get":           {run: (*shell).get, options: "-f", args: "<src> ... <localdst>", min: 1, max: many},
 	"getmerge":      {run: (*shell).getmerge, options: "-nl", args: "<src> ... <localdst>", min: 2, max: many},
 	"head":          {run: (*shell).head, args: "<file>", min: 1, max: 1},
@@ -217,7 +218,7 @@ func (c command) usage(name string) string {
 	for option := range strings.FieldsSeq(c.options) {
 		words = append(words, "["+option+"]")
 	}
-	return strings.Join(append(words, c.args), " ")
+	return strings.TrimSpace(strings.Join(append(words, c.args), " "))
 }
 
 // report prints err, if it is not nil, and makes the run exit with a failure. The run goes on.

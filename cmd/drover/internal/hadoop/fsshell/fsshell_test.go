@@ -225,6 +225,25 @@ func TestTrash(t *testing.T) {
 	s.ok("-D fs.trash.interval=60 -rm @/f", "Deleted @/f\n")
 }
 
+func TestExpungeKeepsWhatIsWithinTheInterval(t *testing.T) {
+	s := newSession(t, "file")
+	t.Setenv("HOME", strings.TrimPrefix(s.dir, "file://"))
+	s.ok("-expunge", "")
+	for _, folder := range []string{"200102030405", "200102030405-1", "photos"} {
+		s.ok("-mkdir -p @/.Trash/"+folder, "")
+		s.put("@/.Trash/"+folder+"/f", folder)
+	}
+	for range 2 {
+		s.ok("-mkdir @/.Trash/Current", "")
+		s.put("@/.Trash/Current/f", "new ")
+		s.ok("-D fs.trash.interval=1440 -expunge", "")
+	}
+	s.ok("-cat @/.Trash/*/f", "new new photos")
+	s.want("-test -e @/.Trash/Current", 1, "", "")
+	s.ok("-expunge", "")
+	s.ok("-ls -C @/.Trash", "@/.Trash/photos\n")
+}
+
 func TestTrashThatOnlyTheNamenodeHas(t *testing.T) {
 	s := newSession(t, "hdfs")
 	s.put("@/f", "precious")
