@@ -7,6 +7,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/drover/drover/fsm/internal/state"
 	"github.com/drover/drover/fsm/model"
 )
 
@@ -17,6 +18,15 @@ func (v *View) Backup(to io.Writer) error {
 		return err
 	}
 	return errors.Join(v.state.Save(packed), packed.Close())
+}
+
+// LastBackupMS is when the latest backup was taken, or 0 if none is known of.
+func (v *View) LastBackupMS() int64 { return v.state.LastBackupMS() }
+
+// CheckBackup tests what View.Backup wrote, as a restore would.
+func CheckBackup(from io.Reader) error {
+	_, err := state.LoadBackup(from)
+	return err
 }
 
 // HasJobs reports whether there is any job, in memory, the retired cache or the history.

@@ -44,6 +44,8 @@ type (
 	Conditions = schedule.Conditions
 	// An Offer is a tracker that is waiting for work.
 	Offer = schedule.Offer
+	// A Stuck job is ready to start a task that no tracker could run.
+	Stuck = schedule.Stuck
 )
 
 // A Plan is the draft of one entry. Each command is applied to a copy of the
@@ -157,6 +159,9 @@ func (p *Plan) Why(scheduler *Scheduler, c Conditions, id model.JobID) []string 
 	}
 	return nil
 }
+
+// Stuck returns a few jobs that no tracker could run, one for each reason.
+func (v *View) Stuck(scheduler *Scheduler, c Conditions) []Stuck { return scheduler.Stuck(v.state, c) }
 
 // Entry returns the entry to propose, or nil if there is no need for one.
 func (p *Plan) Entry() *model.Entry {

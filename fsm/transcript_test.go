@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/datadriven"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -31,6 +32,7 @@ import (
 //	fire [clock=OFFSET] [new-leader]
 //	why JOB
 //	graylist
+//	lost
 //	kill JOB|TASK|ATTEMPT
 //	discard JOB
 //	drain TRACKER [now]
@@ -129,6 +131,13 @@ func (s *story) step(t *testing.T, d *datadriven.TestData) string {
 	case "graylist":
 		faults, gray := s.View().Faults(s.now)
 		s.say("faults: %v, graylisted: %v", faults, gray)
+	case "lost":
+		for name, loss := range s.View().Losses() {
+			s.say("%s since %s: %s", name, time.Duration(loss.At), loss.Reason)
+		}
+		for _, stuck := range s.View().Stuck(&s.scheduler, conditions(0)) {
+			s.say("j%d is stuck: %s", stuck.Job.Number(), stuck.Reason)
+		}
 	case "show":
 		s.show(parseJob(t, d.CmdArgs[0].Key))
 	case "sweep":

@@ -100,6 +100,12 @@ func (v *View) Trackers() iter.Seq2[string, *model.Tracker] { return v.state.Tra
 // TrackerCount returns how many trackers are registered, in constant time.
 func (v *View) TrackerCount() int { return v.state.TrackerCount() }
 
+// Loss returns the record of a tracker that was given up for its silence and has not returned, or nil.
+func (v *View) Loss(tracker string) *model.Loss { return v.state.Loss(tracker) }
+
+// Losses yields all those records, by tracker.
+func (v *View) Losses() iter.Seq2[string, *model.Loss] { return v.state.Losses() }
+
 // Hosts is the number of hosts that have a tracker.
 func (v *View) Hosts() int { return v.state.Hosts() }
 
@@ -135,9 +141,6 @@ func (v *View) HoldsMapOutput(tracker string, attempt model.AttemptID) bool {
 func (v *View) RunsOn(attempt model.AttemptID, tracker string) bool {
 	return v.state.RunsOn(attempt, tracker)
 }
-
-// Used returns what a tracker's attempts take.
-func (v *View) Used(tracker string) model.Amount { return schedule.Used(v.state, tracker) }
 
 // SlotsOf is how many slots a user's attempts hold.
 func (v *View) SlotsOf(user string) int { return v.state.SlotsOf(user) }
@@ -177,8 +180,10 @@ func (v *View) Users() iter.Seq2[string, *model.User] { return v.state.Users() }
 
 // Totals sums up what a cluster has, and has to do.
 type Totals struct {
-	Trackers, Hosts, Slots                     int
+	Trackers, LostTrackers, Hosts, Slots       int
 	UnfinishedJobs, RunningTasks, PendingTasks int
+	// ReadyTasks are the pending ones that wait only for a tracker, and not for a release or another task.
+	ReadyTasks int
 	// PendingJobs are the unfinished ones that have not started.
 	PendingJobs int
 	// FinishedJobs are in memory, and UnstoredJobs are those whose records are not yet safe.
@@ -190,7 +195,7 @@ type Totals struct {
 // Totals visits every tracker and every unfinished job.
 func (v *View) Totals() Totals {
 	sizes := v.state.Sizes()
-	t := Totals{Hosts: v.state.Hosts(), FinishedJobs: sizes.Finished, RetiredJobs: sizes.Retired, Bytes: v.state.CommittedBytes()}
+	t := Totals{Hosts: v.state.Hosts(), LostTrackers: sizes.Losses, FinishedJobs: sizes.Finished, RetiredJobs: sizes.Retired, Bytes: v.state.CommittedBytes()}
 	if v.Settings().HistoryActive {
 		t.UnstoredJobs = int(v.state.Unstored())
 	}
@@ -204,6 +209,7 @@ func (v *View) Totals() Totals {
 		}
 		t.RunningTasks += int(job.Counts.Running)
 		t.PendingTasks += int(job.Counts.Pending)
+		t.ReadyTasks += job.Startable()
 	}
 	return t
 }

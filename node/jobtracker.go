@@ -97,6 +97,7 @@ func startJobtracker(ctx context.Context, config JobtrackerConfig, hooks *lifecy
 		j.dataService(0o700),
 		j.portService(),
 		j.metricsService(j.ready),
+		lifecycle.NewService("counters", lifecycle.Steps{Start: func(context.Context) error { leader.PublishCounters(); return nil }}),
 		j.raftService(config),
 		j.historyService(),
 		j.gossipService(func() []string { return j.cluster.Addresses() }, nil),

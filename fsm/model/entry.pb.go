@@ -148,6 +148,7 @@ type Command struct {
 	//	*Command_ChangeSchedule
 	//	*Command_RunSchedule
 	//	*Command_AdvanceSchedule
+	//	*Command_RecordBackup
 	Kind isCommand_Kind `protobuf_oneof:"kind"`
 	// A hash of the caller's request id, or 0. A second command with the same one changes nothing,
 	// so a try that arrives late cannot undo a later command.
@@ -544,6 +545,15 @@ func (x *Command) GetAdvanceSchedule() *AdvanceSchedule {
 	return nil
 }
 
+func (x *Command) GetRecordBackup() *RecordBackup {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RecordBackup); ok {
+			return x.RecordBackup
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetRequest() uint64 {
 	if x != nil {
 		return x.Request
@@ -712,6 +722,10 @@ type Command_AdvanceSchedule struct {
 	AdvanceSchedule *AdvanceSchedule `protobuf:"bytes,213,opt,name=advance_schedule,json=advanceSchedule,proto3,oneof"`
 }
 
+type Command_RecordBackup struct {
+	RecordBackup *RecordBackup `protobuf:"bytes,214,opt,name=record_backup,json=recordBackup,proto3,oneof"`
+}
+
 func (*Command_PutChunk) isCommand_Kind() {}
 
 func (*Command_SubmitJob) isCommand_Kind() {}
@@ -789,6 +803,8 @@ func (*Command_ChangeSchedule) isCommand_Kind() {}
 func (*Command_RunSchedule) isCommand_Kind() {}
 
 func (*Command_AdvanceSchedule) isCommand_Kind() {}
+
+func (*Command_RecordBackup) isCommand_Kind() {}
 
 // SubmitJob creates a job, unless the user has one with this key.
 type SubmitJob struct {
@@ -1803,8 +1819,8 @@ func (x *LoseAttempts) GetReason() string {
 	return ""
 }
 
-// ForgetTracker records an admin's word that a tracker is dead. Its attempts are lost, and none
-// can be reclaimed.
+// ForgetTracker records an admin's word that a tracker is dead. Its attempts are lost, none
+// can be reclaimed, and no Loss is kept of it.
 type ForgetTracker struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Tracker       string                 `protobuf:"bytes,200,opt,name=tracker,proto3" json:"tracker,omitempty"`
@@ -1860,7 +1876,7 @@ func (x *ForgetTracker) GetBy() string {
 // DrainTrackers has trackers take no more work, also after a restart.
 type DrainTrackers struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Those that are not registered are passed over.
+	// Those that are neither registered nor lost are passed over.
 	Trackers []string `protobuf:"bytes,1,rep,name=trackers,proto3" json:"trackers,omitempty"`
 	// End their attempts too.
 	Now           bool   `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitempty"`
@@ -2284,6 +2300,51 @@ func (x *Restore) GetKey() []byte {
 	return nil
 }
 
+// RecordBackup notes that a backup has been sent whole.
+type RecordBackup struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TakenMs       int64                  `protobuf:"varint,200,opt,name=taken_ms,json=takenMs,proto3" json:"taken_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordBackup) Reset() {
+	*x = RecordBackup{}
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordBackup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordBackup) ProtoMessage() {}
+
+func (x *RecordBackup) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordBackup.ProtoReflect.Descriptor instead.
+func (*RecordBackup) Descriptor() ([]byte, []int) {
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *RecordBackup) GetTakenMs() int64 {
+	if x != nil {
+		return x.TakenMs
+	}
+	return 0
+}
+
 // Recover begins a new epoch, in safe mode, since entries may have been lost.
 type Recover struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2297,7 +2358,7 @@ type Recover struct {
 
 func (x *Recover) Reset() {
 	*x = Recover{}
-	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	mi := &file_fsm_model_entry_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2309,7 +2370,7 @@ func (x *Recover) String() string {
 func (*Recover) ProtoMessage() {}
 
 func (x *Recover) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[25]
+	mi := &file_fsm_model_entry_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2322,7 +2383,7 @@ func (x *Recover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recover.ProtoReflect.Descriptor instead.
 func (*Recover) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{25}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Recover) GetBy() string {
@@ -2352,7 +2413,7 @@ type RaiseFormat struct {
 
 func (x *RaiseFormat) Reset() {
 	*x = RaiseFormat{}
-	mi := &file_fsm_model_entry_proto_msgTypes[26]
+	mi := &file_fsm_model_entry_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2364,7 +2425,7 @@ func (x *RaiseFormat) String() string {
 func (*RaiseFormat) ProtoMessage() {}
 
 func (x *RaiseFormat) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[26]
+	mi := &file_fsm_model_entry_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2377,7 +2438,7 @@ func (x *RaiseFormat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFormat.ProtoReflect.Descriptor instead.
 func (*RaiseFormat) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{26}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RaiseFormat) GetFormat() uint32 {
@@ -2403,7 +2464,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_fsm_model_entry_proto_msgTypes[27]
+	mi := &file_fsm_model_entry_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2415,7 +2476,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[27]
+	mi := &file_fsm_model_entry_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2428,7 +2489,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{27}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{28}
 }
 
 // ChangeSetting records a setting. Settings guide the leader's decisions, and are
@@ -2445,7 +2506,7 @@ type ChangeSetting struct {
 
 func (x *ChangeSetting) Reset() {
 	*x = ChangeSetting{}
-	mi := &file_fsm_model_entry_proto_msgTypes[28]
+	mi := &file_fsm_model_entry_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2457,7 +2518,7 @@ func (x *ChangeSetting) String() string {
 func (*ChangeSetting) ProtoMessage() {}
 
 func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[28]
+	mi := &file_fsm_model_entry_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2470,7 +2531,7 @@ func (x *ChangeSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeSetting.ProtoReflect.Descriptor instead.
 func (*ChangeSetting) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{28}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ChangeSetting) GetKey() string {
@@ -2506,7 +2567,7 @@ type ExpireLaunches struct {
 
 func (x *ExpireLaunches) Reset() {
 	*x = ExpireLaunches{}
-	mi := &file_fsm_model_entry_proto_msgTypes[29]
+	mi := &file_fsm_model_entry_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2518,7 +2579,7 @@ func (x *ExpireLaunches) String() string {
 func (*ExpireLaunches) ProtoMessage() {}
 
 func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[29]
+	mi := &file_fsm_model_entry_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2531,7 +2592,7 @@ func (x *ExpireLaunches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireLaunches.ProtoReflect.Descriptor instead.
 func (*ExpireLaunches) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{29}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ExpireLaunches) GetTracker() string {
@@ -2567,7 +2628,7 @@ type RetireJobs struct {
 
 func (x *RetireJobs) Reset() {
 	*x = RetireJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[30]
+	mi := &file_fsm_model_entry_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2579,7 +2640,7 @@ func (x *RetireJobs) String() string {
 func (*RetireJobs) ProtoMessage() {}
 
 func (x *RetireJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[30]
+	mi := &file_fsm_model_entry_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2592,7 +2653,7 @@ func (x *RetireJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireJobs.ProtoReflect.Descriptor instead.
 func (*RetireJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{30}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RetireJobs) GetJobs() []uint64 {
@@ -2609,7 +2670,7 @@ func (x *RetireJobs) GetReason() string {
 	return ""
 }
 
-// Forget drops what finished jobs have left behind.
+// Forget drops what finished jobs and lost trackers have left behind.
 type Forget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From the retired cache.
@@ -2619,14 +2680,16 @@ type Forget struct {
 	// The digests of chunks. One that a job has claimed meanwhile stays.
 	Chunks [][]byte `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
 	// The hosts whose faults have all expired.
-	Hosts         []string `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Hosts []string `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// The trackers whose Loss is no longer of interest.
+	LostTrackers  []string `protobuf:"bytes,200,rep,name=lost_trackers,json=lostTrackers,proto3" json:"lost_trackers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_fsm_model_entry_proto_msgTypes[31]
+	mi := &file_fsm_model_entry_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2638,7 +2701,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[31]
+	mi := &file_fsm_model_entry_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2651,7 +2714,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{31}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Forget) GetRetired() []uint64 {
@@ -2682,6 +2745,13 @@ func (x *Forget) GetHosts() []string {
 	return nil
 }
 
+func (x *Forget) GetLostTrackers() []string {
+	if x != nil {
+		return x.LostTrackers
+	}
+	return nil
+}
+
 // JobEnd orders finished jobs.
 type JobEnd struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2693,7 +2763,7 @@ type JobEnd struct {
 
 func (x *JobEnd) Reset() {
 	*x = JobEnd{}
-	mi := &file_fsm_model_entry_proto_msgTypes[32]
+	mi := &file_fsm_model_entry_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2705,7 +2775,7 @@ func (x *JobEnd) String() string {
 func (*JobEnd) ProtoMessage() {}
 
 func (x *JobEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[32]
+	mi := &file_fsm_model_entry_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2718,7 +2788,7 @@ func (x *JobEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnd.ProtoReflect.Descriptor instead.
 func (*JobEnd) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{32}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *JobEnd) GetAt() int64 {
@@ -2753,7 +2823,7 @@ type ArchiveJobs struct {
 
 func (x *ArchiveJobs) Reset() {
 	*x = ArchiveJobs{}
-	mi := &file_fsm_model_entry_proto_msgTypes[33]
+	mi := &file_fsm_model_entry_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2765,7 +2835,7 @@ func (x *ArchiveJobs) String() string {
 func (*ArchiveJobs) ProtoMessage() {}
 
 func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[33]
+	mi := &file_fsm_model_entry_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2778,7 +2848,7 @@ func (x *ArchiveJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveJobs.ProtoReflect.Descriptor instead.
 func (*ArchiveJobs) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{33}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ArchiveJobs) GetDir() string {
@@ -2819,7 +2889,7 @@ type MarkStored struct {
 
 func (x *MarkStored) Reset() {
 	*x = MarkStored{}
-	mi := &file_fsm_model_entry_proto_msgTypes[34]
+	mi := &file_fsm_model_entry_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2831,7 +2901,7 @@ func (x *MarkStored) String() string {
 func (*MarkStored) ProtoMessage() {}
 
 func (x *MarkStored) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[34]
+	mi := &file_fsm_model_entry_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2844,7 +2914,7 @@ func (x *MarkStored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkStored.ProtoReflect.Descriptor instead.
 func (*MarkStored) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{34}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *MarkStored) GetThrough() uint64 {
@@ -2865,7 +2935,7 @@ type PruneHistory struct {
 
 func (x *PruneHistory) Reset() {
 	*x = PruneHistory{}
-	mi := &file_fsm_model_entry_proto_msgTypes[35]
+	mi := &file_fsm_model_entry_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2877,7 +2947,7 @@ func (x *PruneHistory) String() string {
 func (*PruneHistory) ProtoMessage() {}
 
 func (x *PruneHistory) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[35]
+	mi := &file_fsm_model_entry_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2890,7 +2960,7 @@ func (x *PruneHistory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneHistory.ProtoReflect.Descriptor instead.
 func (*PruneHistory) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{35}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *PruneHistory) GetThrough() uint64 {
@@ -2921,7 +2991,7 @@ type Announce struct {
 
 func (x *Announce) Reset() {
 	*x = Announce{}
-	mi := &file_fsm_model_entry_proto_msgTypes[36]
+	mi := &file_fsm_model_entry_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2933,7 +3003,7 @@ func (x *Announce) String() string {
 func (*Announce) ProtoMessage() {}
 
 func (x *Announce) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_entry_proto_msgTypes[36]
+	mi := &file_fsm_model_entry_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2946,7 +3016,7 @@ func (x *Announce) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announce.ProtoReflect.Descriptor instead.
 func (*Announce) Descriptor() ([]byte, []int) {
-	return file_fsm_model_entry_proto_rawDescGZIP(), []int{36}
+	return file_fsm_model_entry_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Announce) GetKind() Notice_Kind {
@@ -2994,7 +3064,7 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x17\n" +
 	"\awall_ms\x18\x04 \x01(\x03R\x06wallMs\x121\n" +
-	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\xc3\x13\n" +
+	"\bcommands\x18\x05 \x03(\v2\x15.drover.model.CommandR\bcommands\"\x87\x14\n" +
 	"\aCommand\x122\n" +
 	"\tput_chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkH\x00R\bputChunk\x128\n" +
 	"\n" +
@@ -3046,7 +3116,8 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\fadd_schedule\x18\xd2\x01 \x01(\v2\x19.drover.model.AddScheduleH\x00R\vaddSchedule\x12H\n" +
 	"\x0fchange_schedule\x18\xd3\x01 \x01(\v2\x1c.drover.model.ChangeScheduleH\x00R\x0echangeSchedule\x12?\n" +
 	"\frun_schedule\x18\xd4\x01 \x01(\v2\x19.drover.model.RunScheduleH\x00R\vrunSchedule\x12K\n" +
-	"\x10advance_schedule\x18\xd5\x01 \x01(\v2\x1d.drover.model.AdvanceScheduleH\x00R\x0fadvanceSchedule\x12\x18\n" +
+	"\x10advance_schedule\x18\xd5\x01 \x01(\v2\x1d.drover.model.AdvanceScheduleH\x00R\x0fadvanceSchedule\x12B\n" +
+	"\rrecord_backup\x18\xd6\x01 \x01(\v2\x1a.drover.model.RecordBackupH\x00R\frecordBackup\x12\x18\n" +
 	"\arequest\x18d \x01(\x06R\arequestB\x06\n" +
 	"\x04kind\"\xc6\x04\n" +
 	"\tSubmitJob\x12\x12\n" +
@@ -3163,7 +3234,9 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\x02by\x18\x03 \x01(\tR\x02by\x12\x19\n" +
 	"\btaken_ms\x18\x04 \x01(\x03R\atakenMs\x12&\n" +
 	"\x0ehistory_writer\x18\xc8\x01 \x01(\tR\rhistoryWriter\x12\x11\n" +
-	"\x03key\x18\xc9\x01 \x01(\fR\x03key\"A\n" +
+	"\x03key\x18\xc9\x01 \x01(\fR\x03key\"*\n" +
+	"\fRecordBackup\x12\x1a\n" +
+	"\btaken_ms\x18\xc8\x01 \x01(\x03R\atakenMs\"A\n" +
 	"\aRecover\x12\x0e\n" +
 	"\x02by\x18\x01 \x01(\tR\x02by\x12&\n" +
 	"\x0ehistory_writer\x18\xc8\x01 \x01(\tR\rhistoryWriter\"N\n" +
@@ -3184,12 +3257,13 @@ const file_fsm_model_entry_proto_rawDesc = "" +
 	"\n" +
 	"RetireJobs\x12\x12\n" +
 	"\x04jobs\x18\x01 \x03(\x06R\x04jobs\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"z\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xa0\x01\n" +
 	"\x06Forget\x12\x18\n" +
 	"\aretired\x18\x01 \x03(\x06R\aretired\x12(\n" +
 	"\x04keys\x18\x02 \x03(\v2\x14.drover.model.JobEndR\x04keys\x12\x16\n" +
 	"\x06chunks\x18\x03 \x03(\fR\x06chunks\x12\x14\n" +
-	"\x05hosts\x18\x04 \x03(\tR\x05hosts\"*\n" +
+	"\x05hosts\x18\x04 \x03(\tR\x05hosts\x12$\n" +
+	"\rlost_trackers\x18\xc8\x01 \x03(\tR\flostTrackers\"*\n" +
 	"\x06JobEnd\x12\x0e\n" +
 	"\x02at\x18\x01 \x01(\x03R\x02at\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x06R\x03job\"b\n" +
@@ -3223,7 +3297,7 @@ func file_fsm_model_entry_proto_rawDescGZIP() []byte {
 	return file_fsm_model_entry_proto_rawDescData
 }
 
-var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_fsm_model_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_fsm_model_entry_proto_goTypes = []any{
 	(*Entry)(nil),           // 0: drover.model.Entry
 	(*Command)(nil),         // 1: drover.model.Command
@@ -3250,104 +3324,106 @@ var file_fsm_model_entry_proto_goTypes = []any{
 	(*SetAccount)(nil),      // 22: drover.model.SetAccount
 	(*AssignUID)(nil),       // 23: drover.model.AssignUID
 	(*Restore)(nil),         // 24: drover.model.Restore
-	(*Recover)(nil),         // 25: drover.model.Recover
-	(*RaiseFormat)(nil),     // 26: drover.model.RaiseFormat
-	(*Checkpoint)(nil),      // 27: drover.model.Checkpoint
-	(*ChangeSetting)(nil),   // 28: drover.model.ChangeSetting
-	(*ExpireLaunches)(nil),  // 29: drover.model.ExpireLaunches
-	(*RetireJobs)(nil),      // 30: drover.model.RetireJobs
-	(*Forget)(nil),          // 31: drover.model.Forget
-	(*JobEnd)(nil),          // 32: drover.model.JobEnd
-	(*ArchiveJobs)(nil),     // 33: drover.model.ArchiveJobs
-	(*MarkStored)(nil),      // 34: drover.model.MarkStored
-	(*PruneHistory)(nil),    // 35: drover.model.PruneHistory
-	(*Announce)(nil),        // 36: drover.model.Announce
-	nil,                     // 37: drover.model.SubmitJob.EndedEntry
-	nil,                     // 38: drover.model.SubmitJob.SuccessesEntry
-	(*Chunk)(nil),           // 39: drover.model.Chunk
-	(*User)(nil),            // 40: drover.model.User
-	(*Tracker)(nil),         // 41: drover.model.Tracker
-	(*AddSchedule)(nil),     // 42: drover.model.AddSchedule
-	(*ChangeSchedule)(nil),  // 43: drover.model.ChangeSchedule
-	(*RunSchedule)(nil),     // 44: drover.model.RunSchedule
-	(*AdvanceSchedule)(nil), // 45: drover.model.AdvanceSchedule
-	(*JobSpec)(nil),         // 46: drover.model.JobSpec
-	(*ChunkRef)(nil),        // 47: drover.model.ChunkRef
-	(*Controls)(nil),        // 48: drover.model.Controls
-	(*AttemptRef)(nil),      // 49: drover.model.AttemptRef
-	(*Progress)(nil),        // 50: drover.model.Progress
-	(*Report)(nil),          // 51: drover.model.Report
-	(Notice_Kind)(0),        // 52: drover.model.Notice.Kind
-	(State)(0),              // 53: drover.model.State
+	(*RecordBackup)(nil),    // 25: drover.model.RecordBackup
+	(*Recover)(nil),         // 26: drover.model.Recover
+	(*RaiseFormat)(nil),     // 27: drover.model.RaiseFormat
+	(*Checkpoint)(nil),      // 28: drover.model.Checkpoint
+	(*ChangeSetting)(nil),   // 29: drover.model.ChangeSetting
+	(*ExpireLaunches)(nil),  // 30: drover.model.ExpireLaunches
+	(*RetireJobs)(nil),      // 31: drover.model.RetireJobs
+	(*Forget)(nil),          // 32: drover.model.Forget
+	(*JobEnd)(nil),          // 33: drover.model.JobEnd
+	(*ArchiveJobs)(nil),     // 34: drover.model.ArchiveJobs
+	(*MarkStored)(nil),      // 35: drover.model.MarkStored
+	(*PruneHistory)(nil),    // 36: drover.model.PruneHistory
+	(*Announce)(nil),        // 37: drover.model.Announce
+	nil,                     // 38: drover.model.SubmitJob.EndedEntry
+	nil,                     // 39: drover.model.SubmitJob.SuccessesEntry
+	(*Chunk)(nil),           // 40: drover.model.Chunk
+	(*User)(nil),            // 41: drover.model.User
+	(*Tracker)(nil),         // 42: drover.model.Tracker
+	(*AddSchedule)(nil),     // 43: drover.model.AddSchedule
+	(*ChangeSchedule)(nil),  // 44: drover.model.ChangeSchedule
+	(*RunSchedule)(nil),     // 45: drover.model.RunSchedule
+	(*AdvanceSchedule)(nil), // 46: drover.model.AdvanceSchedule
+	(*JobSpec)(nil),         // 47: drover.model.JobSpec
+	(*ChunkRef)(nil),        // 48: drover.model.ChunkRef
+	(*Controls)(nil),        // 49: drover.model.Controls
+	(*AttemptRef)(nil),      // 50: drover.model.AttemptRef
+	(*Progress)(nil),        // 51: drover.model.Progress
+	(*Report)(nil),          // 52: drover.model.Report
+	(Notice_Kind)(0),        // 53: drover.model.Notice.Kind
+	(State)(0),              // 54: drover.model.State
 }
 var file_fsm_model_entry_proto_depIdxs = []int32{
 	1,  // 0: drover.model.Entry.commands:type_name -> drover.model.Command
-	39, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
+	40, // 1: drover.model.Command.put_chunk:type_name -> drover.model.Chunk
 	2,  // 2: drover.model.Command.submit_job:type_name -> drover.model.SubmitJob
 	9,  // 3: drover.model.Command.kill_job:type_name -> drover.model.KillJob
 	11, // 4: drover.model.Command.register_tracker:type_name -> drover.model.RegisterTracker
 	13, // 5: drover.model.Command.update_tracker:type_name -> drover.model.UpdateTracker
 	14, // 6: drover.model.Command.answer_tracker:type_name -> drover.model.AnswerTracker
 	15, // 7: drover.model.Command.lose_tracker:type_name -> drover.model.LoseTracker
-	27, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
-	28, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
-	29, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
-	30, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
-	31, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
-	33, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
-	34, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
-	35, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
-	36, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
+	28, // 8: drover.model.Command.checkpoint:type_name -> drover.model.Checkpoint
+	29, // 9: drover.model.Command.change_setting:type_name -> drover.model.ChangeSetting
+	30, // 10: drover.model.Command.expire_launches:type_name -> drover.model.ExpireLaunches
+	31, // 11: drover.model.Command.retire_jobs:type_name -> drover.model.RetireJobs
+	32, // 12: drover.model.Command.forget:type_name -> drover.model.Forget
+	34, // 13: drover.model.Command.archive_jobs:type_name -> drover.model.ArchiveJobs
+	35, // 14: drover.model.Command.mark_stored:type_name -> drover.model.MarkStored
+	36, // 15: drover.model.Command.prune_history:type_name -> drover.model.PruneHistory
+	37, // 16: drover.model.Command.announce:type_name -> drover.model.Announce
 	10, // 17: drover.model.Command.kill_task:type_name -> drover.model.KillTask
 	18, // 18: drover.model.Command.drain_trackers:type_name -> drover.model.DrainTrackers
 	19, // 19: drover.model.Command.resume_trackers:type_name -> drover.model.ResumeTrackers
 	20, // 20: drover.model.Command.set_safe_mode:type_name -> drover.model.SetSafeMode
-	40, // 21: drover.model.Command.add_user:type_name -> drover.model.User
+	41, // 21: drover.model.Command.add_user:type_name -> drover.model.User
 	21, // 22: drover.model.Command.revoke_user:type_name -> drover.model.RevokeUser
 	24, // 23: drover.model.Command.restore:type_name -> drover.model.Restore
-	25, // 24: drover.model.Command.recover:type_name -> drover.model.Recover
+	26, // 24: drover.model.Command.recover:type_name -> drover.model.Recover
 	4,  // 25: drover.model.Command.update_job:type_name -> drover.model.UpdateJob
-	26, // 26: drover.model.Command.raise_format:type_name -> drover.model.RaiseFormat
+	27, // 26: drover.model.Command.raise_format:type_name -> drover.model.RaiseFormat
 	22, // 27: drover.model.Command.set_account:type_name -> drover.model.SetAccount
 	23, // 28: drover.model.Command.assign_uid:type_name -> drover.model.AssignUID
-	41, // 29: drover.model.Command.restart_tracker:type_name -> drover.model.Tracker
+	42, // 29: drover.model.Command.restart_tracker:type_name -> drover.model.Tracker
 	16, // 30: drover.model.Command.lose_attempts:type_name -> drover.model.LoseAttempts
 	17, // 31: drover.model.Command.forget_tracker:type_name -> drover.model.ForgetTracker
 	5,  // 32: drover.model.Command.signal_job:type_name -> drover.model.SignalJob
 	6,  // 33: drover.model.Command.requeue_job:type_name -> drover.model.RequeueJob
 	7,  // 34: drover.model.Command.preempt:type_name -> drover.model.Preempt
 	8,  // 35: drover.model.Command.measure_attempts:type_name -> drover.model.MeasureAttempts
-	42, // 36: drover.model.Command.add_schedule:type_name -> drover.model.AddSchedule
-	43, // 37: drover.model.Command.change_schedule:type_name -> drover.model.ChangeSchedule
-	44, // 38: drover.model.Command.run_schedule:type_name -> drover.model.RunSchedule
-	45, // 39: drover.model.Command.advance_schedule:type_name -> drover.model.AdvanceSchedule
-	46, // 40: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
-	39, // 41: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
-	37, // 42: drover.model.SubmitJob.ended:type_name -> drover.model.SubmitJob.EndedEntry
-	38, // 43: drover.model.SubmitJob.successes:type_name -> drover.model.SubmitJob.SuccessesEntry
-	47, // 44: drover.model.Bitmap.chunks:type_name -> drover.model.ChunkRef
-	48, // 45: drover.model.UpdateJob.change:type_name -> drover.model.Controls
-	49, // 46: drover.model.Preempt.attempts:type_name -> drover.model.AttemptRef
-	50, // 47: drover.model.MeasureAttempts.attempts:type_name -> drover.model.Progress
-	41, // 48: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
-	12, // 49: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
-	49, // 50: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
-	51, // 51: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
-	49, // 52: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
-	49, // 53: drover.model.UpdateTracker.reclaimed:type_name -> drover.model.AttemptRef
-	12, // 54: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
-	49, // 55: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
-	47, // 56: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
-	49, // 57: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
-	32, // 58: drover.model.Forget.keys:type_name -> drover.model.JobEnd
-	52, // 59: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
-	53, // 60: drover.model.SubmitJob.EndedEntry.value:type_name -> drover.model.State
-	3,  // 61: drover.model.SubmitJob.SuccessesEntry.value:type_name -> drover.model.Bitmap
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	43, // 36: drover.model.Command.add_schedule:type_name -> drover.model.AddSchedule
+	44, // 37: drover.model.Command.change_schedule:type_name -> drover.model.ChangeSchedule
+	45, // 38: drover.model.Command.run_schedule:type_name -> drover.model.RunSchedule
+	46, // 39: drover.model.Command.advance_schedule:type_name -> drover.model.AdvanceSchedule
+	25, // 40: drover.model.Command.record_backup:type_name -> drover.model.RecordBackup
+	47, // 41: drover.model.SubmitJob.spec:type_name -> drover.model.JobSpec
+	40, // 42: drover.model.SubmitJob.chunks:type_name -> drover.model.Chunk
+	38, // 43: drover.model.SubmitJob.ended:type_name -> drover.model.SubmitJob.EndedEntry
+	39, // 44: drover.model.SubmitJob.successes:type_name -> drover.model.SubmitJob.SuccessesEntry
+	48, // 45: drover.model.Bitmap.chunks:type_name -> drover.model.ChunkRef
+	49, // 46: drover.model.UpdateJob.change:type_name -> drover.model.Controls
+	50, // 47: drover.model.Preempt.attempts:type_name -> drover.model.AttemptRef
+	51, // 48: drover.model.MeasureAttempts.attempts:type_name -> drover.model.Progress
+	42, // 49: drover.model.RegisterTracker.tracker:type_name -> drover.model.Tracker
+	12, // 50: drover.model.UpdateTracker.turn:type_name -> drover.model.Turn
+	50, // 51: drover.model.UpdateTracker.accepted:type_name -> drover.model.AttemptRef
+	52, // 52: drover.model.UpdateTracker.reports:type_name -> drover.model.Report
+	50, // 53: drover.model.UpdateTracker.strays:type_name -> drover.model.AttemptRef
+	50, // 54: drover.model.UpdateTracker.reclaimed:type_name -> drover.model.AttemptRef
+	12, // 55: drover.model.AnswerTracker.turn:type_name -> drover.model.Turn
+	50, // 56: drover.model.AnswerTracker.launch:type_name -> drover.model.AttemptRef
+	48, // 57: drover.model.Restore.snapshot:type_name -> drover.model.ChunkRef
+	50, // 58: drover.model.ExpireLaunches.attempts:type_name -> drover.model.AttemptRef
+	33, // 59: drover.model.Forget.keys:type_name -> drover.model.JobEnd
+	53, // 60: drover.model.Announce.kind:type_name -> drover.model.Notice.Kind
+	54, // 61: drover.model.SubmitJob.EndedEntry.value:type_name -> drover.model.State
+	3,  // 62: drover.model.SubmitJob.SuccessesEntry.value:type_name -> drover.model.Bitmap
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_entry_proto_init() }
@@ -3400,19 +3476,20 @@ func file_fsm_model_entry_proto_init() {
 		(*Command_ChangeSchedule)(nil),
 		(*Command_RunSchedule)(nil),
 		(*Command_AdvanceSchedule)(nil),
+		(*Command_RecordBackup)(nil),
 	}
 	file_fsm_model_entry_proto_msgTypes[2].OneofWrappers = []any{}
 	file_fsm_model_entry_proto_msgTypes[5].OneofWrappers = []any{}
 	file_fsm_model_entry_proto_msgTypes[6].OneofWrappers = []any{}
 	file_fsm_model_entry_proto_msgTypes[10].OneofWrappers = []any{}
-	file_fsm_model_entry_proto_msgTypes[28].OneofWrappers = []any{}
+	file_fsm_model_entry_proto_msgTypes[29].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_entry_proto_rawDesc), len(file_fsm_model_entry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

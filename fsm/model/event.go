@@ -28,3 +28,15 @@ type Event struct {
 
 // TrackerRestarted is the reason for the loss of a tracker whose next process has not carried on its work.
 const TrackerRestarted = "it restarted"
+
+// Routine reports whether events of a kind come all the time on a cluster with nothing wrong. The state keeps
+// them apart from the others, so moving a kind needs a new format.
+func (k Notice_Kind) Routine() bool {
+	switch k {
+	case Notice_JOBS_RETIRED, Notice_HISTORY_PRUNED, Notice_RESULTS_DELETED, Notice_TICK_SKIPPED, Notice_TICK_POSTPONED, Notice_SCHEDULE_REWOUND,
+		Notice_SCHEDULE_ADDED, Notice_SCHEDULE_REMOVED, Notice_SCHEDULE_PAUSED, Notice_SCHEDULE_RESUMED:
+		return true
+	default:
+		return false
+	}
+}

@@ -137,7 +137,7 @@ func (x Orders_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Orders_Verdict.Descriptor instead.
 func (Orders_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{14, 0}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{15, 0}
 }
 
 // Tracker describes a daemon that runs tasks.
@@ -455,6 +455,77 @@ func (x *Drain) GetSinceMs() int64 {
 	return 0
 }
 
+// Loss keeps a tracker in sight that was given up for its silence, and has not returned.
+type Loss struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it last described itself.
+	Tracker *Tracker `protobuf:"bytes,200,opt,name=tracker,proto3" json:"tracker,omitempty"`
+	// When it was given up, in cluster time and by the wall clock.
+	At            int64  `protobuf:"varint,201,opt,name=at,proto3" json:"at,omitempty"`
+	AtMs          int64  `protobuf:"varint,202,opt,name=at_ms,json=atMs,proto3" json:"at_ms,omitempty"`
+	Reason        string `protobuf:"bytes,203,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Loss) Reset() {
+	*x = Loss{}
+	mi := &file_fsm_model_tracker_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Loss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Loss) ProtoMessage() {}
+
+func (x *Loss) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_model_tracker_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Loss.ProtoReflect.Descriptor instead.
+func (*Loss) Descriptor() ([]byte, []int) {
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Loss) GetTracker() *Tracker {
+	if x != nil {
+		return x.Tracker
+	}
+	return nil
+}
+
+func (x *Loss) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *Loss) GetAtMs() int64 {
+	if x != nil {
+		return x.AtMs
+	}
+	return 0
+}
+
+func (x *Loss) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Heartbeat is all that a tracker has to say. It may be lost, late or repeated.
 type Heartbeat struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -492,7 +563,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[3]
+	mi := &file_fsm_model_tracker_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +575,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[3]
+	mi := &file_fsm_model_tracker_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +588,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{3}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Heartbeat) GetTracker() *Tracker {
@@ -640,7 +711,7 @@ type Holdings struct {
 
 func (x *Holdings) Reset() {
 	*x = Holdings{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	mi := &file_fsm_model_tracker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +723,7 @@ func (x *Holdings) String() string {
 func (*Holdings) ProtoMessage() {}
 
 func (x *Holdings) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[4]
+	mi := &file_fsm_model_tracker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +736,7 @@ func (x *Holdings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holdings.ProtoReflect.Descriptor instead.
 func (*Holdings) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{4}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Holdings) GetGeneration() uint64 {
@@ -732,7 +803,7 @@ type Volume struct {
 
 func (x *Volume) Reset() {
 	*x = Volume{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[5]
+	mi := &file_fsm_model_tracker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +815,7 @@ func (x *Volume) String() string {
 func (*Volume) ProtoMessage() {}
 
 func (x *Volume) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[5]
+	mi := &file_fsm_model_tracker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +828,7 @@ func (x *Volume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Volume.ProtoReflect.Descriptor instead.
 func (*Volume) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{5}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Volume) GetOrigin() string {
@@ -796,7 +867,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[6]
+	mi := &file_fsm_model_tracker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +879,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[6]
+	mi := &file_fsm_model_tracker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +892,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{6}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Placement) GetOrigin() string {
@@ -864,7 +935,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[7]
+	mi := &file_fsm_model_tracker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +947,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[7]
+	mi := &file_fsm_model_tracker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +960,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{7}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Peer) GetName() string {
@@ -936,7 +1007,7 @@ type JobNote struct {
 
 func (x *JobNote) Reset() {
 	*x = JobNote{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[8]
+	mi := &file_fsm_model_tracker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1019,7 @@ func (x *JobNote) String() string {
 func (*JobNote) ProtoMessage() {}
 
 func (x *JobNote) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[8]
+	mi := &file_fsm_model_tracker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1032,7 @@ func (x *JobNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobNote.ProtoReflect.Descriptor instead.
 func (*JobNote) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{8}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobNote) GetJob() uint64 {
@@ -1034,7 +1105,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[9]
+	mi := &file_fsm_model_tracker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1117,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[9]
+	mi := &file_fsm_model_tracker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1130,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{9}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Delivery) GetTasks() uint32 {
@@ -1095,7 +1166,7 @@ type AccountFault struct {
 
 func (x *AccountFault) Reset() {
 	*x = AccountFault{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[10]
+	mi := &file_fsm_model_tracker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1178,7 @@ func (x *AccountFault) String() string {
 func (*AccountFault) ProtoMessage() {}
 
 func (x *AccountFault) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[10]
+	mi := &file_fsm_model_tracker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1191,7 @@ func (x *AccountFault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountFault.ProtoReflect.Descriptor instead.
 func (*AccountFault) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{10}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AccountFault) GetKey() string {
@@ -1157,7 +1228,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[11]
+	mi := &file_fsm_model_tracker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1240,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[11]
+	mi := &file_fsm_model_tracker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1253,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{11}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Progress) GetAttempt() *AttemptRef {
@@ -1252,7 +1323,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[12]
+	mi := &file_fsm_model_tracker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1335,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[12]
+	mi := &file_fsm_model_tracker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1348,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{12}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Report) GetAttempt() *AttemptRef {
@@ -1316,7 +1387,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[13]
+	mi := &file_fsm_model_tracker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1399,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[13]
+	mi := &file_fsm_model_tracker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1412,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{13}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -1436,7 +1507,7 @@ type Orders struct {
 
 func (x *Orders) Reset() {
 	*x = Orders{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[14]
+	mi := &file_fsm_model_tracker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1519,7 @@ func (x *Orders) String() string {
 func (*Orders) ProtoMessage() {}
 
 func (x *Orders) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[14]
+	mi := &file_fsm_model_tracker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1532,7 @@ func (x *Orders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Orders.ProtoReflect.Descriptor instead.
 func (*Orders) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{14}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Orders) GetVerdict() Orders_Verdict {
@@ -1588,7 +1659,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_fsm_model_tracker_proto_msgTypes[15]
+	mi := &file_fsm_model_tracker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1600,7 +1671,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_model_tracker_proto_msgTypes[15]
+	mi := &file_fsm_model_tracker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1613,7 +1684,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{15}
+	return file_fsm_model_tracker_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Assignment) GetAttempt() *AttemptRef {
@@ -1726,7 +1797,12 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\atracker\x18\x01 \x01(\tR\atracker\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x0e\n" +
 	"\x02by\x18\x03 \x01(\tR\x02by\x12\x19\n" +
-	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"\xd5\x04\n" +
+	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"x\n" +
+	"\x04Loss\x120\n" +
+	"\atracker\x18\xc8\x01 \x01(\v2\x15.drover.model.TrackerR\atracker\x12\x0f\n" +
+	"\x02at\x18\xc9\x01 \x01(\x03R\x02at\x12\x14\n" +
+	"\x05at_ms\x18\xca\x01 \x01(\x03R\x04atMs\x12\x17\n" +
+	"\x06reason\x18\xcb\x01 \x01(\tR\x06reason\"\xd5\x04\n" +
 	"\tHeartbeat\x12/\n" +
 	"\atracker\x18\x01 \x01(\v2\x15.drover.model.TrackerR\atracker\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\x04R\x03ack\x12\x1a\n" +
@@ -1868,74 +1944,76 @@ func file_fsm_model_tracker_proto_rawDescGZIP() []byte {
 }
 
 var file_fsm_model_tracker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_fsm_model_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_fsm_model_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_fsm_model_tracker_proto_goTypes = []any{
 	(Tracker_Isolation)(0), // 0: drover.model.Tracker.Isolation
 	(Orders_Verdict)(0),    // 1: drover.model.Orders.Verdict
 	(*Tracker)(nil),        // 2: drover.model.Tracker
 	(*HostFaults)(nil),     // 3: drover.model.HostFaults
 	(*Drain)(nil),          // 4: drover.model.Drain
-	(*Heartbeat)(nil),      // 5: drover.model.Heartbeat
-	(*Holdings)(nil),       // 6: drover.model.Holdings
-	(*Volume)(nil),         // 7: drover.model.Volume
-	(*Placement)(nil),      // 8: drover.model.Placement
-	(*Peer)(nil),           // 9: drover.model.Peer
-	(*JobNote)(nil),        // 10: drover.model.JobNote
-	(*Delivery)(nil),       // 11: drover.model.Delivery
-	(*AccountFault)(nil),   // 12: drover.model.AccountFault
-	(*Progress)(nil),       // 13: drover.model.Progress
-	(*Report)(nil),         // 14: drover.model.Report
-	(*Reply)(nil),          // 15: drover.model.Reply
-	(*Orders)(nil),         // 16: drover.model.Orders
-	(*Assignment)(nil),     // 17: drover.model.Assignment
-	nil,                    // 18: drover.model.Orders.SpecsEntry
-	(*AttemptRef)(nil),     // 19: drover.model.AttemptRef
-	(*Resources)(nil),      // 20: drover.model.Resources
-	(*Counter)(nil),        // 21: drover.model.Counter
-	(*Result)(nil),         // 22: drover.model.Result
-	(*Instruction)(nil),    // 23: drover.model.Instruction
-	(*Account)(nil),        // 24: drover.model.Account
-	(*Timing)(nil),         // 25: drover.model.Timing
-	(*JobSpec)(nil),        // 26: drover.model.JobSpec
+	(*Loss)(nil),           // 5: drover.model.Loss
+	(*Heartbeat)(nil),      // 6: drover.model.Heartbeat
+	(*Holdings)(nil),       // 7: drover.model.Holdings
+	(*Volume)(nil),         // 8: drover.model.Volume
+	(*Placement)(nil),      // 9: drover.model.Placement
+	(*Peer)(nil),           // 10: drover.model.Peer
+	(*JobNote)(nil),        // 11: drover.model.JobNote
+	(*Delivery)(nil),       // 12: drover.model.Delivery
+	(*AccountFault)(nil),   // 13: drover.model.AccountFault
+	(*Progress)(nil),       // 14: drover.model.Progress
+	(*Report)(nil),         // 15: drover.model.Report
+	(*Reply)(nil),          // 16: drover.model.Reply
+	(*Orders)(nil),         // 17: drover.model.Orders
+	(*Assignment)(nil),     // 18: drover.model.Assignment
+	nil,                    // 19: drover.model.Orders.SpecsEntry
+	(*AttemptRef)(nil),     // 20: drover.model.AttemptRef
+	(*Resources)(nil),      // 21: drover.model.Resources
+	(*Counter)(nil),        // 22: drover.model.Counter
+	(*Result)(nil),         // 23: drover.model.Result
+	(*Instruction)(nil),    // 24: drover.model.Instruction
+	(*Account)(nil),        // 25: drover.model.Account
+	(*Timing)(nil),         // 26: drover.model.Timing
+	(*JobSpec)(nil),        // 27: drover.model.JobSpec
 }
 var file_fsm_model_tracker_proto_depIdxs = []int32{
 	0,  // 0: drover.model.Tracker.isolation:type_name -> drover.model.Tracker.Isolation
-	2,  // 1: drover.model.Heartbeat.tracker:type_name -> drover.model.Tracker
-	19, // 2: drover.model.Heartbeat.held:type_name -> drover.model.AttemptRef
-	19, // 3: drover.model.Heartbeat.ending:type_name -> drover.model.AttemptRef
-	14, // 4: drover.model.Heartbeat.reports:type_name -> drover.model.Report
-	13, // 5: drover.model.Heartbeat.progress:type_name -> drover.model.Progress
-	20, // 6: drover.model.Heartbeat.used:type_name -> drover.model.Resources
-	12, // 7: drover.model.Heartbeat.account_faults:type_name -> drover.model.AccountFault
-	6,  // 8: drover.model.Heartbeat.holdings:type_name -> drover.model.Holdings
-	19, // 9: drover.model.Heartbeat.copying:type_name -> drover.model.AttemptRef
-	7,  // 10: drover.model.Holdings.volumes:type_name -> drover.model.Volume
-	9,  // 11: drover.model.Placement.peers:type_name -> drover.model.Peer
-	19, // 12: drover.model.Progress.attempt:type_name -> drover.model.AttemptRef
-	21, // 13: drover.model.Progress.counters:type_name -> drover.model.Counter
-	19, // 14: drover.model.Report.attempt:type_name -> drover.model.AttemptRef
-	22, // 15: drover.model.Report.result:type_name -> drover.model.Result
-	19, // 16: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
-	19, // 17: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
-	19, // 18: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
-	23, // 19: drover.model.Reply.instructions:type_name -> drover.model.Instruction
-	1,  // 20: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
-	2,  // 21: drover.model.Orders.holder:type_name -> drover.model.Tracker
-	15, // 22: drover.model.Orders.reply:type_name -> drover.model.Reply
-	17, // 23: drover.model.Orders.assignments:type_name -> drover.model.Assignment
-	18, // 24: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
-	8,  // 25: drover.model.Orders.placements:type_name -> drover.model.Placement
-	10, // 26: drover.model.Orders.notes:type_name -> drover.model.JobNote
-	19, // 27: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
-	20, // 28: drover.model.Assignment.claim:type_name -> drover.model.Resources
-	24, // 29: drover.model.Assignment.account:type_name -> drover.model.Account
-	25, // 30: drover.model.Assignment.timing:type_name -> drover.model.Timing
-	26, // 31: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	2,  // 1: drover.model.Loss.tracker:type_name -> drover.model.Tracker
+	2,  // 2: drover.model.Heartbeat.tracker:type_name -> drover.model.Tracker
+	20, // 3: drover.model.Heartbeat.held:type_name -> drover.model.AttemptRef
+	20, // 4: drover.model.Heartbeat.ending:type_name -> drover.model.AttemptRef
+	15, // 5: drover.model.Heartbeat.reports:type_name -> drover.model.Report
+	14, // 6: drover.model.Heartbeat.progress:type_name -> drover.model.Progress
+	21, // 7: drover.model.Heartbeat.used:type_name -> drover.model.Resources
+	13, // 8: drover.model.Heartbeat.account_faults:type_name -> drover.model.AccountFault
+	7,  // 9: drover.model.Heartbeat.holdings:type_name -> drover.model.Holdings
+	20, // 10: drover.model.Heartbeat.copying:type_name -> drover.model.AttemptRef
+	8,  // 11: drover.model.Holdings.volumes:type_name -> drover.model.Volume
+	10, // 12: drover.model.Placement.peers:type_name -> drover.model.Peer
+	20, // 13: drover.model.Progress.attempt:type_name -> drover.model.AttemptRef
+	22, // 14: drover.model.Progress.counters:type_name -> drover.model.Counter
+	20, // 15: drover.model.Report.attempt:type_name -> drover.model.AttemptRef
+	23, // 16: drover.model.Report.result:type_name -> drover.model.Result
+	20, // 17: drover.model.Reply.settled:type_name -> drover.model.AttemptRef
+	20, // 18: drover.model.Reply.launch:type_name -> drover.model.AttemptRef
+	20, // 19: drover.model.Reply.kill:type_name -> drover.model.AttemptRef
+	24, // 20: drover.model.Reply.instructions:type_name -> drover.model.Instruction
+	1,  // 21: drover.model.Orders.verdict:type_name -> drover.model.Orders.Verdict
+	2,  // 22: drover.model.Orders.holder:type_name -> drover.model.Tracker
+	16, // 23: drover.model.Orders.reply:type_name -> drover.model.Reply
+	18, // 24: drover.model.Orders.assignments:type_name -> drover.model.Assignment
+	19, // 25: drover.model.Orders.specs:type_name -> drover.model.Orders.SpecsEntry
+	9,  // 26: drover.model.Orders.placements:type_name -> drover.model.Placement
+	11, // 27: drover.model.Orders.notes:type_name -> drover.model.JobNote
+	20, // 28: drover.model.Assignment.attempt:type_name -> drover.model.AttemptRef
+	21, // 29: drover.model.Assignment.claim:type_name -> drover.model.Resources
+	25, // 30: drover.model.Assignment.account:type_name -> drover.model.Account
+	26, // 31: drover.model.Assignment.timing:type_name -> drover.model.Timing
+	27, // 32: drover.model.Orders.SpecsEntry.value:type_name -> drover.model.JobSpec
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_fsm_model_tracker_proto_init() }
@@ -1945,14 +2023,14 @@ func file_fsm_model_tracker_proto_init() {
 	}
 	file_fsm_model_job_proto_init()
 	file_fsm_model_user_proto_init()
-	file_fsm_model_tracker_proto_msgTypes[15].OneofWrappers = []any{}
+	file_fsm_model_tracker_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_model_tracker_proto_rawDesc), len(file_fsm_model_tracker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

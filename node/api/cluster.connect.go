@@ -203,7 +203,8 @@ type ClusterClient interface {
 	// after a restart.
 	DrainTrackers(context.Context, *DrainTrackersRequest) (*TrackerNames, error)
 	ResumeTrackers(context.Context, *ResumeTrackersRequest) (*TrackerNames, error)
-	// ForgetTracker says that a tracker is dead, so that its attempts start elsewhere at once.
+	// ForgetTracker says that a tracker is dead, so that its attempts start elsewhere at once,
+	// and it is no longer listed.
 	ForgetTracker(context.Context, *ForgetTrackerRequest) (*TrackerNames, error)
 	GetSafeMode(context.Context, *GetSafeModeRequest) (*SafeMode, error)
 	// SetSafeMode stops submits and assignments, or allows them again.
@@ -298,7 +299,8 @@ type ClusterHandler interface {
 	// after a restart.
 	DrainTrackers(context.Context, *DrainTrackersRequest) (*TrackerNames, error)
 	ResumeTrackers(context.Context, *ResumeTrackersRequest) (*TrackerNames, error)
-	// ForgetTracker says that a tracker is dead, so that its attempts start elsewhere at once.
+	// ForgetTracker says that a tracker is dead, so that its attempts start elsewhere at once,
+	// and it is no longer listed.
 	ForgetTracker(context.Context, *ForgetTrackerRequest) (*TrackerNames, error)
 	GetSafeMode(context.Context, *GetSafeModeRequest) (*SafeMode, error)
 	// SetSafeMode stops submits and assignments, or allows them again.

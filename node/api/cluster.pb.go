@@ -187,7 +187,15 @@ type StatusResponse struct {
 	// The format that the cluster writes. It rises once every jobtracker supports a newer one.
 	Format uint32 `protobuf:"varint,24,opt,name=format,proto3" json:"format,omitempty"`
 	// Unset without a leader.
-	Output        *OutputStatus `protobuf:"bytes,25,opt,name=output,proto3" json:"output,omitempty"`
+	Output *OutputStatus `protobuf:"bytes,25,opt,name=output,proto3" json:"output,omitempty"`
+	// Trackers that are lost. They are not counted in trackers.
+	LostTrackers uint32 `protobuf:"varint,26,opt,name=lost_trackers,json=lostTrackers,proto3" json:"lost_trackers,omitempty"`
+	// The slots in which attempts run, on all trackers, draining ones too. Only a leader knows.
+	UsedSlots uint32 `protobuf:"varint,27,opt,name=used_slots,json=usedSlots,proto3" json:"used_slots,omitempty"`
+	// Those of running_tasks that are queued on a tracker for a slot. Only a leader knows.
+	QueuedTasks uint64 `protobuf:"varint,28,opt,name=queued_tasks,json=queuedTasks,proto3" json:"queued_tasks,omitempty"`
+	// When the latest backup was taken, or 0 if none is known of.
+	LastBackupMs  int64 `protobuf:"varint,29,opt,name=last_backup_ms,json=lastBackupMs,proto3" json:"last_backup_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -397,6 +405,34 @@ func (x *StatusResponse) GetOutput() *OutputStatus {
 	return nil
 }
 
+func (x *StatusResponse) GetLostTrackers() uint32 {
+	if x != nil {
+		return x.LostTrackers
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetUsedSlots() uint32 {
+	if x != nil {
+		return x.UsedSlots
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetQueuedTasks() uint64 {
+	if x != nil {
+		return x.QueuedTasks
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetLastBackupMs() int64 {
+	if x != nil {
+		return x.LastBackupMs
+	}
+	return 0
+}
+
 // OutputStatus says where tasks' long stdout, files and logs are kept.
 type OutputStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -479,8 +515,12 @@ type Share struct {
 	Weight         float64 `protobuf:"fixed64,3,opt,name=weight,proto3" json:"weight,omitempty"`
 	UnfinishedJobs uint32  `protobuf:"varint,4,opt,name=unfinished_jobs,json=unfinishedJobs,proto3" json:"unfinished_jobs,omitempty"`
 	PendingTasks   uint64  `protobuf:"varint,5,opt,name=pending_tasks,json=pendingTasks,proto3" json:"pending_tasks,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The slots in which the user's attempts run, and how many more attempts are queued on trackers.
+	// Only a leader knows.
+	UsedSlots     uint32 `protobuf:"varint,6,opt,name=used_slots,json=usedSlots,proto3" json:"used_slots,omitempty"`
+	QueuedTasks   uint64 `protobuf:"varint,7,opt,name=queued_tasks,json=queuedTasks,proto3" json:"queued_tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Share) Reset() {
@@ -544,6 +584,20 @@ func (x *Share) GetUnfinishedJobs() uint32 {
 func (x *Share) GetPendingTasks() uint64 {
 	if x != nil {
 		return x.PendingTasks
+	}
+	return 0
+}
+
+func (x *Share) GetUsedSlots() uint32 {
+	if x != nil {
+		return x.UsedSlots
+	}
+	return 0
+}
+
+func (x *Share) GetQueuedTasks() uint64 {
+	if x != nil {
+		return x.QueuedTasks
 	}
 	return 0
 }
@@ -849,7 +903,8 @@ func (x *ListTrackersResponse) GetTrackers() []*Tracker {
 type Tracker struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "active", "draining", "drained", "stopping", "unhealthy" or "silent".
+	// "active", "draining", "drained", "stopping", "unhealthy", "silent" or "lost". A lost one has
+	// no slots, memory or GPUs.
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	// Why it is unhealthy.
 	Fault   string `protobuf:"bytes,3,opt,name=fault,proto3" json:"fault,omitempty"`
@@ -876,7 +931,7 @@ type Tracker struct {
 	Labels      []string `protobuf:"bytes,17,rep,name=labels,proto3" json:"labels,omitempty"`
 	MemoryBytes uint64   `protobuf:"varint,18,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
 	Gpus        []string `protobuf:"bytes,19,rep,name=gpus,proto3" json:"gpus,omitempty"`
-	// What its attempts take.
+	// What its attempts take, queued ones included.
 	Used *model.Resources `protobuf:"bytes,20,opt,name=used,proto3" json:"used,omitempty"`
 	// Its host is offered work last, because of its faults within graylist.window.
 	Graylisted bool   `protobuf:"varint,21,opt,name=graylisted,proto3" json:"graylisted,omitempty"`
@@ -897,8 +952,13 @@ type Tracker struct {
 	SoleHolder bool `protobuf:"varint,29,opt,name=sole_holder,json=soleHolder,proto3" json:"sole_holder,omitempty"`
 	// That is not about to change: the others have no room, or it is the cluster's one tracker.
 	StaysSoleHolder bool `protobuf:"varint,30,opt,name=stays_sole_holder,json=staysSoleHolder,proto3" json:"stays_sole_holder,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// How many of its attempts are queued for a slot.
+	QueuedAttempts uint32 `protobuf:"varint,31,opt,name=queued_attempts,json=queuedAttempts,proto3" json:"queued_attempts,omitempty"`
+	// If it is lost, since when and why.
+	LostMs        int64  `protobuf:"varint,32,opt,name=lost_ms,json=lostMs,proto3" json:"lost_ms,omitempty"`
+	LostReason    string `protobuf:"bytes,33,opt,name=lost_reason,json=lostReason,proto3" json:"lost_reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tracker) Reset() {
@@ -1141,6 +1201,27 @@ func (x *Tracker) GetStaysSoleHolder() bool {
 	return false
 }
 
+func (x *Tracker) GetQueuedAttempts() uint32 {
+	if x != nil {
+		return x.QueuedAttempts
+	}
+	return 0
+}
+
+func (x *Tracker) GetLostMs() int64 {
+	if x != nil {
+		return x.LostMs
+	}
+	return 0
+}
+
+func (x *Tracker) GetLostReason() string {
+	if x != nil {
+		return x.LostReason
+	}
+	return ""
+}
+
 type GetTrackerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1246,7 +1327,9 @@ type RunningAttempt struct {
 	Attempt    uint32 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	AssignedMs int64  `protobuf:"varint,5,opt,name=assigned_ms,json=assignedMs,proto3" json:"assigned_ms,omitempty"`
 	// Such as 12, m12 or r3.
-	TaskName      string `protobuf:"bytes,6,opt,name=task_name,json=taskName,proto3" json:"task_name,omitempty"`
+	TaskName string `protobuf:"bytes,6,opt,name=task_name,json=taskName,proto3" json:"task_name,omitempty"`
+	// It waits on the tracker for a slot.
+	Queued        bool `protobuf:"varint,7,opt,name=queued,proto3" json:"queued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1321,6 +1404,13 @@ func (x *RunningAttempt) GetTaskName() string {
 		return x.TaskName
 	}
 	return ""
+}
+
+func (x *RunningAttempt) GetQueued() bool {
+	if x != nil {
+		return x.Queued
+	}
+	return false
 }
 
 type DrainTrackersRequest struct {
@@ -2671,7 +2761,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x0eLeaderResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x0f\n" +
-	"\rStatusRequest\"\xf4\x06\n" +
+	"\rStatusRequest\"\x81\b\n" +
 	"\x0eStatusResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -2700,18 +2790,26 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\x0eabsent_drained\x18\x16 \x03(\tR\rabsentDrained\x12(\n" +
 	"\x06shares\x18\x17 \x03(\v2\x10.drover.v1.ShareR\x06shares\x12\x16\n" +
 	"\x06format\x18\x18 \x01(\rR\x06format\x12/\n" +
-	"\x06output\x18\x19 \x01(\v2\x17.drover.v1.OutputStatusR\x06output\"q\n" +
+	"\x06output\x18\x19 \x01(\v2\x17.drover.v1.OutputStatusR\x06output\x12#\n" +
+	"\rlost_trackers\x18\x1a \x01(\rR\flostTrackers\x12\x1d\n" +
+	"\n" +
+	"used_slots\x18\x1b \x01(\rR\tusedSlots\x12!\n" +
+	"\fqueued_tasks\x18\x1c \x01(\x04R\vqueuedTasks\x12$\n" +
+	"\x0elast_backup_ms\x18\x1d \x01(\x03R\flastBackupMs\"q\n" +
 	"\fOutputStatus\x12\x10\n" +
 	"\x03dir\x18\x01 \x01(\tR\x03dir\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x14\n" +
 	"\x05hosts\x18\x03 \x01(\rR\x05hosts\x12!\n" +
-	"\fsole_holders\x18\x04 \x03(\tR\vsoleHolders\"\x97\x01\n" +
+	"\fsole_holders\x18\x04 \x03(\tR\vsoleHolders\"\xd9\x01\n" +
 	"\x05Share\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\rR\x05slots\x12\x16\n" +
 	"\x06weight\x18\x03 \x01(\x01R\x06weight\x12'\n" +
 	"\x0funfinished_jobs\x18\x04 \x01(\rR\x0eunfinishedJobs\x12#\n" +
-	"\rpending_tasks\x18\x05 \x01(\x04R\fpendingTasks\"\x8f\x01\n" +
+	"\rpending_tasks\x18\x05 \x01(\x04R\fpendingTasks\x12\x1d\n" +
+	"\n" +
+	"used_slots\x18\x06 \x01(\rR\tusedSlots\x12!\n" +
+	"\fqueued_tasks\x18\a \x01(\x04R\vqueuedTasks\"\x8f\x01\n" +
 	"\aHistory\x12\x16\n" +
 	"\x06active\x18\x01 \x01(\bR\x06active\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\tR\x03dir\x12\x12\n" +
@@ -2737,7 +2835,7 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"_silent_ms\"\x15\n" +
 	"\x13ListTrackersRequest\"F\n" +
 	"\x14ListTrackersResponse\x12.\n" +
-	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xe6\x06\n" +
+	"\btrackers\x18\x01 \x03(\v2\x12.drover.v1.TrackerR\btrackers\"\xc9\a\n" +
 	"\aTracker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -2774,12 +2872,16 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\rlimits_reason\x18\x1c \x01(\tR\flimitsReason\x12\x1f\n" +
 	"\vsole_holder\x18\x1d \x01(\bR\n" +
 	"soleHolder\x12*\n" +
-	"\x11stays_sole_holder\x18\x1e \x01(\bR\x0fstaysSoleHolder\"'\n" +
+	"\x11stays_sole_holder\x18\x1e \x01(\bR\x0fstaysSoleHolder\x12'\n" +
+	"\x0fqueued_attempts\x18\x1f \x01(\rR\x0equeuedAttempts\x12\x17\n" +
+	"\alost_ms\x18  \x01(\x03R\x06lostMs\x12\x1f\n" +
+	"\vlost_reason\x18! \x01(\tR\n" +
+	"lostReason\"'\n" +
 	"\x11GetTrackerRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"y\n" +
 	"\x12GetTrackerResponse\x12,\n" +
 	"\atracker\x18\x01 \x01(\v2\x12.drover.v1.TrackerR\atracker\x125\n" +
-	"\battempts\x18\x02 \x03(\v2\x19.drover.v1.RunningAttemptR\battempts\"\xa2\x01\n" +
+	"\battempts\x18\x02 \x03(\v2\x19.drover.v1.RunningAttemptR\battempts\"\xba\x01\n" +
 	"\x0eRunningAttempt\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -2787,7 +2889,8 @@ const file_node_api_cluster_proto_rawDesc = "" +
 	"\aattempt\x18\x04 \x01(\rR\aattempt\x12\x1f\n" +
 	"\vassigned_ms\x18\x05 \x01(\x03R\n" +
 	"assignedMs\x12\x1b\n" +
-	"\ttask_name\x18\x06 \x01(\tR\btaskName\"P\n" +
+	"\ttask_name\x18\x06 \x01(\tR\btaskName\x12\x16\n" +
+	"\x06queued\x18\a \x01(\bR\x06queued\"P\n" +
 	"\x14DrainTrackersRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\bR\x04host\x12\x10\n" +

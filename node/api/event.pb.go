@@ -42,8 +42,10 @@ type Event struct {
 	// Such as 12, m12 or r3.
 	TaskName string `protobuf:"bytes,10,opt,name=task_name,json=taskName,proto3" json:"task_name,omitempty"`
 	// How the attempt ended, such as "failed", and why.
-	Outcome       string `protobuf:"bytes,11,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	Cause         string `protobuf:"bytes,12,opt,name=cause,proto3" json:"cause,omitempty"`
+	Outcome string `protobuf:"bytes,11,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Cause   string `protobuf:"bytes,12,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Events of its kind come all the time on a cluster with nothing wrong, as when jobs retire.
+	Routine       bool `protobuf:"varint,13,opt,name=routine,proto3" json:"routine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,6 +164,13 @@ func (x *Event) GetCause() string {
 	return ""
 }
 
+func (x *Event) GetRoutine() bool {
+	if x != nil {
+		return x.Routine
+	}
+	return false
+}
+
 type ListEventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Oldest first.
@@ -229,7 +238,7 @@ var File_node_api_event_proto protoreflect.FileDescriptor
 
 const file_node_api_event_proto_rawDesc = "" +
 	"\n" +
-	"\x14node/api/event.proto\x12\tdrover.v1\"\xb4\x02\n" +
+	"\x14node/api/event.proto\x12\tdrover.v1\"\xce\x02\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x13\n" +
 	"\x05at_ms\x18\x02 \x01(\x03R\x04atMs\x12\x12\n" +
@@ -243,7 +252,8 @@ const file_node_api_event_proto_rawDesc = "" +
 	"\ttask_name\x18\n" +
 	" \x01(\tR\btaskName\x12\x18\n" +
 	"\aoutcome\x18\v \x01(\tR\aoutcome\x12\x14\n" +
-	"\x05cause\x18\f \x01(\tR\x05causeB\a\n" +
+	"\x05cause\x18\f \x01(\tR\x05cause\x12\x18\n" +
+	"\aroutine\x18\r \x01(\bR\aroutineB\a\n" +
 	"\x05_taskB\n" +
 	"\n" +
 	"\b_attempt\"f\n" +

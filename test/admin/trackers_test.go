@@ -229,3 +229,29 @@ func TestKillingATaskOrAnAttemptEndsItsProcess(t *testing.T) {
 	scenario.ExpectEqual(t, "the number of starts", s.Ledger.Len(), 2*slots+1)
 	s.Check()
 }
+
+func TestSlotsInUseLeaveOutQueuedTasksAndIncludeDrainingTrackers(t *testing.T) {
+	t.Parallel()
+	s := startHosts(t, 1, "east", "west")
+	api := s.Client()
+	sweep := s.Submit("--array", "1-1000000", "--", "true")
+	harness.Eventually(t, func() error {
+		status, err := api.Status(t.Context())
+		if err != nil || status.QueuedTasks == 0 {
+			return fmt.Errorf("no task is queued yet: %w", err)
+		}
+		if share := status.Shares[0]; status.UsedSlots != 2*slots && status.UsedSlots != slots || share.UsedSlots != status.UsedSlots || share.QueuedTasks != status.QueuedTasks {
+			return fmt.Errorf("queued tasks are not counted apart: %v", status)
+		}
+		return nil
+	})
+	s.Run("job", "kill", sweep)
+
+	s.Submit(s.Sweep(2 * slots)...)
+	s.Ledger.Wait(2 * slots)
+	s.Run("tracker", "drain", "t1")
+	s.Run("tracker", "drain", "t2")
+	if status, err := api.Status(t.Context()); err != nil || status.UsedSlots != 2*slots || status.UsableSlots != 0 {
+		t.Errorf("want %d slots in use and none usable, got %v, %v", 2*slots, status, err)
+	}
+}

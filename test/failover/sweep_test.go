@@ -203,14 +203,14 @@ func TestTrackersThatVanishTogetherGetTheFullExpiry(t *testing.T) {
 	harness.Freeze(s.Trackers...)
 	harness.Eventually(t, func() error {
 		listed := s.ListTrackers()
-		scenario.ExpectEqual(t, "the number of trackers", len(listed), trackers)
+		scenario.ExpectEqual(t, "the number of trackers", s.Status().Trackers, trackers)
 		if slices.ContainsFunc(listed, func(t harness.Tracker) bool { return t.InGossip || t.SilentSeconds < shortGrace.Seconds() }) {
 			return fmt.Errorf("a tracker alone would not be given up yet: %+v", listed)
 		}
 		return nil
 	})
 	waitForSweeps(t, s.Leader(), expireTrackers, 2)
-	scenario.ExpectEqual(t, "the number of trackers", len(s.ListTrackers()), trackers)
+	scenario.ExpectEqual(t, "the number of trackers", s.Status().Trackers, trackers)
 
 	harness.Thaw(s.Trackers...)
 	s.Gate.Admit(tasks)
@@ -219,6 +219,6 @@ func TestTrackersThatVanishTogetherGetTheFullExpiry(t *testing.T) {
 
 	harness.Freeze(s.Trackers...)
 	s.Set("tracker.grace=1s", "tracker.expiry=2s")
-	scenario.WaitFor(t, "the number of trackers", func() int { return len(s.ListTrackers()) }, 0)
+	scenario.WaitFor(t, "the number of trackers", func() int { return s.Status().Trackers }, 0)
 	s.Check()
 }

@@ -147,7 +147,7 @@ func (c *Cluster) Status(flags ...string) Status {
 	return query[Status](c, append([]string{"cluster", "status"}, flags...)...)
 }
 
-// ListTrackers returns the registered trackers.
+// ListTrackers returns the registered trackers, and the lost ones.
 func (c *Cluster) ListTrackers() []Tracker {
 	c.t.Helper()
 	return query[[]Tracker](c, "tracker", "list")

@@ -146,7 +146,7 @@ func TestTrackersAreDrainedAndResumed(t *testing.T) {
 	s.expect("/trackers", "t1 draining", "drained by admin", "t2 active")
 	s.post("/trackers/t1/drain", url.Values{"now": {"on"}, "host": {"on"}}, http.StatusSeeOther)
 	s.await("/trackers", "t1 drained", "t2 drained")
-	s.expect("/", "1 warning", "no tracker takes work")
+	s.expect("/", "1 warning", "no tracker can run")
 
 	s.Trackers[1].Stop()
 	s.await("/trackers", "when they return t2")

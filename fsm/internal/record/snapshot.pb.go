@@ -47,6 +47,8 @@ type Header struct {
 	// Users' keys are refused until safe mode is left, except the one with this fingerprint.
 	KeysSuspended bool   `protobuf:"varint,202,opt,name=keys_suspended,json=keysSuspended,proto3" json:"keys_suspended,omitempty"`
 	RestoringKey  []byte `protobuf:"bytes,203,opt,name=restoring_key,json=restoringKey,proto3" json:"restoring_key,omitempty"`
+	// When the latest backup was taken.
+	LastBackupMs  int64 `protobuf:"varint,204,opt,name=last_backup_ms,json=lastBackupMs,proto3" json:"last_backup_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -193,6 +195,13 @@ func (x *Header) GetRestoringKey() []byte {
 	return nil
 }
 
+func (x *Header) GetLastBackupMs() int64 {
+	if x != nil {
+		return x.LastBackupMs
+	}
+	return 0
+}
+
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -215,6 +224,7 @@ type Record struct {
 	//	*Record_Schedule
 	//	*Record_Runs
 	//	*Record_Usage
+	//	*Record_Loss
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -419,6 +429,15 @@ func (x *Record) GetUsage() *Usage {
 	return nil
 }
 
+func (x *Record) GetLoss() *model.Loss {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Loss); ok {
+			return x.Loss
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -496,6 +515,10 @@ type Record_Usage struct {
 	Usage *Usage `protobuf:"bytes,203,opt,name=usage,proto3,oneof"`
 }
 
+type Record_Loss struct {
+	Loss *model.Loss `protobuf:"bytes,204,opt,name=loss,proto3,oneof"`
+}
+
 func (*Record_Chunk) isRecord_Kind() {}
 
 func (*Record_Job) isRecord_Kind() {}
@@ -531,6 +554,8 @@ func (*Record_Schedule) isRecord_Kind() {}
 func (*Record_Runs) isRecord_Kind() {}
 
 func (*Record_Usage) isRecord_Kind() {}
+
+func (*Record_Loss) isRecord_Kind() {}
 
 type Chunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1285,7 +1310,7 @@ var File_fsm_internal_record_snapshot_proto protoreflect.FileDescriptor
 
 const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x18fsm/model/schedule.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\xdc\x03\n" +
+	"\"fsm/internal/record/snapshot.proto\x12\rdrover.record\x1a\x15fsm/model/entry.proto\x1a\x13fsm/model/job.proto\x1a\x16fsm/model/notice.proto\x1a\x18fsm/model/schedule.proto\x1a\x17fsm/model/tracker.proto\x1a\x14fsm/model/user.proto\"\x83\x04\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x10\n" +
@@ -1305,7 +1330,8 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\x0ehistory_writer\x18\xc8\x01 \x01(\tR\rhistoryWriter\x12\x17\n" +
 	"\x06copied\x18\xc9\x01 \x01(\bR\x06copied\x12&\n" +
 	"\x0ekeys_suspended\x18\xca\x01 \x01(\bR\rkeysSuspended\x12$\n" +
-	"\rrestoring_key\x18\xcb\x01 \x01(\fR\frestoringKey\"\xfc\x06\n" +
+	"\rrestoring_key\x18\xcb\x01 \x01(\fR\frestoringKey\x12%\n" +
+	"\x0elast_backup_ms\x18\xcc\x01 \x01(\x03R\flastBackupMs\"\xa7\a\n" +
 	"\x06Record\x12,\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x14.drover.record.ChunkH\x00R\x05chunk\x12&\n" +
 	"\x03job\x18\x02 \x01(\v2\x12.drover.record.JobH\x00R\x03job\x122\n" +
@@ -1327,7 +1353,8 @@ const file_fsm_internal_record_snapshot_proto_rawDesc = "" +
 	"\aaccount\x18\xc8\x01 \x01(\v2\x15.drover.model.AccountH\x00R\aaccount\x125\n" +
 	"\bschedule\x18\xc9\x01 \x01(\v2\x16.drover.model.ScheduleH\x00R\bschedule\x12*\n" +
 	"\x04runs\x18\xca\x01 \x01(\v2\x13.drover.record.RunsH\x00R\x04runs\x12-\n" +
-	"\x05usage\x18\xcb\x01 \x01(\v2\x14.drover.record.UsageH\x00R\x05usageB\x06\n" +
+	"\x05usage\x18\xcb\x01 \x01(\v2\x14.drover.record.UsageH\x00R\x05usage\x12)\n" +
+	"\x04loss\x18\xcc\x01 \x01(\v2\x12.drover.model.LossH\x00R\x04lossB\x06\n" +
 	"\x04kind\"I\n" +
 	"\x05Chunk\x12)\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x13.drover.model.ChunkR\x05chunk\x12\x15\n" +
@@ -1417,14 +1444,15 @@ var file_fsm_internal_record_snapshot_proto_goTypes = []any{
 	(*model.HostFaults)(nil), // 17: drover.model.HostFaults
 	(*model.Account)(nil),    // 18: drover.model.Account
 	(*model.Schedule)(nil),   // 19: drover.model.Schedule
-	(*model.Chunk)(nil),      // 20: drover.model.Chunk
-	(*model.Job)(nil),        // 21: drover.model.Job
-	(*model.JobSpec)(nil),    // 22: drover.model.JobSpec
-	(*model.Tracker)(nil),    // 23: drover.model.Tracker
-	(*model.Reply)(nil),      // 24: drover.model.Reply
-	(*model.AttemptRef)(nil), // 25: drover.model.AttemptRef
-	(*model.JobEnd)(nil),     // 26: drover.model.JobEnd
-	(*model.Notice)(nil),     // 27: drover.model.Notice
+	(*model.Loss)(nil),       // 20: drover.model.Loss
+	(*model.Chunk)(nil),      // 21: drover.model.Chunk
+	(*model.Job)(nil),        // 22: drover.model.Job
+	(*model.JobSpec)(nil),    // 23: drover.model.JobSpec
+	(*model.Tracker)(nil),    // 24: drover.model.Tracker
+	(*model.Reply)(nil),      // 25: drover.model.Reply
+	(*model.AttemptRef)(nil), // 26: drover.model.AttemptRef
+	(*model.JobEnd)(nil),     // 27: drover.model.JobEnd
+	(*model.Notice)(nil),     // 28: drover.model.Notice
 }
 var file_fsm_internal_record_snapshot_proto_depIdxs = []int32{
 	2,  // 0: drover.record.Record.chunk:type_name -> drover.record.Chunk
@@ -1445,22 +1473,23 @@ var file_fsm_internal_record_snapshot_proto_depIdxs = []int32{
 	19, // 15: drover.record.Record.schedule:type_name -> drover.model.Schedule
 	6,  // 16: drover.record.Record.runs:type_name -> drover.record.Runs
 	7,  // 17: drover.record.Record.usage:type_name -> drover.record.Usage
-	20, // 18: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
-	21, // 19: drover.record.Job.job:type_name -> drover.model.Job
-	22, // 20: drover.record.Job.spec:type_name -> drover.model.JobSpec
-	23, // 21: drover.record.Tracker.tracker:type_name -> drover.model.Tracker
-	24, // 22: drover.record.Tracker.reply:type_name -> drover.model.Reply
-	25, // 23: drover.record.Tracker.tasks_to_clean_up:type_name -> drover.model.AttemptRef
-	25, // 24: drover.record.Tracker.marked:type_name -> drover.model.AttemptRef
-	25, // 25: drover.record.Tracker.map_outputs:type_name -> drover.model.AttemptRef
-	25, // 26: drover.record.Launch.attempt:type_name -> drover.model.AttemptRef
-	26, // 27: drover.record.Key.end:type_name -> drover.model.JobEnd
-	27, // 28: drover.record.Notice.notice:type_name -> drover.model.Notice
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	20, // 18: drover.record.Record.loss:type_name -> drover.model.Loss
+	21, // 19: drover.record.Chunk.chunk:type_name -> drover.model.Chunk
+	22, // 20: drover.record.Job.job:type_name -> drover.model.Job
+	23, // 21: drover.record.Job.spec:type_name -> drover.model.JobSpec
+	24, // 22: drover.record.Tracker.tracker:type_name -> drover.model.Tracker
+	25, // 23: drover.record.Tracker.reply:type_name -> drover.model.Reply
+	26, // 24: drover.record.Tracker.tasks_to_clean_up:type_name -> drover.model.AttemptRef
+	26, // 25: drover.record.Tracker.marked:type_name -> drover.model.AttemptRef
+	26, // 26: drover.record.Tracker.map_outputs:type_name -> drover.model.AttemptRef
+	26, // 27: drover.record.Launch.attempt:type_name -> drover.model.AttemptRef
+	27, // 28: drover.record.Key.end:type_name -> drover.model.JobEnd
+	28, // 29: drover.record.Notice.notice:type_name -> drover.model.Notice
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_fsm_internal_record_snapshot_proto_init() }
@@ -1487,6 +1516,7 @@ func file_fsm_internal_record_snapshot_proto_init() {
 		(*Record_Schedule)(nil),
 		(*Record_Runs)(nil),
 		(*Record_Usage)(nil),
+		(*Record_Loss)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

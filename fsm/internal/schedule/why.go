@@ -37,6 +37,32 @@ func (sc *Scheduler) Why(s *state.State, conditions Conditions, job state.Job) [
 	return append(reasons, r.whyWaiting(c)...)
 }
 
+// A Stuck job is ready to start a task that no tracker could run, even if it were idle.
+type Stuck struct {
+	Job    model.JobID
+	Reason string
+}
+
+// Stuck returns a few such jobs, one for each reason. It looks at the first job of each queue, up to a limit.
+func (sc *Scheduler) Stuck(s *state.State, conditions Conditions) (stuck []Stuck) {
+	const maxQueues, maxUnplaceable = 1000, 20 // each of the latter costs a pass over all trackers
+	r, queues, unplaceable := sc.newRound(s, conditions), 0, 0
+	for head := range s.QueueHeads() {
+		if queues++; queues > maxQueues || unplaceable == maxUnplaceable {
+			break
+		}
+		c := r.candidate(head.Job)
+		if c.cap = noCap; r.anyUsable(c, c.suits) {
+			continue
+		}
+		unplaceable++
+		if reason := r.whyUnplaceable(c); !slices.ContainsFunc(stuck, func(s Stuck) bool { return s.Reason == reason }) {
+			stuck = append(stuck, Stuck{head.Job, reason})
+		}
+	}
+	return stuck
+}
+
 // whyWaiting names the jobs that some of this one's tasks wait for, task by task.
 func (r *round) whyWaiting(c *candidate) (reasons []string) {
 	if c.Waiting == 0 {
@@ -157,6 +183,8 @@ func (r *round) whyUnplaceable(c *candidate) string {
 		largest += " with " + labels
 	}
 	switch {
+	case all == 0 && r.state.Sizes().Losses > 0:
+		return "every tracker has been lost; see `drover tracker list`"
 	case all == 0:
 		return "the cluster has no trackers; start one with `drover tasktracker`"
 	case labelled == 0:

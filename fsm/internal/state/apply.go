@@ -122,6 +122,8 @@ func (s *State) dispatch(command *model.Command) Result {
 		r.Err = s.setAccount(c.SetAccount)
 	case *model.Command_AssignUid:
 		r.Err = s.assignUID(c.AssignUid)
+	case *model.Command_RecordBackup:
+		s.lastBackupMS = max(s.lastBackupMS, c.RecordBackup.TakenMs)
 	case *model.Command_Restore:
 		r.Err = s.restoreBackup(c.Restore)
 	case *model.Command_Recover:

@@ -139,6 +139,8 @@ func fullState(t *testing.T) *State {
 	s.drainTrackers(&model.DrainTrackers{Trackers: []string{"t1"}})
 	must(s.Apply(&model.Command{Request: 1, Kind: &model.Command_SetSafeMode{SetSafeMode: &model.SetSafeMode{On: true}}}).Err)
 	s.hostFaults.Set("h", &model.HostFaults{Host: "h", At: []int64{1}})
+	s.losses.Set("t9", &model.Loss{Tracker: &model.Tracker{Name: "t9"}})
+	s.lastBackupMS = 1
 	s.restoreToken, s.copied, s.keysSuspended, s.restoringKey = "token", true, true, "key"
 	must(s.Check())
 	return s

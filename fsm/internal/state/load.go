@@ -35,7 +35,7 @@ func Load(from io.Reader) (*State, error) {
 	s.lastNotice, s.history = header.LastNotice, Watermarks{header.Archived, header.Stored, header.Pruned}
 	s.safeMode, s.restoreToken, s.requests = header.SafeMode, header.RestoreToken, header.Requests
 	s.format, s.historyWriter, s.copied = max(header.Format, model.FirstFormat), header.HistoryWriter, header.Copied
-	s.keysSuspended, s.restoringKey = header.KeysSuspended, string(header.RestoringKey)
+	s.keysSuspended, s.restoringKey, s.lastBackupMS = header.KeysSuspended, string(header.RestoringKey), header.LastBackupMs
 	for n := 1; ; n++ {
 		var next record.Record
 		err := options.UnmarshalFrom(r, &next)
@@ -79,6 +79,11 @@ func (s *State) load(next *record.Record) error {
 		s.usage.Set(period{u.User, u.WidthMs, u.StartMs}, model.Usage{Jobs: u.Jobs, SlotUS: u.SlotUs, CPUUS: u.CpuUs, GPUUS: u.GpuUs})
 	case *record.Record_Tracker:
 		return s.loadTracker(r.Tracker)
+	case *record.Record_Loss:
+		if r.Loss.Tracker == nil || s.trackers.Has(r.Loss.Tracker.Name) {
+			return errors.New("a lost tracker is incomplete, or registered")
+		}
+		s.losses.Set(r.Loss.Tracker.Name, r.Loss)
 	case *record.Record_Tasks:
 		return s.loadTasks(r.Tasks)
 	case *record.Record_Launch:

@@ -57,15 +57,14 @@ func (s *State) ClusterNotices(after uint64) []*model.Notice {
 // emit reports an event, and keeps a notice of it if users would want one.
 func (s *State) emit(e model.Event) {
 	s.events = append(s.events, e)
-	switch e.Kind {
-	case model.Notice_ATTEMPT_LAUNCHED:
-	case model.Notice_ATTEMPT_ENDED:
+	switch {
+	case e.Kind == model.Notice_ATTEMPT_LAUNCHED:
+	case e.Kind == model.Notice_ATTEMPT_ENDED:
 		// A success is in the task's record, and the kill of a task or a job has its own notice.
 		if o := e.Result.Outcome; o != model.Result_SUCCEEDED && o != model.Result_RETURNED && o != model.Result_KILLED || e.Result.TaskSpared {
 			s.keepNotice(e.Job, s.newNotice(e))
 		}
-	case model.Notice_JOBS_RETIRED, model.Notice_HISTORY_PRUNED, model.Notice_TICK_SKIPPED, model.Notice_TICK_POSTPONED, model.Notice_SCHEDULE_REWOUND,
-		model.Notice_SCHEDULE_ADDED, model.Notice_SCHEDULE_REMOVED, model.Notice_SCHEDULE_PAUSED, model.Notice_SCHEDULE_RESUMED:
+	case e.Kind.Routine():
 		s.keepNotice(routineRing, s.newNotice(e))
 	default:
 		s.keepNotice(cmp.Or(e.Job, clusterRing), s.newNotice(e))
@@ -121,13 +120,7 @@ func (s *State) announce(c *model.Announce) {
 		proto.Equal(c, &model.Announce{Kind: last.Kind, By: last.By, Reason: last.Reason, Count: last.Count, Subject: last.Subject}) {
 		return
 	}
-	e := model.Event{Kind: c.Kind, By: c.By, Reason: c.Reason, Count: c.Count, Subject: c.Subject}
-	ring := clusterRing
-	if c.Kind == model.Notice_RESULTS_DELETED {
-		ring = routineRing
-	}
-	s.events = append(s.events, e)
-	s.keepNotice(ring, s.newNotice(e))
+	s.emit(model.Event{Kind: c.Kind, By: c.By, Reason: c.Reason, Count: c.Count, Subject: c.Subject})
 }
 
 // HistoryFailing reports whether the latest notice about the history says that it cannot be written.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -22,7 +23,7 @@ func (s *State) SafeMode() string { return s.safeMode }
 
 func (s *State) drainTrackers(c *model.DrainTrackers) {
 	for _, name := range c.Trackers {
-		t := s.trackers.At(name)
+		t := cmp.Or(s.trackers.At(name), s.losses.At(name).GetTracker())
 		if t == nil {
 			continue
 		}

@@ -25,6 +25,9 @@ func (s *State) HasJobs() bool {
 // RestoreToken is that of the last restore, if there has been one.
 func (s *State) RestoreToken() string { return s.restoreToken }
 
+// LastBackupMS is when the latest backup was taken, or 0 if none is known of.
+func (s *State) LastBackupMS() int64 { return s.lastBackupMS }
+
 // restoreBackup replaces the state with a backup's, but keeps the trackers that are registered now.
 func (s *State) restoreBackup(c *model.Restore) error {
 	if c.Token != "" && c.Token == s.restoreToken {
@@ -51,6 +54,7 @@ func (s *State) restoreBackup(c *model.Restore) error {
 	old.events = nil // do not report the backup's trackers as lost: ours may have the same names
 	if s.format >= 2 {
 		old.keepKeysOf(s, string(c.Key))
+		old.lastBackupMS = c.TakenMs
 	}
 
 	*s = *old
@@ -68,7 +72,12 @@ func (s *State) loadChunks(refs []*model.ChunkRef) (*State, error) {
 		}
 		pieces = append(pieces, bytes.NewReader(chunk.Data))
 	}
-	snapshot, err := zstd.NewReader(io.MultiReader(pieces...), zstd.WithDecoderConcurrency(1))
+	return LoadBackup(io.MultiReader(pieces...))
+}
+
+// LoadBackup reads the compressed snapshot of a backup, and tests its invariants.
+func LoadBackup(from io.Reader) (*State, error) {
+	snapshot, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1))
 	if err != nil {
 		return nil, err
 	}

@@ -47,11 +47,11 @@ func (s *State) RetiredJobs(from model.JobID) iter.Seq[*model.JobSummary] {
 func (s *State) RetiredOrder() iter.Seq2[uint64, model.JobID] { return s.retiredOrder.All() }
 
 // Sizes says how many there are of some things.
-type Sizes struct{ Unfinished, Finished, Retired, GeneratedKeys, Drains, Users, Schedules int }
+type Sizes struct{ Unfinished, Finished, Retired, GeneratedKeys, Drains, Losses, Users, Schedules int }
 
 // Sizes takes constant time.
 func (s *State) Sizes() Sizes {
-	return Sizes{s.unfinished.Len(), s.finished.Len(), s.retired.Len(), s.generatedKeys.Len(), s.drains.Len(), s.users.Len(), s.schedules.Len()}
+	return Sizes{s.unfinished.Len(), s.finished.Len(), s.retired.Len(), s.generatedKeys.Len(), s.drains.Len(), s.losses.Len(), s.users.Len(), s.schedules.Len()}
 }
 
 func (s *State) retireJobs(c *model.RetireJobs) {
@@ -107,5 +107,8 @@ func (s *State) forget(c *model.Forget) {
 	}
 	for _, host := range c.Hosts {
 		s.hostFaults.Delete(host)
+	}
+	for _, tracker := range c.LostTrackers {
+		s.losses.Delete(tracker)
 	}
 }

@@ -24,6 +24,7 @@ func (s *State) Save(to io.Writer) error {
 		LastNotice: s.lastNotice, Archived: s.history.Archived, Stored: s.history.Stored, Pruned: s.history.Pruned,
 		SafeMode: s.safeMode, RestoreToken: s.restoreToken, Requests: s.requests,
 		HistoryWriter: s.historyWriter, Copied: s.copied, KeysSuspended: s.keysSuspended, RestoringKey: []byte(s.restoringKey),
+		LastBackupMs: s.lastBackupMS,
 	})
 	for _, drain := range s.drains.All() {
 		w.write(&record.Record{Kind: &record.Record_Drain{Drain: drain}})
@@ -65,6 +66,9 @@ func (s *State) Save(to io.Writer) error {
 			Marked:         attemptRefs(slices.Collect(s.trackerToMarkedAttempts.Values(name))),
 			MapOutputs:     attemptRefs(slices.Collect(s.MapOutputs(name))),
 		}}})
+	}
+	for _, loss := range s.losses.All() {
+		w.write(&record.Record{Kind: &record.Record_Loss{Loss: loss}})
 	}
 	w.writeTasks(s.taskRecords.from(0))
 	w.writeTasks(s.runningTasks)

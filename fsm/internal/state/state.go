@@ -42,6 +42,7 @@ type State struct {
 	// keysSuspended means that users' keys are refused, but for restoringKey.
 	keysSuspended bool
 	restoringKey  string
+	lastBackupMS  int64
 
 	// Hadoop's eleven object maps.
 
@@ -64,6 +65,7 @@ type State struct {
 	hostToNode     tree.Map[string, Node]
 
 	trackers tree.Map[string, *model.Tracker]
+	losses   tree.Map[string, *model.Loss] // by tracker; none is registered
 	// The unfinished jobs whose specs each tracker has, and the derived inverse.
 	trackerToJobs tree.Multimap[string, model.JobID]
 	jobToTrackers tree.Multimap[model.JobID, string]
@@ -141,6 +143,7 @@ func New() *State {
 		hostToTrackers:             tree.NewMultimap[string](strings.Compare),
 		hostToNode:                 tree.NewMap[string, Node](strings.Compare),
 		trackers:                   tree.NewMap[string, *model.Tracker](strings.Compare),
+		losses:                     tree.NewMap[string, *model.Loss](strings.Compare),
 		trackerToJobs:              tree.NewMultimap[string](compareJobs),
 		jobToTrackers:              tree.NewMultimap[model.JobID](strings.Compare),
 		trackerToMapOutputs:        tree.NewMultimap[string](model.AttemptID.Compare),
@@ -201,6 +204,7 @@ func (s *State) Clone() *State {
 	c.hostToTrackers = s.hostToTrackers.Copy()
 	c.hostToNode = s.hostToNode.Copy()
 	c.trackers = s.trackers.Copy()
+	c.losses = s.losses.Copy()
 	c.trackerToJobs = s.trackerToJobs.Copy()
 	c.jobToTrackers = s.jobToTrackers.Copy()
 	c.trackerToMapOutputs = s.trackerToMapOutputs.Copy()

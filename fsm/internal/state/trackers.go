@@ -22,6 +22,12 @@ func (s *State) Trackers() iter.Seq2[string, *model.Tracker] { return s.trackers
 // TrackerCount returns how many trackers are registered.
 func (s *State) TrackerCount() int { return s.trackers.Len() }
 
+// Loss returns the record of a tracker that was given up for its silence and has not returned, or nil.
+func (s *State) Loss(tracker string) *model.Loss { return s.losses.At(tracker) }
+
+// Losses yields all those records, by tracker.
+func (s *State) Losses() iter.Seq2[string, *model.Loss] { return s.losses.All() }
+
 // Node returns the place of a host that has a tracker.
 func (s *State) Node(host string) Node { return s.hostToNode.At(model.CanonicalHost(host)) }
 
@@ -55,6 +61,7 @@ func (s *State) registerTracker(t *model.Tracker) error {
 
 func (s *State) addTracker(t *model.Tracker, reply *model.Reply) {
 	s.trackers.Set(t.Name, t)
+	s.losses.Delete(t.Name)
 	s.trackerToHeartbeatResponse.Set(t.Name, reply)
 	s.hostToTrackers.Add(model.CanonicalHost(t.Host), t.Name)
 	s.updateRack(t.Host)
@@ -88,10 +95,14 @@ func (s *State) updateRack(host string) {
 }
 
 func (s *State) loseTracker(c *model.LoseTracker) error {
-	if t := s.trackers.At(c.Tracker); t == nil || t.Incarnation != c.Incarnation {
+	t := s.trackers.At(c.Tracker)
+	if t == nil || t.Incarnation != c.Incarnation {
 		return fmt.Errorf("lose %s: %w", c.Tracker, ErrNotFound)
 	}
 	s.removeTracker(c)
+	if c.Silent {
+		s.losses.Set(t.Name, &model.Loss{Tracker: t, At: int64(s.now), AtMs: s.wallMS, Reason: c.Reason})
+	}
 	if c.Blameless { // its host is excluded
 		s.denyReclaims(c.Tracker)
 	}
@@ -100,9 +111,10 @@ func (s *State) loseTracker(c *model.LoseTracker) error {
 
 func (s *State) forgetTracker(c *model.ForgetTracker) error {
 	registered := s.trackers.Has(c.Tracker)
-	if denied := s.denyReclaims(c.Tracker); denied == 0 && !registered {
+	if denied := s.denyReclaims(c.Tracker); denied == 0 && !registered && !s.losses.Has(c.Tracker) {
 		return fmt.Errorf("tracker %.300q: %w: the cluster is not waiting for it; `drover tracker list` shows the trackers", c.Tracker, ErrNotFound)
 	}
+	s.losses.Delete(c.Tracker)
 	s.emit(model.Event{Kind: model.Notice_TRACKER_FORGOTTEN, Tracker: c.Tracker, By: c.By})
 	if registered {
 		s.removeTracker(&model.LoseTracker{Tracker: c.Tracker, Reason: c.By + " declared it dead"})

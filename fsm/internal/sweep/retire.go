@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/internal/state"
 	"github.com/drover/drover/fsm/model"
@@ -118,7 +119,7 @@ func mayLeaveMemory(s *state.State, job state.Job, retries *inheritance) bool {
 }
 
 // Forget returns the command that drops old entries of the retired cache, expired idempotency keys,
-// abandoned chunks and old faults of hosts. It returns nil if nothing is due.
+// abandoned chunks, old faults of hosts and trackers that were lost long ago. It returns nil if nothing is due.
 func Forget(s *state.State) *model.Forget {
 	f, sizes := new(model.Forget), s.Sizes()
 	for _, id := range s.RetiredOrder() {
@@ -142,7 +143,8 @@ func Forget(s *state.State) *model.Forget {
 			f.Hosts = append(f.Hosts, host)
 		}
 	}
-	if len(f.Retired)+len(f.Keys)+len(f.Chunks)+len(f.Hosts) == 0 {
+	f.LostTrackers = expiredLosses(s)
+	if proto.Size(f) == 0 {
 		return nil
 	}
 	return f

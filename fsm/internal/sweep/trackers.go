@@ -5,7 +5,9 @@
 package sweep
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,6 +17,12 @@ import (
 
 // maxTrackers bounds the work of applying one sweep of trackers or launches.
 const maxTrackers = 64
+
+// A lost tracker stays in sight for lossLife, unless maxLosses others have been lost since.
+const (
+	lossLife  = 7 * 24 * time.Hour
+	maxLosses = 10_000
+)
 
 // Liveness is what the leader has observed of one tracker.
 type Liveness struct {
@@ -100,4 +108,18 @@ func giveUp(s *state.State, t *model.Tracker, wall time.Time, silent time.Durati
 func loseTracker(t *model.Tracker, c *model.LoseTracker) *model.Command {
 	c.Tracker, c.Incarnation, c.By = t.Name, t.Incarnation, model.ExpireTrackersSweeper
 	return &model.Command{Kind: &model.Command_LoseTracker{LoseTracker: c}}
+}
+
+// expiredLosses returns the lost trackers that are to be forgotten, the first to be lost first. Those on
+// excluded hosts are among them, since nobody expects them back.
+func expiredLosses(s *state.State) (trackers []string) {
+	losses := slices.SortedFunc(maps.Values(maps.Collect(s.Losses())), func(a, b *model.Loss) int {
+		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Tracker.Name, b.Tracker.Name))
+	})
+	for i, loss := range losses {
+		if len(losses)-i > maxLosses || s.Now()-time.Duration(loss.At) > lossLife || s.Settings().Bars(loss.Tracker) != "" {
+			trackers = append(trackers, loss.Tracker.Name)
+		}
+	}
+	return trackers[:min(len(trackers), maxTrackers)]
 }

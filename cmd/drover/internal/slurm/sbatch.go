@@ -214,10 +214,11 @@ func (in *invocation) submit(ctx context.Context, s syntax.Settings, script batc
 	return c, id, err
 }
 
-func records(trackers []*api.Tracker) []*model.Tracker {
-	all := make([]*model.Tracker, len(trackers))
-	for i, t := range trackers {
-		all[i] = t.Record()
+func records(trackers []*api.Tracker) (all []*model.Tracker) {
+	for _, t := range trackers {
+		if !t.Lost() {
+			all = append(all, t.Record())
+		}
 	}
 	return all
 }

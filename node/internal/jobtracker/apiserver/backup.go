@@ -40,7 +40,12 @@ func (s clusterService) Backup(ctx context.Context, _ *api.BackupRequest, stream
 	if err := errors.Join(w.Close(), out.Flush()); err != nil {
 		return err
 	}
-	summary := summarise(header, historyJobs)
+	if view.Format() >= 2 {
+		if _, err := s.propose(ctx, &model.Command{Kind: &model.Command_RecordBackup{RecordBackup: &model.RecordBackup{TakenMs: header.TakenMs}}}); err != nil {
+			return err
+		}
+	}
+	summary := header.Summary(historyJobs)
 	summary.LostRecords = lost
 	return stream.Send(&api.BackupResponse{Summary: summary})
 }
@@ -59,8 +64,4 @@ type backupSender struct{ stream api.ClusterBackupServerStream }
 
 func (b backupSender) Write(data []byte) (int, error) {
 	return len(data), b.stream.Send(&api.BackupResponse{Data: data})
-}
-
-func summarise(h *backup.Header, historyJobs uint64) *api.BackupSummary {
-	return &api.BackupSummary{TakenMs: h.TakenMs, Jobs: h.Jobs, UnfinishedJobs: h.UnfinishedJobs, HistoryJobs: historyJobs}
 }

@@ -45,7 +45,7 @@ func (s clusterService) ListEvents(ctx context.Context, req *api.ListEventsReque
 func describeNotices(notices []*model.Notice, spec *model.JobSpec) []*api.Event {
 	events := make([]*api.Event, len(notices))
 	for i, n := range notices {
-		e := &api.Event{Seq: n.Seq, AtMs: n.AtMs, Kind: lower(n.Kind), By: n.By, Tracker: n.Tracker}
+		e := &api.Event{Seq: n.Seq, AtMs: n.AtMs, Kind: lower(n.Kind), By: n.By, Tracker: n.Tracker, Routine: n.Kind.Routine()}
 		for _, id := range n.Jobs {
 			e.Jobs = append(e.Jobs, model.JobID(id).String())
 		}

@@ -30,7 +30,8 @@ func (s *Server) propose(ctx context.Context, command *model.Command) (leader.Ou
 // isIdempotent reports whether a command does no harm however late it is repeated. Such commands
 // are many, and would crowd the others out of the request ids that the state remembers.
 func isIdempotent(c *model.Command) bool {
-	return c.GetSubmitJob() != nil || c.GetRunSchedule() != nil || c.GetPutChunk() != nil || c.GetRestore() != nil || c.GetAnnounce() != nil || c.GetCheckpoint() != nil
+	return c.GetSubmitJob() != nil || c.GetRunSchedule() != nil || c.GetPutChunk() != nil || c.GetRestore() != nil || c.GetRecordBackup() != nil ||
+		c.GetAnnounce() != nil || c.GetCheckpoint() != nil
 }
 
 // announce records what the caller did as a cluster event.

@@ -108,11 +108,7 @@ func (s *Server) verifyBackup(from io.Reader) (*api.BackupSummary, error) {
 	if !bytes.Equal(r.Authority, s.Key.Authority()) {
 		return nil, fmt.Errorf("%w: it is from another cluster, with other keys; start the jobtrackers with that one's jobtracker.key", backup.ErrUnusable)
 	}
-	var historyJobs uint64
-	for range r.Jobs {
-		historyJobs++
-	}
-	return summarise(r.Header, historyJobs), r.Verify()
+	return r.Summarise()
 }
 
 // awaitHistory waits until a majority of voters has stored the history up to a sequence number.

@@ -13,6 +13,7 @@ import (
 
 	"connectrpc.com/connect/v2"
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/drover/drover/cluster"
 	"github.com/drover/drover/cluster/identity"
@@ -26,14 +27,15 @@ const (
 	// statusTimeout is how long a follower waits for the leader's view before it
 	// gives its own.
 	statusTimeout = time.Second
-	// gossipDelay is how long a new tracker may take to appear in gossip.
+	// gossipDelay is how long a live tracker may take to appear in gossip.
 	gossipDelay = 10 * time.Second
 	// keyWarningPeriod is how long before a key expires we begin to warn.
 	keyWarningPeriod = 90 * 24 * time.Hour
 	// slowWrite is the log write latency from which a disk is reported as slow. It allows for two
 	// fsyncs of 50 ms, which an otherwise idle spinning disk easily beats.
-	slowWrite   = 100 * time.Millisecond
-	maxWarnings = 20
+	slowWrite    = 100 * time.Millisecond
+	maxWarnings  = 20
+	maxStuckJobs = 3
 )
 
 type clusterService struct{ *Server }
@@ -79,12 +81,16 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 	}
 	s.reportHistory(r)
 	r.checkKey("your key", from.Expires, from.Identity)
+	r.warnOfLosses()
+	if stuck, err := s.Server.Leader.Stuck(ctx); err == nil {
+		r.warnOfStuckWork(stuck)
+	}
 	for _, t := range trackers {
 		r.addTracker(t)
 	}
+	r.Shares = slices.SortedFunc(maps.Values(r.shares), func(a, b *api.Share) int { return strings.Compare(a.User, b.User) })
 	if leading {
 		s.reportOutput(r, trackers)
-		r.warnOfNoTrackers()
 		r.warnOfUpgrade(members, trackers)
 		r.explainAccounts(trackers)
 	}
@@ -98,18 +104,19 @@ func (s clusterService) Status(ctx context.Context, req *api.StatusRequest) (*ap
 // A report builds a StatusResponse.
 type report struct {
 	*api.StatusResponse
-	view *fsm.View
+	view   *fsm.View
+	shares map[string]*api.Share // by user
 }
 
 func newReport(view *fsm.View) report {
 	totals, settings := view.Totals(), view.Settings()
-	r := report{view: view, StatusResponse: &api.StatusResponse{
+	r := report{view: view, shares: sharesOf(view), StatusResponse: &api.StatusResponse{
 		Trackers: uint32(totals.Trackers), Hosts: uint32(totals.Hosts), Slots: uint32(totals.Slots),
 		UnfinishedJobs: uint32(totals.UnfinishedJobs), PendingJobs: uint32(totals.PendingJobs),
 		RunningTasks: uint64(totals.RunningTasks), PendingTasks: uint64(totals.PendingTasks),
 		StateBytes: totals.Bytes, MaxStateBytes: settings.StateMaxBytes, FinishedJobs: uint32(totals.FinishedJobs), RetiredJobs: uint32(totals.RetiredJobs),
 		History:  &api.History{Active: settings.HistoryActive, Dir: settings.HistoryDir, Unstored: uint64(totals.UnstoredJobs)},
-		SafeMode: describeSafeMode(view), Shares: sharesOf(view), Format: view.Format(),
+		SafeMode: describeSafeMode(view), Format: view.Format(), LostTrackers: uint32(totals.LostTrackers), LastBackupMs: view.LastBackupMS(),
 	}}
 	for name := range view.Drains() {
 		if view.Tracker(name) == nil {
@@ -187,13 +194,26 @@ func (r report) addJobtracker(m cluster.Member) {
 }
 
 func (r report) addTracker(status leader.TrackerStatus) {
+	running, queued := slotUse(r.view, status)
+	var used uint32
+	for _, id := range running {
+		slots := uint32(r.view.Running(id).Need().Slots)
+		r.shareOf(id).UsedSlots += slots
+		used += slots
+	}
+	for _, id := range queued {
+		r.shareOf(id).QueuedTasks++
+	}
+	r.UsedSlots, r.QueuedTasks = r.UsedSlots+used, r.QueuedTasks+uint64(len(queued))
 	switch t := describeTracker(r.view, status); t.State {
+	case "silent":
+		r.warn("tracker %s has been silent for %s, and will count as lost unless it returns; see its machine", t.Name, status.Liveness.Silent.Truncate(time.Second))
 	case "unhealthy":
 		r.warn("tracker %s takes no work: %s", t.Name, t.Fault)
 	case "active":
 		r.UsableSlots += t.Slots
-		r.FreeSlots += t.Slots - min(t.Slots, t.Used.Slots)
-		if !t.InGossip && status.Known > gossipDelay {
+		r.FreeSlots += t.Slots - used
+		if !t.InGossip && status.OutOfGossip > gossipDelay {
 			r.warn("tracker %s sends heartbeats but is not in gossip; open UDP to and from %s", t.Name, t.Address)
 		}
 	}
@@ -206,13 +226,36 @@ func (r report) warnOfTCPOnly(daemons []string) {
 	}
 }
 
-// warnOfNoTrackers warns when host lists, drains or faults leave no tracker to run tasks.
-func (r report) warnOfNoTrackers() {
-	switch settings := r.view.Settings(); {
-	case r.Trackers == 0 && len(settings.IncludedHosts)+len(settings.ExcludedHosts) > 0:
+func (r report) shareOf(running model.AttemptID) *api.Share {
+	job, _ := r.view.Job(running.Task.Job)
+	return r.shares[job.User]
+}
+
+// warnOfLosses gives one warning for all lost trackers, so that a lost rack does not hide every other.
+func (r report) warnOfLosses() {
+	const named = 5
+	var names []string
+	for name := range r.view.Losses() {
+		if len(names) == named {
+			names = append(names, fmt.Sprint(r.LostTrackers-named, " more"))
+			break
+		}
+		names = append(names, name)
+	}
+	if len(names) == 1 {
+		loss := r.view.Loss(names[0])
+		r.warn("tracker %s was lost at %s (%s); start it again or, if it is gone for good, run `drover tracker forget %[1]s`", names[0], utc(loss.AtMs), loss.Reason)
+	} else if len(names) > 1 {
+		r.warn("trackers %s are lost; start them again or, for each that is gone for good, run `drover tracker forget NAME`", english.WordSeries(names, "and"))
+	}
+}
+
+func (r report) warnOfStuckWork(stuck []fsm.Stuck) {
+	if settings := r.view.Settings(); r.Trackers == 0 && len(settings.IncludedHosts)+len(settings.ExcludedHosts) > 0 {
 		r.warn("there is no tracker, and hosts.include or hosts.exclude may be refusing them; see `drover cluster config list`")
-	case r.Trackers > 0 && r.UsableSlots == 0 && r.PendingTasks > 0:
-		r.warn("tasks are waiting, and no tracker takes work; see `drover tracker list`, and `drover tracker resume` a drained one")
+	}
+	for _, s := range stuck[:min(len(stuck), maxStuckJobs)] {
+		r.warn("no tracker can run %s: %s", s.Job, s.Reason)
 	}
 }
 
@@ -259,7 +302,7 @@ func (s *Server) reportOutput(r report, trackers []leader.TrackerStatus) {
 	}
 }
 
-func sharesOf(view *fsm.View) []*api.Share {
+func sharesOf(view *fsm.View) map[string]*api.Share {
 	shares := map[string]*api.Share{}
 	for _, job := range view.UnfinishedJobs(math.MaxUint64) {
 		if shares[job.User] == nil {
@@ -268,5 +311,5 @@ func sharesOf(view *fsm.View) []*api.Share {
 		shares[job.User].UnfinishedJobs++
 		shares[job.User].PendingTasks += uint64(job.Counts.Pending)
 	}
-	return slices.SortedFunc(maps.Values(shares), func(a, b *api.Share) int { return strings.Compare(a.User, b.User) })
+	return shares
 }

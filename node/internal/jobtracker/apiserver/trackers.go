@@ -1,9 +1,11 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"connectrpc.com/connect/v2"
 
@@ -24,7 +26,17 @@ func (s *Server) trackerStatuses(ctx context.Context) ([]leader.TrackerStatus, e
 
 func (s clusterService) ListTrackers(ctx context.Context, _ *api.ListTrackersRequest) (*api.ListTrackersResponse, error) {
 	trackers, err := s.trackerStatuses(ctx)
-	return &api.ListTrackersResponse{Trackers: describeTrackers(s.FSM.View(), trackers...)}, err
+	if err != nil {
+		return nil, err
+	}
+	view := s.FSM.View()
+	// The view may be a little newer than the statuses.
+	all := describeTrackers(view, slices.DeleteFunc(trackers, func(t leader.TrackerStatus) bool { return view.Loss(t.Name) != nil })...)
+	for _, loss := range view.Losses() {
+		all = append(all, describeLoss(view, loss))
+	}
+	slices.SortFunc(all, func(a, b *api.Tracker) int { return strings.Compare(a.Name, b.Name) })
+	return &api.ListTrackersResponse{Trackers: all}, nil
 }
 
 // describeTrackers is describeTracker, plus the jobs that have blacklisted each tracker's host.
@@ -49,17 +61,21 @@ func (s clusterService) GetTracker(ctx context.Context, req *api.GetTrackerReque
 	if err != nil {
 		return nil, err
 	}
+	view := s.FSM.View()
+	if loss := view.Loss(req.Name); loss != nil {
+		return &api.GetTrackerResponse{Tracker: describeLoss(view, loss)}, nil
+	}
 	i := slices.IndexFunc(trackers, func(t leader.TrackerStatus) bool { return t.Name == req.Name })
 	if i < 0 {
 		return nil, noTracker(req.Name, false)
 	}
-	view := s.FSM.View()
 	res := &api.GetTrackerResponse{Tracker: describeTrackers(view, trackers[i])[0]}
+	_, queued := slotUse(view, trackers[i])
 	for id := range view.Attempts(req.Name) {
 		job, _ := view.Job(id.Task.Job)
 		res.Attempts = append(res.Attempts, &api.RunningAttempt{
 			Job: job.ID().String(), User: job.User, Task: job.Spec.TaskNumber(id.Task.Index), Attempt: id.Number,
-			AssignedMs: view.Running(id).AssignedMs, TaskName: job.Spec.TaskName(id.Task.Index),
+			AssignedMs: view.Running(id).AssignedMs, TaskName: job.Spec.TaskName(id.Task.Index), Queued: slices.Contains(queued, id),
 		})
 	}
 	return res, nil
@@ -73,6 +89,36 @@ func noTracker(name string, orHost bool) error {
 	return connect.Errorf(connect.CodeNotFound, "there is no %s %.300q; `drover tracker list` shows them", kind, name)
 }
 
+// describeLoss gives a lost tracker no capacity, so that a sum over all trackers is what the cluster has.
+func describeLoss(view *fsm.View, loss *model.Loss) *api.Tracker {
+	t, drain := loss.Tracker, view.Drain(loss.Tracker.Name)
+	return &api.Tracker{
+		Name: t.Name, State: "lost", LostMs: loss.AtMs, LostReason: loss.Reason, SilentMs: max(0, time.Now().UnixMilli()-loss.AtMs),
+		Address: t.Address, Host: t.Host, Rack: t.RackName(), Labels: t.Labels, Version: t.Version, Format: t.NewestFormat(), KeyExpiresMs: t.KeyExpiresMs,
+		DrainedBy: drain.GetBy(), DrainedMs: drain.GetSinceMs(), Isolation: isolationName(t.Isolation), Account: t.Account,
+	}
+}
+
+// slotUse divides a tracker's attempts into those that have a slot and those that are queued for one. A tracker
+// starts them in the order in which they were assigned. Those that it has said have ended are neither.
+func slotUse(view *fsm.View, status leader.TrackerStatus) (running, queued []model.AttemptID) {
+	ended := map[model.AttemptID]bool{}
+	for _, ref := range status.Ended {
+		ended[ref.ID()] = true
+	}
+	attempts := slices.DeleteFunc(slices.Collect(view.Attempts(status.Name)), func(id model.AttemptID) bool { return ended[id] })
+	slices.SortStableFunc(attempts, func(a, b model.AttemptID) int {
+		return cmp.Compare(view.Running(a).AssignedMs, view.Running(b).AssignedMs)
+	})
+	free := int(status.Slots)
+	for i, id := range attempts {
+		if free -= view.Running(id).Need().Slots; free < 0 {
+			return attempts[:i], attempts[i:]
+		}
+	}
+	return attempts, nil
+}
+
 func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
 	drain := view.Drain(status.Name)
 	t := &api.Tracker{
@@ -80,13 +126,19 @@ func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
 		Slots: status.Slots, Attempts: uint32(len(slices.Collect(view.Attempts(status.Name)))),
 		SilentMs: status.Liveness.Silent.Milliseconds(), InGossip: status.Liveness.InGossip,
 		Version: status.Version, Format: status.NewestFormat(), KeyExpiresMs: status.KeyExpiresMs, DrainedBy: drain.GetBy(), DrainedMs: drain.GetSinceMs(),
-		Labels: status.Labels, MemoryBytes: status.MemoryBytes, Gpus: status.Gpus, Used: view.Used(status.Name).Message(),
+		Labels: status.Labels, MemoryBytes: status.MemoryBytes, Gpus: status.Gpus,
 		Graylisted: status.Graylisted, Faults: uint32(status.Faults), Isolation: isolationName(status.Isolation), Account: status.Account,
 		SoleHolder: status.SoleHolder, StaysSoleHolder: status.StaysSoleHolder,
 	}
 	if t.Limits, t.LimitsReason = "sampling", status.NoCgroups; status.Cgroups {
 		t.Limits = "cgroups"
 	}
+	running, queued := slotUse(view, status)
+	var used model.Amount
+	for _, id := range slices.Concat(running, queued) {
+		used = used.Plus(view.Running(id).Need())
+	}
+	t.Used, t.QueuedAttempts = used.Message(), uint32(len(queued))
 	t.Busy = t.Attempts > 0 || !status.Idle
 	if drain != nil {
 		feeds := map[model.JobID]bool{}
@@ -154,8 +206,8 @@ func (s clusterService) ForgetTracker(ctx context.Context, req *api.ForgetTracke
 }
 
 // findTrackers returns the tracker with the given name. With wholeHost it returns all trackers
-// on a host, and name may be the host's or that of one of its trackers. A drained tracker is
-// found even if it is no longer registered.
+// on a host, and name may be the host's or that of one of its trackers. A drained or lost
+// tracker is found even if it is no longer registered.
 func (s *Server) findTrackers(ctx context.Context, name string, wholeHost bool) ([]string, error) {
 	if err := s.Leader.Verify(ctx); err != nil {
 		return nil, err
@@ -163,6 +215,9 @@ func (s *Server) findTrackers(ctx context.Context, name string, wholeHost bool) 
 	view, hostOf := s.FSM.View(), map[string]string{}
 	for tracker, drain := range view.Drains() {
 		hostOf[tracker] = drain.Host
+	}
+	for tracker, loss := range view.Losses() {
+		hostOf[tracker] = loss.Tracker.Host
 	}
 	for tracker, t := range view.Trackers() {
 		hostOf[tracker] = t.Host

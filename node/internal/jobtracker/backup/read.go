@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
 )
 
 // A Reader reads a backup. Nothing that it returns can be trusted until Verify has returned
@@ -90,6 +91,20 @@ func (r *Reader) Jobs(yield func(job *model.JobSummary, copyRecord func(io.Write
 			return
 		}
 	}
+}
+
+// Summarise counts the jobs that are left, and verifies the whole.
+func (r *Reader) Summarise() (*api.BackupSummary, error) {
+	var historyJobs uint64
+	for range r.Jobs {
+		historyJobs++
+	}
+	return r.Summary(historyJobs), r.Verify()
+}
+
+// Summary describes a backup with this header.
+func (h *Header) Summary(historyJobs uint64) *api.BackupSummary {
+	return &api.BackupSummary{TakenMs: h.TakenMs, Jobs: h.Jobs, UnfinishedJobs: h.UnfinishedJobs, HistoryJobs: historyJobs}
 }
 
 // Verify reads whatever is left, and checks the whole against its checksum.

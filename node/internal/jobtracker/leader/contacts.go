@@ -1,7 +1,6 @@
 package leader
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -28,8 +27,9 @@ type contacts struct {
 }
 
 type contact struct {
-	first         time.Time // when this leader got its first heartbeat
-	heard         time.Time
+	heard time.Time
+	// gossiped is when it last sent a heartbeat while it was in gossip, or else when it sent its first.
+	gossiped      time.Time
 	fault         string
 	stopping      bool
 	idle          bool              // it last reported no attempt and no process, and has been given no work since
@@ -56,11 +56,14 @@ func (c *contacts) advance(now time.Time, minExpiry time.Duration) {
 // reconnectWindow of the election, then every tracker's silence counts afresh from now.
 func (c *contacts) heard(now time.Time, hb *model.Heartbeat) {
 	t := c.byName[hb.Tracker.Name]
-	if t.first.IsZero() && now.Sub(c.began) < reconnectWindow {
+	if t.heard.IsZero() && now.Sub(c.began) < reconnectWindow {
 		// Trackers are still reconnecting, and others may be stuck behind this one. Give them all more time.
 		c.listeningSince = now
 	}
-	t.first, t.heard, t.fault, t.stopping = cmp.Or(t.first, now), now, hb.Fault, hb.Stopping
+	if t.heard.IsZero() || c.inGossip(hb.Tracker) {
+		t.gossiped = now
+	}
+	t.heard, t.fault, t.stopping = now, hb.Fault, hb.Stopping
 	t.idle, t.accountFaults = len(hb.Held)+len(hb.Ending) == 0, hb.AccountFaults
 	t.progress = slices.SortedFunc(slices.Values(hb.Progress), func(a, b *model.Progress) int { return a.Attempt.ID().Compare(b.Attempt.ID()) })
 	c.byName[hb.Tracker.Name] = t
@@ -133,7 +136,7 @@ func (c *contacts) isHealthy(t *model.Tracker, settings *model.Settings) bool {
 func (c *contacts) observe(now time.Time, e model.Event) {
 	switch e.Kind {
 	case model.Notice_TRACKER_JOINED:
-		c.byName[e.Tracker] = contact{first: now, heard: now, idle: true}
+		c.byName[e.Tracker] = contact{heard: now, gossiped: now, idle: true}
 	case model.Notice_TRACKER_LOST:
 		delete(c.byName, e.Tracker)
 		delete(c.ended, e.Tracker)
@@ -157,14 +160,16 @@ func (c *contacts) silence(tracker string) time.Duration {
 type TrackerStatus struct {
 	*model.Tracker
 	Liveness fsm.Liveness
-	// Known is the time from its first heartbeat to this leader until its latest.
-	Known time.Duration
+	// OutOfGossip is for how long it has gone on sending heartbeats without being in gossip.
+	OutOfGossip time.Duration
 	// Overdue means that a heartbeat is clearly late.
 	Overdue  bool
 	Fault    string
 	Stopping bool
 	// Idle means that its last heartbeat reported no process, and that it has been given no work since.
 	Idle bool
+	// Ended are those of its attempts that take no slot any more, although they still run in the state.
+	Ended []*model.AttemptRef
 	// Faults is how many recent jobs have found its host broken.
 	Faults     int
 	Graylisted bool
@@ -185,8 +190,8 @@ func (l *Loop) Trackers() []TrackerStatus {
 		}
 		sole, forGood := l.isSoleHolder(t)
 		all = append(all, TrackerStatus{
-			Tracker: t, Liveness: liveness, Known: c.heard.Sub(c.first), Overdue: liveness.Overdue(l.view.Settings()),
-			Fault: c.fault, Stopping: c.stopping, Idle: c.idle, Faults: faults[t.Host], Graylisted: gray[t.Host] > 0,
+			Tracker: t, Liveness: liveness, OutOfGossip: c.heard.Sub(c.gossiped), Overdue: liveness.Overdue(l.view.Settings()),
+			Fault: c.fault, Stopping: c.stopping, Idle: c.idle, Ended: l.contacts.ended[name], Faults: faults[t.Host], Graylisted: gray[t.Host] > 0,
 			TakesCopies: l.stays(name) && c.fault == "", SoleHolder: sole, StaysSoleHolder: forGood, CopyFault: l.holdings.byTracker[name].GetFault(),
 		})
 	}

@@ -250,6 +250,13 @@ func (l *Leader) Why(ctx context.Context, job model.JobID) ([]string, error) {
 	return ask(ctx, l, func(loop *Loop, answer func([]string)) { answer(loop.Why(time.Now(), job)) })
 }
 
+// Stuck returns a few jobs that no tracker could run, one for each reason.
+func (l *Leader) Stuck(ctx context.Context) ([]fsm.Stuck, error) {
+	return ask(ctx, l, func(loop *Loop, answer func([]fsm.Stuck)) {
+		answer(loop.view.Stuck(&loop.scheduler, loop.conditions(time.Now(), nil)))
+	})
+}
+
 // Verify returns nil if the replica now holds every write that was acknowledged
 // before the call.
 func (l *Leader) Verify(ctx context.Context) error {

@@ -411,3 +411,24 @@ func TestSettingReachesHeldTrackersAndExpiresNoneForThePast(t *testing.T) {
 		t.Error("not expired")
 	}
 }
+
+func TestOnlyHeartbeatsFromOutsideGossipCountAsAFaultOfGossip(t *testing.T) {
+	r := newRig(t)
+	dead, firewalled := r.register("dead", 1), r.register("firewalled", 1)
+	beat := func(phones ...*phone) {
+		for range 10 {
+			r.pass(2 * time.Second)
+			for _, p := range phones {
+				p.idle()
+			}
+		}
+	}
+	beat(dead, firewalled)
+	r.gone["firewalled"] = true
+	beat(dead, firewalled)
+	r.gone["dead"] = true
+	r.pass(3 * time.Second)
+	if got := r.Trackers(); got[0].OutOfGossip != 0 || got[1].OutOfGossip != 20*time.Second {
+		t.Errorf("out of gossip for %s and %s, want 0s and 20s", got[0].OutOfGossip, got[1].OutOfGossip)
+	}
+}

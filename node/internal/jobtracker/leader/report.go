@@ -22,6 +22,29 @@ type reporter struct {
 	nextGauges time.Time
 }
 
+// PublishCounters publishes each of a leader's counters as 0. If one appeared only with its first count,
+// Prometheus would see no increase.
+func PublishCounters() {
+	for _, name := range [][]string{
+		{"jobs", "submitted"}, {"trackers", "joined"}, {"trackers", "lost"}, {"history", "archived"}, {"history", "failures"}, {"heartbeats"},
+	} {
+		metrics.IncrCounter(name, 0)
+	}
+	for _, sweeper := range []string{model.ExpireTrackersSweeper, model.ExpireLaunchingTasksSweeper, model.RetireJobsSweeper, model.CompletedJobStoreSweeper} {
+		countSwept(sweeper, 0)
+	}
+	for state := range model.State_name {
+		if model.State(state).Finished() {
+			countEnded(model.State(state), 0)
+		}
+	}
+	for outcome := range model.Result_Outcome_name {
+		if outcome != 0 {
+			countAttempts(model.Result_Outcome(outcome), 0)
+		}
+	}
+}
+
 func newReporter(machine *fsm.FSM, log hclog.Logger) *reporter {
 	metrics.SetGauge([]string{"leader"}, 1)
 	return &reporter{machine: machine, log: log}
@@ -31,6 +54,7 @@ func (r *reporter) close() {
 	metrics.SetGauge([]string{"leader"}, 0)
 	setGauges(fsm.Totals{})
 	setPolicyGauges(false, 0)
+	setBackupGauge(0)
 	setHistoryGauges(history.Totals{})
 	for name := range r.machine.View().MapSizes() {
 		setMapGauge(name, 0)
@@ -49,7 +73,7 @@ func (r *reporter) results(results []fsm.Result) {
 		}
 	}
 	for outcome, n := range attempts {
-		metrics.IncrCounterWithLabels([]string{"attempts", "ended"}, n, label("outcome", outcome.String()))
+		countAttempts(outcome, n)
 	}
 }
 
@@ -60,7 +84,7 @@ func (r *reporter) event(e model.Event) {
 		metrics.IncrCounter([]string{"jobs", "submitted"}, 1)
 	case model.Notice_JOB_ENDED:
 		r.log.Info("job ended", "job", e.Job.String(), "state", e.State.String())
-		metrics.IncrCounterWithLabels([]string{"jobs", "ended"}, 1, label("state", e.State.String()))
+		countEnded(e.State, 1)
 	case model.Notice_TRACKER_JOINED:
 		r.log.Info("tracker joined", "tracker", e.Tracker)
 		metrics.IncrCounter([]string{"trackers", "joined"}, 1)
@@ -103,6 +127,7 @@ func (r *reporter) gauges(now time.Time) {
 		view := r.machine.View()
 		setGauges(view.Totals())
 		setPolicyGauges(view.SafeMode() != "", view.Settings().StateMaxBytes)
+		setBackupGauge(view.LastBackupMS())
 		for name, size := range view.MapSizes() {
 			setMapGauge(name, size)
 		}
@@ -111,10 +136,12 @@ func (r *reporter) gauges(now time.Time) {
 
 func setGauges(t fsm.Totals) {
 	metrics.SetGauge([]string{"trackers"}, float32(t.Trackers))
+	metrics.SetGauge([]string{"lost", "trackers"}, float32(t.LostTrackers))
 	metrics.SetGauge([]string{"slots"}, float32(t.Slots))
 	metrics.SetGauge([]string{"jobs", "unfinished"}, float32(t.UnfinishedJobs))
 	metrics.SetGauge([]string{"tasks", "running"}, float32(t.RunningTasks))
 	metrics.SetGauge([]string{"tasks", "pending"}, float32(t.PendingTasks))
+	metrics.SetGauge([]string{"tasks", "ready"}, float32(t.ReadyTasks))
 	metrics.SetGauge([]string{"jobs", "finished"}, float32(t.FinishedJobs))
 	metrics.SetGauge([]string{"jobs", "unstored"}, float32(t.UnstoredJobs))
 	metrics.SetGauge([]string{"jobs", "retired"}, float32(t.RetiredJobs))
@@ -137,6 +164,18 @@ func setMapGauge(name string, size int) {
 func setHistoryGauges(t history.Totals) {
 	metrics.SetGauge([]string{"history", "jobs"}, float32(t.Jobs))
 	metrics.SetGauge([]string{"history", "bytes"}, float32(t.Bytes))
+}
+
+func countEnded(state model.State, jobs float32) {
+	metrics.IncrCounterWithLabels([]string{"jobs", "ended"}, jobs, label("state", state.String()))
+}
+
+func countAttempts(outcome model.Result_Outcome, attempts float32) {
+	metrics.IncrCounterWithLabels([]string{"attempts", "ended"}, attempts, label("outcome", outcome.String()))
+}
+
+func setBackupGauge(takenMS int64) {
+	metrics.SetGauge([]string{"last", "backup", "timestamp", "seconds"}, float32(takenMS/1000))
 }
 
 func countArchived(jobs int) { metrics.IncrCounter([]string{"history", "archived"}, float32(jobs)) }

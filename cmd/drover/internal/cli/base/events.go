@@ -25,11 +25,12 @@ type EventJSON struct {
 	Task     *uint64    `json:"task"`
 	Attempt  *uint32    `json:"attempt"`
 	TaskName string     `json:"task_name"`
+	Routine  bool       `json:"routine"`
 }
 
 // NewEventJSON converts an event.
 func NewEventJSON(e *api.Event) EventJSON {
-	return EventJSON{e.Seq, JSONTime(e.AtMs), e.Kind, e.By, e.Message, append([]string{}, e.Jobs...), e.Tracker, e.Task, e.Attempt, e.TaskName}
+	return EventJSON{e.Seq, JSONTime(e.AtMs), e.Kind, e.By, e.Message, append([]string{}, e.Jobs...), e.Tracker, e.Task, e.Attempt, e.TaskName, e.Routine}
 }
 
 const kindWidth = len("leadership_transferred") // the longest

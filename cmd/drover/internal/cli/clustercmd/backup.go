@@ -22,10 +22,13 @@ import (
 	"github.com/drover/drover/node/client"
 )
 
-type clusterBackup struct{}
+type clusterBackup struct {
+	base.ConnectFlags
+	verify bool
+}
 
-func (clusterBackup) Define() *cobra.Command {
-	return &cobra.Command{
+func (b *clusterBackup) Define() *cobra.Command {
+	cmd := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Save the cluster's state and history to a file",
 		Long: `Save the jobs, settings, users and built-in history to FILE, while the cluster runs.
@@ -35,13 +38,50 @@ can read it.
 
 It does not hold the keys, without which it cannot be restored: keep the folder that
 "drover init" wrote. Nor does it hold the logs and long output on the trackers, or the
-records in a history.dir.`,
-		Example: `  drover cluster backup "drover-$(date +%F).backup"`,
+records in a history.dir.
+
+With --verify, FILE is only read, and no cluster or key is needed. The exit code is 1 if
+it is cut short or damaged, or if this release could not load it.`,
+		Example: `  drover cluster backup "drover-$(date +%F).backup"
+  drover cluster backup --verify drover-2026-12-25.backup`,
 	}
+	cmd.Flags().BoolVar(&b.verify, "verify", false, "check the backup in FILE, and take none")
+	b.Bind(cmd)
+	return cmd
 }
 
-func (clusterBackup) Run(ctx context.Context, c *base.Connection, args []string) error {
-	name := args[0]
+func (b *clusterBackup) Run(ctx context.Context, s *base.Session, args []string) error {
+	if b.verify {
+		return s.Interruptibly(ctx, func() error { return verifyBackup(s, args[0]) })
+	}
+	return b.Use(ctx, s, func(c *base.Connection) error { return takeBackup(ctx, c, args[0]) })
+}
+
+func verifyBackup(s *base.Session, name string) error {
+	file, err := openBackup(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	summary, err := node.VerifyBackup(file)
+	if err != nil {
+		return base.ExitWith(base.ExitFailed, "%s: %v", name, err)
+	}
+	s.Screen.Say("%s is a whole backup of %s: %s", name, present.LocalTime(summary.TakenMs), describeBackup(summary))
+	return nil
+}
+
+func openBackup(name string) (file *os.File, err error) {
+	if err = base.RequireFile(name); err == nil {
+		file, err = os.Open(name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the backup: %w", err)
+	}
+	return file, nil
+}
+
+func takeBackup(ctx context.Context, c *base.Connection, name string) error {
 	path, err := backupTarget(name)
 	if err != nil {
 		return err
@@ -123,12 +163,9 @@ command lists the users whose keys will work again after that.`,
 
 func (clusterRestore) Run(ctx context.Context, c *base.Connection, args []string) error {
 	name := args[0]
-	if err := base.RequireFile(name); err != nil {
-		return fmt.Errorf("cannot read the backup: %w", err)
-	}
-	file, err := os.Open(name)
+	file, err := openBackup(name)
 	if err != nil {
-		return fmt.Errorf("cannot read the backup: %w", err)
+		return err
 	}
 	defer file.Close()
 

@@ -13,7 +13,7 @@ func New(s *base.Session) *cobra.Command {
 	return base.Group(&cobra.Command{Use: "cluster", Short: "Show, configure, back up and repair the cluster", Example: "  drover cluster status"},
 		s.Remote(new(clusterStatus)), s.Remote(new(clusterWait)), s.Remote(new(clusterEvents)), s.Remote(new(clusterCheck)),
 		s.Remote(clusterTransfer{}), s.Remote(new(clusterOkToStop)), s.Remote(clusterRemove{}),
-		s.Remote(clusterBackup{}), s.Remote(clusterRestore{}), s.Leaf(new(clusterRecover)),
+		s.Leaf(new(clusterBackup)), s.Remote(clusterRestore{}), s.Leaf(new(clusterRecover)),
 		base.Group(&cobra.Command{Use: "config", Short: "Show and change the cluster's settings", Example: "  drover cluster config list"},
 			s.Remote(new(configList)), s.Remote(new(configGet)), s.Remote(configSet{}), s.Remote(configUnset{})),
 		base.Group(&cobra.Command{Use: "safemode", Short: "Pause and resume the whole cluster", Long: safeModeHelp, Example: "  drover cluster safemode enter"},

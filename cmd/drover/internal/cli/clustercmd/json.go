@@ -50,6 +50,10 @@ type statusJSON struct {
 	AbsentDrained  []string         `json:"absent_drained"`
 	Shares         []shareJSON      `json:"shares"`
 	Format         uint32           `json:"format"`
+	LostTrackers   uint32           `json:"lost_trackers"`
+	UsedSlots      uint32           `json:"used_slots"`
+	QueuedTasks    uint64           `json:"queued_tasks"`
+	LastBackup     *time.Time       `json:"last_backup"`
 }
 
 type shareJSON struct {
@@ -58,10 +62,12 @@ type shareJSON struct {
 	Weight         float64 `json:"weight"`
 	UnfinishedJobs uint32  `json:"unfinished_jobs"`
 	PendingTasks   uint64  `json:"pending_tasks"`
+	UsedSlots      uint32  `json:"used_slots"`
+	QueuedTasks    uint64  `json:"queued_tasks"`
 }
 
 func newShareJSON(s *api.Share) shareJSON {
-	return shareJSON{s.User, s.Slots, s.Weight, s.UnfinishedJobs, s.PendingTasks}
+	return shareJSON{s.User, s.Slots, s.Weight, s.UnfinishedJobs, s.PendingTasks, s.UsedSlots, s.QueuedTasks}
 }
 
 type outputJSON struct {
@@ -86,7 +92,8 @@ func newStatusJSON(s *api.StatusResponse) statusJSON {
 		Leader: s.Leader, Healthy: s.Healthy, Term: s.Term, Format: s.Format, Tolerates: s.Tolerates, SafeMode: newSafeModeJSON(s.SafeMode),
 		Jobtrackers: present.Each(s.Jobtrackers, newJobtrackerJSON), Shares: present.Each(s.Shares, newShareJSON),
 		Trackers: s.Trackers, Hosts: s.Hosts, AbsentDrained: append([]string{}, s.AbsentDrained...),
-		Slots: s.Slots, UsableSlots: s.UsableSlots, FreeSlots: s.FreeSlots,
+		Slots: s.Slots, UsableSlots: s.UsableSlots, FreeSlots: s.FreeSlots, UsedSlots: s.UsedSlots,
+		LostTrackers: s.LostTrackers, QueuedTasks: s.QueuedTasks, LastBackup: base.JSONTime(s.LastBackupMs),
 		UnfinishedJobs: s.UnfinishedJobs, PendingJobs: s.PendingJobs, RunningTasks: s.RunningTasks, PendingTasks: s.PendingTasks,
 		Warnings:     append([]string{}, s.Warnings...),
 		FinishedJobs: s.FinishedJobs, RetiredJobs: s.RetiredJobs, StateBytes: s.StateBytes, MaxStateBytes: s.MaxStateBytes,

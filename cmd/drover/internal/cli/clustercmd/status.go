@@ -29,8 +29,8 @@ up. LAG is how many log entries a jobtracker is behind. FORMAT is the newest for
 stored data that it supports; the cluster writes the newest that all support. Usable
 slots are those of the trackers that take work.
 
-The last table shows each user who has unfinished jobs. Its SLOTS are those that the
-user's tasks hold, including very short tasks that wait in a tracker's queue.`,
+The last table shows each user who has unfinished jobs. SLOTS are those in which the
+user's tasks run. QUEUED-TASKS are very short ones that wait on a tracker for a slot.`,
 		Example: "  drover cluster status\n  drover cluster status --json | jq -e .healthy",
 	})
 }
@@ -64,9 +64,9 @@ func printShares(s *screen.Screen, shares []*api.Share) {
 		return
 	}
 	fmt.Fprintln(s)
-	table := screen.NewTable(s, "USER", "SLOTS", "WEIGHT", "JOBS", "PENDING-TASKS")
+	table := screen.NewTable(s, "USER", "SLOTS", "WEIGHT", "JOBS", "PENDING-TASKS", "QUEUED-TASKS")
 	for _, share := range shares {
-		table.Row(share.User, share.Slots, share.Weight, share.UnfinishedJobs, share.PendingTasks)
+		table.Row(share.User, share.UsedSlots, share.Weight, share.UnfinishedJobs, share.PendingTasks, share.QueuedTasks)
 	}
 	table.End()
 }
@@ -76,7 +76,7 @@ func statusFacts(s *api.StatusResponse) []present.Fact {
 	if s.Leader != "" { // only a leader knows these
 		leader = fmt.Sprintf("%s (term %d)", s.Leader, s.Term)
 		tolerates = present.Plural(s.Tolerates, "more jobtracker failure")
-		slots = fmt.Sprintf("%d, of which %d usable and %d free", s.Slots, s.UsableSlots, s.FreeSlots)
+		slots = fmt.Sprintf("%d, of which %d usable and %d free", s.Slots, s.UsableSlots, s.FreeSlots) + present.When(s.UsedSlots > 0, fmt.Sprintf("; %d in use", s.UsedSlots))
 	}
 	facts := []present.Fact{
 		{"leader", leader},
@@ -84,14 +84,16 @@ func statusFacts(s *api.StatusResponse) []present.Fact {
 		{"tolerates", tolerates},
 		{"format", present.When(s.Format > 0, fmt.Sprint(s.Format))},
 		{"safe mode", onOff(s.SafeMode.GetOn())},
-		{"trackers", fmt.Sprintf("%d on %s", s.Trackers, present.Plural(s.Hosts, "host"))},
+		{"trackers", fmt.Sprintf("%d on %s", s.Trackers, present.Plural(s.Hosts, "host")) + present.When(s.LostTrackers > 0, fmt.Sprintf(", and %d lost", s.LostTrackers))},
 		{"drained, absent", strings.Join(s.AbsentDrained, ", ")},
 		{"slots", slots},
 		{"jobs", fmt.Sprintf("%d unfinished, %d finished, %d retired", s.UnfinishedJobs, s.FinishedJobs, s.RetiredJobs)},
-		{"tasks", fmt.Sprintf("%d running, %d pending", s.RunningTasks, s.PendingTasks)},
+		{"tasks", present.Join(", ", fmt.Sprint(s.RunningTasks-min(s.QueuedTasks, s.RunningTasks), " running"),
+			present.When(s.QueuedTasks > 0, fmt.Sprint(s.QueuedTasks, " queued on trackers")), fmt.Sprint(s.PendingTasks, " pending"))},
 		{"queue", present.Plural(s.PendingJobs, "job") + " not started"},
 		{"state", present.Size(s.StateBytes) + " of " + present.Size(s.MaxStateBytes)},
 		{"history", describeHistory(s.History)},
+		{"last backup", present.When(s.Format >= 2, present.LastBackup(s))},
 		{"output", present.When(s.Output != nil && (s.Trackers > 0 || s.Output.GetDir() != ""), describeOutput(s.Output))},
 	}
 	for _, warning := range s.Warnings {

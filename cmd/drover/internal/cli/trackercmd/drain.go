@@ -140,6 +140,10 @@ func (w *drainWait) update(trackers []*api.Tracker) error {
 			continue
 		}
 		t := trackers[i]
+		if t.Lost() {
+			w.Screen.Say("%s has been lost, so there is nothing to wait for", name)
+			continue
+		}
 		switch obstacle := w.obstacle(t, slices.ContainsFunc(trackers, func(t *api.Tracker) bool { return t.State == "active" && t.Format >= 2 })); {
 		case t.DrainedBy == "":
 			return fmt.Errorf("%s was resumed meanwhile, and takes work again; `drover cluster events` tells by whom", name)
@@ -194,8 +198,20 @@ func (r *trackerResume) Define() *cobra.Command {
 
 func (r *trackerResume) Run(ctx context.Context, c *base.Connection, args []string) error {
 	names, err := c.Resume(ctx, &api.ResumeTrackersRequest{Name: args[0], Host: r.host})
-	if err == nil {
-		c.Screen.Say("%s may take work again", strings.Join(names, ", "))
+	if err != nil {
+		return err
 	}
-	return err
+	trackers, err := c.Trackers(ctx)
+	if err != nil { // the resume itself has worked
+		c.Screen.Say("resumed %s", strings.Join(names, ", "))
+		return nil
+	}
+	byName := map[string]*api.Tracker{}
+	for _, t := range trackers {
+		byName[t.Name] = t
+	}
+	for _, name := range names {
+		c.Screen.Say("%s", present.Resumed(name, byName[name]))
+	}
+	return nil
 }

@@ -13,10 +13,10 @@ type trackerForget struct{}
 func (*trackerForget) Define() *cobra.Command {
 	return &cobra.Command{
 		Use:   "forget NAME",
-		Short: "Say that a silent tracker is dead, so that its tasks start elsewhere now",
+		Short: "Say that a silent or lost tracker is dead, and stop waiting for it",
 		Long: `Say that a tracker is dead. The cluster waits for the long tasks of a silent tracker,
 for up to tracker.patience, in case it returns. This ends the wait, and they start
-elsewhere at once.
+elsewhere at once. A lost tracker is no longer listed, or warned of.
 
 If the tracker does return, it joins again, and kills those tasks. To take a live
 tracker out of service, use "drover tracker drain".`,
@@ -27,7 +27,7 @@ tracker out of service, use "drover tracker drain".`,
 func (*trackerForget) Run(ctx context.Context, c *base.Connection, args []string) error {
 	err := c.Forget(ctx, args[0])
 	if err == nil {
-		c.Screen.Say("%s is forgotten, and its attempts are lost", args[0])
+		c.Screen.Say("%s is forgotten, and any attempts that it had are lost", args[0])
 	}
 	return err
 }

@@ -42,6 +42,9 @@ type trackerJSON struct {
 	Account         string     `json:"account"`
 	Limits          string     `json:"limits"`
 	LimitsReason    string     `json:"limits_reason"`
+	QueuedAttempts  uint32     `json:"queued_attempts"`
+	Lost            *time.Time `json:"lost"`
+	LostReason      string     `json:"lost_reason"`
 }
 
 func newTrackerJSON(t *api.Tracker) trackerJSON {
@@ -53,6 +56,7 @@ func newTrackerJSON(t *api.Tracker) trackerJSON {
 		UsedSlots: present.UsedSlots(t), UsedMemoryBytes: t.Used.GetMemoryBytes(), UsedGPUs: t.Used.GetGpus(),
 		Graylisted: t.Graylisted, Faults: t.Faults, BlacklistedBy: append([]string{}, t.BlacklistedBy...), Isolation: t.Isolation, Account: t.Account,
 		SoleHolder: t.SoleHolder, Limits: t.Limits, LimitsReason: t.LimitsReason,
+		QueuedAttempts: t.QueuedAttempts, Lost: base.JSONTime(t.LostMs), LostReason: t.LostReason,
 	}
 }
 
@@ -68,8 +72,9 @@ type runningJSON struct {
 	Attempt  uint32     `json:"attempt"`
 	Assigned *time.Time `json:"assigned"`
 	TaskName string     `json:"task_name"`
+	Queued   bool       `json:"queued"`
 }
 
 func newRunningJSON(a *api.RunningAttempt) runningJSON {
-	return runningJSON{a.Job, a.User, a.Task, a.Attempt, base.JSONTime(a.AssignedMs), a.TaskName}
+	return runningJSON{a.Job, a.User, a.Task, a.Attempt, base.JSONTime(a.AssignedMs), a.TaskName, a.Queued}
 }

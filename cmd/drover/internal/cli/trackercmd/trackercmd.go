@@ -3,6 +3,7 @@
 package trackercmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -21,7 +22,9 @@ const trackerStateHelp = `A tracker is in one of these states, and takes work on
   drained    told to drain, and has none
   stopping   got SIGTERM, and lets its tasks finish
   unhealthy  has a fault, which is shown
-  silent     its heartbeats are overdue, and it will count as lost unless it returns`
+  silent     its heartbeats are overdue, and it will count as lost unless it returns
+  lost       was given up for its silence; listed, with no slots, until it returns,
+             "drover tracker forget" is run, or a week has passed`
 
 type trackerList struct{ base.JSONFlag }
 
@@ -86,6 +89,7 @@ func (s *trackerShow) Run(ctx context.Context, c *base.Connection, args []string
 	base.PrintFacts(c.Screen, []present.Fact{
 		{"tracker", t.Name},
 		{"state", t.State},
+		{"lost", present.TrackerLoss(t)},
 		{"fault", t.Fault},
 		{"graylisted", present.When(t.Graylisted, "yes, so its host gets work last")},
 		{"host's faults", present.When(t.Faults > 0, present.Plural(t.Faults, "job")+" blacklisted it within graylist.window")},
@@ -101,8 +105,8 @@ func (s *trackerShow) Run(ctx context.Context, c *base.Connection, args []string
 		{"gpus", present.Join(": ", gpus, strings.Join(t.Gpus, ", "))},
 		{"tasks run as", taskIdentity(t)},
 		{"limits held by", present.Join(", because ", t.Limits, t.LimitsReason)},
-		{"attempts", fmt.Sprint(t.Attempts)},
-		{"last heartbeat", present.Milliseconds(t.SilentMs) + " ago"},
+		{"attempts", fmt.Sprint(t.Attempts) + present.When(t.QueuedAttempts > 0, fmt.Sprintf(", of which %d queued for a slot", t.QueuedAttempts))},
+		{"last heartbeat", present.When(!t.Lost(), present.Milliseconds(t.SilentMs)+" ago")},
 		{"in gossip", present.YesNo(t.InGossip)},
 		{"version", t.Version},
 		{"format", present.When(t.Format > 0, fmt.Sprint(t.Format))},
@@ -115,7 +119,7 @@ func (s *trackerShow) Run(ctx context.Context, c *base.Connection, args []string
 	fmt.Fprintln(c.Screen)
 	table := screen.NewTable(c.Screen, "JOB", "TASK", "ATTEMPT", "USER", "TIME")
 	for _, a := range detail.Attempts {
-		table.Row(a.Job, a.TaskName, a.Attempt, a.User, present.Elapsed(a.AssignedMs, 0))
+		table.Row(a.Job, a.TaskName, a.Attempt, a.User, cmp.Or(present.When(a.Queued, "queued"), present.Elapsed(a.AssignedMs, 0)))
 	}
 	table.End()
 	return nil

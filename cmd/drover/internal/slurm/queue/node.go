@@ -76,7 +76,7 @@ func (n *Node) add(t *api.Tracker) {
 		n.State, n.Reason = Mixed, ""
 	case takesWork:
 		n.State, n.Reason = Allocated, ""
-	case t.State == "silent":
+	case t.State == "silent", t.Lost():
 		n.State, n.Reason = Down, "Not responding"
 	case n.Used.Slots > 0:
 		n.State, n.Reason = Draining, cmp.Or(t.Fault, t.State)
