@@ -1200,10 +1200,10 @@ func (x *Retry) GetInherited() []*ChunkRef {
 }
 
 // Attachment is a file or folder that each tracker prepares once for a job, and
-// links into every attempt's scratch directory.
+// places in every attempt's scratch directory.
 type Attachment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The link's name.
+	// Its name there.
 	Name []byte `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Types that are valid to be assigned to Source:
 	//

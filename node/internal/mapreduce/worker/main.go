@@ -79,7 +79,7 @@ func (w *worker) attach(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return attach.Seal(w.Attachments)
 }
 
 func (w *worker) reportProgress(ctx context.Context) {

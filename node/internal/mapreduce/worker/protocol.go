@@ -54,7 +54,7 @@ type Request struct {
 	Winners  []model.AttemptID
 	Complete bool
 
-	// Attachments is the empty folder that Attach fills.
+	// Attachments is the folder that Attach makes, fills and seals.
 	Attachments string
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobfiles/attach"
 	"github.com/drover/drover/node/internal/tasktracker/journal"
 	"github.com/drover/drover/node/internal/tasktracker/runner"
 	"github.com/drover/drover/node/internal/tasktracker/spool"
@@ -23,7 +24,7 @@ const (
 	maxProcessNameBytes = 48
 )
 
-// An attempt is an assignment that is being run, with the files and links prepared for it.
+// An attempt is an assignment that is being run, with the files prepared for it.
 type attempt struct {
 	*Executor
 	job        *job
@@ -40,8 +41,8 @@ type attempt struct {
 
 	archive     io.ReaderAt // nil if the job ships no files
 	archiveSize int64
-	links       map[string]string
-	gpus        []string // as its task numbers them
+	attachments *attachments // nil if the job has none
+	gpus        []string     // as its task numbers them
 
 	adopted *runner.Process // nil unless an earlier process started it
 	// releaseRunner is set once it has had a runner.
@@ -179,6 +180,9 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 		return ended(model.Result_RETURNED, notStarted)
 	case errors.Is(runErr, runner.ErrNotStarted):
 		return e.blameTracker(model.Result_RETURNED, runErr)
+	case exit.AttachmentsChanged && a.attachments != nil:
+		a.attachments.changed.Store(true)
+		return ended(model.Result_RETURNED, attach.ErrChanged.Error())
 	case runErr == nil && exit.Started.IsZero():
 		return e.unstartedResult(j, archive, exit)
 	case errors.As(spoolErr, &noRoom):
@@ -219,7 +223,10 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 // handToRunner runs the attempt's own process. The journal learns of each runner before it gets the command.
 func (a *attempt) handToRunner(ctx context.Context, command *runner.Command, out output) (exit runner.Exit, err error) {
 	command.ID, command.Umask = a.id.String(), umaskOf(a.assignment)
-	command.ArchiveSize, command.Links, command.Limits = a.archiveSize, a.links, a.limits
+	command.ArchiveSize, command.Limits = a.archiveSize, a.limits
+	if a.attachments != nil {
+		command.Attachments = a.attachments.path
+	}
 	exit, a.releaseRunner, err = a.runners.runAndHold(ctx, a.user.Account, command, a.archive, &a.mail, out, func(id string) {
 		a.record(&journal.Entry{Started: []*journal.Started{{Assignment: a.assignment, Runner: id}}})
 	})

@@ -46,9 +46,9 @@ type jobUser struct {
 	// job. It is computed once.
 	storageEnv func() []string
 
-	// attaching is a lock that a cancelled attempt can stop waiting for. It guards links.
-	attaching chan struct{}
-	links     map[string]string
+	// attaching is a lock that a cancelled attempt can stop waiting for. It guards attachments.
+	attaching   chan struct{}
+	attachments *attachments
 }
 
 // userOf returns what a job's attempts that run as an account share.

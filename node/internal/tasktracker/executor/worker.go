@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"path/filepath"
 	"strings"
@@ -110,52 +109,6 @@ func (a *attempt) runJobAction(ctx context.Context, request *worker.Request) *mo
 		a.applyFailure(result, reports.last.Failure)
 		return result
 	}
-}
-
-// attach gives the attempt links to its job's attachments, which the first attempt to
-// get here fetches. If that cannot be done, it returns how the attempt ends.
-func (a *attempt) attach(ctx context.Context) (failure *model.Result) {
-	u := a.user
-	if len(a.job.spec.GetAttachments()) == 0 {
-		return nil
-	}
-	select {
-	case u.attaching <- struct{}{}:
-		defer func() { <-u.attaching }()
-	case <-ctx.Done():
-		return ended(model.Result_RETURNED, notStarted)
-	}
-	if u.links == nil {
-		u.links, failure = a.fetchAttachments(ctx)
-	}
-	a.links = u.links
-	return failure
-}
-
-func (a *attempt) fetchAttachments(ctx context.Context) (links map[string]string, failure *model.Result) {
-	name := filepath.Join(scratchDir, a.job.id.String()+"."+rand.Text()[:8]) // see takeOver
-	path, dir := filepath.Join(a.dir.Name(), name), a.dir
-	remove := func() { a.removeWorkingFile(name) }
-
-	err := dir.Mkdir(name, 0o700)
-	if user := a.user.Credential; err == nil && user != nil {
-		err = dir.Lchown(name, int(user.Uid), int(user.Gid))
-	}
-	if err != nil {
-		remove()
-		return nil, a.blameTracker(model.Result_RETURNED, err)
-	}
-	if result := a.runJobAction(ctx, &worker.Request{Action: worker.Attach, Attachments: path}); result.Outcome != model.Result_SUCCEEDED {
-		remove()
-		return nil, result
-	}
-
-	a.job.addCleanup(remove)
-	links = map[string]string{}
-	for _, attachment := range a.job.spec.Attachments {
-		links[string(attachment.Name)] = filepath.Join(path, string(attachment.Name))
-	}
-	return links, nil
 }
 
 // discardOutput deletes the unpublished files that an ended job has left in its output folder.

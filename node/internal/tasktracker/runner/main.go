@@ -203,8 +203,8 @@ func (s *server) prepare(c *Command, archive io.Reader) error {
 
 // placeFiles puts the job's files in a fresh working directory.
 func placeFiles(c *Command, archive io.Reader) error {
-	for name, target := range c.Links {
-		if err := os.Symlink(target, filepath.Join(c.Cwd, name)); err != nil {
+	if c.Attachments != "" {
+		if err := attach.Place(c.Attachments, c.Cwd); err != nil {
 			return err
 		}
 	}
@@ -217,6 +217,8 @@ func placeFiles(c *Command, archive io.Reader) error {
 // A refusal is an error for which the job is to blame, not the machine.
 type refusal struct{ error }
 
+func (r refusal) Unwrap() error { return r.error }
+
 func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
 
 // unstarted returns the Exit of a command that did not start because of err.
@@ -224,6 +226,8 @@ func unstarted(err error) Exit {
 	switch {
 	case err == nil:
 		return Exit{}
+	case errors.Is(err, attach.ErrChanged):
+		return Exit{AttachmentsChanged: true}
 	case errors.As(err, new(refusal)):
 		return Exit{Refusal: err.Error()}
 	default:

@@ -49,8 +49,8 @@ type Command struct {
 	Cwd string
 	// ArchiveSize is the length of an archive to unpack into a fresh Cwd.
 	ArchiveSize int64
-	// Links are made in a fresh Cwd: from each name to its target.
-	Links map[string]string
+	// Attachments is a sealed folder whose contents are placed in a fresh Cwd, or "".
+	Attachments string
 	// Input is all of stdin.
 	Input  []byte
 	Limits Limits
@@ -122,6 +122,8 @@ type Exit struct {
 	// Cancelled says that the runner signalled the command, or left it
 	// unstarted, because it was told to.
 	Cancelled bool
+	// AttachmentsChanged says that it was left unstarted, since its Attachments are not as they were sealed.
+	AttachmentsChanged bool
 	// Abandoned says that it was cancelled because the runner had no tracker.
 	Abandoned bool
 	// Exceeded is the limit at which it was signalled, whatever the Status. ProcessLimit
