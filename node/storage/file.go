@@ -11,7 +11,6 @@ import (
 	"os/user"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -58,7 +57,7 @@ func (s fileStore) put(ctx context.Context, name string, r io.Reader, old *Entry
 		return err
 	}
 	if old != nil {
-		copyAccess(temp, old)
+		copyAccess(temp, s.path(name), old)
 	}
 	if err := errors.Join(temp.Sync(), temp.Close(), ctx.Err()); err != nil {
 		return err
@@ -73,14 +72,6 @@ func (s fileStore) put(ctx context.Context, name string, r io.Reader, old *Entry
 		}
 	}
 	return nil
-}
-
-// copyAccess ignores errors: only root may give a file away, and some file systems have one mode for everything.
-func copyAccess(to *os.File, from *Entry) {
-	uid, _ := strconv.Atoi(from.Owner) // entryOf wrote both
-	gid, _ := strconv.Atoi(from.Group)
-	_ = to.Chmod(from.permissionsAfter(to.Chown(-1, gid)))
-	_ = to.Chown(uid, -1)
 }
 
 func (s fileStore) place(temp, name string) (err error) {
