@@ -80,6 +80,7 @@ func script() []*model.Command {
 		{Kind: &model.Command_RaiseFormat{RaiseFormat: &model.RaiseFormat{Format: model.Format, HistoryWriter: "w"}}},
 		{Kind: &model.Command_SetAccount{SetAccount: &model.SetAccount{User: model.FoundingAdmin, Name: "ann"}}},
 		{Kind: &model.Command_AssignUid{AssignUid: &model.AssignUID{User: model.FoundingAdmin, Uid: 5000}}},
+		{Kind: &model.Command_RecordBackup{RecordBackup: &model.RecordBackup{TakenMs: 1}}},
 		{Kind: &model.Command_Recover{Recover: &model.Recover{}}},
 		{Kind: &model.Command_Restore{Restore: &model.Restore{Snapshot: spec.Items}}},
 		{Kind: &model.Command_Checkpoint{Checkpoint: &model.Checkpoint{}}},

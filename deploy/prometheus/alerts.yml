@@ -55,12 +55,22 @@ groups:
         annotations:
           summary: Finished jobs cannot be stored, and stay in memory. See `drover cluster events`.
 
+      # Tasks that are held, or wait for another job, are not ready. Safe mode has its own alert.
       - alert: DroverWorkStalled
-        expr: sum by (cluster) (drover_tasks_pending) > 0 and sum by (cluster) (drover_tasks_running) == 0
+        expr: >-
+          sum by (cluster) (drover_tasks_ready) > 0 and sum by (cluster) (drover_tasks_running) == 0
+          unless max by (cluster) (drover_safe_mode) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Tasks wait, and none runs. See `drover tracker list`.
+          summary: Tasks wait, and none runs. See `drover cluster status`.
+
+      - alert: DroverTrackerLost
+        expr: max by (cluster) (drover_lost_trackers) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Lost trackers: {{ $value }}. Start each again, or forget it. See `drover tracker list`."
 
       - alert: DroverTrackersExpiring
         expr: sum by (cluster) (increase(drover_swept{sweeper="ExpireTrackers"}[30m])) > 2

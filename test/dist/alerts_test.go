@@ -24,13 +24,8 @@ func TestAlertsNameRealSeries(t *testing.T) {
 		t.Fatal("the rules name no series")
 	}
 
-	// A counter appears only once it has counted, so the history and a tracker must fail.
-	c := harness.Start(t, harness.Config{Jobtrackers: 1, Trackers: 1, Metrics: true})
-	c.Set("history.dir=file://" + c.Dir + "/keys/ca.pem/history")
-	c.Run("run", "--", "true")
-	c.Set("tracker.grace=1s", "tracker.expiry=2s")
-	harness.Kill(c.Trackers...)
-
+	// Nothing has been counted yet, so this also shows that counters start at 0.
+	c := harness.Start(t, harness.Config{Jobtrackers: 1, Metrics: true})
 	harness.Eventually(t, func() error {
 		exposed := c.Jobtrackers[0].Metrics()
 		for _, series := range named {

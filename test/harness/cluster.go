@@ -113,8 +113,8 @@ func (c *Cluster) AddJobtracker() *Node {
 	flags := []string{"--expect", strconv.Itoa(c.config.Jobtrackers)}
 	n := c.newNode("jobtracker", fmt.Sprint("jt", len(c.Jobtrackers)+1), append(flags, c.config.JobtrackerFlags...))
 	if c.config.Metrics {
-		n.metricsAddr = ReserveAddr(c.t)
-		n.Flags = append(n.Flags, "--metrics", n.metricsAddr)
+		n.MetricsAddr = ReserveAddr(c.t)
+		n.Flags = append(n.Flags, "--metrics", n.MetricsAddr)
 	}
 	c.Jobtrackers = append(c.Jobtrackers, n)
 	return n

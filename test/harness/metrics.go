@@ -15,7 +15,7 @@ type Metrics map[string]float64
 func (n *Node) Metrics() Metrics {
 	n.t.Helper()
 	client := http.Client{Timeout: Patience}
-	response, err := client.Get("http://" + n.metricsAddr + "/metrics")
+	response, err := client.Get("http://" + n.MetricsAddr + "/metrics")
 	Must(n.t, err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)

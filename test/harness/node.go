@@ -15,6 +15,8 @@ import (
 // A Node is a daemon, which keeps its address, data and log across restarts.
 type Node struct {
 	Name, Addr, Data string
+	// MetricsAddr is set for a jobtracker in a cluster with Config.Metrics.
+	MetricsAddr string
 	// Binary is the absolute path of the drover to run, at first the cluster's. A
 	// change takes effect at the next Start.
 	Binary string
@@ -24,12 +26,11 @@ type Node struct {
 	// Launcher goes first, and must become the daemon as nsenter does.
 	Launcher []string
 
-	cluster     *Cluster
-	t           T
-	role        string
-	logFile     string
-	metricsAddr string
-	process     *Process // nil while the daemon is meant to be down
+	cluster *Cluster
+	t       T
+	role    string
+	logFile string
+	process *Process // nil while the daemon is meant to be down
 }
 
 func (c *Cluster) newNode(role, name string, flags []string) *Node {

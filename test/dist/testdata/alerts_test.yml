@@ -16,7 +16,7 @@ tests:
       - {series: 'drover_state_max_bytes{instance="a"}', values: 100x9 0x50}
       - {series: 'drover_state_bytes{instance="b"}', values: _x10 89x50}
       - {series: 'drover_state_max_bytes{instance="b"}', values: _x10 100x50}
-      - {series: 'drover_tasks_pending{instance="b"}', values: _x10 900x50}
+      - {series: 'drover_tasks_ready{instance="b"}', values: _x10 900x50}
       - {series: 'drover_tasks_running{instance="a"}', values: 8x9 0x50}
       - {series: 'drover_tasks_running{instance="b"}', values: _x10 8x50}
       - {series: 'drover_history_failures{instance="a"}', values: 3x60}
@@ -58,11 +58,12 @@ tests:
   - name: all else goes wrong
     interval: 1m
     input_series:
-      - {series: 'drover_safe_mode{instance="a"}', values: 1x40}
+      - {series: 'drover_safe_mode{cluster="paused",instance="b"}', values: 1x40}
+      - {series: 'drover_lost_trackers{instance="a"}', values: 0x20 4x19}
       - {series: 'drover_state_bytes{instance="a"}', values: 95x40}
       - {series: 'drover_state_max_bytes{instance="a"}', values: 100x40}
       - {series: 'drover_history_failures{instance="a"}', values: 1+2x40}
-      - {series: 'drover_tasks_pending{instance="a"}', values: 7x40}
+      - {series: 'drover_tasks_ready{instance="a"}', values: 7x40}
       - {series: 'drover_tasks_running{instance="a"}', values: 0x40}
       - {series: 'drover_swept{instance="a",sweeper="ExpireTrackers"}', values: 1x20 4x19}
       - {series: 'drover_key_expires_timestamp_seconds{instance="a"}', values: 2500000x40}
@@ -74,6 +75,7 @@ tests:
           - {labels: '{alertname="DroverStateNearlyFull"}', value: 1}
           - {labels: '{alertname="DroverHistoryFailing"}', value: 1}
           - {labels: '{alertname="DroverWorkStalled"}', value: 1}
+          - {labels: '{alertname="DroverTrackerLost"}', value: 1}
           - {labels: '{alertname="DroverTrackersExpiring"}', value: 1}
           - {labels: '{alertname="DroverKeyExpiring"}', value: 1}
     alert_rule_test:

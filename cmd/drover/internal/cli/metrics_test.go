@@ -22,6 +22,7 @@ func ownSeries() []series {
 		{"drover_jobtrackers_behind", gauge, "jobtrackers that are down or not caught up"},
 		{"drover_safe_mode", gauge, "1 in safe mode"},
 		{"drover_key_expires_timestamp_seconds", gauge, "on every daemon, when its key expires"},
+		{"drover_last_backup_timestamp_seconds", gauge, "when the latest backup was taken, to about two minutes; 0 if none is known of"},
 		{"drover_entry_commit_ms", summary, "how long a log entry took to commit"},
 		{"drover_entry_bytes", summary, "the size of a log entry"},
 		{"drover_state_bytes", gauge, "the size of the state"},
@@ -30,6 +31,7 @@ func ownSeries() []series {
 
 		{"drover_trackers", gauge, "registered trackers"},
 		{"drover_slots", gauge, "their slots"},
+		{"drover_lost_trackers", gauge, "trackers that are listed as lost now"},
 		{"drover_trackers_joined", counter, "trackers that registered"},
 		{"drover_trackers_lost", counter, "trackers that left or expired"},
 		{"drover_heartbeats", counter, "heartbeats received"},
@@ -40,7 +42,8 @@ func ownSeries() []series {
 		{"drover_jobs_finished", gauge, "finished jobs in memory"},
 		{"drover_jobs_unstored", gauge, "finished jobs whose record is not safely in the history yet"},
 		{"drover_jobs_retired", gauge, "jobs in the retired cache"},
-		{"drover_tasks_pending", gauge, "tasks that wait for a slot"},
+		{"drover_tasks_pending", gauge, "tasks that wait, for a slot or for anything else"},
+		{"drover_tasks_ready", gauge, "those that wait only for a slot, and not for a release or another task"},
 		{"drover_tasks_running", gauge, "tasks that have been assigned"},
 		{"drover_attempts_ended{outcome}", counter, "attempts that ended"},
 

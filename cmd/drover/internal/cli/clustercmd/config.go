@@ -132,6 +132,7 @@ func sayUnknownUsers(ctx context.Context, c *base.Connection, key, value string)
 
 func sayExcluded(c *base.Connection, key, value string, trackers []*api.Tracker) {
 	settings := model.NewSettings(maps.All(map[string]string{key: value}))
+	trackers = slices.DeleteFunc(trackers, (*api.Tracker).Lost)
 	var names []string
 	for _, t := range trackers {
 		if settings.Bars(&model.Tracker{Host: t.Host, Address: t.Address}) != "" {
