@@ -128,8 +128,8 @@ func (r rule) cut(line string) []string {
 func (r rule) cutAtGaps(line string) (cells []string) {
 	const firstOddWidth = "\u0300" // every character before it takes one place
 	chars := strings.Split(line, "")
-	// Without bars, only its full length shows that a line with other characters is not shifted.
-	if strings.Contains(string(r), "+") || slices.Max(chars) < firstOddWidth {
+	// Where spaces divide the cells, only its full length shows that a line with other characters is not shifted.
+	if !strings.Contains(string(r), " ") || slices.Max(chars) < firstOddWidth {
 		chars = strings.Split(fmt.Sprintf("%-*s", len(r), strings.TrimRight(line, " ")), "")
 	}
 	if len(chars) != len(r) {

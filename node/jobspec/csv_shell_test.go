@@ -33,7 +33,7 @@ func TestSetCSVReadsTablesAsProgramsWriteThem(t *testing.T) {
 	const three = `id|name|lr/1|Zoë, jr|0.5/10|日本語|/11|a|"b"|0.25`
 	for _, c := range []struct{ program, text, want string }{
 		{"psql", psqlTable, three},
-		{"psql, one column", " name \n------\n a, b\n c\n(2 rows)\n\n", "name/a, b/c"},
+		{"psql, one column", " name \n------\n a, b\n 日本\n(2 rows)\n\n", "name/a, b/日本"},
 		{"psql -A", "id|name\n1|a, b\n2|\n(2 rows)\n", "id|name/1|a, b/2|"},
 		{"mysql --table", mysqlTable, strings.Replace(three, "語|", "語|NULL", 1)},
 		{"mysql --table, copied from a terminal", strings.ReplaceAll(mysqlTable[1:], "\n", "  \n") + "  \n", strings.Replace(three, "語|", "語|NULL", 1)},
