@@ -1231,8 +1231,10 @@ type ListJobsRequest struct {
 	// The job's name contains this, in any letter case.
 	Name string `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
 	// The job was submitted at or after since, and before until.
-	SinceMs       int64 `protobuf:"varint,7,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
-	UntilMs       int64 `protobuf:"varint,8,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	SinceMs int64 `protobuf:"varint,7,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	UntilMs int64 `protobuf:"varint,8,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	// Like name, but with four characters or more it may also be a part of the job's id.
+	Search        string `protobuf:"bytes,9,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1321,6 +1323,13 @@ func (x *ListJobsRequest) GetUntilMs() int64 {
 		return x.UntilMs
 	}
 	return 0
+}
+
+func (x *ListJobsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
 }
 
 type ListJobsResponse struct {
@@ -2374,9 +2383,12 @@ type FailureGroup struct {
 	// How their stderr ends, for a caller who may read that: the commonest first, and at most 5.
 	Endings []*Ending `protobuf:"bytes,5,rep,name=endings,proto3" json:"endings,omitempty"`
 	// Set if the group has several tasks, and they all failed on this one tracker.
-	Tracker       string `protobuf:"bytes,6,opt,name=tracker,proto3" json:"tracker,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Tracker string `protobuf:"bytes,6,opt,name=tracker,proto3" json:"tracker,omitempty"`
+	// How many endings are left out, and how many tasks have those.
+	OtherEndings      uint32 `protobuf:"varint,7,opt,name=other_endings,json=otherEndings,proto3" json:"other_endings,omitempty"`
+	OtherEndingsTasks uint32 `protobuf:"varint,8,opt,name=other_endings_tasks,json=otherEndingsTasks,proto3" json:"other_endings_tasks,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *FailureGroup) Reset() {
@@ -2451,13 +2463,29 @@ func (x *FailureGroup) GetTracker() string {
 	return ""
 }
 
+func (x *FailureGroup) GetOtherEndings() uint32 {
+	if x != nil {
+		return x.OtherEndings
+	}
+	return 0
+}
+
+func (x *FailureGroup) GetOtherEndingsTasks() uint32 {
+	if x != nil {
+		return x.OtherEndingsTasks
+	}
+	return 0
+}
+
 // Ending is a last line of stderr that some tasks share, apart from numbers and quoted text.
 type Ending struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Tasks uint32                 `protobuf:"varint,1,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	// The first task's name, and its line.
-	Task          string `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
-	Line          []byte `protobuf:"bytes,3,opt,name=line,proto3" json:"line,omitempty"`
+	Task string `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	Line []byte `protobuf:"bytes,3,opt,name=line,proto3" json:"line,omitempty"`
+	// The names of the next 9 tasks.
+	Others        []string `protobuf:"bytes,4,rep,name=others,proto3" json:"others,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2509,6 +2537,13 @@ func (x *Ending) GetTask() string {
 func (x *Ending) GetLine() []byte {
 	if x != nil {
 		return x.Line
+	}
+	return nil
+}
+
+func (x *Ending) GetOthers() []string {
+	if x != nil {
+		return x.Others
 	}
 	return nil
 }
@@ -3406,7 +3441,7 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\x03R\x05value\x12\x19\n" +
-	"\bbuilt_in\x18\x04 \x01(\bR\abuiltIn\"\xea\x01\n" +
+	"\bbuilt_in\x18\x04 \x01(\bR\abuiltIn\"\x82\x02\n" +
 	"\x0fListJobsRequest\x12\x10\n" +
 	"\x03all\x18\x01 \x01(\bR\x03all\x12\x1d\n" +
 	"\n" +
@@ -3416,7 +3451,8 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\x06states\x18\x05 \x03(\x0e2\x13.drover.model.StateR\x06states\x12\x12\n" +
 	"\x04name\x18\x06 \x01(\tR\x04name\x12\x19\n" +
 	"\bsince_ms\x18\a \x01(\x03R\asinceMs\x12\x19\n" +
-	"\buntil_ms\x18\b \x01(\x03R\auntilMs\"^\n" +
+	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x16\n" +
+	"\x06search\x18\t \x01(\tR\x06search\"^\n" +
 	"\x10ListJobsResponse\x12\"\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.drover.v1.JobR\x04jobs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb8\x01\n" +
@@ -3498,18 +3534,21 @@ const file_node_api_jobs_proto_rawDesc = "" +
 	"\tungrouped\x18\x04 \x01(\rR\tungrouped\x12\x18\n" +
 	"\amissing\x18\x05 \x01(\rR\amissing\x12#\n" +
 	"\rfirst_missing\x18\x06 \x03(\tR\ffirstMissing\x12#\n" +
-	"\rretry_refusal\x18\a \x01(\tR\fretryRefusal\"\xc2\x01\n" +
+	"\rretry_refusal\x18\a \x01(\tR\fretryRefusal\"\x97\x02\n" +
 	"\fFailureGroup\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05tasks\x18\x02 \x01(\rR\x05tasks\x12\x14\n" +
 	"\x05first\x18\x03 \x03(\tR\x05first\x12)\n" +
 	"\aexample\x18\x04 \x01(\v2\x0f.drover.v1.TaskR\aexample\x12+\n" +
 	"\aendings\x18\x05 \x03(\v2\x11.drover.v1.EndingR\aendings\x12\x18\n" +
-	"\atracker\x18\x06 \x01(\tR\atracker\"F\n" +
+	"\atracker\x18\x06 \x01(\tR\atracker\x12#\n" +
+	"\rother_endings\x18\a \x01(\rR\fotherEndings\x12.\n" +
+	"\x13other_endings_tasks\x18\b \x01(\rR\x11otherEndingsTasks\"^\n" +
 	"\x06Ending\x12\x14\n" +
 	"\x05tasks\x18\x01 \x01(\rR\x05tasks\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x12\n" +
-	"\x04line\x18\x03 \x01(\fR\x04line\"<\n" +
+	"\x04line\x18\x03 \x01(\fR\x04line\x12\x16\n" +
+	"\x06others\x18\x04 \x03(\tR\x06others\"<\n" +
 	"\x0eKillJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\adiscard\x18\x02 \x01(\bR\adiscard\"3\n" +

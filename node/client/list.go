@@ -24,6 +24,8 @@ type JobFilter struct {
 	States []model.State
 	// Name is part of a job's name, in any letter case.
 	Name string
+	// Search is like Name, but with four characters or more it may also be a part of the job's id.
+	Search string
 	// A job was submitted at or after Since, and before Until.
 	Since, Until time.Time
 	// Before names a job, and picks older ones. To go on with a list, give its last.
@@ -59,7 +61,7 @@ func (c *Client) Jobs(ctx context.Context, filter JobFilter) iter.Seq2[*api.Job,
 func (f JobFilter) request(token string) *api.ListJobsRequest {
 	return &api.ListJobsRequest{
 		All: f.All || f.Before != "" || f.Limit > 0, PageToken: token, PageSize: uint32(min(max(f.Limit, 0), maxPageSize)),
-		User: f.User, States: f.States, Name: f.Name, SinceMs: boundMs(f.Since), UntilMs: boundMs(f.Until),
+		User: f.User, States: f.States, Name: f.Name, Search: f.Search, SinceMs: boundMs(f.Since), UntilMs: boundMs(f.Until),
 	}
 }
 

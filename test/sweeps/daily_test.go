@@ -65,7 +65,7 @@ func TestDailyWork(t *testing.T) {
 
 	expectText(t, s.Run("job", "why", first, ann),
 		"\n20 tasks: ", "exited with status 3\n  tasks:        10, 20, 30,",
-		"20 like task 10: diverged at step 10", "Seed=010", "drover job logs "+first+" 10\n",
+		"diverged at step 10\n", "20 like this: tasks 10, 20, ", "Seed=010", "drover job logs "+first+" 10\n",
 		"\n4 tasks: ", "was ended by SIGUSR1", "25, 75, 125, 175\n", "drover job retry "+first+"\n")
 	if seen := s.Run("job", "why", first, bob); strings.Contains(seen, "diverged") || !strings.Contains(seen, "status 3") {
 		t.Errorf("Bob should see the causes, and no stderr:\n%s", seen)

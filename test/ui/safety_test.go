@@ -96,13 +96,14 @@ func TestUsersTextStaysText(t *testing.T) {
 	counted := s.countWords("counted", `echo 'reporter:counter:<i>,<b>,3' >&2; cat`, 0)
 
 	const spelled = evil + `\x1b[2J\xff\u202e`
+	const replayed = evil + `\xff\u202e\x00`
 	inline := regexp.MustCompile(`<img src=x|<[ib]>|<script>|<style|<[^>]* (style|on\w+)="`)
 	for path, phrases := range map[string][]string{
 		"/":                                      {evil + `\u202e`},
 		"/jobs?q=" + url.QueryEscape(evil):       {evil + `\u202e`},
-		job:                                      {spelled, spelled + `\x00`, "variables PASSWORD", "!hunter2"},
+		job:                                      {spelled, replayed, "variables PASSWORD", "!hunter2"},
 		job + "/retry":                           {evil},
-		job + "/tasks/1":                         {"Item " + spelled, "Download " + spelled + `\x00 stdout`},
+		job + "/tasks/1":                         {"Item " + spelled, "Download " + replayed + " stdout"},
 		counted:                                  {"<i> <b> 3"},
 		"/jobs?user=%1b" + url.QueryEscape(evil): {"No job matches"},
 	} {

@@ -87,7 +87,8 @@ func (s *site) find(path, pattern string) string {
 // link returns where the link with an id leads, but for its fragment.
 func (s *site) link(path, id string) string {
 	s.t.Helper()
-	return s.find(path, `id="`+id+`" href="([^"#]*)`)
+	to, _, _ := strings.Cut(s.find(path, `id="`+id+`" href="([^"]*)`), "#")
+	return to
 }
 
 // post requires a status, and returns where the answer leads.

@@ -84,6 +84,17 @@ func killsAndRetries(b *tab, s *scenario.Scene) {
 
 	b.follow("#retry", "Retry job_")
 	b.follow(".buttons button", "a retry of", "6 succeeded")
+	// A step back gives the form as it was if the browser has kept that, and else a link.
+	b.run(`history.back()`)
+	b.await(`document.querySelector(".dialog")`)
+	b.run(`document.querySelector(".buttons button, #affected a").click()`)
+	b.see("_0002 · admin", "a retry of")
+	b.do(chromedp.Reload())
+	b.follow(`#heading a[href$="_0001"]`, "See its retry")
+	b.load(chromedp.Evaluate[chromedp.Void](`location.pathname += "/retry"`))
+	b.see("has been retried", "_0002")
+	scenario.ExpectEqual(b.t, "the jobs after a step back", len(s.Jobs()), 2)
+
 	b.follow(`header a[href="/jobs"]`, "_0001", "_0002")
 	b.follow(`.tabs a[href$="killed"]`, "_0001")
 	b.load(chromedp.SendKeys(chromedp.CSS("#q"), "nothing"+kb.Enter))
@@ -91,17 +102,37 @@ func killsAndRetries(b *tab, s *scenario.Scene) {
 	b.expect(`location.search.includes("state=killed")`)
 }
 
+// followsALog reads a task of a sweep that prints a piece of its stdout each time that it passes a gate.
 func followsALog(b *tab, s *scenario.Scene) {
 	s.Run("job", "update", "2", "--max-running", "2")
 	s.Gate.Admit(2) // which leaves two slots free
 	gate := s.NewGate()
-	job := s.Submit(append([]string{"--", "sh", "-c", `seq 500 >&2; "$@" >&2; exec sleep 600`, "sh"}, gate.Before("seq", "501", "600")...)...)
+	const script = `printf '\033[31mred\033[0m\n'; for n in 10 50 99; do printf '\r%d%% done' $n; done; echo
+		"$@" 1 30000; "$@" 30001 31000; "$@" 31001 32000; exec sleep 600`
+	job := s.Submit(append([]string{"--array", "1-2", "--max-running", "1", "--", "sh", "-c", script, "sh"}, gate.Before("seq")...)...)
 	b.follow(`header a[href="/jobs"]`)
 	b.follow(`a[href="/jobs/`+job+`"]`, "1 running")
-	b.follow("#task-1 a", "499 500")
+	b.follow("#task-1 a", "Download red 99% done")
+	const log = `document.getElementById("stdout-text")`
+	b.expect(`getComputedStyle(` + log + `.querySelector("span")).color !== getComputedStyle(` + log + `).color`)
+
 	gate.Admit(1)
-	b.see("599 600")
-	b.expect(`(log => log.scrollHeight > log.clientHeight && log.scrollTop === 0)(document.querySelector(".log"))`) // which is its end
+	b.see("only its end", "29999 30000")
+	b.expect(log + `.scrollHeight > ` + log + `.clientHeight && ` + log + `.scrollTop === 0`) // which is its end
+
+	const inView = `(box => (at => at.offsetNode.data.substr(at.offset, 12))(document.caretPositionFromPoint(box.x + 12, box.y + 40)))(` + log + `.getBoundingClientRect())`
+	b.run(log + `.scrollIntoView(); ` + log + `.scrollTop = -5000; window.read = ` + inView)
+	gate.Admit(1)
+	b.await(`document.querySelector("#stdout.paused")`)
+	b.expect(`/\d{5}/.test(window.read) && window.read === ` + inView)
+	b.run(log + `.scrollTop = 0`)
+	b.see("30999 31000")
+
+	b.run(`getSelection().selectAllChildren(` + log + `)`)
+	gate.Admit(1)
+	b.await(`document.querySelector("#stdout.paused") && getSelection().toString().trim().endsWith("31000")`)
+	b.run(`getSelection().empty()`)
+	b.see("31999 32000")
 }
 
 // restsWhileHidden has to pretend, since a headless browser never hides a tab.
@@ -129,6 +160,8 @@ func fitsANarrowWindow(b *tab, base string, paths ...string) {
 		b.do(chromedp.Navigate(base + path))
 		b.expect(`document.documentElement.scrollWidth <= innerWidth /* ` + path + ` */`)
 	}
+	b.do(chromedp.Navigate(base + "/jobs"))
+	b.see("#2 · admin", "#1 · admin") // which have one name
 	b.do(chromedp.ResetViewport())
 }
 

@@ -40,13 +40,6 @@ func StoppingFor(job *api.Job) string {
 	return "publishing what had succeeded"
 }
 
-// UnnamedFailures counts the tasks of a group of failures beyond the first few that it names,
-// for example "and 32 more".
-func UnnamedFailures(g *api.FailureGroup) string {
-	more := int(g.Tasks) - len(g.First)
-	return When(more > 0, fmt.Sprintf("and %d more", more))
-}
-
 // Phase gives, for example, "37%: 3 succeeded, 2 running, 5 pending".
 func Phase(phase *api.Phase) string {
 	if phase.GetCounts().Total() == 0 {

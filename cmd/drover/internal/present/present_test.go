@@ -78,11 +78,24 @@ func TestCounts(t *testing.T) {
 	counts := &model.Counts{Pending: 5, Running: 2, Succeeded: 3}
 	expect(t, Phase(&api.Phase{Counts: counts, Done: 0.375}), "37%: 3 succeeded, 2 running, 5 pending")
 	expect(t, Phase(nil)+TaskCounts(nil), "")
-	expect(t, UnnamedFailures(&api.FailureGroup{Tasks: 34, First: []string{"3", "9"}}), "and 32 more")
-	expect(t, UnnamedFailures(&api.FailureGroup{Tasks: 1, First: []string{"3"}}), "")
+	expect(t, FailedTasks(&api.FailureGroup{Tasks: 34, First: []string{"3", "9"}}).String(), "3, 9 and 32 more")
+	expect(t, FailedTasks(&api.FailureGroup{Tasks: 1, First: []string{"3"}}).String(), "3")
 
 	groups := CounterGroups([]*api.Counter{{Group: "A"}, {Group: "A"}, {Group: "B"}})
 	expect(t, fmt.Sprint(Each(groups, func(g []*api.Counter) int { return len(g) })), "[2 1]")
+}
+
+func TestTaskCauseLeavesOutOnlyALongCommand(t *testing.T) {
+	long := fmt.Sprintf("%q", `for f in "$@"; do python3 train.py --input "$f"; done`)
+	for cause, want := range map[string]string{
+		long + " exited with status 1":            "the command exited with status 1",
+		"mapper " + long + " was ended by SIGHUP": "the mapper was ended by SIGHUP",
+		`"false" exited with status 1`:            `"false" exited with status 1`,
+		"cannot open " + long:                     "cannot open " + long,
+		`it lacks a "`:                            `it lacks a "`,
+	} {
+		expect(t, TaskCause(&api.Task{Attempts: []*model.Attempt{{Result: &model.Result{Cause: cause}}}}), want)
+	}
 }
 
 func TestSpec(t *testing.T) {

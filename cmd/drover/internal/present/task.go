@@ -1,12 +1,14 @@
 package present
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/storage"
@@ -38,12 +40,13 @@ func TaskInput(task *api.Task, spec *model.JobSpec) string {
 	return When(item != fmt.Sprint(task.Number), item)
 }
 
-// LastLines returns up to n lines from the end of text, passing over blank ones.
-func LastLines(text []byte, n int) []string {
+// LastLines returns up to n lines from the end of a task's output, as a terminal would show them. It passes over
+// blank ones.
+func LastLines(output []byte, n int) []string {
 	var lines []string
-	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = bytes.TrimSpace(line); len(line) > 0 {
-			lines = append(lines, strings.ReplaceAll(string(line), "\t", " "))
+	for _, line := range screen.Replay(string(output)) {
+		if text := strings.TrimSpace(line.String()); text != "" {
+			lines = append(lines, strings.ReplaceAll(text, "\t", " "))
 		}
 	}
 	return lines[max(0, len(lines)-n):]
@@ -109,8 +112,18 @@ func AttemptCause(a *model.Attempt) string {
 	return a.GetResult().GetCause()
 }
 
-// TaskCause is the AttemptCause of a task's last attempt, or says why the task was skipped.
-func TaskCause(task *api.Task) string { return cmp.Or(Skipped(task), AttemptCause(task.Last())) }
+// TaskCause is the AttemptCause of a task's last attempt, or says why the task was skipped. It is for a row of a table,
+// so it leaves out a long command, which would be the same in every row.
+func TaskCause(task *api.Task) string {
+	const longestCommand = 40
+	cause := cmp.Or(Skipped(task), AttemptCause(task.Last()))
+	role, _, _ := strings.Cut(cause, `"`)
+	command, _ := strconv.QuotedPrefix(cause[len(role):]) // "" if there is none
+	if len(command) <= longestCommand || !slices.Contains([]string{"", "mapper ", "combiner ", "reducer "}, role) {
+		return cause
+	}
+	return "the " + cmp.Or(strings.TrimSpace(role), "command") + cause[len(role)+len(command):]
+}
 
 // Leftovers names the processes that an attempt's command left running, and that were ended. It gives "" if
 // there were none.

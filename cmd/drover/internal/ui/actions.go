@@ -2,18 +2,14 @@ package ui
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 
 	"github.com/drover/drover/cmd/drover/internal/present"
-	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
-	"github.com/drover/drover/node/jobspec"
-	"github.com/drover/drover/node/launch"
 )
 
 // An action is something that the user can do to the cluster, such as to kill a job. A GET of
@@ -29,7 +25,8 @@ type change func(ctx context.Context, r *http.Request) (string, error)
 // A confirmation is the form that asks whether to perform an action.
 type confirmation struct {
 	// Path is the action's URL, with the full id of any job in it. Back is where Cancel leads.
-	Path, Back  string
+	Path, Back string
+	// Button is "" if there is nothing to confirm.
 	Button      string
 	Destructive bool
 	// Job is the job to act on, or nil if the action is on a tracker or a schedule.
@@ -97,9 +94,9 @@ func (s *Server) askKill(ctx context.Context, r *http.Request, _ *api.StatusResp
 	case err != nil:
 		return nil, err
 	case job.State.Finished():
-		return nil, &refusal{http.StatusConflict, fmt.Sprintf("%s has ended (%s), so there is nothing to kill", job.Id, present.Lower(job.State))}
+		return nil, conflict("%s has ended (%s), so there is nothing to kill", job.Id, present.Lower(job.State))
 	case job.Stopping:
-		return nil, &refusal{http.StatusConflict, present.Stopping(job)}
+		return nil, conflict("%s", present.Stopping(job))
 	}
 	c := &confirmation{Path: jobURL(job.Id) + "/kill", Back: jobURL(job.Id), Button: "Kill the job", Destructive: true, Job: job}
 	c.Consequences = []string{"Its running tasks are ended, and its pending ones never start. You can retry it afterwards."}
@@ -120,57 +117,6 @@ func (s *Server) kill(ctx context.Context, r *http.Request) (string, error) {
 		job, err = s.client.Kill(ctx, job.Id)
 	}
 	return jobURL(job.GetId()), err
-}
-
-func (s *Server) jobToRetry(ctx context.Context, r *http.Request) (*api.Job, *model.JobSpec, error) {
-	job, err := s.ownJob(ctx, r, "retry it")
-	if err != nil {
-		return nil, nil, err
-	}
-	if !launch.Retriable(job) {
-		if why, err := s.client.Explain(ctx, job.Id); err != nil {
-			return nil, nil, err
-		} else if !launch.NeedsRetry(why) {
-			return nil, nil, &refusal{http.StatusConflict, fmt.Sprintf("only a job that failed or was killed, or has lost results, can be retried, and the state of %s is %s", job.Id, present.Lower(job.State))}
-		}
-	}
-	spec, err := s.client.Spec(ctx, job.Id)
-	return job, spec, err
-}
-
-func (s *Server) askRetry(ctx context.Context, r *http.Request, _ *api.StatusResponse) (*page, error) {
-	job, spec, err := s.jobToRetry(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	if len(spec.GetAfter()) > 0 {
-		if why, err := s.client.Explain(ctx, job.Id); err != nil {
-			return nil, err
-		} else if why.RetryRefusal != "" {
-			return nil, &refusal{http.StatusConflict, why.RetryRefusal}
-		}
-	}
-	c := &confirmation{Path: jobURL(job.Id) + "/retry", Back: jobURL(job.Id), Button: "Retry the job", Job: job, Key: rand.Text()}
-	c.Consequences = []string{"A new job runs the tasks that did not succeed or whose results are gone, and keeps the results of the rest."}
-	if job.Maps != nil {
-		c.Consequences = []string{"A new job runs all the maps and reduces again."}
-	}
-	if output := present.OutputFolder(spec); output != "" {
-		c.Consequences = append(c.Consequences, fmt.Sprintf("It publishes to %s, which must be within reach of this machine.", output))
-	}
-	return c.page("Retry %s?", job.Id), nil
-}
-
-func (s *Server) retry(ctx context.Context, r *http.Request) (string, error) {
-	job, spec, err := s.jobToRetry(ctx, r)
-	if err != nil {
-		return "", err
-	}
-	retry, err := launch.Launcher{Client: s.client}.Retry(ctx, job, spec, jobspec.New(), r.PostFormValue("key"))
-	if errors.Is(err, jobspec.ErrOutputExists) {
-		err = &refusal{http.StatusConflict, err.Error()}
-	}
-	return jobURL(retry.ID), err
 }
 
 func (s *Server) askDrain(ctx context.Context, r *http.Request, _ *api.StatusResponse) (*page, error) {

@@ -13,42 +13,48 @@ import (
 
 	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/cmd/drover/internal/screen"
+	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/api"
 )
 
 // formats are the functions that templates may call.
 var formats = template.FuncMap{
-	"ago":             ago,
-	"attemptCause":    present.AttemptCause,
-	"attemptCPU":      present.AttemptCPU,
-	"attemptMemory":   present.AttemptMemory,
-	"jobTasks":        present.JobTasks,
-	"schedule":        present.Schedule,
-	"taskCause":       present.TaskCause,
-	"taskState":       stateOf,
-	"attemptTime":     present.AttemptTime,
-	"attemptsMade":    present.AttemptsMade,
-	"bytes":           present.Size,
-	"clip":            clip,
-	"clock":           clock,
-	"count":           count,
-	"duration":        present.Duration,
-	"elapsed":         present.Elapsed,
-	"gauge":           gauge,
-	"hours":           present.Hours,
-	"lower":           present.Lower,
-	"outcome":         outcomeOf,
-	"plural":          func(n any, noun string) string { return present.Plural(toInt64(n), noun) },
-	"progress":        progressOf,
-	"scheduleState":   present.ScheduleState,
-	"scheduleURL":     scheduleURL,
-	"taskItem":        present.TaskItem,
-	"taskTrackers":    present.TaskTrackers,
-	"taskURL":         taskURL,
-	"tick":            present.Tick,
-	"trackerURL":      trackerURL,
-	"leftovers":       present.Leftovers,
-	"unnamedFailures": present.UnnamedFailures,
-	"usedSlots":       present.UsedSlots,
+	"ago":           ago,
+	"attemptCause":  present.AttemptCause,
+	"attemptCPU":    present.AttemptCPU,
+	"attemptMemory": present.AttemptMemory,
+	"jobTasks":      present.JobTasks,
+	"schedule":      present.Schedule,
+	"taskCause":     present.TaskCause,
+	"taskState":     stateOf,
+	"attemptTime":   present.AttemptTime,
+	"attemptsMade":  present.AttemptsMade,
+	"bytes":         present.Size,
+	"clip":          clip,
+	"clock":         clock,
+	"count":         count,
+	"duration":      present.Duration,
+	"elapsed":       present.Elapsed,
+	"gauge":         gauge,
+	"hours":         present.Hours,
+	"lower":         present.Lower,
+	"outcome":       outcomeOf,
+	"plural":        func(n any, noun string) string { return present.Plural(toInt64(n), noun) },
+	"progress":      progressOf,
+	"scheduleState": present.ScheduleState,
+	"scheduleURL":   scheduleURL,
+	"taskItem":      present.TaskItem,
+	"taskTrackers":  present.TaskTrackers,
+	"taskURL":       taskURL,
+	"tick":          present.Tick,
+	"trackerURL":    trackerURL,
+	"leftovers":     present.Leftovers,
+	"endings":       present.Endings,
+	"otherEndings":  present.OtherEndings,
+	"failedTasks":   present.FailedTasks,
+	"missingTasks":  present.MissingTasks,
+	"jobNumber":     jobNumber,
+	"usedSlots":     present.UsedSlots,
 }
 
 // escapeInvisible shows control characters and invalid UTF-8 as escapes, but for line feeds and tabs.
@@ -95,6 +101,11 @@ func ago(ms int64) string {
 		return "just now"
 	}
 	return present.Duration(time.Duration(ms/1000)*time.Second) + " ago"
+}
+
+func jobNumber(job *api.Job) uint64 {
+	id, _ := model.ParseJobID(job.Id) // it is the cluster's own
+	return id.Number()
 }
 
 func jobURL(job string) string { return "/jobs/" + url.PathEscape(job) }

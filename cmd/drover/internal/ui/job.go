@@ -16,19 +16,19 @@ import (
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/api"
 	"github.com/drover/drover/node/client"
-	"github.com/drover/drover/node/launch"
 )
 
 const jobEvents = 20
 
 type jobBody struct {
 	*api.Job
-	CanKill, CanRetry bool
-	RetryOf, Comment  string
-	Links             []present.LinkList
-	Phases            []phase
-	Counters          [][]*api.Counter
-	Spec              []present.Fact
+	CanKill          bool
+	Retry            retryOffer
+	RetryOf, Comment string
+	Links            []present.LinkList
+	Phases           []phase
+	Counters         [][]*api.Counter
+	Spec             []present.Fact
 	// Gone, if set, says why the job's tasks cannot be read. The fields below are then empty,
 	// except that a reduced record still gives Why and Events.
 	Gone string
@@ -41,6 +41,18 @@ type jobBody struct {
 	Histograms []histogram
 	Slowest    []*attempt
 	Tasks      *taskTable
+}
+
+// linkedTasks are some failed tasks of a job. Listed means that the job's page can list them all.
+type linkedTasks struct {
+	present.TaskNames
+	Job    string
+	Listed bool
+}
+
+// Linked is for the template, which can pass only one value to another.
+func (b *jobBody) Linked(names present.TaskNames) linkedTasks {
+	return linkedTasks{names, b.Id, b.Tasks != nil}
 }
 
 // A phase is the maps of a job, its reduces, or else all its tasks.
@@ -59,7 +71,7 @@ func (s *Server) jobPage(ctx context.Context, r *http.Request, _ *api.StatusResp
 	if err != nil {
 		return nil, err
 	}
-	b := &jobBody{Job: job, Phases: phasesOf(job), CanKill: s.owns(job) && !job.State.Finished() && !job.Stopping, CanRetry: s.owns(job) && launch.Retriable(job)}
+	b := &jobBody{Job: job, Phases: phasesOf(job), CanKill: s.owns(job) && !job.State.Finished() && !job.Stopping}
 
 	spec, err := s.client.Spec(ctx, job.Id)
 	if err != nil {
@@ -78,8 +90,9 @@ func (s *Server) jobPage(ctx context.Context, r *http.Request, _ *api.StatusResp
 		b.Counters = present.CounterGroups(counters)
 		return err
 	})
-	calls.Go(func() error {
-		related, err := s.client.Related(ctx, job.Id)
+	var related *api.RelatedJobs
+	calls.Go(func() (err error) {
+		related, err = s.client.Related(ctx, job.Id)
 		b.Links = present.Links(spec, related)
 		return err
 	})
@@ -88,16 +101,17 @@ func (s *Server) jobPage(ctx context.Context, r *http.Request, _ *api.StatusResp
 		found, err := sampled()
 		if err == nil {
 			b.draw(found)
-			b.CanRetry = b.CanRetry || s.owns(job) && found.why.GetMissing() > 0
 		}
 		return err
 	})
 	err = calls.Wait()
 	if errors.Is(err, client.ErrNotFound) || errors.Is(err, client.ErrOutputLost) {
-		b.Gone, b.CanRetry, err = err.Error(), false, nil
+		b.Gone, err = err.Error(), nil
 		if spec != nil {
 			s.addWithoutTasks(ctx, b)
 		}
+	} else if err == nil && s.owns(job) {
+		b.Retry = offerRetry(b.Why, spec, related)
 	}
 	return &page{Title: titleOf(job), template: "job", Body: b}, err
 }

@@ -71,32 +71,44 @@ func (s *Server) searchJobs(ctx context.Context, q jobSearch) ([]*api.Job, error
 	if q.Before != "" && (err != nil || !before.HasEpoch()) {
 		return nil, badRequest("before=%.40q is not a whole job id; start again from the list of jobs", q.Before)
 	}
-	filter, keep := client.JobFilter{All: true, User: q.User, Name: q.Text, Before: q.Before}, q.matches
+	named, err := s.namedJob(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+
+	filter := client.JobFilter{All: true, User: q.User, Search: q.Text, Before: q.Before}
 	switch q.State {
 	case "running", "pending":
 		// The zero filter lists every unfinished job. Any other would search the whole
 		// history.
-		filter, keep = client.JobFilter{}, func(job *api.Job) bool {
-			id, _ := model.ParseJobID(job.Id) // it is the cluster's own
-			return q.matches(job) && (q.Before == "" || id < before) && strings.Contains(strings.ToLower(job.Name), strings.ToLower(q.Text))
-		}
+		filter = client.JobFilter{}
 	case "retired": // for which the cluster has no filter
 	case "":
-		filter.Limit = jobsPerPage + 1
+		filter.Limit = jobsPerPage + 2 // one may be the named job
 	default:
-		filter.Limit, filter.States = jobsPerPage+1, []model.State{stateNamed(q.State)}
+		filter.Limit, filter.States = jobsPerPage+2, []model.State{stateNamed(q.State)}
 	}
-	jobs, err := s.listJobs(ctx, filter, jobsPerPage+1, keep)
-	if _, noID := model.ParseJobID(q.Text); err != nil || noID != nil || q.Before != "" {
-		return jobs, err
+	jobs, err := s.listJobs(ctx, filter, jobsPerPage+1, func(job *api.Job) bool {
+		id, _ := model.ParseJobID(job.Id) // it is the cluster's own
+		return q.matches(job) && api.SearchFinds(q.Text, job.Id, job.Name) && (q.Before == "" || id < before) && job.Id != named.GetId()
+	})
+	if named != nil && q.Before == "" {
+		jobs = slices.Insert(jobs, 0, named)
 	}
+	return jobs, err
+}
 
-	// The text may also be a job's id or number, and that job comes first.
-	named, err := s.client.Job(ctx, q.Text)
-	if errors.Is(err, client.ErrNotFound) || err == nil && !q.matches(named) {
-		return jobs, nil
+// namedJob returns the job whose id or number is searched for, or nil. It comes first on the first page, and
+// nowhere else.
+func (s *Server) namedJob(ctx context.Context, q jobSearch) (*api.Job, error) {
+	if _, noID := model.ParseJobID(q.Text); noID == nil {
+		if job, err := s.client.Job(ctx, q.Text); err == nil && q.matches(job) {
+			return job, nil
+		} else if !errors.Is(err, client.ErrNotFound) {
+			return nil, err
+		}
 	}
-	return append([]*api.Job{named}, slices.DeleteFunc(jobs, func(job *api.Job) bool { return job.Id == named.GetId() })...), err
+	return nil, nil
 }
 
 // listJobs returns the first jobs that pass a filter and, unless it is nil, keep.

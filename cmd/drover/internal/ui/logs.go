@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/cmd/drover/internal/present"
+	"github.com/drover/drover/cmd/drover/internal/screen"
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/client"
 )
@@ -32,7 +33,8 @@ type logID struct {
 
 // A logTail is the end of one stream of an attempt.
 type logTail struct {
-	Name, Text, URL string
+	Name, URL string
+	Lines     []screen.Line
 	// Cut means that more came before.
 	Cut bool
 	// Note says why the text is missing, or not the last that was written.
@@ -62,13 +64,7 @@ func (s *Server) readLogs(ctx context.Context, b *taskBody) []logTail {
 func (s *Server) readLog(ctx context.Context, b *taskBody, stream model.Stream) logTail {
 	log := logTail{Name: present.Lower(stream), URL: fmt.Sprintf("%s/%s?attempt=%d", taskURL(b.Job.Id, b.Name), present.Lower(stream), b.Shown.Number)}
 	result := b.Shown.Result
-	size := result.GetStderrSize()
-	if stream == model.Stream_STDOUT {
-		if size = result.GetStdoutSize(); result == nil && b.Job.Counts.Total() > 1 {
-			log.Note = "In a job of several tasks, stdout can be read once the attempt has ended."
-			return log
-		}
-	}
+	_, size := result.Tail(stream)
 
 	// The size of a running attempt's log is unknown, so we start from the size that we saw
 	// last time.
@@ -92,11 +88,16 @@ func (s *Server) readLog(ctx context.Context, b *taskBody, stream model.Stream) 
 	}
 
 	if log.Cut = len(end) > 0 && reached > uint64(len(end)); log.Cut {
-		if _, rest, _ := bytes.Cut(end, []byte("\n")); len(rest) > len(end)/2 { // start with a whole line
-			end = rest
+		if i := bytes.IndexAny(end, "\r\n"); i < len(end)/2 { // start with a whole line
+			end = end[i+1:]
 		}
 	}
-	log.Text = escapeInvisible(string(end))
+	log.Lines = screen.Replay(string(end))
+	for _, line := range log.Lines {
+		for i := range line {
+			line[i].Text = escapeInvisible(line[i].Text) // a template would replace a NUL
+		}
+	}
 	return log
 }
 

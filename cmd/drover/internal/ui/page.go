@@ -127,6 +127,10 @@ func badRequest(format string, args ...any) error {
 	return &refusal{http.StatusBadRequest, fmt.Sprintf(format, args...)}
 }
 
+func conflict(format string, args ...any) error {
+	return &refusal{http.StatusConflict, fmt.Sprintf(format, args...)}
+}
+
 func errorPage(err error) *page {
 	p := &page{Title: "That did not work", template: "error", Body: err.Error(), code: http.StatusBadGateway}
 	if own, ok := errors.AsType[*refusal](err); ok {

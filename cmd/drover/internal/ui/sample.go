@@ -78,7 +78,9 @@ func (s *Server) sampleTasks(ctx context.Context, job *api.Job, spec *model.JobS
 // retired since, because its tasks may then be gone.
 func (v *taskSample) isCurrent(job *api.Job, now time.Time) bool {
 	const endedLife = time.Minute // a job that has ended can still lose results
-	return v.job.State == job.State && v.job.Source == job.Source && (now.Before(v.expires) || job.State.Finished() && now.Sub(v.began) < endedLife)
+	// A refusal to retry is lifted as soon as another job is retried.
+	settled := job.State.Finished() && v.why.RetryRefusal == ""
+	return v.job.State == job.State && v.job.Source == job.Source && (now.Before(v.expires) || settled && now.Sub(v.began) < endedLife)
 }
 
 // asOf returns when a sample was taken, if it may be well behind its job, and else 0.

@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -19,6 +20,8 @@ const (
 	tasksPerPage = 25
 	// searchTime is how long a page looks for tasks in a state, before it offers to go on.
 	searchTime = 400 * time.Millisecond
+	// longestTrail is how many pages back Previous can lead among the tasks in a state.
+	longestTrail = 100
 )
 
 // taskTabs are the values of the parameter "state". The first picks every task.
@@ -28,6 +31,8 @@ var taskTabs = []string{"", "running", "pending", "succeeded", "failed", "killed
 type taskQuery struct {
 	state string
 	from  uint32 // an index
+	// trail has the from of each earlier page, since the cluster searches for tasks in a state only forwards.
+	trail []uint32
 }
 
 func parseTaskQuery(r *http.Request) (taskQuery, error) {
@@ -35,15 +40,33 @@ func parseTaskQuery(r *http.Request) (taskQuery, error) {
 	if !slices.Contains(taskTabs, q.state) {
 		return q, badRequest("%.40q is not a state; give one of %s", q.state, strings.Join(taskTabs[1:], ", "))
 	}
-	from, err := strconv.ParseUint(cmp.Or(r.FormValue("from"), "0"), 10, 32)
-	if q.from = uint32(from); err != nil {
-		return q, badRequest("from=%.40q is not a task's position; give a number from 0", r.FormValue("from"))
+	for text := range strings.FieldsSeq(r.FormValue("trail") + " " + cmp.Or(strings.TrimSpace(r.FormValue("from")), "0")) {
+		position, err := strconv.ParseUint(text, 10, 32)
+		if err != nil {
+			return q, badRequest("%.40q is not a task's position; give a number from 0", text)
+		}
+		q.trail = append(q.trail, uint32(position))
 	}
-	return q, nil
+	return q.previous(), nil
+}
+
+// next returns the query for the following page, which starts at from.
+func (q taskQuery) next(from uint32) taskQuery {
+	if q.state == "" {
+		return taskQuery{from: from}
+	}
+	trail := append(slices.Clip(q.trail), q.from)
+	return taskQuery{q.state, from, trail[max(0, len(trail)-longestTrail):]}
+}
+
+// previous returns the query for the last page of the trail, which must not be empty.
+func (q taskQuery) previous() taskQuery {
+	last := len(q.trail) - 1
+	return taskQuery{q.state, q.trail[last], q.trail[:last]}
 }
 
 func (q taskQuery) url(job string) string {
-	query := url.Values{"state": {q.state}}
+	query := url.Values{"state": {q.state}, "trail": {strings.Trim(fmt.Sprint(q.trail), "[]")}}
 	if q.from > 0 {
 		query.Set("from", strconv.Itoa(int(q.from)))
 	}
@@ -104,12 +127,13 @@ func (s *Server) taskTable(ctx context.Context, job *api.Job, q taskQuery, sampl
 	}
 	t.Rows, t.Items = tasks, slices.ContainsFunc(tasks, hasItem)
 
-	link := func(there bool, from uint32) string {
-		return present.When(there, taskQuery{q.state, from}.url(job.Id))
-	}
-	t.First, t.Next = link(q.from > 0, 0), link(next < total, next)
-	if states == nil { // a search goes only forwards
-		t.Previous, t.Last = link(q.from > 0, q.from-min(q.from, tasksPerPage)), link(next < total, (total-1)/tasksPerPage*tasksPerPage)
+	link := func(there bool, to taskQuery) string { return present.When(there, to.url(job.Id)) }
+	t.First, t.Next = link(q.from > 0, taskQuery{state: q.state}), link(next < total, q.next(next))
+	if states == nil {
+		t.Previous = link(q.from > 0, taskQuery{from: q.from - min(q.from, tasksPerPage)})
+		t.Last = link(next < total, taskQuery{from: (total - 1) / tasksPerPage * tasksPerPage})
+	} else if len(q.trail) > 0 {
+		t.Previous = q.previous().url(job.Id)
 	}
 	return t, nil
 }

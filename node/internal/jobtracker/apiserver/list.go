@@ -40,7 +40,7 @@ func (s jobsService) ListJobs(ctx context.Context, req *api.ListJobsRequest) (*a
 	var jobs []job
 	var err error
 	switch {
-	case req.User != "" || len(req.States) > 0 || req.Name != "" || req.SinceMs != 0 || req.UntilMs != 0:
+	case req.User != "" || len(req.States) > 0 || req.Name != "" || req.Search != "" || req.SinceMs != 0 || req.UntilMs != 0:
 		searched = jobsSearched
 		fallthrough
 	case req.All:
@@ -68,6 +68,7 @@ func matches(j job, filter *api.ListJobsRequest) bool {
 	return (filter.User == "" || j.User == filter.User) &&
 		(len(filter.States) == 0 || slices.Contains(filter.States, j.State)) &&
 		(filter.Name == "" || strings.Contains(strings.ToLower(j.name), strings.ToLower(filter.Name))) &&
+		(filter.Search == "" || api.SearchFinds(filter.Search, j.ID().String(), j.name)) &&
 		j.SubmittedMs >= filter.SinceMs && (filter.UntilMs == 0 || j.SubmittedMs < filter.UntilMs)
 }
 

@@ -28,6 +28,9 @@ const (
 // so that "KeyError: 'a'" and "KeyError: 'b'" count as one kind of failure.
 var variableParts = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+|'[^']*'|"[^"]*"`) })
 
+// escapeSequences matches what sets a terminal's colours, or moves its cursor.
+var escapeSequences = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[ -?]*[@-~]`) })
+
 func (s jobsService) ExplainJob(ctx context.Context, req *api.ExplainJobRequest) (*api.ExplainJobResponse, error) {
 	j, err := s.watchJob(ctx, req.Job, 0, nil)
 	if err != nil {
@@ -73,8 +76,7 @@ func (s jobsService) ExplainJob(ctx context.Context, req *api.ExplainJobRequest)
 		if g.Tasks == 1 {
 			g.Tracker = ""
 		}
-		slices.SortStableFunc(g.Endings, func(a, b *api.Ending) int { return cmp.Compare(b.Tasks, a.Tasks) })
-		g.Endings = g.Endings[:min(len(g.Endings), maxEndings)]
+		g.keepCommonestEndings()
 		res.Failures, res.Ungrouped = append(res.Failures, g.FailureGroup), res.Ungrouped-g.Tasks
 	}
 	return res, nil
@@ -127,15 +129,31 @@ func (g *group) add(name string, last *model.Attempt) {
 
 // addEnding counts the last line of a task's stderr, together with the lines that resemble it.
 func (g *group) addEnding(name string, stderr []byte) {
-	stderr = bytes.TrimSpace(stderr)
-	line := stderr[bytes.LastIndexAny(stderr, "\r\n")+1:]
-	if len(line) == 0 {
-		return
+	var line, text []byte
+	for len(text) == 0 {
+		if stderr = bytes.TrimSpace(stderr); len(stderr) == 0 {
+			return
+		}
+		start := bytes.LastIndexAny(stderr, "\r\n") + 1
+		stderr, line = stderr[:start], stderr[start:]
+		text = bytes.TrimSpace(escapeSequences().ReplaceAll(line, nil))
 	}
-	pattern := string(variableParts().ReplaceAll(line[:min(len(line), 120)], nil))
-	if g.endings[pattern] == nil {
-		g.endings[pattern] = &api.Ending{Task: name, Line: line}
-		g.Endings = append(g.Endings, g.endings[pattern])
+	pattern := string(variableParts().ReplaceAll(text[:min(len(text), 120)], nil))
+	e := g.endings[pattern]
+	if e == nil {
+		e = &api.Ending{Task: name, Line: line}
+		g.endings[pattern], g.Endings = e, append(g.Endings, e)
+	} else if e.Tasks < maxNamed {
+		e.Others = append(e.Others, name)
 	}
-	g.endings[pattern].Tasks++
+	e.Tasks++
+}
+
+func (g *group) keepCommonestEndings() {
+	slices.SortStableFunc(g.Endings, func(a, b *api.Ending) int { return cmp.Compare(b.Tasks, a.Tasks) })
+	kept := min(len(g.Endings), maxEndings)
+	for _, e := range g.Endings[kept:] {
+		g.OtherEndings, g.OtherEndingsTasks = g.OtherEndings+1, g.OtherEndingsTasks+e.Tasks
+	}
+	g.Endings = g.Endings[:kept]
 }

@@ -200,19 +200,21 @@ func newWhyJSON(d diagnosis) whyJSON {
 }
 
 type failureJSON struct {
-	Cause     string       `json:"cause"`
-	Tasks     uint32       `json:"tasks"`
-	First     []string     `json:"first"`
-	Tracker   string       `json:"tracker"`
-	LastLines []endingJSON `json:"last_lines"`
-	Example   exampleJSON  `json:"example"`
+	Cause          string       `json:"cause"`
+	Tasks          uint32       `json:"tasks"`
+	First          []string     `json:"first"`
+	Tracker        string       `json:"tracker"`
+	LastLines      []endingJSON `json:"last_lines"`
+	OtherLastLines uint32       `json:"other_last_lines"`
+	Example        exampleJSON  `json:"example"`
 }
 
 type endingJSON struct {
-	Tasks      uint32 `json:"tasks"`
-	TaskName   string `json:"task_name"`
-	Text       string `json:"text"`
-	TextBase64 []byte `json:"text_base64,omitempty"`
+	Tasks      uint32   `json:"tasks"`
+	TaskName   string   `json:"task_name"`
+	First      []string `json:"first"`
+	Text       string   `json:"text"`
+	TextBase64 []byte   `json:"text_base64,omitempty"`
 }
 
 type exampleJSON struct {
@@ -224,9 +226,9 @@ type exampleJSON struct {
 func newFailureJSON(g *api.FailureGroup) failureJSON {
 	tail := g.Example.Last().GetResult().GetStderrTail()
 	endings := present.Each(g.Endings, func(e *api.Ending) endingJSON {
-		return endingJSON{e.Tasks, e.Task, string(e.Line), base.UnlessUTF8(e.Line)}
+		return endingJSON{e.Tasks, e.Task, append([]string{e.Task}, e.Others...), string(e.Line), base.UnlessUTF8(e.Line)}
 	})
-	return failureJSON{g.Cause, g.Tasks, g.First, g.Tracker, endings, exampleJSON{newTaskJSON(g.Example), string(tail), base.UnlessUTF8(tail)}}
+	return failureJSON{g.Cause, g.Tasks, g.First, g.Tracker, endings, g.OtherEndings, exampleJSON{newTaskJSON(g.Example), string(tail), base.UnlessUTF8(tail)}}
 }
 
 type rowJSON struct {

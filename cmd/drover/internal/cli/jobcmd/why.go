@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover/cmd/drover/internal/cli/base"
@@ -124,8 +123,9 @@ func (d diagnosis) describe() string {
 	text.Fact("waits:", d.Waits...)
 	text.Fact("running:", d.stragglers()...)
 	text.Fact("setbacks:", d.retriedAttempts())
-	text.Fact("missing:", present.When(d.Missing > 0, fmt.Sprintf("no tracker or store has the stdout or files of %s %s%s",
-		english.PluralWord(int(d.Missing), "task", ""), strings.Join(d.FirstMissing, ", "), present.When(int(d.Missing) > len(d.FirstMissing), fmt.Sprintf(" and %d more", int(d.Missing)-len(d.FirstMissing))))))
+	if missing := present.MissingTasks(d.ExplainJobResponse); missing.Total > 0 {
+		text.Fact("missing:", fmt.Sprintf("no tracker or store has the stdout or files of %s %s", missing.Noun(), missing))
+	}
 	text.Fact("details:", missingDetails(job, d.spec))
 
 	for _, group := range d.Failures {
@@ -194,12 +194,13 @@ func (d diagnosis) describeGroup(text *base.Report, g *api.FailureGroup) {
 	result := attempt.GetResult()
 	text.Line("%s: %s", present.Plural(g.Tasks, "task"), present.Shorten(g.Cause, 1000))
 	if g.Tasks > 1 {
-		text.Fact("tasks:", present.Join(" ", strings.Join(g.First, ", "), present.UnnamedFailures(g)))
+		text.Fact("tasks:", present.FailedTasks(g).String())
 		text.Fact("all on:", present.When(g.Tracker != "", "tracker "+g.Tracker))
-		text.Fact("last lines:", present.Each(g.Endings, func(e *api.Ending) string {
-			digits := len(fmt.Sprint(g.Endings[0].Tasks))
-			return fmt.Sprintf("%*d like task %s: %s", digits, e.Tasks, e.Task, strings.ReplaceAll(string(e.Line), "\t", " "))
-		})...)
+		var lines []string
+		for _, e := range present.Endings(g) {
+			lines = append(lines, e.Line, "  "+present.Join(": ", e.Alike(), e.Tasks.Noun()+" "+e.Tasks.String()))
+		}
+		text.Fact("last lines:", append(lines, present.OtherEndings(g))...)
 	}
 	text.Fact("example:", present.Join(", ",
 		fmt.Sprintf("task %s on tracker %s%s", task.Name, attempt.GetTracker(), present.AfterAttempts(task)),
@@ -224,26 +225,4 @@ func (d diagnosis) downstreamCommand() string {
 	}
 }
 
-// retryCommand returns "" for a job that cannot be retried.
-func (d diagnosis) retryCommand() string {
-	if !launch.NeedsRetry(d.ExplainJobResponse) || d.spec == nil || d.Job.RecordReduction != "" || d.RetryRefusal != "" {
-		return ""
-	}
-	ranInto := func(limit func(*model.Result) bool) bool {
-		return slices.ContainsFunc(d.Failures, func(g *api.FailureGroup) bool { return limit(g.Example.Last().GetResult()) })
-	}
-	words := []string{"drover job retry", d.Job.Id}
-	if limit := d.spec.Controls.GetMemoryBytes(); limit > 0 && ranInto(func(r *model.Result) bool { return r.GetPeakMemoryBytes() >= limit }) {
-		words = append(words, "--memory", present.Memory(2*limit))
-	}
-	if limit := present.TimeLimit(d.spec.Controls); limit > 0 && ranInto(func(r *model.Result) bool { return present.RunTime(r) >= limit }) {
-		words = append(words, "--time-limit", model.FormatDuration(2*limit))
-	}
-	if d.Job.Source != "memory" {
-		words = append(words, present.When(len(d.spec.Files) > 0, "--file PATH"))
-		for _, name := range present.SecretNames(d.spec) {
-			words = append(words, "--secret", present.ShellWord(name))
-		}
-	}
-	return present.Join(" ", words...)
-}
+func (d diagnosis) retryCommand() string { return present.RetryCommand(d.ExplainJobResponse, d.spec) }

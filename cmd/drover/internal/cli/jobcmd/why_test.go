@@ -28,7 +28,10 @@ func TestDiagnosis(t *testing.T) {
 			Ungrouped: 2,
 			Failures: []*api.FailureGroup{{
 				Cause: `"python3" exited with status 1`, Tasks: 34, First: []string{"3", "9"}, Tracker: "t3",
-				Endings: []*api.Ending{{Tasks: 30, Task: "3", Line: []byte("KeyError: 'id'")}, {Tasks: 4, Task: "90", Line: []byte("OSError")}},
+				Endings: []*api.Ending{
+					{Tasks: 30, Task: "3", Others: []string{"9"}, Line: []byte("KeyError: 'id'")}, {Tasks: 1, Task: "90", Line: []byte("\x1b[31mOSError\x1b[0m")},
+				},
+				OtherEndings: 2, OtherEndingsTasks: 3,
 				Example: example(3, "very deep", "007", &model.Attempt{}, &model.Attempt{Tracker: "t3", Result: &model.Result{
 					DurationUs: 1_200_000, StderrSize: 99, StderrTail: []byte("Traceback:\nKeyError: 'id'\n"),
 				}}),
@@ -46,8 +49,11 @@ func TestDiagnosis(t *testing.T) {
 34 tasks: "python3" exited with status 1
   tasks:        3, 9 and 32 more
   all on:       tracker t3
-  last lines:   30 like task 3: KeyError: 'id'
-                 4 like task 90: OSError
+  last lines:   KeyError: 'id'
+                  30 like this: tasks 3, 9 and 28 more
+                OSError
+                  task 90
+                and 2 other last lines, in 3 tasks
   example:      task 3 on tracker t3, after 2 attempts, ran 1.2s
   input:        net='very deep', seed=007
   stderr ends:  Traceback:

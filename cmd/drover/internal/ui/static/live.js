@@ -10,8 +10,20 @@ const slowAfter = 3000;
 const main = document.getElementById("main");
 const banner = document.getElementById("alert");
 
+// A log shows only the end of its stream, so new text would push out the old. It is left alone
+// while its reader has scrolled back in it, or has selected some of it.
+function isBeingRead(node) {
+  const log = node.classList?.contains("stream") && node.querySelector(".log");
+  const selection = getSelection();
+  return log && (log.scrollTop < -1 || (!selection.isCollapsed && selection.containsNode(log, true)));
+}
+
 function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
+  if (isBeingRead(old)) {
+    old.classList.toggle("paused", old.textContent !== fresh.textContent);
+    return;
+  }
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (fresh.data.startsWith(old.data)) old.appendData(fresh.data.slice(old.data.length));
     else old.data = fresh.data;
