@@ -3,13 +3,12 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"path"
 	"regexp"
 	"strings"
 	"sync"
-
-	"github.com/minio/minio-go/v7/pkg/s3utils"
 )
 
 // Open returns the Folder at a URL:
@@ -81,8 +80,8 @@ func openHDFS(u *url.URL, dir string) (*Folder, error) {
 }
 
 func openS3(u *url.URL, dir string) (*Folder, error) {
-	if s3utils.CheckValidBucketName(u.Host) != nil || strings.Contains(u.Host, ":") {
+	if !bucketName().MatchString(u.Host) || net.ParseIP(u.Host) != nil {
 		return nil, errors.New("it names no valid bucket; write s3://bucket/prefix, and put the server, if not Amazon's, in AWS_ENDPOINT_URL")
 	}
-	return newFolder(url.URL{Scheme: "s3", Host: u.Host, Path: dir}, &s3Store{bucket: u.Host, root: dir[1:], copyLimit: maxCopyBytes}), nil
+	return newFolder(url.URL{Scheme: "s3", Host: u.Host, Path: dir}, newS3Store(u.Host, dir[1:])), nil
 }

@@ -2,120 +2,180 @@ package storage
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"io/fs"
-	"net/http"
 	"net/url"
-	"os"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
+	"unicode/utf8"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
-	"github.com/minio/minio-go/v7/pkg/s3utils"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 const (
 	// s3Tries is few enough that a server that is down is reported as such in about
 	// two seconds, before a caller's deadline hides the cause.
 	s3Tries = 5
-	// Keys that do not say when they expire are read again after keysLifetime.
-	keysLifetime = time.Minute
+	// AWS's files are checked for a change after rereadAfter.
+	rereadAfter = time.Minute
+	// maxKeyBytes is S3's limit.
+	maxKeyBytes = 1024
 )
 
+// An s3Client is the library's client, with what it was made from. It never changes.
+type s3Client struct {
+	*s3.Client
+	files     awsFiles
+	config    *awsConfig
+	transport s3Transport
+	located   bool // its region is known to be the bucket's
+}
+
 // connect returns the client, for a call on a name.
-func (s *s3Store) connect(name string) (*minio.Core, error) {
-	if s3utils.CheckValidObjectNamePrefix(s.key(name)) != nil {
+func (s *s3Store) connect(ctx context.Context, name string) (*s3Client, error) {
+	if key := s.key(name); len(key) > maxKeyBytes || !utf8.ValidString(key) {
 		return nil, kindError{fs.ErrInvalid, "S3 allows only UTF-8 in a key, and 1024 bytes of it; choose another name"}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.client != nil {
-		return s.client, nil
-	}
-
-	endpoint, err := url.Parse(cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
-	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
-		return nil, misconfigured("AWS_ENDPOINT_URL is not the URL of a server; set it to https://host:port or http://host:port")
-	}
-	secure := endpoint.Scheme == "https"
-	if s.transport, err = minio.DefaultTransport(secure); err != nil {
+	client, err := s.configure(ctx)
+	if err != nil {
 		return nil, err
 	}
-	s.client, err = minio.NewCore(endpoint.Host, &minio.Options{
-		Creds:      credentials.New(new(awsKeys)),
-		Secure:     secure,
-		Transport:  s.transport,
-		Region:     awsRegion(),
-		MaxRetries: s3Tries,
-	})
-	if err != nil {
-		return nil, misconfigured("%v; correct AWS_ENDPOINT_URL", err)
+	if err := client.config.checkCredentials(ctx); err != nil || client.located {
+		return client, err
 	}
-	return s.client, nil
+	region, err := client.findRegion(ctx, s.bucket)
+	if err != nil {
+		return nil, err
+	}
+	located := *client
+	located.Client, located.located = s3.New(client.Options(), func(o *s3.Options) { o.Region = region }), true
+	s.client.CompareAndSwap(client, &located)
+	return &located, nil
+}
+
+// configure returns the last client, or a new one if AWS's files have changed.
+func (s *s3Store) configure(ctx context.Context) (*s3Client, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	client := s.client.Load()
+	if time.Since(s.filesRead) < rereadAfter {
+		return client, nil
+	}
+	if files := readAWSFiles(); client == nil || files != client.files {
+		config, err := loadAWSConfig(ctx, files, s.dial)
+		if err != nil {
+			return nil, err
+		}
+		if client, err = newS3Client(files, config, s.silence); err != nil {
+			return nil, err
+		}
+		s.close()
+		s.client.Store(client)
+	}
+	s.filesRead = time.Now()
+	return client, nil
 }
 
 func (s *s3Store) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.transport != nil {
-		s.transport.CloseIdleConnections()
+	if client := s.client.Load(); client != nil {
+		client.transport.CloseIdleConnections()
 	}
 }
 
-// awsRegion returns "" if the library is to ask the server.
-func awsRegion() string { return cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")) }
-
-// awsKeys finds credentials. The library's own chain would drop every error and go
-// on unsigned.
-type awsKeys struct {
-	credentials.Expiry
+// region returns the one that requests are signed for.
+func (s *s3Store) region() string {
+	if client := s.client.Load(); client != nil {
+		return client.Options().Region
+	}
+	return ""
 }
 
-func (k *awsKeys) Retrieve() (credentials.Value, error) { return k.RetrieveWithCredContext(nil) }
+// amazonHost matches the usual names of Amazon's S3, and captures the region in one.
+var amazonHost = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^s3(?:[.-]([a-z]{2}(?:-[a-z]+)+-\d+))?\.amazonaws\.com(?:\.cn)?$`)
+})
 
-func (k *awsKeys) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
-	keys, err := findKeys(cc)
-	if err == nil {
-		k.SetExpiration(cmp.Or(keys.Expiration, time.Now().Add(keysLifetime)), credentials.DefaultExpiryWindow)
+func newS3Client(files awsFiles, config *awsConfig, silence time.Duration) (*s3Client, error) {
+	server, err := url.Parse(cmp.Or(config.endpoint, "https://s3.amazonaws.com"))
+	if err != nil || (server.Scheme != "http" && server.Scheme != "https") || server.Hostname() == "" || server.User != nil || strings.Trim(server.Path, "/") != "" {
+		return nil, misconfigured("AWS_ENDPOINT_URL, or the profile's endpoint_url, is not the URL of a server; set it to https://host:port or http://host:port")
 	}
-	return keys, err
+	transport := newS3Transport(config.HTTPClient.(*awshttp.BuildableClient).GetTransport(), silence)
+	client := s3.NewFromConfig(config.Config, suitAnyServer, func(o *s3.Options) {
+		o.HTTPClient, o.Retryer, o.RetryMaxAttempts = transport, newS3Retryer(), 0
+		o.BaseEndpoint = aws.String(server.Scheme + "://" + server.Host)
+		// Most servers have no DNS name for each bucket. Amazon's prefers one, and Alibaba's demands it.
+		o.UsePathStyle = !strings.HasSuffix(server.Hostname(), ".amazonaws.com") && !strings.HasSuffix(server.Hostname(), ".aliyuncs.com")
+		if match := amazonHost().FindStringSubmatch(server.Hostname()); match != nil {
+			o.BaseEndpoint, o.UsePathStyle = nil, false // the library knows the host of each region
+			if !config.regionIsSet {
+				o.Region = cmp.Or(match[1], o.Region)
+			}
+		}
+	})
+	return &s3Client{client, files, config, transport, config.regionIsSet}, nil
 }
 
-func findKeys(cc *credentials.CredContext) (credentials.Value, error) {
-	keys, _ := new(credentials.EnvAWS).RetrieveWithCredContext(cc) // it cannot fail
-	if (keys.AccessKeyID == "") != (keys.SecretAccessKey == "") {
-		return keys, misconfigured("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set; set both")
-	} else if keys.AccessKeyID != "" {
-		return keys, nil
-	}
-
-	keys, err := new(credentials.FileAWSCredentials).RetrieveWithCredContext(cc)
-	if err == nil && keys.AccessKeyID != "" {
-		return keys, nil
-	}
-	file := "it has no keys"
-	if errors.As(err, new(*fs.PathError)) {
-		file = err.Error()
-	} else if err != nil {
-		file, _, _ = strings.Cut(err.Error(), ":") // the parser goes on to quote the line, which may be the secret
-	}
-
-	if os.Getenv("DROVER_AWS_INSTANCE_ROLE") != "1" {
-		return keys, misconfigured("found no AWS credentials (credentials file: %s); set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "+
-			"put them in ~/.aws/credentials, or set DROVER_AWS_INSTANCE_ROLE=1 to use this machine's role", file)
-	}
-	if keys, err = instanceRole().RetrieveWithCredContext(cc); err != nil {
-		return keys, misconfigured("cannot get this machine's role: %v; give it one, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", err)
-	}
-	return keys, nil
+func newS3Retryer() aws.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts, o.BaseDelay, o.MaxBackoff = s3Tries, 200*time.Millisecond, time.Second
+		o.RateLimiter = ratelimit.None // or an outage would use up the retries of later calls
+		o.Retryables = append([]retry.IsErrorRetryable{retry.NoRetryCanceledError{}, retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+			if mayPass(err) {
+				return aws.TrueTernary
+			}
+			return aws.UnknownTernary
+		})}, o.Retryables...)
+	})
 }
 
-// instanceRole asks the metadata service directly, where a proxy would answer with
-// its own machine's role.
-func instanceRole() *credentials.IAM {
-	return &credentials.IAM{
-		Endpoint: strings.TrimSuffix(os.Getenv("AWS_EC2_METADATA_SERVICE_ENDPOINT"), "/"),
-		Client:   &http.Client{Timeout: dialTimeout, Transport: &http.Transport{DisableKeepAlives: true}},
+// suitAnyServer turns off those habits of the library that only Amazon's S3 is sure to understand.
+func suitAnyServer(o *s3.Options) {
+	// Uploads carry Content-MD5, in place of a CRC in a trailer.
+	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	o.ContinueHeaderThresholdBytes = -1
+	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+		// Google's server, and some proxies, rewrite Accept-Encoding, so it must not be signed.
+		_, _ = stack.Finalize.Remove("DisableAcceptEncodingGzip") // which not every request has
+		return stack.Build.Add(middleware.BuildMiddlewareFunc("DropOperationName", dropOperationName), middleware.After)
+	})
+}
+
+// dropOperationName removes the parameter x-id, which is no part of S3's protocol.
+func dropOperationName(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
+	target := in.Request.(*smithyhttp.Request).URL
+	query := target.Query()
+	query.Del("x-id")
+	target.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
+	return next.HandleBuild(ctx, in)
+}
+
+// findRegion asks the server where a bucket is. If it will not say, the client's region stands.
+func (c *s3Client) findRegion(ctx context.Context, bucket string) (region string, err error) {
+	options := c.Options()
+	if options.BaseEndpoint == nil { // Amazon names the region in any answer to this, even a refusal
+		var head *s3.HeadBucketOutput
+		if head, err = c.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &bucket}); err == nil {
+			region = aws.ToString(head.BucketRegion)
+		}
+	} else {
+		var location *s3.GetBucketLocationOutput
+		if location, err = c.GetBucketLocation(ctx, &s3.GetBucketLocationInput{Bucket: &bucket}); err == nil {
+			region = strings.TrimSpace(string(location.LocationConstraint))
+		}
 	}
+	refusal, refused := refusalOf(err)
+	if err != nil && (!refused || mayPass(err) || refusal.code == "NoSuchBucket") {
+		return "", s3Cause(err)
+	}
+	return cmp.Or(region, refusal.region, options.Region), nil
 }

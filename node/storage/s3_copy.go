@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"strings"
-	"time"
 
-	"github.com/cenkalti/backoff/v5"
-	"github.com/minio/minio-go/v7"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go/encoding/httpbinding"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -19,7 +21,7 @@ import (
 const maxCopyBytes = 256 << 20
 
 func (s *s3Store) rename(ctx context.Context, moves []Move, outcome func(Move, error) error) error {
-	client, err := s.connect("")
+	client, err := s.connect(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -55,7 +57,7 @@ func (s *s3Store) checkFree(ctx context.Context, name string, entry Entry) error
 }
 
 // renameDir deletes nothing until all is copied, and then only what was.
-func (s *s3Store) renameDir(ctx context.Context, client *minio.Core, move Move) error {
+func (s *s3Store) renameDir(ctx context.Context, client *s3Client, move Move) error {
 	var copied []string
 	copiers, copying := errgroup.WithContext(ctx)
 	copiers.SetLimit(parallelCalls)
@@ -63,13 +65,13 @@ func (s *s3Store) renameDir(ctx context.Context, client *minio.Core, move Move) 
 		if err != nil {
 			return cmp.Or(copiers.Wait(), err)
 		}
-		copied = append(copied, object.Key)
-		to := s.prefix(move.To) + strings.TrimPrefix(object.Key, s.prefix(move.From))
+		copied = append(copied, object.Name)
+		to := s.prefix(move.To) + strings.TrimPrefix(object.Name, s.prefix(move.From))
 		copiers.Go(func() error {
 			if _, base := path.Split(to); base == "" {
 				return s.putWhole(copying, client, to, new(part))
 			}
-			return s.copy(copying, client, object.Key, to, object.Size)
+			return s.copy(copying, client, object.Name, to, object.Size)
 		})
 	}
 	if err := copiers.Wait(); err != nil {
@@ -82,60 +84,63 @@ func (s *s3Store) renameDir(ctx context.Context, client *minio.Core, move Move) 
 }
 
 // copy has the server copy an object.
-func (s *s3Store) copy(ctx context.Context, client *minio.Core, from, to string, size int64) (err error) {
+func (s *s3Store) copy(ctx context.Context, client *s3Client, from, to string, size int64) (err error) {
 	if size > s.copyLimit {
 		err = s.copyInParts(ctx, client, from, to)
 	} else {
-		// S3 may fail a copy after it has answered 200, which Core's CopyObject overlooks.
-		_, err = client.Client.CopyObject(ctx, minio.CopyDestOptions{Bucket: s.bucket, Object: to}, minio.CopySrcOptions{Bucket: s.bucket, Object: from})
+		err = s.copyWhole(ctx, client, from, to)
 	}
 	if err != nil {
 		// Servers differ in how they say that the source has gone.
-		if _, statErr := client.StatObject(ctx, s.bucket, from, minio.StatObjectOptions{}); errors.Is(missingIfNoKey(statErr), fs.ErrNotExist) {
+		if _, headErr := s.head(ctx, client, from); errors.Is(headErr, fs.ErrNotExist) {
 			return fs.ErrNotExist
 		}
 	}
 	return err
 }
 
-func (s *s3Store) copyInParts(ctx context.Context, client *minio.Core, from, to string) error {
-	source, err := client.StatObject(ctx, s.bucket, from, minio.StatObjectOptions{})
+// copySource names a key as the source of a copy.
+func (s *s3Store) copySource(key string) *string {
+	return new(httpbinding.EscapePath(s.bucket+"/"+key, false))
+}
+
+func (s *s3Store) copyWhole(ctx context.Context, client *s3Client, from, to string) error {
+	copied, err := client.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &s.bucket, Key: &to, CopySource: s.copySource(from)})
+	if err == nil && copied.CopyObjectResult == nil {
+		return errCutShort
+	}
+	return s3Cause(err)
+}
+
+func (s *s3Store) copyInParts(ctx context.Context, client *s3Client, from, to string) error {
+	source, err := s.head(ctx, client, from)
 	if err != nil {
 		return err
 	}
-	step := max(s.copyLimit, source.Size/maxParts+1)
-	sameVersion := map[string]string{"x-amz-copy-source-if-match": source.ETag}
-	options := minio.PutObjectOptions{ContentType: source.ContentType, UserMetadata: source.UserMetadata}
-	return s.inParts(ctx, client, to, options, func(u upload) ([]minio.CompletePart, error) {
-		parts := make([]minio.CompletePart, (source.Size+step-1)/step)
+	size := aws.ToInt64(source.ContentLength)
+	step := max(s.copyLimit, size/maxParts+1)
+	object := &s3.CreateMultipartUploadInput{Bucket: &s.bucket, Key: &to, ContentType: source.ContentType, Metadata: source.Metadata}
+	return s.inParts(ctx, client, object, func(u upload) ([]types.CompletedPart, error) {
+		parts := make([]types.CompletedPart, (size+step-1)/step)
 		copiers, ctx := errgroup.WithContext(ctx)
 		copiers.SetLimit(parallelCalls / 4)
 		for i := range parts {
-			offset := int64(i) * step
-			copiers.Go(func() (err error) {
-				parts[i], err = untilTagged(ctx, func() (minio.CompletePart, error) {
-					return client.CopyObjectPart(ctx, s.bucket, from, s.bucket, to, u.ID, i+1, offset, min(step, source.Size-offset), sameVersion)
+			number, offset := new(int32(i+1)), int64(i)*step
+			copiers.Go(func() error {
+				copied, err := client.UploadPartCopy(ctx, &s3.UploadPartCopyInput{
+					Bucket: &s.bucket, Key: &to, UploadId: &u.ID, PartNumber: number,
+					CopySource: s.copySource(from), CopySourceIfMatch: source.ETag,
+					CopySourceRange: new(fmt.Sprintf("bytes=%d-%d", offset, min(offset+step, size)-1)),
 				})
-				return err
+				if err != nil {
+					return s3Cause(err)
+				} else if copied.CopyPartResult == nil {
+					return errCutShort
+				}
+				parts[i] = types.CompletedPart{PartNumber: number, ETag: copied.CopyPartResult.ETag}
+				return nil
 			})
 		}
 		return parts, copiers.Wait()
 	})
-}
-
-// untilTagged repeats the copy of a part that failed after the server had answered
-// 200. The library returns that as a part without an ETag.
-func untilTagged(ctx context.Context, copyPart func() (minio.CompletePart, error)) (minio.CompletePart, error) {
-	pace := backoff.NewExponentialBackOff()
-	pace.InitialInterval = 200 * time.Millisecond
-	return backoff.Retry(ctx, func() (minio.CompletePart, error) {
-		part, err := copyPart()
-		switch {
-		case err != nil:
-			return part, backoff.Permanent(err)
-		case part.ETag == "":
-			return part, errors.New("the server gave up copying a part")
-		}
-		return part, nil
-	}, backoff.WithBackOff(pace), backoff.WithMaxTries(s3Tries))
 }

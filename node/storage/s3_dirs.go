@@ -8,8 +8,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -17,12 +22,10 @@ import (
 const maxDeletes = 1000
 
 // below asks for the keys in a directory, at any depth.
-func (s *s3Store) below(dir string) minio.ListObjectsOptions {
-	return minio.ListObjectsOptions{Prefix: s.prefix(dir), Recursive: true}
-}
+func (s *s3Store) below(dir string) listing { return listing{prefix: s.prefix(dir)} }
 
 func (s *s3Store) tree(ctx context.Context, dir string) (entries []Entry, err error) {
-	client, err := s.connect(dir)
+	client, err := s.connect(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -31,9 +34,10 @@ func (s *s3Store) tree(ctx context.Context, dir string) (entries []Entry, err er
 		if err != nil {
 			return nil, err
 		}
-		name := strings.TrimPrefix(object.Key, s.prefix(dir))
+		name := strings.TrimPrefix(object.Name, s.prefix(dir))
 		if name != "" && !strings.HasSuffix(name, "/") {
-			entries = append(entries, Entry{Name: name, Size: object.Size, ModTime: object.LastModified, Identity: object.ETag})
+			object.Name = name
+			entries = append(entries, object)
 		}
 		for end := strings.LastIndex(name, "/"); end > 0 && !dirs[name[:end]]; end = strings.LastIndex(name[:end], "/") {
 			dirs[name[:end]] = true
@@ -47,7 +51,7 @@ func (s *s3Store) makeDir(ctx context.Context, name string, _ fs.FileMode) error
 	if _, err := s.stat(ctx, name); !errors.Is(err, fs.ErrNotExist) {
 		return cmp.Or[error](err, errTaken)
 	}
-	client, err := s.connect(name)
+	client, err := s.connect(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -62,14 +66,14 @@ func (s *s3Store) removeDir(ctx context.Context, name string) error {
 	} else if err == nil && !entry.IsDir {
 		return errNotDir
 	}
-	client, err := s.connect(name)
+	client, err := s.connect(ctx, name)
 	if err != nil {
 		return err
 	}
 	firstTwo := s.below(name)
-	firstTwo.MaxKeys = 2
+	firstTwo.pageSize = 2
 	for object, err := range s.objects(ctx, client, firstTwo) {
-		if err != nil || object.Key != s.prefix(name) {
+		if err != nil || object.Name != s.prefix(name) {
 			return cmp.Or[error](err, errNotEmpty)
 		}
 	}
@@ -77,7 +81,7 @@ func (s *s3Store) removeDir(ctx context.Context, name string) error {
 }
 
 func (s *s3Store) removeAll(ctx context.Context, name string) error {
-	client, err := s.connect(name)
+	client, err := s.connect(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -91,7 +95,7 @@ func (s *s3Store) removeAll(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		if page = append(page, object.Key); len(page) == maxDeletes {
+		if page = append(page, object.Name); len(page) == maxDeletes {
 			if err := s.removeKeys(ctx, client, page); err != nil {
 				return err
 			}
@@ -106,7 +110,7 @@ func (s *s3Store) removeAll(ctx context.Context, name string) error {
 
 // removeEmptied removes the directories that a server such as SeaweedFS goes on
 // listing once their files are gone. Amazon's has none.
-func (s *s3Store) removeEmptied(ctx context.Context, client *minio.Core, dir string, parallel int) error {
+func (s *s3Store) removeEmptied(ctx context.Context, client *s3Client, dir string, parallel int) error {
 	entries, err := s.list(ctx, dir)
 	if err != nil {
 		return err
@@ -125,34 +129,44 @@ func (s *s3Store) removeEmptied(ctx context.Context, client *minio.Core, dir str
 }
 
 // removeKey deletes one object. A missing one is no error.
-func (s *s3Store) removeKey(ctx context.Context, client *minio.Core, key string) error {
-	return ignoreMissing(missingIfNoKey(client.RemoveObject(ctx, s.bucket, key, minio.RemoveObjectOptions{})))
+func (s *s3Store) removeKey(ctx context.Context, client *s3Client, key string) error {
+	_, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: &key})
+	return ignoreMissing(s3Cause(err))
 }
 
 // removeKeys deletes objects, a thousand to a request.
-func (s *s3Store) removeKeys(ctx context.Context, client *minio.Core, keys []string) error {
-	objects := make([]minio.ObjectInfo, len(keys))
-	for i, key := range keys {
-		objects[i].Key = key
-	}
-	results, err := client.RemoveObjectsWithIter(ctx, s.bucket, slices.Values(objects), minio.RemoveObjectsOptions{})
-	if err != nil {
-		return err
-	}
-	var refused []string
-	for result := range results {
-		if result.Err != nil {
-			refused, err = append(refused, result.ObjectName), result.Err
+func (s *s3Store) removeKeys(ctx context.Context, client *s3Client, keys []string) error {
+	var together []types.ObjectIdentifier
+	var singly []string
+	for _, key := range keys {
+		if strings.ContainsFunc(key, func(r rune) bool { return !unicode.IsGraphic(r) }) { // XML may not hold it
+			singly = append(singly, key)
+		} else {
+			together = append(together, types.ObjectIdentifier{Key: &key})
 		}
 	}
-	if slices.Contains(refused, "") { // the answer was unreadable
-		return err
+	for batch := range slices.Chunk(together, maxDeletes) {
+		result, err := client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &s.bucket, Delete: &types.Delete{Objects: batch, Quiet: new(true)}}, s3.WithAPIOptions(md5ForCRC))
+		if err != nil {
+			return s3Cause(err)
+		}
+		// The library does not retry a key that fails within a request that succeeds.
+		for _, refused := range result.Errors {
+			singly = append(singly, aws.ToString(refused.Key))
+		}
 	}
-	// The library does not retry a key that fails within a request that succeeds.
-	for _, key := range refused {
+	for _, key := range singly {
 		if err := s.removeKey(ctx, client, key); err != nil {
 			return err
 		}
 	}
-	return ctx.Err() // which the library takes for the end
+	return nil
+}
+
+// md5ForCRC gives a request Content-MD5 in place of the library's checksum, which many servers refuse.
+func md5ForCRC(stack *middleware.Stack) error {
+	if _, err := stack.Finalize.Remove("AWSChecksum:ComputeInputPayloadChecksum"); err != nil {
+		return err
+	}
+	return smithyhttp.AddContentChecksumMiddleware(stack)
 }

@@ -3,15 +3,18 @@ package storage
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
+	"crypto/md5"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 	"time"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
 // maxParts is S3's limit.
@@ -34,15 +37,18 @@ func (p *part) fill(r io.Reader, size int64) error {
 	return err
 }
 
-func (p *part) sha256() string {
-	sum := sha256.Sum256(p.Bytes())
-	return hex.EncodeToString(sum[:])
+// checksum returns a part's Content-MD5. A bucket with Object Lock demands a checksum, and this is
+// the one that all servers know. Only Amazon's directory buckets, which have no Object Lock, refuse it.
+func (s *s3Store) checksum(p *part) *string {
+	if strings.HasSuffix(s.bucket, "--x-s3") {
+		return nil
+	}
+	sum := md5.Sum(p.Bytes())
+	return new(base64.StdEncoding.EncodeToString(sum[:]))
 }
 
-// put does without the library's PutObject, which takes over 500 MiB for any stream
-// of unknown length, and cannot abort an upload once its context has ended.
 func (s *s3Store) put(ctx context.Context, name string, r io.Reader, _ *Entry) error {
-	client, err := s.connect(name)
+	client, err := s.connect(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -53,16 +59,14 @@ func (s *s3Store) put(ctx context.Context, name string, r io.Reader, _ *Entry) e
 	if p.last {
 		return s.putWhole(ctx, client, s.key(name), &p)
 	}
-	return s.inParts(ctx, client, s.key(name), minio.PutObjectOptions{}, func(u upload) ([]minio.CompletePart, error) {
+	return s.inParts(ctx, client, &s3.CreateMultipartUploadInput{Bucket: &s.bucket, Key: new(s.key(name))}, func(u upload) ([]types.CompletedPart, error) {
 		return s.putParts(ctx, client, u, &p, r)
 	})
 }
 
-func (s *s3Store) putWhole(ctx context.Context, client *minio.Core, key string, p *part) error {
-	// The option turns off only the signing in chunks: the server checks the sum given here.
-	_, err := client.PutObject(ctx, s.bucket, key, bytes.NewReader(p.Bytes()), int64(p.Len()), "", p.sha256(),
-		minio.PutObjectOptions{DisableContentSha256: true})
-	return err
+func (s *s3Store) putWhole(ctx context.Context, client *s3Client, key string, p *part) error {
+	_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(p.Bytes()), ContentMD5: s.checksum(p)})
+	return s3Cause(err)
 }
 
 // An upload identifies a multipart upload. While it lasts it is recorded in a temporary object,
@@ -73,10 +77,14 @@ type upload struct {
 }
 
 // inParts makes an object of the parts that send uploads or, if that fails, nothing.
-func (s *s3Store) inParts(ctx context.Context, client *minio.Core, key string, options minio.PutObjectOptions, send func(upload) ([]minio.CompletePart, error)) (err error) {
-	u, note := upload{Key: key}, s.key(tempName())
-	if u.ID, err = client.NewMultipartUpload(ctx, s.bucket, key, options); err != nil {
-		return err
+func (s *s3Store) inParts(ctx context.Context, client *s3Client, object *s3.CreateMultipartUploadInput, send func(upload) ([]types.CompletedPart, error)) (err error) {
+	created, err := client.CreateMultipartUpload(ctx, object)
+	if err != nil {
+		return s3Cause(err)
+	}
+	u, note := upload{Key: *object.Key, ID: aws.ToString(created.UploadId)}, s.key(tempName())
+	if u.ID == "" { // a part would then replace the object, and an abort would delete it
+		return errCutShort
 	}
 	defer func() {
 		ctx, cancel := cleanupContext(ctx)
@@ -84,7 +92,7 @@ func (s *s3Store) inParts(ctx context.Context, client *minio.Core, key string, o
 		if err != nil {
 			s.abort(ctx, client, note, u)
 		} else {
-			_ = client.RemoveObject(ctx, s.bucket, note, minio.RemoveObjectOptions{})
+			_ = s.removeKey(ctx, client, note)
 		}
 	}()
 	var text part
@@ -98,24 +106,30 @@ func (s *s3Store) inParts(ctx context.Context, client *minio.Core, key string, o
 	if err != nil {
 		return err
 	}
-	_, err = client.CompleteMultipartUpload(ctx, s.bucket, key, u.ID, sent, minio.PutObjectOptions{})
-	return err
+	done, err := client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
+		Bucket: &s.bucket, Key: &u.Key, UploadId: &u.ID, MultipartUpload: &types.CompletedMultipartUpload{Parts: sent},
+	})
+	if err == nil && done.Bucket == nil && done.ETag == nil {
+		return errCutShort
+	}
+	return s3Cause(err)
 }
 
 // putParts sends p, and then the rest of r.
-func (s *s3Store) putParts(ctx context.Context, client *minio.Core, u upload, p *part, r io.Reader) (sent []minio.CompletePart, err error) {
+func (s *s3Store) putParts(ctx context.Context, client *s3Client, u upload, p *part, r io.Reader) (sent []types.CompletedPart, err error) {
 	var size int64
 	for p.Len() > 0 {
 		if len(sent) == maxParts {
 			return nil, kindError{fs.ErrInvalid, fmt.Sprintf("a file on S3 may have %d GiB at most; split it", size>>30)}
 		}
-		number := len(sent) + 1
-		stored, err := client.PutObjectPart(ctx, s.bucket, u.Key, u.ID, number, bytes.NewReader(p.Bytes()), int64(p.Len()),
-			minio.PutObjectPartOptions{Sha256Hex: p.sha256(), DisableContentSha256: true})
+		number := new(int32(len(sent) + 1))
+		stored, err := client.UploadPart(ctx, &s3.UploadPartInput{
+			Bucket: &s.bucket, Key: &u.Key, UploadId: &u.ID, PartNumber: number, Body: bytes.NewReader(p.Bytes()), ContentMD5: s.checksum(p),
+		})
 		if err != nil {
-			return nil, err
+			return nil, s3Cause(err)
 		}
-		sent, size = append(sent, minio.CompletePart{PartNumber: number, ETag: stored.ETag}), size+int64(p.Len())
+		sent, size = append(sent, types.CompletedPart{PartNumber: number, ETag: stored.ETag}), size+int64(p.Len())
 		if err := p.fill(r, partSize(len(sent))); err != nil {
 			return nil, err
 		}
@@ -124,35 +138,35 @@ func (s *s3Store) putParts(ctx context.Context, client *minio.Core, u upload, p 
 }
 
 // abort discards an upload, and then its note. Whatever remains is left to a sweep.
-func (s *s3Store) abort(ctx context.Context, client *minio.Core, note string, u upload) {
-	err := client.AbortMultipartUpload(ctx, s.bucket, u.Key, u.ID)
-	if err == nil || minio.ToErrorResponse(err).Code == minio.NoSuchUpload {
-		_ = client.RemoveObject(ctx, s.bucket, note, minio.RemoveObjectOptions{})
+func (s *s3Store) abort(ctx context.Context, client *s3Client, note string, u upload) {
+	_, err := client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &s.bucket, Key: &u.Key, UploadId: &u.ID})
+	if refusal, _ := refusalOf(err); err == nil || refusal.code == "NoSuchUpload" {
+		_ = s.removeKey(ctx, client, note)
 	}
 }
 
 func (s *s3Store) sweep(ctx context.Context, before time.Time) error {
-	client, err := s.connect("")
+	client, err := s.connect(ctx, "")
 	if err != nil {
 		return err
 	}
-	for note, err := range s.objects(ctx, client, minio.ListObjectsOptions{Prefix: s.key(TempPrefix)}) {
+	for note, err := range s.objects(ctx, client, listing{prefix: s.key(TempPrefix), shallow: true}) {
 		if err != nil {
 			return err
 		}
-		if !note.LastModified.Before(before) {
+		if !note.ModTime.Before(before) {
 			continue
 		}
-		text, _, _, err := client.GetObject(ctx, s.bucket, note.Key, minio.GetObjectOptions{})
+		text, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: &note.Name})
 		if err != nil {
 			continue
 		}
 		var u upload
-		err = json.NewDecoder(io.LimitReader(text, bufferSize)).Decode(&u)
-		text.Close()
+		err = json.NewDecoder(io.LimitReader(text.Body, bufferSize)).Decode(&u)
+		text.Body.Close()
 		// Without an id, the request to abort would be one to delete the key.
 		if err == nil && u.ID != "" {
-			s.abort(ctx, client, note.Key, u)
+			s.abort(ctx, client, note.Name, u)
 		}
 	}
 	return nil

@@ -2,19 +2,13 @@ package storage
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"io"
 	"io/fs"
-	"net"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/colinmarc/hdfs/v2"
-	"github.com/minio/minio-go/v7"
 )
 
 // An UnavailableError says that a store could not be reached, or could not serve a call for the
@@ -69,22 +63,3 @@ func (s *hdfsStore) isUnavailable(err error) bool {
 
 // passingExceptions are those of a namenode that is starting, failing over or overloaded.
 var passingExceptions = []string{"SafeModeException", "StandbyException", "RetriableException", "NotReplicatedYetException"}
-
-func (*s3Store) isUnavailable(err error) bool {
-	if response, ok := errors.AsType[minio.ErrorResponse](err); ok {
-		return slices.Contains(passingStatuses, response.StatusCode) || slices.Contains(passingCodes, response.Code)
-	}
-	if errors.As(err, new(*tls.CertificateVerificationError)) || errors.Is(err, http.ErrSchemeMismatch) {
-		return false
-	}
-	return errors.As(err, new(*url.Error)) || errors.As(err, new(net.Error)) || errors.Is(err, io.ErrUnexpectedEOF)
-}
-
-var (
-	passingStatuses = []int{
-		http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
-		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
-	}
-	// passingCodes may come with another status, even with 200 in the answer to a copy.
-	passingCodes = []string{"RequestTimeout", "InternalError", "SlowDown"}
-)

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -28,11 +28,10 @@ func unfinished(t *testing.T, f *Folder) (found []string) {
 		}
 	}
 	if s, ok := f.store.(*s3Store); ok {
-		for upload := range s.client.ListIncompleteUploads(t.Context(), s.bucket, s.prefix(""), true) {
-			if upload.Err != nil {
-				t.Fatal(upload.Err)
-			}
-			found = append(found, upload.Key)
+		uploads, err := s.client.Load().ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &s.bucket, Prefix: new(s.prefix(""))})
+		must(t, err)
+		for _, upload := range uploads.Uploads {
+			found = append(found, *upload.Key)
 		}
 	}
 	return found
@@ -175,7 +174,7 @@ func TestSweep(t *testing.T) {
 		var foreign []string
 		if s, ok := f.store.(*s3Store); ok {
 			foreign = []string{s.key("foreign")}
-			if _, err := s.client.NewMultipartUpload(t.Context(), s.bucket, foreign[0], minio.PutObjectOptions{}); err != nil {
+			if _, err := s.client.Load().CreateMultipartUpload(t.Context(), &s3.CreateMultipartUploadInput{Bucket: &s.bucket, Key: &foreign[0]}); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -3,14 +3,16 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/drover/drover/test/harness"
 )
@@ -46,8 +48,10 @@ func startS3(t harness.T, prefix, dir string) service {
 	}
 	address := addresses["s3.port"]
 
-	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Region: region, MaxRetries: 1})
-	harness.Must(t, err)
+	client := s3.New(s3.Options{
+		BaseEndpoint: new("http://" + address), UsePathStyle: true, Region: region, RetryMaxAttempts: 1,
+		Credentials: credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
+	})
 	return service{
 		name:      "S3",
 		processes: []*process{startLogged(t, "seaweedfs", dir, []string{"WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}, command...)},
@@ -60,12 +64,11 @@ func startS3(t harness.T, prefix, dir string) service {
 }
 
 // probeS3 stores an object, since the port opens long before that is possible.
-func probeS3(ctx context.Context, client *minio.Client) error {
-	err := client.MakeBucket(ctx, bucket, minio.MakeBucketOptions{})
-	if code := minio.ToErrorResponse(err).Code; err != nil && code != minio.BucketAlreadyOwnedByYou && code != minio.BucketAlreadyExists {
+func probeS3(ctx context.Context, client *s3.Client) error {
+	_, err := client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: new(bucket)})
+	if err != nil && !errors.As(err, new(*types.BucketAlreadyOwnedByYou)) && !errors.As(err, new(*types.BucketAlreadyExists)) {
 		return err
 	}
-	const size = 1 << 16
-	_, err = client.PutObject(ctx, bucket, "ready", strings.NewReader(strings.Repeat("x", size)), size, minio.PutObjectOptions{})
+	_, err = client.PutObject(ctx, &s3.PutObjectInput{Bucket: new(bucket), Key: new("ready"), Body: strings.NewReader(strings.Repeat("x", 1<<16))})
 	return err
 }
