@@ -19,6 +19,7 @@ const defaultFS = "fs.defaultFS"
 
 // A configuration is a job's settings. Each is expanded, and is either public or secret.
 type configuration struct {
+	pairs          [][]byte // as they were given, also those that unset a key
 	typed          *jobconf.Settings
 	public, secret *jobconf.Settings
 }
@@ -66,7 +67,7 @@ func (o options) configuration() (*configuration, error) {
 		add(jobconf.LazyOutputFormat, cmp.Or(o.get("outputformat"), jobconf.TextOutputFormat))
 	}
 
-	c := &configuration{typed: jobconf.Parse(pairs), public: jobconf.Parse(nil), secret: jobconf.Parse(nil)}
+	c := &configuration{pairs: pairs, typed: jobconf.Parse(pairs), public: jobconf.Parse(nil), secret: jobconf.Parse(nil)}
 	return c, cmp.Or(c.typed.Err(), c.separateSecrets())
 }
 

@@ -149,10 +149,10 @@ func TestBadUsageIsNamed(t *testing.T) {
 func TestIdleOptionsAreWarnedOf(t *testing.T) {
 	inFolder(t, nil)
 	var got []string
-	for _, warning := range parse(t, "-libjars a.jar -jt x -mapdebug d -reducer a -reducer b -D fs.s3a.encryption.key=k -D mapred.map.output.compression.codec=a.Snappy").Warnings {
+	for _, warning := range parse(t, "-libjars a.jar -jt x -mapdebug d -reducer a -reducer b -D mapred.map.output.compression.codec=a.Snappy").Warnings {
 		got = append(got, strings.Fields(warning)[0])
 	}
-	if diff := cmp.Diff([]string{"-libjars", "-jt", "-mapdebug", "-reducer", "fs.s3a.encryption.key", "mapreduce.map.output.compress.codec"}, got); diff != "" {
+	if diff := cmp.Diff([]string{"-libjars", "-jt", "-mapdebug", "-reducer", "mapreduce.map.output.compress.codec"}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

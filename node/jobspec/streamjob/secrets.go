@@ -76,11 +76,6 @@ func (c *Command) setEnvironment(o options, conf *configuration) error {
 			}
 		}
 	}
-	for _, key := range conf.typed.Keys() {
-		if strings.HasPrefix(key, "fs.s3") && strings.Contains(key, "encryption") {
-			c.Warnings = append(c.Warnings, key+" has no effect: what Drover writes gets the bucket's default encryption")
-		}
-	}
 	return nil
 }
 

@@ -71,7 +71,7 @@ func (s *shell) mv(args []string) error {
 		case target.exists:
 			return target.fail(alreadyExists)
 		}
-		if err := s.checkEncryption(target); err != nil {
+		if err := s.checkEncryption(target, true); err != nil {
 			return err
 		}
 		err := from.root.Rename(s.ctx, storage.Move{From: from.name, To: target.name})
@@ -117,6 +117,9 @@ func (s *shell) rm(args []string) error {
 			usesTrash[i.root] = uses
 		}
 		if usesTrash[i.root] {
+			if err := s.checkEncryption(i, true); err != nil { // in S3, a move makes a new object
+				return err
+			}
 			if moved, err := s.moveToTrash(i); err != nil {
 				return fmt.Errorf("`%s': Failed to move to trash: %w. Consider using -skipTrash option", i.shown, err)
 			} else if moved {

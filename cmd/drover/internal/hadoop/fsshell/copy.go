@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"slices"
@@ -174,25 +173,20 @@ func (s *shell) checkFree(target item) error {
 	return nil
 }
 
-// checkEncryption refuses to store an object in S3 if the settings say how it is to be encrypted.
-func (s *shell) checkEncryption(target item) error {
-	if !target.in("s3") {
+// checkEncryption refuses to read or write in S3 if that would ignore a setting about encryption.
+func (s *shell) checkEncryption(i item, writing bool) error {
+	if !i.in("s3") {
 		return nil
 	}
 	settings, err := s.allSettings()
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		if strings.HasPrefix(key, "fs.s3") && strings.Contains(key, "encryption") && strings.TrimSpace(settings[key]) != "" {
-			return fmt.Errorf("%[1]s is not supported: set the bucket's default encryption, and give -D %[1]s=", key)
-		}
-	}
-	return err
+	return cmp.Or(err, storage.CheckEncryption(i.url(), settings, writing))
 }
 
 // write makes a file, or replaces it whole. A link stays, and what it leads to is replaced.
 func (s *shell) write(target item, content func(io.Writer) error) (err error) {
 	if target, err = s.followLinks(target); err != nil {
 		return err
-	} else if err := s.checkEncryption(target); err != nil {
+	} else if err := s.checkEncryption(target, true); err != nil {
 		return err
 	}
 	if target.Irregular { // such a name as /dev/stdout is to be written to, not replaced

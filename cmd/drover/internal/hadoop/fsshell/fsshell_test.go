@@ -200,12 +200,13 @@ func TestText(t *testing.T) {
 func TestEncryptionInS3IsNotIgnored(t *testing.T) {
 	s := newSession(t, "s3")
 	s.put("@/f", "plain")
-	for _, command := range []string{"-put - @/g", "-cp @/f @/g", "-mv @/f @/g"} {
+	for _, command := range []string{"-put - @/g", "-cp @/f @/g", "-mv @/f @/g", "-D fs.trash.interval=1 -rm @/f", "-D fs.s3a.encryption.algorithm=CSE-KMS -cat @/f"} {
 		if code, _, stderr := s.run("-D fs.s3a.encryption.algorithm=SSE-KMS " + command); code != 1 || !strings.Contains(stderr, "fs.s3a.encryption.algorithm is not supported") {
 			t.Errorf("%s: got %d %q", command, code, stderr)
 		}
 	}
 	s.ok("-D fs.s3a.encryption.algorithm=SSE-KMS -ls -C @", "@/f\n")
+	s.ok("-D fs.s3a.encryption.algorithm=SSE-KMS -cat @/f", "plain")
 }
 
 func TestTrash(t *testing.T) {

@@ -27,6 +27,8 @@ func (s *shell) tail(args []string) error {
 func (s *shell) open(i item, offset, length int64) (io.ReadCloser, error) {
 	if i.IsDir {
 		return nil, i.fail(isDir)
+	} else if err := s.checkEncryption(i, false); err != nil {
+		return nil, err
 	}
 	return i.root.Read(s.ctx, i.name, offset, length)
 }
