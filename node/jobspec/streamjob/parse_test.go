@@ -182,7 +182,7 @@ func TestCredentialsAreSecrets(t *testing.T) {
 		{fmt.Sprintf("%s", c.spec.Secrets), "[AWS_ACCESS_KEY_ID=hush1 AWS_SECRET_ACCESS_KEY=hush2 PW=hush3 db_password=hush3 db_pw=hush3 db_url=db?hush3 " +
 			"fs_s3a_secret_key=hush2 fs_s3n_awsAccessKeyId=hush1]"},
 		{fmt.Sprintf("%s", c.spec.Env), "[AWS_SESSION_TOKEN= AWS_ENDPOINT_URL=http://127.0.0.1:1 AWS_REGION=r OPEN=127.0.0.1:1]"},
-		{fmt.Sprint(c.StorageEnv), "[AWS_ACCESS_KEY_ID=hush1 AWS_SECRET_ACCESS_KEY=hush2 AWS_SESSION_TOKEN= AWS_ENDPOINT_URL=http://127.0.0.1:1 AWS_REGION=r]"},
+		{fmt.Sprint(c.StorageEnv), "[AWS_ACCESS_KEY_ID=hush1 AWS_SECRET_ACCESS_KEY=hush2 AWS_SESSION_TOKEN= AWS_ENDPOINT_URL_S3=http://127.0.0.1:1 AWS_REGION=r]"},
 	} {
 		if tc.got != tc.want {
 			t.Errorf(" got %s\nwant %s", tc.got, tc.want)

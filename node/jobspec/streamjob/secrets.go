@@ -117,7 +117,8 @@ func (c *Command) setStorageEnv(conf *configuration) {
 		default:
 			endpoint = "http://" + endpoint
 		}
-		set("AWS_ENDPOINT_URL", endpoint, false)
+		c.StorageEnv = append(c.StorageEnv, "AWS_ENDPOINT_URL_S3="+endpoint) // and not for STS
+		c.export("AWS_ENDPOINT_URL="+endpoint, false)
 	}
 	if region := strings.TrimSpace(s.Get("fs.s3a.endpoint.region")); region != "" {
 		set("AWS_REGION", region, false)

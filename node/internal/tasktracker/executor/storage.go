@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"slices"
@@ -29,7 +30,12 @@ func storageEnvironment(config Config, user *account.Account, spec *model.JobSpe
 		env["HADOOP_USER_NAME"] = user.Name
 	}
 	env.override(spec.GetSecrets(), "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-	env.override(spec.GetEnv(), "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
+	// A job's server is for S3 alone. As AWS_ENDPOINT_URL it would also stand for STS, and be sent the tracker's token.
+	job := environment{}
+	job.override(spec.GetEnv(), "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
+	if server := cmp.Or(job["AWS_ENDPOINT_URL_S3"], job["AWS_ENDPOINT_URL"]); server != "" {
+		env["AWS_ENDPOINT_URL_S3"] = server
+	}
 	env.override(spec.GetEnv(), "AWS_REGION", "AWS_DEFAULT_REGION")
 	return env.list()
 }
