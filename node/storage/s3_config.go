@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"slices"
 	"time"
 
@@ -70,7 +71,7 @@ func loadAWSConfig(ctx context.Context, files awsFiles, dial dialFunc) (*awsConf
 		return c, nil
 	}
 
-	options := libraryOptions(client, serviceEndpoint(ctx, "STS", env, profile))
+	options := libraryOptions(client, serviceEndpoint(ctx, "STS", env, profile), profile)
 	switch {
 	case hasKeys:
 	case namesIdentity(profile):
@@ -86,6 +87,7 @@ func loadAWSConfig(ctx context.Context, files awsFiles, dial dialFunc) (*awsConf
 		c.Config, err = config.LoadDefaultConfig(ctx, append(options, config.WithSharedConfigFiles(configPath), config.WithSharedCredentialsFiles(credentialsPath))...)
 		return err
 	})
+	c.Credentials = withOwnProcess(c.Credentials, profile)
 	switch {
 	case errors.As(err, new(config.AssumeRoleTokenProviderNotSetError)):
 		return nil, misconfigured("%s needs an MFA code, which Drover cannot ask for; set the variables that `aws configure export-credentials --format env` prints", c.identity)
@@ -101,11 +103,13 @@ func loadAWSConfig(ctx context.Context, files awsFiles, dial dialFunc) (*awsConf
 }
 
 // libraryOptions are those with which AWS's library reads its configuration.
-func libraryOptions(client aws.HTTPClient, stsEndpoint string) []func(*config.LoadOptions) error {
+func libraryOptions(client aws.HTTPClient, stsEndpoint string, profile config.SharedConfig) []func(*config.LoadOptions) error {
 	// The library makes its STS client before it reads endpoint_url, so a private store's keys
 	// and tokens would go to Amazon.
 	atEndpoint := func(client *sts.Client) *sts.Client {
-		return sts.New(client.Options(), func(o *sts.Options) { o.BaseEndpoint = unlessEmpty(stsEndpoint) })
+		return sts.New(client.Options(), func(o *sts.Options) {
+			o.BaseEndpoint, o.Credentials = unlessEmpty(stsEndpoint), withOwnProcess(o.Credentials, profile)
+		})
 	}
 	return []func(*config.LoadOptions) error{
 		config.WithDefaultRegion(defaultRegion),
@@ -124,6 +128,21 @@ func libraryOptions(client aws.HTTPClient, stsEndpoint string) []func(*config.Lo
 			}
 		}),
 	}
+}
+
+// withOwnProcess replaces a provider that runs a profile's credential_process, and returns any other.
+// The library would give the program our stdin, which may be the user's data, and would look for a
+// shell in PATH, which a task's worker lacks.
+func withOwnProcess(provider aws.CredentialsProvider, profile config.SharedConfig) aws.CredentialsProvider {
+	if !aws.IsCredentialsProvider(provider, (*processcreds.Provider)(nil)) {
+		return provider
+	}
+	for profile.Source != nil {
+		profile = *profile.Source
+	}
+	return aws.NewCredentialsCache(processcreds.NewProviderCommand(processcreds.NewCommandBuilderFunc(func(ctx context.Context) (*exec.Cmd, error) {
+		return exec.CommandContext(ctx, "/bin/sh", "-c", profile.CredentialProcess), nil
+	})))
 }
 
 // credentialsClient returns the HTTP client that fetches credentials.

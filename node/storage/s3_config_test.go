@@ -215,7 +215,6 @@ func TestProfiles(t *testing.T) {
 		"ann>same":  "[profile p]\nrole_arn = " + roleARN + "same\n" + annKeys,
 		"ann>self":  "[profile p]\nsource_profile = p\nrole_arn = " + roleARN + "self\n" + annKeys,
 		"ann>a>b":   "[profile p]\nsource_profile = a\nrole_arn = " + roleARN + "b\n[profile a]\nsource_profile = base\nrole_arn = " + roleARN + "a",
-		"program":   "[profile p]\n" + `credential_process = echo '{"Version": 1, "AccessKeyId": "program", "SecretAccessKey": "s"}'`,
 	} {
 		t.Run(key, func(t *testing.T) {
 			c := newCloud(t)
@@ -225,6 +224,26 @@ func TestProfiles(t *testing.T) {
 			writeLocal(t, c.config, config)
 			c.wantKey(t, openBucket(t), key)
 		})
+	}
+}
+
+func TestCredentialProcess(t *testing.T) {
+	const process = `credential_process = read line || echo '{"Version": 1, "AccessKeyId": "program", "SecretAccessKey": "s"}'`
+	for key, config := range map[string]string{
+		"program":       "[default]\n" + process,
+		"program>admin": "[default]\nsource_profile = base\nrole_arn = " + roleARN + "admin\n[profile base]\n" + process,
+	} {
+		c := newCloud(t)
+		t.Setenv("PATH", "")
+		data := filepath.Join(t.TempDir(), "stdin")
+		writeLocal(t, data, "the user's data, which the program must not read\n")
+		stdin, err := os.Open(data)
+		must(t, err)
+		defer stdin.Close()
+		defer func(old *os.File) { os.Stdin = old }(os.Stdin)
+		os.Stdin = stdin
+		writeLocal(t, c.config, config)
+		c.wantKey(t, openBucket(t), key)
 	}
 }
 
@@ -252,7 +271,6 @@ func TestProfileNamesServerAndRegion(t *testing.T) {
 				t.Errorf("signed for the region %q", c.region.Load())
 			}
 
-			// These are the variables of a task whose job brings its own server and keys.
 			var reached atomic.Bool
 			t.Setenv("AWS_ENDPOINT_URL", serve(t, func(http.ResponseWriter, *http.Request) { reached.Store(true) }))
 			t.Setenv("AWS_ENDPOINT_URL_S3", "")

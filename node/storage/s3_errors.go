@@ -2,6 +2,7 @@ package storage
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -23,7 +24,10 @@ type s3Error struct {
 }
 
 func (e s3Error) Error() string {
-	return fmt.Sprintf("%s (%s)", cmp.Or(e.message, http.StatusText(e.status)), e.code)
+	if e.message == "" || e.message == e.code {
+		return fmt.Sprintf("%s (status %d)", cmp.Or(e.code, http.StatusText(e.status)), e.status)
+	}
+	return fmt.Sprintf("%s (%s)", e.message, e.code)
 }
 
 // s3Cause takes the cause out of an error of the library. A missing key is fs.ErrNotExist.
@@ -50,7 +54,6 @@ func refusalOf(err error) (refusal s3Error, ok bool) {
 		return refusal, false
 	}
 	refusal = s3Error{status: answer.HTTPStatusCode(), region: answer.Response.Header.Get(regionHeader)}
-	refusal.code = fmt.Sprint("status ", refusal.status)
 	if described, ok := errors.AsType[smithy.APIError](err); ok {
 		refusal.code, refusal.message = described.ErrorCode(), described.ErrorMessage()
 	}
@@ -83,7 +86,7 @@ func mayPass(err error) bool {
 	if errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError)) || errors.Is(err, http.ErrSchemeMismatch) {
 		return false
 	}
-	return errors.As(err, new(*smithyhttp.RequestSendError)) || errors.As(err, new(*net.OpError)) || errors.Is(err, io.ErrUnexpectedEOF)
+	return errors.As(err, new(*smithyhttp.RequestSendError)) || errors.As(err, new(*net.OpError)) || isAny(err, io.ErrUnexpectedEOF, context.DeadlineExceeded)
 }
 
 func (*s3Store) isUnavailable(err error) bool { return mayPass(err) }

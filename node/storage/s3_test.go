@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"context"
 	"crypto/md5"
 	"encoding/base64"
 	"errors"
@@ -99,6 +100,18 @@ func TestS3StalledUpload(t *testing.T) {
 	})
 	if mustWrite(t, f, "f", data); !stored.Load() {
 		t.Error("the server did not get the file")
+	}
+}
+
+func TestSilentS3IsUnavailable(t *testing.T) {
+	f := stallingBucket(t, func(_ http.ResponseWriter, _ *http.Request, stall func()) { stall() })
+	short, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	f.store.(*s3Store).silence = 20 * time.Millisecond
+	for _, ctx := range []context.Context{short, t.Context()} {
+		if _, err := f.Read(ctx, "f", 0, -1); !errors.As(err, new(*UnavailableError)) {
+			t.Errorf("got %v; want an error that is worth waiting for", err)
+		}
 	}
 }
 
