@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -85,6 +86,17 @@ func serve(t *testing.T, handler http.HandlerFunc) (url string) {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL
+}
+
+// serveTLS offers HTTP/2, as many real servers do. It also returns the file of its certificate.
+func serveTLS(t *testing.T, handler http.HandlerFunc) (url, bundle string) {
+	server := httptest.NewUnstartedServer(handler)
+	server.EnableHTTP2, server.TLS = true, &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	bundle = filepath.Join(t.TempDir(), "ca.pem")
+	writeLocal(t, bundle, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	return server.URL, bundle
 }
 
 func refuse(w http.ResponseWriter, status int, text string) {
@@ -284,14 +296,11 @@ func TestProfileNamesServerAndRegion(t *testing.T) {
 
 func TestProfileNamesCertificates(t *testing.T) {
 	c := newCloud(t)
-	server := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	defer server.Close()
-	t.Setenv("AWS_ENDPOINT_URL", server.URL)
+	endpoint, bundle := serveTLS(t, func(http.ResponseWriter, *http.Request) {})
+	t.Setenv("AWS_ENDPOINT_URL", endpoint)
 	setKeys(t, "id")
 	c.wantRefusal(t, "certificate")
 
-	bundle := filepath.Join(t.TempDir(), "ca.pem")
-	writeLocal(t, bundle, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	writeLocal(t, c.config, "[default]\nca_bundle = "+bundle)
 	mustRemove(t, openBucket(t), "f")
 }

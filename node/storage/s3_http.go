@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/xml"
 	"errors"
 	"io"
@@ -20,7 +21,8 @@ const regionHeader = "X-Amz-Bucket-Region"
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
-// An s3Transport sends requests to S3. It follows no redirect.
+// An s3Transport sends requests to S3. It follows no redirect. It speaks only HTTP/1.1, in which a
+// request has its connection to itself, so that one that stalls is not hidden by others.
 type s3Transport struct{ *http.Transport }
 
 // newS3Transport takes the dialer and the trusted certificates from another transport.
@@ -34,7 +36,7 @@ func newS3Transport(like *http.Transport, silence time.Duration) s3Transport {
 			return idleTimeoutConn{conn, silence}, nil
 		},
 		Proxy:               http.ProxyFromEnvironment,
-		TLSClientConfig:     like.TLSClientConfig,
+		TLSClientConfig:     &tls.Config{RootCAs: like.TLSClientConfig.RootCAs},
 		TLSHandshakeTimeout: dialTimeout,
 		MaxIdleConnsPerHost: parallelCalls,
 		IdleConnTimeout:     silence / 2,

@@ -212,7 +212,9 @@ func TestS3Hosts(t *testing.T) {
 // The mock is as strict as a bucket with Object Lock, and knows as little as an old server.
 func TestS3RequestsSuitAnyServer(t *testing.T) {
 	var checked atomic.Int32
-	f := mockBucket(t, func(w http.ResponseWriter, r *http.Request) {
+	f := mockBucket(t, nil)
+	// Only with TLS would the library send a checksum as a trailer.
+	endpoint, bundle := serveTLS(t, func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
 		sent := strings.ToLower(fmt.Sprint(r.Header, query))
 		for _, novelty := range []string{"checksum", "trailer", "aws-chunked", "accept-encoding", "100-continue", "x-id"} {
@@ -237,6 +239,8 @@ func TestS3RequestsSuitAnyServer(t *testing.T) {
 			fmt.Fprint(w, "<ListBucketResult><Contents><Key>dir/f</Key></Contents></ListBucketResult>")
 		}
 	})
+	t.Setenv("AWS_ENDPOINT_URL", endpoint)
+	t.Setenv("AWS_CA_BUNDLE", bundle)
 	for _, size := range []int{0, 10, 8<<20 + 1} {
 		mustWrite(t, f, "dir/f", noise(size))
 	}
