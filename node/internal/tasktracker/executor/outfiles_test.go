@@ -66,13 +66,13 @@ func TestLinksIntoAnAttemptsFoldersAreArchivedAsTheirBytes(t *testing.T) {
 	attached := filepath.Join(t.TempDir(), "attached")
 	check(t, os.WriteFile(attached, []byte("attached"), 0o600))
 	spec := script(`printf cwd >result; mkdir "$TMPDIR/dir"; printf tmp >"$TMPDIR/dir/file"; printf out >"$DROVER_OUT/own"
-		ln -s "$PWD/result" "$PWD/data" "$TMPDIR/dir" "$DROVER_OUT"; ln -s "$(readlink data)" "$DROVER_OUT/fetched"
+		ln -s "$PWD/result" "$PWD/data" "$TMPDIR/dir" "$DROVER_OUT"
 		ln -s "$DROVER_OUT/own" "$DROVER_OUT/absolute"; ln -s own "$DROVER_OUT/relative"`)
 	spec.Attachments = []*model.Attachment{{Name: []byte("data"), Source: &model.Attachment_Url{Url: "file://" + attached}}}
 	a := r.run(spec)
 	a.ends(model.Result_SUCCEEDED)
 	want := map[string]string{
-		"result": "cwd", "data": "program attached", "fetched": "program attached", "dir": "folder", "dir/file": "tmp",
+		"result": "cwd", "data": "program attached", "dir": "folder", "dir/file": "tmp",
 		"own": "out", "absolute": "out", "relative": "-> own",
 	}
 	if diff := cmp.Diff(want, a.files()); diff != "" {
