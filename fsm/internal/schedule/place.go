@@ -30,8 +30,9 @@ type candidate struct {
 	blocked bool // it is in round.blocked
 	// refusal says why a tracker may not run its user's tasks, or "" if it may.
 	refusal func(*model.Tracker) string
-	// bestRank is the best rank among the hosts that could run it. It is nil until it is needed.
-	bestRank *hostRank
+	// bestRank is the best rank among the hosts that could run it. It is nil until it is needed, as is failsEverywhere.
+	bestRank        *hostRank
+	failsEverywhere *bool
 }
 
 func (r *round) candidate(id model.JobID) *candidate {

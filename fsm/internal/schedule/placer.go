@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/drover/drover/fsm/internal/state"
 	"github.com/drover/drover/fsm/model"
@@ -78,6 +79,12 @@ func (p *placer) largestRoom() model.Amount {
 		most = most.Max(s.free)
 	}
 	return most
+}
+
+// isFull reports whether find has seen every offer, and none has a slot left.
+func (p *placer) isFull() bool {
+	hasSlot := func(s *target) bool { return p.room(s).Slots > 0 }
+	return p.unvisited == 0 && !p.readOffer() && !slices.ContainsFunc(p.rotation, hasSlot) && !slices.ContainsFunc(p.grayRotation, hasSlot)
 }
 
 func (p *placer) isVacating(s *target) bool {

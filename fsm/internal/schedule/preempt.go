@@ -52,8 +52,7 @@ func (sc *Scheduler) Preempt(s *state.State, conditions Conditions) []*model.Pre
 		return nil
 	}
 	p := &preemption{round: sc.newRound(s, conditions), passed: map[*candidate]int{}}
-	users := p.users(false)
-	if len(users) == 0 {
+	if p.updateUsers(); len(p.waiting.regular.byName) == 0 {
 		return nil
 	}
 	p.discountEnded()
@@ -63,9 +62,10 @@ func (sc *Scheduler) Preempt(s *state.State, conditions Conditions) []*model.Pre
 			p.keepReserved(res)
 		}
 	}
-	p.shareOut(users, pass{
+	p.shareOut(p.waiting.regular, pass{
 		name: "preempt", place: p.promise, blocked: func(*candidate, *user) {}, largestRoom: p.largestTracker,
-		done: func() bool { return len(p.victims) == 0 || p.chosen >= maxVictims },
+		onlyWide: func() bool { return false },
+		done:     func() bool { return len(p.victims) == 0 || p.chosen >= maxVictims },
 	})
 	return p.commands
 }

@@ -1,8 +1,6 @@
 package schedule
 
 import (
-	"slices"
-
 	"github.com/drover/drover/fsm/model"
 )
 
@@ -20,7 +18,7 @@ func (r *round) queueDepth(c *candidate) int {
 
 // mayQueue reports whether one more of a job's tasks may be queued on a full tracker. The queue may hold
 // depth tasks for each slot that is running a short task. The job's last attempt on that host must have
-// succeeded, and no other job may be waiting for the tracker.
+// succeeded, unless it fails on all hosts alike. No other job may be waiting for the tracker.
 func (r *round) mayQueue(c *candidate, s *target, depth int) bool {
 	if s.shortBefore == nil {
 		s.shortBefore = new(int)
@@ -36,7 +34,8 @@ func (r *round) mayQueue(c *candidate, s *target, depth int) bool {
 		return false
 	}
 	record := r.state.HostRecord(c.ID(), s.Host)
-	return record.Succeeded && record.Streak == 0 && c.suits(s.Tracker) && r.placer.reserved[s.Name].Slots == 0 &&
+	hostIsSound := record.Succeeded && record.Streak == 0 || record.Blacklisted() && r.failsEverywhere(c)
+	return hostIsSound && c.suits(s.Tracker) && r.placer.reserved[s.Name].Slots == 0 &&
 		!r.wantedByBlockedJob(s.Tracker, func(*candidate) bool { return true }) && !r.wantedByOtherUser(c.User, s.Tracker)
 }
 
@@ -44,15 +43,37 @@ func (r *round) mayQueue(c *candidate, s *target, depth int) bool {
 // Its turn may come later in this round. A task that is queued counts in its user's share although it has no slot,
 // so queueing would let that job take a slot that is due to the user.
 func (r *round) wantedByOtherUser(user string, t *model.Tracker) bool {
-	if r.unqueueable == nil {
-		r.unqueueable = []*candidate{}
-		for _, head := range r.queueHeads() {
-			if c := r.candidate(head.Job); !c.preemptible && r.queueDepth(c) == 0 {
-				r.unqueueable = append(r.unqueueable, c)
+	for i := 0; i < len(r.unqueueable) || r.findUnqueueable(); i++ {
+		c := r.unqueueable[i]
+		if c.User != user && c.allowance > 0 && c.suits(t) && c.needOn(t).FitsIn(r.headroom(c)) && !r.avoidsHost(c, t) && r.reservationOf(c.ID()) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// findUnqueueable adds one more job to r.unqueueable, if there is one.
+func (r *round) findUnqueueable() bool {
+	for head, ok := r.state.HeadAfter(r.scanned); ok; head, ok = r.state.HeadAfter(r.scanned) {
+		r.scanned = head.Queue
+		if c := r.candidate(head.Job); !c.preemptible && r.queueDepth(c) == 0 {
+			r.unqueueable = append(r.unqueueable, c)
+			return true
+		}
+	}
+	return false
+}
+
+// failsEverywhere reports whether a job has blacklisted every host that could run it, even those that take no work now.
+func (r *round) failsEverywhere(c *candidate) bool {
+	if c.failsEverywhere == nil {
+		c.failsEverywhere = new(true)
+		for _, t := range r.state.Trackers() {
+			if r.rank(c, t) == trusted && c.suits(t) {
+				*c.failsEverywhere = false
+				break
 			}
 		}
 	}
-	return slices.ContainsFunc(r.unqueueable, func(c *candidate) bool {
-		return c.User != user && c.allowance > 0 && c.suits(t) && c.needOn(t).FitsIn(r.headroom(c)) && !r.avoidsHost(c, t) && r.reservationOf(c.ID()) == nil
-	})
+	return *c.failsEverywhere
 }

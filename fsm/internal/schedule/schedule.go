@@ -67,6 +67,7 @@ type Scheduler struct {
 	// lastLaunch holds the value of launchCount at each user's last launch. It breaks ties between users.
 	lastLaunch  map[string]uint64
 	launchCount uint64
+	waiting     waitingUsers
 }
 
 // Forget drops what is remembered of a job that has ended.
@@ -88,6 +89,7 @@ func (sc *Scheduler) Assign(s *state.State, c Conditions, budget Budget) map[str
 	r.budget, r.manyTrackers = budget, c.FreeTrackers > budget.MaxTrackers
 	defer r.placer.close()
 	if r.placer.open() {
+		r.updateUsers()
 		r.discountEnded()
 		r.honourReservations()
 		r.assignFairShares()
@@ -111,9 +113,9 @@ type round struct {
 	// blocked are the jobs that have had their turn in this round, and could not start a task.
 	blocked  []*candidate
 	launches map[string][]*model.AttemptRef
-	heads    []state.QueueEntry // of the queues; nil until they are needed
-	// unqueueable are the jobs among those whose tasks need a free slot; nil until they are needed.
+	// unqueueable are the first jobs of the queues up to scanned whose tasks need a free slot.
 	unqueueable []*candidate
+	scanned     state.Queue
 	// By user: what this round has given out, and what it keeps of their caps for jobs that wait.
 	assigned map[string]state.Holding
 	kept     map[string]model.Amount

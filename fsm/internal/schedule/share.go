@@ -1,11 +1,8 @@
 package schedule
 
 import (
-	"cmp"
 	"slices"
 	"sync"
-
-	"github.com/tidwall/btree"
 
 	"github.com/drover/drover/fsm/internal/state"
 	"github.com/drover/drover/fsm/model"
@@ -15,17 +12,9 @@ import (
 // and then as many more, from where the last round left off. So every job is tried sooner or later.
 const maxPassedOver = 1000
 
-// A user is one with jobs that are ready to run. The state keeps those in one queue for each kind of need:
-// see state.QueueEntry.
-type user struct {
-	name  string
-	heads []state.QueueEntry // the next job of each queue, in the order in which to try them
-	// share is the slots that they hold, divided by their weight.
-	share      float64
-	passedOver int
-	// placedLate means that a job beyond the first maxPassedOver has had a task placed.
-	placedLate bool
-}
+// maxTurnedAway bounds the work of a round with many users. Once no slot is free and so many jobs wait for one, later
+// turns could at best queue a task ahead of those. So only the users who may need a reservation still get theirs.
+const maxTurnedAway = 8
 
 // A pass is one use of fair share, which calls place for one task at a time.
 type pass struct {
@@ -35,7 +24,8 @@ type pass struct {
 	blocked func(*candidate, *user)
 	// largestRoom returns an amount that anything which can be placed fits in.
 	largestRoom func() model.Amount
-	done        func() bool
+	// onlyWide reports whether only the users with wide jobs are still to get a turn.
+	onlyWide, done func() bool
 }
 
 // A passOf is one user's part of a pass.
@@ -43,57 +33,45 @@ type passOf struct{ pass, user string }
 
 // assignFairShares launches the tasks of regular jobs, and then those of preemptible ones in what is left.
 func (r *round) assignFairShares() {
-	p := pass{name: "regular", place: r.place, largestRoom: r.placer.largestRoom, done: r.budgetSpent, blocked: func(c *candidate, u *user) {
+	turnedAway := 0
+	p := pass{name: "regular", place: r.place, largestRoom: r.placer.largestRoom, done: r.budgetSpent}
+	p.onlyWide = func() bool { return turnedAway >= maxTurnedAway }
+	p.blocked = func(c *candidate, u *user) {
 		r.keepHeadroom(c)
 		r.reserve(c, u.share == 0)
 		r.block(c)
-	}}
-	r.shareOut(r.users(false), p)
-	p.name, p.blocked = "preemptible", func(*candidate, *user) {}
-	r.shareOut(r.users(true), p)
+		if !u.wide && r.placer.isFull() && slices.ContainsFunc(r.placer.targets, func(s *target) bool { return c.suits(s.Tracker) }) {
+			turnedAway++
+		}
+	}
+	r.shareOut(r.waiting.regular, p)
+	p.name, p.blocked, p.done = "preemptible", func(*candidate, *user) {}, func() bool { return r.budgetSpent() || r.placer.isFull() }
+	r.shareOut(r.waiting.preemptible, p)
 }
 
 // shareOut places one task at a time, always for the user with the lowest share, until nothing more fits.
-func (r *round) shareOut(users []*user, p pass) {
-	if len(users) == 0 {
+func (r *round) shareOut(users userIndex, p pass) {
+	if len(users.byName) == 0 {
 		return
 	}
 	p.largestRoom = sync.OnceValue(p.largestRoom)
-	// Between equal shares, the job that needs fewer slots goes first, so that a wide job does not take
-	// more than its share. Then goes the user whose last launch is the oldest, so that users take turns
-	// when there are more of them than slots.
-	turns := btree.NewBTreeGOptions(func(a, b *user) bool {
-		if a.share != b.share {
-			return a.share < b.share
+	turns := r.turnsFrom(users)
+	for u := turns.pop(); u != nil && !p.done(); u = turns.pop() {
+		u = u.own()
+		if r.takeTurn(u, p); len(u.heads) > 0 {
+			r.enqueue(turns, u, r.holding(u.name))
 		}
-		first, second := a.heads[0], b.heads[0]
-		return cmp.Or(cmp.Compare(first.Need.Slots, second.Need.Slots), cmp.Compare(r.lastLaunch[a.name], r.lastLaunch[b.name]), cmp.Compare(first.Job, second.Job)) < 0
-	}, btree.Options{NoLocks: true})
-	enqueue := func(u *user) {
-		if len(u.heads) == 0 {
-			return
+		if p.onlyWide() {
+			turns.narrow.Clear()
 		}
-		held := r.holding(u.name).Regular
-		if u.heads[0].Preemptible {
-			held = r.holding(u.name).Preemptible
-		}
-		u.share = float64(held.Slots) / r.state.Settings().UserWeights.Of(u.name)
-		turns.Set(u)
-	}
-	for _, u := range users {
-		enqueue(u)
-	}
-	for u, ok := turns.PopMin(); ok && !p.done(); u, ok = turns.PopMin() {
-		r.takeTurn(u, p)
-		enqueue(u)
 	}
 }
 
 // discountEnded takes the attempts that have in fact ended out of their users' holdings. It saves itself the
 // work if nothing depends on those.
 func (r *round) discountEnded() {
-	heads, settings := r.queueHeads(), r.state.Settings()
-	if len(heads) == 0 || heads[0].User == heads[len(heads)-1].User && len(settings.UserMaxSlots)+len(settings.UserMaxGPUs) == 0 {
+	users, settings := len(r.waiting.regular.byName)+len(r.waiting.preemptible.byName), r.state.Settings()
+	if users == 0 || users == 1 && len(settings.UserMaxSlots)+len(settings.UserMaxGPUs) == 0 {
 		return
 	}
 	for tracker, attempts := range r.Ended {
@@ -104,30 +82,6 @@ func (r *round) discountEnded() {
 			}
 		}
 	}
-}
-
-func (r *round) queueHeads() []state.QueueEntry {
-	if r.heads == nil {
-		r.heads = slices.Collect(r.state.QueueHeads())
-	}
-	return r.heads
-}
-
-// users returns those who have preemptible jobs ready, or regular ones.
-func (r *round) users(preemptible bool) (users []*user) {
-	for _, head := range r.queueHeads() {
-		if head.Preemptible != preemptible {
-			continue
-		} else if len(users) == 0 || users[len(users)-1].name != head.User {
-			users = append(users, &user{name: head.User})
-		}
-		u := users[len(users)-1]
-		u.heads = append(u.heads, head)
-	}
-	for _, u := range users {
-		slices.SortFunc(u.heads, state.QueueEntry.CompareOrder)
-	}
-	return users
 }
 
 // takeTurn places one task of the user's next job. If it cannot, the job is passed over for this round.

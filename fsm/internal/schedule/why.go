@@ -89,9 +89,10 @@ func (r *round) whyYielding(c *candidate) (reasons []string) {
 	if r.anyUsable(c, func(t *model.Tracker) bool { return isVacating(r.state, t.Name) }) {
 		reasons = append(reasons, "tasks of --preemptible jobs are giving way, within their --kill-grace")
 	}
-	for _, u := range r.users(false) {
+	r.updateUsers()
+	if u := r.waiting.regular.byName[c.User]; u != nil {
 		for _, head := range u.heads[:min(len(u.heads), maxPassedOver)] {
-			if u.name != c.User || head.CompareOrder(c.QueueEntry()) >= 0 {
+			if head.CompareOrder(c.QueueEntry()) >= 0 {
 				break
 			} else if earlier := r.candidate(head.Job); r.keepsHeadroomFrom(earlier, c) {
 				return append(reasons, fmt.Sprintf("what is left of the cap of %s is kept for a task of %s, which needs %s", c.User, head.Job, describe(earlier.kept)))

@@ -125,6 +125,7 @@ func (s *State) SlotsOf(user string) int {
 }
 
 func (s *State) hold(user string, change Holding) {
+	s.noteShareChange(user)
 	if sum := s.Holding(user).Plus(change); sum != (Holding{}) {
 		s.userToHolding.Set(user, sum)
 	} else {

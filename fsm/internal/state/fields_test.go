@@ -49,7 +49,7 @@ func TestNoFieldIsForgotten(t *testing.T) {
 }
 
 // fieldsOf returns the trees and the plain values of a state, by their paths. It leaves out
-// the fields that are used only while an entry is being applied.
+// the fields that are used only while an entry is being applied, or by the scheduler.
 func fieldsOf(s *State) map[string]reflect.Value {
 	fields := map[string]reflect.Value{}
 	var visit func(path string, v reflect.Value)
@@ -59,7 +59,7 @@ func fieldsOf(s *State) map[string]reflect.Value {
 			return
 		}
 		for i := range v.NumField() {
-			if name := v.Type().Field(i).Name; !slices.Contains([]string{"wallMS", "events", "edited"}, name) {
+			if name := v.Type().Field(i).Name; !slices.Contains([]string{"wallMS", "events", "edited", "lastShareChange"}, name) {
 				visit(path+"."+name, v.Field(i))
 			}
 		}

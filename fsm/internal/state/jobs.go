@@ -118,6 +118,7 @@ func (s *State) addJob(job Job) {
 	}
 	if job.Ready() {
 		s.ready.Set(job.QueueEntry(), struct{}{})
+		s.noteShareChange(job.User)
 	}
 }
 

@@ -24,8 +24,12 @@ type Queue struct {
 	User        string
 	Preemptible bool
 	Need        model.Amount
+	exclusive   bool
 	others      string // all else that decides where and whether a task may start
 }
+
+// Wide reports whether a task of the queue needs more than one plain slot.
+func (q Queue) Wide() bool { return q.Need != model.OneSlot || q.exclusive }
 
 func (a QueueEntry) compare(b QueueEntry) int {
 	if a.Queue == b.Queue {
@@ -48,10 +52,15 @@ func (a QueueEntry) CompareOrder(b QueueEntry) int {
 // QueueHeads yields the first entry of each queue, ordered by user.
 func (s *State) QueueHeads() iter.Seq[QueueEntry] {
 	return func(yield func(QueueEntry) bool) {
-		for first, ok := s.queuedFrom(QueueEntry{priority: math.MaxInt32}); ok && yield(first); {
-			first, ok = s.queuedFrom(QueueEntry{first.Queue, math.MinInt32, math.MaxUint64})
+		for head, ok := s.HeadAfter(Queue{}); ok && yield(head); {
+			head, ok = s.HeadAfter(head.Queue)
 		}
 	}
+}
+
+// HeadAfter returns the first entry of the queue that follows q. A Queue with only a User precedes all of theirs.
+func (s *State) HeadAfter(q Queue) (QueueEntry, bool) {
+	return s.queuedFrom(QueueEntry{q, math.MinInt32, math.MaxUint64})
 }
 
 // NextInQueue returns the entry after t in its queue, if there is one.
@@ -121,7 +130,7 @@ func (j Job) NeedOn(t *model.Tracker) model.Amount {
 
 // QueueEntry returns the entry that the job has while it is Ready.
 func (j Job) QueueEntry() QueueEntry {
-	t := QueueEntry{Queue{j.User, j.Spec.Preemptible && !j.Publishing(), j.Need(), ""}, j.Spec.Controls.GetPriority(), j.ID()}
+	t := QueueEntry{Queue{j.User, j.Spec.Preemptible && !j.Publishing(), j.Need(), j.Exclusive(), ""}, j.Spec.Controls.GetPriority(), j.ID()}
 	if len(j.Spec.Require) > 0 || j.format > model.FirstFormat || j.Publishing() {
 		t.others = fmt.Sprintf("%q %q %d %t %t", j.Spec.Require, j.Spec.Avoid, j.format, j.Exclusive(), j.Publishing())
 	}
@@ -133,6 +142,7 @@ func (s *State) requeue(before, after Job) {
 	if before.Ready() == after.Ready() && before.Spec == after.Spec && before.Publishing() == after.Publishing() {
 		return
 	}
+	s.noteShareChange(after.User)
 	if before.Ready() {
 		s.ready.Delete(before.QueueEntry())
 	}

@@ -118,6 +118,8 @@ type State struct {
 	settings              *model.Settings
 	bytes, unclaimedBytes uint64
 	reservedBytes         uint64
+	// lastShareChange is for the scheduler alone, and may differ between replicas.
+	lastShareChange *ShareChange
 
 	// These are used only while an entry is being applied.
 	wallMS int64
