@@ -60,6 +60,7 @@ type Loop struct {
 	arrivals []arrival
 	latest   map[process]*call // each tracker's unanswered heartbeat, unless it waits for a commit
 	held     *heldCalls
+	refresh  refresh
 	inFlight *batch
 
 	contacts      *contacts
@@ -139,7 +140,7 @@ func (l *Loop) Call(now time.Time, c Call) {
 // and then call Committed or drop the Loop.
 func (l *Loop) Step(now time.Time) *fsm.Plan {
 	l.contacts.advance(now, l.view.Settings().MinExpiry())
-	l.release(now.Add(-l.holdTime()))
+	l.release(now)
 	for l.inFlight == nil {
 		plan := l.view.Plan(l.term, l.ClusterTime(now), now)
 		b := l.fill(plan, now)
@@ -158,7 +159,7 @@ func (l *Loop) Step(now time.Time) *fsm.Plan {
 // Committed takes the results of the entry in flight and the view that it left, and answers those who
 // waited for it.
 func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
-	b, before := l.inFlight, l.view.Settings()
+	b, before, heldBefore := l.inFlight, l.view.Settings(), l.holdTime()
 	l.view, l.inFlight = view, nil
 	// A restore can move cluster time forward, to that of the backup.
 	l.beganAt.Add(int64(max(0, view.Now()-l.ClusterTime(now))))
@@ -176,8 +177,9 @@ func (l *Loop) Committed(now time.Time, results []fsm.Result, view *fsm.View) {
 	l.answerCalls(b)
 
 	if after := view.Settings(); after != before {
-		l.sweepTimes.expired = time.Time{}  // sweep now, since a host may have been excluded
-		l.release(now.Add(time.Nanosecond)) // replies carry some settings, so send them now
+		l.sweepTimes.expired = time.Time{} // sweep now, since a host may have been excluded
+		l.refresh.start(now, heldBefore, l.holdTime(), l.view.TrackerCount())
+		l.release(now)
 		if after.MinExpiry() < before.MinExpiry() {
 			l.contacts.listeningSince = now // do not hold the trackers' silence so far against the shorter limit
 		}
@@ -200,9 +202,9 @@ func (l *Loop) observe(now time.Time, e model.Event) {
 	}
 }
 
-// release answers the held heartbeats that arrived before a time.
-func (l *Loop) release(before time.Time) {
-	for _, idle := range l.held.arrivedBefore(before) {
+// release answers the heartbeats that have been held for long enough.
+func (l *Loop) release(now time.Time) {
+	for _, idle := range l.held.arrivedBefore(l.refresh.cutoff(now, l.holdTime())) {
 		l.answer(idle, nil)
 	}
 }

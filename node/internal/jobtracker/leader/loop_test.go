@@ -2,6 +2,7 @@ package leader
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -409,6 +410,29 @@ func TestSettingReachesHeldTrackersAndExpiresNoneForThePast(t *testing.T) {
 	}
 	if r.pass(1200 * time.Millisecond); r.view.Tracker("t1") != nil {
 		t.Error("not expired")
+	}
+}
+
+func TestSettingReachesThousandsOfTrackersBitByBit(t *testing.T) {
+	r := newRig(t)
+	var phones []*phone
+	for i := range 3000 {
+		phones = append(phones, r.register(fmt.Sprint("t", i), 1))
+	}
+	for _, p := range phones { // over 3 s, which is nearly the hold
+		r.now = r.now.Add(time.Millisecond)
+		p.idle()
+		r.settle()
+	}
+	began, expected := r.now.Add(-3*time.Second), r.holdTime()
+	r.set("tracker.grace", "30s") // which makes the hold longer than they expect
+	for before := 0; before < len(phones); {
+		answered := slices.IndexFunc(append(phones, new(phone)), func(p *phone) bool { return p.orders == nil })
+		if due := int((r.now.Sub(began) - expected).Milliseconds()); answered-before > 300 || answered < min(due, len(phones)) {
+			t.Fatalf("in one tick the answers have gone from %d to %d, and %d are due", before, answered, due)
+		}
+		before = answered
+		r.pass(r.Tick())
 	}
 }
 
