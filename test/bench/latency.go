@@ -48,7 +48,7 @@ func idle(b *bench) (float64, string) {
 		largest, busiest = max(largest, resident), max(busiest, busy)
 		details = append(details, fmt.Sprintf("%s %.1f MiB and %.1f%% of a core", n.Name, resident, busy))
 	}
-	b.also("its part of a core, busiest", busiest, target{2, false, "%.1f%%"})
+	b.also("its part of a core, busiest", busiest, target{1.5, false, "%.1f%%"})
 	b.also("entries written to the log", b.sum(entries)-written, target{0, false, "%.0f"})
 	return largest, strings.Join(details, ", ")
 }

@@ -67,13 +67,17 @@ func measures() []measure {
 	patient := harness.Config{Jobtrackers: 3, Metrics: true, JobtrackerFlags: []string{"--raft-timeout", "2s"}}
 	return []measure{
 		{"throughput", "/bin/true tasks a second, over xargs -P4 -n1", plain, 5, target{0.85, true, "%.2f"}, throughput},
-		{"users-apart", "/bin/true tasks a second with users kept apart, over the last release", harness.Config{Jobtrackers: 3, Trackers: 2, UsersApart: true}, 9, target{0.9, true, "%.2f"}, rateBesideRelease},
+		{"users-apart", "/bin/true tasks a second with users kept apart, over the last release", harness.Config{Jobtrackers: 3, Trackers: 2, UsersApart: true}, 9, target{1.15, true, "%.2f"}, rateBesideRelease},
+		{"failing", "jobtrackers' CPU for 2,000 of /bin/false, over /bin/true", metered, 5, target{2, false, "%.1f times"}, failingTasks},
+		{"many-users", "leader's CPU for each task of 1,000 users with ten each", bare, 1, target{1, false, "%.2f ms"}, manyUsers},
 		{"copies", "time for 2,000 tasks with 64 KB of stdout, over the last release", plain, 9, target{1.3, false, "%.2f"}, copiesBesideRelease},
 		{"large-result", "growth of any daemon's peak memory from a result of 1 GB to one of 10 GB", plain, 1, target{25, false, "%.0f%%"}, largeResult},
-		{"sort", "sort of 500 MB, over LC_ALL=C sort", plain, 5, target{1, false, "%.2f"}, sortLines},
-		{"wordcount", "word count of 200 MB in awk, over map | sort | reduce", plain, 3, target{0.6, false, "%.2f"}, countWords},
+		{"sort", "sort of 500 MB, over LC_ALL=C sort", plain, 5, target{0.5, false, "%.2f"}, sortLines},
+		{"wordcount", "word count of 200 MB in awk, over map | sort | reduce", plain, 3, target{0.45, false, "%.2f"}, countWords},
+		{"tiny-files", "time for a streaming job over 20,000 tiny files, over the last release", plain, 1, target{1.0 / 3, false, "%.2f"}, tinyFiles},
 		{"spill", "memory that sorting ten buffers adds to a task, over the buffer", plain, 1, target{1, false, "%.2f"}, sortMemory},
 		{"latency", "drover run -- true, median", plain, 21, target{50, false, "%.0f ms"}, runLatency},
+		{"start", "the same, over the last release", plain, 41, target{0.7, false, "%.2f"}, latencyBesideRelease},
 		{"local", "drover run --local -- true, median", harness.Config{Jobtrackers: 1}, 11, target{300, false, "%.0f ms"}, localLatency},
 		{"million", "tasks that end at once, over 1,000 simulated trackers of 16 slots", bare, 1, target{15_000, true, "%.0f a second"}, (*bench).runInstantTasks},
 		{"largest", "state that ten million tasks leave, under the default budget", bare, 1, target{2, false, "%.2f GiB"}, largestJob},
@@ -87,7 +91,7 @@ func measures() []measure {
 		{"csv", "submitting 100,000 CSV rows, slowest", plain, 5, target{2, false, "%.2f s"}, submitRows},
 		{"array", "submitting a million-task array, slowest", plain, 10, target{100, false, "%.0f ms"}, submitArray},
 		{"why", "job status or job why on that array, slowest", bare, 10, target{200, false, "%.0f ms"}, askAboutArray},
-		{"failover", "SIGKILL of the leader to the next acknowledged submit, median", plain, 11, target{1, false, "%.2f s"}, failover},
+		{"failover", "SIGKILL of the leader to the next acknowledged submit, median", plain, 11, target{0.2, false, "%.2f s"}, failover},
 		{"slow-disk", "SIGKILL of the leader to a new one, at 100 ms an fsync, slowest", harness.Config{Jobtrackers: 3}, 5, target{5, false, "%.1f s"}, slowDiskFailover},
 		{"handover", "slowest drover submit across a SIGTERM of the leader", plain, 5, target{250, false, "%.0f ms"}, handover},
 		{"tracker", "SIGKILL of a tracker to its tasks starting elsewhere, slowest", plain, 3, target{15, false, "%.1f s"}, trackerLoss},
@@ -103,7 +107,8 @@ func measures() []measure {
 // A bench is the setting of one measure, which has a cluster to itself.
 type bench struct {
 	*harness.Cluster
-	t harness.T
+	t      harness.T
+	config harness.Config
 	size
 	programs
 	// cost is set by the measures whose work has a size.
@@ -179,7 +184,7 @@ func (m measure) takeAt(s size, paths programs) (r reading, exitCode int) {
 			harness.Must(t, err)
 		}
 		m.cluster.Binary, s.rounds = paths.binary, cmp.Or(s.rounds, m.rounds)
-		b := &bench{Cluster: harness.Start(t, m.cluster), t: t, size: s, programs: paths}
+		b := &bench{Cluster: harness.Start(t, m.cluster), t: t, config: m.cluster, size: s, programs: paths}
 		figure, detail := m.take(b)
 		r = reading{append([]row{{m.title, figure, m.target}}, b.more...), detail, b.cost}
 		b.Check()

@@ -56,7 +56,7 @@ type starter func(*bench, installation) peer
 // throughput compares the rates at which Drover and a peer run one of so many parts of -tasks.
 func (in installation) throughput(start starter, parts int) func(*bench) (float64, string) {
 	return func(b *bench) (float64, string) {
-		p, program, tasks := start(b, in), b.truePath(), max(1, b.tasks/parts)
+		p, program, tasks := start(b, in), b.pathOf("true"), max(1, b.tasks/parts)
 		drover, other, detail := b.alternate(p.name, func() float64 { return b.rateOfTrue(tasks) }, func() float64 {
 			return float64(tasks) / seconds(func() { p.array(program, tasks) })
 		})
@@ -67,7 +67,7 @@ func (in installation) throughput(start starter, parts int) func(*bench) (float6
 // latency compares the times that Drover and a peer take over one task.
 func (in installation) latency(start starter) func(*bench) (float64, string) {
 	return func(b *bench) (float64, string) {
-		p, program := start(b, in), b.truePath()
+		p, program := start(b, in), b.pathOf("true")
 		drover, other, detail := b.alternate(p.name,
 			func() float64 { return 1000 * seconds(func() { b.Run("run", "--", program) }) },
 			func() float64 { return 1000 * seconds(func() { p.command(program) }) })

@@ -25,6 +25,28 @@ func (b *bench) callMany(count int, call func(ctx context.Context, i int) error)
 	harness.Must(b.t, group.Wait())
 }
 
+// manyUsers returns the leader's CPU time for each task, while a thousand users with ten tasks each share four slots.
+func manyUsers(b *bench) (float64, string) {
+	const each = 10
+	users := b.scaled(1000)
+	for i := range users {
+		job := jobspec.New(b.pathOf("true"))
+		harness.Must(b.t, job.SetArray(fmt.Sprint("1-", each)))
+		user := b.ClientAs(b.AddUser(fmt.Sprint("user", i), identity.User))
+		_, err := user.Submit(b.t.Context(), job, "")
+		user.Close()
+		harness.Must(b.t, err)
+	}
+	leader := b.Leader().PID()
+	before := harness.UsageOf(b.t, leader).CPU
+	b.AddTracker().Start()
+	b.AddTracker().Start()
+	b.waitWhileRising(users, func() int { return int(b.sum(`drover_jobs_ended{state="succeeded"}`)) })
+	cpu := (harness.UsageOf(b.t, leader).CPU - before).Seconds()
+	b.spent(cpu)
+	return 1000 * cpu / float64(users*each), fmt.Sprintf("%d users took %.2f s of the leader's CPU", users, cpu)
+}
+
 // usageReport times `drover usage`, from its start to its exit, after many users have run many jobs.
 func usageReport(b *bench) (float64, string) {
 	const users = 20
