@@ -3,7 +3,6 @@ package ui_test
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -181,43 +180,6 @@ func TestARetryRunsOnceAndPublishes(t *testing.T) {
 	}
 	clicks.Wait()
 	scenario.ExpectEqual(t, "the jobs after four clicks at once", len(s.Jobs()), 6)
-}
-
-func TestTrackersAreDrainedAndResumed(t *testing.T) {
-	t.Parallel()
-	c := harness.New(t, harness.Config{Jobtrackers: 1, Trackers: 2, TrackerFlags: []string{"--host", "big", "--rack", "/west"}})
-	c.StartAll()
-	s := (&site{Cluster: c, t: t}).launch()
-	job := s.Submit("--array", "1-4", "--", "sleep", "600")
-	s.await("/trackers", "/west 1 host · 4 of 4 slots in use", "big t1 active")
-	s.expect("/trackers/t2", job, "Slots 2 in use, of 2")
-	s.expect("/", "Slots in use 4 of 4", "admin 4 of 4")
-
-	s.post("/trackers/t1/drain", nil, http.StatusSeeOther)
-	s.expect("/trackers", "t1 draining", "drained by admin", "t2 active")
-	s.post("/trackers/t1/drain", url.Values{"now": {"on"}, "host": {"on"}}, http.StatusSeeOther)
-	s.await("/trackers", "t1 drained", "t2 drained")
-	s.expect("/", "1 warning", "no tracker can run")
-
-	s.Trackers[1].Stop()
-	s.await("/trackers", "when they return t2")
-	s.post("/trackers/t2/resume", nil, http.StatusSeeOther)
-	s.expect("/trackers", "t1 drained", "!t2")
-}
-
-func TestWithNoQuorumNoPageShowsWhatWas(t *testing.T) {
-	t.Parallel()
-	s := (&site{Cluster: harness.Start(t, harness.Config{Jobtrackers: 3}), t: t}).launch()
-	job := s.Submit("--", "true")
-	s.await("/", "Can still lose 1 jobtracker", job)
-
-	followers := s.Followers()
-	harness.Kill(followers...)
-	harness.Eventually(t, func() error { return s.check("/jobs/"+job, http.StatusServiceUnavailable, "no quorum", "!pending") })
-	s.expect("/", "No leader", followers[0].Name+" voter", "!"+job, "!healthy", "!Slots in use")
-
-	followers[0].Start()
-	s.await("/", "Can still lose 0 jobtrackers", followers[1].Name+" voter down", job, "!No leader")
 }
 
 func TestADoubleClickOnKillKeepsTheResults(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover/drover/test/harness"
 	"github.com/drover/drover/test/scenario"
+	"github.com/drover/drover/test/ui"
 )
 
 // slots is how many tasks a tracker runs at once.
@@ -232,6 +233,18 @@ func (c *cluster) expectUpgradeWarnings() {
 		}
 		slices.Sort(named)
 		return strings.Join(named, " ")
+	}, strings.Join(old, " "))
+
+	pages := ui.Start(c.t, c.Cluster, c.current)
+	defer pages.Stop()
+	scenario.WaitFor(c.t, "the daemons that the web UI says to upgrade", func() string {
+		var marked []string
+		for row := range strings.SplitSeq(pages.Get("/").Body+pages.Get("/trackers").Body, "<tr") {
+			if strings.Contains(row, ">to upgrade<") {
+				marked = append(marked, daemonName.FindString(row))
+			}
+		}
+		return strings.Join(marked, " ")
 	}, strings.Join(old, " "))
 }
 

@@ -40,8 +40,9 @@ func TestInABrowser(t *testing.T) {
 	followsALog(b, s)
 	restsWhileHidden(b)
 	drainsAndResumes(b, s)
-	fitsANarrowWindow(b, served.Base, "/", "/jobs", "/jobs/1", "/jobs/1/tasks/1", "/jobs/2/kill", "/trackers", "/trackers/t1")
-	outlastsTheLeader(b, s)
+	fitsANarrowWindow(b, served.Base, "/", "/jobs", "/jobs/1", "/jobs/1/tasks/1", "/jobs/2/kill", "/trackers", "/trackers/t1", "/events", "/usage")
+	filtersEvents(b)
+	outlastsTheLeader(b, s, served.Base)
 	b.expectQuietConsole()
 
 	// From here on there are errors to be seen, which shows that the console is heard.
@@ -151,7 +152,16 @@ func drainsAndResumes(b *tab, s *scenario.Scene) {
 	scenario.ExpectEqual(b.t, "the tracker's state", s.ListTrackers()[0].State, "drained")
 	b.follow(`a[href="/trackers/t1"]`, "drained by admin")
 	b.follow(`#heading .button`, "Resume tracker t1?")
-	b.follow(".buttons button", "t1 active")
+	b.follow(".buttons button", "Tracker t1 active")
+}
+
+func filtersEvents(b *tab) {
+	b.follow(`header a[href="/events"]`, "tracker t2 joined")
+	b.run(`document.getElementById("kind").value = "tracker_joined"; window.shown = document.querySelector("main").dataset.time`)
+	b.await(`document.querySelector("main").dataset.time !== window.shown`) // a refresh must keep the choice
+	b.load(chromedp.SendKeys(chromedp.CSS("#tracker"), "t1"+kb.Enter))
+	b.see("tracker t1 joined")
+	b.expect(`document.querySelectorAll("tbody tr").length === 1 && document.getElementById("kind").value === "tracker_joined"`)
 }
 
 func fitsANarrowWindow(b *tab, base string, paths ...string) {
@@ -165,7 +175,7 @@ func fitsANarrowWindow(b *tab, base string, paths ...string) {
 	b.do(chromedp.ResetViewport())
 }
 
-func outlastsTheLeader(b *tab, s *scenario.Scene) {
+func outlastsTheLeader(b *tab, s *scenario.Scene, base string) {
 	first := s.Leader()
 	b.follow(`header a[href="/"]`, first.Name+" leader")
 	harness.Kill(first)
@@ -174,10 +184,15 @@ func outlastsTheLeader(b *tab, s *scenario.Scene) {
 
 	b.follow(`header a[href="/jobs"]`)
 	b.do(chromedp.SendKeys(chromedp.CSS("#q"), "half a wor"))
+	form := b.another()
+	form.do(chromedp.Navigate(base+"/trackers/t2/drain?from=tracker"), chromedp.Click(chromedp.CSS(`input[name="now"]`)))
 	harness.Kill(second)
+	form.follow(".buttons button", "no quorum", "Try again")
 	b.see("no quorum")
 	b.expect(stale)
 	first.Start()
 	b.await("!" + stale + ` && document.getElementById("alert").textContent === ""`)
 	b.expect(`document.activeElement.value === "half a wor"`)
+
+	form.follow(".buttons button", "Tracker t2 drained")
 }

@@ -44,10 +44,19 @@ func Resumed(name string, t *api.Tracker) string {
 	}
 }
 
-// LastBackup says how old the cluster's latest backup is.
-func LastBackup(s *api.StatusResponse) string {
-	if s.LastBackupMs == 0 {
-		return "none is known of"
+// TaskIdentity says which Unix account a tracker gives to tasks.
+func TaskIdentity(t *api.Tracker) string {
+	switch t.Isolation {
+	case "per-user":
+		return "each user's own account or private uid"
+	case "shared":
+		return t.Account + ", for all users (--run-as)"
+	case "owner-only":
+		return t.Account + ", so only for admins and that account's user"
+	default:
+		return t.Account
 	}
-	return Elapsed(s.LastBackupMs, 0) + " ago, at " + LocalTime(s.LastBackupMs)
 }
+
+// TrackerLimits says what holds a tracker's tasks to their limits.
+func TrackerLimits(t *api.Tracker) string { return Join(", because ", t.Limits, t.LimitsReason) }

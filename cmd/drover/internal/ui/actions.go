@@ -1,10 +1,12 @@
 package ui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/drover/drover/cmd/drover/internal/present"
@@ -34,29 +36,49 @@ type confirmation struct {
 	Consequences []string
 	// Affected are the other jobs that the action changes.
 	Affected []present.LinkList
-	// Options are checkboxes: their names, and what they do.
-	Options []present.Fact
-	// Key makes a second POST of the form create nothing.
-	Key string
+	Options  []checkbox
+	// Fields are sent with the form, unseen.
+	Fields url.Values
 }
+
+type checkbox struct{ Name, Value, Label string }
 
 func (c *confirmation) page(question string, args ...any) *page {
 	return &page{Title: fmt.Sprintf(question, args...), template: "confirm", Body: c, NoRefresh: true}
 }
 
+// perform serves the POST of an action. It waits out a short election, but not an outage.
 func (s *Server) perform(do change) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		// Closing the tab must not leave an action half done.
-		next, err := do(context.WithoutCancel(r.Context()), r)
-		if errors.Is(err, client.ErrNoAnswer) {
-			err = fmt.Errorf("%w. It may or may not have been done; reloading this page to send it again is safe", err)
-		}
-		if err != nil {
-			s.renderError(w, r, err)
+		ctx := context.WithoutCancel(r.Context()) // closing the tab must not leave an action half done
+		if status, err := s.awaitLeader(ctx); status.GetLeader() == "" {
+			s.offerAgain(w, r, leaderlessPage(status, err), "Nothing was done")
 			return
 		}
-		http.Redirect(w, r, next, http.StatusSeeOther)
+		var next string
+		var err error
+		lost := whileLed(ctx, s.awaitLeader, func(ctx context.Context) { next, err = do(ctx, r) })
+		switch {
+		case err == nil:
+			http.Redirect(w, r, next, http.StatusSeeOther)
+		case lost != nil, errors.Is(err, client.ErrNoAnswer):
+			s.offerAgain(w, r, cmp.Or(lost, leaderlessPage(nil, err)), "It may or may not have been done")
+		default:
+			s.renderError(w, r, err)
+		}
 	}
+}
+
+// offerAgain shows an outage, with a form that repeats the request.
+func (s *Server) offerAgain(w http.ResponseWriter, r *http.Request, p *page, title string) {
+	if p.NoRefresh = true; p.Outage != nil {
+		_ = r.ParseForm() // a form that cannot be read has no fields to repeat
+		p.Title, p.template, p.Body = title, "confirm", &confirmation{
+			Path: r.URL.EscapedPath(), Back: "/", Button: "Try again", Fields: r.PostForm,
+			Consequences: []string{"It is safe to try again, once the cluster has a leader."},
+		}
+	}
+	s.render(w, r, nil, p)
 }
 
 // requireOwner and requireAdmin refuse what the cluster would refuse, before the user is asked
@@ -117,41 +139,4 @@ func (s *Server) kill(ctx context.Context, r *http.Request) (string, error) {
 		job, err = s.client.Kill(ctx, job.Id)
 	}
 	return jobURL(job.GetId()), err
-}
-
-func (s *Server) askDrain(ctx context.Context, r *http.Request, _ *api.StatusResponse) (*page, error) {
-	if err := s.requireAdmin("drain a tracker"); err != nil {
-		return nil, err
-	}
-	detail, err := s.client.Tracker(ctx, r.PathValue("tracker"))
-	if err != nil {
-		return nil, err
-	}
-	t := detail.Tracker
-	c := &confirmation{
-		Path: trackerURL(t.Name) + "/drain", Back: "/trackers", Button: "Drain", Destructive: true,
-		Consequences: []string{fmt.Sprintf("It takes no more work until it is resumed, also after a restart. It has %s now.", present.Plural(t.Attempts, "attempt"))},
-		Options:      []present.Fact{{"now", "End its attempts now, within their --kill-grace, rather than let them finish"}, {"host", "Drain every tracker on " + t.Host}},
-	}
-	return c.page("Drain tracker %s?", t.Name), nil
-}
-
-func (s *Server) drain(ctx context.Context, r *http.Request) (string, error) {
-	_, err := s.client.Drain(ctx, &api.DrainTrackersRequest{Name: r.PathValue("tracker"), Host: r.PostFormValue("host") != "", Now: r.PostFormValue("now") != ""})
-	return "/trackers", err
-}
-
-// askResume does not look the tracker up, since a drained one may be absent.
-func (s *Server) askResume(_ context.Context, r *http.Request, _ *api.StatusResponse) (*page, error) {
-	name := r.PathValue("tracker")
-	c := &confirmation{
-		Path: trackerURL(name) + "/resume", Back: "/trackers", Button: "Resume",
-		Consequences: []string{"It takes work again."}, Options: []present.Fact{{"host", "Resume every tracker on its host"}},
-	}
-	return c.page("Resume tracker %s?", clip(100, name)), s.requireAdmin("resume a tracker")
-}
-
-func (s *Server) resume(ctx context.Context, r *http.Request) (string, error) {
-	_, err := s.client.Resume(ctx, &api.ResumeTrackersRequest{Name: r.PathValue("tracker"), Host: r.PostFormValue("host") != ""})
-	return "/trackers", err
 }

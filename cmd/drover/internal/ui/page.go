@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/drover/drover/cluster/identity"
@@ -25,6 +26,8 @@ const (
 	statusTimeout = 2 * time.Second
 	// leaderCheck is how often a page that is slow to load asks whether there is still a leader.
 	leaderCheck = 500 * time.Millisecond
+	// electionCheck is how often an action that waits for an election asks whether that is over.
+	electionCheck = 100 * time.Millisecond
 	// refreshHeader marks the script's requests.
 	refreshHeader = "Drover-Refresh"
 )
@@ -58,45 +61,63 @@ func (s *Server) status(ctx context.Context) (*api.StatusResponse, error) {
 	return s.client.Status(ctx)
 }
 
+// awaitLeader is like status, but asks again during an election, until the time is up.
+func (s *Server) awaitLeader(ctx context.Context) (*api.StatusResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	status, err := s.client.Status(ctx)
+	for err == nil && status.Leader == "" && wait.For(ctx, electionCheck) {
+		if later, err := s.client.Status(ctx); err == nil {
+			status = later
+		}
+	}
+	return status, err
+}
+
+// whileLed calls work, and cancels it if check finds that the cluster has no leader. It then returns the outage page.
+// Without this the client would wait for a leader, and the browser would go on showing the old page as if it
+// were current.
+func whileLed(ctx context.Context, check func(context.Context) (*api.StatusResponse, error), work func(context.Context)) (lost *page) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watch sync.WaitGroup
+	watch.Go(func() {
+		for wait.For(ctx, leaderCheck) {
+			if status, err := check(ctx); status.GetLeader() == "" && ctx.Err() == nil {
+				lost = leaderlessPage(status, err)
+				cancel()
+			}
+		}
+	})
+	work(ctx)
+	cancel()
+	watch.Wait()
+	return lost
+}
+
 // show serves a view, or an outage page if the cluster has no leader or loses it while the
-// view loads. Without this the client would wait for a leader, and the browser would go on
-// showing the old page as if it were current.
+// view loads.
 func (s *Server) show(load view) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		var p *page
 		status, err := s.status(r.Context())
 		if status.GetLeader() == "" {
-			s.render(w, r, status, leaderlessPage(r, status, err))
-			return
+			p = leaderlessPage(status, err)
+		} else if lost := whileLed(r.Context(), s.status, func(ctx context.Context) { p, err = load(ctx, r, status) }); lost != nil {
+			p = lost
+		} else if err != nil {
+			p = errorPage(err)
 		}
-
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
-		lost := make(chan func(), 1)
-		go func() {
-			for wait.For(ctx, leaderCheck) {
-				if status, err := s.status(ctx); status.GetLeader() == "" && ctx.Err() == nil {
-					lost <- func() { s.render(w, r, status, leaderlessPage(r, status, err)) }
-					cancel()
-				}
-			}
-		}()
-		p, err := load(ctx, r, status)
-		select {
-		case renderOutage := <-lost:
-			renderOutage()
-		default:
-			if err != nil {
-				p = errorPage(err)
-			}
-			s.render(w, r, status, p)
+		if p.Outage != nil && r.URL.Path == "/" { // the cluster's page is the place to see an outage, so it is no error there
+			p.template, p.code = "leaderless", http.StatusOK
 		}
+		s.render(w, r, status, p)
 	}
 }
 
 // leaderlessPage returns the outage page. It takes the status from a jobtracker that knows no
 // leader, or the error if none answered.
-func leaderlessPage(r *http.Request, status *api.StatusResponse, err error) *page {
-	p := &page{Title: "No leader", template: "outage", code: http.StatusServiceUnavailable}
+func leaderlessPage(status *api.StatusResponse, err error) *page {
+	p := &page{Title: "No leader", template: "outage", Body: status.GetJobtrackers(), code: http.StatusServiceUnavailable}
 	switch {
 	case err == nil:
 		p.Outage = &outage{"No leader: an election is under way, or the cluster has no quorum", status.Warnings}
@@ -104,9 +125,6 @@ func leaderlessPage(r *http.Request, status *api.StatusResponse, err error) *pag
 		p.Outage = &outage{"No jobtracker answers: the cluster is out of reach, or has no quorum", []string{err.Error()}}
 	default:
 		return errorPage(err)
-	}
-	if r.URL.Path == "/" { // the cluster's page is the place to see an outage, so it is no error there
-		p.template, p.Body, p.code = "leaderless", status.GetJobtrackers(), http.StatusOK
 	}
 	return p
 }

@@ -77,7 +77,8 @@ func (s *Server) askOfSchedule(verb, consequence string) view {
 		}
 		c := &confirmation{
 			Path: scheduleURL(schedule) + "/" + action, Back: scheduleURL(schedule), Button: verb, Destructive: action == "remove",
-			Consequences: []string{consequence}, Key: present.When(action == "run", rand.Text()),
+			Consequences: []string{consequence},
+			Fields:       url.Values{"key": {rand.Text()}}, // so that a second POST of the form makes no second job
 		}
 		return c.page("%s schedule %s?", verb, schedule.Key()), nil
 	}

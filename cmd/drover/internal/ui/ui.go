@@ -97,6 +97,7 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /jobs/{job}/tasks/{task}/{stream}", s.wholeLog)
 	mux.Handle("GET /schedules", s.show(s.schedulesPage))
 	mux.Handle("GET /schedules/{user}/{schedule}", s.show(s.schedulePage))
+	mux.Handle("GET /events", s.show(s.eventsPage))
 	mux.Handle("GET /usage", s.show(s.usagePage))
 	mux.Handle("GET /trackers", s.show(s.trackersPage))
 	mux.Handle("GET /trackers/{tracker}", s.show(s.trackerPage))

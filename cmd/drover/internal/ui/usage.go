@@ -21,6 +21,8 @@ type usageBody struct {
 	// Users has the one with the most slot time first.
 	Users []*api.UserUsage
 	Total *api.UserUsage
+	// Keys are the users who have a key, which only an admin may list.
+	Keys []*api.User
 }
 
 func (s *Server) usagePage(ctx context.Context, r *http.Request, _ *api.StatusResponse) (*page, error) {
@@ -45,7 +47,10 @@ func (s *Server) usagePage(ctx context.Context, r *http.Request, _ *api.StatusRe
 		b.Total.CpuSeconds += u.CpuSeconds
 		b.Total.GpuSeconds += u.GpuSeconds
 	}
-	return &page{Title: "Usage", template: "usage", Body: b}, nil
+	if s.isAdmin() {
+		b.Keys, err = s.client.Users(ctx)
+	}
+	return &page{Title: "Usage", template: "usage", Body: b}, err
 }
 
 // Share gives a user's part of all slot time, in percent.

@@ -1,7 +1,6 @@
 package clustercmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,41 +87,18 @@ func statusFacts(s *api.StatusResponse) []present.Fact {
 		{"drained, absent", strings.Join(s.AbsentDrained, ", ")},
 		{"slots", slots},
 		{"jobs", fmt.Sprintf("%d unfinished, %d finished, %d retired", s.UnfinishedJobs, s.FinishedJobs, s.RetiredJobs)},
-		{"tasks", present.Join(", ", fmt.Sprint(s.RunningTasks-min(s.QueuedTasks, s.RunningTasks), " running"),
+		{"tasks", present.Join(", ", fmt.Sprint(present.RunningTasks(s), " running"),
 			present.When(s.QueuedTasks > 0, fmt.Sprint(s.QueuedTasks, " queued on trackers")), fmt.Sprint(s.PendingTasks, " pending"))},
 		{"queue", present.Plural(s.PendingJobs, "job") + " not started"},
 		{"state", present.Size(s.StateBytes) + " of " + present.Size(s.MaxStateBytes)},
-		{"history", describeHistory(s.History)},
+		{"history", present.History(s.History)},
 		{"last backup", present.When(s.Format >= 2, present.LastBackup(s))},
-		{"output", present.When(s.Output != nil && (s.Trackers > 0 || s.Output.GetDir() != ""), describeOutput(s.Output))},
+		{"output", present.When(s.Output != nil && (s.Trackers > 0 || s.Output.GetDir() != ""), present.Copies(s.Output))},
 	}
 	for _, warning := range s.Warnings {
 		facts = append(facts, present.Fact{"warning", warning})
 	}
 	return facts
-}
-
-// describeOutput says where tasks' long stdout, files and logs are kept.
-func describeOutput(o *api.OutputStatus) string {
-	switch {
-	case o.GetDir() != "":
-		return "in " + o.GetDir()
-	case o.GetCopies() < 2:
-		return "one copy, since no second tracker takes one"
-	default:
-		return present.Join("; ", "two copies, on "+present.Plural(o.GetHosts(), "host"),
-			present.When(len(o.GetSoleHolders()) > 0, "still copying from "+present.Plural(len(o.GetSoleHolders()), "tracker")))
-	}
-}
-
-// describeHistory gives, for example, "12 jobs in 48 KiB; writing to s3://bucket/history".
-func describeHistory(h *api.History) string {
-	size := fmt.Sprintf("%s in %s", present.Plural(h.GetJobs(), "job"), present.Size(h.GetBytes()))
-	if !h.GetActive() {
-		return "off; it still holds " + size
-	}
-	return present.Join("; ", size, "writing to "+cmp.Or(h.Dir, "the jobtrackers' disks"),
-		present.When(h.Unstored > 0, fmt.Sprintf("%d not stored yet", h.Unstored)), present.When(h.Fault != "", "failing: "+h.Fault))
 }
 
 type clusterCheck struct{ base.JSONFlag }

@@ -13,7 +13,6 @@ import (
 	"github.com/drover/drover/cmd/drover/internal/cli/base"
 	"github.com/drover/drover/cmd/drover/internal/present"
 	"github.com/drover/drover/cmd/drover/internal/screen"
-	"github.com/drover/drover/node/api"
 )
 
 const trackerStateHelp = `A tracker is in one of these states, and takes work only in the first:
@@ -103,8 +102,8 @@ func (s *trackerShow) Run(ctx context.Context, c *base.Connection, args []string
 		{"slots", slots},
 		{"memory", bytes},
 		{"gpus", present.Join(": ", gpus, strings.Join(t.Gpus, ", "))},
-		{"tasks run as", taskIdentity(t)},
-		{"limits held by", present.Join(", because ", t.Limits, t.LimitsReason)},
+		{"tasks run as", present.TaskIdentity(t)},
+		{"limits held by", present.TrackerLimits(t)},
 		{"attempts", fmt.Sprint(t.Attempts) + present.When(t.QueuedAttempts > 0, fmt.Sprintf(", of which %d queued for a slot", t.QueuedAttempts))},
 		{"last heartbeat", present.When(!t.Lost(), present.Milliseconds(t.SilentMs)+" ago")},
 		{"in gossip", present.YesNo(t.InGossip)},
@@ -130,18 +129,4 @@ func New(s *base.Session) *cobra.Command {
 	return base.Group(&cobra.Command{Use: "tracker", Short: "Show, drain, resume and forget the tasktrackers", Example: "  drover tracker list\n  drover tracker drain t1 --wait"},
 		s.Remote(new(trackerList)), s.Remote(new(trackerShow)), s.Remote(new(trackerDrain)), s.Remote(new(trackerResume)), s.Remote(new(trackerForget)),
 	)
-}
-
-// taskIdentity says which Unix account a tracker gives to tasks.
-func taskIdentity(t *api.Tracker) string {
-	switch t.Isolation {
-	case "per-user":
-		return "each user's own account or private uid"
-	case "shared":
-		return t.Account + ", for all users (--run-as)"
-	case "owner-only":
-		return t.Account + ", so only for admins and that account's user"
-	default:
-		return t.Account
-	}
 }

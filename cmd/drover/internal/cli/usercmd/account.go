@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,7 +37,7 @@ func (u *userUpdate) Run(ctx context.Context, c *base.Connection, args []string)
 	account := accountName(u.account)
 	uid, err := c.SetAccount(ctx, args[0], account)
 	if err == nil {
-		c.Screen.Say("from now on the tasks of %s run as %s, on the trackers that accept it; `drover job why` names any that do not", args[0], cmp.Or(runsAs(account, uid), "a private uid"))
+		c.Screen.Say("from now on the tasks of %s run as %s, on the trackers that accept it; `drover job why` names any that do not", args[0], cmp.Or(present.RunsAs(account, uid), "a private uid"))
 	}
 	return err
 }
@@ -46,8 +45,4 @@ func (u *userUpdate) Run(ctx context.Context, c *base.Connection, args []string)
 // accountName returns the value of --account, or "" for none.
 func accountName(flag flagvalue.NonEmpty) string {
 	return present.When(!strings.EqualFold(string(flag), "none"), string(flag))
-}
-
-func runsAs(account string, privateUID uint32) string {
-	return cmp.Or(account, present.When(privateUID != 0, fmt.Sprint("uid ", privateUID)))
 }

@@ -107,22 +107,11 @@ func (l *userList) Run(ctx context.Context, c *base.Connection, _ []string) erro
 	}
 	table := screen.NewTable(c.Screen, "USER", "ROLE", "STATE", "ADDED", "ADDED-BY", "EXPIRES", "REVOKED", "REVOKED-BY", "RUNS-AS")
 	for _, u := range users {
-		table.Row(u.Name, u.Role, userState(u), present.LocalDate(u.AddedMs), u.AddedBy, present.LocalDate(u.ExpiresMs), present.LocalDate(u.RevokedMs), u.RevokedBy,
-			runsAs(u.Account, u.PrivateUid))
+		table.Row(u.Name, u.Role, present.UserState(u), present.LocalDate(u.AddedMs), u.AddedBy, present.LocalDate(u.ExpiresMs), present.LocalDate(u.RevokedMs), u.RevokedBy,
+			present.RunsAs(u.Account, u.PrivateUid))
 	}
 	table.End()
 	return nil
-}
-
-func userState(u *api.User) string {
-	switch {
-	case u.RevokedBy != "":
-		return "revoked"
-	case time.Now().UnixMilli() > u.ExpiresMs:
-		return "expired"
-	default:
-		return "active"
-	}
 }
 
 type userRevoke struct{}
@@ -169,7 +158,7 @@ type userJSON struct {
 
 func newUserJSON(u *api.User) userJSON {
 	return userJSON{
-		u.Name, u.Role, userState(u), u.Fingerprint, u.AddedBy, base.JSONTime(u.AddedMs), base.JSONTime(u.ExpiresMs), u.RevokedBy, base.JSONTime(u.RevokedMs),
+		u.Name, u.Role, present.UserState(u), u.Fingerprint, u.AddedBy, base.JSONTime(u.AddedMs), base.JSONTime(u.ExpiresMs), u.RevokedBy, base.JSONTime(u.RevokedMs),
 		u.Account, u.PrivateUid,
 	}
 }
