@@ -12,9 +12,13 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -135,8 +139,28 @@ func (l Launcher) recordInput(ctx context.Context, old *api.Job, spec *model.Job
 		}
 		splits = append(splits, split)
 	}
+	if err := checkS3Server(spec, splits); err != nil {
+		return err
+	}
 	retry.InputManifest, err = inputs.Renew(ctx, splits)
 	return err
+}
+
+// checkS3Server refuses to look for a streaming job's files on another S3 server than the job's own. It
+// does not go there unasked, since the requests would carry the caller's credentials.
+func checkS3Server(spec *model.JobSpec, splits []model.Split) error {
+	settings := storage.S3Settings{}
+	for _, pair := range spec.MapReduce.Settings {
+		key, value, _ := strings.Cut(string(pair), "=")
+		settings[key] = value
+	}
+	inS3 := func(url string) bool { return strings.HasPrefix(url, "s3://") }
+	usesS3 := inS3(spec.Output.Url) || slices.ContainsFunc(splits, func(s model.Split) bool { return inS3(s.URL) })
+	server, own := settings.Endpoint(), cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
+	if usesS3 && server != "" && strings.TrimSuffix(server, "/") != strings.TrimSuffix(own, "/") {
+		return fmt.Errorf("the job's fs.s3a.endpoint is %.200q: to retry it, set AWS_ENDPOINT_URL_S3 to that, with credentials for that server", server)
+	}
+	return nil
 }
 
 // earlierJob handles a failed claim of an output folder. If a job has this idempotency key

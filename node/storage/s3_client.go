@@ -103,9 +103,18 @@ var amazonHost = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^s3(?:[.-]([a-z]{2}(?:-[a-z]+)+-\d+))?\.amazonaws\.com(?:\.cn)?$`)
 })
 
-func newS3Client(files awsFiles, config *awsConfig, silence time.Duration) (*s3Client, error) {
-	server, err := url.Parse(cmp.Or(config.endpoint, "https://s3.amazonaws.com"))
+// parseServer returns nil for anything but the URL of a server, with no user and no path.
+func parseServer(endpoint string) *url.URL {
+	server, err := url.Parse(endpoint)
 	if err != nil || (server.Scheme != "http" && server.Scheme != "https") || server.Hostname() == "" || server.User != nil || strings.Trim(server.Path, "/") != "" {
+		return nil
+	}
+	return server
+}
+
+func newS3Client(files awsFiles, config *awsConfig, silence time.Duration) (*s3Client, error) {
+	server := parseServer(cmp.Or(config.endpoint, "https://s3.amazonaws.com"))
+	if server == nil {
 		return nil, misconfigured("AWS_ENDPOINT_URL, or the profile's endpoint_url, is not the URL of a server; set it to https://host:port or http://host:port")
 	}
 	transport := newS3Transport(config.HTTPClient.(*awshttp.BuildableClient).GetTransport(), silence)

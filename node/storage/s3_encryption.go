@@ -7,18 +7,17 @@ import (
 	"strings"
 )
 
-// CheckEncryption returns an error if Hadoop's settings ask for an encryption at a URL in S3, since
+// CheckEncryption returns an error if the settings ask for an encryption at a URL in S3, since
 // Drover leaves that to the bucket. Unless the caller is to write there, it objects only to the
 // methods for which a reader needs the key: SSE-C, and encryption by the client.
-func CheckEncryption(rawURL string, settings map[string]string, writing bool) error {
-	scheme, rest, _ := strings.Cut(rawURL, "://")
-	bucket, _, _ := strings.Cut(rest, "/")
-	if !slices.Contains([]string{"s3", "s3a", "s3n"}, scheme) {
+func (s S3Settings) CheckEncryption(rawURL string, writing bool) error {
+	bucket := bucketOf(rawURL)
+	if bucket == "" {
 		return nil
 	}
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
+	for _, key := range slices.Sorted(maps.Keys(s)) {
 		// The value is never shown, since it may be a key.
-		switch value := strings.ToUpper(strings.TrimSpace(settings[key])); {
+		switch value := strings.ToUpper(s.first(key)); {
 		case !isEncryptionSetting(key, bucket), value == "", value == "FALSE":
 		case value == "SSE-C", strings.HasPrefix(value, "CSE-"):
 			return fmt.Errorf("%[1]s is not supported, as Drover holds no encryption keys: give -D %[1]s= if the files in s3://%s need none", key, bucket)

@@ -23,13 +23,13 @@ func TestCheckEncryption(t *testing.T) {
 		"dfs.encryption.key.provider.uri=kms://host":                {},
 	} {
 		key, value, _ := strings.Cut(setting, "=")
-		settings := map[string]string{key: value}
+		settings := S3Settings{key: value}
 		for writing, refused := range map[bool]bool{false: want.noRead, true: want.noWrite} {
-			err := CheckEncryption("s3://logs/100%", settings, writing)
+			err := settings.CheckEncryption("s3://logs/100%", writing)
 			if (err != nil) != refused || refused && (!strings.Contains(err.Error(), key) || strings.Contains(err.Error(), "hunter2")) {
 				t.Errorf("%s, writing %v: got %v", setting, writing, err)
 			}
 		}
-		must(t, CheckEncryption("hdfs://logs/f", settings, true))
+		must(t, settings.CheckEncryption("hdfs://logs/f", true))
 	}
 }

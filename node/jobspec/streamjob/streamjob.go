@@ -60,7 +60,7 @@ func Parse(args []string) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func(options, *configuration) error{c.setFiles, c.setSteps, c.setPaths, c.checkEncryption, c.setEnvironment, c.setScheduling, c.setSettings} {
+	for _, step := range []func(options, *configuration) error{c.setFiles, c.setSteps, c.setPaths, c.setS3, c.setEnvironment, c.setScheduling, c.setSettings} {
 		if err := step(o, conf); err != nil {
 			return nil, err
 		}

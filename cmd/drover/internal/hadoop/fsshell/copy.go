@@ -175,11 +175,7 @@ func (s *shell) checkFree(target item) error {
 
 // checkEncryption refuses to read or write in S3 if that would ignore a setting about encryption.
 func (s *shell) checkEncryption(i item, writing bool) error {
-	if !i.in("s3") {
-		return nil
-	}
-	settings, err := s.allSettings()
-	return cmp.Or(err, storage.CheckEncryption(i.url(), settings, writing))
+	return s.s3.CheckEncryption(i.url(), writing)
 }
 
 // write makes a file, or replaces it whole. A link stays, and what it leads to is replaced.

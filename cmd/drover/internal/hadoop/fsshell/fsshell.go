@@ -73,6 +73,7 @@ type shell struct {
 	name     string
 	settings map[string]string
 	conf     func() (map[string]string, error) // of HADOOP_CONF_DIR, which is read once
+	s3       storage.S3Settings                // nil until a path is in S3
 	options  map[string]bool
 	roots    map[string]*storage.Folder // by URL
 	writing  *storage.Folder            // where the last file was written
@@ -180,7 +181,7 @@ func (s *shell) takeSettings(args []string) ([]string, error) {
 		case key == "fs.default.name":
 			key = "fs.defaultFS"
 		}
-		s.settings[key] = value
+		s.settings[strings.TrimSpace(key)] = value
 	}
 	return nil, usageError("fs: name a command")
 }

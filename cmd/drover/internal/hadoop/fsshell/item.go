@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -76,12 +77,36 @@ func (s *shell) at(rawURL, shown string) (item, error) {
 	u.Path, u.RawPath = "/", ""
 	root, ok := s.roots[u.String()]
 	if !ok {
+		if u.Scheme == "s3" {
+			if err := s.applyS3Settings(u.String()); err != nil {
+				return item{}, err
+			}
+		}
 		if root, err = storage.Open(u.String()); err != nil {
 			return item{}, err
 		}
 		s.roots[u.String()] = root
 	}
 	return item{root: root, name: name, shown: shown}, nil
+}
+
+// applyS3Settings puts the server and the credentials that the settings name in this process's environment.
+func (s *shell) applyS3Settings(bucketURL string) (err error) {
+	if s.s3 == nil {
+		if s.s3, err = storage.ReadS3Settings(s.settings); err != nil {
+			return err
+		}
+	}
+	if err := s.s3.Check(bucketURL); err != nil {
+		return err
+	}
+	for _, pair := range s.s3.Variables() {
+		name, value, _ := strings.Cut(pair, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return fmt.Errorf("cannot set %s: %w", name, err)
+		}
+	}
+	return nil
 }
 
 func (s *shell) stat(i item) (item, error) {
