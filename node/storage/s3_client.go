@@ -103,6 +103,13 @@ var amazonHost = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^s3(?:[.-]([a-z]{2}(?:-[a-z]+)+-\d+))?\.amazonaws\.com(?:\.cn)?$`)
 })
 
+// namesEachBucket reports whether a server has a DNS name for each bucket. Amazon's S3 prefers that, and
+// Alibaba's demands it. A private store on one of Amazon's machines or load balancers has none.
+func namesEachBucket(host string) bool {
+	isAmazonS3 := strings.HasSuffix(host, ".amazonaws.com") && strings.Contains("."+host, ".s3") && !strings.Contains(host, ".elb.")
+	return isAmazonS3 || strings.HasSuffix(host, ".aliyuncs.com")
+}
+
 // parseServer returns nil for anything but the URL of a server, with no user and no path.
 func parseServer(endpoint string) *url.URL {
 	server, err := url.Parse(endpoint)
@@ -121,8 +128,7 @@ func newS3Client(files awsFiles, config *awsConfig, silence time.Duration) (*s3C
 	client := s3.NewFromConfig(config.Config, suitAnyServer, func(o *s3.Options) {
 		o.HTTPClient, o.Retryer, o.RetryMaxAttempts = transport, newS3Retryer(), 0
 		o.BaseEndpoint = aws.String(server.Scheme + "://" + server.Host)
-		// Most servers have no DNS name for each bucket. Amazon's prefers one, and Alibaba's demands it.
-		o.UsePathStyle = !strings.HasSuffix(server.Hostname(), ".amazonaws.com") && !strings.HasSuffix(server.Hostname(), ".aliyuncs.com")
+		o.UsePathStyle = !namesEachBucket(server.Hostname())
 		if match := amazonHost().FindStringSubmatch(server.Hostname()); match != nil {
 			o.BaseEndpoint, o.UsePathStyle = nil, false // the library knows the host of each region
 			if !config.regionIsSet {

@@ -189,7 +189,10 @@ func TestS3Hosts(t *testing.T) {
 		"https://s3.amazonaws.com":           "HEAD bucket.s3.us-east-1.amazonaws.com/",
 		"https://s3-eu-west-1.amazonaws.com": "HEAD bucket.s3.eu-west-1.amazonaws.com/",
 		"https://oss.aliyuncs.com":           "GET bucket.oss.aliyuncs.com/",
-		"https://store.example:9000/":        "GET store.example:9000/bucket",
+		"https://s3.dualstack.eu-west-1.amazonaws.com": "GET bucket.s3.dualstack.eu-west-1.amazonaws.com/",
+		"https://s3-lab.eu-west-1.elb.amazonaws.com":   "GET s3-lab.eu-west-1.elb.amazonaws.com/bucket",
+		"http://ec2-lab.compute-1.amazonaws.com:9000":  "GET ec2-lab.compute-1.amazonaws.com:9000/bucket",
+		"https://store.example:9000/":                  "GET store.example:9000/bucket",
 	} {
 		f := mockBucket(t, nil)
 		t.Setenv("AWS_REGION", "")
