@@ -36,7 +36,9 @@ type s3Client struct {
 	files     awsFiles
 	config    *awsConfig
 	transport s3Transport
-	located   bool // its region is known to be the bucket's
+	options   s3.Options // for any region
+	region    string     // that requests are signed for
+	located   bool       // its region is known to be the bucket's
 }
 
 // connect returns the client, for a call on a name.
@@ -55,10 +57,22 @@ func (s *s3Store) connect(ctx context.Context, name string) (*s3Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	located := *client
-	located.Client, located.located = s3.New(client.Options(), func(o *s3.Options) { o.Region = region }), true
-	s.client.CompareAndSwap(client, &located)
-	return &located, nil
+	located := client.inRegion(region)
+	located.located = true
+	s.client.CompareAndSwap(client, located)
+	return located, nil
+}
+
+// inRegion returns a copy of the client for a region.
+func (c s3Client) inRegion(region string) *s3Client {
+	c.region, c.Client = region, s3.New(c.options, func(o *s3.Options) {
+		// The library refuses a region that could not be part of a host name, as a private store's may not.
+		if o.Region = region; o.BaseEndpoint != nil {
+			o.Region = defaultRegion
+			s3.WithSigV4SigningRegion(region)(o)
+		}
+	})
+	return &c
 }
 
 // configure returns the last client, or a new one if AWS's files have changed.
@@ -90,14 +104,6 @@ func (s *s3Store) close() {
 	}
 }
 
-// region returns the one that requests are signed for.
-func (s *s3Store) region() string {
-	if client := s.client.Load(); client != nil {
-		return client.Options().Region
-	}
-	return ""
-}
-
 // amazonHost matches the usual names of Amazon's S3, and captures the region in one.
 var amazonHost = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^s3(?:[.-]([a-z]{2}(?:-[a-z]+)+-\d+))?\.amazonaws\.com(?:\.cn)?$`)
@@ -125,18 +131,21 @@ func newS3Client(files awsFiles, config *awsConfig, silence time.Duration) (*s3C
 		return nil, misconfigured("AWS_ENDPOINT_URL, or the profile's endpoint_url, is not the URL of a server; set it to https://host:port or http://host:port")
 	}
 	transport := newS3Transport(config.HTTPClient.(*awshttp.BuildableClient).GetTransport(), silence)
-	client := s3.NewFromConfig(config.Config, suitAnyServer, func(o *s3.Options) {
+	options := s3.NewFromConfig(config.Config, suitAnyServer, func(o *s3.Options) {
 		o.HTTPClient, o.Retryer, o.RetryMaxAttempts = transport, newS3Retryer(), 0
-		o.BaseEndpoint = aws.String(server.Scheme + "://" + server.Host)
-		o.UsePathStyle = !namesEachBucket(server.Hostname())
 		if match := amazonHost().FindStringSubmatch(server.Hostname()); match != nil {
-			o.BaseEndpoint, o.UsePathStyle = nil, false // the library knows the host of each region
+			o.BaseEndpoint = nil // the library knows the host of each region
 			if !config.regionIsSet {
 				o.Region = cmp.Or(match[1], o.Region)
 			}
+			return
 		}
-	})
-	return &s3Client{client, files, config, transport, config.regionIsSet}, nil
+		o.BaseEndpoint, o.UsePathStyle = aws.String(server.Scheme+"://"+server.Host), !namesEachBucket(server.Hostname())
+		// These choose among Amazon's hosts, and the library refuses them beside any other.
+		o.EndpointOptions.UseDualStackEndpoint, o.EndpointOptions.UseFIPSEndpoint = aws.DualStackEndpointStateDisabled, aws.FIPSEndpointStateDisabled
+	}).Options()
+	client := s3Client{files: files, config: config, transport: transport, options: options, located: config.regionIsSet}
+	return client.inRegion(options.Region), nil
 }
 
 func newS3Retryer() aws.Retryer {
@@ -176,8 +185,7 @@ func dropOperationName(ctx context.Context, in middleware.BuildInput, next middl
 
 // findRegion asks the server where a bucket is. If it will not say, the client's region stands.
 func (c *s3Client) findRegion(ctx context.Context, bucket string) (region string, err error) {
-	options := c.Options()
-	if options.BaseEndpoint == nil { // Amazon names the region in any answer to this, even a refusal
+	if c.options.BaseEndpoint == nil { // Amazon names the region in any answer to this, even a refusal
 		var head *s3.HeadBucketOutput
 		if head, err = c.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &bucket}); err == nil {
 			region = aws.ToString(head.BucketRegion)
@@ -192,5 +200,5 @@ func (c *s3Client) findRegion(ctx context.Context, bucket string) (region string
 	if err != nil && (!refused || mayPass(err) || refusal.code == "NoSuchBucket") {
 		return "", s3Cause(err)
 	}
-	return cmp.Or(region, refusal.region, options.Region), nil
+	return cmp.Or(region, refusal.region, c.region), nil
 }

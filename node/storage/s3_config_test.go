@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/pem"
@@ -291,6 +292,17 @@ func TestProfileNamesServerAndRegion(t *testing.T) {
 				t.Error("the profile's server came before the variable's")
 			}
 		})
+	}
+}
+
+func TestPrivateStoreIsFreeOfAmazonsRules(t *testing.T) {
+	for _, variable := range []string{"", "lab_1"} {
+		c := newCloud(t)
+		t.Setenv("AWS_REGION", variable)
+		writeLocal(t, c.config, "[default]\nregion = lab_2\nuse_dualstack_endpoint = true\nuse_fips_endpoint = true\n"+annKeys)
+		if c.wantKey(t, openBucket(t), "ann"); c.region.Load() != cmp.Or(variable, "lab_2") {
+			t.Errorf("with AWS_REGION=%s, signed for the region %q", variable, c.region.Load())
+		}
 	}
 }
 

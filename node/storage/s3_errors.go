@@ -92,13 +92,14 @@ func mayPass(err error) bool {
 func (*s3Store) isUnavailable(err error) bool { return mayPass(err) }
 
 func (s *s3Store) advise(err error) string {
+	client := s.client.Load()
 	switch refusal, _ := refusalOf(err); {
 	case refusal.code == "NoSuchBucket":
 		return "create the bucket, or correct its name"
-	case refusal.region != "" && refusal.region != s.region():
+	case refusal.region != "" && client != nil && refusal.region != client.region:
 		return "set AWS_REGION=" + refusal.region
 	case refusal.status == http.StatusForbidden:
 		return "check the AWS credentials, what they allow, and this machine's clock"
 	}
-	return "check that the S3 server is up, and AWS_ENDPOINT_URL if it is not Amazon's"
+	return "check that the S3 server is up, and AWS_ENDPOINT_URL or fs.s3a.endpoint if it is not Amazon's"
 }
