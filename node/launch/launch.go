@@ -12,7 +12,6 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -146,19 +145,14 @@ func (l Launcher) recordInput(ctx context.Context, old *api.Job, spec *model.Job
 	return err
 }
 
-// checkS3Server refuses to look for a streaming job's files on another S3 server than the job's own. It
-// does not go there unasked, since the requests would carry the caller's credentials.
+// checkS3Server keeps the retry of a job that has its own S3 server from looking for its files at
+// Amazon. The API shows only the names of settings, so the caller must say which server that is.
 func checkS3Server(spec *model.JobSpec, splits []model.Split) error {
-	settings := storage.S3Settings{}
-	for _, pair := range spec.MapReduce.Settings {
-		key, value, _ := strings.Cut(string(pair), "=")
-		settings[key] = value
-	}
 	inS3 := func(url string) bool { return strings.HasPrefix(url, "s3://") }
 	usesS3 := inS3(spec.Output.Url) || slices.ContainsFunc(splits, func(s model.Split) bool { return inS3(s.URL) })
-	server, own := settings.Endpoint(), cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
-	if usesS3 && server != "" && strings.TrimSuffix(server, "/") != strings.TrimSuffix(own, "/") {
-		return fmt.Errorf("the job's fs.s3a.endpoint is %.200q: to retry it, set AWS_ENDPOINT_URL_S3 to that, with credentials for that server", server)
+	hasServer := slices.ContainsFunc(spec.MapReduce.Settings, func(name []byte) bool { return string(name) == "fs.s3a.endpoint" })
+	if usesS3 && hasServer && os.Getenv("AWS_ENDPOINT_URL_S3")+os.Getenv("AWS_ENDPOINT_URL") == "" {
+		return errors.New("the job has its own S3 server, in fs.s3a.endpoint: to retry it, set AWS_ENDPOINT_URL to that server, and AWS's variables to its credentials")
 	}
 	return nil
 }

@@ -61,8 +61,8 @@ func (s S3Settings) first(keys ...string) (value string) {
 	return value
 }
 
-// Endpoint returns the URL of the server that the settings name, or "".
-func (s S3Settings) Endpoint() string {
+// server returns the URL of the server that the settings name, or "".
+func (s S3Settings) server() string {
 	switch endpoint := s.first(endpointSetting); {
 	case endpoint == "", strings.Contains(endpoint, "://"):
 		return endpoint
@@ -86,7 +86,7 @@ func (s S3Settings) Variables() (pairs []string) {
 	if token := s.first(tokenNames...); token != "" || s.first(accessKeyNames...) != "" {
 		pairs = append(pairs, "AWS_SESSION_TOKEN="+token) // even if empty: an inherited token would belong to another key
 	}
-	add("AWS_ENDPOINT_URL_S3", s.Endpoint()) // and not for STS
+	add("AWS_ENDPOINT_URL_S3", s.server()) // and not for STS
 	add("AWS_REGION", s.first(regionSetting))
 	return pairs
 }
@@ -116,7 +116,7 @@ func (s S3Settings) Check(rawURL string) error {
 			return fmt.Errorf("%[1]s has a ${reference} that Drover cannot expand: write the value itself, or give -D %[1]s= to use AWS's variables", key)
 		case key == sslSetting && !strings.EqualFold(value, "true") && !strings.EqualFold(value, "false"):
 			return fmt.Errorf("%s is neither true nor false: correct it", key)
-		case key == endpointSetting && parseServer(s.Endpoint()) == nil:
+		case key == endpointSetting && parseServer(s.server()) == nil:
 			return fmt.Errorf("%s names no server: write host:port, https://host:port or http://host:port", key)
 		case unsupportedSetting().MatchString(general) && !strings.EqualFold(value, "false"),
 			general == providerSetting && !providersAgree(value, access != ""),

@@ -25,9 +25,6 @@ func (c *Command) setS3(_ options, conf *configuration) (err error) {
 				return err
 			}
 		}
-		if key := "fs.s3a.endpoint"; conf.public.Get(key) == "" {
-			conf.public.Set(key, settings.Endpoint()) // for a retry to see
-		}
 	}
 
 	c.StorageEnv = settings.Variables()
@@ -35,6 +32,9 @@ func (c *Command) setS3(_ options, conf *configuration) (err error) {
 		switch name, value, _ := strings.Cut(pair, "="); name {
 		case "AWS_ENDPOINT_URL_S3":
 			c.export("AWS_ENDPOINT_URL="+value, false) // a tracker applies it to S3 alone
+			if key := "fs.s3a.endpoint"; conf.public.Get(key) == "" {
+				conf.public.Set(key, value) // so that a retry knows that the job has its own server
+			}
 		default:
 			c.export(pair, name != "AWS_REGION" && value != "")
 		}
