@@ -13,22 +13,21 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/colinmarc/hdfs/v2"
 )
 
 // An hdfsStore writes a temporary file and renames it. Every call has a client of
 // its own; see connect.
 type hdfsStore struct {
-	host  string // a namenode, a nameservice, or "" for fs.defaultFS
-	root  string
-	first atomic.Uint32 // which of the namenodes to try first
+	host      string // a namenode, a nameservice, or "" for fs.defaultFS
+	root      string
+	preferred atomic.Uint32 // which of the namenodes to try first
 }
 
 func (s *hdfsStore) path(name string) string { return path.Join(s.root, name) }
 
 // use runs a function with a new client, and the full path of a name.
-func (s *hdfsStore) use(ctx context.Context, name string, run func(client *hdfs.Client, target string) error) error {
+func (s *hdfsStore) use(ctx context.Context, name string, run func(client *hdfsClient, target string) error) error {
 	client, done, err := s.connect(ctx, name)
 	if err != nil {
 		return err
@@ -39,11 +38,7 @@ func (s *hdfsStore) use(ctx context.Context, name string, run func(client *hdfs.
 
 func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader, old *Entry) error {
 	temp, created := s.path(tempName()), false
-	err := s.use(ctx, name, func(client *hdfs.Client, target string) error {
-		defaults, err := client.ServerDefaults()
-		if err != nil {
-			return err
-		}
+	err := s.use(ctx, name, func(client *hdfsClient, target string) error {
 		if err := client.MkdirAll(s.root, 0o755); err != nil {
 			return err
 		}
@@ -52,12 +47,7 @@ func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader, old *Entr
 			perm = 0o600
 		}
 		created = true // even if the answer is lost
-		file, err := client.CreateFile(temp, defaults.Replication, defaults.BlockSize, perm)
-		if err != nil {
-			return err
-		}
-		if err := fill(ctx, file, r, defaults.BlockSize); err != nil {
-			_ = file.Abandon() // ends the writer's goroutines
+		if err := client.writeFile(temp, perm, r); err != nil {
 			return err
 		}
 		if old != nil {
@@ -71,7 +61,7 @@ func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader, old *Entr
 	if err != nil && created {
 		ctx, cancel := cleanupContext(ctx)
 		defer cancel()
-		_ = s.use(ctx, name, func(client *hdfs.Client, _ string) error {
+		_ = s.use(ctx, name, func(client *hdfsClient, _ string) error {
 			defer s.prune(client, name)
 			return client.Remove(temp)
 		})
@@ -79,7 +69,7 @@ func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader, old *Entr
 	return err
 }
 
-func (*hdfsStore) place(client *hdfs.Client, temp, target string) (err error) {
+func (*hdfsStore) place(client *hdfsClient, temp, target string) (err error) {
 	for range placeTries {
 		if err := client.MkdirAll(path.Dir(target), 0o755); err != nil {
 			return err
@@ -93,31 +83,6 @@ func (*hdfsStore) place(client *hdfs.Client, temp, target string) (err error) {
 			return errIsDir
 		}
 	}
-	return err
-}
-
-// fill writes all of r to the datanodes' disks, and closes the file.
-func fill(ctx context.Context, file *hdfs.FileWriter, r io.Reader, blockSize int64) error {
-	// Sync covers only the block being written.
-	for block := (io.LimitedReader{R: r}); block.N == 0; {
-		block.N = blockSize
-		if err := copyPooled(file, &block); err != nil {
-			return err
-		}
-		if err := file.Sync(); err != nil {
-			return err
-		}
-	}
-	// The namenode completes a file only once a datanode has reported its last block.
-	pace := backoff.NewExponentialBackOff()
-	pace.InitialInterval, pace.MaxInterval = 2*time.Millisecond, time.Second
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := file.Close()
-		if err != nil && !hdfs.IsErrReplicating(err) {
-			err = backoff.Permanent(err)
-		}
-		return struct{}{}, err
-	}, backoff.WithBackOff(pace), backoff.WithMaxElapsedTime(stallTimeout))
 	return err
 }
 
@@ -143,7 +108,7 @@ func (s *hdfsStore) get(ctx context.Context, name string, offset, _ int64) (io.R
 
 // openWhole opens one version of a file. The client asks for the size and for the
 // blocks separately, and would mix two versions if the file were replaced in between.
-func openWhole(client *hdfs.Client, name string) (*hdfs.FileReader, error) {
+func openWhole(client *hdfsClient, name string) (*hdfs.FileReader, error) {
 	id := func(info fs.FileInfo) uint64 { return info.Sys().(*hdfs.FileStatus).GetFileId() }
 	for {
 		file, err := client.Open(name)
@@ -153,7 +118,7 @@ func openWhole(client *hdfs.Client, name string) (*hdfs.FileReader, error) {
 		if file.Stat().IsDir() {
 			return nil, errIsDir
 		}
-		if file.Stat().Sys().(*hdfs.FileStatus).GetEcPolicy() != nil {
+		if isErasureCoded(file.Stat()) {
 			return nil, kindError{errors.ErrUnsupported, "it is erasure-coded, which Drover cannot read; copy it with Hadoop's own client to a folder that is replicated"}
 		}
 		_, fetchErr := file.Read(nil) // fetches the blocks
@@ -170,8 +135,12 @@ func openWhole(client *hdfs.Client, name string) (*hdfs.FileReader, error) {
 	}
 }
 
+func isErasureCoded(info fs.FileInfo) bool {
+	return info.Sys().(*hdfs.FileStatus).GetEcPolicy() != nil
+}
+
 func (s *hdfsStore) stat(ctx context.Context, name string) (entry Entry, err error) {
-	err = s.use(ctx, name, func(client *hdfs.Client, target string) error {
+	err = s.use(ctx, name, func(client *hdfsClient, target string) error {
 		info, err := client.Stat(target)
 		if err == nil {
 			entry = entryOf(info)
@@ -182,14 +151,14 @@ func (s *hdfsStore) stat(ctx context.Context, name string) (entry Entry, err err
 }
 
 func (s *hdfsStore) list(ctx context.Context, dir string) (entries []Entry, err error) {
-	err = s.use(ctx, dir, func(client *hdfs.Client, target string) error {
+	err = s.use(ctx, dir, func(client *hdfsClient, target string) error {
 		entries, err = readDir(client, target)
 		return err
 	})
 	return entries, err
 }
 
-func readDir(client *hdfs.Client, dir string) (entries []Entry, err error) {
+func readDir(client *hdfsClient, dir string) (entries []Entry, err error) {
 	file, err := client.Open(dir)
 	if err != nil || !file.Stat().IsDir() {
 		return nil, err
@@ -202,7 +171,7 @@ func readDir(client *hdfs.Client, dir string) (entries []Entry, err error) {
 }
 
 func (s *hdfsStore) remove(ctx context.Context, name string) error {
-	return s.use(ctx, name, func(client *hdfs.Client, target string) error {
+	return s.use(ctx, name, func(client *hdfsClient, target string) error {
 		err := explainRemote(client.Remove(target))
 		if errors.Is(err, syscall.ENOTEMPTY) {
 			return errIsDir
@@ -216,7 +185,7 @@ func (s *hdfsStore) remove(ctx context.Context, name string) error {
 
 // prune removes the empty parents of a name. HDFS has one call for rmdir and unlink,
 // so it looks first.
-func (s *hdfsStore) prune(client *hdfs.Client, name string) {
+func (s *hdfsStore) prune(client *hdfsClient, name string) {
 	for _, dir := range parents(name) {
 		info, err := client.Stat(s.path(dir))
 		if err == nil {
@@ -232,7 +201,7 @@ func (s *hdfsStore) prune(client *hdfs.Client, name string) {
 }
 
 func (s *hdfsStore) sweep(ctx context.Context, before time.Time) error {
-	return s.use(ctx, "", func(client *hdfs.Client, root string) error {
+	return s.use(ctx, "", func(client *hdfsClient, root string) error {
 		found, err := client.ReadDir(root)
 		for _, info := range found {
 			if isTemp(info.Name()) && info.ModTime().Before(before) {
@@ -251,7 +220,7 @@ func (f *Folder) KeepsTrash(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return callValue(ctx, f, "ask for the trash of", "", func(ctx context.Context, _ string) (keeps bool, err error) {
-		err = store.use(ctx, "", func(client *hdfs.Client, _ string) error {
+		err = store.use(ctx, "", func(client *hdfsClient, _ string) error {
 			defaults, err := client.ServerDefaults()
 			keeps = defaults.TrashInterval > 0
 			return err
@@ -267,6 +236,8 @@ func (*hdfsStore) advise(err error) string {
 		return "give the user access in HDFS, or name another in HADOOP_USER_NAME"
 	case errors.Is(err, fs.ErrExist):
 		return "move the file that is in the way, or choose another name"
+	case errors.Is(err, errStandby):
+		return "wait for the failover, or name the active namenode or its nameservice in the URL"
 	case errors.As(err, &remote):
 		return "correct that in HDFS; the namenode's log says more"
 	}

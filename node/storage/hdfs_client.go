@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -16,17 +14,23 @@ import (
 const (
 	defaultNamenodePort = "8020"
 	dialTimeout         = 10 * time.Second
-	// After stallTimeout a silent server counts as down, which lets a read go on to
-	// another replica.
+	// After stallTimeout a silent server counts as down, which lets a call go on to
+	// another namenode or replica.
 	stallTimeout = time.Minute
 )
 
+// An hdfsClient is the library's client, and what its connections know of the datanodes.
+type hdfsClient struct {
+	*hdfs.Client
+	placement blockPlacement
+}
+
 // connect returns a client for one call on a name, and a function to end it.
 //
-// The client takes no context, makes its calls one at a time, and shuns a namenode
-// for five seconds after a failure. So none is shared: closing its sockets then
+// The library takes no context, makes its calls one at a time, and refuses to work
+// for five seconds after a failure. So no client is shared: closing its sockets then
 // interrupts just one call, and the next starts afresh, for one TCP handshake.
-func (s *hdfsStore) connect(ctx context.Context, name string) (client *hdfs.Client, done func(), err error) {
+func (s *hdfsStore) connect(ctx context.Context, name string) (client *hdfsClient, done func(), err error) {
 	if err := checkHDFSPath(s.path(name)); err != nil {
 		return nil, nil, err
 	}
@@ -35,31 +39,20 @@ func (s *hdfsStore) connect(ctx context.Context, name string) (client *hdfs.Clie
 		return nil, nil, err
 	}
 
-	// The client passes over a namenode that is down or on standby, but not over a
-	// frozen one. If the first gives no answer, later calls begin with the next.
-	first := s.first.Load()
-	turn := int(first % uint32(len(options.Addresses)))
-	options.Addresses = slices.Concat(options.Addresses[turn:], options.Addresses[:turn])
-	var answered atomic.Bool
-	ctx, cancel := context.WithCancel(ctx)
-	hangUp := func() {
-		if !answered.Load() {
-			s.first.CompareAndSwap(first, first+1)
-		}
-		cancel()
+	client = &hdfsClient{}
+	ctx, hangUp := context.WithCancel(ctx)
+	namenodes := options.Addresses
+	options.Addresses = namenodes[:1] // choosing among them is left to the namenodeConn
+	options.NamenodeDialFunc = func(context.Context, string, string) (net.Conn, error) {
+		return &namenodeConn{
+			ctx: ctx, addresses: namenodes, current: s.preferred.Load() % uint32(len(namenodes)),
+			preferred: &s.preferred, placement: &client.placement,
+		}, nil
 	}
-	options.NamenodeDialFunc = func(_ context.Context, network, address string) (net.Conn, error) {
-		if address == options.Addresses[0] {
-			return dial(ctx, network, address, &answered)
-		}
-		answered.Store(false)
-		return dial(ctx, network, address, new(atomic.Bool))
+	options.DatanodeDialFunc = func(_ context.Context, _, address string) (net.Conn, error) {
+		return client.placement.dialDatanode(ctx, address)
 	}
-	options.DatanodeDialFunc = func(_ context.Context, network, address string) (net.Conn, error) {
-		return dial(ctx, network, address, new(atomic.Bool))
-	}
-
-	if client, err = hdfs.NewClient(options); err != nil {
+	if client.Client, err = hdfs.NewClient(options); err != nil {
 		hangUp()
 		return nil, nil, err
 	}
@@ -69,36 +62,33 @@ func (s *hdfsStore) connect(ctx context.Context, name string) (client *hdfs.Clie
 	}, nil
 }
 
-// dial returns a connection that closes when ctx ends, and notes when it has heard anything.
-func dial(ctx context.Context, network, address string, answered *atomic.Bool) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+// dial returns a connection that closes when ctx ends.
+func dial(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	return &hdfsConn{conn, answered, context.AfterFunc(ctx, func() { conn.Close() })}, nil
+	return &hdfsConn{conn, timeout, context.AfterFunc(ctx, func() { conn.Close() })}, nil
 }
 
 type hdfsConn struct {
 	net.Conn
-	answered     *atomic.Bool
+	timeout      time.Duration // of each read and each write
 	stopWatching func() bool
 }
 
 func (c *hdfsConn) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(stallTimeout))
+	_ = c.SetReadDeadline(time.Now().Add(c.timeout))
 	n, err := c.Conn.Read(p)
-	if n > 0 {
-		c.answered.Store(true)
-	}
 	if errors.Is(err, io.EOF) {
-		// The client would take it for the end of a block, and dial again for ever.
+		// The library would take it for the end of a block, and dial again for ever.
 		err = fmt.Errorf("%s hung up", c.RemoteAddr())
 	}
 	return n, err
 }
 
 func (c *hdfsConn) Write(p []byte) (int, error) {
-	_ = c.SetWriteDeadline(time.Now().Add(stallTimeout))
+	_ = c.SetWriteDeadline(time.Now().Add(c.timeout))
 	return c.Conn.Write(p)
 }
 

@@ -6,12 +6,10 @@ import (
 	"io/fs"
 	"path"
 	"syscall"
-
-	"github.com/colinmarc/hdfs/v2"
 )
 
 func (s *hdfsStore) tree(ctx context.Context, dir string) (entries []Entry, err error) {
-	err = s.use(ctx, dir, func(client *hdfs.Client, top string) error {
+	err = s.use(ctx, dir, func(client *hdfsClient, top string) error {
 		entries, err = descend(ctx, func(dir string) ([]Entry, error) {
 			entries, err := readDir(client, path.Join(top, dir))
 			return entries, explainRemote(err)
@@ -22,7 +20,7 @@ func (s *hdfsStore) tree(ctx context.Context, dir string) (entries []Entry, err 
 }
 
 func (s *hdfsStore) makeDir(ctx context.Context, name string, perm fs.FileMode) error {
-	return s.use(ctx, name, func(client *hdfs.Client, target string) error {
+	return s.use(ctx, name, func(client *hdfsClient, target string) error {
 		if err := client.Mkdir(target, perm&0o755); !errors.Is(err, fs.ErrExist) {
 			return err
 		}
@@ -32,7 +30,7 @@ func (s *hdfsStore) makeDir(ctx context.Context, name string, perm fs.FileMode) 
 
 // share sets no group, since a new directory in HDFS inherits its parent's.
 func (s *hdfsStore) share(ctx context.Context, dirs []string) error {
-	return s.use(ctx, "", func(client *hdfs.Client, _ string) error {
+	return s.use(ctx, "", func(client *hdfsClient, _ string) error {
 		for _, dir := range dirs {
 			info, err := client.Stat(path.Dir(s.path(dir)))
 			if err != nil {
@@ -57,7 +55,7 @@ func (s *hdfsStore) share(ctx context.Context, dirs []string) error {
 }
 
 func (s *hdfsStore) removeDir(ctx context.Context, name string) error {
-	return s.use(ctx, name, func(client *hdfs.Client, target string) error {
+	return s.use(ctx, name, func(client *hdfsClient, target string) error {
 		if info, err := client.Stat(target); err != nil {
 			return err
 		} else if !info.IsDir() {
@@ -71,11 +69,11 @@ func (s *hdfsStore) removeDir(ctx context.Context, name string) error {
 }
 
 func (s *hdfsStore) removeAll(ctx context.Context, name string) error {
-	return s.use(ctx, name, (*hdfs.Client).RemoveAll)
+	return s.use(ctx, name, (*hdfsClient).RemoveAll)
 }
 
 func (s *hdfsStore) rename(ctx context.Context, moves []Move, outcome func(Move, error) error) error {
-	return s.use(ctx, "", func(client *hdfs.Client, _ string) error {
+	return s.use(ctx, "", func(client *hdfsClient, _ string) error {
 		for _, move := range moves {
 			if err := outcome(move, explainRemote(renameHDFS(client, s.path(move.From), s.path(move.To)))); err != nil {
 				return err
@@ -85,7 +83,7 @@ func (s *hdfsStore) rename(ctx context.Context, moves []Move, outcome func(Move,
 	})
 }
 
-func renameHDFS(client *hdfs.Client, from, to string) error {
+func renameHDFS(client *hdfsClient, from, to string) error {
 	if err := checkHDFSPath(to); err != nil {
 		return err
 	}

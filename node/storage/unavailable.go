@@ -50,8 +50,7 @@ func (fileStore) isUnavailable(err error) bool {
 func (s *hdfsStore) isUnavailable(err error) bool {
 	var remote hdfs.Error
 	if errors.As(err, &remote) {
-		exception := remote.Exception()
-		return slices.Contains(passingExceptions, exception[strings.LastIndex(exception, ".")+1:]) ||
+		return slices.Contains([]string{safeModeException, retriableException, notReplicatedYetException}, remote.Exception()) ||
 			strings.Contains(remote.Message(), "could only be ") // "replicated to 0 nodes", or "written to 0 of the 1"
 	}
 	if strings.Contains(err.Error(), "no such host") {
@@ -60,6 +59,3 @@ func (s *hdfsStore) isUnavailable(err error) bool {
 	}
 	return !strings.Contains(err.Error(), "invalid checksum")
 }
-
-// passingExceptions are those of a namenode that is starting, failing over or overloaded.
-var passingExceptions = []string{"SafeModeException", "StandbyException", "RetriableException", "NotReplicatedYetException"}
