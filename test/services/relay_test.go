@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/drover/drover/test/harness"
@@ -12,10 +13,12 @@ import (
 // A relay passes connections on loopback to a server, and can be switched off.
 type relay struct {
 	address string
+	before  atomic.Pointer[func([]byte)] // sees what is about to pass, and may delay it
 
 	mu       sync.Mutex
 	off      bool
 	triggers []string // the first switches it off, when it is about to pass
+	mute     string   // see muteAt
 	open     []net.Conn
 }
 
@@ -41,20 +44,31 @@ func newRelay(t *testing.T, server string) *relay {
 			r.mu.Lock()
 			r.open = append(r.open, near, far)
 			r.mu.Unlock()
-			go r.pass(near, far)
-			go r.pass(far, near)
+			var muted atomic.Bool
+			go r.pass(near, far, func([]byte) bool { return !muted.Load() })
+			go r.pass(far, near, func(request []byte) bool {
+				muted.CompareAndSwap(false, r.mutes(request))
+				return true
+			})
 		}
 	}()
 	return r
 }
 
-func (r *relay) pass(to, from net.Conn) {
+// pass copies one direction of a connection, and drops what it is not to keep.
+func (r *relay) pass(to, from net.Conn, keep func([]byte) bool) {
 	defer to.Close()
 	defer from.Close()
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := from.Read(buffer)
+		if before := r.before.Load(); before != nil {
+			(*before)(buffer[:n])
+		}
 		if err != nil || !r.admits(buffer[:n]) {
 			return
+		}
+		if !keep(buffer[:n]) {
+			continue
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return
@@ -86,4 +100,18 @@ func (r *relay) offAt(texts ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.triggers = texts
+}
+
+// muteAt has the relay drop all responses on a connection, once a request with a text has passed there.
+// An empty text ends that for new connections.
+func (r *relay) muteAt(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.mute = text
+}
+
+func (r *relay) mutes(request []byte) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.mute != "" && bytes.Contains(request, []byte(r.mute))
 }
