@@ -238,6 +238,8 @@ func (*hdfsStore) advise(err error) string {
 		return "move the file that is in the way, or choose another name"
 	case errors.Is(err, errStandby):
 		return "wait for the failover, or name the active namenode or its nameservice in the URL"
+	case hdfs.IsErrWritePipelineFailed(err):
+		return "repeat the write; if it fails again, check that the datanodes are up and that this machine can reach them"
 	case errors.As(err, &remote):
 		return "correct that in HDFS; the namenode's log says more"
 	}

@@ -66,7 +66,7 @@ func (s *hdfsStore) connect(ctx context.Context, name string) (client *hdfsClien
 func dial(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return nil, err
+		return nil, errors.New(err.Error()) // so that a firewall's EPERM is not taken for a file's
 	}
 	return &hdfsConn{conn, timeout, context.AfterFunc(ctx, func() { conn.Close() })}, nil
 }

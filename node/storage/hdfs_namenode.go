@@ -143,7 +143,7 @@ func (c *namenodeConn) askActive(request rpcPacket) (_ rpcPacket, failure error)
 		if err == nil {
 			failure = errStandby
 		} else if !errors.Is(failure, errStandby) {
-			failure = errors.New(err.Error()) // so that a firewall's EPERM is not taken for the file's
+			failure = err
 		}
 		// A caller that gives up on a namenode which has never answered may have met a frozen one.
 		if c.ctx.Err() == nil || !hasAnswered {

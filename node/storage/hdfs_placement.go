@@ -58,17 +58,20 @@ func (b *blockPlacement) excludeFailed() string {
 	reply, _ := protowire.ConsumeBytes(b.reply)
 	named, failed := string(protoMessage(reply).bytes(firstBadLink)), b.pipeline[0]
 	for _, node := range b.pipeline {
-		if named == transferAddress(node) {
+		if named == transferAddress(node, ipField) || named == transferAddress(node, hostNameField) {
 			failed = node
 		}
 	}
 	b.excluded = append(b.excluded, failed)
-	return transferAddress(failed)
+	return transferAddress(failed, ipField)
 }
 
-func transferAddress(node protoMessage) string {
-	const id, ip, transferPort = 1, 1, 4
-	return fmt.Sprintf("%s:%d", node.bytes(id).bytes(ip), node.bytes(id).varint(transferPort))
+// Datanodes name each other by either of these fields of a DatanodeIDProto, as they are configured.
+const ipField, hostNameField = 1, 2
+
+func transferAddress(node protoMessage, hostField protowire.Number) string {
+	const id, transferPort = 1, 4
+	return fmt.Sprintf("%s:%d", node.bytes(id).bytes(hostField), node.bytes(id).varint(transferPort))
 }
 
 // A pipelineConn keeps the first bytes that it reads, since the library's error does not say which

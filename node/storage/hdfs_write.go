@@ -69,16 +69,20 @@ func (w *hdfsWriter) fill(r io.Reader, blockSize int64) error {
 // beginBlock writes the first byte of a block, at which the library asks the namenode for a pipeline
 // and opens it. If a datanode fails then, it asks again without that one.
 func (w *hdfsWriter) beginBlock(first []byte) error {
+	placement := &w.client.placement
 	var failure error // of the last pipeline
 	for range pipelineTries {
-		w.client.placement.pipeline = nil
-		_, err := w.file.Write(first)
-		if err != nil && w.client.placement.pipeline == nil && failure != nil {
+		placement.pipeline = nil
+		switch _, err := w.file.Write(first); {
+		case err == nil:
+			return nil
+		case placement.pipeline != nil:
+			failure = fmt.Errorf("datanode %s: %w", placement.excludeFailed(), err)
+		case failure != nil: // most likely, the namenode has no other datanode
 			return fmt.Errorf("%w; then %w", failure, err)
-		} else if err == nil || w.client.placement.pipeline == nil {
+		default: // the block before has failed, or the namenode refuses
 			return err
 		}
-		failure = fmt.Errorf("datanode %s: %v", w.client.placement.excludeFailed(), err)
 		if err := w.reopen(); err != nil {
 			return err
 		}

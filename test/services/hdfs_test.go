@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -37,13 +36,8 @@ func TestHDFSFaults(t *testing.T) {
 	s.folder, err = storage.Open("hdfs://pair/files")
 	harness.Must(t, err)
 	defer s.folder.Close()
-	harness.Eventually(t, func() error {
-		err := s.write(t, "first", 1, nil)
-		if err == nil && slices.ContainsFunc(s.datanodes, func(d *javaDaemon) bool { return d.replicas() == 0 }) {
-			return errors.New("a datanode has no block yet")
-		}
-		return err
-	})
+	s.awaitDatanodes(t)
+	harness.Must(t, s.write(t, "first", 1, nil))
 
 	for _, step := range []struct {
 		name string
@@ -64,7 +58,7 @@ func TestHDFSFaults(t *testing.T) {
 	}
 
 	s.datanodes[2].kill(t)
-	expectUnavailable(t, s.write(t, "nowhere", 1, nil), "datanode 127.0.0.1:", "3 node(s) are excluded")
+	expectUnavailable(t, s.write(t, "nowhere", 1, nil), "datanode 127.0.0.1:", "3 node(s) are excluded", "this machine can reach them")
 }
 
 // write writes a file of random bytes, and calls halfway, if that is set, when the store has taken half.
@@ -85,6 +79,22 @@ func (s *hdfsScene) write(t *testing.T, name string, size int, halfway func()) e
 		s.files[name] = data
 	}
 	return err
+}
+
+// awaitDatanodes returns when the active namenode gives blocks to all datanodes.
+func (s *hdfsScene) awaitDatanodes(t *testing.T) {
+	before := s.replicas()
+	harness.Eventually(t, func() error {
+		if err := s.write(t, fmt.Sprint("probe", len(s.files)), 1, nil); err != nil {
+			return err
+		}
+		for i, now := range s.replicas() {
+			if now == before[i] {
+				return fmt.Errorf("datanode %d has no new block", i)
+			}
+		}
+		return nil
+	})
 }
 
 // inBackground returns a function that requires run to succeed.
@@ -198,6 +208,7 @@ func (s *hdfsScene) namenodeStarts(t *testing.T) {
 	s.makeActive(t, "b")
 	harness.Must(t, s.write(t, "started", 1, nil))
 	refused()
+	s.awaitDatanodes(t)
 }
 
 // The reports are late as well, so the file cannot at once be closed and reopened for a new pipeline.
@@ -212,20 +223,19 @@ func (s *hdfsScene) datanodeDiesBetweenBlocks(t *testing.T) {
 // The namenode still puts the dead datanode in every pipeline, at a random place.
 func (s *hdfsScene) datanodeIsDead(t *testing.T) {
 	const writes = 20
-	living := s.datanodes[1:]
-	before := []int{living[0].replicas(), living[1].replicas()}
+	before := s.replicas()
 	for i := range writes {
 		harness.Must(t, s.write(t, fmt.Sprint("dead", i), 1000, nil))
 	}
-	for i, datanode := range living {
-		if added := datanode.replicas() - before[i]; added < writes {
-			t.Errorf("a living datanode has %d of the %d new blocks", added, writes)
+	for i, now := range s.replicas() {
+		if added := now - before[i]; i != 0 && added < writes {
+			t.Errorf("datanode %d lives, but has only %d of the %d new blocks", i, added, writes)
 		}
 	}
 }
 
 func (s *hdfsScene) datanodeDiesInABlock(t *testing.T) {
-	expectUnavailable(t, s.write(t, "first", 3*blockSize, func() { s.datanodes[1].kill(t) }), "datanode")
+	expectUnavailable(t, s.write(t, "first", 3*blockSize, func() { s.datanodes[1].kill(t) }), "repeat the write")
 	s.expectFiles(t)
 	harness.Must(t, s.write(t, "first", 3*blockSize, nil))
 }

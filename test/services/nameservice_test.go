@@ -80,7 +80,9 @@ func startNameservice(t *testing.T) *nameservice {
 	harness.Must(t, os.CopyFS(b.site.Data, os.DirFS(a.site.Data)))
 	n.startNamenodes(t, a, b)
 	for i := range 3 {
-		datanode := &javaDaemon{class: "server.datanode.DataNode", site: site(fmt.Sprint("datanode", i), common, relayed)}
+		// The last one names the others by their host names, and they name it by its IP address.
+		naming := map[string]string{"dfs.datanode.use.datanode.hostname": fmt.Sprint(i == 2)}
+		datanode := &javaDaemon{class: "server.datanode.DataNode", site: site(fmt.Sprint("datanode", i), common, relayed, naming)}
 		n.start(datanode)
 		n.datanodes = append(n.datanodes, datanode)
 	}
@@ -123,10 +125,13 @@ func (d *javaDaemon) kill(t *testing.T) {
 	}
 }
 
-// replicas counts the complete blocks on a datanode's disk.
-func (d *javaDaemon) replicas() int {
-	found, _ := filepath.Glob(filepath.Join(d.site.Data, "dfs/data/current/*/current/finalized/*/*/*.meta"))
-	return len(found)
+// replicas counts the complete blocks on each datanode's disk.
+func (n *nameservice) replicas() (counts []int) {
+	for _, d := range n.datanodes {
+		found, _ := filepath.Glob(filepath.Join(d.site.Data, "dfs/data/current/*/current/finalized/*/*/*.meta"))
+		counts = append(counts, len(found))
+	}
+	return counts
 }
 
 func (n *nameservice) run(t *testing.T, command []string) {
