@@ -41,11 +41,7 @@ func serve(t harness.T) {
 	variables := slices.Concat(hdfs.await(t), s3.await(t))
 
 	if command := os.Args[1:]; len(command) > 0 {
-		// The caller's own account and cluster must not leak into the tests.
-		env := slices.DeleteFunc(os.Environ(), func(v string) bool {
-			return strings.HasPrefix(v, "AWS_") || strings.HasPrefix(v, "HADOOP_")
-		})
-		start(t, command[0], os.Stdout, append(env, variables...), command...).wait(t)
+		start(t, command[0], os.Stdout, environment(variables), command...).wait(t)
 		return
 	}
 	for _, variable := range variables {
@@ -56,6 +52,14 @@ func serve(t harness.T) {
 	}
 	t.Logf("The servers are up, with their logs in %s. Ctrl-C stops them and removes their data.", dir)
 	<-t.Context().Done()
+}
+
+// environment adds variables to the caller's, whose own account and cluster must not leak into the
+// servers or the tests.
+func environment(variables []string) []string {
+	return append(slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "AWS_") || strings.HasPrefix(v, "HADOOP_")
+	}), variables...)
 }
 
 // A process is a program and its descendants, which do not outlive this one.
@@ -114,7 +118,7 @@ func startLogged(t harness.T, name, dir string, env []string, command ...string)
 			t.Logf("--- the log of %s ends:\n%s", name, text[max(0, len(text)-2000):])
 		}
 	})
-	return start(t, name, log, append(os.Environ(), env...), command...)
+	return start(t, name, log, environment(env), command...)
 }
 
 // A service is a store that has been started.
