@@ -13,8 +13,8 @@
 // and then Stop.
 //
 // hashicorp/raft is not used bare. The types inbox, link, disk and electionTimer each wrap one side of it,
-// and say which of its faults they make up for. The simulation in sim_test.go runs them all under late
-// messages, slow disks and power cuts.
+// and say which of its faults they make up for. A crashDetector starts an election early. The simulation in
+// sim_test.go runs them all under late messages, slow disks and power cuts.
 package cluster
 
 import (
@@ -93,6 +93,7 @@ type Node struct {
 	inbox     *inbox
 	disk      *disk
 	elections *electionTimer
+	crashes   *crashDetector
 	raft      *raft.Raft
 
 	reloading       sync.Mutex // held to read and rewrite Raft's configuration
@@ -145,7 +146,7 @@ func start(config Config, env environment) (_ *Node, err error) {
 	n.stop = stop
 	n.disk = newDisk(env.log, config.Dir, config.Fail, func() uint64 { return n.raft.AppliedIndex() })
 	n.stream, n.inbox, n.elections = newPeerStream(ctx, n), newInbox(ctx, n), newElectionTimer(n)
-	n.link = newLink(n)
+	n.link, n.crashes = newLink(n), newCrashDetector(n)
 	machine := newMeteredFSM(config.FSM, config.SnapshotBytes, n.noticeMembership)
 
 	if n.raft, err = n.startRaft(machine); err != nil {
@@ -157,6 +158,7 @@ func start(config Config, env environment) (_ *Node, err error) {
 	n.workers.Go(func() { n.inbox.serve(n.link.NetworkTransport.Consumer()) })
 	n.workers.Go(n.inbox.relayHeartbeats)
 	n.workers.Go(func() { n.elections.run(ctx) })
+	n.workers.Go(func() { n.crashes.run(ctx) })
 	n.workers.Go(func() { n.greetPeers(ctx) })
 	n.workers.Go(func() { n.leadWhenElected(ctx) })
 	n.workers.Go(func() { n.awaitReplay(ctx, machine) })

@@ -259,6 +259,33 @@ func TestNewLeaderHandsOverToASlowFollowerThatItHasYetToHearFrom(t *testing.T) {
 	})
 }
 
+func TestCrashedLeaderIsReplacedAtOnce(t *testing.T) {
+	script(t, 20, func(c *simCluster, leader *simNode, followers []*simNode) {
+		time.Sleep(c.random.UpTo(time.Second))
+		term := leader.Term()
+		c.cutPower(leader)
+		if c.awaitSuccessor(c.timeout/3, leader) {
+			c.require(c.leader().Term() == term+1, "it took %d elections", c.leader().Term()-term)
+		}
+	})
+}
+
+func TestBrokenConnectionsAndOneRefusedFollowerDeposeNobody(t *testing.T) {
+	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
+		term := leader.Term()
+		c.network.SetRefusing(followers[0].name, leader.name, true)
+		for range 100 {
+			for _, follower := range followers {
+				conn, err := leader.stream.Dial(follower.address(), 0)
+				c.require(err == nil && conn.Close() == nil, "cannot dial %s: %v", follower.name, err)
+			}
+			time.Sleep(c.random.UpTo(50 * time.Millisecond))
+		}
+		c.awaitWrite(time.Second, "connections broke")
+		c.require(leader.leads(term), "the leader was deposed")
+	})
+}
+
 func TestLateTransferDeposesNobody(t *testing.T) {
 	script(t, 1, func(c *simCluster, leader *simNode, followers []*simNode) {
 		term := leader.Term()

@@ -109,7 +109,11 @@ func (in *inbox) handle(rpc raft.RPC) raft.RPCResponse {
 	}
 	return in.inTurn(func() raft.RPCResponse {
 		in.forgetStaleLeader()
-		return in.askRaft(rpc.Command, nil)
+		answer := in.askRaft(rpc.Command, nil)
+		if res, ok := answer.Response.(*raft.RequestPreVoteResponse); ok && res.Granted {
+			in.node.crashes.preVoteGranted(rpc.Command.(*raft.RequestPreVoteRequest))
+		}
+		return answer
 	})
 }
 
@@ -117,9 +121,15 @@ func (in *inbox) handle(rpc raft.RPC) raft.RPCResponse {
 //
 // A candidate that is sent a snapshot notes the sender as its leader, but stays a candidate. Only a
 // follower ever times a leader out, so if the sender dies, this node would refuse all votes for good.
-// A heartbeat from nobody clears the leader.
 func (in *inbox) forgetStaleLeader() {
-	if term := in.node.Term(); in.node.raft.State() == raft.Candidate && in.node.Leader().Name != "" {
+	if in.node.raft.State() == raft.Candidate {
+		in.forgetLeader()
+	}
+}
+
+// forgetLeader clears the leader that Raft knows, by a heartbeat from nobody.
+func (in *inbox) forgetLeader() {
+	if term := in.node.Term(); in.node.Leader().Name != "" {
 		in.askRaft(&raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: term}, nil)
 	}
 }

@@ -32,6 +32,7 @@ const roundsPerSeed = 8
 const (
 	nodeIsolated = "node: cut off from all"
 	routeCut     = "node: cut off from one other, in one direction"
+	dialsRefused = "node: refuses new connections from one other"
 	powerCut     = "node: power cut"
 	diskStalled  = "disk: stalled"
 	diskSlow     = "disk: slow"
@@ -42,7 +43,7 @@ const (
 
 var happenings = []string{
 	simulated.MessageDelayed, simulated.MessageDropped, simulated.MessageRepeated, simulated.StreamStalled, simulated.ConnectionReset,
-	nodeIsolated, routeCut, powerCut, simulated.WriteLost, diskStalled, diskSlow, transfers,
+	nodeIsolated, routeCut, dialsRefused, powerCut, simulated.WriteLost, diskStalled, diskSlow, transfers,
 	leaderElected, snapshotInstalled, writeAcknowledged, readVerified, minorityLost, diskStuck,
 }
 
@@ -117,13 +118,15 @@ func (s *faultSchedule) victim() *simNode {
 func (s *faultSchedule) injectNodeFault() {
 	const revival = "all nodes and routes come back"
 	n, other := s.victim(), simulated.Pick(s.plan, s.nodes...)
-	fault := simulated.Pick(s.plan, nodeIsolated, routeCut, powerCut, diskStalled, transfers, revival, revival, revival)
+	fault := simulated.Pick(s.plan, nodeIsolated, routeCut, dialsRefused, powerCut, diskStalled, transfers, revival, revival, revival)
 	s.log.Info("FAULT "+fault, "node", n.name, "other", other.name)
 	switch fault {
 	case nodeIsolated:
 		s.isolate(n)
 	case routeCut:
 		s.network.SetCut(n.name, other.name, true)
+	case dialsRefused:
+		s.network.SetRefusing(other.name, n.name, true)
 	case powerCut:
 		s.cutPower(n)
 	case diskStalled:
@@ -169,6 +172,7 @@ func (s *faultSchedule) reviveAllBut(absent *simNode) {
 		}
 		for _, other := range s.nodes {
 			s.network.SetCut(n.name, other.name, n == absent || other == absent)
+			s.network.SetRefusing(n.name, other.name, false)
 		}
 	}
 	s.lastIsolated = absent

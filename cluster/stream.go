@@ -39,7 +39,7 @@ func (s *peerStream) serve(listener net.Listener) {
 				return
 			}
 			select {
-			case s.accepted <- conn:
+			case s.accepted <- watchedConn{conn, s.node.crashes.connectionBroke}:
 			case <-s.ctx.Done():
 			}
 		})
@@ -90,5 +90,16 @@ type ownedConn struct {
 
 func (c ownedConn) Close() error {
 	c.disown()
+	return c.Conn.Close()
+}
+
+// A watchedConn reports that it is being closed, as Raft does once it cannot read.
+type watchedConn struct {
+	net.Conn
+	closing func()
+}
+
+func (c watchedConn) Close() error {
+	c.closing()
 	return c.Conn.Close()
 }

@@ -35,6 +35,7 @@ type Network struct {
 	faults    MessageFaults
 	listeners map[string]*Host
 	cut       map[route]bool
+	refusing  map[route]bool
 	mended    chan struct{} // closed and replaced when routes are mended
 }
 
@@ -42,7 +43,7 @@ type route struct{ from, to string }
 
 // NewNetwork returns a sound network.
 func NewNetwork(random *Random) *Network {
-	return &Network{random: random, listeners: map[string]*Host{}, cut: map[route]bool{}, mended: make(chan struct{})}
+	return &Network{random: random, listeners: map[string]*Host{}, cut: map[route]bool{}, refusing: map[route]bool{}, mended: make(chan struct{})}
 }
 
 // SetFaults applies to the messages that are sent from now on.
@@ -68,6 +69,13 @@ func (n *Network) SetCut(from, to string, cut bool) {
 		n.mended = make(chan struct{})
 	}
 	n.cut[route{from, to}] = cut
+}
+
+// SetRefusing has one host's new connections to another refused, as by a firewall, or allows them again.
+func (n *Network) SetRefusing(from, to string, refusing bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.refusing[route{from, to}] = refusing
 }
 
 // blocked returns nil if a route is open, and else a channel that is closed when it may be.
@@ -116,9 +124,9 @@ func (n *Network) connect(ctx context.Context, from *Host, address string) (*con
 		}
 	}
 	n.mu.Lock()
-	to := n.listeners[address]
+	to, refusing := n.listeners[address], n.refusing[route{from.address, address}]
 	n.mu.Unlock()
-	if to == nil {
+	if to == nil || refusing {
 		return nil, syscall.ECONNREFUSED
 	}
 	client, server := newConnPair(from, to)
