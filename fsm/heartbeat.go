@@ -82,6 +82,7 @@ func (v *View) ordersFor(tracker string, reply *model.Reply) *model.Orders {
 			Claim:      v.state.Running(attempt).Claim,
 			Umask:      job.Umask,
 		}
+		assignment.DespiteFailures = v.state.HostRecord(job.ID(), v.Tracker(tracker).Host).Blacklisted()
 		if v.Tracker(tracker).Isolation == model.Tracker_PER_USER {
 			assignment.Account = v.Account(job.User)
 		}

@@ -1652,9 +1652,11 @@ type Assignment struct {
 	// As in Job.
 	Umask *uint32 `protobuf:"varint,201,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
 	// Unset for a job of format 1, which has only time_limit_ms.
-	Timing        *Timing `protobuf:"bytes,202,opt,name=timing,proto3" json:"timing,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Timing *Timing `protobuf:"bytes,202,opt,name=timing,proto3" json:"timing,omitempty"`
+	// The leader knows that the job keeps failing on this host, and has no better one.
+	DespiteFailures bool `protobuf:"varint,203,opt,name=despite_failures,json=despiteFailures,proto3" json:"despite_failures,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
@@ -1755,6 +1757,13 @@ func (x *Assignment) GetTiming() *Timing {
 		return x.Timing
 	}
 	return nil
+}
+
+func (x *Assignment) GetDespiteFailures() bool {
+	if x != nil {
+		return x.DespiteFailures
+	}
+	return false
 }
 
 var File_fsm_model_tracker_proto protoreflect.FileDescriptor
@@ -1915,7 +1924,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\n" +
 	"NAME_TAKEN\x10\x02\x12\f\n" +
 	"\bOUTDATED\x10\x03\x12\f\n" +
-	"\bEXCLUDED\x10\x04\"\xfb\x02\n" +
+	"\bEXCLUDED\x10\x04\"\xa7\x03\n" +
 	"\n" +
 	"Assignment\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x1f\n" +
@@ -1928,7 +1937,8 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\x04gpus\x18\a \x03(\tR\x04gpus\x120\n" +
 	"\aaccount\x18\xc8\x01 \x01(\v2\x15.drover.model.AccountR\aaccount\x12\x1a\n" +
 	"\x05umask\x18\xc9\x01 \x01(\rH\x00R\x05umask\x88\x01\x01\x12-\n" +
-	"\x06timing\x18\xca\x01 \x01(\v2\x14.drover.model.TimingR\x06timingB\b\n" +
+	"\x06timing\x18\xca\x01 \x01(\v2\x14.drover.model.TimingR\x06timing\x12*\n" +
+	"\x10despite_failures\x18\xcb\x01 \x01(\bR\x0fdespiteFailuresB\b\n" +
 	"\x06_umaskB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (

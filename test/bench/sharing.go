@@ -41,7 +41,7 @@ func manyUsers(b *bench) (float64, string) {
 	before := harness.UsageOf(b.t, leader).CPU
 	b.AddTracker().Start()
 	b.AddTracker().Start()
-	b.waitWhileRising(users, func() int { return int(b.sum(`drover_jobs_ended{state="succeeded"}`)) })
+	b.waitWhileRising(users*each, b.gauge(`drover_attempts_ended{outcome="succeeded"}`))
 	cpu := (harness.UsageOf(b.t, leader).CPU - before).Seconds()
 	b.spent(cpu)
 	return 1000 * cpu / float64(users*each), fmt.Sprintf("%d users took %.2f s of the leader's CPU", users, cpu)

@@ -41,6 +41,9 @@ const (
 	giveUpAfter          = 30 * time.Second
 	// maxWaiting is how many results may wait before the tracker takes no more work.
 	maxWaiting = 1024
+	// A heartbeat asks about minOpenJobs, and one more for each millisecond since the last, up to maxOpenJobs.
+	// So frequent heartbeats stay cheap, however many jobs have output here.
+	minOpenJobs, maxOpenJobs = 16, 1000
 )
 
 // Copied says that an attempt's result need wait no longer.
@@ -79,6 +82,7 @@ type Copier struct {
 	avoided           map[uint64]time.Time // until when, by generation
 	// peerFault and storeFault say why the latest copy of a new result has failed.
 	peerFault, storeFault fault
+	lastHoldings          time.Time
 }
 
 // An attempt is one of this tracker's whose output is still to be copied, or may yet grow.
@@ -318,7 +322,9 @@ func (c *Copier) Holdings() *model.Holdings {
 	if !ok {
 		return nil
 	}
-	h := &model.Holdings{Generation: c.generation, OpenJobs: c.spool.OpenJobs(), Backlogged: c.backlogged(), Leaving: c.leaving}
+	asked := min(minOpenJobs+time.Since(c.lastHoldings).Milliseconds(), maxOpenJobs)
+	c.lastHoldings = time.Now()
+	h := &model.Holdings{Generation: c.generation, OpenJobs: c.spool.OpenJobs(int(asked)), Backlogged: c.backlogged(), Leaving: c.leaving}
 	for _, origin := range origins {
 		volume := &model.Volume{Origin: c.nameOf(origin)}
 		for l := range c.linksOf(origin) {

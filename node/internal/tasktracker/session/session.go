@@ -337,7 +337,7 @@ func (s *Session) report(now time.Time, id model.AttemptID, result *model.Result
 }
 
 // trackFailures counts a job's consecutive failures. At model.MaxStreak this machine may be the
-// cause, so the job's queued attempts are handed back to run elsewhere.
+// cause, so the job's queued attempts are handed back to run elsewhere, unless the leader already knew.
 func (s *Session) trackFailures(job model.JobID, outcome model.Result_Outcome) {
 	switch {
 	case outcome == model.Result_SUCCEEDED:
@@ -347,10 +347,11 @@ func (s *Session) trackFailures(job model.JobID, outcome model.Result_Outcome) {
 	}
 	if s.failureStreaks[job] >= model.MaxStreak {
 		s.queue = slices.DeleteFunc(s.queue, func(q queued) bool {
-			if q.Attempt.ID().Task.Job == job {
+			suspect := q.Attempt.ID().Task.Job == job && !q.DespiteFailures
+			if suspect {
 				s.handBack(q.Attempt)
 			}
-			return q.Attempt.ID().Task.Job == job
+			return suspect
 		})
 	}
 }

@@ -154,6 +154,15 @@ func TestQueueBatchesReportsAndIsHandedBack(t *testing.T) {
 	r.did("start 1, start 2, start 3, start 4")
 }
 
+func TestAStreakOfFailuresHandsBackOnlyWhatTheLeaderQueuedUnawares(t *testing.T) {
+	r := newRig(t, 1)
+	r.assign(new(model.Reply), 1, 2, 3, 4, 5, 6).Assignments[5].DespiteFailures = true
+	for task := range uint32(model.MaxStreak) {
+		r.finish(1+task, model.Result_FAILED)
+	}
+	r.sends("FAILED 1, FAILED 2, FAILED 3, RETURNED 5, FAILED 4, held 6")
+}
+
 func TestKilledAttemptKeepsItsSlotUntilItIsGone(t *testing.T) {
 	r := newRig(t, 1)
 	r.assign(new(model.Reply), 1, 2)

@@ -128,7 +128,7 @@ func TestRetentionCountsFromTheJobsEndAcrossRestarts(t *testing.T) {
 	s.sweep()
 	s.holds(ended, 8, 8)
 	s.holds(attemptOf(jobNumber(4), 0), 8, 0)
-	if open := s.OpenJobs(); !slices.Equal(open, []uint64{uint64(running.Task.Job)}) {
+	if open := s.OpenJobs(10); !slices.Equal(open, []uint64{uint64(running.Task.Job)}) {
 		t.Errorf("it asks about %v", open)
 	}
 

@@ -17,8 +17,6 @@ const (
 	// folderCost is charged for a job's folder, its note and its record in memory. So the budget bounds
 	// the number of jobs too.
 	folderCost = 4 * blockSize
-	// maxOpenJobs limits what a heartbeat asks about.
-	maxOpenJobs = 1000
 )
 
 // A job is what the spool knows of one job's folder.
@@ -197,12 +195,12 @@ func (s *Spool) Note(id model.JobID) *model.JobNote {
 	return j.note
 }
 
-// OpenJobs returns the jobs whose notes may yet change.
-func (s *Spool) OpenJobs() (ids []uint64) {
+// OpenJobs returns up to limit of the jobs whose notes may yet change.
+func (s *Spool) OpenJobs(limit int) (ids []uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id := range s.open { // in a random order, so that each has its turn
-		if ids = append(ids, uint64(id)); len(ids) == maxOpenJobs {
+		if ids = append(ids, uint64(id)); len(ids) == limit {
 			break
 		}
 	}
