@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // An Application is a new key that waits to be certified. Its private half stays
@@ -34,14 +35,14 @@ func (a *Application) KeyFile(certificates []byte) []byte {
 	return appendBlock(slices.Clone(certificates), privateKeyBlock, a.key.encoded)
 }
 
-var userName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$`)
+var userName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$`) })
 
 // Certify vouches for a person's public key. k must be a jobtracker's.
 func (k *Key) Certify(name string, role Role, publicKey []byte) (certificates []byte, id Identity, err error) {
 	parsed, _ := x509.ParsePKIXPublicKey(publicKey) // what does not parse is no key
 	public, ok := parsed.(*ecdsa.PublicKey)
 	switch asRole := Role(strings.ToLower(name)); {
-	case !userName.MatchString(name):
+	case !userName().MatchString(name):
 		return nil, id, fmt.Errorf("%.80q is not a usable user name: use up to 64 letters, digits, '.', '_', '@' and '-', starting with a letter or digit", name)
 	case asRole == Admin || asRole.IsDaemon():
 		return nil, id, fmt.Errorf("%s is the name of a key that `drover init` wrote; choose another", asRole)

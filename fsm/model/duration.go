@@ -7,15 +7,16 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	sync "sync"
 	"time"
 )
 
-var weeksAndDays = regexp.MustCompile(`^(?:([\d.]+)w)?(?:([\d.]+)d)?(.*)$`)
+var weeksAndDays = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:([\d.]+)w)?(?:([\d.]+)d)?(.*)$`) })
 
 // ParseDuration is time.ParseDuration with weeks and days too, which come first, as in 1w2d12h. It ignores
 // spaces and letter case. A day is 24 hours.
 func ParseDuration(text string) (time.Duration, error) {
-	parts := weeksAndDays.FindStringSubmatch(strings.ToLower(strings.Join(strings.Fields(text), "")))
+	parts := weeksAndDays().FindStringSubmatch(strings.ToLower(strings.Join(strings.Fields(text), "")))
 	if parts[1]+parts[2] == "" {
 		return time.ParseDuration(parts[3])
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	sync "sync"
 )
 
 // A Role is what a task does for its job.
@@ -70,11 +71,11 @@ type Split struct {
 // String returns the split as an item of its job.
 func (s Split) String() string { return fmt.Sprintf("%s:%d+%d", s.URL, s.Start, s.Length) }
 
-var splitPattern = regexp.MustCompile(`^(.+):(\d+)\+(\d+)$`)
+var splitPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(.+):(\d+)\+(\d+)$`) })
 
 // ParseSplit is the inverse of Split.String.
 func ParseSplit(item []byte) (Split, error) {
-	parts := splitPattern.FindStringSubmatch(string(item))
+	parts := splitPattern().FindStringSubmatch(string(item))
 	const maxDigits = 18 // which keep the end of a split within an int64
 	if parts == nil || max(len(parts[2]), len(parts[3])) > maxDigits {
 		return Split{}, fmt.Errorf("%.200q is not a split: write URL:start+length", item)

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	sync "sync"
 )
 
 // Weights says how large a share of the slots each user has a right to.
@@ -60,12 +61,12 @@ func parseCaps(text string) (Caps, error) {
 	})
 }
 
-var aroundEquals = regexp.MustCompile(`\s*=\s*`)
+var aroundEquals = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s*=\s*`) })
 
 // parsePerUser reads a list such as ann=2,bob=3.
 func parsePerUser[T any](text string, parse func(string) (T, bool)) (map[string]T, error) {
 	values := map[string]T{}
-	for pair := range strings.FieldsFuncSeq(aroundEquals.ReplaceAllString(text, "="), isListSeparator) {
+	for pair := range strings.FieldsFuncSeq(aroundEquals().ReplaceAllString(text, "="), isListSeparator) {
 		user, number, _ := strings.Cut(pair, "=")
 		value, ok := parse(number)
 		if _, twice := values[user]; twice || user == "" || !ok {

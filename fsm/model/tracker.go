@@ -7,24 +7,25 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	sync "sync"
 	"unicode"
 	"unicode/utf8"
 )
 
 var (
-	namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
-	wordPattern = regexp.MustCompile(`^[\w./:-]+$`)
+	namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`) })
+	wordPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w./:-]+$`) })
 )
 
 const maxWordBytes = 100
 
 // isWord leaves the length out of its pattern, where it would slow the start of every command.
-func isWord(s string) bool { return len(s) <= maxWordBytes && wordPattern.MatchString(s) }
+func isWord(s string) bool { return len(s) <= maxWordBytes && wordPattern().MatchString(s) }
 
 // CheckName reports whether a name can be a daemon's or a host's. what is the
 // kind of name, for the error.
 func CheckName(what, name string) error {
-	if len(name) > MaxTrackerNameBytes || !namePattern.MatchString(name) {
+	if len(name) > MaxTrackerNameBytes || !namePattern().MatchString(name) {
 		return fmt.Errorf("%.300q is not a usable %s: use up to %d letters, digits, '.', '_' and '-', starting with a letter or digit",
 			name, what, MaxTrackerNameBytes)
 	}

@@ -34,7 +34,7 @@ var fields = []struct{ name, values string }{
 }
 
 // listItem is stricter than the library, which reads *-5 as *, and a lone comma as a field that never matches.
-var listItem = regexp.MustCompile(`^(\*|\?|(\d+|[a-z]{3})(-(\d+|[a-z]{3}))?)(/\d+)?$`)
+var listItem = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\*|\?|(\d+|[a-z]{3})(-(\d+|[a-z]{3}))?)(/\d+)?$`) })
 
 // Parse reads a cron line and the name of a time zone, where "" is UTC. It refuses a line that would never tick.
 // Its error says what is wrong, and what would be right.
@@ -99,10 +99,10 @@ func checkFields(words []string) error {
 	return nil
 }
 
-func isNoListItem(text string) bool { return !listItem.MatchString(text) }
+func isNoListItem(text string) bool { return !listItem().MatchString(text) }
 
 // zoneName leaves out the files that only some machines have beside the zones, such as localtime and right/UTC.
-var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[\w+-]+)*$`)
+var zoneName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z][\w+-]*(/[\w+-]+)*$`) })
 
 // zones caches what has been loaded, which is at most one location for each zone that exists.
 var zones sync.Map
@@ -112,7 +112,7 @@ func loadZone(name string) (*time.Location, error) {
 		return zone.(*time.Location), nil
 	} else if name == "" || strings.EqualFold(name, "UTC") {
 		return time.UTC, nil
-	} else if name == "Local" || !zoneName.MatchString(name) {
+	} else if name == "Local" || !zoneName().MatchString(name) {
 		return nil, errors.New("not a zone that is the same on every jobtracker")
 	}
 	zone, err := time.LoadLocation(name)

@@ -5,13 +5,16 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/drover/drover/fsm/model"
 	"github.com/drover/drover/node/internal/tasktracker/account"
 )
 
 // storageVariable matches the variables by which this process would reach HDFS and S3.
-var storageVariable = regexp.MustCompile(`^(AWS_\w+|HADOOP_CONF_DIR|HADOOP_USER_NAME|DROVER_AWS_INSTANCE_ROLE|SSL_CERT_(FILE|DIR)|(?i:https?_proxy|no_proxy))=`)
+var storageVariable = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(AWS_\w+|HADOOP_CONF_DIR|HADOOP_USER_NAME|DROVER_AWS_INSTANCE_ROLE|SSL_CERT_(FILE|DIR)|(?i:https?_proxy|no_proxy))=`)
+})
 
 // storageEnvironment returns the environment in which a worker, or a runner that uploads
 // output, reaches HDFS and S3. It has the tracker's settings, unless the job brings its own
@@ -22,7 +25,7 @@ func storageEnvironment(config Config, user *account.Account, spec *model.JobSpe
 		env["HOME"] = home
 	}
 	for _, pair := range os.Environ() {
-		if storageVariable.MatchString(pair) {
+		if storageVariable().MatchString(pair) {
 			env.set(pair)
 		}
 	}

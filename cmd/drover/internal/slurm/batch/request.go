@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -42,11 +43,13 @@ func (s Script) interpreter() []string {
 	return strings.Fields(string(line))
 }
 
-var loginShellLine = regexp.MustCompile(`[/ ](ba|da|k|z)?sh( -[-a-z]+)* (--login|-[a-z]*l[a-z]*)( -[-a-z]+)*$`)
+var loginShellLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`[/ ](ba|da|k|z)?sh( -[-a-z]+)* (--login|-[a-z]*l[a-z]*)( -[-a-z]+)*$`)
+})
 
 // loginShell returns the script's interpreter if that is a Bourne shell which reads the profile first, or else nil.
 func (s Script) loginShell() []string {
-	if words := s.interpreter(); loginShellLine.MatchString(strings.Join(words, " ")) {
+	if words := s.interpreter(); loginShellLine().MatchString(strings.Join(words, " ")) {
 		return words
 	}
 	return nil
