@@ -22,6 +22,7 @@ const stale = `document.body.classList.contains("stale")`
 // The steps share a cluster and a browser, which take longer to start than most of them take.
 func TestInABrowser(t *testing.T) {
 	browser := findBrowser(t)
+	t.Parallel()
 	s := scenario.NewScene(t, harness.Config{Jobtrackers: 3, Trackers: 2})
 	s.StartAll()
 	served := ui.Start(t, s.Cluster, harness.Build(t))

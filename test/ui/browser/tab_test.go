@@ -49,13 +49,13 @@ func openTab(t *testing.T, browser string, options ...chromedp.ExecAllocatorOpti
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	})...)
 	t.Cleanup(stopBrowser)
-	return newTab(t, ctx)
+	return newTab(ctx, t)
 }
 
 // another opens a second tab in the same browser.
-func (b *tab) another() *tab { return newTab(b.t, b.ctx) }
+func (b *tab) another() *tab { return newTab(b.ctx, b.t) }
 
-func newTab(t *testing.T, ctx context.Context) *tab {
+func newTab(ctx context.Context, t *testing.T) *tab {
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b := &tab{t: t, ctx: ctx}
 

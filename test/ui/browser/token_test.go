@@ -24,6 +24,7 @@ import (
 
 func TestTheTokenReachesNoOtherPort(t *testing.T) {
 	browser := findBrowser(t)
+	t.Parallel()
 	c := harness.Start(t, harness.Config{Jobtrackers: 1, Trackers: 1})
 	c.Run("run", "--", "echo", "saved")
 

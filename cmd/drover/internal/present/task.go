@@ -112,11 +112,14 @@ func AttemptCause(a *model.Attempt) string {
 	return a.GetResult().GetCause()
 }
 
-// TaskCause is the AttemptCause of a task's last attempt, or says why the task was skipped. It is for a row of a table,
-// so it leaves out a long command, which would be the same in every row.
+// TaskCause is the brief cause of a task's last attempt, or says why the task was skipped.
 func TaskCause(task *api.Task) string {
+	return cmp.Or(Skipped(task), BriefCause(AttemptCause(task.Last())))
+}
+
+// BriefCause leaves a long command out of an attempt's cause, since it is the same for every task.
+func BriefCause(cause string) string {
 	const longestCommand = 40
-	cause := cmp.Or(Skipped(task), AttemptCause(task.Last()))
 	role, _, _ := strings.Cut(cause, `"`)
 	command, _ := strconv.QuotedPrefix(cause[len(role):]) // "" if there is none
 	if len(command) <= longestCommand || !slices.Contains([]string{"", "mapper ", "combiner ", "reducer "}, role) {

@@ -121,9 +121,10 @@ func (t *terminal) control(command byte, parameters string) {
 	case 'G':
 		t.column = max(n, 1) - 1
 	case 'K':
-		if n == 0 {
+		switch n {
+		case 0: // from the cursor on
 			t.rows[t.row] = t.rows[t.row][:t.column]
-		} else if n == 2 {
+		case 2: // the whole line
 			t.rows[t.row] = nil
 		}
 	}

@@ -47,7 +47,7 @@ func (s *Server) askDrain(ctx context.Context, r *http.Request, _ *api.StatusRes
 	c.Destructive = true
 	if t.DrainedBy != "" {
 		c.Button, c.Fields["now"] = "End its tasks", []string{"on"}
-		c.Consequences = []string{fmt.Sprintf("It has %s. They are ended within their --kill-grace, and run elsewhere without using a retry.", present.Plural(t.Attempts, "attempt"))}
+		c.Consequences = []string{fmt.Sprintf("Its attempts are ended within their --kill-grace, and run elsewhere without using a retry. It has %s now.", present.Plural(t.Attempts, "attempt"))}
 		return c.page("End the tasks of tracker %s?", t.Name), nil
 	}
 	c.Consequences = []string{fmt.Sprintf("It takes no more work until it is resumed, also after a restart. It has %s now.", present.Plural(t.Attempts, "attempt"))}

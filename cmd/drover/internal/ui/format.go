@@ -53,6 +53,8 @@ var formats = template.FuncMap{
 	"tick":          present.Tick,
 	"trackerURL":    trackerURL,
 	"leftovers":     present.Leftovers,
+	"briefCause":    present.BriefCause,
+	"endingsCover":  endingsCover,
 	"endings":       present.Endings,
 	"otherEndings":  present.OtherEndings,
 	"failedTasks":   present.FailedTasks,

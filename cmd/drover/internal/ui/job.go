@@ -55,6 +55,15 @@ func (b *jobBody) Linked(names present.TaskNames) linkedTasks {
 	return linkedTasks{names, b.Id, b.Tasks != nil}
 }
 
+// endingsCover reports whether each task of a group has one of the last lines that are shown.
+func endingsCover(g *api.FailureGroup) bool {
+	var tasks uint32
+	for _, e := range g.Endings {
+		tasks += e.Tasks
+	}
+	return tasks == g.Tasks
+}
+
 // A phase is the maps of a job, its reduces, or else all its tasks.
 type phase struct {
 	Name    string
