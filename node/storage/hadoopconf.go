@@ -8,10 +8,13 @@ import (
 	"net/url"
 	"os"
 	"os/user"
+	"path/filepath"
 	"strings"
 
 	"github.com/colinmarc/hdfs/v2"
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
+
+	"github.com/drover/drover/node/internal/hadoopxml"
 )
 
 const confDirVariable = "HADOOP_CONF_DIR"
@@ -22,12 +25,12 @@ func HadoopConf() (map[string]string, error) {
 	if dir == "" {
 		return conf, nil
 	}
-	loaded, err := hadoopconf.Load(dir)
-	if err != nil {
-		return nil, misconfigured("cannot read the Hadoop configuration: %v; correct it, or HADOOP_CONF_DIR", err)
-	}
-	for name, value := range loaded {
-		conf[strings.TrimSpace(name)] = strings.TrimSpace(value)
+	add := func(name, value string) { conf[strings.TrimSpace(name)] = strings.TrimSpace(value) }
+	for _, name := range []string{"core-site.xml", "hdfs-site.xml", "mapred-site.xml"} {
+		path := filepath.Join(dir, name)
+		if err := ignoreMissing(hadoopxml.Read(path, add)); err != nil {
+			return nil, misconfigured("cannot read the Hadoop configuration %s: %v; correct it, or HADOOP_CONF_DIR", path, err)
+		}
 	}
 	return conf, nil
 }

@@ -42,6 +42,14 @@ func TestNamenodeAddresses(t *testing.T) {
 	}
 }
 
+func TestHadoopConfFollowsIncludes(t *testing.T) {
+	included := setHadoopConf(t, "fs.trash.interval", "60")
+	writeLocal(t, setHadoopConf(t), `<configuration><include xmlns="http://www.w3.org/2001/XInclude" href="`+included+`"/></configuration>`)
+	if conf, err := HadoopConf(); err != nil || conf["fs.trash.interval"] != "60" {
+		t.Errorf("got %v, %v; want the included setting", conf, err)
+	}
+}
+
 func TestBadHadoopConf(t *testing.T) {
 	f := mustOpen(t, "hdfs:///a")
 	refused := func(words string) {

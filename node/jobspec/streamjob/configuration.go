@@ -2,16 +2,14 @@ package streamjob
 
 import (
 	"cmp"
-	"encoding/xml"
 	"fmt"
-	"io"
-	"os"
 	"os/user"
 	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/hadoopxml"
 	"github.com/drover/drover/node/internal/mapreduce/jobconf"
 )
 
@@ -38,7 +36,7 @@ func (o options) configuration() (*configuration, error) {
 		add("user.name", me.Username)
 	}
 	for _, path := range o.all("conf", "additionalconfspec") {
-		if err := readProperties(path, add); err != nil {
+		if err := hadoopxml.Read(path, add); err != nil {
 			return nil, fmt.Errorf("-conf %s: %w", path, err)
 		}
 	}
@@ -69,37 +67,6 @@ func (o options) configuration() (*configuration, error) {
 
 	c := &configuration{pairs: pairs, typed: jobconf.Parse(pairs), public: jobconf.Parse(nil), secret: jobconf.Parse(nil)}
 	return c, cmp.Or(c.typed.Err(), c.separateSecrets())
-}
-
-// readProperties reads a file of the same form as core-site.xml.
-func readProperties(path string, add func(key, value string)) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	var document struct {
-		XMLName    xml.Name   `xml:"configuration"`
-		Includes   []struct{} `xml:"include"`
-		Properties []struct {
-			Name  string `xml:"name"`
-			Value string `xml:"value"`
-			// Hadoop 3 also takes <property name="k" value="v"/>.
-			ShortName  string `xml:"name,attr"`
-			ShortValue string `xml:"value,attr"`
-		} `xml:"property"`
-	}
-	const limit = 8 << 20
-	if err := xml.NewDecoder(io.LimitReader(file, limit)).Decode(&document); err != nil {
-		return fmt.Errorf("%w: give a <configuration> of <property> elements, of up to %d MiB", err, limit>>20)
-	}
-	if len(document.Includes) > 0 {
-		return fmt.Errorf("it includes %d other files: give each with a -conf of its own", len(document.Includes))
-	}
-	for _, p := range document.Properties {
-		add(cmp.Or(p.Name, p.ShortName), cmp.Or(p.Value, p.ShortValue))
-	}
-	return nil
 }
 
 var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{([^}$ ]+)\}`) })
