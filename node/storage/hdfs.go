@@ -51,10 +51,9 @@ func (s *hdfsStore) put(ctx context.Context, name string, r io.Reader, old *Entr
 			return err
 		}
 		if old != nil {
-			if err := client.Chmod(temp, old.permissionsAfter(client.Chown(temp, "", old.Group))); err != nil {
+			if err := client.copyAccess(temp, target, old); err != nil {
 				return err
 			}
-			_ = client.Chown(temp, old.Owner, "") // only the superuser may
 		}
 		return s.place(client, temp, target)
 	})
@@ -238,7 +237,7 @@ func (*hdfsStore) advise(err error) string {
 		return "move the file that is in the way, or choose another name"
 	case errors.Is(err, errStandby):
 		return "wait for the failover, or name the active namenode or its nameservice in the URL"
-	case hdfs.IsErrWritePipelineFailed(err):
+	case IsWriteInterrupted(err):
 		return "repeat the write; if it fails again, check that the datanodes are up and that this machine can reach them"
 	case errors.As(err, &remote):
 		return "correct that in HDFS; the namenode's log says more"

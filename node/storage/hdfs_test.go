@@ -6,8 +6,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/colinmarc/hdfs/v2"
 )
 
 // erasureCoding stands in for a namenode of Hadoop 3, which test/services lacks. It passes calls to
@@ -72,6 +75,33 @@ func TestErasureCodingIsRefusedByName(t *testing.T) {
 	// What does not touch the data works.
 	wantList(t, f, "", Entry{Name: "f", Size: 3})
 	mustRemove(t, f, "f")
+}
+
+func TestAReplacedFileInHDFSHasItsOwnACLAndNotItsFolders(t *testing.T) {
+	f := mustOpen(t, newURL(t, "hdfs"))
+	store := f.store.(*hdfsStore)
+	client, done, err := store.connect(t.Context(), "")
+	must(t, err)
+	defer done()
+	names := []string{"listed", "plain"}
+	for _, name := range names {
+		mustWrite(t, f, name, []byte("old"))
+		must(t, client.Chmod(store.path(name), 0o640))
+	}
+	must(t, client.ModifyAclEntries(store.path("listed"), []hdfs.AclEntry{{Name: "ann", Permissions: 6}, {Type: hdfs.AclGroupEntry}}))
+	must(t, client.ModifyAclEntries(store.root, []hdfs.AclEntry{{Scope: hdfs.AclDefaultScope, Name: "bob", Permissions: 6}}))
+
+	for _, name := range names {
+		want, err := client.GetAclStatus(store.path(name))
+		must(t, err)
+		old, err := f.Stat(t.Context(), name)
+		must(t, err)
+		_, err = f.Replace(t.Context(), name, old, func(io.Writer) error { return nil })
+		must(t, err)
+		if got, err := client.GetAclStatus(store.path(name)); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s has the access %+v, %v; want %+v", name, got, err, want)
+		}
+	}
 }
 
 func TestWebPortInPlaceOfTheNamenodes(t *testing.T) {

@@ -22,6 +22,9 @@ type UnavailableError struct {
 func (e *UnavailableError) Error() string { return e.Err.Error() }
 func (e *UnavailableError) Unwrap() error { return e.Err }
 
+// IsWriteInterrupted reports whether a write failed because a datanode did. Such a write can be repeated at once.
+func IsWriteInterrupted(err error) bool { return hdfs.IsErrWritePipelineFailed(err) }
+
 // markUnavailable wraps an error of the store in an UnavailableError, if it is one that may pass.
 func (f *Folder) markUnavailable(err error) error {
 	if err == nil || errors.As(err, new(kindError)) || errors.As(err, new(*UnavailableError)) ||

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/drover/drover/node/storage"
@@ -234,8 +237,38 @@ func (s *hdfsScene) datanodeIsDead(t *testing.T) {
 	}
 }
 
+// A write fails, since its source is gone. A copy beside it starts again.
 func (s *hdfsScene) datanodeDiesInABlock(t *testing.T) {
-	expectUnavailable(t, s.write(t, "first", 3*blockSize, func() { s.datanodes[1].kill(t) }), "repeat the write")
+	harness.Must(t, s.write(t, "copy", 1, nil))
+	s.files["copy"] = bytes.Repeat([]byte("copy"), blockSize/4)
+	source := serveObject(t, s.files["copy"], func() {
+		harness.Eventually(t, func() error { return s.datanodes[1].isReceiving(2) })
+		s.datanodes[1].kill(t)
+	})
+	expectUnavailable(t, s.write(t, "first", 3*blockSize, func() {
+		s.Run("hadoop", "fs", "-D", "fs.s3a.endpoint="+source, "-D", "fs.s3a.access.key=a", "-D", "fs.s3a.secret.key=b",
+			"-cp", "-f", "s3://bucket/object", "/files/copy")
+	}), "repeat the write")
 	s.expectFiles(t)
+	replaced, err := s.folder.Stat(t.Context(), "copy")
+	harness.Must(t, err)
+	scenario.ExpectEqual(t, "the mode of a file that was replaced where ACLs are off", replaced.Mode, 0o644)
 	harness.Must(t, s.write(t, "first", 3*blockSize, nil))
+}
+
+// serveObject returns the URL of an S3 server that answers every request with data. It calls halfway
+// in the middle of the first download.
+func serveObject(t *testing.T, data []byte, halfway func()) string {
+	var once sync.Once
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", fmt.Sprint(len(data)))
+		w.Header().Set("X-Amz-Bucket-Region", "us-east-1")
+		if r.Method == http.MethodGet {
+			_, _ = w.Write(data[:len(data)/2])
+			once.Do(halfway)
+			_, _ = w.Write(data[len(data)/2:])
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -132,6 +133,19 @@ func (n *nameservice) replicas() (counts []int) {
 		counts = append(counts, len(found))
 	}
 	return counts
+}
+
+// isReceiving returns an error unless a datanode has data of at least so many unfinished blocks.
+func (d *javaDaemon) isReceiving(blocks int) error {
+	found, _ := filepath.Glob(filepath.Join(d.site.Data, "dfs/data/current/*/current/rbw/*[0-9]"))
+	found = slices.DeleteFunc(found, func(name string) bool {
+		info, err := os.Stat(name)
+		return err != nil || info.Size() == 0
+	})
+	if len(found) < blocks {
+		return fmt.Errorf("the datanode has data of %d unfinished blocks, not %d", len(found), blocks)
+	}
+	return nil
 }
 
 func (n *nameservice) run(t *testing.T, command []string) {

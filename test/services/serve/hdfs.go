@@ -18,6 +18,8 @@ func startHDFS(t harness.T, prefix, dir string) service {
 		"fs.trash.interval": "1440",
 		"dfs.replication":   "1",
 		"dfs.blocksize":     "8m", // so that a test's file can have several
+
+		"dfs.namenode.acls.enabled": "true",
 	})
 	java := func(name, class string, args ...string) *process {
 		return startLogged(t, name, dir, nil, site.Command(class, args...)...)

@@ -14,8 +14,11 @@ import (
 	"github.com/drover/drover/node/storage"
 )
 
-// maxLinkDepth ends the copy of a directory that holds a link to itself.
-const maxLinkDepth = 4
+const (
+	// maxLinkDepth ends the copy of a directory that holds a link to itself.
+	maxLinkDepth = 4
+	copyTries    = 3
+)
 
 // cutDestination takes the last of several arguments. With only one, it is ".".
 func cutDestination(args []string) (sources []string, destination string) {
@@ -130,10 +133,7 @@ func (s *shell) copyAll(sources []item, to item, typed string) error {
 // to reach it.
 func (s *shell) copy(from, target item, links int) error {
 	if !from.IsDir {
-		if err := s.checkFree(target); err != nil {
-			return err
-		}
-		return s.write(target, func(w io.Writer) error { return s.copyRange(w, from, 0, -1) })
+		return s.copyFile(from, target)
 	}
 	if from.IsLink {
 		if links++; links > maxLinkDepth {
@@ -164,6 +164,19 @@ func (s *shell) copy(from, target item, links int) error {
 		}
 		return s.copy(i, inner, links)
 	})
+}
+
+// copyFile starts again if a datanode fails, unless the source is such as a pipe, which can be read only once.
+func (s *shell) copyFile(from, target item) error {
+	if err := s.checkFree(target); err != nil {
+		return err
+	}
+	for try := 1; ; try++ {
+		err := s.write(target, func(w io.Writer) error { return s.copyRange(w, from, 0, -1) })
+		if !storage.IsWriteInterrupted(err) || from.Irregular || try == copyTries {
+			return err
+		}
+	}
 }
 
 func (s *shell) checkFree(target item) error {
