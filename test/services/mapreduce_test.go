@@ -9,6 +9,7 @@ import (
 	mathrand "math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,7 +18,8 @@ import (
 	"github.com/drover/drover/test/scenario"
 )
 
-func TestWordCount(t *testing.T) {
+// inEachStore runs a test with a new folder in HDFS, and with one in S3.
+func inEachStore(t *testing.T, test func(t *testing.T, url string)) {
 	for _, store := range []string{"HDFS", "S3"} {
 		t.Run(store, func(t *testing.T) {
 			base := os.Getenv("DROVER_TEST_" + store)
@@ -25,9 +27,33 @@ func TestWordCount(t *testing.T) {
 				t.Skipf("DROVER_TEST_%s is not set; make test-services starts a server and sets it", store)
 			}
 			t.Parallel()
-			wordCount(t, strings.TrimSuffix(base, "/")+"/"+rand.Text())
+			test(t, strings.TrimSuffix(base, "/")+"/"+rand.Text())
 		})
 	}
+}
+
+func TestWordCount(t *testing.T) { inEachStore(t, wordCount) }
+
+func TestAPartThatTheTaskPutsIsKept(t *testing.T) {
+	inEachStore(t, func(t *testing.T, url string) {
+		c := harness.New(t, harness.Config{Jobtrackers: 1, Trackers: 1})
+		c.StartAll()
+		input := filepath.Join(c.Dir, "in")
+		harness.Must(t, os.WriteFile(input, []byte("its own\n"), 0o644))
+		streaming := func(output, then string) *harness.Process {
+			args := []string{"streaming", "-input", "file:" + input, "-output", url + output, "-reducer", "NONE", "-D", "mapred.map.max.attempts=1",
+				"-mapper", "sh -c '" + harness.Build(t) + " hadoop fs -put - $mapreduce_task_output_dir/part-00000 && " + then + "'"}
+			for _, name := range []string{"HADOOP_USER_NAME", "AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"} {
+				args = append(args, "-cmdenv", name+"="+os.Getenv(name))
+			}
+			return c.Go(args...)
+		}
+		streaming("/kept", "true").Expect(0)
+		scenario.ExpectEqual(t, "the part", c.Run("hadoop", "fs", "-cat", url+"/kept/part-00000"), "its own\n")
+		if result := streaming("/both", "echo more").Wait(); result.Code != 1 || !strings.Contains(result.Stderr, "also wrote part-00000") {
+			t.Errorf("a task that prints records too ended with %s", result)
+		}
+	})
 }
 
 // wordCount has its programs, input and output in the store. The trackers have no S3 keys of their own.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -41,7 +42,9 @@ func (t *task) writePart(source extsort.Source, keysOnly bool) error {
 		if err != nil {
 			return err
 		}
-		switch own := t.commandWrote(name); {
+		switch own, err := t.commandWrote(name); {
+		case err != nil:
+			return err
 		case empty && (own || output.Lazy):
 			return errNoPart
 		case own:
@@ -58,16 +61,17 @@ func (t *task) writePart(source extsort.Source, keysOnly bool) error {
 	return nil
 }
 
-// commandWrote reports whether the command has made a file in an output folder that is on a file system.
-func (t *task) commandWrote(name string) bool {
-	if !t.outputIsFile() {
-		return false
+// commandWrote reports whether the command has made a file in the attempt's output folder.
+func (t *task) commandWrote(name string) (bool, error) {
+	err := t.Waiter.Do(t.ctx, func() error {
+		_, err := t.Output.Stat(t.ctx, name)
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
 	}
-	_, err := t.Output.Stat(t.ctx, name)
-	return err == nil
+	return err == nil, err
 }
-
-func (t *task) outputIsFile() bool { return strings.HasPrefix(t.Output.URL(""), "file:") }
 
 // store writes what produce makes as a file of the output, and returns its size.
 //
@@ -76,7 +80,7 @@ func (t *task) outputIsFile() bool { return strings.HasPrefix(t.Output.URL(""), 
 // whole copy, the outage is returned.
 func (t *task) store(name string, produce func(io.Writer) error) (int64, error) {
 	var spare spareCopy
-	if !t.outputIsFile() {
+	if !strings.HasPrefix(t.Output.URL(""), "file:") {
 		spare.create(t.Scratch)
 		defer spare.drop()
 	}
