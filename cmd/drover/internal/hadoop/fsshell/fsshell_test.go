@@ -226,6 +226,27 @@ func TestTrash(t *testing.T) {
 	s.ok("-D fs.trash.interval=60 -rm @/f", "Deleted @/f\n")
 }
 
+func TestTrashTakesAPathWhoseFolderIsThereAsAFileOrALink(t *testing.T) {
+	s, home, elsewhere := newSession(t, "file"), t.TempDir(), t.TempDir()
+	t.Setenv("HOME", home)
+	dir := strings.TrimPrefix(s.dir, "file://")
+	s.put("@/file", "")
+	s.must(os.Symlink(elsewhere, dir+"/link"))
+	trash := func(name string) {
+		if code, stdout, stderr := s.run("-D fs.trash.interval=60 -rm -r @/" + name); code != 0 {
+			t.Errorf("%s: got %d %q %q", name, code, stdout, stderr)
+		}
+	}
+	for _, name := range []string{"file", "link"} {
+		trash(name)
+		s.ok("-mkdir @/"+name, "")
+		s.put("@/"+name+"/f", name)
+		trash(name + "/f")
+	}
+	s.dir = filepath.Join(home, ".Trash/Current", dir)
+	s.ok("-cat @/file?*/f @/link?*/f", "filelink")
+}
+
 func TestExpungeKeepsWhatIsWithinTheInterval(t *testing.T) {
 	s := newSession(t, "file")
 	t.Setenv("HOME", strings.TrimPrefix(s.dir, "file://"))

@@ -55,11 +55,9 @@ func (s *shell) moveToTrash(i item) (moved bool, err error) {
 	if err != nil || strings.HasPrefix(i.name+"/", trash.name+"/") {
 		return false, err
 	}
-	target, err := s.stat(trash.child(storage.Entry{Name: path.Join("Current", i.name)}))
+	target, err := s.placeInTrash(trash, i.name)
 	if err != nil {
 		return false, err
-	} else if target.exists {
-		target.name += strconv.FormatInt(time.Now().UnixMilli(), 10)
 	}
 	// The trash is private, since the item may come from a directory that others could not
 	// enter.
@@ -71,6 +69,22 @@ func (s *shell) moveToTrash(i item) (moved bool, err error) {
 	}
 	s.println(fmt.Sprintf("Moved: '%s' to trash at: %s", storage.Display(i.url()), storage.Display(target.url())))
 	return true, nil
+}
+
+// placeInTrash returns a free name for a path. Like Hadoop, it adds the time to an element that is in the way: the
+// last if that exists, or an earlier one that is a file or a link.
+func (s *shell) placeInTrash(trash item, name string) (item, error) {
+	target, elements := trash, strings.Split(path.Join("Current", name), "/")
+	for n, element := range elements {
+		found, err := s.stat(target.child(storage.Entry{Name: element}))
+		if err != nil {
+			return item{}, err
+		} else if found.exists && (!found.IsDir || found.IsLink || n == len(elements)-1) {
+			element += strconv.FormatInt(time.Now().UnixMilli(), 10)
+		}
+		target = target.child(storage.Entry{Name: element})
+	}
+	return target, nil
 }
 
 // checkpointLayout is the name, in local time, that .Trash/Current gets when it is set aside to expire.
