@@ -65,6 +65,18 @@ func ByName(name string) *Format {
 	return find(func(f *Format) bool { return suffix != "" && f.Suffix == suffix })
 }
 
+// CheckName refuses a file whose name shows that it holds no text, not even when decompressed, such as a.tar.gz.
+func CheckName(name string) error {
+	format := ByName(name)
+	if format != nil && format.open != nil {
+		format = ByName(strings.TrimSuffix(name, path.Ext(name)))
+	}
+	if format == nil {
+		return nil
+	}
+	return format.CheckReadable()
+}
+
 // ByContent returns the format of a file that begins with some bytes, or nil.
 func ByContent(start []byte) *Format {
 	text := string(start[:min(len(start), MagicBytes)])

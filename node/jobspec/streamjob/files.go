@@ -44,8 +44,18 @@ func (c *Command) setFiles(o options, conf *configuration) error {
 
 // ShipNamedFiles also ships what the job's commands name in the working directory: a file, or the folder
 // that leads to it. It is for a job on the caller's own machine, where Hadoop runs tasks in that directory.
+// An argument that names a file above it, such as ../map.py, is made absolute.
 func (c *Command) ShipNamedFiles() {
 	mr := c.spec.MapReduce
+	dir, _ := os.Getwd()
+	for _, command := range [][][]byte{mr.Mapper, mr.Combiner, mr.Reducer} {
+		for i, arg := range command {
+			path := dir + "/" + string(arg) // not cleaned, since ".." follows links
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && strings.HasPrefix(filepath.Clean(string(arg)), "../") {
+				command[i] = []byte(path)
+			}
+		}
+	}
 	for word := range bytes.FieldsSeq(bytes.Join(slices.Concat(mr.Mapper, mr.Combiner, mr.Reducer), []byte(" "))) {
 		name := filepath.Clean(string(word))
 		top, _, _ := strings.Cut(name, "/")

@@ -172,10 +172,8 @@ func (l *lister) addFile(url string, entry storage.Entry) error {
 	if entry.Irregular && url != "file:///dev/null" {
 		return fmt.Errorf("the input %s is a pipe, a device or a link that leads nowhere, so no map can read it: save its contents to a file, or remove it", storage.Display(url))
 	}
-	if format := codec.ByName(url); format != nil {
-		if err := format.CheckReadable(); err != nil {
-			return fmt.Errorf("cannot read the input %s: %w", storage.Display(url), err)
-		}
+	if err := codec.CheckName(url); err != nil {
+		return fmt.Errorf("cannot read the input %s: %w", storage.Display(url), err)
 	}
 	l.files = append(l.files, inputs.File{URL: url, Entry: entry})
 	return l.visit()

@@ -65,7 +65,7 @@ func TestListing(t *testing.T) {
 }
 
 func TestBadInput(t *testing.T) {
-	inFolder(t, map[string]string{"in/_a": "", "deep/sub/a": "", "packed/a.snappy": "", "huge": "", "lines": strings.Repeat("\n", maxMaps+1)})
+	inFolder(t, map[string]string{"in/_a": "", "deep/sub/a": "", "packed/a.snappy": "", "a.tar.gz": "", "huge": "", "lines": strings.Repeat("\n", maxMaps+1)})
 	if err := os.Truncate("huge", 1<<32); err != nil {
 		t.Fatal(err)
 	}
@@ -73,15 +73,16 @@ func TestBadInput(t *testing.T) {
 		t.Fatal(err)
 	}
 	for text, want := range map[string]string{
-		"-input links":                           "links/a is a pipe, a device or a link that leads nowhere",
-		"-input links/*":                         "links/a is a pipe",
-		"-input pipe":                            "pipe is a pipe",
-		"-input /dev/stdin":                      "stdin is a pipe",
-		"-input in,nowhere":                      "nowhere does not exist",
-		"-input in/*":                            "matches no files",
-		"-input deep":                            "deep/sub",
-		"-input packed":                          "a.snappy: it is in the Snappy format",
-		"-input huge -D mapred.max.split.size=1": "limit of 1000000 maps",
+		"-input links":                             "links/a is a pipe, a device or a link that leads nowhere",
+		"-input links/*":                           "links/a is a pipe",
+		"-input pipe":                              "pipe is a pipe",
+		"-input /dev/stdin":                        "stdin is a pipe",
+		"-input in,nowhere":                        "nowhere does not exist",
+		"-input in/*":                              "matches no files",
+		"-input deep":                              "deep/sub",
+		"-input a.tar.gz":                          "a.tar.gz: it is in the tar format",
+		"-input packed":                            "a.snappy: it is in the Snappy format",
+		"-input huge -D mapred.max.split.size=1":   "limit of 1000000 maps",
 		"-input lines -inputformat " + nLineFormat: "limit of 1000000 maps",
 	} {
 		if _, err := splitsOf(t, text); !errors.Is(err, ErrInput) || !strings.Contains(err.Error(), want) {
