@@ -155,7 +155,7 @@ func confirmHeader(l layout, all []layout) (layout, error) {
 		if columns == 1 {
 			isTitle = i < maxListTitles && !slices.ContainsFunc(title.cells, numeric().Match)
 		}
-		if !isTitle {
+		if !isTitle && !title.hasHash() {
 			return l, fmt.Errorf("line %d may be a row, but is above the header on line %d: remove it, or move it below", title.line, l.header().line)
 		}
 	}

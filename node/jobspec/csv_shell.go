@@ -25,17 +25,23 @@ const writeCSV = "write the table as CSV, as with psql --csv or sqlite3 -csv -he
 
 var (
 	// alignedHead matches the header and the rule under it, after the top of a box if there is one.
-	alignedHead  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\n*(?:\+[-+]+ *\n)?(.+)\n(\+?-[-+ ]*?) *\n.`) })
-	rowCountLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\((\d{1,9}) rows?\)$`) })
+	alignedHead = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\n*(?:\+[-+]+ *\n)?(.+)\n(\+?-[-+ ]*?) *\n.`) })
+	// rowCountLine matches how psql, mysql, sqlcmd and SQL*Plus end. The last two leave an empty line before it.
+	rowCountLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\(?(\d{1,9}) rows?(?:\)| in set \(.*\)|( affected\)| selected\.))$`)
+	})
 )
 
-// fromShell drops psql's count of rows from a text, and rewrites an aligned table as CSV. Each line keeps its
+// fromShell drops a shell's count of rows from a text, and rewrites an aligned table as CSV. Each line keeps its
 // number. Any other text is left as it is. names are the command's placeholders.
 func fromShell(text []byte, names []string) ([]byte, error) {
 	trimmed := bytes.TrimSpace(text)
 	count := rowCountLine().FindSubmatch(trimmed[bytes.LastIndexByte(trimmed, '\n')+1:])
 	if count != nil {
 		text = text[:bytes.LastIndex(text, count[0])]
+		if len(count[2]) > 0 {
+			text = bytes.TrimSuffix(text, []byte("\n"))
+		}
 	}
 	rows := bytes.Count(bytes.TrimLeft(text, "\n"), []byte("\n")) - 1
 	if head := alignedHead().FindSubmatch(text); head != nil {
