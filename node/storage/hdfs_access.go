@@ -31,7 +31,7 @@ func (c *hdfsClient) copyACL(to, path string) error {
 	// The namenode leaves out the entries that the mode holds.
 	entries := []hdfs.AclEntry{{Type: hdfs.AclGroupEntry}}
 	if len(old.Entries) > 0 {
-		entries = append(old.Entries, hdfs.AclEntry{Type: hdfs.AclMaskEntry})
+		entries = append([]hdfs.AclEntry{{Type: hdfs.AclMaskEntry}}, old.Entries...)
 	}
 	return c.SetAcl(to, append(entries, hdfs.AclEntry{Type: hdfs.AclUserEntry, Permissions: 6}, hdfs.AclEntry{Type: hdfs.AclOtherEntry}))
 }

@@ -56,13 +56,23 @@ func (c *Command) ShipNamedFiles() {
 			}
 		}
 	}
+	for _, name := range c.Unshipped() {
+		c.files = append(c.files, jobspec.File{Path: "./" + name, Executable: true})
+	}
+}
+
+// Unshipped returns the files in the working directory that the job's commands name and its tasks do not get.
+// For a file in a folder, it returns the folder.
+func (c *Command) Unshipped() (names []string) {
+	mr := c.spec.MapReduce
 	for word := range bytes.FieldsSeq(bytes.Join(slices.Concat(mr.Mapper, mr.Combiner, mr.Reducer), []byte(" "))) {
 		name := filepath.Clean(string(word))
 		top, _, _ := strings.Cut(name, "/")
-		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && filepath.IsLocal(name) && !c.ships(top) {
-			c.files = append(c.files, jobspec.File{Path: "./" + top, Executable: true})
+		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && filepath.IsLocal(name) && !c.ships(top) && !slices.Contains(names, top) {
+			names = append(names, top)
 		}
 	}
+	return names
 }
 
 // ships reports whether a task's directory gets something of a name.

@@ -231,5 +231,8 @@ func (r *streamingRun) monitor(ctx, waitCtx context.Context, w *follow.Watch, sp
 	if job.State == model.State_SUCCEEDED {
 		return nil
 	}
+	if names := r.line.Unshipped(); job.State == model.State_FAILED && len(names) > 0 {
+		r.Screen.Say("the commands name files in this folder that tasks do not get; if they need those, add -files %s", strings.Join(names, ","))
+	}
 	return base.ExitWith(streamingFailed, "Job not successful! %v", follow.Outcome(ctx, w.Connection, job))
 }
