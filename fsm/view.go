@@ -77,7 +77,7 @@ func (v *View) Setting(setting model.Setting) string {
 	if value, ok := v.state.Setting(setting.Key); ok {
 		return value
 	}
-	return setting.Default
+	return setting.DefaultFor(v.TrackerCount())
 }
 
 // Task returns the task at an index below the job's number of tasks.

@@ -106,8 +106,8 @@ var settings = []Setting{
 		"retire jobs as the state nears this size; refuse a job whose tasks would not fit in it"),
 	define("tracker.expiry", "60s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.TrackerExpiry },
 		"give up any tracker that has been silent this long, except for attempts that tracker.patience protects"),
-	define("tracker.grace", "10s", duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.TrackerGrace },
-		"give up a tracker that gossip has lost and that has been silent this long"),
+	define(GraceKey, DefaultGrace(0), duration, "1s", "24h", func(s *Settings) *time.Duration { return &s.TrackerGrace },
+		"give up a tracker that gossip has lost and that has been silent this long; by default 20s above 3,000 trackers, and 30s above 6,000"),
 	define("tracker.patience", "10m", duration, "0s", "24h", func(s *Settings) *time.Duration { return &s.TrackerPatience },
 		"an attempt on a silent tracker is waited for a tenth of the time that it has run, but at most this long"),
 	define("users.max-gpus", "", caps, "", "", func(s *Settings) *Caps { return &s.UserMaxGPUs },
@@ -220,6 +220,30 @@ func define[T any](key, initial string, t valueType[T], least, most string, fiel
 		return nil
 	}
 	return s
+}
+
+// GraceKey names the one setting whose default depends on the cluster.
+const GraceKey = "tracker.grace"
+
+// DefaultGrace is the default of tracker.grace for a number of trackers. An idle tracker sends three heartbeats in
+// each grace, so this keeps them under about a thousand a second.
+func DefaultGrace(trackers int) string {
+	switch {
+	case trackers <= 3000:
+		return "10s"
+	case trackers <= 6000:
+		return "20s"
+	default:
+		return "30s"
+	}
+}
+
+// DefaultFor is the setting's default in a cluster with so many trackers.
+func (s Setting) DefaultFor(trackers int) string {
+	if s.Key == GraceKey {
+		return DefaultGrace(trackers)
+	}
+	return s.Default
 }
 
 // MinExpiry is the shortest silence after which a tracker can be declared lost: the lesser of tracker.grace

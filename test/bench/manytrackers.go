@@ -14,7 +14,6 @@ import (
 func manyTrackers(b *bench) (float64, string) {
 	const grace, steady = 30 * time.Second, 2 * time.Minute
 	trackers := b.scaled(10_000)
-	b.Set("tracker.grace=" + grace.String())
 	b.simulate(trackers, "-hold", "-slots", "10")
 	term, began := b.Status().Term, time.Now()
 	job := b.Submit("--array", fmt.Sprint("1-", 10*trackers), "--", "true")
@@ -44,6 +43,7 @@ func manyTrackers(b *bench) (float64, string) {
 	if lost := b.Events("tracker_lost"); len(lost) > expired {
 		b.t.Fatalf("%d trackers were given up after the leader's death", len(lost)-expired)
 	}
+	b.also("elections, of which one follows the kill", float64(b.Status().Term-term), target{1, false, "%.0f"})
 	return float64(expired), fmt.Sprintf("%d trackers, and %d attempts launched in %.0f s; %.0f heartbeats a second, at %.0f µs of the jobtrackers' CPU each; "+
 		"the leader had %.0f MiB resident, and there were %d elections before its death and %d after",
 		trackers, launched, launching.Seconds(), beats/steady.Seconds(), cpu*1e6/beats, resident, elections, b.Status().Term-term-elections)

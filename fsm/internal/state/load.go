@@ -40,7 +40,7 @@ func Load(from io.Reader) (*State, error) {
 		var next record.Record
 		err := options.UnmarshalFrom(r, &next)
 		if err == nil && next.GetEnd() != nil {
-			s.settings = model.NewSettings(s.settingValues.All())
+			s.deriveSettings()
 			return s, nil
 		} else if err == nil {
 			err = s.load(&next)

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/drover/drover/fsm/model"
@@ -14,6 +15,19 @@ func (s *State) Settings() *model.Settings { return s.settings }
 // Setting returns a setting's value as it was given, if it was.
 func (s *State) Setting(key string) (string, bool) { return s.settingValues.Get(key) }
 
+func (s *State) deriveSettings() {
+	values := map[string]string{model.GraceKey: model.DefaultGrace(s.trackers.Len())}
+	maps.Insert(values, s.settingValues.All())
+	s.settings = model.NewSettings(maps.All(values))
+}
+
+// resizeSettings follows a change in the number of trackers, on which a default depends.
+func (s *State) resizeSettings(trackersBefore int) {
+	if model.DefaultGrace(trackersBefore) != model.DefaultGrace(s.trackers.Len()) {
+		s.deriveSettings()
+	}
+}
+
 func (s *State) changeSetting(c *model.ChangeSetting) {
 	old, wasSet := s.settingValues.Get(c.Key)
 	if wasSet == (c.Value != nil) && old == c.GetValue() {
@@ -24,7 +38,7 @@ func (s *State) changeSetting(c *model.ChangeSetting) {
 		change = fmt.Sprintf("%s to %.*s", c.Key, model.MaxCauseBytes, *c.Value)
 		s.settingValues.Set(c.Key, *c.Value)
 	}
-	s.settings = model.NewSettings(s.settingValues.All())
+	s.deriveSettings()
 	if c.Value != nil && strings.HasPrefix(c.Key, "hosts.") {
 		// The state does not know the hosts of the trackers that it has lost, so any may be the one that is meant.
 		s.denyReclaimsIf(func(model.JobID, string) bool { return true })

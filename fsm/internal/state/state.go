@@ -184,7 +184,7 @@ func New() *State {
 		uidToUser:                  tree.NewMap[uint32, string](cmp.Compare),
 		withoutUID:                 tree.NewMap[string, struct{}](strings.Compare),
 	}
-	s.settings = model.NewSettings(s.settingValues.All())
+	s.deriveSettings()
 	s.noteUser(model.FoundingAdmin)
 	return s
 }

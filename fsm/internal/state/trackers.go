@@ -60,6 +60,7 @@ func (s *State) registerTracker(t *model.Tracker) error {
 }
 
 func (s *State) addTracker(t *model.Tracker, reply *model.Reply) {
+	defer s.resizeSettings(s.trackers.Len())
 	s.trackers.Set(t.Name, t)
 	s.losses.Delete(t.Name)
 	s.trackerToHeartbeatResponse.Set(t.Name, reply)
@@ -145,6 +146,7 @@ func (s *State) removeTracker(c *model.LoseTracker) {
 	s.trackerToTasksToCleanup.Drain(t.Name)
 	s.trackerToMarkedAttempts.Drain(t.Name)
 	s.trackerToHeartbeatResponse.Delete(t.Name)
+	defer s.resizeSettings(s.trackers.Len())
 	s.trackers.Delete(t.Name)
 	s.removeFromHost(t)
 }

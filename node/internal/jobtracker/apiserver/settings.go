@@ -109,5 +109,5 @@ func checkSetting(setting model.Setting, value string) error {
 }
 
 func describeSetting(view *fsm.View, s model.Setting) *api.Setting {
-	return &api.Setting{Key: s.Key, Value: view.Setting(s), Default: s.Default, Type: s.Type, Range: s.Range, Help: s.Help}
+	return &api.Setting{Key: s.Key, Value: view.Setting(s), Default: s.DefaultFor(view.TrackerCount()), Type: s.Type, Range: s.Range, Help: s.Help}
 }

@@ -101,10 +101,22 @@ func (p *phone) finish(d time.Duration) {
 
 func TestSpreadGrowsWithTheClusterUpToHalfTheGrace(t *testing.T) {
 	r := newRig(t)
+	r.set("tracker.grace", "10s")
 	for count := 1; count <= 4000; count++ {
 		got := time.Duration(r.register(fmt.Sprint("t", count), 1).orders.SpreadUs) * time.Microsecond
 		if want, ok := map[int]time.Duration{1: 2 * time.Millisecond, 1000: 2 * time.Second, 4000: 5 * time.Second}[count]; ok && got != want {
 			t.Errorf("%d trackers spread over %s, want %s", count, got, want)
+		}
+	}
+}
+
+func TestTheDefaultGraceGrowsWithTheCluster(t *testing.T) {
+	r := newRig(t)
+	for count := 1; count <= 6001; count++ {
+		r.register(fmt.Sprint("t", count), 1)
+		want, ok := map[int]time.Duration{3000: 10 * time.Second, 3001: 20 * time.Second, 6001: 30 * time.Second}[count]
+		if got := r.view.Settings().TrackerGrace; ok && got != want {
+			t.Errorf("with %d trackers it is %s, want %s", count, got, want)
 		}
 	}
 }
