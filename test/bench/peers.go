@@ -18,10 +18,12 @@ func peerMeasures(in installation) []measure {
 	faster, sooner := target{1, true, "%.2f"}, target{1, false, "%.2f"}
 	return []measure{
 		{"dask", "/bin/true tasks a second, over Dask", plain, 3, target{2, true, "%.2f"}, in.throughput(startDask, 1)},
+		{"ray", "/bin/true tasks a second, over Ray", plain, 3, faster, in.throughput(startRay, 1)},
 		{"parallel", "/bin/true tasks a second, over GNU parallel", plain, 3, faster, in.throughput(startParallel, 5)},
 		{"spark", "/bin/true tasks a second, over Spark", plain, 3, faster, in.throughput(startSpark, 5)},
 		{"nomad", "/bin/true tasks a second, over Nomad", plain, 3, faster, in.throughput(startNomad, 125)},
 		{"dask-latency", "time for one true, over Dask", plain, 5, sooner, in.latency(startDask)},
+		{"ray-latency", "time for one true, over Ray", plain, 5, sooner, in.latency(startRay)},
 		{"parallel-latency", "time for one true, over GNU parallel", plain, 11, sooner, in.latency(startParallel)},
 		{"nomad-latency", "time for one true, over Nomad", plain, 5, sooner, in.latency(startNomad)},
 		{"spark-sort", "sort of 500 MB, over a warm Spark", plain, 3, sooner, in.sortOnSpark},

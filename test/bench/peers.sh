@@ -12,6 +12,11 @@ if [ ! -x conda/bin/nomad ]; then
 	micromamba create --yes --quiet --prefix "$PWD/conda" --override-channels --channel conda-forge \
 		dask-core distributed pyspark openjdk=21 nomad=1.11
 fi
+if [ ! -x ray/bin/ray ]; then
+	echo "installing Ray in $PWD"
+	# Apart from the others, so that it holds back none of their versions.
+	micromamba create --yes --quiet --prefix "$PWD/ray" --override-channels --channel conda-forge ray-core
+fi
 if [ ! -x parallel/usr/bin/parallel ]; then
 	# Unpacked, since installing it would bring a system service with it.
 	if [ "$(id -u)" = 0 ]; then apt-get update -qq; fi
