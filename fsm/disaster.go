@@ -49,3 +49,6 @@ func (f *FSM) Recover(survivor, historyWriter string, wall time.Time) {
 		},
 	})
 }
+
+// MayAwaitRestore reports whether the cluster is as empty as one that was started in order to restore a backup.
+func (v *View) MayAwaitRestore() bool { return !v.HasJobs() && !v.state.HasSettings() }

@@ -15,6 +15,9 @@ func (s *State) Settings() *model.Settings { return s.settings }
 // Setting returns a setting's value as it was given, if it was.
 func (s *State) Setting(key string) (string, bool) { return s.settingValues.Get(key) }
 
+// HasSettings reports whether any setting has been given.
+func (s *State) HasSettings() bool { return s.settingValues.Len() > 0 }
+
 func (s *State) deriveSettings() {
 	values := map[string]string{model.GraceKey: model.DefaultGrace(s.trackers.Len())}
 	maps.Insert(values, s.settingValues.All())

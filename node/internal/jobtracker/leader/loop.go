@@ -302,7 +302,9 @@ func (l *Loop) answer(c *call, orders *model.Orders) {
 	}
 	settings := l.view.Settings()
 	orders.HoldUs, orders.SpreadUs = l.holdTime().Microseconds(), l.reconnectJitter().Microseconds()
-	orders.RetainOutputMs, orders.MaxOutputBytes = settings.OutputRetain.Milliseconds(), settings.OutputMaxBytes
+	if !l.view.MayAwaitRestore() { // or trackers would delete output that the backup's settings keep
+		orders.RetainOutputMs, orders.MaxOutputBytes = settings.OutputRetain.Milliseconds(), settings.OutputMaxBytes
+	}
 	if p := settings.Patience(); l.view.Format() >= 2 {
 		orders.MinPatienceMs, orders.MaxPatienceMs = p.Min.Milliseconds(), p.Max.Milliseconds()
 		orders.Placements, orders.Notes = l.placements(c.from.name), l.notesFor(c.Heartbeat, orders.Assignments)

@@ -121,6 +121,17 @@ func TestTheDefaultGraceGrowsWithTheCluster(t *testing.T) {
 	}
 }
 
+func TestAClusterThatMayAwaitARestoreHasNoOutputDeleted(t *testing.T) {
+	r := newRig(t)
+	if orders := r.register("t1", 1).orders; orders.RetainOutputMs != 0 || orders.MaxOutputBytes != 0 {
+		t.Errorf("an empty cluster gave the orders %v", orders)
+	}
+	r.submit(1)
+	if orders := r.register("t2", 1).orders; orders.RetainOutputMs == 0 || orders.MaxOutputBytes == 0 {
+		t.Errorf("a cluster with a job gave the orders %v", orders)
+	}
+}
+
 func TestNewLeaderGivesNobodyUpWhileTrackersAreStillReturning(t *testing.T) {
 	r := newRig(t)
 	late := r.register("late", 1)
