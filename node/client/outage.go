@@ -60,7 +60,7 @@ func (c *Client) awaitTracker(ctx context.Context, name string) (bool, error) {
 			return false, err
 		}
 		if slices.ContainsFunc(res.Trackers, func(t *api.Tracker) bool {
-			return t.Name == name && t.State != "stopping" && t.SilentMs < waited.Milliseconds()
+			return t.Name == name && t.State != "stopping" && !t.Lost() && t.SilentMs < waited.Milliseconds()
 		}) {
 			return true, nil
 		}

@@ -148,7 +148,7 @@ func TestFollowOutputWaitsOnceForATracker(t *testing.T) {
 	states := [][]*api.Tracker{
 		{{Name: "t1", State: "stopping"}},
 		{{Name: "t1", State: "active", SilentMs: 60_000}},
-		{{Name: "t2", State: "active"}},
+		{{Name: "t1", State: "lost", LostMs: 1}, {Name: "t2", State: "active"}},
 		{{Name: "t1", State: "active"}},
 	}
 

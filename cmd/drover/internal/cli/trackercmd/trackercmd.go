@@ -59,7 +59,7 @@ func (l *trackerList) Run(ctx context.Context, c *base.Connection, _ []string) e
 	for _, t := range trackers {
 		slots, bytes, gpus := present.TrackerUse(t, "/")
 		table.Row(t.Name, t.State, t.Host, t.Address, slots, bytes, gpus, t.Rack, strings.Join(t.Labels, ","),
-			present.Milliseconds(t.SilentMs), present.YesNo(t.InGossip), t.Version, present.TrackerHealth(t))
+			present.When(!t.Lost(), present.Milliseconds(t.SilentMs)), present.YesNo(t.InGossip), t.Version, present.TrackerHealth(t))
 	}
 	table.End()
 	return nil
