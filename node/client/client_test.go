@@ -205,3 +205,24 @@ func TestTransferNamesTheLeaderToReplace(t *testing.T) {
 		t.Errorf("Transfer = %q, %v", leader, err)
 	}
 }
+
+func TestStatusGivesUsedSlotsWhoeverAnswers(t *testing.T) {
+	for name, tc := range map[string]struct {
+		leader string
+		format uint32
+		want   []uint32 // by the cluster, and by each user
+	}{
+		"a leader, whose word holds": {"jt1", 2, []uint32{0, 0, 0}},
+		"an older leader":            {"jt1", 0, []uint32{8, 3, 8}},
+		"no leader":                  {"", 2, []uint32{8, 3, 8}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sent := &api.StatusResponse{Leader: tc.leader, Format: tc.format, Slots: 8, Shares: []*api.Share{{Slots: 3}, {Slots: 40}}}
+			s, err := (&jobtracker{status: sent}).dial(t, client.Config{}).Status(t.Context())
+			must(t, err)
+			if got := []uint32{s.UsedSlots, s.Shares[0].UsedSlots, s.Shares[1].UsedSlots}; !slices.Equal(got, tc.want) {
+				t.Errorf("got %v, want %v", got, tc.want)
+			}
+		})
+	}
+}

@@ -14,6 +14,18 @@ import (
 // Status returns the leader's view of the cluster or, without a leader, that of
 // any jobtracker.
 func (c *Client) Status(ctx context.Context) (*api.StatusResponse, error) {
+	status, err := c.bestStatus(ctx)
+	if err == nil && (status.Leader == "" || status.Format == 0) {
+		// Only a leader knows which attempts are merely queued, and one that gives no format does not say.
+		for _, share := range status.Shares {
+			share.UsedSlots = min(share.Slots, status.Slots)
+			status.UsedSlots = min(status.UsedSlots+share.Slots, status.Slots)
+		}
+	}
+	return status, err
+}
+
+func (c *Client) bestStatus(ctx context.Context) (*api.StatusResponse, error) {
 	first, err := ask(ctx, c, bind(api.NewClusterClient, api.ClusterClient.Status, &api.StatusRequest{}))
 	if err != nil || first.Leader != "" {
 		return first, err

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/http/httptest"
@@ -34,6 +35,7 @@ type jobtracker struct {
 	transfer   func(*api.TransferRequest) (*api.TransferResponse, error)
 	jobEvents  func(*api.ListJobEventsRequest) (*api.ListEventsResponse, error)
 	trackers   func() []*api.Tracker
+	status     *api.StatusResponse
 }
 
 func (j *jobtracker) PutChunk(_ context.Context, req *api.PutChunkRequest) (*api.PutChunkResponse, error) {
@@ -75,8 +77,8 @@ func (j *jobtracker) Transfer(_ context.Context, req *api.TransferRequest) (*api
 	return j.transfer(req)
 }
 
-func (*jobtracker) Status(context.Context, *api.StatusRequest) (*api.StatusResponse, error) {
-	return &api.StatusResponse{Leader: "jt1"}, nil
+func (j *jobtracker) Status(context.Context, *api.StatusRequest) (*api.StatusResponse, error) {
+	return cmp.Or(j.status, &api.StatusResponse{Leader: "jt1"}), nil
 }
 
 func (j *jobtracker) ListTrackers(context.Context, *api.ListTrackersRequest) (*api.ListTrackersResponse, error) {
