@@ -114,6 +114,10 @@ func TestFailuresAreToldApartAndPagedThrough(t *testing.T) {
 	s.expect(third, "Detail 52 failed", "!Next")
 	scenario.ExpectEqual(t, "the page before the third", s.link(third, "previous"), second)
 	scenario.ExpectEqual(t, "the page before the second", s.link(second, "previous"), first)
+
+	typed := s.link(first+"&from=51", "previous")
+	scenario.ExpectEqual(t, "the page before one whose URL was typed", typed, job+"?from=25&state=failed")
+	scenario.ExpectEqual(t, "the page before that", s.link(typed, "previous"), first)
 }
 
 func TestARetiredJobSaysWhichCommandRetriesIt(t *testing.T) {

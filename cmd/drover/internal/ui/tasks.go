@@ -20,7 +20,7 @@ const (
 	tasksPerPage = 25
 	// searchTime is how long a page looks for tasks in a state, before it offers to go on.
 	searchTime = 400 * time.Millisecond
-	// longestTrail is how many pages back Previous can lead among the tasks in a state.
+	// longestTrail is how many earlier pages of the tasks in a state a URL remembers.
 	longestTrail = 100
 )
 
@@ -129,13 +129,44 @@ func (s *Server) taskTable(ctx context.Context, job *api.Job, q taskQuery, sampl
 
 	link := func(there bool, to taskQuery) string { return present.When(there, to.url(job.Id)) }
 	t.First, t.Next = link(q.from > 0, taskQuery{state: q.state}), link(next < total, q.next(next))
-	if states == nil {
+	switch {
+	case states == nil:
 		t.Previous = link(q.from > 0, taskQuery{from: q.from - min(q.from, tasksPerPage)})
 		t.Last = link(next < total, taskQuery{from: (total - 1) / tasksPerPage * tasksPerPage})
-	} else if len(q.trail) > 0 {
+	case len(q.trail) > 0:
 		t.Previous = q.previous().url(job.Id)
+	case q.from > 0:
+		v, err := sampled()
+		if err != nil {
+			return nil, err
+		}
+		t.Previous = taskQuery{state: q.state, from: v.pageBefore(q.from, states[0])}.url(job.Id)
 	}
 	return t, nil
+}
+
+// pageBefore returns where to start the page of tasks in a state that precedes an index. If the sample
+// lacks some of those tasks, that page overlaps the next, so that none is skipped.
+func (v *taskSample) pageBefore(index uint32, state model.State) uint32 {
+	known := v.indexesIn(state)
+	if len(known) < int(v.job.Counts.Of(state)) {
+		return index - min(index, tasksPerPage)
+	}
+	if before, _ := slices.BinarySearch(known, index); before > tasksPerPage {
+		return known[before-tasksPerPage]
+	}
+	return 0
+}
+
+// indexesIn returns those of the sample's tasks that are in a state, in order.
+func (v *taskSample) indexesIn(state model.State) (indexes []uint32) {
+	for _, task := range v.tasks {
+		if task.State == state {
+			indexes = append(indexes, task.Index)
+		}
+	}
+	slices.Sort(indexes)
+	return indexes
 }
 
 // firstIn returns an index below which no task is in a state, given the job's present counts.
@@ -143,17 +174,12 @@ func (v *taskSample) firstIn(state model.State, now *model.Counts) uint32 {
 	if state == model.State_FAILED && now.Failed != v.job.Counts.Failed { // one that failed since may be anywhere
 		return 0
 	}
-	var known []uint32
-	for _, task := range v.tasks {
-		if task.State == state {
-			known = append(known, task.Index)
-		}
-	}
+	known := v.indexesIn(state)
 	hasFirst := len(known) >= int(v.job.Counts.Of(state)) || state == model.State_FAILED && v.why.Ungrouped == 0
 	if len(known) == 0 || !hasFirst {
 		return 0
 	}
-	return slices.Min(known)
+	return known[0]
 }
 
 // stateOf gives, for example, "running", "killed" or "skipped".
