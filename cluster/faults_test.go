@@ -260,7 +260,7 @@ func TestNewLeaderHandsOverToASlowFollowerThatItHasYetToHearFrom(t *testing.T) {
 }
 
 func TestCrashedLeaderIsReplacedAtOnce(t *testing.T) {
-	script(t, 20, func(c *simCluster, leader *simNode, followers []*simNode) {
+	script(t, 20, func(c *simCluster, leader *simNode, _ []*simNode) {
 		time.Sleep(c.random.UpTo(time.Second))
 		term := leader.Term()
 		c.cutPower(leader)

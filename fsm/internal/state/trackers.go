@@ -113,7 +113,7 @@ func (s *State) loseTracker(c *model.LoseTracker) error {
 func (s *State) forgetTracker(c *model.ForgetTracker) error {
 	registered := s.trackers.Has(c.Tracker)
 	if denied := s.denyReclaims(c.Tracker); denied == 0 && !registered && !s.losses.Has(c.Tracker) {
-		return fmt.Errorf("tracker %.300q: %w: the cluster is not waiting for it; `drover tracker list` shows the trackers", c.Tracker, ErrNotFound)
+		return fmt.Errorf("tracker %.300q: %w: none of that name is registered or lost; `drover tracker list` shows the trackers", c.Tracker, ErrNotFound)
 	}
 	s.losses.Delete(c.Tracker)
 	s.emit(model.Event{Kind: model.Notice_TRACKER_FORGOTTEN, Tracker: c.Tracker, By: c.By})
