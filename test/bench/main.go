@@ -67,7 +67,7 @@ func measures() []measure {
 		{"throughput", "/bin/true tasks a second, over xargs -P4 -n1", plain, 5, target{0.85, true, "%.2f"}, throughput},
 		{"users-apart", "/bin/true tasks a second with users kept apart, over the last release", harness.Config{Jobtrackers: 3, Trackers: 2, UsersApart: true}, 9, target{1.15, true, "%.2f"}, rateBesideRelease},
 		{"failing", "jobtrackers' CPU for 2,000 of /bin/false, over /bin/true", metered, 5, target{2, false, "%.1f times"}, failingTasks},
-		{"many-users", "leader's CPU for each task of 1,000 users with ten each", bare, 1, target{1, false, "%.2f ms"}, manyUsers},
+		{"many-users", "leader's CPU for 1,000 users with ten tasks each, over 100", bare, 1, target{12, false, "%.1f times"}, manyUsers},
 		{"copies", "time for 2,000 tasks with 64 KB of stdout, over the last release", plain, 9, target{1.3, false, "%.2f"}, copiesBesideRelease},
 		{"large-result", "growth of any daemon's peak memory from a result of 1 GB to one of 10 GB", plain, 1, target{25, false, "%.0f%%"}, largeResult},
 		{"sort", "sort of 500 MB, over LC_ALL=C sort", plain, 5, target{0.5, false, "%.2f"}, sortLines},

@@ -12,6 +12,10 @@ import (
 func (b *bench) baseline() *bench {
 	config := b.config
 	config.Binary, config.UsersApart = harness.Release(b.t), false
+	return b.another(config)
+}
+
+func (b *bench) another(config harness.Config) *bench {
 	return &bench{Cluster: harness.Start(b.t, config), t: b.t, config: config, size: b.size, programs: programs{config.Binary, b.loadgen}}
 }
 

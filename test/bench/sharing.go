@@ -25,10 +25,15 @@ func (b *bench) callMany(count int, call func(ctx context.Context, i int) error)
 	harness.Must(b.t, group.Wait())
 }
 
-// manyUsers returns the leader's CPU time for each task, while a thousand users with ten tasks each share four slots.
+// manyUsers compares the leader's CPU time for a thousand users with that for a hundred, on a cluster of their own.
 func manyUsers(b *bench) (float64, string) {
+	many, few := b.serveUsers(b.scaled(1000)), b.another(b.config).serveUsers(b.scaled(100))
+	return many / few, fmt.Sprintf("seconds of the leader's CPU: %.2f, and %.2f for a tenth of the users", many, few)
+}
+
+// serveUsers returns the leader's CPU seconds while users with ten tasks each share four slots.
+func (b *bench) serveUsers(users int) float64 {
 	const each = 10
-	users := b.scaled(1000)
 	for i := range users {
 		job := jobspec.New(b.pathOf("true"))
 		harness.Must(b.t, job.SetArray(fmt.Sprint("1-", each)))
@@ -42,9 +47,7 @@ func manyUsers(b *bench) (float64, string) {
 	b.AddTracker().Start()
 	b.AddTracker().Start()
 	b.waitWhileRising(users*each, b.gauge(`drover_attempts_ended{outcome="succeeded"}`))
-	cpu := (harness.UsageOf(b.t, leader).CPU - before).Seconds()
-	b.spent(cpu)
-	return 1000 * cpu / float64(users*each), fmt.Sprintf("%d users took %.2f s of the leader's CPU", users, cpu)
+	return (harness.UsageOf(b.t, leader).CPU - before).Seconds()
 }
 
 // usageReport times `drover usage`, from its start to its exit, after many users have run many jobs.

@@ -1,8 +1,13 @@
 package schedule
 
 import (
+	"slices"
+
 	"github.com/drover/drover/fsm/model"
 )
+
+// maxQueuesScanned bounds the work of wantedByOtherUser. With more queues than this, one slot matters little to a share.
+const maxQueuesScanned = 32
 
 // queueDepth is how many of a job's tasks may be queued on a tracker behind each slot. Queueing keeps a
 // slot busy with very short tasks, which would otherwise spend most of their time waiting for a commit.
@@ -43,25 +48,21 @@ func (r *round) mayQueue(c *candidate, s *target, depth int) bool {
 // Its turn may come later in this round. A task that is queued counts in its user's share although it has no slot,
 // so queueing would let that job take a slot that is due to the user.
 func (r *round) wantedByOtherUser(user string, t *model.Tracker) bool {
-	for i := 0; i < len(r.unqueueable) || r.findUnqueueable(); i++ {
-		c := r.unqueueable[i]
-		if c.User != user && c.allowance > 0 && c.suits(t) && c.needOn(t).FitsIn(r.headroom(c)) && !r.avoidsHost(c, t) && r.reservationOf(c.ID()) == nil {
-			return true
+	if r.unqueueable == nil {
+		r.unqueueable = []*candidate{}
+		scanned := 0
+		for head := range r.state.QueueHeads() {
+			if c := r.candidate(head.Job); !c.preemptible && r.queueDepth(c) == 0 {
+				r.unqueueable = append(r.unqueueable, c)
+			}
+			if scanned++; scanned == maxQueuesScanned {
+				break
+			}
 		}
 	}
-	return false
-}
-
-// findUnqueueable adds one more job to r.unqueueable, if there is one.
-func (r *round) findUnqueueable() bool {
-	for head, ok := r.state.HeadAfter(r.scanned); ok; head, ok = r.state.HeadAfter(r.scanned) {
-		r.scanned = head.Queue
-		if c := r.candidate(head.Job); !c.preemptible && r.queueDepth(c) == 0 {
-			r.unqueueable = append(r.unqueueable, c)
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.unqueueable, func(c *candidate) bool {
+		return c.User != user && c.allowance > 0 && c.suits(t) && c.needOn(t).FitsIn(r.headroom(c)) && !r.avoidsHost(c, t) && r.reservationOf(c.ID()) == nil
+	})
 }
 
 // failsEverywhere reports whether a job has blacklisted every host that could run it, even those that take no work now.

@@ -113,9 +113,8 @@ type round struct {
 	// blocked are the jobs that have had their turn in this round, and could not start a task.
 	blocked  []*candidate
 	launches map[string][]*model.AttemptRef
-	// unqueueable are the first jobs of the queues up to scanned whose tasks need a free slot.
+	// unqueueable are first jobs of queues whose tasks need a free slot; nil until they are needed.
 	unqueueable []*candidate
-	scanned     state.Queue
 	// By user: what this round has given out, and what it keeps of their caps for jobs that wait.
 	assigned map[string]state.Holding
 	kept     map[string]model.Amount
