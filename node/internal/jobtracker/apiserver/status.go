@@ -194,18 +194,18 @@ func (r report) addJobtracker(m cluster.Member) {
 }
 
 func (r report) addTracker(status leader.TrackerStatus) {
-	running, queued := slotUse(r.view, status)
+	use := slotUseOf(r.view, status)
 	var used uint32
-	for _, id := range running {
-		slots := uint32(r.view.Running(id).Need().Slots)
-		r.shareOf(id).UsedSlots += slots
+	for _, a := range use.running {
+		slots := uint32(a.Need().Slots)
+		r.shareOf(a.id).UsedSlots += slots
 		used += slots
 	}
-	for _, id := range queued {
-		r.shareOf(id).QueuedTasks++
+	for _, a := range use.queued {
+		r.shareOf(a.id).QueuedTasks++
 	}
-	r.UsedSlots, r.QueuedTasks = r.UsedSlots+used, r.QueuedTasks+uint64(len(queued))
-	switch t := describeTracker(r.view, status); t.State {
+	r.UsedSlots, r.QueuedTasks = r.UsedSlots+used, r.QueuedTasks+uint64(len(use.queued))
+	switch t := describeTracker(r.view, status, use); t.State {
 	case "silent":
 		r.warn("tracker %s has been silent for %s, and will count as lost unless it returns; see its machine", t.Name, status.Liveness.Silent.Truncate(time.Second))
 	case "unhealthy":

@@ -49,7 +49,7 @@ func describeTrackers(view *fsm.View, trackers ...leader.TrackerStatus) (all []*
 		}
 	}
 	for _, status := range trackers {
-		t := describeTracker(view, status)
+		t := describeTracker(view, status, slotUseOf(view, status))
 		t.BlacklistedBy = blacklists[t.Host]
 		all = append(all, t)
 	}
@@ -70,12 +70,15 @@ func (s clusterService) GetTracker(ctx context.Context, req *api.GetTrackerReque
 		return nil, noTracker(req.Name, false)
 	}
 	res := &api.GetTrackerResponse{Tracker: describeTrackers(view, trackers[i])[0]}
-	_, queued := slotUse(view, trackers[i])
+	queued := map[model.AttemptID]bool{}
+	for _, a := range slotUseOf(view, trackers[i]).queued {
+		queued[a.id] = true
+	}
 	for id := range view.Attempts(req.Name) {
 		job, _ := view.Job(id.Task.Job)
 		res.Attempts = append(res.Attempts, &api.RunningAttempt{
 			Job: job.ID().String(), User: job.User, Task: job.Spec.TaskNumber(id.Task.Index), Attempt: id.Number,
-			AssignedMs: view.Running(id).AssignedMs, TaskName: job.Spec.TaskName(id.Task.Index), Queued: slices.Contains(queued, id),
+			AssignedMs: view.Running(id).AssignedMs, TaskName: job.Spec.TaskName(id.Task.Index), Queued: queued[id],
 		})
 	}
 	return res, nil
@@ -99,31 +102,45 @@ func describeLoss(view *fsm.View, loss *model.Loss) *api.Tracker {
 	}
 }
 
-// slotUse divides a tracker's attempts into those that have a slot and those that are queued for one. A tracker
-// starts them in the order in which they were assigned. Those that it has said have ended are neither.
-func slotUse(view *fsm.View, status leader.TrackerStatus) (running, queued []model.AttemptID) {
+// A slotUse divides a tracker's attempts into those that have a slot and those that are queued for one. Those
+// that it has said have ended are neither.
+type slotUse struct {
+	running, queued []heldAttempt
+	attempts        uint32
+}
+
+type heldAttempt struct {
+	id model.AttemptID
+	*model.Attempt
+}
+
+// slotUseOf relies on a tracker starting attempts in the order in which they were assigned. It looks up each only
+// once, since the status calls it for every tracker.
+func slotUseOf(view *fsm.View, status leader.TrackerStatus) (use slotUse) {
 	ended := map[model.AttemptID]bool{}
 	for _, ref := range status.Ended {
 		ended[ref.ID()] = true
 	}
-	attempts := slices.DeleteFunc(slices.Collect(view.Attempts(status.Name)), func(id model.AttemptID) bool { return ended[id] })
-	slices.SortStableFunc(attempts, func(a, b model.AttemptID) int {
-		return cmp.Compare(view.Running(a).AssignedMs, view.Running(b).AssignedMs)
-	})
-	free := int(status.Slots)
-	for i, id := range attempts {
-		if free -= view.Running(id).Need().Slots; free < 0 {
-			return attempts[:i], attempts[i:]
+	for id := range view.Attempts(status.Name) {
+		if use.attempts++; !ended[id] {
+			use.running = append(use.running, heldAttempt{id, view.Running(id)})
 		}
 	}
-	return attempts, nil
+	slices.SortStableFunc(use.running, func(a, b heldAttempt) int { return cmp.Compare(a.AssignedMs, b.AssignedMs) })
+	free := int(status.Slots)
+	for i, a := range use.running {
+		if free -= a.Need().Slots; free < 0 {
+			return slotUse{use.running[:i], use.running[i:], use.attempts}
+		}
+	}
+	return use
 }
 
-func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
+func describeTracker(view *fsm.View, status leader.TrackerStatus, use slotUse) *api.Tracker {
 	drain := view.Drain(status.Name)
 	t := &api.Tracker{
 		Name: status.Name, Fault: status.Fault, Address: status.Address, Host: status.Host, Rack: view.Rack(status.Host),
-		Slots: status.Slots, Attempts: uint32(len(slices.Collect(view.Attempts(status.Name)))),
+		Slots: status.Slots, Attempts: use.attempts,
 		SilentMs: status.Liveness.Silent.Milliseconds(), InGossip: status.Liveness.InGossip,
 		Version: status.Version, Format: status.NewestFormat(), KeyExpiresMs: status.KeyExpiresMs, DrainedBy: drain.GetBy(), DrainedMs: drain.GetSinceMs(),
 		Labels: status.Labels, MemoryBytes: status.MemoryBytes, Gpus: status.Gpus,
@@ -133,12 +150,11 @@ func describeTracker(view *fsm.View, status leader.TrackerStatus) *api.Tracker {
 	if t.Limits, t.LimitsReason = "sampling", status.NoCgroups; status.Cgroups {
 		t.Limits = "cgroups"
 	}
-	running, queued := slotUse(view, status)
 	var used model.Amount
-	for _, id := range slices.Concat(running, queued) {
-		used = used.Plus(view.Running(id).Need())
+	for _, a := range slices.Concat(use.running, use.queued) {
+		used = used.Plus(a.Need())
 	}
-	t.Used, t.QueuedAttempts = used.Message(), uint32(len(queued))
+	t.Used, t.QueuedAttempts = used.Message(), uint32(len(use.queued))
 	t.Busy = t.Attempts > 0 || !status.Idle
 	if drain != nil {
 		feeds := map[model.JobID]bool{}
