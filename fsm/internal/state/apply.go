@@ -135,6 +135,7 @@ func (s *State) dispatch(command *model.Command) Result {
 		r.Err = ErrInvalid
 	}
 	s.reindexEdited()
+	s.settleCharges()
 	r.Events, s.events = s.events, nil
 	return r
 }

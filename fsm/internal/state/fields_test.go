@@ -59,7 +59,7 @@ func fieldsOf(s *State) map[string]reflect.Value {
 			return
 		}
 		for i := range v.NumField() {
-			if name := v.Type().Field(i).Name; !slices.Contains([]string{"wallMS", "events", "edited", "lastShareChange"}, name) {
+			if name := v.Type().Field(i).Name; !slices.Contains([]string{"wallMS", "events", "edited", "charges", "lastShareChange"}, name) {
 				visit(path+"."+name, v.Field(i))
 			}
 		}
@@ -85,6 +85,7 @@ func fullState(t *testing.T) *State {
 	s := New()
 	must := func(err error) {
 		t.Helper()
+		s.settleCharges()
 		if s.reindexEdited(); err != nil {
 			t.Fatal(err)
 		}

@@ -125,6 +125,8 @@ type State struct {
 	wallMS int64
 	events []model.Event
 	edited map[model.JobID]Job // as they were before the command
+	// charges holds sums of usage, by the first of their periods.
+	charges map[period]*[chargesPerBlock]model.Usage
 }
 
 // New returns the state of a cluster in which nothing has happened.

@@ -19,7 +19,7 @@ const second, minute, hour, day = 1000, 60 * 1000, 60 * 60 * 1000, 24 * 60 * 60 
 
 // resolutions says for about how long periods of each width are kept, in milliseconds, before they are merged
 // into the next. Transitions use this, so changing it needs a new format.
-var resolutions = []struct{ width, kept int64 }{{second, 2 * minute}, {minute, 2 * hour}, {hour, 32 * day}, {width: day}}
+var resolutions = [...]struct{ width, kept int64 }{{second, 2 * minute}, {minute, 2 * hour}, {hour, 32 * day}, {width: day}}
 
 // maxChargedUS keeps a wrong clock from making an attempt span endless periods.
 const maxChargedUS = 10 * 365 * day * 1000
@@ -44,12 +44,15 @@ func oldestAt(resolution int, now int64) int64 {
 
 // periodAt returns the period that holds a time.
 func periodAt(user string, at, now int64) period {
-	resolution := 0
+	width := resolutions[resolutionAt(at, now)].width
+	return period{user, width, at - at%width}
+}
+
+func resolutionAt(at, now int64) (resolution int) {
 	for at < oldestAt(resolution, now) {
 		resolution++
 	}
-	width := resolutions[resolution].width
-	return period{user, width, at - at%width}
+	return resolution
 }
 
 // Usage returns what each user's ended attempts have used from about a time on, and exactly from when. That is
@@ -74,15 +77,53 @@ func (s *State) charge(user string, a *model.Attempt, held model.Amount, cpuUS, 
 	}
 	cpuUS = max(cpuUS, 0)
 	for at := max(min(a.AssignedMs, s.wallMS-left/1000), 0); left > 0; {
-		p := periodAt(user, at, s.wallMS)
-		us := min(left, (p.start+p.width-at)*1000)
-		high, low := bits.Mul64(uint64(cpuUS), uint64(us))
-		share, _ := bits.Div64(high, low, uint64(left))
-		used := held.For(sign * us)
-		used.CPUUS = sign * int64(share)
-		s.addUsage(p, used)
-		at, left, cpuUS = p.start+p.width, left-us, cpuUS-int64(share)
+		resolution := resolutionAt(at, s.wallMS)
+		width, ends := resolutions[resolution].width, int64(math.MaxInt64)
+		if resolution > 0 {
+			ends = oldestAt(resolution-1, s.wallMS)
+		}
+		start := at - at%width
+		for sums := s.chargesFrom(period{user, width, start}, min(ends, at+left/1000+1)); left > 0 && len(sums) > 0; sums = sums[1:] {
+			us := min(left, (start+width-at)*1000)
+			high, low := bits.Mul64(uint64(cpuUS), uint64(us))
+			share, _ := bits.Div64(high, low, uint64(left))
+			used := held.For(sign * us)
+			used.CPUUS = sign * int64(share)
+			sums[0], start = sums[0].Plus(used), start+width
+			at, left, cpuUS = start, left-us, cpuUS-int64(share)
+		}
 	}
+}
+
+// chargesPerBlock is how many neighbouring periods share an entry of State.charges.
+const chargesPerBlock = 16
+
+// chargesFrom returns the sums that the current command has charged to some periods, from first on and not past a time.
+// A long attempt spans hundreds of periods, and one command may end 100,000 attempts. So each period's usage is updated only once.
+func (s *State) chargesFrom(first period, until int64) []model.Usage {
+	skipped := first.start / first.width % chargesPerBlock
+	block := period{first.user, first.width, first.start - skipped*first.width}
+	if s.charges == nil {
+		s.charges = map[period]*[chargesPerBlock]model.Usage{}
+	}
+	sums := s.charges[block]
+	if sums == nil {
+		sums = new([chargesPerBlock]model.Usage)
+		s.charges[block] = sums
+	}
+	return sums[skipped:min(chargesPerBlock, (until-block.start+first.width-1)/first.width)]
+}
+
+// settleCharges adds what a command has charged to the users' usage.
+func (s *State) settleCharges() {
+	for block, sums := range s.charges {
+		for i, used := range sums {
+			if used != (model.Usage{}) {
+				s.addUsage(period{block.user, block.width, block.start + int64(i)*block.width}, used)
+			}
+		}
+	}
+	s.charges = nil
 }
 
 func (s *State) addUsage(p period, used model.Usage) {
