@@ -128,7 +128,7 @@ func (c catalog) add(jobs []*model.JobSummary, through uint64) error {
 			totals.Jobs++
 			totals.Bytes += job.Job.Archive.Footprint()
 		}
-		totals.Through = through
+		totals.Through = max(totals.Through, through)
 		return nil
 	})
 }

@@ -42,11 +42,12 @@ type Cluster struct {
 
 // Follow keeps the store in step with a replica until ctx ends.
 func (s *Store) Follow(ctx context.Context, view func() *fsm.View) {
-	var emptying sync.WaitGroup
-	defer emptying.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { s.fillGaps(ctx, view) })
 	// The trash has its own goroutine, so that an unreachable former history.dir does not delay
 	// new records.
-	emptying.Go(func() {
+	background.Go(func() {
 		pass := new(trashPass)
 		periodic.Repeat(ctx, func() periodic.Delay {
 			if s.emptyTrash(ctx, pass) {
@@ -134,39 +135,48 @@ func (s *Store) addFromReplica(ctx context.Context, view *fsm.View, jobs []fsm.J
 }
 
 // fetch copies the jobs after the sequence number have from a peer. The jobs up to gapEnd have left
-// memory, so if no peer has them either, the catalog skips them. That loses them for good here, so
-// it takes an answer from every peer.
+// memory, so if no peer has them either, the catalog skips them.
 func (s *Store) fetch(ctx context.Context, have, gapEnd uint64) error {
+	lostThrough, err := s.fetchFromPeers(ctx, have, gapEnd, batchJobs)
+	if err != nil || lostThrough == 0 {
+		return err
+	}
+	s.log.Error("no jobtracker has the records of some retired jobs; going on without them", "jobs", lostThrough-have)
+	return s.catalog.add(nil, lostThrough)
+}
+
+// fetchFromPeers copies up to limit jobs after have, and returns 0. If every peer answers that it lacks the first
+// of them, it returns up to where they all lack them, which is at most gapEnd.
+func (s *Store) fetchFromPeers(ctx context.Context, have, gapEnd, limit uint64) (lostThrough uint64, err error) {
 	if !s.cluster.Known() {
-		return errMembersUnknown
+		return 0, errMembersUnknown
 	}
 	peers := s.cluster.Peers()
 	var failures error
 	for _, peer := range peers {
-		next, err := s.fetchFrom(ctx, peer, peers, have)
+		next, err := s.fetchFrom(ctx, peer, peers, have, limit)
 		switch {
 		case err != nil:
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", peer.Name, err))
 		case next == have+1:
-			return nil
+			return 0, nil
 		case next != 0:
 			gapEnd = min(gapEnd, next-1)
 		}
 	}
 	if failures != nil {
-		return fmt.Errorf("cannot fetch the records of retired jobs: %w", failures)
+		return 0, fmt.Errorf("cannot fetch the records of retired jobs: %w", failures)
 	}
-	s.log.Error("no jobtracker has the records of some retired jobs; going on without them", "jobs", gapEnd-have)
-	return s.catalog.add(nil, gapEnd)
+	return gapEnd, nil
 }
 
 // fetchFrom returns the first sequence number after have that is in a peer's catalog, or 0. If that
 // is have+1, it has copied one page of the catalog, up to any gap. Each record may come from any of
 // the peers.
-func (s *Store) fetchFrom(ctx context.Context, peer Peer, peers []Peer, have uint64) (next uint64, err error) {
+func (s *Store) fetchFrom(ctx context.Context, peer Peer, peers []Peer, have, limit uint64) (next uint64, err error) {
 	listing, cancel := withTransferTimeout(ctx, 0)
 	defer cancel()
-	page, err := peer.ListCatalog(listing, &api.ListCatalogRequest{After: have, Limit: batchJobs})
+	page, err := peer.ListCatalog(listing, &api.ListCatalogRequest{After: have, Limit: uint32(limit)})
 	if err != nil || len(page.Jobs) == 0 {
 		return 0, err
 	}

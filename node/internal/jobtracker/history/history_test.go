@@ -124,7 +124,7 @@ func (p peer) ListCatalog(_ context.Context, req *api.ListCatalogRequest) (*api.
 	if p.store == nil {
 		return nil, errors.New("down")
 	}
-	return &api.ListCatalogResponse{Through: must(p.store.Totals()).Through, Jobs: must(p.store.After(req.After, 2))}, nil
+	return &api.ListCatalogResponse{Through: must(p.store.Totals()).Through, Jobs: must(p.store.After(req.After, min(2, int(req.Limit))))}, nil
 }
 
 func (p peer) ReadRecord(ctx context.Context, req *api.ReadRecordRequest) (*api.ReadRecordResponse, error) {
@@ -241,5 +241,13 @@ func TestNewcomerSkipsNoRecordThatSomeoneMayHave(t *testing.T) {
 	}
 	if err := newcomer.settle(t, r, peer{store: gapped}, peer{store: whole}); err != nil || must(newcomer.Totals()).Jobs != 5 {
 		t.Errorf("it has %+v: %v", must(newcomer.Totals()), err)
+	}
+
+	// A gap stays if no peer has its jobs, and is filled at a later start if one has.
+	gapped.fillGaps(t.Context(), r.View)
+	gapped.cluster.Peers = func() []Peer { return []Peer{{ReplicaClient: peer{store: whole}}} }
+	gapped.fillGaps(t.Context(), r.View)
+	if got, want := must(gapped.Totals()), must(whole.Totals()); got != want || gapped.numbers(t) != "[5 4 3 2 1]" {
+		t.Errorf("it has %s, with the totals %+v, want %+v", gapped.numbers(t), got, want)
 	}
 }
