@@ -25,19 +25,11 @@ type sweepTimes struct {
 
 // sweep runs the sweepers that are due. A new sweeper gets its turn here.
 //
+// Jobs are retired first, so that none leaves memory in the entry that ends it, before anyone has seen its end.
 // Trackers are expired before launches. An attempt on a dead tracker then counts as lost with it, and not
 // as a launch that failed.
 func (l *Loop) sweep(plan *fsm.Plan, now time.Time) {
 	t := &l.sweepTimes
-	if now.Sub(t.expired) >= expiryInterval {
-		t.expired = now
-		l.notes.expire(l.view, now)
-		measured(model.ExpireTrackersSweeper, func() { plan.ExpireTrackers(l.contacts.liveness) })
-		measured(model.ExpireLaunchingTasksSweeper, func() {
-			plan.ExpireLaunchingTasks(now.Sub(l.contacts.listeningSince), l.contacts.liveness)
-		})
-	}
-
 	interval := l.view.Settings().RetireCheck
 	if l.view.NearBudget() {
 		interval = expiryInterval
@@ -45,6 +37,15 @@ func (l *Loop) sweep(plan *fsm.Plan, now time.Time) {
 	if t.moreToRetire || now.Sub(t.retired) >= interval {
 		t.retired = now
 		measured(model.RetireJobsSweeper, func() { t.moreToRetire = plan.RetireJobs() })
+	}
+
+	if now.Sub(t.expired) >= expiryInterval {
+		t.expired = now
+		l.notes.expire(l.view, now)
+		measured(model.ExpireTrackersSweeper, func() { plan.ExpireTrackers(l.contacts.liveness) })
+		measured(model.ExpireLaunchingTasksSweeper, func() {
+			plan.ExpireLaunchingTasks(now.Sub(l.contacts.listeningSince), l.contacts.liveness)
+		})
 	}
 
 	if t.moreToFire || now.Sub(t.fired) >= fireInterval {
