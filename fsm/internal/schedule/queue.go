@@ -23,7 +23,7 @@ func (r *round) queueDepth(c *candidate) int {
 
 // mayQueue reports whether one more of a job's tasks may be queued on a full tracker. The queue may hold
 // depth tasks for each slot that is running a short task. The job's last attempt on that host must have
-// succeeded, unless it fails on all hosts alike. No other job may be waiting for the tracker.
+// succeeded, unless the job fails on all hosts alike. No other job may be waiting for the tracker.
 func (r *round) mayQueue(c *candidate, s *target, depth int) bool {
 	if s.shortBefore == nil {
 		s.shortBefore = new(int)
@@ -39,8 +39,8 @@ func (r *round) mayQueue(c *candidate, s *target, depth int) bool {
 		return false
 	}
 	record := r.state.HostRecord(c.ID(), s.Host)
-	hostIsSound := record.Succeeded && record.Streak == 0 || record.Blacklisted() && r.failsEverywhere(c)
-	return hostIsSound && c.suits(s.Tracker) && r.placer.reserved[s.Name].Slots == 0 &&
+	hostAllows := record.Succeeded && record.Streak == 0 || record.Blacklisted() && r.failsEverywhere(c)
+	return hostAllows && c.suits(s.Tracker) && r.placer.reserved[s.Name].Slots == 0 &&
 		!r.wantedByBlockedJob(s.Tracker, func(*candidate) bool { return true }) && !r.wantedByOtherUser(c.User, s.Tracker)
 }
 
