@@ -18,6 +18,7 @@ const (
 	maxCopiedBytes = 64 << 20
 	digestSuffix   = ".digest"
 	writeBits      = 0o222
+	ownerBits      = 0o700
 )
 
 // ErrChanged means that a task has changed a shared file, so the attachments must be prepared again.
@@ -63,25 +64,61 @@ func protectIfLarge(attachment string) error {
 }
 
 // Place puts the sealed attachments of dir in an attempt's working directory. All folders are the
-// attempt's own, so what it adds, removes or replaces reaches no other. After an error, cwd may hold some files.
-func Place(dir, cwd string) error {
+// attempt's own, so what it adds, removes or replaces reaches no other. If share is set, the read-only files
+// are linked, and returned. All others are copied. After an error, cwd may hold some files.
+func Place(dir, cwd string, share bool) (Shared, error) {
+	shared := Shared{dir: dir}
 	sealed, err := os.ReadFile(dir + digestSuffix)
 	var digest []byte
 	if err == nil {
 		digest, err = walk(dir, func(name string, info fs.FileInfo) error {
-			if name == "." {
+			from, to := filepath.Join(dir, name), filepath.Join(cwd, name)
+			switch mode := info.Mode(); {
+			case name == ".":
 				return nil
+			case share && mode.IsRegular() && mode&writeBits == 0:
+				shared.files = append(shared.files, sharedFile{name, mode, info.Size(), info.ModTime()})
+				return os.Link(from, to)
+			default:
+				return copyEntry(from, to, info)
 			}
-			return place(filepath.Join(dir, name), filepath.Join(cwd, name), info)
 		})
 	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || err == nil && !bytes.Equal(digest, sealed) {
-		return ErrChanged
+		err = ErrChanged
 	}
-	return err
+	return shared, err
 }
 
-func place(from, to string, info fs.FileInfo) error {
+// Shared lists the files that an attempt has in common with others, as they were when it got them.
+type Shared struct {
+	dir   string
+	files []sharedFile
+}
+
+type sharedFile struct {
+	name    string
+	mode    fs.FileMode
+	size    int64
+	modTime time.Time
+}
+
+// Changed returns the name of a file that has been written to, or that its owner may no longer read or
+// execute, or "" if there is none. An added permission, as from chmod +x, spoils no attempt's result.
+//
+// It looks in the sealed folder, since the attempt may have removed or replaced its own link. It cannot go by
+// a file's ctime, which changes whenever any attempt's link is made or removed.
+func (s Shared) Changed() string {
+	for _, f := range s.files {
+		now, err := os.Lstat(filepath.Join(s.dir, f.name))
+		if err != nil || now.Size() != f.size || !now.ModTime().Equal(f.modTime) || f.mode&^now.Mode()&ownerBits != 0 {
+			return f.name
+		}
+	}
+	return ""
+}
+
+func copyEntry(from, to string, info fs.FileInfo) error {
 	switch mode := info.Mode(); {
 	case mode.IsDir():
 		return os.Mkdir(to, 0o755)
@@ -91,12 +128,10 @@ func place(from, to string, info fs.FileInfo) error {
 			return err
 		}
 		return os.Symlink(target, to)
-	case !mode.IsRegular():
-		return ErrChanged
-	case mode&writeBits == 0:
-		return os.Link(from, to)
-	default:
+	case mode.IsRegular():
 		return copyFile(from, to, info)
+	default:
+		return ErrChanged
 	}
 }
 
@@ -106,7 +141,7 @@ func copyFile(from, to string, info fs.FileInfo) error {
 		return err
 	}
 	defer source.Close()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode())
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode()|0o200)
 	if err != nil {
 		return err
 	}

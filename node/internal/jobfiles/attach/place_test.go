@@ -23,10 +23,17 @@ func sealed(t *testing.T) string {
 	return dir
 }
 
+func mustPlace(t *testing.T, dir, cwd string, share bool) Shared {
+	t.Helper()
+	shared, err := Place(dir, cwd, share)
+	must(t, err)
+	return shared
+}
+
 func TestOnlyALargeAttachmentsFilesAreSharedAndThoseAreReadOnly(t *testing.T) {
 	dir, first, second := sealed(t), t.TempDir(), t.TempDir()
-	must(t, Place(dir, first))
-	must(t, Place(dir, second))
+	mustPlace(t, dir, first, true)
+	mustPlace(t, dir, second, true)
 	for name, shared := range map[string]bool{"small/link": false, "large/link": true} {
 		a, err := os.Stat(filepath.Join(first, name))
 		must(t, err)
@@ -42,22 +49,49 @@ func TestAChangeIsAnAttemptsOwnOrIsNoticed(t *testing.T) {
 	write := func(file string) error {
 		return errors.Join(os.Chmod(file, 0o755), os.WriteFile(file, []byte("x"), 0o755))
 	}
+	chmod := func(mode os.FileMode) func(string) error {
+		return func(file string) error { return os.Chmod(file, mode) }
+	}
+	overwrite := func(file string) error {
+		return errors.Join(write(file), os.Truncate(file, maxCopiedBytes+1), os.Chmod(file, 0o555))
+	}
+	writeAndRemove := func(file string) error { return errors.Join(write(file), os.Remove(file)) }
 	for name, test := range map[string]struct {
-		change func(file string) error
-		file   string
-		want   error
+		change  func(file string) error
+		file    string
+		spoiled string // what the running attempts are told
+		next    error  // what the next one is
 	}{
-		"write a copy":        {write, "small/file", nil},
-		"remove":              {os.Remove, "large/file", nil},
-		"add":                 {func(file string) error { return os.Mkdir(file, 0o755) }, "large/cache", nil},
-		"write a shared file": {write, "large/file", ErrChanged},
-		"chmod a shared file": {func(file string) error { return os.Chmod(file, 0) }, "large/file", ErrChanged},
+		"write a copy":           {write, "small/file", "", nil},
+		"remove":                 {os.Remove, "large/file", "", nil},
+		"add":                    {func(file string) error { return os.Mkdir(file, 0o755) }, "large/cache", "", nil},
+		"write a shared file":    {write, "large/file", "large/file", ErrChanged},
+		"keep its size and mode": {overwrite, "large/file", "large/file", ErrChanged},
+		"write it and remove it": {writeAndRemove, "large/file", "large/file", ErrChanged},
+		"take a permission":      {chmod(0), "large/file", "large/file", ErrChanged},
+		"add a permission":       {chmod(0o755), "large/file", "", ErrChanged},
 	} {
 		dir, cwd := sealed(t), t.TempDir()
-		must(t, Place(dir, cwd))
+		own, other := mustPlace(t, dir, cwd, true), mustPlace(t, dir, t.TempDir(), true)
 		must(t, test.change(filepath.Join(cwd, test.file)))
-		if err := Place(dir, t.TempDir()); !errors.Is(err, test.want) {
-			t.Errorf("%s: the next attempt got %v, want %v", name, err, test.want)
+		if own.Changed() != test.spoiled || other.Changed() != test.spoiled {
+			t.Errorf("%s: the running attempts found %q and %q changed, want %q", name, own.Changed(), other.Changed(), test.spoiled)
+		}
+		if _, err := Place(dir, t.TempDir(), true); !errors.Is(err, test.next) {
+			t.Errorf("%s: the next attempt got %v, want %v", name, err, test.next)
 		}
 	}
+}
+
+func TestAnAttemptThatSharesNothingMayWriteToALargeAttachment(t *testing.T) {
+	dir, cwd := sealed(t), t.TempDir()
+	mustPlace(t, dir, cwd, false)
+	file := filepath.Join(cwd, "large/file")
+	info, err := os.Stat(file)
+	must(t, err)
+	if info.Mode()&0o700 != 0o700 {
+		t.Errorf("the copy has mode %s", info.Mode())
+	}
+	must(t, os.WriteFile(file, []byte("x"), 0))
+	mustPlace(t, dir, t.TempDir(), true)
 }

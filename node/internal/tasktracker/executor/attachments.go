@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -12,15 +13,24 @@ import (
 )
 
 // attachments is this tracker's copy of a job's attachments, from which each attempt's are placed.
+//
+// The attempts share the large files of a job's first copy. Once a task has changed that, the tracker fetches
+// another, from which each attempt gets files of its own. So a task that writes to them makes attempts run
+// again only once on each tracker.
 type attachments struct {
 	path   string
 	remove func() // runs once
+	share  bool
 	// changed says that a task has changed the copy, so that the next attempt needs a new one.
 	changed atomic.Bool
+	// users counts the attempts that have it now, and overlapped says that those have ever been more than one.
+	users      atomic.Int32
+	overlapped atomic.Bool
 }
 
 // attach gives the attempt its job's attachments, which the first attempt to
 // get here fetches. If that cannot be done, it returns how the attempt ends.
+// Otherwise the caller must call detach.
 func (a *attempt) attach(ctx context.Context) (failure *model.Result) {
 	u := a.user
 	if len(a.job.spec.GetAttachments()) == 0 {
@@ -32,15 +42,43 @@ func (a *attempt) attach(ctx context.Context) (failure *model.Result) {
 	case <-ctx.Done():
 		return ended(model.Result_RETURNED, notStarted)
 	}
-	if u.attachments != nil && u.attachments.changed.Load() {
-		u.attachments.remove()
-		u.attachments = nil
+	if old := u.attachments; old == nil || old.changed.Load() {
+		if old != nil && (!old.share || old.users.Load() == 0) {
+			old.remove() // Otherwise it goes with the job, since running attempts have yet to check it.
+		}
+		fetched, failure := a.fetchAttachments(ctx)
+		if failure != nil {
+			return failure
+		}
+		fetched.share, u.attachments = old == nil, fetched
 	}
-	if u.attachments == nil {
-		u.attachments, failure = a.fetchAttachments(ctx)
+	if a.attachments = u.attachments; a.attachments.users.Add(1) > 1 {
+		a.attachments.overlapped.Store(true)
 	}
-	a.attachments = u.attachments
-	return failure
+	return nil
+}
+
+func (a *attempt) detach() {
+	if a.attachments != nil {
+		a.attachments.users.Add(-1)
+	}
+}
+
+// noteChange records that a shared file was changed while the attempt ran. It reports whether the attempt
+// must have done that itself, in which case its result stands. That is not known of an adopted attempt.
+func (a *attempt) noteChange() (own bool) {
+	if a.attachments == nil {
+		return false
+	}
+	a.attachments.changed.Store(true)
+	return !a.attachments.overlapped.Load()
+}
+
+// sharedFileChanged returns the result of an attempt that may have read what another task wrote. Which task that
+// was is not known, so none uses a retry.
+func sharedFileChanged(name string) *model.Result {
+	return ended(model.Result_STOPPED, fmt.Sprintf(
+		"a task changed %.200q, which this attempt shared with others on its tracker: have the task copy the file, and change the copy", name))
 }
 
 func (a *attempt) fetchAttachments(ctx context.Context) (_ *attachments, failure *model.Result) {

@@ -116,6 +116,7 @@ func (a *attempt) runByRole(ctx context.Context) *model.Result {
 	if failure := a.attach(ctx); failure != nil {
 		return failure
 	}
+	defer a.detach()
 	switch role {
 	case model.Map:
 		return a.runMap(ctx)
@@ -165,7 +166,10 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 		out.writer = e.spool.NewWriter(a.id, options)
 		exit, runErr = a.handToRunner(ctx, command, out)
 	}
-	if runErr != nil || exit.Cancelled || exit.Unsaved != "" {
+	if exit.ChangedFile != "" && a.noteChange() {
+		exit.ChangedFile = ""
+	}
+	if runErr != nil || exit.Cancelled || exit.Unsaved != "" || exit.ChangedFile != "" {
 		out.writer.DropFiles()
 	}
 	if runErr != nil || !exit.Succeeded() {
@@ -183,6 +187,9 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 	case exit.AttachmentsChanged && a.attachments != nil:
 		a.attachments.changed.Store(true)
 		return ended(model.Result_RETURNED, attach.ErrChanged.Error())
+	case exit.Started.IsZero() && exit.Fault != "" && a.attachments != nil && !a.attachments.share:
+		// It is not handed back, since its own copy of the files may be too large for every tracker.
+		return e.blameTracker(model.Result_LOST, errors.New(exit.Fault))
 	case runErr == nil && exit.Started.IsZero():
 		return e.unstartedResult(j, archive, exit)
 	case errors.As(spoolErr, &noRoom):
@@ -200,6 +207,8 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 		a.limits.Timing = a.mail.Timing(a.limits.Timing)
 		result, a.exceeded = ended(model.Result_FAILED, limitCause(exit.Exceeded, a.limits)), true
 		result.Exceeded = exceededLimits[exit.Exceeded]
+	case exit.ChangedFile != "":
+		result = sharedFileChanged(exit.ChangedFile)
 	default:
 		result = e.exitResult(a.title, exit)
 	}
@@ -225,7 +234,7 @@ func (a *attempt) handToRunner(ctx context.Context, command *runner.Command, out
 	command.ID, command.Umask = a.id.String(), umaskOf(a.assignment)
 	command.ArchiveSize, command.Limits = a.archiveSize, a.limits
 	if a.attachments != nil {
-		command.Attachments = a.attachments.path
+		command.Attachments, command.ShareAttachments = a.attachments.path, a.attachments.share
 	}
 	exit, a.releaseRunner, err = a.runners.runAndHold(ctx, a.user.Account, command, a.archive, &a.mail, out, func(id string) {
 		a.record(&journal.Entry{Started: []*journal.Started{{Assignment: a.assignment, Runner: id}}})

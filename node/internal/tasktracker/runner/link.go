@@ -249,7 +249,7 @@ func (l *link) offer(f frame) {
 
 func (l *link) sendExit(exit Exit) {
 	const longest = maxFrameData / 32 // JSON may escape each byte of each of the three
-	for _, text := range []*string{&exit.Unsaved, &exit.Refusal, &exit.Fault} {
+	for _, text := range []*string{&exit.ChangedFile, &exit.Unsaved, &exit.Refusal, &exit.Fault} {
 		*text = (*text)[:min(len(*text), longest)]
 	}
 	exit.Abandoned = l.abandoned && exit.Cancelled

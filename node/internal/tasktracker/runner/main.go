@@ -105,7 +105,7 @@ func (s *server) run(c *Command) Exit {
 		syscall.Umask(c.Umask)
 	}
 	archive := &io.LimitedReader{R: s.link.in, N: c.ArchiveSize}
-	err := s.prepare(c, archive)
+	shared, err := s.prepare(c, archive)
 	if _, _ = io.Copy(io.Discard, archive); archive.N > 0 {
 		return Exit{Cancelled: true} // the tracker died while it sent the archive
 	}
@@ -144,6 +144,9 @@ func (s *server) run(c *Command) Exit {
 	if c.Out && !exit.Cancelled && exit.Fault == "" {
 		s.collect(c, &exit, stdout)
 	}
+	if !exit.Cancelled && exit.Fault == "" {
+		exit.ChangedFile = shared.Changed() // last, since collect reads the files that DROVER_OUT links to
+	}
 	return exit
 }
 
@@ -172,11 +175,11 @@ func (s *server) launch(c *Command) (task, error) {
 	return launch(c.Args, c.Env, c.Cwd, stdin, s.cgroup.dir)
 }
 
-// prepare makes a command's folders, and fills in their paths.
-func (s *server) prepare(c *Command, archive io.Reader) error {
+// prepare makes a command's folders, and fills in their paths. It returns the files that the command shares.
+func (s *server) prepare(c *Command, archive io.Reader) (shared attach.Shared, err error) {
 	tmp, err := s.folders.acquire(&s.folders.tmp)
 	if err != nil {
-		return err
+		return shared, err
 	}
 	if _, ok := lookupEnv(c.Env, "TMPDIR"); !ok {
 		c.Env = append(c.Env, "TMPDIR="+shortPath(tmp, s.dir.Name()))
@@ -184,34 +187,34 @@ func (s *server) prepare(c *Command, archive io.Reader) error {
 	if c.Out {
 		out, err := s.folders.acquire(&s.folders.out)
 		if err != nil {
-			return err
+			return shared, err
 		}
 		c.Env = append(c.Env, "DROVER_OUT="+out)
 	}
 	if c.Cwd != "" {
-		return nil
+		return shared, nil
 	}
 	if c.Cwd, err = s.folders.acquire(&s.folders.cwd); err != nil {
-		return err
+		return shared, err
 	}
-	err = placeFiles(c, archive)
+	shared, err = placeFiles(c, archive)
 	if err != nil && !isExhaustion(err) {
-		return refusal{err}
+		return shared, refusal{err}
 	}
-	return err
+	return shared, err
 }
 
 // placeFiles puts the job's files in a fresh working directory.
-func placeFiles(c *Command, archive io.Reader) error {
+func placeFiles(c *Command, archive io.Reader) (shared attach.Shared, err error) {
 	if c.Attachments != "" {
-		if err := attach.Place(c.Attachments, c.Cwd); err != nil {
-			return err
+		if shared, err = attach.Place(c.Attachments, c.Cwd, c.ShareAttachments); err != nil {
+			return shared, err
 		}
 	}
 	if c.ArchiveSize == 0 {
-		return nil
+		return shared, nil
 	}
-	return attach.Unpack(archive, c.Cwd)
+	return shared, attach.Unpack(archive, c.Cwd)
 }
 
 // A refusal is an error for which the job is to blame, not the machine.

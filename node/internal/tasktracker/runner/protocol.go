@@ -51,6 +51,8 @@ type Command struct {
 	ArchiveSize int64
 	// Attachments is a sealed folder whose contents are placed in a fresh Cwd, or "".
 	Attachments string
+	// ShareAttachments links the large ones among them, instead of copying them.
+	ShareAttachments bool
 	// Input is all of stdin.
 	Input  []byte
 	Limits Limits
@@ -124,6 +126,8 @@ type Exit struct {
 	Cancelled bool
 	// AttachmentsChanged says that it was left unstarted, since its Attachments are not as they were sealed.
 	AttachmentsChanged bool
+	// ChangedFile names a shared file of its Attachments that it, or another command, changed while it ran.
+	ChangedFile string `json:",omitempty"`
 	// Abandoned says that it was cancelled because the runner had no tracker.
 	Abandoned bool
 	// Exceeded is the limit at which it was signalled, whatever the Status. ProcessLimit
@@ -146,7 +150,7 @@ type Exit struct {
 	Fault string
 }
 
-// Succeeded reports whether the command ran to its end, exited with 0, and has whole results.
+// Succeeded reports whether the command ran to its end, exited with 0, and has whole results from unchanged files.
 func (e Exit) Succeeded() bool {
-	return e.Status == 0 && !e.Cancelled && e.Exceeded == NoLimit && e.Unsaved+e.Refusal+e.Fault == ""
+	return e.Status == 0 && !e.Cancelled && e.Exceeded == NoLimit && e.ChangedFile+e.Unsaved+e.Refusal+e.Fault == ""
 }
