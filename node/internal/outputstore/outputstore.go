@@ -26,11 +26,11 @@ import (
 	"os"
 	"path"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/foldercache"
 	"github.com/drover/drover/node/storage"
 )
 
@@ -43,8 +43,7 @@ const (
 
 // A Store reaches any number of folders, each named by the URL that Dir gave.
 type Store struct {
-	mu      sync.Mutex
-	folders map[string]*storage.Folder
+	folders foldercache.Cache
 }
 
 // Dir returns the URL of a cluster's own folder within an output.dir. It is "" if that is not set, or if the
@@ -56,29 +55,8 @@ func Dir(setting, cluster string) string {
 	return strings.TrimSuffix(setting, "/") + "/" + markerName + "-" + cluster
 }
 
-func (s *Store) open(dir string) (*storage.Folder, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.folders[dir] == nil {
-		folder, err := storage.Open(dir)
-		if err != nil {
-			return nil, err
-		} else if s.folders == nil {
-			s.folders = map[string]*storage.Folder{}
-		}
-		s.folders[dir] = folder
-	}
-	return s.folders[dir], nil
-}
-
 // Close ends the calls in progress.
-func (s *Store) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, folder := range s.folders {
-		folder.Close()
-	}
-}
+func (s *Store) Close() { s.folders.Close() }
 
 func nameOf(id model.AttemptID, stream model.Stream) string {
 	return fmt.Sprintf("%s/%d.%d.%s", id.Task.Job, id.Task.Index, id.Number, strings.ToLower(stream.String()))
@@ -86,7 +64,7 @@ func nameOf(id model.AttemptID, stream model.Stream) string {
 
 // Prepare makes a cluster's folder, unless it is there.
 func (s *Store) Prepare(ctx context.Context, dir string) error {
-	folder, err := s.open(dir)
+	folder, err := s.folders.Open(dir)
 	if err != nil {
 		return err
 	}
@@ -110,7 +88,7 @@ type Source func(offset uint64) (data []byte, at uint64, err error)
 
 // Write stores a stream, in place of any earlier version of it.
 func (s *Store) Write(ctx context.Context, dir string, id model.AttemptID, stream model.Stream, from Source) error {
-	folder, err := s.open(dir)
+	folder, err := s.folders.Open(dir)
 	if err != nil {
 		return err
 	}
@@ -208,7 +186,7 @@ func (s *Store) Read(ctx context.Context, dir string, id model.AttemptID, stream
 }
 
 func (s *Store) readRange(ctx context.Context, dir, name string, offset uint64, length int64) ([]byte, error) {
-	folder, err := s.open(dir)
+	folder, err := s.folders.Open(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -224,7 +202,7 @@ func (s *Store) readRange(ctx context.Context, dir, name string, offset uint64, 
 
 // Sizes returns a function that gives the size of each stdout and archive of a job.
 func (s *Store) Sizes(ctx context.Context, dir string, job model.JobID) (func(model.AttemptID, model.Stream) uint64, error) {
-	folder, err := s.open(dir)
+	folder, err := s.folders.Open(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -238,7 +216,7 @@ func (s *Store) Sizes(ctx context.Context, dir string, job model.JobID) (func(mo
 
 // Expire deletes the output of each job that is not wanted, and to which nothing has been written since a time.
 func (s *Store) Expire(ctx context.Context, dir string, before time.Time, wanted func(model.JobID) bool) error {
-	folder, err := s.open(dir)
+	folder, err := s.folders.Open(dir)
 	if err != nil {
 		return err
 	}

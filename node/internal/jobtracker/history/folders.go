@@ -23,16 +23,7 @@ func (s *Store) folder(url string) (*storage.Folder, error) {
 	if url == "" {
 		return s.own, nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.remote[url] == nil {
-		folder, err := storage.Open(url)
-		if err != nil {
-			return nil, err
-		}
-		s.remote[url] = folder
-	}
-	return s.remote[url], nil
+	return s.remote.Open(url)
 }
 
 // changeFiles calls change for each index below n, in parallel, and reports which calls

@@ -28,6 +28,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/foldercache"
 	"github.com/drover/drover/node/storage"
 )
 
@@ -36,12 +37,12 @@ type Store struct {
 	dir     string
 	catalog catalog
 	own     *storage.Folder
+	remote  foldercache.Cache
 	cluster Cluster
 	log     hclog.Logger
 
-	mu     sync.Mutex
-	remote map[string]*storage.Folder // by URL
-	fault  error
+	mu    sync.Mutex
+	fault error
 	// waitingSince holds when each retry's record first had to wait for its inherited tasks.
 	waitingSince map[model.JobID]time.Duration
 }
@@ -63,19 +64,13 @@ func Open(dir string, cluster Cluster, log hclog.Logger) (*Store, error) {
 	}
 	return &Store{
 		dir: dir, catalog: c, own: storage.Local(dir), cluster: cluster, log: log,
-		remote: map[string]*storage.Folder{}, waitingSince: map[model.JobID]time.Duration{},
+		waitingSince: map[model.JobID]time.Duration{},
 	}, nil
 }
 
 // Close closes the store, once Follow has returned.
 func (s *Store) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err := errors.Join(s.own.Close(), s.catalog.db.Close())
-	for _, folder := range s.remote {
-		err = errors.Join(err, folder.Close())
-	}
-	return err
+	return errors.Join(s.own.Close(), s.catalog.db.Close(), s.remote.Close())
 }
 
 // Totals sums up the catalog.
