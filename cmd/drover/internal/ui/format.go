@@ -29,7 +29,6 @@ var formats = template.FuncMap{
 	"taskState":     stateOf,
 	"attemptTime":   present.AttemptTime,
 	"attemptsMade":  present.AttemptsMade,
-	"bytes":         present.Size,
 	"clip":          clip,
 	"clock":         clock,
 	"count":         count,

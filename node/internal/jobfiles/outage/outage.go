@@ -12,6 +12,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/drover/drover/cluster/pkg/wait"
 	"github.com/drover/drover/node/storage"
 )
 
@@ -55,10 +56,8 @@ func (w *Waiter) Do(ctx context.Context, op func() error) error {
 			w.gaveUp.Store(true)
 			return fmt.Errorf("%s has been unavailable for %.0f minutes: %s", unavailable.Store, limit.Minutes(), err.Error())
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pace.NextBackOff()) {
 			return context.Cause(ctx)
-		case <-time.After(pace.NextBackOff()):
 		}
 	}
 	return err

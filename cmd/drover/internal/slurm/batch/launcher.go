@@ -32,7 +32,7 @@ export SLURM_TASKS_PER_NODE="${SLURM_NTASKS:-$((DROVER_CPUS / ${SLURM_CPUS_PER_T
 const accessAdvice = "its folder must be there, and an admin lets you write as your own account with drover user update NAME --account NAME"
 
 // launcher returns the program that starts the script. It forks no process, and the script takes its place as the
-// task's main process. All of the user's text in it has gone through Quote.
+// task's main process. All of the user's text in it has gone through quote.
 func (r *Request) launcher(programs map[string][]byte) []byte {
 	text := bytes.NewBufferString(launcherStart)
 	line := func(format string, args ...any) { fmt.Fprintf(text, format+"\n", args...) }
@@ -55,7 +55,7 @@ func (r *Request) launcher(programs map[string][]byte) []byte {
 	// step fails, the shell's message goes to the task's stderr, where `drover job why` finds it.
 	d := r.description
 	line(`fail() { echo "sbatch: cannot $1 on $DROVER_HOST as uid $(id -u): %s" >&2; exit 1; }`, accessAdvice)
-	line(`cd %s || fail "enter the job's folder"`, Quote(d.Dir))
+	line(`cd %s || fail "enter the job's folder"`, quote(d.Dir))
 	var redirections []string
 	for i, pattern := range []string{d.Input, d.Output, d.Error} {
 		if pattern == "" {
@@ -78,11 +78,11 @@ func (r *Request) launcher(programs map[string][]byte) []byte {
 	}
 
 	if words := r.script.interpreter(); len(words) > 0 {
-		line(`[ -x %s ] || { echo "sbatch: $DROVER_HOST has no program "%[1]s", which the script's first line names" >&2; exit 1; }`, Quote(words[0]))
+		line(`[ -x %s ] || { echo "sbatch: $DROVER_HOST has no program "%[1]s", which the script's first line names" >&2; exit 1; }`, quote(words[0]))
 	}
-	line(`set -- "$%s/%s" %s`, DirVariable, scriptName, QuoteAll(r.script.Args))
+	line(`set -- "$%s/%s" %s`, DirVariable, scriptName, quoteAll(r.script.Args))
 	if shell := r.script.loginShell(); shell != nil { // a profile sets PATH anew
-		line(`set -- %s -c 'PATH="$%s:$PATH"; . "$0"' "$@"`, QuoteAll(shell), DirVariable)
+		line(`set -- %s -c 'PATH="$%s:$PATH"; . "$0"' "$@"`, quoteAll(shell), DirVariable)
 	}
 	if carriers := r.carriers(); len(carriers) > 0 {
 		// env expands them itself, so their values are in no command line, which every user can read.
@@ -111,7 +111,7 @@ func (r *Request) fileName(pattern string) (word string) {
 	for _, piece := range syntax.ParsePattern(pattern) {
 		switch name := variables[piece.Field]; {
 		case piece.Field == 0:
-			word += Quote(piece.Text)
+			word += quote(piece.Text)
 		case piece.Field == 'N':
 			word += `"${SLURMD_NODENAME%%.*}"`
 		case piece.Field == 's':
@@ -127,14 +127,14 @@ func (r *Request) fileName(pattern string) (word string) {
 	return "''" + word
 }
 
-// Quote returns a shell word that stands for exactly the text.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+// quote returns a shell word that stands for exactly the text.
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
-// QuoteAll returns a shell word for each text.
-func QuoteAll(texts []string) string {
+// quoteAll returns a shell word for each text.
+func quoteAll(texts []string) string {
 	words := make([]string, len(texts))
 	for i, text := range texts {
-		words[i] = Quote(text)
+		words[i] = quote(text)
 	}
 	return strings.Join(words, " ")
 }
@@ -143,7 +143,7 @@ func QuoteAll(texts []string) string {
 // for drover on the PATH.
 func Wrapper(command string) []byte {
 	self, _ := os.Executable() // "" is no file, so the PATH serves
-	return fmt.Appendf(nil, "#!/bin/sh\n[ -x %s ] && exec %[1]s slurm %s \"$@\"\nexec drover slurm %[2]s \"$@\"\n", Quote(self), command)
+	return fmt.Appendf(nil, "#!/bin/sh\n[ -x %s ] && exec %[1]s slurm %s \"$@\"\nexec drover slurm %[2]s \"$@\"\n", quote(self), command)
 }
 
 // commandWrappers returns a Wrapper for each command, or none if the srun on a PATH is this program already.

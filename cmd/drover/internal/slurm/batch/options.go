@@ -33,7 +33,7 @@ const (
 	refusedBySrun   = `pty multi-prog x11=? bcast=? het-group= jobid= prolog= epilog= task-prolog= task-epilog= I/immediate=? r/relative= W/wait=`
 )
 
-// SbatchOptions returns the options of sbatch, with those that CheckSupported refuses.
+// SbatchOptions returns the options of sbatch, with those that checkSupported refuses.
 func SbatchOptions() []syntax.Option {
 	return syntax.Options(strings.Join([]string{
 		sharedOptions, ignoredOptions, refusedOptions, refusedBySbatch,
@@ -41,7 +41,7 @@ func SbatchOptions() []syntax.Option {
 	}, " "))
 }
 
-// SrunOptions returns the options of srun, with those that CheckSupported refuses.
+// SrunOptions returns the options of srun, with those that checkSupported refuses.
 func SrunOptions() []syntax.Option {
 	return syntax.Options(strings.Join([]string{
 		sharedOptions, ignoredOptions, refusedOptions, refusedBySrun,
@@ -49,8 +49,8 @@ func SrunOptions() []syntax.Option {
 	}, " "))
 }
 
-// CheckSupported refuses, by name, the options that would change a result and that Drover cannot honour.
-func CheckSupported(settings syntax.Settings) error {
+// checkSupported refuses, by name, the options that would change a result and that Drover cannot honour.
+func checkSupported(settings syntax.Settings) error {
 	refused := syntax.Options(refusedOptions + " " + refusedBySbatch + " " + refusedBySrun)
 	for _, s := range settings {
 		var instead string
@@ -120,7 +120,7 @@ func Merge(sources ...syntax.Settings) (merged syntax.Settings, _ error) {
 		}
 		merged = append(merged, source...)
 	}
-	return merged, CheckSupported(merged)
+	return merged, checkSupported(merged)
 }
 
 // Support returns a note for the help on an option of sbatch or srun, and whether the option is always refused.

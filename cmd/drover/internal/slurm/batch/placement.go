@@ -119,8 +119,8 @@ func (r *Request) requireFeatures(trackers []*model.Tracker) error {
 		}
 		r.spec.Require = append(r.spec.Require, label)
 	}
-	if r.resources.GPUType != "" {
-		label, err := labelFor(r.resources.GPUType, trackers)
+	if r.resources.gpuType != "" {
+		label, err := labelFor(r.resources.gpuType, trackers)
 		if err != nil {
 			return fmt.Errorf("Requested node configuration is not available: the type of GPU: %w", err)
 		}

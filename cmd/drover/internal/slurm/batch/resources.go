@@ -12,8 +12,8 @@ import (
 // Resources are what a job or a step asks for. What it does not ask for is 0.
 type Resources struct {
 	Tasks, CPUsPerTask, GPUs, GPUsPerTask, TasksPerGPU uint64
-	// GPUType is a model, such as a100.
-	GPUType string
+	// gpuType is a model, such as a100.
+	gpuType string
 
 	cpus uint64
 	// memory and memoryPerCPU are in MiB.
@@ -41,7 +41,7 @@ func ParseResources(s syntax.Settings) (r Resources, failure error) {
 	}
 	gpus := func(name, text string) uint64 {
 		n, kind, err := parseGPUs(text)
-		if r.GPUType = cmp.Or(r.GPUType, kind); err != nil {
+		if r.gpuType = cmp.Or(r.gpuType, kind); err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("Invalid generic resource (gres) specification: --%s=%.60s: %w", name, s.Get(name), err))
 		}
 		return n

@@ -93,7 +93,7 @@ func (j *Job) rows(spans []*api.TaskSpan) (rows []Row) {
 	for _, span := range spans {
 		row := j.row(span.State, span.Attempt, span.Host)
 		row.Elements = all.Slice(uint64(span.First), uint64(span.Count))
-		if row.Grouped = len(all) > 0 && span.Attempt == nil; !row.Grouped {
+		if row.grouped = len(all) > 0 && span.Attempt == nil; !row.grouped {
 			rows = append(rows, row)
 		} else if i := slices.IndexFunc(groups, func(g Row) bool { return g.State == row.State }); i >= 0 {
 			groups[i].Elements = append(groups[i].Elements, row.Elements...)
@@ -114,13 +114,13 @@ func (q *Query) passes(r Row) bool {
 // a row each, since clients expect the ids that they have asked for.
 func (q *Query) appendAsked(rows []Row, row Row, ids []syntax.ID) []Row {
 	whole := len(ids) == 0 || slices.ContainsFunc(ids, func(id syntax.ID) bool { return id.Elements == nil })
-	if whole && (!row.Grouped || !q.Ungrouped) || row.Spec == nil {
+	if whole && (!row.grouped || !q.Ungrouped) || row.Spec == nil {
 		return append(rows, row)
 	}
 	for index := range row.Elements.All {
 		if whole || slices.ContainsFunc(ids, func(id syntax.ID) bool { return id.Elements.Has(index) }) {
 			element := row
-			element.Elements, element.Grouped = syntax.Indexes{}.With(index), false
+			element.Elements, element.grouped = syntax.Indexes{}.With(index), false
 			rows = append(rows, element)
 		}
 	}

@@ -35,8 +35,8 @@ type Row struct {
 	*Job
 	// Elements is nil unless the job is an array.
 	Elements syntax.Indexes
-	// Grouped is set if the row stands for elements that have never started, even if that is only one.
-	Grouped bool
+	// grouped is set if the row stands for elements that have never started, even if that is only one.
+	grouped bool
 	State   State
 	// Node is empty unless it runs or has run.
 	Node string
@@ -86,7 +86,7 @@ func (r Row) accounted() Row {
 // ID is 7, 7_3 or 7_[4-9%2].
 func (r Row) ID() string {
 	id := strconv.FormatUint(r.Number, 10)
-	if r.Grouped {
+	if r.grouped {
 		id += "_[" + r.ElementList() + "]"
 	} else if r.Elements != nil {
 		id += "_" + strconv.FormatUint(r.Elements[0].First, 10)
@@ -99,7 +99,7 @@ func (r Row) ID() string {
 
 // RawID is what the row has in SLURM_JOB_ID. For a group it is the job's number.
 func (r Row) RawID() string {
-	if r.Elements == nil || r.Grouped || r.Elements[0].First >= syntax.ArraySize {
+	if r.Elements == nil || r.grouped || r.Elements[0].First >= syntax.ArraySize {
 		return strconv.FormatUint(r.Number, 10)
 	}
 	return strconv.FormatUint(syntax.ElementID(r.Number, r.Elements[0].First), 10)
@@ -107,7 +107,7 @@ func (r Row) RawID() string {
 
 // ElementList is 3 or 4-9%2, or "" if the job is no array.
 func (r Row) ElementList() string {
-	if throttle := r.Spec.GetControls().GetMaxRunning(); r.Grouped && throttle > 0 {
+	if throttle := r.Spec.GetControls().GetMaxRunning(); r.grouped && throttle > 0 {
 		return fmt.Sprintf("%s%%%d", r.Elements, throttle)
 	}
 	return r.Elements.String()
@@ -319,7 +319,7 @@ func (r Row) Restarts() uint32 {
 // Path returns the file that one of the job's patterns gives for the row.
 func (r Row) Path(pattern string) string {
 	values := map[byte]string{'A': strconv.FormatUint(r.Number, 10), 'u': r.Owner, 'x': r.Name, 'n': "0", 't': "0", 's': "batch"}
-	if !r.Grouped {
+	if !r.grouped {
 		values['j'], values['J'], values['a'] = r.RawID(), r.RawID(), cmp.Or(r.ElementList(), syntax.NoIndex)
 	}
 	if r.Node != "" {

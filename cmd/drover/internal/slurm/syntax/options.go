@@ -26,8 +26,8 @@ type Option struct {
 	// Letter is its short form, or 0.
 	Letter byte
 	Arity  Arity
-	// Aliases are other long names for it.
-	Aliases []string
+	// aliases are other long names for it.
+	aliases []string
 }
 
 // Options declares options in a short form: each is NAME, NAME= if it needs a value or NAME=? if it may have one.
@@ -44,7 +44,7 @@ func Options(declarations string) (options []Option) {
 			o.Arity, text = NeedsValue, rest
 		}
 		names := strings.Split(text, "|")
-		o.Name, o.Aliases = names[0], names[1:]
+		o.Name, o.aliases = names[0], names[1:]
 		options = append(options, o)
 	}
 	return options
@@ -171,11 +171,11 @@ func ParseLeading(options []Option, args []string) (settings Settings, operands 
 func findLong(options []Option, name string) (found Option, _ error) {
 	var candidates []string
 	for _, o := range options {
-		if o.Name == name || slices.Contains(o.Aliases, name) {
+		if o.Name == name || slices.Contains(o.aliases, name) {
 			return o, nil
 		}
 		begins := func(whole string) bool { return name != "" && strings.HasPrefix(whole, name) }
-		if begins(o.Name) || slices.ContainsFunc(o.Aliases, begins) {
+		if begins(o.Name) || slices.ContainsFunc(o.aliases, begins) {
 			found, candidates = o, append(candidates, "--"+o.Name)
 		}
 	}

@@ -26,22 +26,22 @@ type Field[Row any] struct {
 // A Column is a field with its layout.
 type Column[Row any] struct {
 	Field[Row]
-	// Size is 0 for as much as each value needs.
-	Size  int
-	Right bool
-	// Before and After are text around it.
-	Before, After string
+	// size is 0 for as much as each value needs.
+	size  int
+	right bool
+	// before and after are text around it.
+	before, after string
 }
 
 const maxSize = 1 << 12
 
 // layout reads [.][SIZE] from the start of text, and returns the rest.
 func (c *Column[Row]) layout(text string) string {
-	text, c.Right = strings.CutPrefix(text, ".")
+	text, c.right = strings.CutPrefix(text, ".")
 	rest := strings.TrimLeft(text, "0123456789")
 	if digits := text[:len(text)-len(rest)]; digits != "" {
 		size, _ := strconv.Atoi(digits) // too large a number gives the largest
-		c.Size = min(size, maxSize)
+		c.size = min(size, maxSize)
 	}
 	return rest
 }
@@ -50,7 +50,7 @@ func (c *Column[Row]) layout(text string) string {
 func ParseLetters[Row any](fields []Field[Row], format string) (columns []Column[Row], _ error) {
 	parts := strings.Split(format, "%")
 	for before, i := parts[0], 1; i < len(parts); before, i = "", i+1 {
-		c := Column[Row]{Before: before}
+		c := Column[Row]{before: before}
 		rest := c.layout(parts[i])
 		at := slices.IndexFunc(fields, func(f Field[Row]) bool { return rest != "" && f.Letter == rest[0] })
 		if at < 0 || strings.HasPrefix(rest, "all") {
@@ -62,11 +62,11 @@ func ParseLetters[Row any](fields []Field[Row], format string) (columns []Column
 			}
 			return nil, fmt.Errorf("the format field %%%.3s is not supported: give any of %s", rest, strings.Join(known, " "))
 		}
-		c.Field, c.After = fields[at], rest[1:]
+		c.Field, c.after = fields[at], rest[1:]
 		columns = append(columns, c)
 	}
 	if len(columns) == 0 {
-		return []Column[Row]{{Before: format, Field: Field[Row]{Value: func(Row) string { return "" }}}}, nil
+		return []Column[Row]{{before: format, Field: Field[Row]{Value: func(Row) string { return "" }}}}, nil
 	}
 	return columns, nil
 }
@@ -97,10 +97,10 @@ func Names[Row any](fields []Field[Row]) (names []string) {
 func ParseNames[Row any](fields []Field[Row], format string) (columns []Column[Row], err error) {
 	for _, item := range strings.FieldsFunc(format, func(c rune) bool { return c == ',' }) {
 		name, layout, hasLayout := strings.Cut(item, ":")
-		c := Column[Row]{Size: 20}
+		c := Column[Row]{size: 20}
 		if hasLayout {
-			c.Size = 0
-			c.After = c.layout(layout)
+			c.size = 0
+			c.after = c.layout(layout)
 		}
 		if c.Field, err = find(fields, name); err != nil {
 			return nil, err
@@ -123,7 +123,7 @@ func ParseAccounting[Row any](fields []Field[Row], format string) (columns []Col
 			width = int64(field.Width)
 		}
 		field.Title = field.Name
-		columns = append(columns, Column[Row]{Field: field, Size: min(int(max(width, -width)), maxSize), Right: width > 0})
+		columns = append(columns, Column[Row]{Field: field, size: min(int(max(width, -width)), maxSize), right: width > 0})
 	}
 	return columns, nil
 }
@@ -131,9 +131,9 @@ func ParseAccounting[Row any](fields []Field[Row], format string) (columns []Col
 // Print writes a table whose cells are cut to their columns without a mark. w keeps any error.
 func Print[Row any](w *bufio.Writer, columns []Column[Row], rows []Row, withHeader bool) {
 	printLines(w, columns, rows, withHeader, func(_ int, c *Column[Row], text string) {
-		write(w, c.Before)
+		write(w, c.before)
 		c.pad(w, text, "")
-		write(w, c.After)
+		write(w, c.after)
 	})
 }
 
@@ -148,7 +148,7 @@ func PrintAccounting[Row any](w *bufio.Writer, columns []Column[Row], rows []Row
 			c.pad(w, title, "")
 			write(w, " ")
 		})
-		printLines(w, columns, nil, true, func(i int, c *Column[Row], _ string) { cell(i, c, strings.Repeat("-", c.Size)) })
+		printLines(w, columns, nil, true, func(i int, c *Column[Row], _ string) { cell(i, c, strings.Repeat("-", c.size)) })
 	}
 	printLines(w, columns, rows, false, cell)
 }
@@ -179,12 +179,12 @@ func printLines[Row any](w *bufio.Writer, columns []Column[Row], rows []Row, wit
 
 // pad writes text in the column's size. If it is cut, it ends in mark.
 func (c *Column[Row]) pad(w *bufio.Writer, text, mark string) {
-	switch spare := c.Size - utf8.RuneCountInString(text); {
-	case c.Size == 0:
+	switch spare := c.size - utf8.RuneCountInString(text); {
+	case c.size == 0:
 		write(w, text)
 	case spare < 0:
-		write(w, string([]rune(text)[:c.Size-len(mark)])+mark)
-	case c.Right:
+		write(w, string([]rune(text)[:c.size-len(mark)])+mark)
+	case c.right:
 		write(w, strings.Repeat(" ", spare))
 		write(w, text)
 	default:
