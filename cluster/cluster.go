@@ -13,7 +13,7 @@
 // and then Stop.
 //
 // hashicorp/raft is not used bare. The types inbox, link, disk and electionTimer each wrap one side of it,
-// and say which of its faults they make up for. A crashDetector starts an election early. The simulation in
+// and say which of its faults they make up for. A failureDetector decides when to hold an election. The simulation in
 // sim_test.go runs them all under late messages, slow disks and power cuts.
 package cluster
 
@@ -58,8 +58,11 @@ type Config struct {
 	// Fail is told why the node cannot go on. It must not block.
 	Fail func(error)
 
-	// Timeout is how long a follower misses its leader before it stands for election.
+	// Timeout is the longest pause between a leader's heartbeats. One that is silent for twice that is replaced.
 	Timeout time.Duration
+	// Slack returns how much longer to wait for a silent leader, which may be busy. It counts up to three
+	// times Timeout.
+	Slack func() time.Duration
 	// SnapshotBytes is how much log is applied between snapshots, at least.
 	SnapshotBytes int64
 	// Version is advertised to the others, and so is Format: the newest format of entries
@@ -93,7 +96,7 @@ type Node struct {
 	inbox     *inbox
 	disk      *disk
 	elections *electionTimer
-	crashes   *crashDetector
+	detector  *failureDetector
 	raft      *raft.Raft
 
 	reloading       sync.Mutex // held to read and rewrite Raft's configuration
@@ -146,7 +149,7 @@ func start(config Config, env environment) (_ *Node, err error) {
 	n.stop = stop
 	n.disk = newDisk(env.log, config.Dir, config.Fail, func() uint64 { return n.raft.AppliedIndex() })
 	n.stream, n.inbox, n.elections = newPeerStream(ctx, n), newInbox(ctx, n), newElectionTimer(n)
-	n.link, n.crashes = newLink(n), newCrashDetector(n)
+	n.link, n.detector = newLink(n), newFailureDetector(n)
 	machine := newMeteredFSM(config.FSM, config.SnapshotBytes, n.noticeMembership)
 
 	if n.raft, err = n.startRaft(machine); err != nil {
@@ -158,21 +161,19 @@ func start(config Config, env environment) (_ *Node, err error) {
 	n.workers.Go(func() { n.inbox.serve(n.link.NetworkTransport.Consumer()) })
 	n.workers.Go(n.inbox.relayHeartbeats)
 	n.workers.Go(func() { n.elections.run(ctx) })
-	n.workers.Go(func() { n.crashes.run(ctx) })
+	n.workers.Go(func() { n.detector.run(ctx) })
 	n.workers.Go(func() { n.greetPeers(ctx) })
 	n.workers.Go(func() { n.leadWhenElected(ctx) })
 	n.workers.Go(func() { n.awaitReplay(ctx, machine) })
 	n.workers.Go(func() { n.takeSnapshots(ctx, machine) })
-	if servers := n.servers(); len(servers) == 1 && servers[0].ID == n.id {
-		n.elections.campaign()
-	}
 	return n, nil
 }
 
 func (n *Node) startRaft(machine *meteredFSM) (*raft.Raft, error) {
 	c := raft.DefaultConfig()
 	c.LocalID, c.Logger, c.NoLegacyTelemetry = n.id, raftLogger(n.config.Log), true
-	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = n.config.Timeout, n.config.Timeout, n.config.Timeout
+	lease := leaseFactor * n.config.Timeout
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = lease, lease, lease
 	c.MaxAppendEntries, c.CommitTimeout = maxAppendEntries, commitTimeout
 	c.SnapshotThreshold = math.MaxUint64 // takeSnapshots goes by bytes instead
 	if err := raft.ValidateConfig(c); err != nil {

@@ -11,38 +11,33 @@ import (
 )
 
 const (
-	// leaderTimeoutFactor multiplies the timeout while we lead. A leader uses its timeout only to pace its
-	// heartbeats, of which Raft sends five to ten in each. With this factor an idle cluster sends fewer,
-	// and they still come within 0.6 of the followers' timeout.
-	leaderTimeoutFactor = 3
 	// longestVote is how long a candidate waits for votes that are being written to disks.
 	longestVote = time.Minute
 	votePoll    = 10 * time.Millisecond
 )
 
-// An electionTimer sets Raft's timeouts, so that elections are quick on a fast disk and still
-// succeed on a slow one.
+// An electionTimer lets an election succeed on slow disks.
 //
 // Raft gives an election one timeout, but the candidate and then each voter must first store
 // the term and the vote: six writes in a row. If those take longer, every election is given
-// up just before it is won. So once a pre-vote is granted, we suspend the candidate's timeout
-// for as long as it is writing to its disk, or waiting for a voter that granted its pre-vote.
+// up just before it is won. So we suspend a candidate's timeout for as long as it is writing
+// to its disk, or waiting for a voter that granted its pre-vote.
 // Nothing has to be known of the disks beforehand, and a lost election is retried as soon as ever.
 type electionTimer struct {
 	node *Node
 	// suspensions wakes run.
 	suspensions chan struct{}
 
-	mu                 sync.Mutex
-	leading, suspended bool
-	// unwilling holds the voters that have not granted our last pre-vote. A dead one is among them.
-	unwilling map[raft.ServerID]bool
+	mu        sync.Mutex
+	suspended bool
+	// willing tells the voters whose votes are worth waiting for. A dead one is not among them.
+	willing func(raft.ServerID) bool
 	// awaited counts, by voter, the calls for votes that have yet to be answered.
 	awaited map[raft.ServerID]int
 }
 
 func newElectionTimer(node *Node) *electionTimer {
-	return &electionTimer{node: node, suspensions: make(chan struct{}, 1), unwilling: map[raft.ServerID]bool{}, awaited: map[raft.ServerID]int{}}
+	return &electionTimer{node: node, suspensions: make(chan struct{}, 1), awaited: map[raft.ServerID]int{}}
 }
 
 // run resumes the timeout after each suspension, once there is nothing more to wait for.
@@ -90,34 +85,11 @@ func (t *electionTimer) votesPending() bool {
 	return pending && t.node.raft.State() == raft.Candidate
 }
 
-// askingPreVote notes a call for a pre-vote. answered must be called before Raft sees the
-// answer, since Raft takes its timeout as it finds it then.
-func (t *electionTimer) askingPreVote(voter raft.ServerID) (answered func(granted bool)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.unwilling[voter] = true
-	return func(granted bool) {
-		if granted {
-			t.preVoteGranted(voter)
-		}
-	}
-}
-
-func (t *electionTimer) preVoteGranted(voter raft.ServerID) {
-	t.mu.Lock()
-	delete(t.unwilling, voter)
-	t.mu.Unlock()
-	defer t.askingVote(voter)() // as we are about to
-	t.suspend()
-	// Raft picks at random among all that is ready for it, so it must take the new timeout first.
-	t.node.inbox.awaitIdleRaft()
-}
-
 // askingVote notes a call for a vote.
 func (t *electionTimer) askingVote(voter raft.ServerID) (answered func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.unwilling[voter] {
+	if !t.willing(voter) {
 		return func() {}
 	}
 	t.awaited[voter]++
@@ -128,18 +100,11 @@ func (t *electionTimer) askingVote(voter raft.ServerID) (answered func()) {
 	}
 }
 
-// takingOver prepares for the election that follows a transfer, which has no pre-vote.
-func (t *electionTimer) takingOver() {
-	t.mu.Lock()
-	clear(t.unwilling)
-	t.mu.Unlock()
-	t.suspend()
-}
-
-func (t *electionTimer) suspend() {
+// standing suspends the timeout of the election that Raft is about to be told to start.
+func (t *electionTimer) standing(willing func(voter raft.ServerID) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.suspended = true
+	t.willing, t.suspended = willing, true
 	t.apply()
 	select {
 	case t.suspensions <- struct{}{}:
@@ -147,39 +112,20 @@ func (t *electionTimer) suspend() {
 	}
 }
 
-func (t *electionTimer) setLeading(leading bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.leading = leading
-	t.apply()
-}
-
-// campaign stands for election now, for when nobody else can be leading.
-func (t *electionTimer) campaign() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.reload(true)
-}
-
-func (t *electionTimer) apply() { t.reload(t.node.raft.State() == raft.Candidate) }
-
-// reload gives Raft the timeouts that are due. A running timer takes no notice, unless the
-// heartbeat timeout has shrunk. So to restart the timer we raise that by a nanosecond first.
-func (t *electionTimer) reload(restart bool) {
-	heartbeat := t.node.config.Timeout
-	if t.leading {
-		heartbeat *= leaderTimeoutFactor
-	}
-	election := heartbeat
+// apply gives Raft the timeout that is due. A running timer takes no notice, unless the
+// heartbeat timeout has shrunk. So to restart a candidate's we raise that by a nanosecond first.
+func (t *electionTimer) apply() {
+	lease := leaseFactor * t.node.config.Timeout
+	election := lease
 	if t.suspended {
 		election += longestVote
 	}
 	set := func(extra time.Duration) {
 		t.node.reload(func(c *raft.ReloadableConfig) {
-			c.HeartbeatTimeout, c.ElectionTimeout = heartbeat+extra, election+extra
+			c.HeartbeatTimeout, c.ElectionTimeout = lease+extra, election+extra
 		})
 	}
-	if restart {
+	if t.node.raft.State() == raft.Candidate {
 		set(time.Nanosecond)
 	}
 	set(0)

@@ -219,7 +219,8 @@ func TestCandidateThatWasSentASnapshotStillVotes(t *testing.T) {
 	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
 		behind := followers[0]
 		c.setIsolated(behind, true)
-		c.within(time.Minute, "it to stand", func() bool { return behind.raft.State() == raft.Candidate })
+		behind.inbox.handle(raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: leader.rpcHeader()}})
+		c.require(behind.raft.State() == raft.Candidate, "it does not stand")
 		meta, data := c.awaitSnapshot(leader)
 		req := leader.snapshotRequest(leader.Term(), meta, data)
 		c.awaitWrite(time.Second, "the snapshot") // so that only the other follower can win
@@ -267,6 +268,47 @@ func TestCrashedLeaderIsReplacedAtOnce(t *testing.T) {
 		if c.awaitSuccessor(c.timeout/3, leader) {
 			c.require(c.leader().Term() == term+1, "it took %d elections", c.leader().Term()-term)
 		}
+	})
+}
+
+func TestSilentLeaderIsReplacedLongBeforeItsLeaseEnds(t *testing.T) {
+	script(t, 20, func(c *simCluster, leader *simNode, _ []*simNode) {
+		time.Sleep(c.random.UpTo(time.Second))
+		term := leader.Term()
+		c.setIsolated(leader, true)
+		if c.awaitSuccessor(silenceFactor*c.timeout+c.timeout/3, leader) {
+			c.require(c.leader().Term() == term+1, "it took %d elections", c.leader().Term()-term)
+		}
+	})
+}
+
+func TestSlackKeepsABusyLeaderButNotACrashedOne(t *testing.T) {
+	script(t, 5, func(c *simCluster, leader *simNode, _ []*simNode) {
+		c.slack.Store(int64(time.Second))
+		term := leader.Term()
+		for range 10 {
+			c.setIsolated(leader, true)
+			time.Sleep(time.Second)
+			c.setIsolated(leader, false)
+			c.awaitWrite(time.Second, "a pause")
+			time.Sleep(c.random.UpTo(time.Second))
+		}
+		c.require(leader.leads(term), "the leader was deposed")
+		c.cutPower(leader)
+		c.awaitSuccessor(c.timeout/3, leader)
+	})
+}
+
+func TestFollowerThatWasCutOffForLongDeposesNobody(t *testing.T) {
+	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
+		term := leader.Term()
+		c.setIsolated(followers[0], true)
+		time.Sleep(20 * time.Second)
+		c.require(followers[0].Leader().Name == "", "it still names a leader")
+		c.setIsolated(followers[0], false)
+		c.within(time.Second, "it to follow", func() bool { return followers[0].Leader().Name == leader.name })
+		c.awaitWrite(time.Second, "its return")
+		c.require(leader.leads(term), "the leader was deposed")
 	})
 }
 

@@ -158,7 +158,7 @@ func (n *Node) bootstrap(ctx context.Context, servers []raft.Server, names []str
 	n.formedAlone = len(servers) == 1
 	n.mu.Unlock()
 	n.config.Log.Info("formed a new cluster", "jobtrackers", strings.Join(names, ","))
-	n.elections.campaign()
+	n.detector.checkNow()
 	return nil
 }
 

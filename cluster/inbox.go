@@ -74,6 +74,7 @@ func (in *inbox) answerHeartbeat(rpc raft.RPC) {
 	rpc.Respond(&raft.AppendEntriesResponse{Term: term, Success: term == req.Term}, nil)
 	if term == req.Term {
 		in.lastHeartbeat.Store(&heartbeat{term, time.Now()})
+		in.node.detector.heardFrom(raft.ServerAddress(req.Addr))
 		select {
 		case in.heartbeats <- req:
 		default: // one is waiting already
@@ -96,6 +97,9 @@ func (in *inbox) relayHeartbeats() {
 func (in *inbox) handle(rpc raft.RPC) raft.RPCResponse {
 	switch req := rpc.Command.(type) {
 	case *raft.AppendEntriesRequest:
+		if req.Term >= in.node.disk.term.Load() {
+			in.node.detector.heardFrom(raft.ServerAddress(req.Addr))
+		}
 		return in.inTurn(func() raft.RPCResponse { return in.appendEntries(req) })
 	case *raft.InstallSnapshotRequest:
 		return in.receiveSnapshot(req, rpc.Reader)
@@ -108,30 +112,33 @@ func (in *inbox) handle(rpc raft.RPC) raft.RPCResponse {
 		}
 	}
 	return in.inTurn(func() raft.RPCResponse {
-		in.forgetStaleLeader()
 		answer := in.askRaft(rpc.Command, nil)
-		if res, ok := answer.Response.(*raft.RequestPreVoteResponse); ok && res.Granted {
-			in.node.crashes.preVoteGranted(rpc.Command.(*raft.RequestPreVoteRequest))
+		switch res := answer.Response.(type) {
+		case *raft.RequestPreVoteResponse:
+			if res.Granted {
+				in.node.detector.preVoteGranted(rpc.Command.(*raft.RequestPreVoteRequest))
+			}
+		case *raft.RequestVoteResponse:
+			if res.Granted {
+				in.node.detector.heardFrom(raft.ServerAddress(rpc.Command.(*raft.RequestVoteRequest).Addr))
+			}
 		}
 		return answer
 	})
 }
 
-// forgetStaleLeader runs before Raft is asked for a vote, which it refuses while it knows a leader.
-//
-// A candidate that is sent a snapshot notes the sender as its leader, but stays a candidate. Only a
-// follower ever times a leader out, so if the sender dies, this node would refuse all votes for good.
-func (in *inbox) forgetStaleLeader() {
-	if in.node.raft.State() == raft.Candidate {
-		in.forgetLeader()
+// followNobody makes Raft a follower that knows no leader. A candidate that has asked for votes gives its
+// election up only for a later term.
+func (in *inbox) followNobody() {
+	term := in.node.Term()
+	if in.heartbeatFromNobody(term); in.node.raft.State() == raft.Candidate {
+		in.heartbeatFromNobody(term + 1)
 	}
 }
 
-// forgetLeader clears the leader that Raft knows, by a heartbeat from nobody.
-func (in *inbox) forgetLeader() {
-	if term := in.node.Term(); in.node.Leader().Name != "" {
-		in.askRaft(&raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: term}, nil)
-	}
+// heartbeatFromNobody raises Raft's term, clears the leader that it knows, and restarts its own timeout.
+func (in *inbox) heartbeatFromNobody(term uint64) {
+	in.askRaft(&raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: term}, nil)
 }
 
 func (in *inbox) inTurn(answer func() raft.RPCResponse) raft.RPCResponse {
@@ -153,22 +160,6 @@ func (in *inbox) askRaft(command any, body io.Reader) raft.RPCResponse {
 			return response
 		case <-in.ctx.Done():
 			return raft.RPCResponse{Error: raft.ErrRaftShutdown}
-		}
-	}
-}
-
-// awaitIdleRaft returns once Raft's main loop has dealt with all that was ready for it. Only then
-// is it waiting on its channels, so that a send which cannot block succeeds.
-func (in *inbox) awaitIdleRaft() {
-	ignored := raft.RPC{
-		Command:  &raft.AppendEntriesRequest{RPCHeader: in.node.rpcHeader()}, // its term is stale
-		RespChan: make(chan raft.RPCResponse, 1),
-	}
-	for delay := 10 * time.Microsecond; wait.For(in.ctx, delay); delay = min(2*delay, 10*time.Millisecond) {
-		select {
-		case in.toRaft <- ignored:
-			return
-		default:
 		}
 	}
 }
@@ -195,7 +186,8 @@ func (in *inbox) timeoutNow(req *raft.TimeoutNowRequest) raft.RPCResponse {
 	if _, leader := in.node.raft.LeaderWithID(); leader != raft.ServerID(req.ID) {
 		return raft.RPCResponse{Response: new(raft.TimeoutNowResponse), Error: errors.New("it does not follow this jobtracker")}
 	}
-	in.node.elections.takingOver()
+	in.node.detector.heardFrom("")
+	in.node.elections.standing(func(raft.ServerID) bool { return true })
 	return in.askRaft(req, nil)
 }
 

@@ -235,11 +235,6 @@ func (n *Node) lead(l *Leadership) {
 		// A lone voter that gave up is never deposed, and goes on in the same term once it can commit.
 		n.link.mutedTerm.Store(0)
 		helpers.Go(func() { n.reconcileMembers(l) })
-		helpers.Go(func() {
-			n.elections.setLeading(true)
-			<-l.Done()
-			n.elections.setLeading(false)
-		})
 		n.config.Lead(l)
 	}
 }

@@ -8,7 +8,12 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/pkg/wait"
 )
+
+// heartbeatRetry is the pause between heartbeats to a follower that cannot be reached.
+const heartbeatRetry = 200 * time.Millisecond
 
 // A link is Raft's transport. It watches the RPCs that go out, to learn what Raft does not
 // tell: how each follower is doing, and how an election goes. Those that come in it leaves
@@ -67,26 +72,40 @@ func (l *link) follower(id raft.ServerID, term uint64) follower {
 // its leadership, and would pair the old term with the entries and commit index of a newer one.
 func (l *link) maySend(term uint64) bool { return l.node.leads(term) && l.mutedTerm.Load() != term }
 
+// AppendEntries keeps failures from Raft for as long as it can. Raft backs off for up to ten seconds as they add
+// up, and a follower that had just come back would wait that long.
 func (l *link) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, res *raft.AppendEntriesResponse) error {
+	err := l.send(id, to, req, res)
+	if err != nil && !isHeartbeat(req) {
+		l.awaitReturn(id, req.Term)
+		return err
+	}
+	for err != nil && l.maySend(req.Term) && includes(l.node.servers(), id) && wait.For(l.node.stream.ctx, heartbeatRetry) {
+		err = l.send(id, to, req, res)
+	}
+	return err
+}
+
+func isHeartbeat(req *raft.AppendEntriesRequest) bool {
+	return req.PrevLogEntry == 0 && len(req.Entries) == 0
+}
+
+func (l *link) send(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, res *raft.AppendEntriesResponse) error {
 	if !l.maySend(req.Term) {
 		return ErrNotLeader
 	}
 	sent := time.Now()
 	err := l.NetworkTransport.AppendEntries(id, to, req, res)
-	heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
 	l.update(id, req.Term, err, func(f *follower) {
 		if res.Term <= req.Term && sent.After(f.followed) {
 			f.followed = sent
 		}
-		if res.Success && !heartbeat {
+		if res.Success && !isHeartbeat(req) {
 			if f.match = req.PrevLogEntry + uint64(len(req.Entries)); f.match >= req.LeaderCommitIndex {
 				f.current = sent
 			}
 		}
 	})
-	if err != nil && !heartbeat {
-		l.awaitReturn(id, req.Term)
-	}
 	return err
 }
 
@@ -122,9 +141,7 @@ func (l *link) update(id raft.ServerID, term uint64, err error, learn func(*foll
 	l.followers[id] = f
 }
 
-// awaitReturn holds a failed call until a heartbeat gets through. Raft backs off
-// for up to ten seconds as failures add up, and a follower that had just come
-// back would wait that long for its entries.
+// awaitReturn holds a failed call until a heartbeat gets through.
 func (l *link) awaitReturn(id raft.ServerID, term uint64) {
 	failed := time.Now()
 	for l.node.leads(term) && includes(l.node.servers(), id) && l.follower(id, term).followed.Before(failed) {
@@ -132,14 +149,9 @@ func (l *link) awaitReturn(id raft.ServerID, term uint64) {
 	}
 }
 
-func (l *link) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, res *raft.RequestPreVoteResponse) error {
-	if l.node.handingOver.Load() {
-		return errors.New("leadership is being handed over")
-	}
-	answered := l.node.elections.askingPreVote(id)
-	err := l.NetworkTransport.RequestPreVote(id, to, req, res)
-	answered(err == nil && res.Granted)
-	return err
+// RequestPreVote fails, so that Raft's own timeout starts no election: see failureDetector.
+func (*link) RequestPreVote(raft.ServerID, raft.ServerAddress, *raft.RequestPreVoteRequest, *raft.RequestPreVoteResponse) error {
+	return errors.ErrUnsupported
 }
 
 // RequestVote asks again if the call times out, since a voter's three writes can take longer

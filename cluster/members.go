@@ -102,7 +102,7 @@ func (n *Node) member(server raft.Server) Member {
 		m.Up = time.Since(p.heard) < recently || m.Name == n.Leader().Name
 		return m
 	}
-	f, fresh := n.link.follower(server.ID, n.raft.CurrentTerm()), max(time.Second, n.config.Timeout)
+	f, fresh := n.link.follower(server.ID, n.raft.CurrentTerm()), max(time.Second, silenceFactor*n.config.Timeout)
 	m.Up = !f.unreachable && time.Since(f.followed) < fresh
 	m.CaughtUp = m.Up && !m.Replaying && time.Since(f.current) < fresh+3*n.slowestWrite()
 	if f.followed.After(m.Heard) {

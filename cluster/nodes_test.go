@@ -114,7 +114,7 @@ func (n *testNode) open(join ...*testNode) (err error) {
 			return !n.vetoes.Load()
 		},
 		Fail:    func(err error) { n.fail(err) },
-		Timeout: 500 * time.Millisecond, SnapshotBytes: 2 << 10, Log: log,
+		Timeout: 500 * time.Millisecond, Slack: func() time.Duration { return 0 }, SnapshotBytes: 2 << 10, Log: log,
 		Format: 1, ActiveFormat: func() uint32 { return 1 },
 	}
 	for _, other := range join {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,6 +28,7 @@ type simCluster struct {
 	nodes   []*simNode
 	key     *identity.Key
 	timeout time.Duration
+	slack   atomic.Int64 // a time.Duration
 	log     hclog.Logger
 	began   time.Time
 
@@ -145,7 +147,7 @@ func (c *simCluster) start(n *simNode) {
 		FSM: checkedJournal{journal, c, n.name}, Lead: func(l *Leadership) { c.lead(l, journal) },
 		MayVote: func(context.Context, Member) bool { return true },
 		Fail:    func(err error) { c.require(running.Err() != nil, "%s failed: %v", n.name, err) },
-		Timeout: c.timeout, SnapshotBytes: 2 << 10, Format: 1, ActiveFormat: func() uint32 { return 1 }, Log: c.log.Named(n.name),
+		Timeout: c.timeout, Slack: func() time.Duration { return time.Duration(c.slack.Load()) }, SnapshotBytes: 2 << 10, Format: 1, ActiveFormat: func() uint32 { return 1 }, Log: c.log.Named(n.name),
 	}
 	for _, other := range c.nodes {
 		config.Join = append(config.Join, other.name)

@@ -39,7 +39,7 @@ func (s *peerStream) serve(listener net.Listener) {
 				return
 			}
 			select {
-			case s.accepted <- watchedConn{conn, s.node.crashes.connectionBroke}:
+			case s.accepted <- watchedConn{conn, s.node.detector.checkNow}:
 			case <-s.ctx.Done():
 			}
 		})

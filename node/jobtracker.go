@@ -28,8 +28,9 @@ const (
 )
 
 const (
-	minRaftTimeout  = 20 * time.Millisecond
-	stepDownTimeout = 5 * time.Second
+	minRaftTimeout      = 20 * time.Millisecond
+	raftSlackPerTracker = 100 * time.Microsecond
+	stepDownTimeout     = 5 * time.Second
 )
 
 // JobtrackerConfig describes a jobtracker. A zero field takes its default.
@@ -38,8 +39,7 @@ type JobtrackerConfig struct {
 	// Expect is how many jobtrackers must meet to form a cluster: by default 3 with
 	// Join, and 1 without.
 	Expect int
-	// RaftTimeout is how long a follower goes without hearing from its leader before it starts an
-	// election.
+	// RaftTimeout is the longest pause between a leader's heartbeats: see cluster.Config.Timeout.
 	RaftTimeout time.Duration
 	// SnapshotBytes is how much log is applied between snapshots, at least.
 	SnapshotBytes int64
@@ -122,11 +122,17 @@ func (j *jobtracker) raftService(c JobtrackerConfig) *lifecycle.Service {
 		j.cluster, err = cluster.Start(cluster.Config{
 			Name: c.Name, Dir: c.DataDir, Address: j.addr, Port: j.port, Key: c.Key, Join: c.Join, Expect: c.Expect,
 			FSM: j.machine, Lead: j.lead, MayVote: j.mayVote, Fail: j.fail,
-			Timeout: c.RaftTimeout, SnapshotBytes: c.SnapshotBytes, Version: c.Version, Log: c.Log,
+			Timeout: c.RaftTimeout, Slack: j.raftSlack, SnapshotBytes: c.SnapshotBytes, Version: c.Version, Log: c.Log,
 			Format: model.Format, ActiveFormat: func() uint32 { return j.machine.View().Format() },
 		})
 		return func() error { return j.cluster.Stop() }, err
 	})
+}
+
+// raftSlack gives the leader of a large cluster more time. It pauses for longer, since its garbage collector
+// has every tracker's connection to scan, and replacing it costs more, since they must all connect again.
+func (j *jobtracker) raftSlack() time.Duration {
+	return time.Duration(j.machine.View().TrackerCount()) * raftSlackPerTracker
 }
 
 func (j *jobtracker) historyService() *lifecycle.Service {

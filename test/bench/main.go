@@ -63,8 +63,6 @@ func measures() []measure {
 	plain := harness.Config{Jobtrackers: 3, Trackers: 2}
 	metered := harness.Config{Jobtrackers: 3, Trackers: 2, Metrics: true}
 	bare := harness.Config{Jobtrackers: 3, Metrics: true}
-	// A leader of ten thousand trackers can pause for longer than the default timeout, and Raft must sit that out.
-	patient := harness.Config{Jobtrackers: 3, Metrics: true, JobtrackerFlags: []string{"--raft-timeout", "2s"}}
 	return []measure{
 		{"throughput", "/bin/true tasks a second, over xargs -P4 -n1", plain, 5, target{0.85, true, "%.2f"}, throughput},
 		{"users-apart", "/bin/true tasks a second with users kept apart, over the last release", harness.Config{Jobtrackers: 3, Trackers: 2, UsersApart: true}, 9, target{1.15, true, "%.2f"}, rateBesideRelease},
@@ -81,7 +79,7 @@ func measures() []measure {
 		{"local", "drover run --local -- true, median", harness.Config{Jobtrackers: 1}, 11, target{300, false, "%.0f ms"}, localLatency},
 		{"million", "tasks that end at once, over 1,000 simulated trackers of 16 slots", bare, 1, target{15_000, true, "%.0f a second"}, (*bench).runInstantTasks},
 		{"largest", "state that ten million tasks leave, under the default budget", bare, 1, target{2, false, "%.2f GiB"}, largestJob},
-		{"many-trackers", "false expiries of 10,000 trackers with 100,000 attempts, which outlast a leader, at --raft-timeout 2s", patient, 1, target{0, false, "%.0f"}, manyTrackers},
+		{"many-trackers", "false expiries of 10,000 trackers with 100,000 attempts, which outlast a leader", bare, 1, target{0, false, "%.0f"}, manyTrackers},
 		{"gossip", "SIGKILL of a tracker to its loss, among 300 members of gossip", harness.Config{Jobtrackers: 3, Trackers: 1, Metrics: true}, 1, target{15, false, "%.1f s"}, gossip},
 		{"submits", "separate jobs from 64 clients", bare, 1, target{2000, true, "%.0f a second"}, submitRate},
 		{"large-failover", "failover with a million tasks in the state, median", bare, 5, target{1, false, "%.2f s"}, failoverWhenLarge},

@@ -39,7 +39,7 @@ Without --advertise, it picks the local address from which it would connect to -
 	c.raftTimeout, c.snapshotBytes = flagvalue.Duration(node.DefaultRaftTimeout), flagvalue.Size(node.DefaultSnapshotBytes)
 	flags := cmd.Flags()
 	flags.Var(&c.expect, "expect", "how many jobtrackers form the cluster (default 3 with --join, else 1)")
-	flags.Var(&c.raftTimeout, "raft-timeout", "how long to go without hearing from the leader before starting an election")
+	flags.Var(&c.raftTimeout, "raft-timeout", "the longest pause between the leader's heartbeats; a leader that is silent for twice this is replaced")
 	flags.Var(&c.snapshotBytes, "snapshot-bytes", "how much log to apply between snapshots")
 	return cmd
 }

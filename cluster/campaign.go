@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/pkg/wait"
+)
+
+// campaign is one round of trying to replace a lost leader. It forgets the leader, which frees this node to
+// vote, asks for pre-votes, and stands if a majority grants them. Only nodes that have forgotten the leader
+// too will do so, and so no minority can depose one.
+//
+// It returns early if the detector hears from anyone after the given contact.
+func (d *failureDetector) campaign(ctx context.Context, last *contact) {
+	n := d.node
+	ctx, cancel := context.WithTimeout(ctx, n.config.Timeout+rand.N(n.config.Timeout))
+	defer cancel()
+	// ifStillLost acts in the inbox's turn, so that no call can come between the check and the act.
+	ifStillLost := func(act func()) (lost bool) {
+		n.inbox.inTurn(func() raft.RPCResponse {
+			if lost = d.last.Load() == last && d.mayCampaign(); lost {
+				act()
+			}
+			return raft.RPCResponse{}
+		})
+		return lost
+	}
+	var changed <-chan struct{}
+	forgetLeader := func() {
+		n.inbox.followNobody()
+		changed = n.LeaderChanged()
+	}
+	if !ifStillLost(forgetLeader) {
+		return
+	}
+	voters := slices.DeleteFunc(slices.Clone(n.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
+	if !includes(voters, n.id) {
+		return
+	}
+
+	term := n.Term()
+	answers, willing := n.askForPreVotes(ctx, voters, term+1), []raft.ServerID{n.id}
+	for len(willing) < quorumOf(len(voters)) {
+		select {
+		case answer := <-answers:
+			if !answer.Granted { // we have missed a term, and must catch up with it first
+				ifStillLost(func() { n.inbox.heartbeatFromNobody(answer.Term) })
+				return
+			}
+			willing = append(willing, answer.voter)
+		case <-changed: // the lost leader's last heartbeat may have reached Raft only now
+			if !ifStillLost(forgetLeader) {
+				return
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+
+	var yield bool
+	ifStillLost(func() {
+		if yield = d.yieldedTerm.Load() == term+1; !yield && n.Term() == term {
+			d.heardFrom("")
+			n.elections.standing(func(voter raft.ServerID) bool { return slices.Contains(willing, voter) })
+			n.inbox.askRaft(&raft.TimeoutNowRequest{RPCHeader: n.rpcHeader()}, nil)
+		}
+	})
+	// The rest of this round is the other node's. The next is ours, unless that one asks again.
+	if yield && d.yieldedTerm.CompareAndSwap(term+1, 0) {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// A preVote is a voter's answer.
+type preVote struct {
+	voter raft.ServerID
+	raft.RequestPreVoteResponse
+}
+
+// askForPreVotes asks each of the other voters until ctx ends, or until it grants one or names a later term.
+func (n *Node) askForPreVotes(ctx context.Context, voters []raft.Server, term uint64) <-chan preVote {
+	answers := make(chan preVote, len(voters))
+	for _, voter := range voters {
+		if voter.ID == n.id {
+			continue
+		}
+		n.workers.Go(func() {
+			for pause, more := redialPause, true; more; pause, more = pause*3/2, wait.For(ctx, pause) {
+				last, answer := n.lastEntry(), preVote{voter: voter.ID}
+				req := &raft.RequestPreVoteRequest{RPCHeader: n.rpcHeader(), Term: term, LastLogIndex: last.Index, LastLogTerm: last.Term}
+				err := n.link.NetworkTransport.RequestPreVote(voter.ID, voter.Address, req, &answer.RequestPreVoteResponse)
+				if err == nil && (answer.Granted || answer.Term > term) {
+					answers <- answer
+					return
+				}
+			}
+		})
+	}
+	return answers
+}
+
+// lastEntry gives the index and term of the last entry, which may be in a snapshot.
+func (n *Node) lastEntry() (last raft.Log) {
+	if n.disk.GetLog(n.raft.LastIndex(), &last) != nil {
+		snapshot := n.lastSnapshot()
+		return raft.Log{Index: snapshot.Index, Term: snapshot.Term}
+	}
+	return last
+}

@@ -1,0 +1,129 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/drover/drover/cluster/pkg/wait"
+)
+
+const (
+	// A leader is given up after silenceFactor times Config.Timeout, unless Config.Slack adds to that.
+	silenceFactor = 2
+	// leaseFactor times Config.Timeout is how long a leader goes on without hearing from a majority. That
+	// need not be short, since no read relies on it. Raft sends five to ten heartbeats in each lease.
+	leaseFactor = 5
+
+	// redials allows for a dying process whose listener outlives its connections by a moment.
+	redials     = 3
+	redialPause = 5 * time.Millisecond
+)
+
+// A failureDetector decides when the leader is lost, and then campaigns. It does so in place of Raft, whose
+// timeouts can be no shorter than the leader's lease, and whose lease is fixed at the start. A lease that is
+// long enough for a busy leader would make every failover slow.
+//
+// A leader is lost when it has been silent for too long, or when its process has died. The kernel closes a
+// dead process's connections, and refuses new ones. So when a connection breaks we redial the leader, and
+// give it up at once if that is refused.
+type failureDetector struct {
+	node *Node
+	// last is the latest contact. A node that has just started has had none, and campaigns at once.
+	last atomic.Pointer[contact]
+	// prompts wakes run before its time.
+	prompts chan struct{}
+	// yieldedTerm is one for which we have granted a pre-vote to a node with a lower id. All followers lose
+	// their leader at the same time, and would split the vote if all stood.
+	yieldedTerm atomic.Uint64
+}
+
+// A contact is a sign that the cluster has a leader or is electing one: a call from the leader, or a vote
+// that we have cast.
+type contact struct {
+	from raft.ServerAddress // empty if we voted for ourselves
+	at   time.Time
+}
+
+func newFailureDetector(node *Node) *failureDetector {
+	d := &failureDetector{node: node, prompts: make(chan struct{}, 1)}
+	d.last.Store(new(contact))
+	return d
+}
+
+func (d *failureDetector) heardFrom(address raft.ServerAddress) {
+	d.last.Store(&contact{address, time.Now()})
+}
+
+// checkNow is called when a connection from another node's Raft ends, and when a cluster has been formed.
+func (d *failureDetector) checkNow() {
+	select {
+	case d.prompts <- struct{}{}:
+	default:
+	}
+}
+
+// preVoteGranted must be called in the inbox's turn.
+func (d *failureDetector) preVoteGranted(req *raft.RequestPreVoteRequest) {
+	if raft.ServerID(req.ID) < d.node.id {
+		d.yieldedTerm.Store(req.Term)
+	}
+}
+
+func (d *failureDetector) run(ctx context.Context) {
+	for {
+		changed, last := d.node.LeaderChanged(), d.last.Load()
+		pause := time.Until(last.at.Add(d.longestSilence()))
+		switch {
+		case pause > 0:
+		case d.node.raft.State() == raft.Leader:
+			pause = d.longestSilence()
+		default:
+			d.campaign(ctx, last)
+			pause = d.node.config.Timeout / 10
+		}
+		select {
+		case <-d.prompts:
+			if last := d.last.Load(); last.from != "" && d.isRefused(ctx, last.from) && d.last.CompareAndSwap(last, new(contact)) {
+				id, _ := splitAddress(last.from)
+				d.node.config.Log.Warn("the leader refuses connections", "leader", nameOf(id))
+			}
+		case <-changed:
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (d *failureDetector) longestSilence() time.Duration {
+	c := d.node.config
+	return min(silenceFactor*c.Timeout+c.Slack(), leaseFactor*c.Timeout)
+}
+
+// mayCampaign reports whether no election of ours, or of our successor's, is under way or won.
+func (d *failureDetector) mayCampaign() bool {
+	n := d.node
+	return !n.elections.collectingVotes() && n.raft.State() != raft.Leader && !n.handingOver.Load()
+}
+
+// isRefused reports whether a node's machine says that nothing listens at its address.
+func (d *failureDetector) isRefused(ctx context.Context, address raft.ServerAddress) bool {
+	ctx, cancel := context.WithTimeout(ctx, d.node.config.Timeout)
+	defer cancel()
+	for range redials {
+		conn, err := d.node.call(ctx, d.node.peers.locate(address), "")
+		if err == nil {
+			conn.Close()
+			return false
+		} else if errors.Is(err, syscall.ECONNREFUSED) {
+			return true
+		}
+		wait.For(ctx, redialPause)
+	}
+	return false
+}
