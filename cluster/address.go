@@ -37,6 +37,8 @@ func splitAddress(address raft.ServerAddress) (id raft.ServerID, hostPort string
 // in a data race with its own replication.
 type addressBook struct {
 	disk raft.StableStore
+	// newcomers holds a token once a node that has yet to be a member has greeted us.
+	newcomers chan struct{}
 
 	mu    sync.Mutex
 	peers map[raft.ServerID]peer
@@ -48,13 +50,19 @@ type peer struct {
 }
 
 func newAddressBook(disk raft.StableStore) *addressBook {
-	return &addressBook{disk: disk, peers: map[raft.ServerID]peer{}}
+	return &addressBook{disk: disk, newcomers: make(chan struct{}, 1), peers: map[raft.ServerID]peer{}}
 }
 
 func (b *addressBook) note(g greeting) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.peers[g.ID] = peer{g, time.Now()}
+	if !g.Member {
+		select {
+		case b.newcomers <- struct{}{}:
+		default:
+		}
+	}
 }
 
 func (b *addressBook) get(id raft.ServerID) peer {

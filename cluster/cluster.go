@@ -82,7 +82,7 @@ const (
 	cachedEntries    = 64
 	// commitTimeout is how soon followers hear of a commit that no entry follows. Raft
 	// repeats that call for ever, so it is much of what an idle cluster costs.
-	commitTimeout = 200 * time.Millisecond
+	commitTimeout = 300 * time.Millisecond
 )
 
 // A Node is one member of a cluster, or a node that is waiting to form or join one.

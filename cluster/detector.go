@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"math"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -80,8 +81,8 @@ func (d *failureDetector) run(ctx context.Context) {
 		pause := time.Until(last.at.Add(d.longestSilence()))
 		switch {
 		case pause > 0:
-		case d.node.raft.State() == raft.Leader:
-			pause = d.longestSilence()
+		case d.node.Leader().Name == d.node.config.Name:
+			pause = math.MaxInt64 // until we cease to lead
 		default:
 			d.campaign(ctx, last)
 			pause = d.node.config.Timeout / 10

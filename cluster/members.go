@@ -8,13 +8,10 @@ import (
 
 	metrics "github.com/hashicorp/go-metrics/compat"
 	"github.com/hashicorp/raft"
-
-	"github.com/drover/drover/cluster/pkg/wait"
 )
 
-// reconcileInterval is how often a leader looks for new nodes while all members are well. It must be less
-// than recently, or a node's greeting could be missed.
-const reconcileInterval = 500 * time.Millisecond
+// reconcileInterval is how often a leader updates its gauges while all members are well.
+const reconcileInterval = 2 * time.Second
 
 // A Member is one node of the cluster, as this node sees it. Only a leader knows
 // whether the others are caught up.
@@ -126,7 +123,13 @@ func (n *Node) slowestWrite() time.Duration {
 // reconcileMembers adds the nodes that greet us as non-voters, and promotes them when they have caught up.
 func (n *Node) reconcileMembers(ctx context.Context) {
 	defer setMemberGauges(nil)
-	for interval := searchInterval; wait.For(ctx, interval); {
+	for interval := searchInterval; ; {
+		select {
+		case <-time.After(interval):
+		case <-n.peers.newcomers:
+		case <-ctx.Done():
+			return
+		}
 		members := n.Members()
 		setMemberGauges(members)
 		if interval = reconcileInterval; slices.ContainsFunc(members, func(m Member) bool { return !m.Voter || !m.CaughtUp }) {

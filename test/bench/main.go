@@ -78,6 +78,7 @@ func measures() []measure {
 		{"start", "the same, over the last release", plain, 41, target{0.7, false, "%.2f"}, latencyBesideRelease},
 		{"local", "drover run --local -- true, median", harness.Config{Jobtrackers: 1}, 11, target{300, false, "%.0f ms"}, localLatency},
 		{"million", "tasks that end at once, over 1,000 simulated trackers of 16 slots", bare, 1, target{15_000, true, "%.0f a second"}, (*bench).runInstantTasks},
+		{"million-release", "the same, over the last release", bare, 3, target{1.6, true, "%.2f"}, millionBesideRelease},
 		{"largest", "state that ten million tasks leave, under the default budget", bare, 1, target{2, false, "%.2f GiB"}, largestJob},
 		{"many-trackers", "false expiries of 10,000 trackers with 100,000 attempts, which outlast a leader", bare, 1, target{0, false, "%.0f"}, manyTrackers},
 		{"gossip", "SIGKILL of a tracker to its loss, among 300 members of gossip", harness.Config{Jobtrackers: 3, Trackers: 1, Metrics: true}, 1, target{15, false, "%.1f s"}, gossip},

@@ -13,6 +13,30 @@ func (b *bench) runInstantTasks() (rate float64, detail string) {
 	return b.runInstantArray(b.scaled(million))
 }
 
+// millionBesideRelease gives the same rate as a ratio to the last release's.
+func millionBesideRelease(b *bench) (float64, string) {
+	tasks := b.scaled(million)
+	ratio, detail := b.besideRelease(func(b *bench) time.Duration {
+		if b.gauge("drover_trackers")() == 0 {
+			b.simulate(b.scaled(1000))
+		}
+		return b.timeArray(tasks)
+	})
+	return 1 / ratio, detail
+}
+
+// timeArray runs instant tasks, each exactly once.
+func (b *bench) timeArray(tasks int) time.Duration {
+	began := time.Now()
+	job := b.Submit("--array", fmt.Sprint("1-", tasks), "--", "true")
+	b.finish(b.Go("job", "wait", job))
+	took := time.Since(began)
+	if done, launched := b.Job(job).Tasks.Succeeded, b.Counters(job)["Attempts"]["Launched"]; done != tasks || launched != tasks {
+		b.t.Fatalf("%d tasks of %d succeeded, in %d attempts", done, tasks, launched)
+	}
+	return took
+}
+
 // largestJob runs as many tasks as a job may have, and returns the size of the state that they leave.
 func largestJob(b *bench) (gibibytes float64, detail string) {
 	_, detail = b.runInstantArray(b.scaled(10 * million))
@@ -24,13 +48,8 @@ func largestJob(b *bench) (gibibytes float64, detail string) {
 func (b *bench) runInstantArray(tasks int) (rate float64, detail string) {
 	trackers := b.scaled(1000)
 	b.simulate(trackers)
-	term, cpu, beats, began := b.Status().Term, b.sum(cpuMetric), b.sum("drover_heartbeats"), time.Now()
-	job := b.Submit("--array", fmt.Sprint("1-", tasks), "--", "true")
-	b.finish(b.Go("job", "wait", job))
-	took := time.Since(began).Seconds()
-	if done, launched := b.Job(job).Tasks.Succeeded, b.Counters(job)["Attempts"]["Launched"]; done != tasks || launched != tasks {
-		b.t.Fatalf("%d tasks of %d succeeded, in %d attempts", done, tasks, launched)
-	}
+	term, cpu, beats := b.Status().Term, b.sum(cpuMetric), b.sum("drover_heartbeats")
+	took := b.timeArray(tasks).Seconds()
 	b.spent(took)
 	return float64(tasks) / took, fmt.Sprintf("%d tasks on %d trackers in %.1f s, in %.0f heartbeats and with %d elections; the three jobtrackers took %.0f µs of CPU a task",
 		tasks, trackers, took, b.sum("drover_heartbeats")-beats, b.Status().Term-term, (b.sum(cpuMetric)-cpu)*1e6/float64(tasks))
