@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -37,6 +38,7 @@ func ownVersion() string {
 }
 
 func main() {
+	delayFirstGC()
 	if code, isRunner := node.RunnerMain(os.Args); isRunner {
 		os.Exit(code)
 	}
@@ -55,6 +57,13 @@ func main() {
 	})
 	_ = hooks.Run() // it logs its failures, and they do not change the outcome
 	os.Exit(code)
+}
+
+// delayFirstGC lets a short command, or the worker of a small task, end without a garbage collection, which
+// would be a fifth of its CPU time. The program's start alone nearly reaches the heap of 4 MB that sets one off.
+func delayFirstGC() {
+	usual := debug.SetGCPercent(300)
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 // untilSignal returns a context that the first signal ends. A second signal

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -33,7 +34,13 @@ func sortLines(b *bench) (float64, string) {
 
 // countWords times a word count beside the same two awk programs around sort(1).
 func countWords(b *bench) (float64, string) {
-	return b.race(plainCount, checkCount, b.writeWords(countBytes)...)
+	ratio, detail := b.race(plainCount, checkCount, b.writeWords(countBytes)...)
+	// No job can be faster than the two programs alone, shared evenly among the cores.
+	awk := b.script("awk -f map.awk in >/dev/null").Took()
+	b.script("awk -f map.awk in | sort >sorted")
+	awk += b.script("awk -f reduce.awk sorted >/dev/null").Took()
+	floor := awk.Seconds() / float64(runtime.NumCPU())
+	return ratio, fmt.Sprintf("%s; awk alone sets a floor of %.2f s, or %.2f of the pipeline", detail, floor, ratio*floor/b.cost.seconds)
 }
 
 // writeWords writes the input and the programs of a word count, and returns the job's options.
