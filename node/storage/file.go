@@ -53,7 +53,7 @@ func (s fileStore) put(ctx context.Context, name string, r io.Reader, old *Entry
 			s.prune(name)
 		}
 	}()
-	if err := copyPooled(temp, r); err != nil {
+	if err := copyPooled(withWriteback(temp), r); err != nil {
 		return err
 	}
 	if old != nil {
