@@ -36,13 +36,23 @@ compile() { "$go" build -trimpath -ldflags "-s -w -X main.version=$version" -o "
 # gather FOLDER makes that folder, with the files that are the same on all platforms.
 gather() {
 	mkdir "$1" "$1/completions"
-	cp -R README.md docs deploy "$1"
+	cp -R README.md CHANGELOG.md docs deploy "$1"
 	rm -r "$1/deploy/package"
 	compile "$work/drover"
 	for shell in bash zsh fish; do
 		"$work/drover" completion $shell >"$1/completions/drover.$shell"
 	done
 	chmod -R u=rwX,go=rX "$1"
+}
+
+# notices prints the licences of all that is linked into the program, and where each module's source is.
+notices() {
+	printf 'Drover is built with Go, and the modules below. `go mod download MODULE@VERSION` gets the source of each.\n\n'
+	"$go" list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' ./cmd/drover >"$work/modules"
+	{ echo "Go $("$go" env GOROOT)" && sort -u "$work/modules"; } | while read -r module folder; do
+		printf '\n==== %s ====\n\n' "$module"
+		find "$folder/" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} +
+	done
 }
 
 # archive NAME writes NAME.tar.gz. Its files belong to root; otherwise, unpacking it as
@@ -76,7 +86,7 @@ for platform; do
 	name=drover_${version}_${os}_$arch
 	echo "building $name" >&2
 	cp -R "$work/common" "$work/$name"
-	(export GOOS="$os" GOARCH="$arch" && compile "$work/$name/drover")
+	(export GOOS="$os" GOARCH="$arch" && compile "$work/$name/drover" && notices >"$work/$name/NOTICES.txt")
 	archive "$name"
 	[ "$os" != linux ] || deb "$name" "$arch"
 done

@@ -21,6 +21,8 @@ contents:
   - {src: completions/drover.zsh, dst: /usr/share/zsh/vendor-completions/_drover}
   - {src: completions/drover.fish, dst: /usr/share/fish/vendor_completions.d/drover.fish}
   - {src: README.md, dst: /usr/share/doc/drover/README.md}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/drover/CHANGELOG.md}
+  - {src: NOTICES.txt, dst: /usr/share/doc/drover/NOTICES.txt}
   - {src: docs, dst: /usr/share/doc/drover/docs, type: tree}
   - {src: deploy, dst: /usr/share/doc/drover/deploy, type: tree}
 scripts:

@@ -47,6 +47,8 @@ func TestPackages(t *testing.T) {
 		checkBinary(t, filepath.Join(dir, folder, "drover"), version)
 		checkFiles(t, filepath.Join(dir, folder), map[string]string{
 			"README.md":               "# Drover",
+			"CHANGELOG.md":            "## Upgrading",
+			"NOTICES.txt":             "Mozilla Public License",
 			"docs/deploy.md":          "drover init",
 			"completions/drover.bash": "complete ",
 			"deploy/systemd/drover-jobtracker.service": "ExecStart=",
