@@ -27,12 +27,9 @@ const (
 	jobAllowance = 1 << 20
 )
 
-// Bytes is about how much memory the jobs take, with their specs, tasks, output and
-// notices. All else in the state has a bound of its own.
-func (s *State) Bytes() uint64 { return s.bytes }
-
-// CommittedBytes is what counts against state.max-bytes: Bytes, and the room that is
-// reserved for the tasks that have yet to end.
+// CommittedBytes is what counts against state.max-bytes: about how much memory the jobs take, with their
+// specs, tasks, output and notices, and the room that is reserved for the tasks that have yet to end. All else
+// in the state has a bound of its own.
 func (s *State) CommittedBytes() uint64 { return s.bytes + s.reservedBytes }
 
 // Full reports whether the jobs have used up state.max-bytes.

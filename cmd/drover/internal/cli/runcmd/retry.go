@@ -33,10 +33,10 @@ func (j *Retry) Define() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "retry JOB",
 		Short: "Rerun a job's tasks that did not succeed",
-		Long: `Create a new job from one that failed or was killed, and print its id. The new job runs
-only the tasks that did not succeed, and inherits the rest, so its results, output, tasks
-and logs cover every task under its old number. If the old job had --output, the new one
-fills in the same folder. A MapReduce job is rerun from the start.
+		Long: `Create a new job from one that failed, was killed or has lost results, and print its id.
+The new job runs only the tasks that have no result, and inherits the rest, so its results,
+output, tasks and logs cover every task under its old number. If the old job had --output,
+the new one fills in the same folder. A MapReduce job is rerun from the start.
 
 The new job has the old one's settings, except for the flags given here. It is not held.
 If the old job has retired (left the cluster's memory for the history), its secrets and
