@@ -31,7 +31,7 @@ func (d *failureDetector) campaign(ctx context.Context, last *contact) {
 	}
 	var changed <-chan struct{}
 	forgetLeader := func() {
-		n.inbox.followNobody()
+		n.inbox.heartbeatFromNobody(n.Term())
 		changed = n.LeaderChanged()
 	}
 	if !ifStillLost(forgetLeader) {
@@ -61,21 +61,31 @@ func (d *failureDetector) campaign(ctx context.Context, last *contact) {
 		}
 	}
 
-	var yield bool
+	// We leave one round of each term to a rival with a lower id. No more, since it may be unable to win.
+	yield := false
 	ifStillLost(func() {
-		if yield = d.yieldedTerm.Load() == term+1; !yield && n.Term() == term {
-			d.heardFrom("")
-			n.elections.standing(func(voter raft.ServerID) bool { return slices.Contains(willing, voter) })
-			n.inbox.askRaft(&raft.TimeoutNowRequest{RPCHeader: n.rpcHeader()}, nil)
+		if yield = d.rivalTerm.Load() == term+1 && d.yieldedTerm != term+1; !yield && n.Term() == term {
+			d.stand(willing)
 		}
 	})
-	// The rest of this round is the other node's. The next is ours, unless that one asks again.
-	if yield && d.yieldedTerm.CompareAndSwap(term+1, 0) {
+	if yield {
+		d.yieldedTerm = term + 1
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
 	}
+}
+
+// stand starts an election. It must be called in the inbox's turn.
+func (d *failureDetector) stand(willing []raft.ServerID) {
+	n := d.node
+	if n.raft.State() == raft.Candidate { // in an election that has failed
+		n.inbox.heartbeatFromNobody(n.Term() + 1)
+	}
+	d.heardFrom("")
+	n.elections.standing(func(voter raft.ServerID) bool { return slices.Contains(willing, voter) })
+	n.inbox.askRaft(&raft.TimeoutNowRequest{RPCHeader: n.rpcHeader()}, nil)
 }
 
 // A preVote is a voter's answer.

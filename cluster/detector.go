@@ -38,9 +38,11 @@ type failureDetector struct {
 	last atomic.Pointer[contact]
 	// prompts wakes run before its time.
 	prompts chan struct{}
-	// yieldedTerm is one for which we have granted a pre-vote to a node with a lower id. All followers lose
+	// rivalTerm is one for which we have granted a pre-vote to a node with a lower id. All followers lose
 	// their leader at the same time, and would split the vote if all stood.
-	yieldedTerm atomic.Uint64
+	rivalTerm atomic.Uint64
+	// yieldedTerm is the last in which we have let such a rival go first.
+	yieldedTerm uint64
 }
 
 // A contact is a sign that the cluster has a leader or is electing one: a call from the leader, or a vote
@@ -71,27 +73,31 @@ func (d *failureDetector) checkNow() {
 // preVoteGranted must be called in the inbox's turn.
 func (d *failureDetector) preVoteGranted(req *raft.RequestPreVoteRequest) {
 	if raft.ServerID(req.ID) < d.node.id {
-		d.yieldedTerm.Store(req.Term)
+		d.rivalTerm.Store(req.Term)
 	}
 }
 
 func (d *failureDetector) run(ctx context.Context) {
-	for {
-		changed, last := d.node.LeaderChanged(), d.last.Load()
-		pause := time.Until(last.at.Add(d.longestSilence()))
-		switch {
-		case pause > 0:
-		case d.node.Leader().Name == d.node.config.Name:
+	n := d.node
+	for reported := d.last.Load(); ; {
+		changed, last := n.LeaderChanged(), d.last.Load()
+		pause := time.Until(last.at.Add(d.longestSilence(last)))
+		switch leader := n.Leader().Name; {
+		case leader == n.config.Name:
 			pause = math.MaxInt64 // until we cease to lead
-		default:
+		case pause <= 0:
+			if leader != "" && last.from != "" && last != reported {
+				n.config.Log.Warn("the leader is silent", "leader", leader, "for", time.Since(last.at).Round(time.Millisecond))
+				reported = last
+			}
 			d.campaign(ctx, last)
-			pause = d.node.config.Timeout / 10
+			pause = n.config.Timeout / 10
 		}
 		select {
 		case <-d.prompts:
 			if last := d.last.Load(); last.from != "" && d.isRefused(ctx, last.from) && d.last.CompareAndSwap(last, new(contact)) {
 				id, _ := splitAddress(last.from)
-				d.node.config.Log.Warn("the leader refuses connections", "leader", nameOf(id))
+				n.config.Log.Warn("the leader refuses connections", "leader", nameOf(id))
 			}
 		case <-changed:
 		case <-time.After(pause):
@@ -101,8 +107,12 @@ func (d *failureDetector) run(ctx context.Context) {
 	}
 }
 
-func (d *failureDetector) longestSilence() time.Duration {
+// longestSilence is how long after a contact we campaign.
+func (d *failureDetector) longestSilence(last *contact) time.Duration {
 	c := d.node.config
+	if last.from == "" { // our own election has failed by then, unless votes are still being written
+		return c.Timeout
+	}
 	return min(silenceFactor*c.Timeout+c.Slack(), leaseFactor*c.Timeout)
 }
 

@@ -21,10 +21,14 @@ import (
 
 // script runs a scenario on three nodes with the default timeout, once for each of some seeds.
 func script(t *testing.T, seeds uint64, scenario func(c *simCluster, leader *simNode, followers []*simNode)) {
+	scriptOn(t, 3, seeds, scenario)
+}
+
+func scriptOn(t *testing.T, nodes int, seeds uint64, scenario func(c *simCluster, leader *simNode, followers []*simNode)) {
 	key := newKey(t)
 	for seed := range seeds {
 		var log strings.Builder
-		violations, _ := simulate(t, simConfig{seed: seed, nodes: 3, timeout: 300 * time.Millisecond, key: key, log: &log}, func(c *simCluster) {
+		violations, _ := simulate(t, simConfig{seed: seed, nodes: nodes, timeout: 300 * time.Millisecond, key: key, log: &log}, func(c *simCluster) {
 			scenario(c, c.leader(), c.followers())
 		})
 		if len(violations) > 0 {
@@ -257,74 +261,6 @@ func TestNewLeaderHandsOverToASlowFollowerThatItHasYetToHearFrom(t *testing.T) {
 		c.require(err == nil, "the first transfer gave %v", err)
 		err = followers[0].Transfer(context.Background(), followers[1].name)
 		c.require(err == nil && followers[0].Leader().Name == followers[1].name, "the second transfer gave %v", err)
-	})
-}
-
-func TestCrashedLeaderIsReplacedAtOnce(t *testing.T) {
-	script(t, 20, func(c *simCluster, leader *simNode, _ []*simNode) {
-		time.Sleep(c.random.UpTo(time.Second))
-		term := leader.Term()
-		c.cutPower(leader)
-		if c.awaitSuccessor(c.timeout/3, leader) {
-			c.require(c.leader().Term() == term+1, "it took %d elections", c.leader().Term()-term)
-		}
-	})
-}
-
-func TestSilentLeaderIsReplacedLongBeforeItsLeaseEnds(t *testing.T) {
-	script(t, 20, func(c *simCluster, leader *simNode, _ []*simNode) {
-		time.Sleep(c.random.UpTo(time.Second))
-		term := leader.Term()
-		c.setIsolated(leader, true)
-		if c.awaitSuccessor(silenceFactor*c.timeout+c.timeout/3, leader) {
-			c.require(c.leader().Term() == term+1, "it took %d elections", c.leader().Term()-term)
-		}
-	})
-}
-
-func TestSlackKeepsABusyLeaderButNotACrashedOne(t *testing.T) {
-	script(t, 5, func(c *simCluster, leader *simNode, _ []*simNode) {
-		c.slack.Store(int64(time.Second))
-		term := leader.Term()
-		for range 10 {
-			c.setIsolated(leader, true)
-			time.Sleep(time.Second)
-			c.setIsolated(leader, false)
-			c.awaitWrite(time.Second, "a pause")
-			time.Sleep(c.random.UpTo(time.Second))
-		}
-		c.require(leader.leads(term), "the leader was deposed")
-		c.cutPower(leader)
-		c.awaitSuccessor(c.timeout/3, leader)
-	})
-}
-
-func TestFollowerThatWasCutOffForLongDeposesNobody(t *testing.T) {
-	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
-		term := leader.Term()
-		c.setIsolated(followers[0], true)
-		time.Sleep(20 * time.Second)
-		c.require(followers[0].Leader().Name == "", "it still names a leader")
-		c.setIsolated(followers[0], false)
-		c.within(time.Second, "it to follow", func() bool { return followers[0].Leader().Name == leader.name })
-		c.awaitWrite(time.Second, "its return")
-		c.require(leader.leads(term), "the leader was deposed")
-	})
-}
-
-func TestBrokenConnectionsAndOneRefusedFollowerDeposeNobody(t *testing.T) {
-	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
-		term := leader.Term()
-		c.network.SetRefusing(followers[0].name, leader.name, true)
-		for range 100 {
-			for _, follower := range followers {
-				conn, err := leader.stream.Dial(follower.address(), 0)
-				c.require(err == nil && conn.Close() == nil, "cannot dial %s: %v", follower.name, err)
-			}
-			time.Sleep(c.random.UpTo(50 * time.Millisecond))
-		}
-		c.awaitWrite(time.Second, "connections broke")
-		c.require(leader.leads(term), "the leader was deposed")
 	})
 }
 

@@ -127,16 +127,8 @@ func (in *inbox) handle(rpc raft.RPC) raft.RPCResponse {
 	})
 }
 
-// followNobody makes Raft a follower that knows no leader. A candidate that has asked for votes gives its
-// election up only for a later term.
-func (in *inbox) followNobody() {
-	term := in.node.Term()
-	if in.heartbeatFromNobody(term); in.node.raft.State() == raft.Candidate {
-		in.heartbeatFromNobody(term + 1)
-	}
-}
-
-// heartbeatFromNobody raises Raft's term, clears the leader that it knows, and restarts its own timeout.
+// heartbeatFromNobody clears the leader that Raft knows, and restarts its own timeout. With a later term than
+// Raft's it raises that, which alone makes a candidate that has asked for votes give its election up.
 func (in *inbox) heartbeatFromNobody(term uint64) {
 	in.askRaft(&raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: term}, nil)
 }

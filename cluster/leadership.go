@@ -209,6 +209,9 @@ func (n *Node) leadWhenElected(ctx context.Context) {
 			continue
 		}
 		n.lead(l)
+		if ctx.Err() == nil && n.Term() == l.term && n.raft.State() == raft.Follower {
+			n.config.Log.Warn("no longer leading, since most jobtrackers do not answer", "term", l.term)
+		}
 		// Raft may take a moment to notice that it has ceased to lead.
 		wait.For(ctx, 5*time.Millisecond)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -64,11 +65,13 @@ func (n *Node) handOver(ctx context.Context, to string) error {
 	term := n.Term()
 	// The barrier waits for the proposals in flight. It also adds an entry, so that a dead follower falls
 	// behind the live ones, which it would not on an idle log.
-	if err := await(ctx, lazily(n.barrier)); err != nil {
-		return fmt.Errorf("%w: %w", ErrNotLeader, err)
+	if err := n.awaitBarrier(ctx, term); err != nil {
+		return err
 	}
 	server, err := n.successor(to)
-	if err != nil {
+	if !n.leads(term) {
+		return ErrNotLeader
+	} else if err != nil {
 		return err
 	}
 	// Writes go on until the successor has shown that it answers, so a frozen one holds up none.
@@ -109,6 +112,27 @@ func (n *Node) handOver(ctx context.Context, to string) error {
 			return fmt.Errorf("transfer leadership to %s: it has not taken over", nameOf(server.ID))
 		case <-ctx.Done():
 			return ctx.Err()
+		}
+	}
+}
+
+// awaitBarrier commits an empty entry. It gives up as soon as no follower can be reached, where Raft would
+// wait for its lease to end.
+func (n *Node) awaitBarrier(ctx context.Context, term uint64) error {
+	mayAnswer := func(s raft.Server) bool { return s.ID != n.id && !n.link.follower(s.ID, term).unreachable }
+	for outcome := outcomeOf(lazily(n.barrier)); ; {
+		select {
+		case err := <-outcome:
+			if err != nil {
+				return fmt.Errorf("%w: %w", ErrNotLeader, err)
+			}
+			return nil
+		case <-time.After(10 * time.Millisecond):
+			if !slices.ContainsFunc(n.servers(), mayAnswer) {
+				return fmt.Errorf("%w: no other jobtracker answers; see `drover cluster status`", ErrNoSuccessor)
+			}
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ErrNotLeader, context.Cause(ctx))
 		}
 	}
 }

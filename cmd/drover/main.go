@@ -62,8 +62,10 @@ func main() {
 // delayFirstGC lets a short command, or the worker of a small task, end without a garbage collection, which
 // would be a fifth of its CPU time. The program's start alone nearly reaches the heap of 4 MB that sets one off.
 func delayFirstGC() {
-	usual := debug.SetGCPercent(300)
-	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	if os.Getenv("GOGC") == "" {
+		usual := debug.SetGCPercent(300)
+		runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	}
 }
 
 // untilSignal returns a context that the first signal ends. A second signal

@@ -82,7 +82,9 @@ func (c *cluster) step(name string, format int, change func()) {
 
 func (c *cluster) lead(n *harness.Node) {
 	c.t.Helper()
-	scenario.ExpectEqual(c.t, "the new leader", c.Run("cluster", "transfer", n.Name), n.Name+"\n")
+	// A follower that forwards the call cancels it when the election begins, and the client repeats it.
+	// The release may refuse that second call as it ceases to lead. So we ask the leader itself.
+	scenario.ExpectEqual(c.t, "the new leader", c.Run("cluster", "transfer", n.Name, "--addr", c.Leader().Addr), n.Name+"\n")
 }
 
 func (c *cluster) restart(n *harness.Node, binary string) {
