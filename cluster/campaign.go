@@ -2,13 +2,19 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/drover/drover/cluster/pkg/wait"
 )
+
+// errStanding answers a call for a pre-vote while the callee's own election is under way. The caller then does
+// not stand for a while, even with a majority: on slow disks, elections would otherwise cut each other short.
+var errStanding = errors.New("it is standing for election")
 
 // campaign is one round of trying to replace a lost leader. It forgets the leader, which frees this node to
 // vote, asks for pre-votes, and stands if a majority grants them. Only nodes that have forgotten the leader
@@ -44,14 +50,40 @@ func (d *failureDetector) campaign(ctx context.Context, last *contact) {
 
 	term := n.Term()
 	answers, willing := n.askForPreVotes(ctx, voters, term+1), []raft.ServerID{n.id}
-	for len(willing) < quorumOf(len(voters)) {
+	var ready <-chan time.Time
+	standUnlessYielding := func() {
+		// We leave one round of each term to a rival with a lower id. No more, since it may be unable to win.
+		if d.rivalTerm.Load() == term+1 && d.yieldedTerm != term+1 {
+			d.yieldedTerm = term + 1
+			return
+		}
+		if n.Term() == term {
+			d.stand(willing)
+		}
+		cancel()
+	}
+	for {
+		if ready == nil && len(willing) >= quorumOf(len(voters)) {
+			// A split vote is costly on slow disks, so there we first listen a little for another's election.
+			ready = time.After(rand.N(min(n.slowestWrite(), n.config.Timeout/2) + 1))
+		}
 		select {
 		case answer := <-answers:
-			if !answer.Granted { // we have missed a term, and must catch up with it first
+			switch {
+			case answer.standing:
+				d.otherStood = time.Now()
+			case !answer.Granted: // we have missed a term, and must catch up with it first
 				ifStillLost(func() { n.inbox.heartbeatFromNobody(answer.Term) })
 				return
+			case !slices.Contains(willing, answer.voter):
+				willing = append(willing, answer.voter)
 			}
-			willing = append(willing, answer.voter)
+		case <-ready:
+			if pause := time.Until(d.otherStood.Add(n.config.Timeout)); pause > 0 {
+				ready = time.After(pause)
+			} else if !ifStillLost(standUnlessYielding) {
+				return
+			}
 		case <-changed: // the lost leader's last heartbeat may have reached Raft only now
 			if !ifStillLost(forgetLeader) {
 				return
@@ -60,26 +92,13 @@ func (d *failureDetector) campaign(ctx context.Context, last *contact) {
 			return
 		}
 	}
-
-	// We leave one round of each term to a rival with a lower id. No more, since it may be unable to win.
-	yield := false
-	ifStillLost(func() {
-		if yield = d.rivalTerm.Load() == term+1 && d.yieldedTerm != term+1; !yield && n.Term() == term {
-			d.stand(willing)
-		}
-	})
-	if yield {
-		d.yieldedTerm = term + 1
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
 }
 
 // stand starts an election. It must be called in the inbox's turn.
 func (d *failureDetector) stand(willing []raft.ServerID) {
 	n := d.node
+	d.starting.Store(true)
+	defer d.starting.Store(false)
 	if n.raft.State() == raft.Candidate { // in an election that has failed
 		n.inbox.heartbeatFromNobody(n.Term() + 1)
 	}
@@ -90,13 +109,15 @@ func (d *failureDetector) stand(willing []raft.ServerID) {
 
 // A preVote is a voter's answer.
 type preVote struct {
-	voter raft.ServerID
+	voter    raft.ServerID
+	standing bool // see errStanding
 	raft.RequestPreVoteResponse
 }
 
-// askForPreVotes asks each of the other voters until ctx ends, or until it grants one or names a later term.
+// askForPreVotes asks each of the other voters again and again until ctx ends, since one that has granted may yet
+// stand itself. It passes on all answers but plain refusals.
 func (n *Node) askForPreVotes(ctx context.Context, voters []raft.Server, term uint64) <-chan preVote {
-	answers := make(chan preVote, len(voters))
+	answers := make(chan preVote)
 	for _, voter := range voters {
 		if voter.ID == n.id {
 			continue
@@ -106,9 +127,13 @@ func (n *Node) askForPreVotes(ctx context.Context, voters []raft.Server, term ui
 				last, answer := n.lastEntry(), preVote{voter: voter.ID}
 				req := &raft.RequestPreVoteRequest{RPCHeader: n.rpcHeader(), Term: term, LastLogIndex: last.Index, LastLogTerm: last.Term}
 				err := n.link.NetworkTransport.RequestPreVote(voter.ID, voter.Address, req, &answer.RequestPreVoteResponse)
-				if err == nil && (answer.Granted || answer.Term > term) {
-					answers <- answer
-					return
+				answer.standing = err != nil && err.Error() == errStanding.Error() // only its text has crossed the network
+				if answer.standing || err == nil && (answer.Granted || answer.Term > term) {
+					pause = n.config.Timeout / 10
+					select {
+					case answers <- answer:
+					case <-ctx.Done():
+					}
 				}
 			}
 		})

@@ -43,6 +43,10 @@ type failureDetector struct {
 	rivalTerm atomic.Uint64
 	// yieldedTerm is the last in which we have let such a rival go first.
 	yieldedTerm uint64
+	// otherStood is when a voter last answered with errStanding.
+	otherStood time.Time
+	// starting means that we are about to stand, and Raft may not be a candidate yet.
+	starting atomic.Bool
 }
 
 // A contact is a sign that the cluster has a leader or is electing one: a call from the leader, or a vote
@@ -116,10 +120,15 @@ func (d *failureDetector) longestSilence(last *contact) time.Duration {
 	return min(silenceFactor*c.Timeout+c.Slack(), leaseFactor*c.Timeout)
 }
 
+// isStanding reports whether an election of ours is under way.
+func (d *failureDetector) isStanding() bool {
+	return d.starting.Load() || d.node.elections.collectingVotes()
+}
+
 // mayCampaign reports whether no election of ours, or of our successor's, is under way or won.
 func (d *failureDetector) mayCampaign() bool {
 	n := d.node
-	return !n.elections.collectingVotes() && n.raft.State() != raft.Leader && !n.handingOver.Load()
+	return !d.isStanding() && n.raft.State() != raft.Leader && !n.handingOver.Load()
 }
 
 // isRefused reports whether a node's machine says that nothing listens at its address.

@@ -122,6 +122,23 @@ func TestRivalThatCannotWinDelaysAnElectionByOneRound(t *testing.T) {
 	})
 }
 
+func TestNobodyStandsWhileAnotherElectionIsBeingWritten(t *testing.T) {
+	scriptOn(t, 5, 10, func(c *simCluster, leader *simNode, followers []*simNode) {
+		c.stopWriting()
+		for _, n := range followers {
+			n.disk.SetSyncTime(time.Second)
+		}
+		c.cutPower(leader)
+		time.Sleep(c.timeout / 2)
+		others := slices.DeleteFunc(followers, func(n *simNode) bool { return n.detector.isStanding() })
+		c.require(len(others) < 4, "nobody stands")
+		for range 50 {
+			time.Sleep(100 * time.Millisecond)
+			c.require(!slices.ContainsFunc(others, func(n *simNode) bool { return n.detector.isStanding() }), "another stands too")
+		}
+	})
+}
+
 func TestLeaderWhoseFollowersHaveDiedStepsDownAtOnce(t *testing.T) {
 	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
 		for _, n := range followers {

@@ -107,7 +107,10 @@ func (in *inbox) handle(rpc raft.RPC) raft.RPCResponse {
 		return in.inTurn(func() raft.RPCResponse { return in.timeoutNow(req) })
 	case *raft.RequestPreVoteRequest:
 		// A voter with a faster disk than ours must not start a new election over the one that we, or our successor, are winning.
-		if in.node.elections.collectingVotes() || in.node.handingOver.Load() {
+		standing := in.node.detector.isStanding()
+		if standing && !in.node.disk.writes.isStuck() {
+			return raft.RPCResponse{Response: &raft.RequestPreVoteResponse{Term: req.Term}, Error: errStanding}
+		} else if standing || in.node.handingOver.Load() {
 			return raft.RPCResponse{Response: &raft.RequestPreVoteResponse{Term: req.Term}}
 		}
 	}
