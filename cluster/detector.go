@@ -54,6 +54,7 @@ type failureDetector struct {
 type contact struct {
 	from raft.ServerAddress // empty if we voted for ourselves
 	at   time.Time
+	won  bool // we became the leader then
 }
 
 func newFailureDetector(node *Node) *failureDetector {
@@ -63,8 +64,10 @@ func newFailureDetector(node *Node) *failureDetector {
 }
 
 func (d *failureDetector) heardFrom(address raft.ServerAddress) {
-	d.last.Store(&contact{address, time.Now()})
+	d.last.Store(&contact{from: address, at: time.Now()})
 }
+
+func (d *failureDetector) elected() { d.last.Store(&contact{at: time.Now(), won: true}) }
 
 // checkNow is called when a connection from another node's Raft ends, and when a cluster has been formed.
 func (d *failureDetector) checkNow() {
@@ -114,6 +117,10 @@ func (d *failureDetector) run(ctx context.Context) {
 // longestSilence is how long after a contact we campaign.
 func (d *failureDetector) longestSilence(last *contact) time.Duration {
 	c := d.node.config
+	// If we have lost leadership so soon, as to a full disk, the others must go first. They would elect us again.
+	if last.won {
+		return (leaseFactor + silenceFactor) * c.Timeout
+	}
 	if last.from == "" { // our own election has failed by then, unless votes are still being written
 		return c.Timeout
 	}

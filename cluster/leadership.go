@@ -176,6 +176,9 @@ func (n *Node) observe(o *raft.Observation) bool {
 	case raft.RaftState:
 		n.endLeadership()
 	case raft.LeaderObservation:
+		if seen.LeaderID == n.id {
+			n.detector.elected()
+		}
 		if seen.LeaderID != "" {
 			n.hadLeader.Store(true)
 			n.config.Log.Info("the cluster has a leader", "leader", nameOf(seen.LeaderID), "term", o.Raft.CurrentTerm())
@@ -210,7 +213,7 @@ func (n *Node) leadWhenElected(ctx context.Context) {
 		}
 		n.lead(l)
 		if ctx.Err() == nil && n.Term() == l.term && n.raft.State() == raft.Follower {
-			n.config.Log.Warn("no longer leading, since most jobtrackers do not answer", "term", l.term)
+			n.config.Log.Warn("no longer leading, since it cannot reach a majority or write its log", "term", l.term)
 		}
 		// Raft may take a moment to notice that it has ceased to lead.
 		wait.For(ctx, 5*time.Millisecond)
