@@ -58,7 +58,7 @@ func (d *failureDetector) campaign(ctx context.Context, last *contact) {
 			return
 		}
 		if n.Term() == term {
-			d.stand(willing)
+			d.stand(func(voter raft.ServerID) bool { return slices.Contains(willing, voter) })
 		}
 		cancel()
 	}
@@ -95,7 +95,7 @@ func (d *failureDetector) campaign(ctx context.Context, last *contact) {
 }
 
 // stand starts an election. It must be called in the inbox's turn.
-func (d *failureDetector) stand(willing []raft.ServerID) {
+func (d *failureDetector) stand(willing func(voter raft.ServerID) bool) raft.RPCResponse {
 	n := d.node
 	d.starting.Store(true)
 	defer d.starting.Store(false)
@@ -103,8 +103,8 @@ func (d *failureDetector) stand(willing []raft.ServerID) {
 		n.inbox.heartbeatFromNobody(n.Term() + 1)
 	}
 	d.heardFrom("")
-	n.elections.standing(func(voter raft.ServerID) bool { return slices.Contains(willing, voter) })
-	n.inbox.askRaft(&raft.TimeoutNowRequest{RPCHeader: n.rpcHeader()}, nil)
+	n.elections.standing(willing)
+	return n.inbox.askRaft(&raft.TimeoutNowRequest{RPCHeader: n.rpcHeader()}, nil)
 }
 
 // A preVote is a voter's answer.

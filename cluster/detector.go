@@ -54,7 +54,7 @@ type failureDetector struct {
 type contact struct {
 	from raft.ServerAddress // empty if we voted for ourselves
 	at   time.Time
-	won  bool // we became the leader then
+	led  bool // we became the leader then, or ceased to be
 }
 
 func newFailureDetector(node *Node) *failureDetector {
@@ -67,7 +67,7 @@ func (d *failureDetector) heardFrom(address raft.ServerAddress) {
 	d.last.Store(&contact{from: address, at: time.Now()})
 }
 
-func (d *failureDetector) elected() { d.last.Store(&contact{at: time.Now(), won: true}) }
+func (d *failureDetector) elected() { d.last.Store(&contact{at: time.Now(), led: true}) }
 
 // checkNow is called when a connection from another node's Raft ends, and when a cluster has been formed.
 func (d *failureDetector) checkNow() {
@@ -89,7 +89,8 @@ func (d *failureDetector) run(ctx context.Context) {
 	for reported := d.last.Load(); ; {
 		changed, last := n.LeaderChanged(), d.last.Load()
 		pause := time.Until(last.at.Add(d.longestSilence(last)))
-		switch leader := n.Leader().Name; {
+		leader := n.Leader().Name
+		switch {
 		case leader == n.config.Name:
 			pause = math.MaxInt64 // until we cease to lead
 		case pause <= 0:
@@ -111,14 +112,17 @@ func (d *failureDetector) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		if leader == n.config.Name {
+			d.last.CompareAndSwap(last, &contact{at: time.Now(), led: true})
+		}
 	}
 }
 
 // longestSilence is how long after a contact we campaign.
 func (d *failureDetector) longestSilence(last *contact) time.Duration {
 	c := d.node.config
-	// If we have lost leadership so soon, as to a full disk, the others must go first. They would elect us again.
-	if last.won {
+	// After our own leadership the others must go first. They would elect us again, even with a full disk.
+	if last.led {
 		return (leaseFactor + silenceFactor) * c.Timeout
 	}
 	if last.from == "" { // our own election has failed by then, unless votes are still being written

@@ -181,9 +181,7 @@ func (in *inbox) timeoutNow(req *raft.TimeoutNowRequest) raft.RPCResponse {
 	if _, leader := in.node.raft.LeaderWithID(); leader != raft.ServerID(req.ID) {
 		return raft.RPCResponse{Response: new(raft.TimeoutNowResponse), Error: errors.New("it does not follow this jobtracker")}
 	}
-	in.node.detector.heardFrom("")
-	in.node.elections.standing(func(raft.ServerID) bool { return true })
-	return in.askRaft(req, nil)
+	return in.node.detector.stand(func(raft.ServerID) bool { return true })
 }
 
 // receiveSnapshot passes a snapshot on through a pipe, which it breaks if the sender falls silent.
