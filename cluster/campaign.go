@@ -43,7 +43,7 @@ func (d *failureDetector) campaign(ctx context.Context, last *contact) {
 	if !ifStillLost(forgetLeader) {
 		return
 	}
-	voters := slices.DeleteFunc(slices.Clone(n.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
+	voters := n.voters()
 	if !includes(voters, n.id) {
 		return
 	}
@@ -102,7 +102,7 @@ func (d *failureDetector) stand(willing func(voter raft.ServerID) bool) raft.RPC
 	if n.raft.State() == raft.Candidate { // in an election that has failed
 		n.inbox.heartbeatFromNobody(n.Term() + 1)
 	}
-	d.heardFrom("")
+	d.last.Store(&contact{kind: ownElection, at: time.Now()})
 	n.elections.standing(willing)
 	return n.inbox.askRaft(&raft.TimeoutNowRequest{RPCHeader: n.rpcHeader()}, nil)
 }

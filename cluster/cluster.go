@@ -75,6 +75,10 @@ type Config struct {
 	Log          hclog.Logger
 }
 
+// lease is how long a leader goes on without hearing from a majority. That need not be short, since no
+// read relies on it. Raft sends five to ten heartbeats in each lease.
+func (c Config) lease() time.Duration { return 5 * c.Timeout }
+
 const (
 	// maxAppendEntries keeps an RPC of the largest entries within rpcTimeout.
 	maxAppendEntries = 32
@@ -172,7 +176,7 @@ func start(config Config, env environment) (_ *Node, err error) {
 func (n *Node) startRaft(machine *meteredFSM) (*raft.Raft, error) {
 	c := raft.DefaultConfig()
 	c.LocalID, c.Logger, c.NoLegacyTelemetry = n.id, raftLogger(n.config.Log), true
-	lease := leaseFactor * n.config.Timeout
+	lease := n.config.lease()
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = lease, lease, lease
 	c.MaxAppendEntries, c.CommitTimeout = maxAppendEntries, commitTimeout
 	c.SnapshotThreshold = math.MaxUint64 // takeSnapshots goes by bytes instead

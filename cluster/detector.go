@@ -16,9 +16,6 @@ import (
 const (
 	// A leader is given up after silenceFactor times Config.Timeout, unless Config.Slack adds to that.
 	silenceFactor = 2
-	// leaseFactor times Config.Timeout is how long a leader goes on without hearing from a majority. That
-	// need not be short, since no read relies on it. Raft sends five to ten heartbeats in each lease.
-	leaseFactor = 5
 
 	// redials allows for a dying process whose listener outlives its connections by a moment.
 	redials     = 3
@@ -49,13 +46,21 @@ type failureDetector struct {
 	starting atomic.Bool
 }
 
-// A contact is a sign that the cluster has a leader or is electing one: a call from the leader, or a vote
-// that we have cast.
+// A contact is a sign that the cluster has a leader or is electing one. The zero contact means that there is none.
 type contact struct {
-	from raft.ServerAddress // empty if we voted for ourselves
+	kind contactKind
+	from raft.ServerAddress // set for peerContact
 	at   time.Time
-	led  bool // we became the leader then, or ceased to be
 }
+
+type contactKind int
+
+const (
+	peerContact     contactKind = iota + 1 // a leader has called us, or we have voted for a candidate
+	ownElection                            // we have stood for election
+	ownLeadership                          // we have become the leader
+	endedLeadership                        // we have ceased to be
+)
 
 func newFailureDetector(node *Node) *failureDetector {
 	d := &failureDetector{node: node, prompts: make(chan struct{}, 1)}
@@ -64,10 +69,18 @@ func newFailureDetector(node *Node) *failureDetector {
 }
 
 func (d *failureDetector) heardFrom(address raft.ServerAddress) {
-	d.last.Store(&contact{from: address, at: time.Now()})
+	d.last.Store(&contact{kind: peerContact, from: address, at: time.Now()})
 }
 
-func (d *failureDetector) elected() { d.last.Store(&contact{at: time.Now(), led: true}) }
+// leaderChanged is called in Raft's main loop. The id is empty if Raft knows no leader.
+func (d *failureDetector) leaderChanged(id raft.ServerID) {
+	switch last := d.last.Load(); {
+	case id == d.node.id:
+		d.last.Store(&contact{kind: ownLeadership})
+	case last.kind == ownLeadership:
+		d.last.CompareAndSwap(last, &contact{kind: endedLeadership, at: time.Now()})
+	}
+}
 
 // checkNow is called when a connection from another node's Raft ends, and when a cluster has been formed.
 func (d *failureDetector) checkNow() {
@@ -88,13 +101,9 @@ func (d *failureDetector) run(ctx context.Context) {
 	n := d.node
 	for reported := d.last.Load(); ; {
 		changed, last := n.LeaderChanged(), d.last.Load()
-		pause := time.Until(last.at.Add(d.longestSilence(last)))
-		leader := n.Leader().Name
-		switch {
-		case leader == n.config.Name:
-			pause = math.MaxInt64 // until we cease to lead
-		case pause <= 0:
-			if leader != "" && last.from != "" && last != reported {
+		pause := d.untilCampaign(last)
+		if pause <= 0 {
+			if leader := n.Leader().Name; leader != "" && leader != n.config.Name && last.kind == peerContact && last != reported {
 				n.config.Log.Warn("the leader is silent", "leader", leader, "for", time.Since(last.at).Round(time.Millisecond))
 				reported = last
 			}
@@ -103,7 +112,7 @@ func (d *failureDetector) run(ctx context.Context) {
 		}
 		select {
 		case <-d.prompts:
-			if last := d.last.Load(); last.from != "" && d.isRefused(ctx, last.from) && d.last.CompareAndSwap(last, new(contact)) {
+			if last := d.last.Load(); last.kind == peerContact && d.isRefused(ctx, last.from) && d.last.CompareAndSwap(last, new(contact)) {
 				id, _ := splitAddress(last.from)
 				n.config.Log.Warn("the leader refuses connections", "leader", nameOf(id))
 			}
@@ -112,23 +121,24 @@ func (d *failureDetector) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if leader == n.config.Name {
-			d.last.CompareAndSwap(last, &contact{at: time.Now(), led: true})
-		}
 	}
 }
 
-// longestSilence is how long after a contact we campaign.
-func (d *failureDetector) longestSilence(last *contact) time.Duration {
-	c := d.node.config
-	// After our own leadership the others must go first. They would elect us again, even with a full disk.
-	if last.led {
-		return (leaseFactor + silenceFactor) * c.Timeout
+// untilCampaign is how much longer we wait for another contact.
+func (d *failureDetector) untilCampaign(last *contact) time.Duration {
+	c, silence := d.node.config, time.Since(last.at)
+	switch last.kind {
+	case peerContact:
+		return min(silenceFactor*c.Timeout+c.Slack(), c.lease()) - silence
+	case ownElection: // It has failed by then, unless votes are still being written.
+		return c.Timeout - silence
+	case ownLeadership:
+		return math.MaxInt64
+	case endedLeadership: // The others must go first. They would elect us again, even with a full disk.
+		return c.lease() + silenceFactor*c.Timeout - silence
+	default:
+		return 0
 	}
-	if last.from == "" { // our own election has failed by then, unless votes are still being written
-		return c.Timeout
-	}
-	return min(silenceFactor*c.Timeout+c.Slack(), leaseFactor*c.Timeout)
 }
 
 // isStanding reports whether an election of ours is under way.

@@ -139,6 +139,60 @@ func TestNobodyStandsWhileAnotherElectionIsBeingWritten(t *testing.T) {
 	})
 }
 
+// termsLed counts the elections that a node has won.
+func (c *simCluster) termsLed(n *simNode) (terms int) {
+	c.locked(func() {
+		for _, name := range c.leaders {
+			if name == n.name {
+				terms++
+			}
+		}
+	})
+	return terms
+}
+
+func TestLeaderWithAFullDiskIsNotElectedAgain(t *testing.T) {
+	script(t, 10, func(c *simCluster, leader *simNode, _ []*simNode) {
+		time.Sleep(5 * time.Second)
+		before := c.termsLed(leader)
+		leader.disk.SetFull(true)
+		c.awaitWrite(2*time.Second, "the disk filled")
+		c.require(c.termsLed(leader) == before, "it was elected %d more times", c.termsLed(leader)-before)
+	})
+}
+
+func TestFollowerWithAFullDiskIsElectedAtMostOnce(t *testing.T) {
+	scriptOn(t, 5, 10, func(c *simCluster, leader *simNode, followers []*simNode) {
+		c.stopWriting()
+		full := followers[0] // It has the lowest id, and so goes first.
+		before := c.termsLed(full)
+		full.disk.SetFull(true)
+		c.cutPower(leader)
+		c.resumeWriting()
+		c.awaitWrite(3*time.Second, "the leader died")
+		c.require(c.termsLed(full) <= before+1, "it was elected %d times", c.termsLed(full)-before)
+	})
+}
+
+func TestCandidateThatHasJustLostTakesATransfer(t *testing.T) {
+	script(t, 5, func(c *simCluster, leader *simNode, followers []*simNode) {
+		// Both followers stand in one term, and the leader's vote goes to the one with the faster disk.
+		c.stopWriting()
+		winner, loser := followers[0], followers[1]
+		loser.disk.SetSyncTime(10 * time.Millisecond)
+		for _, n := range followers {
+			go n.inbox.inTurn(func() raft.RPCResponse { return n.detector.stand(func(raft.ServerID) bool { return true }) })
+		}
+		if !c.awaitSuccessor(time.Second, leader) {
+			return
+		}
+		c.within(time.Second, "the loser to hear of the winner", func() bool { return loser.Leader().Name == winner.name })
+		c.require(loser.raft.State() == raft.Candidate, "the loser is a %s", loser.raft.State())
+		err := winner.Transfer(context.Background(), loser.name)
+		c.require(err == nil && c.leader() == loser, "the transfer gave %v", err)
+	})
+}
+
 func TestLeaderWhoseFollowersHaveDiedStepsDownAtOnce(t *testing.T) {
 	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
 		for _, n := range followers {

@@ -22,7 +22,7 @@ const (
 // the term and the vote: six writes in a row. If those take longer, every election is given
 // up just before it is won. So we suspend a candidate's timeout for as long as it is writing
 // to its disk, or waiting for a voter that granted its pre-vote.
-// Nothing has to be known of the disks beforehand, and a lost election is retried as soon as ever.
+// It cannot stay suspended: a candidate that has lost remains one until it times out, even under the winner.
 type electionTimer struct {
 	node *Node
 	// suspensions wakes run.
@@ -115,7 +115,7 @@ func (t *electionTimer) standing(willing func(voter raft.ServerID) bool) {
 // apply gives Raft the timeout that is due. A running timer takes no notice, unless the
 // heartbeat timeout has shrunk. So to restart a candidate's we raise that by a nanosecond first.
 func (t *electionTimer) apply() {
-	lease := leaseFactor * t.node.config.Timeout
+	lease := t.node.config.lease()
 	election := lease
 	if t.suspended {
 		election += longestVote

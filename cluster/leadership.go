@@ -136,16 +136,13 @@ func (l *Leadership) Verify(ctx context.Context) error {
 
 // followedSince reports whether a majority of voters has acknowledged an RPC that we sent after t.
 func (l *Leadership) followedSince(t time.Time) bool {
-	var voters, following int
-	for _, server := range l.node.servers() {
-		if server.Suffrage != raft.Voter {
-			continue
-		}
-		if voters++; server.ID == l.node.id || l.node.link.follower(server.ID, l.term).followed.After(t) {
+	voters, following := l.node.voters(), 0
+	for _, voter := range voters {
+		if voter.ID == l.node.id || l.node.link.follower(voter.ID, l.term).followed.After(t) {
 			following++
 		}
 	}
-	return following > voters/2
+	return following >= quorumOf(len(voters))
 }
 
 // Leader returns the name and the address of the leader, as far as this node knows. They are empty if it
@@ -176,9 +173,7 @@ func (n *Node) observe(o *raft.Observation) bool {
 	case raft.RaftState:
 		n.endLeadership()
 	case raft.LeaderObservation:
-		if seen.LeaderID == n.id {
-			n.detector.elected()
-		}
+		n.detector.leaderChanged(seen.LeaderID)
 		if seen.LeaderID != "" {
 			n.hadLeader.Store(true)
 			n.config.Log.Info("the cluster has a leader", "leader", nameOf(seen.LeaderID), "term", o.Raft.CurrentTerm())
@@ -212,11 +207,10 @@ func (n *Node) leadWhenElected(ctx context.Context) {
 			continue
 		}
 		n.lead(l)
-		if ctx.Err() == nil && n.Term() == l.term && n.raft.State() == raft.Follower {
+		// Raft may take a moment to notice that it has ceased to lead, or to store the term of a successor.
+		if wait.For(ctx, 5*time.Millisecond) && n.disk.term.Load() == l.term && n.raft.State() == raft.Follower {
 			n.config.Log.Warn("no longer leading, since it cannot reach a majority or write its log", "term", l.term)
 		}
-		// Raft may take a moment to notice that it has ceased to lead.
-		wait.For(ctx, 5*time.Millisecond)
 	}
 }
 

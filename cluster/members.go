@@ -169,3 +169,7 @@ func setMemberGauges(members []Member) {
 	metrics.SetGauge([]string{"jobtrackers", "tolerates"}, float32(Tolerates(members)))
 	metrics.SetGauge([]string{"jobtrackers", "behind"}, float32(len(slices.DeleteFunc(members, func(m Member) bool { return m.CaughtUp }))))
 }
+
+func (n *Node) voters() []raft.Server {
+	return slices.DeleteFunc(slices.Clone(n.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
+}

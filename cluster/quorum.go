@@ -120,7 +120,7 @@ func (n *Node) checkVoters(ctx context.Context) (voterHealth, error) {
 	deadline, cancel := context.WithTimeout(ctx, n.catchUpTimeout())
 	defer cancel()
 
-	voters := slices.DeleteFunc(slices.Clone(n.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
+	voters := n.voters()
 	r := make(voterHealth, len(voters))
 	for i, server := range voters {
 		answered := func() bool { return server.ID == n.id || n.link.follower(server.ID, term).current.After(asked) }

@@ -30,21 +30,23 @@ const roundsPerSeed = 8
 
 // The faults of whole nodes.
 const (
-	nodeIsolated = "node: cut off from all"
-	routeCut     = "node: cut off from one other, in one direction"
-	dialsRefused = "node: refuses new connections from one other"
-	powerCut     = "node: power cut"
-	diskStalled  = "disk: stalled"
-	diskSlow     = "disk: slow"
-	transfers    = "admin: leadership transfers"
-	minorityLost = "work: progress while a minority stays away"
-	diskStuck    = "work: an election while one disk stays stuck"
+	nodeIsolated  = "node: cut off from all"
+	routeCut      = "node: cut off from one other, in one direction"
+	dialsRefused  = "node: refuses new connections from one other"
+	powerCut      = "node: power cut"
+	diskStalled   = "disk: stalled"
+	diskSlow      = "disk: slow"
+	diskFull      = "disk: full"
+	transfers     = "admin: leadership transfers"
+	minorityLost  = "work: progress while a minority stays away"
+	diskStuck     = "work: an election while one disk stays stuck"
+	diskStaysFull = "work: progress while one disk stays full"
 )
 
 var happenings = []string{
 	simulated.MessageDelayed, simulated.MessageDropped, simulated.MessageRepeated, simulated.StreamStalled, simulated.ConnectionReset,
-	nodeIsolated, routeCut, dialsRefused, powerCut, simulated.WriteLost, diskStalled, diskSlow, transfers,
-	leaderElected, snapshotInstalled, writeAcknowledged, readVerified, minorityLost, diskStuck,
+	nodeIsolated, routeCut, dialsRefused, powerCut, simulated.WriteLost, diskStalled, diskSlow, diskFull, transfers,
+	leaderElected, snapshotInstalled, writeAcknowledged, readVerified, minorityLost, diskStuck, diskStaysFull,
 }
 
 // A faultSchedule injects one seed's faults.
@@ -118,7 +120,7 @@ func (s *faultSchedule) victim() *simNode {
 func (s *faultSchedule) injectNodeFault() {
 	const revival = "all nodes and routes come back"
 	n, other := s.victim(), simulated.Pick(s.plan, s.nodes...)
-	fault := simulated.Pick(s.plan, nodeIsolated, routeCut, dialsRefused, powerCut, diskStalled, transfers, revival, revival, revival)
+	fault := simulated.Pick(s.plan, nodeIsolated, routeCut, dialsRefused, powerCut, diskStalled, diskFull, transfers, revival, revival, revival)
 	s.log.Info("FAULT "+fault, "node", n.name, "other", other.name)
 	switch fault {
 	case nodeIsolated:
@@ -131,6 +133,8 @@ func (s *faultSchedule) injectNodeFault() {
 		s.cutPower(n)
 	case diskStalled:
 		n.disk.Stall(s.plan.UpTo(simulated.Pick(s.plan, time.Second, 12*time.Second)))
+	case diskFull:
+		n.disk.SetFull(true)
 	case transfers:
 		s.transferRepeatedly(other, s.plan.Chance(0.5))
 	case revival:
@@ -167,7 +171,7 @@ func (s *faultSchedule) reviveAll() { s.reviveAllBut(nil) }
 
 func (s *faultSchedule) reviveAllBut(absent *simNode) {
 	for _, n := range s.nodes {
-		if n != absent {
+		if n.disk.SetFull(false); n != absent {
 			s.start(n)
 		}
 		for _, other := range s.nodes {
@@ -202,7 +206,16 @@ func (s *faultSchedule) requireProgress() bool {
 	if !s.awaitWrite(s.progressLimit(), "a majority was left in peace") {
 		return false
 	}
-	return s.lastIsolated != nil || s.requireElectionBesideAStuckDisk()
+	return s.lastIsolated != nil || s.requireProgressBesideAFullDisk() && s.requireElectionBesideAStuckDisk()
+}
+
+func (s *faultSchedule) requireProgressBesideAFullDisk() bool {
+	full := s.victim()
+	s.log.Info("FAULT "+diskStaysFull, "node", full.name)
+	s.random.Count(diskStaysFull)
+	full.disk.SetFull(true)
+	defer full.disk.SetFull(false)
+	return s.awaitWrite(s.progressLimit(), "only one disk was full")
 }
 
 func (s *faultSchedule) progressLimit() time.Duration { return 30*time.Second + 60*s.slowSync }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -30,6 +31,7 @@ type Disk struct {
 	mu           sync.Mutex
 	syncTime     time.Duration
 	stalledUntil time.Time
+	full         bool
 	identity     store.Identity
 	snapshot     *snapshot
 }
@@ -51,6 +53,14 @@ func (d *Disk) Stall(lasting time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.stalledUntil = time.Now().Add(lasting)
+}
+
+// SetFull makes entries and snapshots fail to be stored. The term and the vote still can be, since
+// bolt reuses its pages for them.
+func (d *Disk) SetFull(full bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.full = full
 }
 
 // A Store is a Disk as one run of its node has opened it. It has the methods of a
@@ -87,12 +97,23 @@ func (s *Store) write(change func() error) error {
 	return errPowerCut
 }
 
+// grow is a write that needs space.
+func (s *Store) grow(change func() error) error {
+	s.disk.mu.Lock()
+	full := s.disk.full
+	s.disk.mu.Unlock()
+	if full {
+		return syscall.ENOSPC
+	}
+	return s.write(change)
+}
+
 // StoreLog implements raft.LogStore.
 func (s *Store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
 // StoreLogs implements raft.LogStore.
 func (s *Store) StoreLogs(entries []*raft.Log) error {
-	return s.write(func() error { return s.InmemStore.StoreLogs(entries) })
+	return s.grow(func() error { return s.InmemStore.StoreLogs(entries) })
 }
 
 // DeleteRange implements raft.LogStore.
@@ -169,7 +190,7 @@ func (s *snapshot) Close() error {
 		return nil
 	}
 	s.done, s.meta.Size = true, int64(s.Len())
-	return s.store.write(func() error {
+	return s.store.grow(func() error {
 		d := s.store.disk
 		d.mu.Lock()
 		defer d.mu.Unlock()
