@@ -2,6 +2,7 @@ package attach
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -63,59 +65,55 @@ func protectIfLarge(attachment string) error {
 	return nil
 }
 
+// An entry is a file, link or folder, with its name within a sealed folder.
+type entry struct {
+	name string
+	fs.FileInfo
+}
+
 // Place puts the sealed attachments of dir in an attempt's working directory. All folders are the
 // attempt's own, so what it adds, removes or replaces reaches no other. If share is set, the read-only files
-// are linked, and returned. All others are copied. After an error, cwd may hold some files.
-func Place(dir, cwd string, share bool) (Shared, error) {
-	shared := Shared{dir: dir}
-	sealed, err := os.ReadFile(dir + digestSuffix)
-	var digest []byte
-	if err == nil {
-		digest, err = walk(dir, func(name string, info fs.FileInfo) error {
-			from, to := filepath.Join(dir, name), filepath.Join(cwd, name)
-			switch mode := info.Mode(); {
-			case name == ".":
-				return nil
-			case share && mode.IsRegular() && mode&writeBits == 0:
-				shared.files = append(shared.files, sharedFile{name, mode, info.Size(), info.ModTime()})
-				return os.Link(from, to)
-			default:
-				return copyEntry(from, to, info)
-			}
-		})
-	}
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || err == nil && !bytes.Equal(digest, sealed) {
+// are linked as far as they can be watched, the largest first. All others are copied.
+//
+// The caller must close the result, even after an error. Then cwd may hold some files.
+func Place(dir, cwd string, share bool) (*Shared, error) {
+	shared, err := place(dir, cwd, share)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		err = ErrChanged
 	}
 	return shared, err
 }
 
-// Shared lists the files that an attempt has in common with others, as they were when it got them.
-type Shared struct {
-	dir   string
-	files []sharedFile
-}
-
-type sharedFile struct {
-	name    string
-	mode    fs.FileMode
-	size    int64
-	modTime time.Time
-}
-
-// Changed returns the name of a file that has been written to, or that its owner may no longer read or
-// execute, or "" if there is none. An added permission, as from chmod +x, spoils no attempt's result.
-//
-// It looks in the sealed folder, since the attempt may have removed or replaced its own link. It cannot go by
-// a file's ctime, which changes whenever any attempt's link is made or removed.
-func (s Shared) Changed() string {
-	for _, f := range s.files {
-		now, err := os.Lstat(filepath.Join(s.dir, f.name))
-		if err != nil || now.Size() != f.size || !now.ModTime().Equal(f.modTime) || f.mode&^now.Mode()&ownerBits != 0 {
-			return f.name
+func place(dir, cwd string, share bool) (*Shared, error) {
+	var readOnly []entry
+	digest, err := walk(dir, func(name string, info fs.FileInfo) error {
+		switch mode := info.Mode(); {
+		case name == ".":
+			return nil
+		case share && mode.IsRegular() && mode&writeBits == 0:
+			readOnly = append(readOnly, entry{name, info})
+			return nil
+		default:
+			return copyEntry(filepath.Join(dir, name), filepath.Join(cwd, name), info)
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
-	return ""
+	slices.SortStableFunc(readOnly, func(a, b entry) int { return cmp.Compare(b.Size(), a.Size()) })
+	shared, others, err := linkFiles(dir, cwd, readOnly)
+	for i := 0; i < len(others) && err == nil; i++ {
+		err = copyFile(filepath.Join(dir, others[i].name), filepath.Join(cwd, others[i].name), others[i])
+	}
+	if err != nil {
+		return shared, err
+	}
+	// This comes last, since the digest is gone if a task has written to any file before we had it.
+	sealed, err := os.ReadFile(dir + digestSuffix)
+	if err == nil && !bytes.Equal(digest, sealed) {
+		err = ErrChanged
+	}
+	return shared, err
 }
 
 func copyEntry(from, to string, info fs.FileInfo) error {

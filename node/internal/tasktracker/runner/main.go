@@ -106,6 +106,7 @@ func (s *server) run(c *Command) Exit {
 	}
 	archive := &io.LimitedReader{R: s.link.in, N: c.ArchiveSize}
 	shared, err := s.prepare(c, archive)
+	defer shared.Close()
 	if _, _ = io.Copy(io.Discard, archive); archive.N > 0 {
 		return Exit{Cancelled: true} // the tracker died while it sent the archive
 	}
@@ -175,8 +176,9 @@ func (s *server) launch(c *Command) (task, error) {
 	return launch(c.Args, c.Env, c.Cwd, stdin, s.cgroup.dir)
 }
 
-// prepare makes a command's folders, and fills in their paths. It returns the files that the command shares.
-func (s *server) prepare(c *Command, archive io.Reader) (shared attach.Shared, err error) {
+// prepare makes a command's folders, and fills in their paths. It returns the files that the command shares,
+// which the caller must close.
+func (s *server) prepare(c *Command, archive io.Reader) (shared *attach.Shared, err error) {
 	tmp, err := s.folders.acquire(&s.folders.tmp)
 	if err != nil {
 		return shared, err
@@ -205,7 +207,7 @@ func (s *server) prepare(c *Command, archive io.Reader) (shared attach.Shared, e
 }
 
 // placeFiles puts the job's files in a fresh working directory.
-func placeFiles(c *Command, archive io.Reader) (shared attach.Shared, err error) {
+func placeFiles(c *Command, archive io.Reader) (shared *attach.Shared, err error) {
 	if c.Attachments != "" {
 		if shared, err = attach.Place(c.Attachments, c.Cwd, c.ShareAttachments); err != nil {
 			return shared, err

@@ -11,8 +11,9 @@ import (
 
 // Two scripts for the tasks of a job from withLargeKit.
 const (
-	readKit  = `cat kit/value`
-	writeKit = `chmod u+w kit/value; printf wrong >kit/value`
+	readKit = `cat kit/value`
+	// writeKit leaves the file's size, time and mode as they were.
+	writeKit = `touch -r kit/value stamp; chmod u+w kit/value; printf wrong >kit/value; chmod u-w kit/value; touch -r stamp kit/value`
 )
 
 // withLargeKit adds a job with a folder, kit, that is large enough to be shared. Task i runs scripts[i].

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -23,9 +26,10 @@ func sealed(t *testing.T) string {
 	return dir
 }
 
-func mustPlace(t *testing.T, dir, cwd string, share bool) Shared {
+func mustPlace(t *testing.T, dir, cwd string, share bool) *Shared {
 	t.Helper()
 	shared, err := Place(dir, cwd, share)
+	t.Cleanup(shared.Close)
 	must(t, err)
 	return shared
 }
@@ -56,6 +60,18 @@ func TestAChangeIsAnAttemptsOwnOrIsNoticed(t *testing.T) {
 		return errors.Join(write(file), os.Truncate(file, maxCopiedBytes+1), os.Chmod(file, 0o555))
 	}
 	writeAndRemove := func(file string) error { return errors.Join(write(file), os.Remove(file)) }
+	restoreTime := func(file string) error { return os.Chtimes(file, time.Time{}, time.Unix(1e9, 0)) }
+	overwriteUnseen := func(file string) error { return errors.Join(overwrite(file), restoreTime(file)) }
+	writeMapped := func(file string) error {
+		must(t, os.Chmod(file, 0o755))
+		f, err := os.OpenFile(file, os.O_RDWR, 0)
+		must(t, err)
+		data, err := syscall.Mmap(int(f.Fd()), 0, 1, syscall.PROT_WRITE, syscall.MAP_SHARED)
+		must(t, err)
+		data[0] = 'x'
+		return errors.Join(syscall.Munmap(data), f.Close(), os.Chmod(file, 0o555), restoreTime(file))
+	}
+	touch := func(file string) error { return os.Chtimes(file, time.Time{}, time.Now()) }
 	for name, test := range map[string]struct {
 		change  func(file string) error
 		file    string
@@ -67,6 +83,9 @@ func TestAChangeIsAnAttemptsOwnOrIsNoticed(t *testing.T) {
 		"add":                    {func(file string) error { return os.Mkdir(file, 0o755) }, "large/cache", "", nil},
 		"write a shared file":    {write, "large/file", "large/file", ErrChanged},
 		"keep its size and mode": {overwrite, "large/file", "large/file", ErrChanged},
+		"keep its time too":      {overwriteUnseen, "large/file", "large/file", ErrChanged},
+		"write through mmap":     {writeMapped, "large/file", "large/file", ErrChanged},
+		"touch":                  {touch, "large/file", "large/file", ErrChanged},
 		"write it and remove it": {writeAndRemove, "large/file", "large/file", ErrChanged},
 		"take a permission":      {chmod(0), "large/file", "large/file", ErrChanged},
 		"add a permission":       {chmod(0o755), "large/file", "", ErrChanged},
@@ -74,11 +93,12 @@ func TestAChangeIsAnAttemptsOwnOrIsNoticed(t *testing.T) {
 		dir, cwd := sealed(t), t.TempDir()
 		own, other := mustPlace(t, dir, cwd, true), mustPlace(t, dir, t.TempDir(), true)
 		must(t, test.change(filepath.Join(cwd, test.file)))
+		next, err := Place(dir, t.TempDir(), true) // while the writer still runs
+		if next.Close(); !errors.Is(err, test.next) {
+			t.Errorf("%s: the next attempt got %v, want %v", name, err, test.next)
+		}
 		if own.Changed() != test.spoiled || other.Changed() != test.spoiled {
 			t.Errorf("%s: the running attempts found %q and %q changed, want %q", name, own.Changed(), other.Changed(), test.spoiled)
-		}
-		if _, err := Place(dir, t.TempDir(), true); !errors.Is(err, test.next) {
-			t.Errorf("%s: the next attempt got %v, want %v", name, err, test.next)
 		}
 	}
 }
@@ -94,4 +114,32 @@ func TestAnAttemptThatSharesNothingMayWriteToALargeAttachment(t *testing.T) {
 	}
 	must(t, os.WriteFile(file, []byte("x"), 0))
 	mustPlace(t, dir, t.TempDir(), true)
+}
+
+func TestFilesBeyondTheLimitOfOpenFilesAreCopiedAndTheLargestIsShared(t *testing.T) {
+	dir, cwd := filepath.Join(t.TempDir(), "files"), t.TempDir()
+	must(t, os.MkdirAll(filepath.Join(dir, "kit"), 0o755))
+	const files = 300
+	for i := range files {
+		must(t, os.WriteFile(filepath.Join(dir, "kit", strconv.Itoa(i)), []byte("x"), 0o644))
+	}
+	must(t, os.Truncate(filepath.Join(dir, "kit/99"), maxCopiedBytes))
+	must(t, Seal(dir))
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 200, Max: limit.Max}))
+	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
+
+	mustPlace(t, dir, cwd, true)
+	var linked []int
+	for i := range files {
+		info, err := os.Stat(filepath.Join(cwd, "kit", strconv.Itoa(i)))
+		must(t, err)
+		if info.Sys().(*syscall.Stat_t).Nlink > 1 {
+			linked = append(linked, i)
+		}
+	}
+	if len(linked) != 100 || !slices.Contains(linked, 99) {
+		t.Errorf("these are shared: %v", linked)
+	}
 }
