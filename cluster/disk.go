@@ -49,6 +49,10 @@ func (d *disk) StoreLogs(entries []*raft.Log) error {
 	err := d.logStore.StoreLogs(entries)
 	if err == nil {
 		d.deletedThrough.Store(0)
+	} else if d.deletedThrough.Load() > d.applied() {
+		// Raft has deleted conflicting entries to make way for these. It would go on to vote, and to accept
+		// later entries, as if it still had them. Only a restart makes it look for the end of its log again.
+		d.halt("entries", err)
 	}
 	return err
 }
@@ -108,9 +112,14 @@ func (d *disk) storeTerm(term uint64) {
 		return
 	}
 	if err := d.writeUint64(termKey, term); err != nil {
-		d.fail(fmt.Errorf("cannot store Raft's term: %w; check the disk under %s, and start this jobtracker again", err, d.dir))
-		runtime.Goexit() // Raft must not act in a term that it could forget
+		d.halt("term", err) // Raft must not act in a term that it could forget
 	}
+}
+
+// halt fails the node, and ends Raft's main loop, which is its caller.
+func (d *disk) halt(unstored string, cause error) {
+	d.fail(fmt.Errorf("cannot store Raft's %s: %w; check the disk under %s, and start this jobtracker again", unstored, cause, d.dir))
+	runtime.Goexit()
 }
 
 // Set stores a vote's candidate first, and then its term.

@@ -385,3 +385,29 @@ func TestEntriesThatASnapshotSupersedesGoAtTheStart(t *testing.T) {
 		}
 	}
 }
+
+func TestFollowerThatCannotReplaceAConflictingEntryDoesNotGoOnWithoutIt(t *testing.T) {
+	script(t, 3, func(c *simCluster, old *simNode, followers []*simNode) {
+		// The old leader alone gets an entry. Its successor's first entry reaches no disk but its own.
+		c.stopWriting()
+		c.setIsolated(old, true)
+		old.raft.Barrier(0)
+		conflict := old.raft.LastIndex() + 1
+		successor, other := followers[0], followers[1]
+		other.disk.SetFull(true)
+		if !c.within(5*time.Second, "a successor", func() bool { return c.leader() == successor }) {
+			return
+		}
+		old.disk.SetFull(true)
+		c.setIsolated(old, false)
+		c.within(10*time.Second, "the entry to be deleted", func() bool { return old.store.GetLog(conflict, new(raft.Log)) != nil })
+
+		c.cutPower(successor)
+		for _, n := range []*simNode{old, other} {
+			n.disk.SetFull(false)
+			c.start(n)
+		}
+		c.resumeWriting()
+		c.awaitWrite(10*time.Second, "the disks had room again")
+	})
+}

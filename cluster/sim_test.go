@@ -214,7 +214,7 @@ func (s *faultSchedule) requireProgressBesideAFullDisk() bool {
 	s.log.Info("FAULT "+diskStaysFull, "node", full.name)
 	s.random.Count(diskStaysFull)
 	full.disk.SetFull(true)
-	defer full.disk.SetFull(false)
+	defer s.reviveAll()
 	return s.awaitWrite(s.progressLimit(), "only one disk was full")
 }
 

@@ -2,12 +2,14 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -54,6 +56,8 @@ type simNode struct {
 	host    *simulated.Host
 	store   *simulated.Store
 	journal *journal
+	// running ends when the node fails, or its power is cut.
+	running context.Context
 	halt    context.CancelFunc
 }
 
@@ -134,19 +138,26 @@ func (c *simCluster) locked(f func()) {
 	f()
 }
 
-// start starts a node, unless it runs.
+// start starts a node, unless it runs and has not failed.
 func (c *simCluster) start(n *simNode) {
-	if n.Node != nil {
+	if n.Node != nil && n.running.Err() == nil {
 		return
 	}
+	c.cutPower(n)
 	running, halt := context.WithCancel(context.Background())
 	journal := &journal{slowdown: new(sync.Mutex)}
-	n.host, n.store, n.journal, n.halt = c.network.Listen(n.name), n.disk.Open(), journal, halt
+	host := c.network.Listen(n.name)
+	n.host, n.store, n.journal, n.running, n.halt = host, n.disk.Open(), journal, running, halt
+	fail := func(err error) {
+		c.require(running.Err() != nil || errors.Is(err, syscall.ENOSPC), "%s failed: %v", n.name, err)
+		halt()
+		host.Close() // as when its process exits
+	}
 	config := Config{
 		Name: n.name, Address: n.name, Key: c.key, Expect: len(c.nodes),
 		FSM: checkedJournal{journal, c, n.name}, Lead: func(l *Leadership) { c.lead(l, journal) },
 		MayVote: func(context.Context, Member) bool { return true },
-		Fail:    func(err error) { c.require(running.Err() != nil, "%s failed: %v", n.name, err) },
+		Fail:    fail,
 		Timeout: c.timeout, Slack: func() time.Duration { return time.Duration(c.slack.Load()) }, SnapshotBytes: 2 << 10, Format: 1, ActiveFormat: func() uint32 { return 1 }, Log: c.log.Named(n.name),
 	}
 	for _, other := range c.nodes {
