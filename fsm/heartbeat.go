@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover/drover/fsm/internal/state"
@@ -83,6 +85,9 @@ func (v *View) ordersFor(tracker string, reply *model.Reply) *model.Orders {
 			Umask:      job.Umask,
 		}
 		assignment.DespiteFailures = v.state.HostRecord(job.ID(), v.Tracker(tracker).Host).Blacklisted()
+		if len(job.Spec.Attachments) > 0 {
+			assignment.CopyAttachments = slices.ContainsFunc(v.Task(job, ref.Task).Attempts, func(a *model.Attempt) bool { return a.Result.GetSharedFileChanged() })
+		}
 		if v.Tracker(tracker).Isolation == model.Tracker_PER_USER {
 			assignment.Account = v.Account(job.User)
 		}
@@ -212,7 +217,7 @@ func (p *Plan) inActiveFormat(report *model.Report) *model.Report {
 	if p.draft.Format() < 2 && report.Result != nil {
 		report = proto.CloneOf(report)
 		r := report.Result
-		r.CpuUs, r.Leftovers, r.Fatal, r.OutputDigest, r.Exceeded = 0, nil, false, 0, model.Result_NO_LIMIT
+		r.CpuUs, r.Leftovers, r.Fatal, r.OutputDigest, r.Exceeded, r.SharedFileChanged = 0, nil, false, 0, model.Result_NO_LIMIT, false
 	}
 	return report
 }

@@ -20,7 +20,7 @@ import (
 // TestTranscripts runs the stories in testdata; -rewrite records them anew. Job j1
 // is the first submitted, and j1/2.0 is the first attempt at its second task.
 //
-//	submit [tasks=N] [retries=N] [on-lost=fail] [user=U] [key=K] [format=N]
+//	submit [tasks=N] [retries=N] [on-lost=fail] [user=U] [key=K] [format=N] [attachment]
 //	       [maps=N] [reduces=N] [tolerate=PERCENT] [output=URL]
 //	       [CONTROL...] [require=(K=V,...)] [near=HOST] [after=JOB] [after-any=JOB] [speculate] [inherits=(TASK,...)]
 //	       [after-each=(JOB,...)] [after-fail=JOB] [singleton] [name=NAME] [avoid=(K=V,...)] [exclusive] [preemptible]
@@ -56,7 +56,7 @@ import (
 //	replay
 //	heartbeat TRACKER[@RUN] [slots=N] [depth=N] [replaces=RUN] [OUTCOME=(ATTEMPT,...)]
 //	          [copying=(ATTEMPT,...)] [forgets=(ATTEMPT,...)] [invents=(ATTEMPT,...)] [stopping] [goodbye] [reply-lost] [ack=N] [restarts=N]
-//	          [counts=(NAME,...)] [counters=N] [unfetched=(ATTEMPT,...)] [digest=N] [fatal]
+//	          [counts=(NAME,...)] [counters=N] [unfetched=(ATTEMPT,...)] [digest=N] [fatal] [shared-file-changed]
 //	          [format=N] [host=H] [rack=R] [gpus=(ID,...)] [memory=N] [labels=(K=V,...)] [took=DURATION] [cpu=DURATION] [beside=(TRACKER,...)]
 //
 // A CONTROL is a field of model.Controls, as in cpus=2. The trackers beside one have heartbeats waiting too.
@@ -174,6 +174,9 @@ func (s *story) submit(t *testing.T, d *datadriven.TestData) {
 	if spec.Retries = uint32(retries); d.HasArg("on-lost") {
 		spec.OnLost = model.JobSpec_FAIL
 	}
+	if d.HasArg("attachment") {
+		spec.Attachments = []*model.Attachment{{Name: []byte("kit"), Source: &model.Attachment_Url{Url: "s3://bucket/kit"}}}
+	}
 	var format int
 	if d.MaybeScanArgs(t, "format", &format) {
 		spec.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, protowire.Number(100*format), protowire.VarintType), 1))
@@ -272,6 +275,7 @@ func (tr *tracker) heartbeat(t *testing.T, d *datadriven.TestData) *model.Heartb
 				if cpu := list(d, "cpu"); cpu != nil {
 					result.CpuUs = parseDuration(t, cpu[0]).Microseconds()
 				}
+				result.SharedFileChanged = d.HasArg("shared-file-changed")
 				addMapReduceNews(t, d, text, result)
 				hb.Reports = append(hb.Reports, &model.Report{Attempt: id.Ref(), Result: result})
 			}

@@ -102,6 +102,9 @@ func describeOrders(orders *model.Orders) string {
 		if text += ", launch " + attemptName(a.Attempt.ID()); a.TimeLimitMs > 0 {
 			text += fmt.Sprintf(" for %dms", a.TimeLimitMs)
 		}
+		if a.CopyAttachments {
+			text += " with its own attachments"
+		}
 	}
 	return text
 }

@@ -2706,6 +2706,8 @@ type Result struct {
 	OutputDigest uint64 `protobuf:"fixed64,204,opt,name=output_digest,json=outputDigest,proto3" json:"output_digest,omitempty"`
 	// The limit for which it FAILED, if any.
 	Exceeded Result_Limit `protobuf:"varint,205,opt,name=exceeded,proto3,enum=drover.model.Result_Limit" json:"exceeded,omitempty"`
+	// It was STOPPED because some task changed an attachment's file that it shared.
+	SharedFileChanged bool `protobuf:"varint,206,opt,name=shared_file_changed,json=sharedFileChanged,proto3" json:"shared_file_changed,omitempty"`
 	// These two come in a report, and are not kept as they are.
 	Counters []*Counter `protobuf:"bytes,13,rep,name=counters,proto3" json:"counters,omitempty"`
 	// The maps' attempts whose output a STOPPED reduce could not fetch.
@@ -2882,6 +2884,13 @@ func (x *Result) GetExceeded() Result_Limit {
 		return x.Exceeded
 	}
 	return Result_NO_LIMIT
+}
+
+func (x *Result) GetSharedFileChanged() bool {
+	if x != nil {
+		return x.SharedFileChanged
+	}
+	return false
 }
 
 func (x *Result) GetCounters() []*Counter {
@@ -3187,7 +3196,7 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\aattempt\x18\xc8\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12-\n" +
 	"\x06timing\x18\xc9\x01 \x01(\v2\x14.drover.model.TimingR\x06timing\x12\x19\n" +
 	"\asignals\x18\xca\x01 \x03(\tR\asignals\x12\x11\n" +
-	"\x03end\x18\xcb\x01 \x01(\bR\x03end\"\xe8\a\n" +
+	"\x03end\x18\xcb\x01 \x01(\bR\x03end\"\x99\b\n" +
 	"\x06Result\x126\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1c.drover.model.Result.OutcomeR\aoutcome\x12 \n" +
 	"\texit_code\x18\x02 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x14\n" +
@@ -3216,7 +3225,8 @@ const file_fsm_model_job_proto_rawDesc = "" +
 	"\tleftovers\x18\xca\x01 \x03(\tR\tleftovers\x12\x15\n" +
 	"\x05fatal\x18\xcb\x01 \x01(\bR\x05fatal\x12$\n" +
 	"\routput_digest\x18\xcc\x01 \x01(\x06R\foutputDigest\x127\n" +
-	"\bexceeded\x18\xcd\x01 \x01(\x0e2\x1a.drover.model.Result.LimitR\bexceeded\x121\n" +
+	"\bexceeded\x18\xcd\x01 \x01(\x0e2\x1a.drover.model.Result.LimitR\bexceeded\x12/\n" +
+	"\x13shared_file_changed\x18\xce\x01 \x01(\bR\x11sharedFileChanged\x121\n" +
 	"\bcounters\x18\r \x03(\v2\x15.drover.model.CounterR\bcounters\x126\n" +
 	"\tunfetched\x18\x0e \x03(\v2\x18.drover.model.AttemptRefR\tunfetched\"\x8f\x01\n" +
 	"\aOutcome\x12\v\n" +

@@ -1655,6 +1655,8 @@ type Assignment struct {
 	Timing *Timing `protobuf:"bytes,202,opt,name=timing,proto3" json:"timing,omitempty"`
 	// The leader knows that the job keeps failing on this host, and has no better one.
 	DespiteFailures bool `protobuf:"varint,203,opt,name=despite_failures,json=despiteFailures,proto3" json:"despite_failures,omitempty"`
+	// The attempt is to share no attachment's files, since that has stopped an earlier one of its task.
+	CopyAttachments bool `protobuf:"varint,204,opt,name=copy_attachments,json=copyAttachments,proto3" json:"copy_attachments,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -1762,6 +1764,13 @@ func (x *Assignment) GetTiming() *Timing {
 func (x *Assignment) GetDespiteFailures() bool {
 	if x != nil {
 		return x.DespiteFailures
+	}
+	return false
+}
+
+func (x *Assignment) GetCopyAttachments() bool {
+	if x != nil {
+		return x.CopyAttachments
 	}
 	return false
 }
@@ -1924,7 +1933,7 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\n" +
 	"NAME_TAKEN\x10\x02\x12\f\n" +
 	"\bOUTDATED\x10\x03\x12\f\n" +
-	"\bEXCLUDED\x10\x04\"\xa7\x03\n" +
+	"\bEXCLUDED\x10\x04\"\xd3\x03\n" +
 	"\n" +
 	"Assignment\x122\n" +
 	"\aattempt\x18\x01 \x01(\v2\x18.drover.model.AttemptRefR\aattempt\x12\x1f\n" +
@@ -1938,7 +1947,8 @@ const file_fsm_model_tracker_proto_rawDesc = "" +
 	"\aaccount\x18\xc8\x01 \x01(\v2\x15.drover.model.AccountR\aaccount\x12\x1a\n" +
 	"\x05umask\x18\xc9\x01 \x01(\rH\x00R\x05umask\x88\x01\x01\x12-\n" +
 	"\x06timing\x18\xca\x01 \x01(\v2\x14.drover.model.TimingR\x06timing\x12*\n" +
-	"\x10despite_failures\x18\xcb\x01 \x01(\bR\x0fdespiteFailuresB\b\n" +
+	"\x10despite_failures\x18\xcb\x01 \x01(\bR\x0fdespiteFailures\x12*\n" +
+	"\x10copy_attachments\x18\xcc\x01 \x01(\bR\x0fcopyAttachmentsB\b\n" +
 	"\x06_umaskB+Z)github.com/drover/drover/fsm/modelb\x06proto3"
 
 var (

@@ -26,6 +26,9 @@ const (
 // ErrChanged means that a task has changed a shared file, so the attachments must be prepared again.
 var ErrChanged = errors.New("a task has changed the job's files on this tracker")
 
+// ErrLargeCopy marks a failure to copy a file of a large attachment.
+var ErrLargeCopy = errors.New("cannot copy the job's large files for an attempt")
+
 // Seal makes the attachments in dir ready for Place. It makes the files that will be shared read-only.
 // Since that stops neither root nor chmod, it also stores a digest of all files' metadata beside dir.
 func Seal(dir string) error {
@@ -90,7 +93,7 @@ func place(dir, cwd string, share bool) (*Shared, error) {
 		switch mode := info.Mode(); {
 		case name == ".":
 			return nil
-		case share && mode.IsRegular() && mode&writeBits == 0:
+		case mode.IsRegular() && mode&writeBits == 0:
 			readOnly = append(readOnly, entry{name, info})
 			return nil
 		default:
@@ -101,12 +104,17 @@ func place(dir, cwd string, share bool) (*Shared, error) {
 		return nil, err
 	}
 	slices.SortStableFunc(readOnly, func(a, b entry) int { return cmp.Compare(b.Size(), a.Size()) })
-	shared, others, err := linkFiles(dir, cwd, readOnly)
-	for i := 0; i < len(others) && err == nil; i++ {
-		err = copyFile(filepath.Join(dir, others[i].name), filepath.Join(cwd, others[i].name), others[i])
+	var shared *Shared
+	if share && len(readOnly) > 0 {
+		if shared, err = linkFiles(dir, cwd, readOnly); err != nil {
+			return shared, err
+		}
+		readOnly = readOnly[len(shared.files):]
 	}
-	if err != nil {
-		return shared, err
+	for _, f := range readOnly {
+		if err := copyFile(filepath.Join(dir, f.name), filepath.Join(cwd, f.name), f); err != nil {
+			return shared, fmt.Errorf("%w: %w", ErrLargeCopy, err)
+		}
 	}
 	// This comes last, since the digest is gone if a task has written to any file before we had it.
 	sealed, err := os.ReadFile(dir + digestSuffix)

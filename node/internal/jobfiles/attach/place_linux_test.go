@@ -71,6 +71,12 @@ func TestAChangeIsAnAttemptsOwnOrIsNoticed(t *testing.T) {
 		data[0] = 'x'
 		return errors.Join(syscall.Munmap(data), f.Close(), os.Chmod(file, 0o555), restoreTime(file))
 	}
+	empty := func(file string) error {
+		must(t, os.Chmod(file, 0o755))
+		f, err := os.OpenFile(file, os.O_RDONLY|os.O_TRUNC, 0)
+		must(t, err)
+		return errors.Join(f.Close(), os.Chmod(file, 0o555), restoreTime(file))
+	}
 	touch := func(file string) error { return os.Chtimes(file, time.Time{}, time.Now()) }
 	for name, test := range map[string]struct {
 		change  func(file string) error
@@ -85,6 +91,7 @@ func TestAChangeIsAnAttemptsOwnOrIsNoticed(t *testing.T) {
 		"keep its size and mode": {overwrite, "large/file", "large/file", ErrChanged},
 		"keep its time too":      {overwriteUnseen, "large/file", "large/file", ErrChanged},
 		"write through mmap":     {writeMapped, "large/file", "large/file", ErrChanged},
+		"empty it as a reader":   {empty, "large/file", "large/file", ErrChanged},
 		"touch":                  {touch, "large/file", "large/file", ErrChanged},
 		"write it and remove it": {writeAndRemove, "large/file", "large/file", ErrChanged},
 		"take a permission":      {chmod(0), "large/file", "large/file", ErrChanged},
@@ -141,5 +148,16 @@ func TestFilesBeyondTheLimitOfOpenFilesAreCopiedAndTheLargestIsShared(t *testing
 	}
 	if len(linked) != 100 || !slices.Contains(linked, 99) {
 		t.Errorf("these are shared: %v", linked)
+	}
+}
+
+func TestAFailureToCopyALargeFileIsMarked(t *testing.T) {
+	dir := sealed(t)
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: limit.Max}))
+	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit)) }()
+	if _, err := Place(dir, t.TempDir(), false); !errors.Is(err, ErrLargeCopy) || !errors.Is(err, syscall.EFBIG) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -28,11 +28,8 @@ type Shared struct {
 	written string
 }
 
-// linkFiles links as many of the files into cwd as it can get leases on, in their order, and returns the others.
-func linkFiles(dir, cwd string, files []entry) (_ *Shared, others []entry, err error) {
-	if len(files) == 0 {
-		return nil, nil, nil
-	}
+// linkFiles links the files into cwd, in their order, for as long as it can get leases on them.
+func linkFiles(dir, cwd string, files []entry) (_ *Shared, err error) {
 	s := &Shared{dir: dir, breaks: make(chan os.Signal, 1)}
 	signal.Notify(s.breaks, syscall.SIGIO)
 	for _, f := range files[:min(len(files), maxLeases())] {
@@ -50,12 +47,12 @@ func linkFiles(dir, cwd string, files []entry) (_ *Shared, others []entry, err e
 			s.checkLeases()
 		}
 	}()
-	return s, files[len(s.files):], err
+	return s, err
 }
 
-// checkLeases lets a waiting writer go on, and returns its file's name. It first removes the folder's digest,
+// checkLeases lets a waiting writer go on. It first removes the folder's digest,
 // so that no later attempt gets the file.
-func (s *Shared) checkLeases() string {
+func (s *Shared) checkLeases() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, lease := range s.leases {
@@ -66,7 +63,6 @@ func (s *Shared) checkLeases() string {
 			break
 		}
 	}
-	return s.written
 }
 
 func (s *Shared) releaseLeases() {
@@ -76,13 +72,24 @@ func (s *Shared) releaseLeases() {
 	s.leases = nil
 }
 
-// Changed returns the name of a file that has been opened for writing or touched, or that its owner may no longer
+// Written returns the name of a file that has been opened for writing, or "". Unlike Changed it costs next to nothing.
+func (s *Shared) Written() string {
+	if s == nil {
+		return ""
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.written
+}
+
+// Changed returns the name of a file that has been opened for writing, emptied or touched, or that its owner may no longer
 // read or execute, or "" if there is none. An added permission, as from chmod +x, spoils no attempt's result.
 func (s *Shared) Changed() string {
 	if s == nil {
 		return ""
 	}
-	if name := s.checkLeases(); name != "" {
+	s.checkLeases()
+	if name := s.Written(); name != "" {
 		return name
 	}
 	for _, f := range s.files {
@@ -94,8 +101,9 @@ func (s *Shared) Changed() string {
 	return ""
 }
 
+// isUsableAs compares sizes, since O_TRUNC empties a file even if it is opened only for reading, which breaks no lease.
 func (f entry) isUsableAs(now fs.FileInfo) bool {
-	return now.ModTime().Equal(f.ModTime()) && f.Mode()&^now.Mode()&ownerBits == 0
+	return now.Size() == f.Size() && now.ModTime().Equal(f.ModTime()) && f.Mode()&^now.Mode()&ownerBits == 0
 }
 
 // Close must be called once the attempt has ended.

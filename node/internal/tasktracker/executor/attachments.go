@@ -23,9 +23,8 @@ type attachments struct {
 	share  bool
 	// changed says that a task has changed the copy, so that the next attempt needs a new one.
 	changed atomic.Bool
-	// users counts the attempts that have it now, and overlapped says that those have ever been more than one.
-	users      atomic.Int32
-	overlapped atomic.Bool
+	// users counts the attempts that have it now.
+	users atomic.Int32
 }
 
 // attach gives the attempt its job's attachments, which the first attempt to
@@ -52,9 +51,8 @@ func (a *attempt) attach(ctx context.Context) (failure *model.Result) {
 		}
 		fetched.share, u.attachments = old == nil, fetched
 	}
-	if a.attachments = u.attachments; a.attachments.users.Add(1) > 1 {
-		a.attachments.overlapped.Store(true)
-	}
+	a.attachments = u.attachments
+	a.attachments.users.Add(1)
 	return nil
 }
 
@@ -64,21 +62,13 @@ func (a *attempt) detach() {
 	}
 }
 
-// noteChange records that a shared file was changed while the attempt ran. It reports whether the attempt
-// must have done that itself, in which case its result stands. That is not known of an adopted attempt.
-func (a *attempt) noteChange() (own bool) {
-	if a.attachments == nil {
-		return false
-	}
-	a.attachments.changed.Store(true)
-	return !a.attachments.overlapped.Load()
-}
-
 // sharedFileChanged returns the result of an attempt that may have read what another task wrote. Which task that
-// was is not known, so none uses a retry.
+// was is not known, so none uses a retry. The writer's own result is no better, since the lease may have failed its open.
 func sharedFileChanged(name string) *model.Result {
-	return ended(model.Result_STOPPED, fmt.Sprintf(
-		"a task changed %.200q, which this attempt shared with others on its tracker: have the task copy the file, and change the copy", name))
+	result := ended(model.Result_STOPPED, fmt.Sprintf(
+		"a task changed %.200q or opened it for writing, but the attempts on a tracker share that file: have the task copy the file, and use the copy", name))
+	result.SharedFileChanged = true
+	return result
 }
 
 func (a *attempt) fetchAttachments(ctx context.Context) (_ *attachments, failure *model.Result) {

@@ -17,8 +17,8 @@ const (
 )
 
 // withLargeKit adds a job with a folder, kit, that is large enough to be shared. Task i runs scripts[i].
-// It returns a function that starts a task's next attempt.
-func (r *rig) withLargeKit(scripts ...string) (start func(task uint32) *trial) {
+// It returns a function that starts a task's next attempt, after any changes to its assignment.
+func (r *rig) withLargeKit(scripts ...string) (start func(task uint32, changes ...func(*model.Assignment)) *trial) {
 	kit := r.t.TempDir()
 	check(r.t, os.WriteFile(filepath.Join(kit, "value"), []byte("right"), 0o600))
 	check(r.t, os.WriteFile(filepath.Join(kit, "padding"), make([]byte, 64<<20), 0o600))
@@ -29,9 +29,13 @@ func (r *rig) withLargeKit(scripts ...string) (start func(task uint32) *trial) {
 	spec := sweep(script(text + "esac"))
 	spec.Attachments = []*model.Attachment{{Name: []byte("kit"), Source: &model.Attachment_Url{Url: "file://" + kit}}}
 	job, attempts := r.assign(spec).Attempt.Job, map[uint32]uint32{}
-	return func(task uint32) *trial {
+	return func(task uint32, changes ...func(*model.Assignment)) *trial {
 		attempts[task]++
-		return r.start(&model.Assignment{Attempt: &model.AttemptRef{Job: job, Task: task, Number: attempts[task]}, TaskNumber: uint64(task), Inline: true})
+		a := &model.Assignment{Attempt: &model.AttemptRef{Job: job, Task: task, Number: attempts[task]}, TaskNumber: uint64(task), Inline: true}
+		for _, change := range changes {
+			change(a)
+		}
+		return r.start(a)
 	}
 }
 
@@ -41,33 +45,44 @@ func announce(t testing.TB) (text string, await func()) {
 	return fmt.Sprintf("touch '%s'", path), func() { eventually(t, "the task starts", func() bool { return exists(path) }) }
 }
 
-func TestAttemptsThatSharedAChangedFileRunAgainWithTheirOwn(t *testing.T) {
+func TestAttemptsThatSharedAChangedFileAreEndedAndRunAgainWithTheirOwn(t *testing.T) {
 	started, await := announce(t)
 	wait, open := gate(t)
 	startedAgain, awaitAgain := announce(t)
-	waitAgain, openAgain := gate(t)
-	start := newRig(t, Config{}).withLargeKit(writeKit, started+";"+wait+";"+readKit, startedAgain+";"+waitAgain+";"+readKit)
+	start := newRig(t, Config{}).withLargeKit(writeKit, started+";"+wait+";"+readKit, startedAgain+";"+wait+";"+readKit)
 
 	reader := start(1)
 	await()
 	start(0).ends(model.Result_STOPPED, `"kit/value"`, "copy the file")
+	reader.ends(model.Result_STOPPED, `"kit/value"`)
 
 	laterReader := start(2)
 	awaitAgain()
 	start(0).succeeds()
 	open()
-	reader.ends(model.Result_STOPPED, `"kit/value"`)
-	openAgain()
 	if later, again := laterReader.succeeds(), start(1).succeeds(); later != "right" || again != "right" {
 		t.Errorf("the readers got %q and %q", later, again)
 	}
 }
 
-func TestAnAttemptThatIsAloneMayChangeASharedFile(t *testing.T) {
-	start := newRig(t, Config{}).withLargeKit(writeKit, readKit)
-	start(0).succeeds()
-	if got := start(1).succeeds(); got != "right" {
-		t.Errorf("the next task got %q", got)
+// truncate opens its file without blocking, which fails while there is a lease on it.
+const truncateKit = "chmod u+w kit/value; truncate -s 2 kit/value; " + readKit
+
+func TestAWriterWhoseOpenWasRefusedRunsAgain(t *testing.T) {
+	start := newRig(t, Config{}).withLargeKit(truncateKit)
+	if result := start(0).ends(model.Result_STOPPED, `"kit/value"`); !result.SharedFileChanged {
+		t.Errorf("the leader is not told why: %v", result)
+	}
+	if got := start(0).succeeds(); got != "ri" {
+		t.Errorf("the task got %q", got)
+	}
+}
+
+func TestAnAttemptThatIsToldToCopySharesNothing(t *testing.T) {
+	start := newRig(t, Config{}).withLargeKit(truncateKit, readKit)
+	own := start(0, func(a *model.Assignment) { a.CopyAttachments = true }).succeeds()
+	if next := start(1).succeeds(); own != "ri" || next != "right" {
+		t.Errorf("the tasks got %q and %q", own, next)
 	}
 }
 

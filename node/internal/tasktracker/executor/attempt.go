@@ -166,8 +166,8 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 		out.writer = e.spool.NewWriter(a.id, options)
 		exit, runErr = a.handToRunner(ctx, command, out)
 	}
-	if exit.ChangedFile != "" && a.noteChange() {
-		exit.ChangedFile = ""
+	if (exit.ChangedFile != "" || exit.AttachmentsChanged) && a.attachments != nil {
+		a.attachments.changed.Store(true)
 	}
 	if runErr != nil || exit.Cancelled || exit.Unsaved != "" || exit.ChangedFile != "" {
 		out.writer.DropFiles()
@@ -184,10 +184,9 @@ func (a *attempt) execute(ctx context.Context, command *runner.Command, reports 
 		return ended(model.Result_RETURNED, notStarted)
 	case errors.Is(runErr, runner.ErrNotStarted):
 		return e.blameTracker(model.Result_RETURNED, runErr)
-	case exit.AttachmentsChanged && a.attachments != nil:
-		a.attachments.changed.Store(true)
+	case exit.AttachmentsChanged:
 		return ended(model.Result_RETURNED, attach.ErrChanged.Error())
-	case exit.Started.IsZero() && exit.Fault != "" && a.attachments != nil && !a.attachments.share:
+	case exit.LargeCopyFailed:
 		// It is not handed back, since its own copy of the files may be too large for every tracker.
 		return e.blameTracker(model.Result_LOST, errors.New(exit.Fault))
 	case runErr == nil && exit.Started.IsZero():
@@ -234,7 +233,7 @@ func (a *attempt) handToRunner(ctx context.Context, command *runner.Command, out
 	command.ID, command.Umask = a.id.String(), umaskOf(a.assignment)
 	command.ArchiveSize, command.Limits = a.archiveSize, a.limits
 	if a.attachments != nil {
-		command.Attachments, command.ShareAttachments = a.attachments.path, a.attachments.share
+		command.Attachments, command.ShareAttachments = a.attachments.path, a.attachments.share && !a.assignment.GetCopyAttachments()
 	}
 	exit, a.releaseRunner, err = a.runners.runAndHold(ctx, a.user.Account, command, a.archive, &a.mail, out, func(id string) {
 		a.record(&journal.Entry{Started: []*journal.Started{{Assignment: a.assignment, Runner: id}}})

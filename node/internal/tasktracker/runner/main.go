@@ -131,7 +131,7 @@ func (s *server) run(c *Command) Exit {
 	if err != nil {
 		return unstarted(err)
 	}
-	exit := s.watch(t, c, stdout)
+	exit := s.watch(t, c, stdout, shared)
 	s.cgroup.measure(&exit, c.Limits)
 	if exit.Status == 0 && !exit.Cancelled {
 		awaitShutdown(exit.Duration)
@@ -236,7 +236,7 @@ func unstarted(err error) Exit {
 	case errors.As(err, new(refusal)):
 		return Exit{Refusal: err.Error()}
 	default:
-		return Exit{Fault: err.Error()}
+		return Exit{Fault: err.Error(), LargeCopyFailed: errors.Is(err, attach.ErrLargeCopy)}
 	}
 }
 

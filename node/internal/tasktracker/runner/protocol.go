@@ -126,7 +126,10 @@ type Exit struct {
 	Cancelled bool
 	// AttachmentsChanged says that it was left unstarted, since its Attachments are not as they were sealed.
 	AttachmentsChanged bool
-	// ChangedFile names a shared file of its Attachments that it, or another command, changed while it ran.
+	// LargeCopyFailed says that its Fault came as large Attachments were copied for it.
+	LargeCopyFailed bool `json:",omitempty"`
+	// ChangedFile names a shared file of its Attachments that it, or another command, changed while it ran. A
+	// command is ended as soon as one is opened for writing.
 	ChangedFile string `json:",omitempty"`
 	// Abandoned says that it was cancelled because the runner had no tracker.
 	Abandoned bool

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/fsm/model"
+	"github.com/drover/drover/node/internal/jobfiles/attach"
 )
 
 const (
@@ -55,7 +56,7 @@ type watcher struct {
 }
 
 // watch relays a task's output, and returns when all its processes have gone.
-func (s *server) watch(t task, c *Command, stdout *stdoutCopy) Exit {
+func (s *server) watch(t task, c *Command, stdout *stdoutCopy, shared *attach.Shared) Exit {
 	limits := c.Limits
 	w := watcher{server: s, task: t, exit: Exit{Started: t.started}, interval: minPollInterval, stdout: stdout, limits: limits}
 	if w.leftovers.out = c.Results; c.Out {
@@ -83,6 +84,9 @@ func (s *server) watch(t task, c *Command, stdout *stdoutCopy) Exit {
 		mustEnd := (w.fds[pollTracker].Revents != 0 || w.link.socket == nil) && w.link.check()
 		if w.obey(); mustEnd && !w.exit.Cancelled {
 			w.exit.Cancelled, w.interval = true, minPollInterval
+			w.end(w.limits.Timing.grace())
+		}
+		if shared.Written() != "" { // its result can no longer count
 			w.end(w.limits.Timing.grace())
 		}
 		w.enforce()
