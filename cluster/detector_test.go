@@ -181,7 +181,7 @@ func TestCandidateThatHasJustLostTakesATransfer(t *testing.T) {
 		winner, loser := followers[0], followers[1]
 		loser.disk.SetSyncTime(10 * time.Millisecond)
 		for _, n := range followers {
-			go n.inbox.inTurn(func() raft.RPCResponse { return n.detector.stand(func(raft.ServerID) bool { return true }) })
+			go n.standUnasked()
 		}
 		if !c.awaitSuccessor(time.Second, leader) {
 			return

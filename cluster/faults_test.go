@@ -52,6 +52,11 @@ func (c *simCluster) resumeWriting() { c.locked(func() { c.idle = false }) }
 
 func (n *simNode) address() raft.ServerAddress { return serverAddress(n.id, n.name) }
 
+// standUnasked starts an election without pre-votes.
+func (n *simNode) standUnasked() {
+	n.inbox.inTurn(func() raft.RPCResponse { return n.detector.stand(func(raft.ServerID) bool { return true }) })
+}
+
 // sendEntries sends an RPC in a node's name, past its link's checks.
 func (n *simNode) sendEntries(to *simNode, req *raft.AppendEntriesRequest) (res raft.AppendEntriesResponse) {
 	req.RPCHeader = n.rpcHeader()
@@ -409,5 +414,24 @@ func TestFollowerThatCannotReplaceAConflictingEntryDoesNotGoOnWithoutIt(t *testi
 		}
 		c.resumeWriting()
 		c.awaitWrite(10*time.Second, "the disks had room again")
+	})
+}
+
+func TestEarlierStallDoesNotExcuseACandidateWhoseDiskIsStuck(t *testing.T) {
+	script(t, 3, func(c *simCluster, leader *simNode, followers []*simNode) {
+		stuck := followers[0]
+		c.stopWriting()
+		stuck.disk.Stall(20 * time.Second)
+		leader.raft.Barrier(0)
+		time.Sleep(21 * time.Second)
+
+		stuck.disk.Stall(time.Hour)
+		stuck.standUnasked()
+		c.cutPower(leader)
+		time.Sleep(time.Second)
+		c.require(stuck.detector.isStanding(), "%s does not stand", stuck.name)
+		c.start(leader)
+		c.resumeWriting()
+		c.awaitWrite(15*time.Second, "the disk stuck again")
 	})
 }

@@ -89,9 +89,8 @@ func (n *Node) pauseProposals(ctx context.Context) (resume func(), err error) {
 // the others elect a new leader. Unlike a transfer, that needs nothing of Raft's main loop or of the disk.
 func (l *Leadership) giveUpIfStalled(waited time.Duration) {
 	n := l.node
-	_, usual := n.disk.writes.recently()
 	stuck := n.disk.writes.isStuck()
-	if !stuck && waited <= stallTimeout+4*max(usual, n.slowestWrite()) {
+	if !stuck && waited <= stallTimeout+4*max(n.disk.writes.usual(), n.slowestWrite()) {
 		return
 	}
 	if n.link.mutedTerm.Swap(l.term) != l.term {

@@ -69,10 +69,16 @@ func (w *writeTimer) latency() time.Duration {
 	return shortest
 }
 
+// usual is how long a write may well take, to judge by the last ones. One that was stuck counts for no
+// more than stuckDiskTimeout, unless all took longer.
+func (w *writeTimer) usual() time.Duration {
+	shortest, longest := w.recently()
+	return max(shortest, min(longest, stuckDiskTimeout))
+}
+
 // isStuck reports whether a write has been under way for far longer than the last ones took.
 // So a disk that is always slow does not count as stuck.
 func (w *writeTimer) isStuck() bool {
-	_, usual := w.recently()
 	waited, _ := w.waiting()
-	return waited > stuckDiskTimeout+3*usual
+	return waited > stuckDiskTimeout+3*w.usual()
 }
