@@ -78,13 +78,17 @@ type entry struct {
 // attempt's own, so what it adds, removes or replaces reaches no other. If share is set, the read-only files
 // are linked as far as they can be watched, the largest first. All others are copied.
 //
-// The caller must close the result, even after an error. Then cwd may hold some files.
+// The caller must close the result. After an error, cwd may hold some files.
 func Place(dir, cwd string, share bool) (*Shared, error) {
 	shared, err := place(dir, cwd, share)
+	if err == nil {
+		return shared, nil
+	}
+	shared.Close()
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		err = ErrChanged
 	}
-	return shared, err
+	return nil, err
 }
 
 func place(dir, cwd string, share bool) (*Shared, error) {

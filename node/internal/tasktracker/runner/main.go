@@ -106,7 +106,9 @@ func (s *server) run(c *Command) Exit {
 	}
 	archive := &io.LimitedReader{R: s.link.in, N: c.ArchiveSize}
 	shared, err := s.prepare(c, archive)
-	defer shared.Close()
+	if err == nil {
+		defer shared.Close()
+	}
 	if _, _ = io.Copy(io.Discard, archive); archive.N > 0 {
 		return Exit{Cancelled: true} // the tracker died while it sent the archive
 	}
@@ -178,10 +180,10 @@ func (s *server) launch(c *Command) (task, error) {
 
 // prepare makes a command's folders, and fills in their paths. It returns the files that the command shares,
 // which the caller must close.
-func (s *server) prepare(c *Command, archive io.Reader) (shared *attach.Shared, err error) {
+func (s *server) prepare(c *Command, archive io.Reader) (*attach.Shared, error) {
 	tmp, err := s.folders.acquire(&s.folders.tmp)
 	if err != nil {
-		return shared, err
+		return nil, err
 	}
 	if _, ok := lookupEnv(c.Env, "TMPDIR"); !ok {
 		c.Env = append(c.Env, "TMPDIR="+shortPath(tmp, s.dir.Name()))
@@ -189,19 +191,19 @@ func (s *server) prepare(c *Command, archive io.Reader) (shared *attach.Shared, 
 	if c.Out {
 		out, err := s.folders.acquire(&s.folders.out)
 		if err != nil {
-			return shared, err
+			return nil, err
 		}
 		c.Env = append(c.Env, "DROVER_OUT="+out)
 	}
 	if c.Cwd != "" {
-		return shared, nil
+		return nil, nil
 	}
 	if c.Cwd, err = s.folders.acquire(&s.folders.cwd); err != nil {
-		return shared, err
+		return nil, err
 	}
-	shared, err = placeFiles(c, archive)
+	shared, err := placeFiles(c, archive)
 	if err != nil && !isExhaustion(err) {
-		return shared, refusal{err}
+		return nil, refusal{err}
 	}
 	return shared, err
 }
@@ -216,7 +218,11 @@ func placeFiles(c *Command, archive io.Reader) (shared *attach.Shared, err error
 	if c.ArchiveSize == 0 {
 		return shared, nil
 	}
-	return shared, attach.Unpack(archive, c.Cwd)
+	if err := attach.Unpack(archive, c.Cwd); err != nil {
+		shared.Close()
+		return nil, err
+	}
+	return shared, nil
 }
 
 // A refusal is an error for which the job is to blame, not the machine.
