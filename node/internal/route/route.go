@@ -91,6 +91,9 @@ func (r *Router) SetJitter(d time.Duration) {
 	r.jitter = d
 }
 
+// largeCluster reports whether a jitter is that of more than a thousand trackers.
+func largeCluster(jitter time.Duration) bool { return jitter > 2*time.Second }
+
 // drawJitter returns a random delay within the jitter, and the jitter itself.
 func (r *Router) drawJitter() (part, whole time.Duration) {
 	r.mu.Lock()
@@ -180,7 +183,7 @@ func (r *Router) failed(addr string, err error) {
 	defer r.mu.Unlock()
 	// In a large cluster the jitter is longer than an election. A jobtracker that answered "no leader"
 	// will have one by our next try, so we keep the connection and spare another a handshake.
-	r.retryingTarget = !r.retryingTarget && r.jitter > Held && fromServer(err) != nil
+	r.retryingTarget = !r.retryingTarget && largeCluster(r.jitter) && fromServer(err) != nil
 	if r.target == addr && !r.retryingTarget {
 		r.target = r.addrs[(slices.Index(r.addrs, addr)+1)%len(r.addrs)]
 	}

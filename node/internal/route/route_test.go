@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -187,6 +188,51 @@ func TestWithLongJitterTheDetourIsTakenAtTheFirstAsk(t *testing.T) {
 	r.SetJitter(2 * Quick)
 	if who, err := ask(t.Context(), r, time.Millisecond); who != follower.addr || follower.asked.Load() != 1 {
 		t.Errorf("%q answered, after %d asks: %v", who, follower.asked.Load(), err)
+	}
+}
+
+func TestInALargeClusterASearchAsksOneJobtrackerThatAnswers(t *testing.T) {
+	key := newKey(t)
+	a, b := serve(t, key, "", answers), serve(t, key, "", answers)
+	r := router(t, key, a, b)
+	refusing := []string{serve(t, newKey(t), "", answers).addr, serve(t, newKey(t), "", answers).addr}
+	const searches = 40
+	for range searches {
+		s := leaderSearch{router: r, oneAtATime: true, asking: map[string]bool{}, hints: make(chan leaderHint)}
+		s.startRound(t.Context(), append([]string{a.addr, b.addr}, refusing...))
+		for len(s.asking) > 0 {
+			s.received(t.Context(), <-s.hints)
+		}
+	}
+	if a, b := a.asked.Load(), b.asked.Load(); a+b != searches || a == 0 || b == 0 {
+		t.Errorf("%d searches asked one jobtracker %d times and the other %d times", searches, a, b)
+	}
+}
+
+func TestALeaderThatOnlyPausesKeepsItsCallers(t *testing.T) {
+	key := newKey(t)
+	const jitter, callers = 20 * time.Second, 100
+	resume := make(chan struct{})
+	leader := serve(t, key, "", func(context.Context) error {
+		<-resume
+		return nil
+	})
+	follower := serve(t, key, leader.addr, answers)
+	r := router(t, key, leader, follower)
+	r.SetJitter(jitter)
+	began := time.Now()
+	time.AfterFunc(jitter/20, func() { close(resume) })
+	var calls sync.WaitGroup
+	for range callers {
+		calls.Go(func() {
+			if _, err := ask(t.Context(), r, time.Millisecond); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	calls.Wait()
+	if asked := follower.asked.Load(); asked > 0 && time.Since(began) < jitter/4 {
+		t.Errorf("%d of %d callers asked the follower", asked, callers)
 	}
 }
 
