@@ -56,6 +56,9 @@ func newAddressBook(disk raft.StableStore) *addressBook {
 func (b *addressBook) note(g greeting) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if latest := b.peers[g.ID].greeting; g.precedes(latest) {
+		g = latest
+	}
 	b.peers[g.ID] = peer{g, time.Now()}
 	if !g.Member {
 		select {

@@ -22,6 +22,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -93,6 +94,7 @@ const (
 type Node struct {
 	config    Config
 	id        raft.ServerID
+	run       uint64 // tells this start of the node from any other
 	env       environment
 	peers     *addressBook
 	stream    *peerStream
@@ -117,6 +119,7 @@ type Node struct {
 	mu               sync.Mutex
 	cluster          string                  // the cluster's id, once we have one
 	met              []string                // while we have none, the nodes that we would form one with
+	greetings        uint64                  // how many we have made
 	problems         []string                // what the last round of greetings found wrong
 	cancelLeadership context.CancelCauseFunc // ends the current leadership
 	steppedDown      bool                    // StepDown was called, so we never lead again
@@ -142,6 +145,7 @@ func start(config Config, env environment) (_ *Node, err error) {
 	n := &Node{
 		config:    config,
 		id:        serverID(config.Name, self.Nonce),
+		run:       rand.Uint64(),
 		env:       env,
 		peers:     newAddressBook(env.log),
 		cluster:   self.Cluster,

@@ -26,6 +26,10 @@ type greeting struct {
 	Replaying    bool          `json:"replaying,omitempty"`
 	WriteLatency time.Duration `json:"write_latency,omitempty"`
 	DiskStuck    bool          `json:"disk_stuck,omitempty"`
+	// Run is drawn at each start of the node, and Serial counts its greetings since. They travel on
+	// separate connections, and so may arrive out of order.
+	Run    uint64 `json:"run,omitempty"`
+	Serial uint64 `json:"serial,omitempty"`
 
 	// A node in a cluster gives these.
 	Cluster string `json:"cluster,omitempty"`
@@ -52,10 +56,11 @@ var errRefused = errors.New("refuses this jobtracker")
 func (n *Node) greeting() greeting {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	n.greetings++
 	g := greeting{
 		ID: n.id, Address: n.config.Address, Version: n.config.Version, Format: n.config.Format, KeyExpires: n.config.Key.Expires(),
 		Cluster: n.cluster, Term: n.raft.CurrentTerm(), Member: n.env.directory.Identity().Member, Replaying: n.Replaying(),
-		WriteLatency: n.disk.writes.latency(), DiskStuck: n.disk.writes.isStuck(),
+		WriteLatency: n.disk.writes.latency(), DiskStuck: n.disk.writes.isStuck(), Run: n.run, Serial: n.greetings,
 	}
 	if n.cluster == "" {
 		g.Expect, g.Met = n.config.Expect, n.met
@@ -167,6 +172,9 @@ func (n *Node) failIfAddressTaken(caller greeting) {
 			ErrAddressTaken, nameOf(caller.ID), caller.Address, nameOf(caller.Callee)))
 	}
 }
+
+// precedes reports whether g is known to have been made before another greeting of the same node.
+func (g greeting) precedes(other greeting) bool { return g.Run == other.Run && g.Serial < other.Serial }
 
 func (g greeting) inOtherCluster(other greeting) bool {
 	return g.Cluster != "" && other.Cluster != "" && g.Cluster != other.Cluster
