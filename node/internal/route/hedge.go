@@ -41,7 +41,7 @@ func hedge[T any](ctx context.Context, r *Router, hedgeAfter time.Duration, fail
 	try(first, 0)
 	delay, jitter := r.drawJitter()
 	// Nobody asks in the first quarter of the jitter, so that a leader that only pauses keeps its trackers.
-	askTimer := time.NewTimer(hedgeAfter + jitter/4 + delay*3/4)
+	askTimer := time.NewTimer(hedgeAfter + jitter/4 + delay/4*3)
 	defer askTimer.Stop()
 	search := leaderSearch{router: r, oneAtATime: largeCluster(jitter), asking: map[string]bool{}, hints: make(chan leaderHint)}
 	for {
