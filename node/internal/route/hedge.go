@@ -40,8 +40,9 @@ func hedge[T any](ctx context.Context, r *Router, hedgeAfter time.Duration, fail
 	first, addrs, suggested := r.current()
 	try(first, 0)
 	delay, jitter := r.drawJitter()
-	// Nobody asks in the first quarter of the jitter, so that a leader that only pauses keeps its trackers.
-	askTimer := time.NewTimer(hedgeAfter + jitter/4 + delay/4*3)
+	// Nobody asks in the first quarter of the jitter, so that a brief pause of the leader costs no new connections.
+	earliestAsk := hedgeAfter + jitter/4
+	askTimer := time.NewTimer(earliestAsk + delay/4*3)
 	defer askTimer.Stop()
 	search := leaderSearch{router: r, oneAtATime: largeCluster(jitter), asking: map[string]bool{}, hints: make(chan leaderHint)}
 	for {
@@ -73,7 +74,7 @@ func hedge[T any](ctx context.Context, r *Router, hedgeAfter time.Duration, fail
 			target, addrs, suggested = r.current()
 			try(target, delay)
 			if largeCluster(jitter) { // gossip has said who leads, so give that one its time before we ask
-				askTimer.Reset(delay + hedgeAfter + jitter/4)
+				askTimer.Reset(delay + earliestAsk)
 			}
 		case <-ctx.Done():
 			return answer[T]{addr: first, err: ctx.Err()}

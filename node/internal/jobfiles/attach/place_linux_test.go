@@ -123,6 +123,14 @@ func TestAnAttemptThatSharesNothingMayWriteToALargeAttachment(t *testing.T) {
 	mustPlace(t, dir, t.TempDir(), true)
 }
 
+// lowerLimit sets a soft resource limit of this process until the test ends.
+func lowerLimit(t *testing.T, resource int, to uint64) {
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(resource, &limit))
+	must(t, syscall.Setrlimit(resource, &syscall.Rlimit{Cur: to, Max: limit.Max}))
+	t.Cleanup(func() { must(t, syscall.Setrlimit(resource, &limit)) })
+}
+
 func TestFilesBeyondTheLimitOfOpenFilesAreCopiedAndTheLargestIsShared(t *testing.T) {
 	dir, cwd := filepath.Join(t.TempDir(), "files"), t.TempDir()
 	must(t, os.MkdirAll(filepath.Join(dir, "kit"), 0o755))
@@ -132,10 +140,7 @@ func TestFilesBeyondTheLimitOfOpenFilesAreCopiedAndTheLargestIsShared(t *testing
 	}
 	must(t, os.Truncate(filepath.Join(dir, "kit/99"), maxCopiedBytes))
 	must(t, Seal(dir))
-	var limit syscall.Rlimit
-	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 200, Max: limit.Max}))
-	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
+	lowerLimit(t, syscall.RLIMIT_NOFILE, 200)
 
 	mustPlace(t, dir, cwd, true)
 	var linked []int
@@ -153,10 +158,7 @@ func TestFilesBeyondTheLimitOfOpenFilesAreCopiedAndTheLargestIsShared(t *testing
 
 func TestAFailureToCopyALargeFileIsMarked(t *testing.T) {
 	dir := sealed(t)
-	var limit syscall.Rlimit
-	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: limit.Max}))
-	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit)) }()
+	lowerLimit(t, syscall.RLIMIT_FSIZE, 1<<20)
 	if _, err := Place(dir, t.TempDir(), false); !errors.Is(err, ErrLargeCopy) || !errors.Is(err, syscall.EFBIG) {
 		t.Errorf("got %v", err)
 	}
